@@ -1,0 +1,5 @@
+"""`python -m firsttouch`."""
+
+from firsttouch.cli import main
+
+main()

@@ -1,0 +1,122 @@
+"""How kernels are compiled and shared out among threads.
+
+Kernels are serial loops that release the GIL, because Numba's own `parallel=True` can abort a process that
+calls it from threads or after a fork. A kernel calls only kernels of its own file, because Numba's cache
+misses a change to a callee elsewhere. `NUMBA_NUM_THREADS` sets the number of threads.
+"""
+
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from itertools import pairwise
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core import event
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+Array: TypeAlias = NDArray[Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_this_thread = threading.local()
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    # Numba tries the package's folder, then the user's cache folder, and raises if it can write to neither.
+    with suppress(RuntimeError):
+        if not numba.config.DISABLE_JIT:
+            dispatcher.enable_caching()
+    return cast(Function, dispatcher)
+
+
+def kernel(function: Function) -> Function:
+    """Compile a loop with exact floating-point rules. Division by zero gives inf or NaN, as in NumPy."""
+    return _compile(function)
+
+
+def inline_kernel(function: Function) -> Function:
+    """A small step that is compiled into the kernels that call it."""
+    return _compile(function, inline="always")
+
+
+def vector_kernel(function: Function) -> Function:
+    """Compile a loop whose sums may be reordered, so that it can use vector instructions."""
+    return _compile(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
+
+
+def frozen(values: ArrayLike, dtype: DTypeLike = np.float64) -> Array:
+    """A contiguous, read-only view. Numba compiles anew for each layout, so all inputs take this one."""
+    view = np.ascontiguousarray(values, dtype=dtype).view()
+    view.flags.writeable = False
+    return view
+
+
+def thread_count() -> int:
+    """The threads that a call may use: one, inside work that is already shared out."""
+    return 1 if getattr(_this_thread, "alone", False) else int(numba.config.NUMBA_NUM_THREADS)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Keep the work of this block on the calling thread."""
+    before = getattr(_this_thread, "alone", False)
+    _this_thread.alone = True
+    try:
+        yield
+    finally:
+        _this_thread.alone = before
+
+
+def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`work(item)` for each item, in order. The threads end with the call, so a later fork is safe."""
+    jobs = list(items)
+    threads = min(thread_count(), len(jobs))
+    if threads <= 1:
+        return [work(job) for job in jobs]
+    pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_this_thread, "alone", True))
+    try:
+        return list(pool.map(work, jobs))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def share_out(work: Callable[[int, int], Result], count: int, grain: int = 50_000) -> list[Result]:
+    """`work(first, stop)` over pieces of `range(count)`, none much smaller than `grain`."""
+    threads = thread_count()
+    pieces = max(1, min(count // max(grain, 1), 4 * threads if threads > 1 else 1))
+    edges = [count * piece // pieces for piece in range(pieces + 1)]
+    return in_threads(lambda span: work(*span), pairwise(edges))
+
+
+def share_out_symbols(work: Callable[[Array], Result], starts: Array, grain: int = 50_000) -> list[Result]:
+    """`work(some_starts)` over runs of whole symbols; `some_starts` is a slice of a panel's `starts`."""
+
+    def run(first: int, stop: int) -> Result:
+        low, high = np.searchsorted(starts, (first, stop))
+        return work(starts[low : high + 1])
+
+    return share_out(run, int(starts[-1]), grain if len(starts) > 2 else sys.maxsize)
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    """Explains the pause, once, when a kernel is not in the cache."""
+
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        module = started.data["dispatcher"].py_func.__module__ or ""
+        if not self.said and module.startswith("firsttouch."):
+            self.said = True
+            print("firsttouch is compiling its kernels; later runs reuse them.", file=sys.stderr)
+
+    def on_end(self, ended: Any) -> None:
+        """Numba requires this method."""
+
+
+event.register("numba:compile", _CompileNotice())

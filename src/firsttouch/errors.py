@@ -1,0 +1,56 @@
+"""The errors that a user can mend. Each message names what is at fault and the way out."""
+
+import difflib
+from collections.abc import Collection, Iterable
+from numbers import Integral
+
+
+class FirstTouchError(ValueError):
+    """Any fault in what was passed in. The command prints these without a traceback."""
+
+
+class DataError(FirstTouchError):
+    """A table or file cannot be used as it is."""
+
+
+class SettingError(FirstTouchError):
+    """A setting or an argument has a name or a value that cannot be used."""
+
+
+class LookAheadError(FirstTouchError):
+    """A function's answer for a bar changed when later bars were cut off."""
+
+
+def did_you_mean(word: object, choices: Iterable[str]) -> str:
+    """A sentence to append that names the closest choice, or nothing if none is close."""
+    close = difflib.get_close_matches(str(word).lower(), list(choices), n=1)
+    return f' Did you mean "{close[0]}"?' if close else ""
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    """Refuse a value that is not among the choices."""
+    if not isinstance(value, str) or value not in choices:
+        raise SettingError(
+            f"{name} is {value!r}, but must be one of {', '.join(choices)}.{did_you_mean(value, choices)}"
+        )
+
+
+def check_count(name: str, value: object, least: int = 1) -> int:
+    """Refuse anything but a whole number of at least `least`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise SettingError(f"{name} is {value!r}, but must be a whole number of at least {least}.")
+    return int(value)
+
+
+def missing_extra(extra: str, job: str) -> FirstTouchError:
+    """The error for an optional package that is not installed."""
+    return FirstTouchError(
+        f'{job} needs the {extra} extra. In the firsttouch folder, run: pip install ".[{extra}]"'
+    )
+
+
+def some(names: Iterable[object], most: int = 5) -> str:
+    """The first few names, and a count of the rest."""
+    listed = [str(name) for name in names]
+    rest = f" and {len(listed) - most:,} more" if len(listed) > most else ""
+    return ", ".join(listed[:most]) + rest

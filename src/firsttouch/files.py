@@ -1,0 +1,53 @@
+"""Writing tables and folders so that a failure leaves what was there whole."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import polars as pl
+import polars.selectors as cs
+
+from firsttouch.errors import SettingError
+
+# A spreadsheet runs a cell that starts with one of these. A leading apostrophe keeps it text.
+FORMULA_START = r"[=+\-@\t\r]"
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """A draft to write, which takes the place of `path` in one step if the block succeeds."""
+    target = Path(path).expanduser()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".firsttouch-") as folder:
+        draft = Path(folder, target.name)
+        yield draft
+        draft.replace(target)
+
+
+def check_table_path(path: str | os.PathLike[str], *inputs: str | os.PathLike[str]) -> None:
+    """Refuse, before any work, a path that `write_table` cannot write or that is one of the inputs."""
+    target = Path(path).expanduser()
+    if target.suffix.lower() not in (".csv", ".parquet"):
+        raise SettingError(f"{path} cannot be written: give a name that ends in .csv or .parquet.")
+    if any(target.resolve() == Path(source).expanduser().resolve() for source in inputs):
+        raise SettingError(f"{path} is also an input, and would be lost. Write to another file.")
+
+
+def write_table(table: pl.DataFrame, path: str | os.PathLike[str]) -> None:
+    """Write CSV or Parquet, by the path's ending."""
+    check_table_path(path)
+    with replacing(path) as draft:
+        if draft.suffix.lower() == ".parquet":
+            table.write_parquet(draft)
+        else:
+            _as_plain_text(table).write_csv(draft)
+
+
+def _as_plain_text(table: pl.DataFrame) -> pl.DataFrame:
+    formula = f"^('*{FORMULA_START})"
+    text = cs.string(include_categorical=True) | cs.by_dtype(pl.Enum)
+    table = table.with_columns(text.cast(pl.String).str.replace(formula, "'$1"))
+    table.columns = pl.Series(table.columns, dtype=pl.String).str.replace(formula, "'$1").to_list()
+    return table

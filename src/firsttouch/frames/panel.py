@@ -1,0 +1,188 @@
+"""Bars as the kernels want them: read-only arrays, in order of symbol and then time."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+from narwhals import dependencies
+
+from firsttouch.compiled import Array, frozen, kernel
+from firsttouch.errors import DataError
+from firsttouch.frames.door import Origin, to_series
+from firsttouch.frames.grouping import symbol_codes
+from firsttouch.frames.times import show_time, ticks_like, to_ticks
+
+_NUMBERS = ("open", "high", "low", "close", "volume", "raw_close")
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """Checked bars of one symbol or many. Every function that takes bars also takes a Panel, at no cost.
+
+    A "row" is a position in these arrays; a "bar" is a position among one symbol's rows. Prices have no NaN.
+    """
+
+    time: pl.Series
+    """In the caller's type. Bars that came with no times are numbered within each symbol."""
+    symbols: pl.Series | None
+    """The distinct symbols; None if the bars had no such column."""
+    starts: Array
+    """Symbol `s` has the rows from `starts[s]` up to `starts[s + 1]`. No symbol is empty."""
+    close: Array
+    open: Array | None = None
+    """Where there is an open, there are a high and a low too."""
+    high: Array | None = None
+    low: Array | None = None
+    volume: Array | None = None
+    raw_close: Array | None = None
+    """The close before dividend adjustment, if the prices were adjusted."""
+    timed: bool = True
+    """False if the bars came with no times."""
+    rounding: float = 1e-12
+    """The relative error of the prices as they were stored."""
+    origin: Origin = field(default_factory=Origin)
+    input_rows: Array | None = None
+    """Where each row stood in the input; None if all stand where they stood."""
+    input_length: int = 0
+
+    def __len__(self) -> int:
+        return len(self.close)
+
+    @property
+    def symbol_count(self) -> int:
+        return len(self.starts) - 1
+
+    @cached_property
+    def ticks(self) -> Array:
+        """The times as whole numbers."""
+        return frozen(to_ticks(self.time), np.int64)
+
+    @cached_property
+    def codes(self) -> Array:
+        """Each row's symbol, as a position in `symbols`."""
+        return frozen(np.repeat(np.arange(self.symbol_count, dtype=np.int32), np.diff(self.starts)), np.int32)
+
+    @cached_property
+    def calendar(self) -> Array:
+        """The distinct ticks of all symbols, in order."""
+        return frozen(pl.Series(self.ticks).unique().sort().to_numpy(), np.int64)
+
+    def bar_numbers(self) -> Array:
+        """Each row's position among its symbol's rows."""
+        return frozen(np.arange(len(self)) - np.repeat(self.starts[:-1], np.diff(self.starts)), np.int64)
+
+    def describe(self, row: int) -> tuple[str, str]:
+        """A row's symbol and time, for a message: ("AAPL", "on 2020-04-20") or ("The series", "at bar 7")."""
+        code = int(np.searchsorted(self.starts, row, "right")) - 1
+        who = "The series" if self.symbols is None else str(self.symbols[code])
+        time = self.time[int(row)]
+        return who, f"at bar {time}" if isinstance(time, int) else f"on {show_time(time)}"
+
+    def per_bar(self, values: Any, what: str) -> pl.Series:
+        """A column with one value for each row of the input, in the panel's order."""
+        index = self.origin.index
+        if index is not None and dependencies.is_pandas_series(values) and not values.index.equals(index):
+            if values.index.is_unique and index.isin(values.index).all():
+                values = values.reindex(index)
+            elif not values.index.equals(type(values)(range(len(index))).index):
+                raise DataError(
+                    f"{what} has another index than the bars. Reindex it to theirs, or pass its .to_numpy()."
+                )
+        column = to_series(values, what)
+        if len(column) != self.input_length:
+            raise DataError(
+                f"{what} has {len(column):,} values for {self.input_length:,} bars. Give one value a bar."
+            )
+        return column if self.input_rows is None else column.gather(self.input_rows)
+
+    def column(self, name: str, values: Array) -> Any:
+        """One value a row as the caller's kind of column, in the input's order. NaN becomes null."""
+        return self.origin.column(self._in_input_order(name, values))
+
+    def table(self, columns: Mapping[str, Array]) -> Any:
+        """Several such columns as the caller's kind of table."""
+        frame = pl.DataFrame([self._in_input_order(name, values) for name, values in columns.items()])
+        return self.origin.table(frame, slice(None))
+
+    def _in_input_order(self, name: str, values: Array) -> pl.Series:
+        if self.input_rows is not None:
+            spread = np.full(self.input_length, np.nan if values.dtype.kind == "f" else 0, values.dtype)
+            spread[self.input_rows] = values
+            values = spread
+        # pandas has NaN for null, so marking the nulls would be wasted.
+        return pl.Series(name, values, nan_to_null=self.origin.kind != "pandas")
+
+    def keys(self, rows: Array | None = None) -> pl.DataFrame:
+        """The `time` and, if there is one, the `symbol` of some rows, or of all."""
+        columns = [self.time if rows is None else self.time.gather(rows)]
+        if self.symbols is not None:
+            columns.append(self.symbols.gather(self.codes if rows is None else self.codes[rows]))
+        return pl.DataFrame(columns)
+
+    def to_frame(self) -> pl.DataFrame:
+        """The bars as a Polars table, in the panel's order."""
+        return self.keys().with_columns(
+            pl.Series(name, values, nan_to_null=True) for name, values in self._numbers().items()
+        )
+
+    def detached(self) -> "Panel":
+        """The same bars as if they came from Polars in this order, so that answers line up with the rows."""
+        return replace(self, origin=Origin(), input_rows=None, input_length=len(self))
+
+    def filter(self, keep: Array) -> "Panel":
+        """The rows where `keep` is true, detached. Symbols that lose all their rows are dropped."""
+        counts = np.add.reduceat(keep, self.starts[:-1], dtype=np.int64)
+        numbers: dict[str, Any] = {name: frozen(values[keep]) for name, values in self._numbers().items()}
+        return replace(
+            self,
+            time=self.time.filter(keep),
+            symbols=None if self.symbols is None else self.symbols.filter(counts > 0),
+            starts=frozen(np.append(0, np.cumsum(counts[counts > 0])), np.int64),
+            **numbers,
+        ).detached()
+
+    def _numbers(self) -> dict[str, Array]:
+        return {name: values for name in _NUMBERS if (values := getattr(self, name)) is not None}
+
+    def codes_of(self, table: pl.DataFrame, what: str) -> Array:
+        """The panel's code for the symbol of each row of another table; -1 for a symbol that it lacks."""
+        if "symbol" in table.columns and self.symbols is not None:
+            return symbol_codes(table["symbol"], self.symbols)
+        if self.symbol_count > 1:
+            raise DataError(f"The bars have {self.symbol_count:,} symbols, so {what} needs a symbol column.")
+        if "symbol" in table.columns and table["symbol"].n_unique() > 1:
+            raise DataError(f"{what} has several symbols, so the bars need a symbol column.")
+        return frozen(np.zeros(len(table)), np.int32)
+
+    def locate(self, codes: Array, times: pl.Series, what: str, side: Literal["before", "after"]) -> Array:
+        """For each symbol code and time, the last row at or before it, or first at or after it; else -1."""
+        if times.has_nulls():
+            raise DataError(
+                f"Row {times.is_null().arg_max()} of {what} has no time. Fill it in or drop the row."
+            )
+        ticks = frozen(ticks_like(times, self.time, what, round_up=side == "after"), np.int64)
+        rows = np.empty(len(ticks), np.int64)
+        _search(self.ticks, self.starts, frozen(codes, np.int32), ticks, side == "before", rows)
+        return rows
+
+
+@kernel
+def _search(bar_ticks: Array, starts: Array, codes: Array, ticks: Array, before: bool, rows: Array) -> None:
+    for query in range(len(ticks)):
+        rows[query] = -1
+        if codes[query] < 0:
+            continue
+        first, stop = starts[codes[query]], starts[codes[query] + 1]
+        low, high = first, stop
+        while low < high:
+            middle = (low + high) >> 1
+            if bar_ticks[middle] < ticks[query] or (before and bar_ticks[middle] == ticks[query]):
+                low = middle + 1
+            else:
+                high = middle
+        row = low - 1 if before else low
+        if first <= row < stop:
+            rows[query] = row
