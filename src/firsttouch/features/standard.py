@@ -1,0 +1,153 @@
+"""The 32 standard features."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from firsttouch.compiled import Array, frozen, in_threads, inline_kernel, kernel, share_out
+from firsttouch.features.block import FeatureBlock
+from firsttouch.frames import Panel, as_panel
+from firsttouch.indicators.oscillators import awesome_line, macd_lines, middles, rsi_line
+
+_SPANS = (1, 3, 5, 10, 20, 60)
+_STEPS = (3, 5, 10, 15)
+_BATCH = 32_768  # rows whose indicators stay in the processor's cache
+
+WARM_UP = max(_SPANS)
+"""The bars of a symbol that come before the first one with every standard feature."""
+
+_OF_PRICES = (
+    *(f"return_{span}" for span in _SPANS),
+    "macd",
+    "macd_histogram",
+    "rsi_minus_50",
+    "awesome",
+    *(
+        f"{name}_change_{step}"
+        for name in ("macd", "macd_signal", "macd_histogram", "rsi")
+        for step in _STEPS
+    ),
+)
+_OF_VOLUME = tuple(f"volume_change_{span}" for span in _SPANS)
+
+
+def standard_features(bars: Any) -> Any:
+    """The features that a study's filter sees by default: 32, or 26 without volume.
+
+    They are the return and the relative change in volume over 1, 3, 5, 10, 20 and 60 bars; MACD, its
+    histogram, RSI − 50 and the Awesome Oscillator; and the difference in MACD, its signal line, its histogram
+    and RSI over 3, 5, 10 and 15 bars. What is in price units is divided by the close, because an adjusted
+    price's level tells of later splits.
+
+    Args:
+        bars: Bars of any kind, or closes.
+
+    Returns:
+        A table of float32 with one row for each row of the bars, in their kind and order. A feature is null
+        in its warm-up, which is 60 bars at most, and a change from no volume is null too.
+
+    >>> import firsttouch as ft
+    >>> ft.standard_features(ft.simulate(2, 100)).shape
+    (200, 32)
+    """
+    panel = as_panel(bars)
+    names = _names(panel)
+    columns = np.empty((len(names), len(panel)), np.float32)
+    _fill(panel, np.arange(len(panel)), columns.T)
+    return panel.table(dict(zip(names, columns, strict=True)))
+
+
+def standard_block(panel: Panel, rows: Array) -> FeatureBlock:
+    """The standard features of the rows with these numbers, in the order given."""
+    names = _names(panel)
+    values = np.empty((len(rows), len(names)), np.float32)
+    if (rows[1:] >= rows[:-1]).all():
+        _fill(panel, rows, values)
+    else:
+        order = np.argsort(rows)
+        values[order] = standard_block(panel, rows[order]).values
+    return FeatureBlock(names, values, np.arange(len(names)) < len(_OF_PRICES))
+
+
+def _names(panel: Panel) -> tuple[str, ...]:
+    return _OF_PRICES if panel.volume is None else _OF_PRICES + _OF_VOLUME
+
+
+def _fill(panel: Panel, rows: Array, values: Array) -> None:
+    """Write the features of sorted `rows` into `values`, which may be in C or Fortran order."""
+    flat = values.ravel("K")
+    row_step, column_step = (stride // values.itemsize for stride in values.strides)
+
+    def fill_symbols(symbols: tuple[int, int]) -> None:
+        starts = panel.starts[symbols[0] : symbols[1] + 1]
+        low, high = np.searchsorted(rows, (starts[0], starts[-1]))
+        if low == high:
+            return
+        part = slice(starts[0], starts[-1])
+        starts, chosen = frozen(starts - part.start, np.int64), frozen(rows[low:high] - part.start, np.int64)
+        close = panel.close[part]
+        series = (
+            close,
+            close[:0] if panel.volume is None else panel.volume[part],
+            *macd_lines(close, starts),
+            rsi_line(close, starts),
+            awesome_line(middles(panel, part), starts),
+        )
+
+        def fill_rows(first: int, stop: int) -> None:
+            out = flat[(low + first) * row_step :]
+            _features(starts, chosen[first:stop], *map(frozen, series), out, row_step, column_step)
+
+        share_out(fill_rows, len(chosen))
+
+    edges = np.searchsorted(panel.starts, np.append(np.arange(0, len(panel), _BATCH), len(panel)))
+    in_threads(fill_symbols, pairwise(np.unique(edges).tolist()))
+
+
+@inline_kernel
+def _earlier(values: Array, row: int, bars: int, first: int) -> float:
+    return values[np.uint64(row - bars)] if row - bars >= first else np.nan  # type: ignore[no-any-return]
+
+
+@kernel
+def _features(
+    starts: Array,
+    rows: Array,
+    close: Array,
+    volume: Array,
+    line: Array,
+    signal: Array,
+    strength: Array,
+    awesome: Array,
+    out: Array,
+    row_step: int,
+    column_step: int,
+) -> None:
+    symbol = 0
+    for position in range(len(rows)):
+        row, at = rows[position], position * row_step
+        while starts[symbol + 1] <= row:
+            symbol += 1
+        first, per_price = starts[symbol], 1.0 / close[row]
+        for column in range(6):
+            before = _earlier(close, row, _SPANS[column], first)
+            out[np.uint64(at + column * column_step)] = close[row] / before - 1
+        out[np.uint64(at + 6 * column_step)] = line[row] * per_price
+        out[np.uint64(at + 7 * column_step)] = (line[row] - signal[row]) * per_price
+        out[np.uint64(at + 8 * column_step)] = strength[row] - 50
+        out[np.uint64(at + 9 * column_step)] = awesome[row] * per_price
+        for column in range(4):
+            step = _STEPS[column]
+            line_change = (line[row] - _earlier(line, row, step, first)) * per_price
+            signal_change = (signal[row] - _earlier(signal, row, step, first)) * per_price
+            strength_change = strength[row] - _earlier(strength, row, step, first)
+            out[np.uint64(at + (10 + column) * column_step)] = line_change
+            out[np.uint64(at + (14 + column) * column_step)] = signal_change
+            out[np.uint64(at + (18 + column) * column_step)] = line_change - signal_change
+            out[np.uint64(at + (22 + column) * column_step)] = strength_change
+        if len(volume):
+            for column in range(6):
+                before = _earlier(volume, row, _SPANS[column], first)
+                change = volume[row] / before - 1 if before > 0 else np.nan
+                out[np.uint64(at + (26 + column) * column_step)] = change

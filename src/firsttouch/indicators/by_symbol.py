@@ -1,0 +1,28 @@
+"""Running an indicator's kernel over the symbols of a panel."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from firsttouch.compiled import Array, frozen, share_out_symbols
+from firsttouch.errors import check_count
+from firsttouch.frames import Panel, as_panel
+
+
+def closes_of(bars: Any, *others: str, positive: bool | str = False) -> Panel:
+    """The bars as a Panel that has the closes and the `others` only."""
+    return as_panel(bars, positive=positive, columns=("time", "symbol", "close", "adj_close", *others))
+
+
+def check_period(name: str, period: object, least: int = 1) -> int:
+    """A number of bars. One that no series can reach is capped, so that a kernel's sums cannot overflow."""
+    return min(check_count(name, period, least), 2**40)
+
+
+def run_by_symbol(loop: Callable[..., None], starts: Array, *arguments: Any, outputs: int = 1) -> list[Array]:
+    """The arrays that `loop(starts, *arguments, *arrays)` fills, with the symbols shared among threads."""
+    arrays = [np.empty(starts[-1]) for _ in range(outputs)]
+    given = [frozen(value) if isinstance(value, np.ndarray) else value for value in arguments]
+    share_out_symbols(lambda some: loop(some, *given, *arrays), frozen(starts, np.int64), grain=100_000)
+    return arrays

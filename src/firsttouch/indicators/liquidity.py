@@ -1,0 +1,41 @@
+"""How much of a symbol changes hands."""
+
+from typing import Any
+
+import numpy as np
+
+from firsttouch.compiled import Array
+from firsttouch.frames import as_panel
+from firsttouch.indicators.averages import rolling_mean
+
+_PERIOD = 20
+
+
+def traded_value(bars: Any) -> Array:
+    """The 20-bar mean of close × volume: the portfolio's default rank.
+
+    The close is the one before dividend adjustment, since the adjusted one carries later dividends. In a
+    symbol's first 19 bars the mean is of the bars so far. A missing volume counts as nothing traded.
+
+    Args:
+        bars: Bars of any kind.
+
+    Returns:
+        An array with one value for each row of the bars, in their order; zeros if they have no volume.
+
+    >>> import firsttouch as ft
+    >>> ft.indicators.traded_value({"close": [10, 20], "volume": [1, 2]}).tolist()
+    [10.0, 25.0]
+    """
+    panel = as_panel(bars, positive=False)
+    if panel.volume is None:
+        means = np.zeros(len(panel))
+    else:
+        value = np.abs((panel.close if panel.raw_close is None else panel.raw_close) * panel.volume)
+        value[~np.isfinite(value)] = 0.0
+        means = rolling_mean(value, panel.starts, _PERIOD, from_start=True)
+    if panel.input_rows is None:
+        return means
+    in_order = np.zeros(panel.input_length)
+    in_order[panel.input_rows] = means
+    return in_order

@@ -1,0 +1,91 @@
+"""The built-in primaries."""
+
+from dataclasses import dataclass, fields
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from firsttouch.compiled import Array
+from firsttouch.errors import SettingError, check_choice
+from firsttouch.frames import Panel
+from firsttouch.indicators.by_symbol import check_period
+from firsttouch.indicators.oscillators import (
+    awesome_line,
+    check_fast_and_slow,
+    macd_lines,
+    middles,
+    stochastic_rsi_line,
+)
+from firsttouch.primaries.signals import Signals
+
+BUILT_IN = ("macd", "macd-rsi", "momentum")
+
+# Two means that are equal can differ by rounding, which would then decide a signal.
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class _Rules:
+    macd_fast: int = 12
+    macd_slow: int = 26
+    awesome_fast: int = 5
+    awesome_slow: int = 34
+    rsi_period: int = 14
+    rsi_low: float = 30.0
+    rsi_high: float = 70.0
+    momentum_bars: int = 20
+    momentum_level: float = 0.01
+
+
+def built_in_signals(panel: Panel, name: str, **periods_and_levels: Any) -> Signals:
+    """The signals of a built-in primary. It ignores the periods and levels that belong to the others."""
+    check_choice("primary", name, BUILT_IN)
+    for setting in periods_and_levels:
+        check_choice("A setting of the primary", setting, [known.name for known in fields(_Rules)])
+    rules = _Rules(**periods_and_levels)
+    if name == "momentum":
+        return _momentum(panel, rules)
+    rising, falling = _trend(panel, rules)
+    if name == "macd-rsi":
+        period = check_period("rsi_period", rules.rsi_period, 2)
+        high = _check_level("rsi_high", rules.rsi_high, 100)
+        low = _check_level("rsi_low", rules.rsi_low, high)
+        place = stochastic_rsi_line(panel.close, panel.starts, period, period)
+        rising &= place < low
+        falling |= place > high
+    return Signals(rising.view(np.int8), exit_long=falling)
+
+
+def default_barriers(name: str) -> dict[str, Any]:
+    """The `profit`, `stop` and `horizon` that a primary comes with; nothing, if it has a sell signal."""
+    return {"profit": 0.02, "stop": 0.01, "horizon": 5} if name == "momentum" else {}
+
+
+def _trend(panel: Panel, rules: _Rules) -> tuple[Array, Array]:
+    """Where MACD and the Awesome Oscillator are both above zero, and where both are below."""
+    macd_periods = check_fast_and_slow(rules.macd_fast, rules.macd_slow, "macd_")
+    awesome_periods = check_fast_and_slow(rules.awesome_fast, rules.awesome_slow, "awesome_")
+    line, _ = macd_lines(panel.close, panel.starts, *macd_periods, signal=1)
+    awesome = awesome_line(middles(panel), panel.starts, *awesome_periods)
+    zero = np.abs(panel.close)
+    zero *= _ROUNDING
+    rising = (line > zero) & (awesome > zero)
+    zero *= -1
+    return rising, (line < zero) & (awesome < zero)
+
+
+def _momentum(panel: Panel, rules: _Rules) -> Signals:
+    bars = check_period("momentum_bars", rules.momentum_bars)
+    level = _check_level("momentum_level", rules.momentum_level, 1) + _ROUNDING
+    move = np.full(len(panel), np.nan)
+    move[bars:] = np.log(panel.close[bars:] / panel.close[:-bars])
+    move[panel.bar_numbers() < bars] = np.nan
+    side = (move > level).view(np.int8) - (move < -level).view(np.int8)
+    return Signals(side, features={"confidence": np.minimum(1, 20 * np.abs(move))})
+
+
+def _check_level(name: str, value: object, most: float) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= most:
+        raise SettingError(f"{name} is {value!r}, but must be a number from 0 to {most:g}.")
+    return float(value)
