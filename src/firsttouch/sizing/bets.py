@@ -1,0 +1,102 @@
+"""The size of a bet, from the probability that it wins."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from firsttouch.compiled import Array
+from firsttouch.errors import DataError, SettingError, check_choice, check_count
+from firsttouch.frames.door import is_table, to_floats, to_polars, to_series
+
+SIZE_RULES = ("full", "probability", "linear", "normal", "ecdf", "kelly")
+
+
+def bet_size(
+    probability: Any,
+    rule: str = "full",
+    *,
+    break_even: Any = 0.5,
+    steps: int | None = None,
+    kelly_fraction: float = 0.5,
+    past: Any = None,
+) -> Any:
+    """The share of a full position to take, from 0 to 1. It never reverses a trade.
+
+    A probability p that is missing, or at or below the break-even b, gets 0. Above it:
+
+    - `full`: 1
+    - `probability`: p
+    - `linear`: (p − b) ÷ (1 − b)
+    - `normal`: 2Φ(z) − 1, where z = (p − b) ÷ √(p(1 − p)) (López de Prado, *Advances in Financial Machine
+      Learning*, 2018, chapter 10)
+    - `ecdf`: the share of the `past` probabilities above b that are at or below p
+    - `kelly`: `kelly_fraction` × (p − (1 − p) ÷ odds), at the odds (1 − b) ÷ b that break even at b
+
+    Args:
+        probability: The chance of a win: a number, or one value a row.
+        rule: One of the rules above.
+        break_even: The probability at which a trade earns nothing, mean loss ÷ (mean win + mean loss): a
+            number, or one value a row.
+        steps: Round to the nearest multiple of 1 ÷ `steps`.
+        kelly_fraction: The share of the Kelly bet to take.
+        past: For `ecdf`, probabilities from before these.
+
+    Returns:
+        A number for a number, a NumPy array for an array or a list, and otherwise the caller's kind of column.
+
+    Example:
+        >>> import firsttouch as ft
+        >>> ft.bet_size([0.3, 0.6, 0.7, 0.9], "normal").round(3)
+        array([0.   , 0.162, 0.337, 0.818])
+    """
+    check_choice("rule", rule, SIZE_RULES)
+    if not (isinstance(kelly_fraction, Real) and 0 < float(kelly_fraction) < np.inf):
+        raise SettingError(f"kelly_fraction is {kelly_fraction!r}, but must be above 0, such as 0.5.")
+    chance, even = _chances(probability, "probability"), _chances(break_even, "break_even")
+    if np.ndim(break_even) and len(even) != len(chance):
+        raise DataError(
+            f"break_even has {len(even):,} values for {len(chance):,} probabilities. Give one, or one a row."
+        )
+    with np.errstate(divide="ignore", invalid="ignore"):
+        size = _above_break_even(chance, even, rule, kelly_fraction, past)
+    size = np.where(chance > even, np.minimum(size, 1.0), 0.0)
+    if steps is not None:
+        size = np.floor(size * check_count("steps", steps) + 0.5) / steps
+    if np.ndim(probability) == 0:
+        return float(size[0])
+    if isinstance(probability, np.ndarray | list | tuple):
+        return size
+    _, origin = to_polars(probability, "probability", ("size",), lone_column="size")
+    return origin.column(pl.Series("size", size))
+
+
+def _above_break_even(chance: Array, even: Array, rule: str, kelly_fraction: float, past: Any) -> Any:
+    if rule == "full":
+        return 1.0
+    if rule == "probability":
+        return chance
+    if rule == "normal":
+        from scipy.special import erf
+
+        return erf((chance - even) / np.sqrt(2 * chance * (1 - chance)))
+    if rule == "ecdf":
+        if past is None:
+            raise SettingError('The rule "ecdf" ranks a probability among earlier ones. Pass those as past.')
+        known = _chances(past, "past")
+        known = np.sort(known[~np.isnan(known)])
+        below = np.searchsorted(known, even, "right")
+        rank = (np.searchsorted(known, chance, "right") - below) / (len(known) - below)
+        return np.where(below < len(known), rank, 1.0)
+    return (chance - even) / (1 - even) * (kelly_fraction if rule == "kelly" else 1.0)
+
+
+def _chances(values: Any, what: str) -> Array:
+    if is_table(values):
+        raise DataError(f"{what} is a table. Pass one of its columns.")
+    column = np.atleast_1d(values) if isinstance(values, np.ndarray) or np.isscalar(values) else values
+    chances = to_floats(to_series(column, what), what)
+    if (outside := (chances < 0) | (chances > 1)).any():
+        raise DataError(f"{what} holds {chances[outside.argmax()]:g}, but must lie between 0 and 1.")
+    return chances
