@@ -1,0 +1,149 @@
+"""Trades as intervals of time, cut into groups, and which of them a group's test purges."""
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from firsttouch.compiled import Array
+from firsttouch.errors import DataError, SettingError
+from firsttouch.frames import to_polars
+from firsttouch.frames.door import require_columns
+from firsttouch.frames.times import (
+    as_times,
+    is_duration,
+    nanoseconds,
+    show_time,
+    tick_length,
+    ticks_like,
+    to_ticks,
+)
+
+NEVER = int(np.iinfo(np.int64).max)
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """A length of time: so many of the trades' distinct times, or so many ticks of the clock."""
+
+    bars: int = 0
+    ticks: int = 0
+
+
+class Timeline:
+    """The trades that were not skipped, in `groups` runs of time with about as many trades each."""
+
+    def __init__(self, trades: Any, groups: int) -> None:
+        table, _ = to_polars(trades, "trades", ("time", "exit_time", "barrier"))
+        require_columns(table, ("time", "exit_time"), "trades")
+        self.length = len(table)
+        self.rows: Array | None = None
+        """The rows that count; None if all do."""
+        if "barrier" in table.columns and table["exit_time"].has_nulls():
+            taken = table["barrier"].cast(pl.String).ne_missing("skipped")
+            if not taken.all():
+                self.rows, table = np.flatnonzero(taken.to_numpy()), table.filter(taken)
+        time = as_times(table["time"], "The trades' time")
+        if time.has_nulls():
+            row = self._row_number(time.is_null().arg_max())
+            raise DataError(f"Row {row} of trades has no time. Fill it in or drop the row.")
+        self.tick = tick_length(time.dtype)
+        self.begin, self.end = to_ticks(time), _exit_ticks(table["exit_time"], time)
+        if (backward := self.end < self.begin).any():
+            row = int(backward.argmax())
+            raise DataError(
+                f"Row {self._row_number(row)} of trades has an exit_time of "
+                f"{show_time(table['exit_time'][row])}, before its time of {show_time(time[row])}. "
+                "Mend or drop the row."
+            )
+        ordered = self.begin if (self.begin[1:] >= self.begin[:-1]).all() else np.sort(self.begin)
+        fresh = ordered[1:] != ordered[:-1]
+        self.times = ordered if fresh.all() else ordered[np.append(True, fresh)]
+        """The distinct times, in order."""
+        if len(self.times) < groups:
+            raise DataError(
+                f"The trades begin at {len(self.times):,} distinct times, too few to cut into {groups:,} "
+                "groups. Ask for fewer splits, or pass more trades."
+            )
+        edges = _group_edges(ordered, self.times, groups)
+        self.firsts, self.lasts = self.times[edges[:-1]], self.times[edges[1:] - 1]
+
+    def _row_number(self, position: Any) -> int:
+        return int(position if self.rows is None else self.rows[position])
+
+    def row_numbers(self, chosen: Array) -> Array:
+        """The caller's row numbers for a mask over the trades that count."""
+        positions = np.flatnonzero(chosen)
+        return positions if self.rows is None else self.rows[positions]
+
+    def stretch(self, value: Any, what: str) -> Stretch:
+        """Read a number of bars, a share of them below 1, or a duration."""
+        if is_duration(value):
+            if self.tick is None:
+                raise SettingError(f"{what} is {value!r}, but the times are whole numbers. Give it in bars.")
+            if (length := nanoseconds(value, what)) >= 0:
+                return Stretch(ticks=length // self.tick)
+        elif value is None or isinstance(value, str):
+            return Stretch(bars=int(value or 0))
+        elif isinstance(value, Real) and not isinstance(value, bool):
+            number = float(value)
+            if 0 < number < 1:
+                # 0.07 * 100 is a hair above 7.
+                return Stretch(bars=math.ceil(round(number * len(self.times), 9)))
+            if number >= 0 and number.is_integer():
+                return Stretch(bars=int(number))
+        raise SettingError(
+            f'{what} is {value!r}, but must be a number of bars, a duration such as "5d", or a share below 1.'
+        )
+
+    def after(self, tick: int, stretch: Stretch) -> int:
+        """The last tick of the stretch that follows `tick`."""
+        if not stretch.bars:
+            return min(tick + stretch.ticks, NEVER)
+        position = int(np.searchsorted(self.times, tick, "right")) + stretch.bars - 1
+        return int(self.times[position]) if position < len(self.times) else NEVER
+
+    def before(self, tick: int, stretch: Stretch) -> int:
+        """The first tick of the stretch that leads up to `tick`."""
+        if not stretch.bars:
+            return max(tick - stretch.ticks, -NEVER)
+        position = int(np.searchsorted(self.times, tick, "left")) - stretch.bars
+        return int(self.times[max(position, 0)])
+
+    def members(self, group: int) -> Array:
+        """Which trades begin in a group."""
+        inside: Array = (self.begin >= self.firsts[group]) & (self.begin <= self.lasts[group])
+        return inside
+
+    def masks(self, group: int, embargo: Stretch) -> tuple[Array, Array]:
+        """A group's trades, and the trades that neither meet one of them nor begin in the embargo."""
+        inside = self.members(group)
+        reach = self.after(int(self.end[inside].max()), embargo)
+        return inside, (self.end < self.firsts[group]) | (self.begin > reach)
+
+
+def _exit_ticks(exit_time: pl.Series, time: pl.Series) -> Array:
+    """The exits in the ticks of `time`. An open trade's is later than any."""
+    exit_time = as_times(exit_time, "The trades' exit_time")
+    if exit_time.dtype == time.dtype:
+        return to_ticks(exit_time)
+    ticks, closed = np.full(len(time), NEVER), exit_time.is_not_null().to_numpy()
+    try:
+        ticks[closed] = ticks_like(exit_time.drop_nulls(), time, "exit_time")
+    except DataError:
+        raise DataError(
+            f"The trades' time is of type {time.dtype}, but their exit_time of {exit_time.dtype}. Use one."
+        ) from None
+    return ticks
+
+
+def _group_edges(ordered: Array, times: Array, groups: int) -> Array:
+    """Where among the distinct times each group starts, and the last one stops. No group is empty."""
+    steps = np.arange(groups)
+    size, larger = divmod(len(ordered), groups)
+    wanted = np.searchsorted(times, ordered[steps * size + np.minimum(steps, larger)])
+    spaced = np.minimum(np.maximum.accumulate(wanted - steps), len(times) - groups) + steps
+    return np.append(spaced, len(times))

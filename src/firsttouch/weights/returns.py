@@ -1,0 +1,84 @@
+"""Weights from what trades earned: return attribution and payoff."""
+
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from firsttouch.compiled import Array
+from firsttouch.errors import DataError, SettingError
+from firsttouch.frames import Panel, as_panel
+from firsttouch.frames.door import require_columns, to_floats
+from firsttouch.frames.times import ticks_like
+from firsttouch.indicators.dispersion import volatility_of
+from firsttouch.weights.spans import Spans, Trades
+
+_SAME_BARS = "Pass the bars that the trades were made from, whole."
+# A walk-forward filter asks for the same panel's volatility at every refit.
+_volatilities: WeakKeyDictionary[Panel, Array] = WeakKeyDictionary()
+
+
+def attributed_returns(trades: Trades, bars: Any) -> Array:
+    """The size of the sum, over each trade's bars, of the bar's log return ÷ the trades that hold it."""
+    if bars is None:
+        raise SettingError('The method "return" shares out the return of each bar. Pass bars= as well.')
+    panel = as_panel(bars, columns=("time", "symbol", "close", "adj_close"))
+    held = trades.counts("bars_held")
+    first = _event_rows(trades, panel, held)
+    spans = Spans.between(first, first + held)
+    running = spans.running_share(spans.holders(), np.log(panel.close))
+    sizes: Array = np.abs(running[spans.stop] - running[spans.first])
+    return sizes
+
+
+def payoffs(trades: Trades, bars: Any) -> Array:
+    """The size of each return over its event's volatility, capped at the 99th percentile; 0 if open."""
+    require_columns(trades.table, ("realized_return",), "trades")
+    if "volatility" in trades.table.columns:
+        volatility = to_floats(trades.table["volatility"], "volatility")
+    elif bars is None:
+        raise SettingError(
+            'The method "payoff" divides by volatility. Pass bars=, or give trades a volatility column.'
+        )
+    else:
+        panel = as_panel(bars)
+        if panel not in _volatilities:
+            _volatilities[panel] = volatility_of(panel)
+        volatility = _volatilities[panel][_event_rows(trades, panel, 0)]
+    known = (volatility > 0) & (volatility < np.inf)
+    if not known.all():
+        volatility = np.where(known, volatility, np.median(volatility[known]) if known.any() else 1.0)
+    sizes: Array = np.abs(to_floats(trades.table["realized_return"], "realized_return")) / volatility
+    if np.isinf(sizes).any():
+        row = trades.row_number(np.isinf(sizes).argmax())
+        raise DataError(f"Row {row} of trades has an infinite realized_return. Mend or drop the row.")
+    closed = ~np.isnan(sizes)
+    cap = np.percentile(sizes[closed], 99, overwrite_input=True) if closed.any() else 0.0
+    return np.where(closed, np.minimum(sizes, cap), 0.0)
+
+
+def _event_rows(trades: Trades, panel: Panel, held: Array | int) -> Array:
+    """The panel's row for each trade's event, once it is plain that these are the trades' bars."""
+    table = trades.table
+    codes = panel.codes_of(table, "trades")
+    if (unknown := codes < 0).any():
+        raise DataError(f"The bars have no symbol {table['symbol'][int(unknown.argmax())]}. {_SAME_BARS}")
+    rows: Array = panel.starts[codes] + trades.counts("bar")
+    last = panel.starts[1:][codes] - 1
+    if (beyond := rows + held > last).any():
+        row = trades.row_number(beyond.argmax())
+        raise DataError(f"Row {row} of trades reaches past the last bar of its symbol. {_SAME_BARS}")
+    if panel.timed and "time" in table.columns and table["time"].dtype.is_temporal():
+        ticks = ticks_like(table["time"], panel.time, "trades")
+        # An event's time may lie between its bar and a neighbour, but not at or beyond the neighbour.
+        off = np.flatnonzero(ticks != panel.ticks[rows])
+        at, first = rows[off], panel.starts[codes[off]]
+        early = (at > first) & (ticks[off] <= panel.ticks[at - 1])
+        late = (at < last[off]) & (ticks[off] >= panel.ticks[np.minimum(at + 1, last[off])])
+        if (wrong := off[early | late]).size:
+            who, when = panel.describe(rows[wrong[0]])
+            raise DataError(
+                f"Row {trades.row_number(wrong[0])} of trades is dated {table['time'][int(wrong[0])]}, "
+                f"but its bar is the one that {who.replace('The s', 'the s')} has {when}. {_SAME_BARS}"
+            )
+    return rows

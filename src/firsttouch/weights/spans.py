@@ -1,0 +1,172 @@
+"""The bars that trades hold, laid out on one line on which no two symbols meet."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from firsttouch.compiled import Array, frozen, kernel
+from firsttouch.errors import DataError
+from firsttouch.frames import to_polars
+from firsttouch.frames.door import require_columns, to_floats
+from firsttouch.frames.grouping import symbol_codes
+
+# Past this many bars a trade, sorting the trades' ends is cheaper than visiting every bar.
+_SPARSE = 12
+_MOST_BARS = 2**40
+
+
+@dataclass(frozen=True)
+class Spans:
+    """Trade `i` holds the slots from `first[i]` up to `stop[i]`. A slot is a run of bars held alike."""
+
+    first: Array
+    stop: Array
+    edges: Array | None
+    """The bar after which each slot starts; None if slot `k` is just bar `k + 1`."""
+    slots: int
+
+    @classmethod
+    def between(cls, first: Array, stop: Array) -> "Spans":
+        """The spans of trades with these event and exit bars, which are not negative."""
+        slots = int(stop.max(initial=0))
+        if slots <= _SPARSE * len(first) + 10_000:
+            return cls(frozen(first, np.int64), frozen(stop, np.int64), None, slots)
+        edges, places = np.unique(np.concatenate((first, stop)), return_inverse=True)
+        first, stop = frozen(places, np.int64).reshape(2, -1)
+        return cls(first, stop, edges, len(edges) - 1)
+
+    def holders(self) -> Array:
+        """The number of trades that hold each slot."""
+        counts = np.zeros(self.slots + 1)
+        _count_holders(self.first, self.stop, counts)
+        return counts[:-1]
+
+    def running_share(self, sharers: Array, totals: Array | None = None) -> Array:
+        """The sum, before each slot and after the last, of each bar's amount ÷ its sharers.
+
+        A bar's amount is 1, or its step in `totals`, which has one value for each bar of the line.
+        """
+        running = np.zeros(self.slots + 1)
+        if totals is not None:
+            running[1:] = np.diff(totals[: self.slots + 1] if self.edges is None else totals[self.edges])
+        else:
+            running[1:] = 1 if self.edges is None else np.diff(self.edges)
+        _accumulate_shares(frozen(sharers), running)
+        return running
+
+    def mean_share(self, running: Array) -> Array:
+        """Each trade's mean share a bar, from `running_share`; 1 for a trade that holds no bar."""
+        means = np.empty(len(self.first))
+        edges = frozen([] if self.edges is None else self.edges, np.int64)
+        _mean_shares(self.first, self.stop, edges, frozen(running), means)
+        return means
+
+
+class Trades:
+    """The rows of a trades table that were not skipped, and the way back to all of its rows."""
+
+    def __init__(self, trades: Any, *more_columns: str) -> None:
+        wanted = ("symbol", "bar", "bars_held", "barrier", *more_columns)
+        table, self.origin = to_polars(trades, "trades", wanted)
+        self.length = len(table)
+        taken = [table[name].is_not_null() for name in ("bar", "bars_held") if _has_gaps(table, name, False)]
+        taken += [table[name].is_not_nan() for name in ("bar", "bars_held") if _has_gaps(table, name, True)]
+        if "barrier" in table.columns:
+            taken.append(~skipped(table["barrier"]))
+            table = table.drop("barrier")
+        self.rows: Array | None = None
+        """The rows that count; None if all do."""
+        if not all(mask.all() for mask in taken):
+            keep = pl.select(pl.all_horizontal(taken).fill_null(False)).to_series()
+            self.rows, table = np.flatnonzero(keep.to_numpy()), table.filter(keep)
+        self.table = table
+
+    def row_number(self, position: Any) -> int:
+        """Where one of the rows that count stood in the caller's table."""
+        return int(position if self.rows is None else self.rows[position])
+
+    def counts(self, name: str) -> Array:
+        """The column `bar` or `bars_held`."""
+        require_columns(self.table, (name,), "trades")
+        column = self.table[name]
+        values = column.to_numpy() if column.dtype.is_integer() else to_floats(column, name)
+        whole = values.dtype.kind != "f" or (values == np.floor(values)).all()
+        if not (whole and values.min(initial=0) >= 0 and values.max(initial=0) < _MOST_BARS):
+            row = ((values < 0) | (values >= _MOST_BARS) | (values != np.floor(values))).argmax()
+            raise DataError(
+                f"Row {self.row_number(row)} of trades has a {name} of {values[row]:g}. "
+                "It must count bars: a whole number, 0 or more and below 2**40."
+            )
+        return frozen(values, np.int64)
+
+    @cached_property
+    def spans(self) -> Spans:
+        """The bars that the trades hold."""
+        require_columns(self.table, ("bar", "bars_held"), "trades")
+        first, held = self.counts("bar"), self.counts("bars_held")
+        if "symbol" in self.table.columns and len(first):
+            symbol = self.table["symbol"]
+            if symbol.has_nulls():
+                row = self.row_number(symbol.is_null().arg_max())
+                raise DataError(f"Row {row} of trades has no symbol. Fill it in or drop the row.")
+            symbols = symbol.unique().sort()
+            lowest, highest = np.full(len(symbols), _MOST_BARS), np.zeros(len(symbols), np.int64)
+            codes = symbol_codes(symbol, symbols)
+            _extents(codes, first, held, lowest, highest)
+            lengths = highest - lowest + 1
+            first = first + (np.cumsum(lengths) - lengths - lowest)[codes]
+        return Spans.between(first, first + held)
+
+    def column(self, name: str, values: Array) -> Any:
+        """One value for each row that counts as the caller's kind of column, with 0 for the others."""
+        if self.rows is not None:
+            spread = np.zeros(self.length)
+            spread[self.rows] = values
+            values = spread
+        return self.origin.column(pl.Series(name, values))
+
+
+def skipped(barrier: pl.Series) -> pl.Series:
+    """Which rows were never trades."""
+    known = isinstance(barrier.dtype, pl.Enum) and "skipped" in barrier.dtype.categories
+    return (barrier if known else barrier.cast(pl.String)).eq_missing("skipped")
+
+
+def _has_gaps(table: pl.DataFrame, name: str, nan: bool) -> bool:
+    return name in table.columns and (table[name].dtype.is_float() if nan else table[name].has_nulls())
+
+
+@kernel
+def _extents(codes: Array, first: Array, held: Array, lowest: Array, highest: Array) -> None:
+    for row in range(len(codes)):
+        lowest[codes[row]] = min(lowest[codes[row]], first[row])
+        highest[codes[row]] = max(highest[codes[row]], first[row] + held[row])
+
+
+@kernel
+def _count_holders(first: Array, stop: Array, counts: Array) -> None:
+    for row in range(len(first)):
+        counts[first[row]] += 1
+        counts[stop[row]] -= 1
+    count = 0.0
+    for slot in range(len(counts)):
+        count += counts[slot]
+        counts[slot] = count
+
+
+@kernel
+def _accumulate_shares(sharers: Array, running: Array) -> None:
+    total = 0.0
+    for slot in range(len(sharers)):
+        total += running[slot + 1] / sharers[slot] if sharers[slot] > 0 else 0.0
+        running[slot + 1] = total
+
+
+@kernel
+def _mean_shares(first: Array, stop: Array, edges: Array, running: Array, means: Array) -> None:
+    for row in range(len(first)):
+        bars = edges[stop[row]] - edges[first[row]] if len(edges) else stop[row] - first[row]
+        means[row] = min((running[stop[row]] - running[first[row]]) / bars, 1.0) if bars else 1.0
