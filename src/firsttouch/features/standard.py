@@ -97,7 +97,7 @@ def _fill(panel: Panel, rows: Array, values: Array) -> None:
 
         def fill_rows(first: int, stop: int) -> None:
             out = flat[(low + first) * row_step :]
-            _features(starts, chosen[first:stop], *map(frozen, series), out, row_step, column_step)
+            _features(out, row_step, column_step, starts, chosen[first:stop], *map(frozen, series))
 
         share_out(fill_rows, len(chosen))
 
@@ -107,11 +107,14 @@ def _fill(panel: Panel, rows: Array, values: Array) -> None:
 
 @inline_kernel
 def _earlier(values: Array, row: int, bars: int, first: int) -> float:
-    return values[np.uint64(row - bars)] if row - bars >= first else np.nan  # type: ignore[no-any-return]
+    return values[np.uint64(row - bars)] if row - bars >= first else np.nan
 
 
 @kernel
 def _features(
+    out: Array,
+    row_step: int,
+    column_step: int,
     starts: Array,
     rows: Array,
     close: Array,
@@ -120,9 +123,6 @@ def _features(
     signal: Array,
     strength: Array,
     awesome: Array,
-    out: Array,
-    row_step: int,
-    column_step: int,
 ) -> None:
     symbol = 0
     for position in range(len(rows)):

@@ -13,7 +13,7 @@ def primary_signals(bars: Any, primary: str = "macd", **settings: Any) -> Any:
     |---|---|---|
     | `macd` | the MACD line and the Awesome Oscillator are both above 0 | both are below 0 |
     | `macd-rsi` | the same, and the stochastic RSI is below 30 | both are below 0, or it is above 70 |
-    | `momentum` | long while the 20-bar log return is above 1%, short while below −1% | a barrier is touched |
+    | `momentum` | long while the 20-bar log return is above 1%, short while below −1% | a barrier is hit |
 
     Args:
         bars: Bars of any kind, or closes.

@@ -1,0 +1,72 @@
+"""A user's own features, from a table or a function."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from firsttouch.compiled import Array
+from firsttouch.errors import DataError
+from firsttouch.features.block import FeatureBlock, picked_block
+from firsttouch.frames import Panel, to_polars
+from firsttouch.frames.door import to_floats
+from firsttouch.frames.times import ticks_like, to_ticks
+from firsttouch.frames.user_functions import call_on_bars, function_name
+from firsttouch.indicators.as_of import (
+    known_from,
+    latest_known,
+    matches_nothing,
+    place,
+    refuse_rivals,
+    times_of,
+)
+
+
+def own_block(
+    panel: Panel, rows: Array, features: Any, *, kind: str = "polars", per_symbol: bool = False
+) -> FeatureBlock:
+    """A user's features for some rows of the panel.
+
+    `features` is a function of bars (see `call_on_bars`), or a table of `time`, optionally `symbol`, and
+    numbers or booleans. Each bar takes the newest row that it knows; without `symbol`, all symbols share it.
+    """
+    if callable(features):
+        what = f"The answer of {function_name(features)}"
+        table = call_on_bars(features, panel, kind, per_symbol=per_symbol)
+        if "time" not in table.columns:
+            return picked_block(_numbers(table, what), rows)
+    else:
+        what = "features"
+        table = to_polars(features, what)[0]
+    if "symbol" in table.columns or panel.symbol_count == 1:
+        placed = place(panel, table, what)
+        return picked_block(_numbers(placed.table, what), latest_known(panel, placed, rows))
+    times = times_of(table, what)
+    order = np.argsort(to_ticks(times), kind="stable")
+    table, times = table[order], times[order]
+    columns = _numbers(table, what)
+    refuse_rivals(table, np.diff(to_ticks(times)) == 0, what)
+    known = ticks_like(known_from(panel, times), panel.time, what, round_up=True)
+    if known[0] > panel.ticks.max():
+        raise matches_nothing(panel, table, what)
+    return picked_block(columns, np.searchsorted(known, panel.ticks[rows], "right") - 1)
+
+
+def _numbers(table: pl.DataFrame, what: str) -> dict[str, Array]:
+    columns = table.drop("time", "symbol", strict=False).get_columns()
+    if not columns:
+        raise DataError(f"{what} has no column of numbers beside time and symbol.")
+    for column in columns:
+        is_number = column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null)
+        if not is_number and len(values := column.drop_nulls()):
+            text = (
+                values.filter(values.cast(pl.Float64, strict=False).is_null())
+                if values.dtype == pl.String
+                else values
+            )
+            if len(text):
+                raise DataError(
+                    f"{what} has {text[0]!r} in its column {column.name}, but features must be numbers or "
+                    "booleans. Drop the column, or turn it into numbers."
+                )
+    return {column.name: to_floats(column, column.name) for column in columns}

@@ -1,0 +1,116 @@
+"""A user's own primary, from a function or a table of signals."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from firsttouch.compiled import Array
+from firsttouch.errors import DataError
+from firsttouch.frames import Panel, to_polars
+from firsttouch.frames.door import require_columns
+from firsttouch.frames.user_functions import call_on_bars, function_name
+from firsttouch.indicators.as_of import Placed, latest_known, matches_nothing, place
+from firsttouch.primaries.signals import Signals
+
+_EXITS = ("exit", "exit_long", "exit_short")
+_ALLOWED = {
+    "side": ((-1, 0, 1), "1 (long), -1 (short), 0 or a boolean"),
+    **dict.fromkeys(_EXITS, ((0, 1), "true or false")),
+}
+
+
+def own_signals(
+    panel: Panel, source: Any, *, kind: str = "polars", per_symbol: bool = False, has_barriers: bool = False
+) -> Signals:
+    """The signals of a function of bars (see `call_on_bars`) or of a table with `time`, `symbol` and `side`.
+
+    Either may also give `exit`, or `exit_long` and `exit_short`, and `confidence`. A row counts on the first
+    bar that knows it. A side with no sell signal and no barriers is a state: it is left when it stops.
+    """
+    if callable(source):
+        what = f"The answer of {function_name(source)}"
+        table = call_on_bars(source, panel, kind, per_symbol=per_symbol, names=("side", "exit"))
+    else:
+        what = "signals"
+        table = to_polars(source, what, ("time", "symbol", "side", *_EXITS, "confidence"))[0]
+        require_columns(table, ("time", "side"), what)
+    require_columns(table, ["side"], what)
+    keys = [name for name in ("time", "symbol") if name in table.columns]
+    names = [name for name in ("side", *_EXITS, "confidence") if name in table.columns]
+    table = table.select(*keys, *(_checked(table[name], what) for name in names))
+    if keys:
+        is_state = not has_barriers and not set(names) & set(_EXITS)
+        columns = _on_bars(panel, table, names, what, is_state)
+    else:
+        columns = {name: table[name].to_numpy() for name in names}
+    side = columns["side"]
+
+    def sell_signal(own: str, direction: int) -> Array | None:
+        if given := [columns[name] for name in ("exit", own) if name in columns]:
+            return np.asarray(np.any(given, axis=0))
+        return None if has_barriers else side != direction
+
+    features = {"confidence": columns["confidence"]} if "confidence" in columns else {}
+    return Signals(side, sell_signal("exit_long", 1), sell_signal("exit_short", -1), features)
+
+
+def _checked(column: pl.Series, what: str) -> pl.Series:
+    """Sides and exits as int8, where missing is 0, and the confidence as floats."""
+    allowed, in_words = _ALLOWED.get(column.name, ((), "a number"))
+    is_number = column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null, pl.String)
+    numbers = (
+        column.cast(pl.Float64, strict=False) if is_number else column.clear(len(column)).cast(pl.Float64)
+    )
+    wrong = numbers.is_null() & column.is_not_null()
+    if allowed:
+        numbers = numbers.fill_nan(0).fill_null(0)
+        wrong |= (numbers != numbers.sign()) | (numbers < min(allowed))
+    if wrong.any():
+        row = wrong.arg_max() or 0
+        raise DataError(
+            f"{what} has {column[row]!r} as its {column.name} in row {row}. It must be {in_words}."
+        )
+    return numbers.cast(pl.Int8) if allowed else numbers
+
+
+def _on_bars(
+    panel: Panel, table: pl.DataFrame, names: list[str], what: str, is_state: bool
+) -> dict[str, Array]:
+    """One value a bar. Of the rows that reach one bar the newest gives the side, and any gives an exit."""
+    columns = {name: np.zeros(len(panel), np.int8) for name in names}
+    if "confidence" in names:
+        columns["confidence"] = np.full(len(panel), np.nan)
+    if table.is_empty():
+        return columns
+    placed = place(panel, table, what)
+    # What was said before a symbol's first bar is stale by an unknown amount.
+    fresh = placed.ticks >= panel.ticks[panel.starts[panel.codes[placed.rows]]]
+    if not fresh.any():
+        raise matches_nothing(panel, table, what)
+    if is_state and _lists_changes(panel, placed):
+        picks = latest_known(panel, placed, np.arange(len(panel)))
+        rows = np.flatnonzero(picks >= 0)
+        picks = picks[rows]
+    else:
+        picks = np.flatnonzero(fresh & np.append(np.diff(placed.rows) > 0, True))
+        rows = placed.rows[picks]
+    for name, column in columns.items():
+        values = placed.table[name].to_numpy()
+        if name in _EXITS:
+            column[placed.rows[fresh & (values > 0)]] = 1
+        else:
+            column[rows] = values[picks]
+    return columns
+
+
+def _lists_changes(panel: Panel, placed: Placed) -> bool:
+    """Whether the rows are where the side changes, as against all the bars on which it is on.
+
+    Such a table never repeats a side on the next bar, and either writes its zeros or only ever reverses.
+    """
+    side, same_symbol = placed.table["side"].to_numpy(), np.diff(panel.codes[placed.rows]) == 0
+    repeats = same_symbol & (side[1:] == side[:-1])
+    if (repeats & (np.diff(placed.rows) == 1)).any():
+        return False
+    return bool((side == 0).any() or (same_symbol.any() and not repeats.any()))
