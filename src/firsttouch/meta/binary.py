@@ -1,0 +1,50 @@
+"""What the estimators share as scikit-learn classifiers of two classes."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+
+from firsttouch.compiled import Array
+from firsttouch.errors import DataError
+
+
+class BinaryClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """The second of `classes_` means "take the trade"."""
+
+    classes_: Array
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def _learn_classes(self, labels: Any) -> None:
+        classes = np.unique(labels)
+        check_classification_targets(classes)
+        if len(classes) > 2:
+            raise DataError(
+                f"Only binary classification is supported, and there are {len(classes)} classes. "
+                "ft.meta_labels(trades) gives two."
+            )
+        if len(classes) < 2:
+            raise DataError("The labels hold one class only. Use more trades, or another label rule.")
+        self.classes_ = classes
+
+
+def both_chances(chance: Array) -> Array:
+    """The two columns that `predict_proba` returns."""
+    return np.column_stack([1 - chance, chance])
+
+
+def checked_weights(sample_weight: Any, count: int) -> Array:
+    """One weight a row, as float64."""
+    weights = np.asarray(sample_weight, dtype=np.float64)
+    if weights.shape != (count,):
+        raise DataError(f"sample_weight has the shape {weights.shape}, but there are {count} rows.")
+    if not (np.isfinite(weights).all() and weights.min() >= 0):
+        raise DataError("sample_weight must be finite and not negative.")
+    if not weights.any():
+        raise DataError("Every sample_weight is zero, so there is nothing to learn from.")
+    return weights

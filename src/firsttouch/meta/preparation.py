@@ -1,0 +1,102 @@
+"""Making features fit for a model: clip, tame skew, standardise, fill in."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from firsttouch.compiled import Array, frozen, kernel
+
+_MOST_ROWS = 40_000
+"""Quantiles and moments come from an even sample of this many rows, which pins them well enough."""
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """What was learned of each feature from the training rows."""
+
+    low: Array
+    high: Array
+    median: Array
+    skewed: Array
+    mean: Array
+    scale: Array
+    """One over the standard deviation; zero for a feature that never varied."""
+
+    @classmethod
+    def learn(cls, features: Array, rows: Array, weights: Array | None = None) -> "Preparation":
+        """Learn from `features[rows]`. `weights`, one for each of `rows`, count like repeated rows."""
+        picked = evenly(len(rows), _MOST_ROWS)
+        columns = np.ascontiguousarray(features[rows[picked]].T)
+        learned = [_learn_column(column, None if weights is None else weights[picked]) for column in columns]
+        return cls(*(frozen(values) for values in zip(*learned, strict=True)))
+
+    def apply(self, features: Array, rows: Array | None = None) -> Array:
+        """The prepared `features[rows]`, as float32."""
+        rows = frozen(np.arange(len(features)) if rows is None else rows, np.int64)
+        prepared = np.empty((len(rows), len(self.low)), np.float32)
+        learned = self.low, self.high, self.median, self.skewed, self.mean, self.scale
+        _prepare(frozen(features, np.float32), rows, *learned, prepared)
+        return prepared
+
+
+def evenly(count: int, most: int) -> Array:
+    """At most `most` of `range(count)`, evenly spread, in order."""
+    if count <= most:
+        return np.arange(count)
+    # The golden ratio's multiples fall in step with no cycle, such as one row for each symbol.
+    jitter = np.arange(most) * 0.6180339887498949 % 1
+    edges = np.arange(most + 1) * count // most
+    return np.asarray(edges[:-1] + (jitter * np.diff(edges)).astype(np.int64))
+
+
+def _learn_column(column: Array, weights: Array | None) -> tuple[float, float, float, bool, float, float]:
+    known = np.isfinite(column) if weights is None else np.isfinite(column) & (weights > 0)
+    if not known.any():
+        return 0, 0, 0, False, 0, 0
+    values, shares = column[known], np.array([0.05, 0.5, 0.95])
+    if weights is None:
+        low, median, high = np.sort(values)[np.ceil(shares * len(values)).astype(int) - 1]
+    else:
+        low, median, high = np.quantile(values, shares, method="inverted_cdf", weights=weights[known])
+    if low == high:
+        # Clipping would erase a flag that is rarely set.
+        low, high = values.min(), values.max()
+    if low == high:
+        return low, high, median, False, 0, 0
+    clipped = np.clip(np.where(known, column, median), low, high).astype(np.float64)
+    mean, spread, skew = _moments(clipped, weights)
+    if skewed := bool(abs(skew) > 1):
+        mean, spread, _ = _moments(np.sign(clipped) * np.log1p(np.abs(clipped)), weights)
+    return low, high, median, skewed, mean, 1 / spread
+
+
+def _moments(values: Array, weights: Array | None) -> tuple[float, float, float]:
+    mean = np.average(values, weights=weights)
+    squares = (values - mean) ** 2
+    spread = np.sqrt(np.average(squares, weights=weights))
+    return (
+        float(mean),
+        float(spread),
+        float(np.average(squares * (values - mean), weights=weights) / spread**3),
+    )
+
+
+@kernel
+def _prepare(
+    features: Array,
+    rows: Array,
+    low: Array,
+    high: Array,
+    median: Array,
+    skewed: Array,
+    mean: Array,
+    scale: Array,
+    prepared: Array,
+) -> None:
+    for row in range(len(rows)):
+        for column in range(len(low)):
+            value = np.float64(features[rows[row], column])
+            value = min(max(value, low[column]), high[column]) if abs(value) < np.inf else median[column]
+            if skewed[column]:
+                value = np.copysign(np.log1p(abs(value)), value)
+            prepared[row, column] = (value - mean[column]) * scale[column]
