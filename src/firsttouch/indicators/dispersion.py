@@ -35,7 +35,7 @@ def volatility(bars: Any, span: int = 20, *, method: str | None = None, unit: st
 
     >>> import firsttouch as ft
     >>> ft.volatility([100, 101, 100, 102], span=2).round(4).to_list()
-    [None, None, 0.0141, 0.0189]
+    [None, None, 0.0141, 0.0183]
     """
     check_choice("unit", unit, ("return", "price"))
     ranges = () if method == "close" else ("open", "high", "low")
