@@ -40,7 +40,7 @@ def simulate(
         bars: How many weekdays, from 2015-01-01.
         edge: The standard deviation of the expected return, as a share of the symbol's daily volatility.
             The expected return follows the symbol's own surprises from 60 to 20 bars ago, which the
-            standard features see and MACD has mostly forgotten. 0.03 is faint and 0.15 is strong.
+            standard features see and MACD has mostly forgotten. 0.03 is faint and 0.1 is strong.
         seed: The same seed gives the same surprises, whatever `edge`, `drift` and `bounce` are.
         correlation: The share of variance that the symbols have in common.
         drift: The expected simple return of a bar.

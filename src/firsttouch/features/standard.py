@@ -1,18 +1,17 @@
 """The 32 standard features."""
 
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from firsttouch.compiled import Array, frozen, in_threads, inline_kernel, kernel, share_out
+from firsttouch.compiled import Array, frozen, inline_kernel, kernel, share_out
 from firsttouch.features.block import FeatureBlock
 from firsttouch.frames import Panel, as_panel
+from firsttouch.indicators.by_symbol import in_batches
 from firsttouch.indicators.oscillators import awesome_line, macd_lines, middles, rsi_line
 
 _SPANS = (1, 3, 5, 10, 20, 60)
 _STEPS = (3, 5, 10, 15)
-_BATCH = 32_768  # rows whose indicators stay in the processor's cache
 
 WARM_UP = max(_SPANS)
 """The bars of a symbol that come before the first one with every standard feature."""
@@ -63,7 +62,7 @@ def standard_block(panel: Panel, rows: Array) -> FeatureBlock:
     names = _names(panel)
     values = np.empty((len(rows), len(names)), np.float32)
     if (rows[1:] >= rows[:-1]).all():
-        _fill(panel, rows, values)
+        _fill(panel, frozen(rows, np.int64), values)
     else:
         order = np.argsort(rows)
         values[order] = standard_block(panel, rows[order]).values
@@ -79,14 +78,11 @@ def _fill(panel: Panel, rows: Array, values: Array) -> None:
     flat = values.ravel("K")
     row_step, column_step = (stride // values.itemsize for stride in values.strides)
 
-    def fill_symbols(symbols: tuple[int, int]) -> None:
-        starts = panel.starts[symbols[0] : symbols[1] + 1]
-        low, high = np.searchsorted(rows, (starts[0], starts[-1]))
+    def fill_symbols(part: slice, starts: Array) -> None:
+        low, high = np.searchsorted(rows, (part.start, part.stop))
         if low == high:
             return
-        part = slice(starts[0], starts[-1])
-        starts, chosen = frozen(starts - part.start, np.int64), frozen(rows[low:high] - part.start, np.int64)
-        close = panel.close[part]
+        chosen, close = frozen(rows[low:high] - part.start, np.int64), panel.close[part]
         series = (
             close,
             close[:0] if panel.volume is None else panel.volume[part],
@@ -101,8 +97,7 @@ def _fill(panel: Panel, rows: Array, values: Array) -> None:
 
         share_out(fill_rows, len(chosen))
 
-    edges = np.searchsorted(panel.starts, np.append(np.arange(0, len(panel), _BATCH), len(panel)))
-    in_threads(fill_symbols, pairwise(np.unique(edges).tolist()))
+    in_batches(fill_symbols, panel.starts)
 
 
 @inline_kernel

@@ -72,6 +72,7 @@ def _rolling_mean(starts: Array, all_values: Array, period: int, from_start: boo
 @kernel
 def _exponential_mean(starts: Array, all_values: Array, period: int, all_means: Array) -> None:
     weight = 2.0 / (period + 1)
+    decay = 1 - weight
     for symbol in range(len(starts) - 1):
         first, stop = starts[symbol], starts[symbol + 1]
         values, means = all_values[first:stop], all_means[first:stop]
@@ -79,7 +80,10 @@ def _exponential_mean(starts: Array, all_values: Array, period: int, all_means: 
         for bar in range(min(period, len(values))):
             mean += (values[bar] - mean) / (bar + 1)
             means[bar] = mean if bar == period - 1 else np.nan
-        values, means = values[period:], means[period:]
-        for bar in range(len(values)):
-            mean = (1 - weight) * mean + weight * values[bar]
-            means[bar] = mean
+        # Two bars at a time halve the chain of steps that wait for each other.
+        for bar in range(period, len(values), 2):
+            fresh = weight * values[np.uint64(bar)]
+            means[np.uint64(bar)] = decay * mean + fresh
+            if bar + 1 < len(values):
+                mean = decay * decay * mean + (decay * fresh + weight * values[np.uint64(bar + 1)])
+                means[np.uint64(bar + 1)] = mean

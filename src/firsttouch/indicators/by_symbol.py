@@ -1,13 +1,16 @@
 """Running an indicator's kernel over the symbols of a panel."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from firsttouch.compiled import Array, frozen, share_out_symbols
+from firsttouch.compiled import Array, frozen, in_threads, share_out_symbols
 from firsttouch.errors import check_count
 from firsttouch.frames import Panel, as_panel
+
+_BATCH = 32_768
 
 
 def closes_of(bars: Any, *others: str, positive: bool | str = False) -> Panel:
@@ -26,3 +29,14 @@ def run_by_symbol(loop: Callable[..., None], starts: Array, *arguments: Any, out
     given = [frozen(value) if isinstance(value, np.ndarray) else value for value in arguments]
     share_out_symbols(lambda some: loop(some, *given, *arrays), frozen(starts, np.int64), grain=100_000)
     return arrays
+
+
+def in_batches(work: Callable[[slice, Array], None], starts: Array) -> None:
+    """`work(rows, starts within them)` in threads, on so few symbols that their indicators stay in cache."""
+
+    def run(symbols: tuple[int, int]) -> None:
+        some = starts[symbols[0] : symbols[1] + 1]
+        work(slice(some[0], some[-1]), frozen(some - some[0], np.int64))
+
+    edges = np.searchsorted(starts, [*range(0, starts[-1], _BATCH), starts[-1]])
+    in_threads(run, pairwise(dict.fromkeys(edges.tolist())))

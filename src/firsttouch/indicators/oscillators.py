@@ -142,11 +142,13 @@ def _macd(starts: Array, close: Array, fast: int, slow: int, signal: int, line: 
                 mean += (quick - lazy - mean) / (seen - slow + 1)
             whole = seen == slow + signal - 1
             line[row], smooth[row] = (quick - lazy, mean) if whole else (np.nan, np.nan)
+        # From here the means are kept as distances from the close, which is both quicker and more exact.
+        quick, lazy = quick - close[ready - 1], lazy - close[ready - 1]
         for row in range(ready, stop):
             at = np.uint64(row)
-            quick += fast_weight * (close[at] - quick)
-            lazy += slow_weight * (close[at] - lazy)
-            mean += signal_weight * (quick - lazy - mean)
+            change = close[at] - close[np.uint64(row - 1)]
+            quick, lazy = (1 - fast_weight) * (quick - change), (1 - slow_weight) * (lazy - change)
+            mean = (1 - signal_weight) * mean + signal_weight * (quick - lazy)
             line[at], smooth[at] = quick - lazy, mean
 
 

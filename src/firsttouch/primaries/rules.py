@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from firsttouch.compiled import Array
+from firsttouch.compiled import Array, kernel
 from firsttouch.errors import SettingError, check_choice
 from firsttouch.frames import Panel
-from firsttouch.indicators.by_symbol import check_period
+from firsttouch.indicators.by_symbol import check_period, in_batches
 from firsttouch.indicators.oscillators import (
     awesome_line,
     check_fast_and_slow,
@@ -44,17 +44,7 @@ def built_in_signals(panel: Panel, name: str, **periods_and_levels: Any) -> Sign
     for setting in periods_and_levels:
         check_choice("A setting of the primary", setting, [known.name for known in fields(_Rules)])
     rules = _Rules(**periods_and_levels)
-    if name == "momentum":
-        return _momentum(panel, rules)
-    rising, falling = _trend(panel, rules)
-    if name == "macd-rsi":
-        period = check_period("rsi_period", rules.rsi_period, 2)
-        high = _check_level("rsi_high", rules.rsi_high, 100)
-        low = _check_level("rsi_low", rules.rsi_low, high)
-        place = stochastic_rsi_line(panel.close, panel.starts, period, period)
-        rising &= place < low
-        falling |= place > high
-    return Signals(rising.view(np.int8), exit_long=falling)
+    return _momentum(panel, rules) if name == "momentum" else _trend(panel, rules, name == "macd-rsi")
 
 
 def default_barriers(name: str) -> dict[str, Any]:
@@ -62,17 +52,35 @@ def default_barriers(name: str) -> dict[str, Any]:
     return {"profit": 0.02, "stop": 0.01, "horizon": 5} if name == "momentum" else {}
 
 
-def _trend(panel: Panel, rules: _Rules) -> tuple[Array, Array]:
-    """Where MACD and the Awesome Oscillator are both above zero, and where both are below."""
+def _trend(panel: Panel, rules: _Rules, with_rsi: bool) -> Signals:
     macd_periods = check_fast_and_slow(rules.macd_fast, rules.macd_slow, "macd_")
     awesome_periods = check_fast_and_slow(rules.awesome_fast, rules.awesome_slow, "awesome_")
-    line, _ = macd_lines(panel.close, panel.starts, *macd_periods, signal=1)
-    awesome = awesome_line(middles(panel), panel.starts, *awesome_periods)
-    zero = np.abs(panel.close)
-    zero *= _ROUNDING
-    rising = (line > zero) & (awesome > zero)
-    zero *= -1
-    return rising, (line < zero) & (awesome < zero)
+    if with_rsi:
+        period = check_period("rsi_period", rules.rsi_period, 2)
+        high = _check_level("rsi_high", rules.rsi_high, 100)
+        low = _check_level("rsi_low", rules.rsi_low, high)
+    enter, leave = np.empty(len(panel), bool), np.empty(len(panel), bool)
+
+    def decide(part: slice, starts: Array) -> None:
+        close = panel.close[part]
+        line, _ = macd_lines(close, starts, *macd_periods, signal=1)
+        awesome = awesome_line(middles(panel, part), starts, *awesome_periods)
+        _agreement(close, line, awesome, enter[part], leave[part])
+        if with_rsi:
+            place = stochastic_rsi_line(close, starts, period, period)
+            enter[part] &= place < low
+            leave[part] |= place > high
+
+    in_batches(decide, panel.starts)
+    return Signals(enter.view(np.int8), exit_long=leave)
+
+
+@kernel
+def _agreement(close: Array, line: Array, awesome: Array, above: Array, below: Array) -> None:
+    for row in range(len(close)):
+        zero = _ROUNDING * abs(close[row])
+        above[row] = (line[row] > zero) & (awesome[row] > zero)
+        below[row] = (line[row] < -zero) & (awesome[row] < -zero)
 
 
 def _momentum(panel: Panel, rules: _Rules) -> Signals:
