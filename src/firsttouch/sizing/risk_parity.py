@@ -1,0 +1,179 @@
+"""Hierarchical risk parity: share out capital along a tree of similar assets."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from narwhals import dependencies
+from scipy.cluster.hierarchy import leaves_list, linkage
+from scipy.spatial.distance import squareform
+
+from firsttouch.compiled import Array, frozen, kernel
+from firsttouch.errors import DataError, SettingError, some
+from firsttouch.frames import Origin, Panel, as_panel, to_polars
+from firsttouch.frames.door import is_table, to_floats
+from firsttouch.frames.names import plain_name
+
+_MOST_ASSETS = 10_000
+
+
+def hrp(returns: Any = None, *, covariance: Any = None) -> Any:
+    """Long-only weights that sum to 1, from a clustering of the assets' correlations c.
+
+    Assets are ordered by single linkage on the distances between the rows of √((1 − c) ÷ 2). The order is
+    then halved again and again, and each half gets capital in inverse proportion to its variance. See López
+    de Prado, *Advances in Financial Machine Learning* (2018), chapter 16. Every row counts, so pass only
+    those before the decision.
+
+    Args:
+        returns: A table or array with one column of returns an asset, at most 10,000; a `time` column is
+            left out. Or bars with `symbol` and `close`. An asset with missing returns keeps the variance of
+            those it has.
+        covariance: The assets' covariance matrix, in place of `returns`.
+
+    Returns:
+        One weight a column; for pandas, indexed by the columns' names. For bars, a table of `symbol` and
+        `weight`.
+
+    Examples:
+        >>> import firsttouch as ft
+        >>> ft.hrp(covariance=[[1.0, 0.0], [0.0, 4.0]]).round(3).to_list()
+        [0.8, 0.2]
+    """
+    if (returns is None) == (covariance is None):
+        raise SettingError("Give either returns or covariance.")
+    if covariance is not None:
+        matrix, _, origin = _columns(covariance, "covariance")
+        return origin.column(pl.Series("weight", hrp_weights(matrix)))
+    if _are_bars(returns):
+        panel = as_panel(returns, columns=("time", "symbol", "close", "adj_close"))
+        if panel.symbols is None:
+            raise DataError("The bars have no symbol column, so there is nothing to share out.")
+        weights = hrp_weights(_covariance(_returns_of(panel), panel.symbols.to_list()))
+        return panel.origin.assemble({"symbol": panel.symbols, "weight": weights})
+    matrix, names, origin = _columns(returns, "returns")
+    return origin.column(pl.Series("weight", hrp_weights(_covariance(matrix, names))))
+
+
+def hrp_weights(covariance: Array) -> Array:
+    """`hrp` from a covariance matrix to an array. Every variance must be above 0."""
+    count = len(covariance)
+    if covariance.shape != (count, count) or not count:
+        raise DataError(f"covariance has the shape {covariance.shape}, but must be square.")
+    _check_size(count)
+    variance = covariance.diagonal()
+    if not (np.isfinite(covariance).all() and variance.min() > 0):
+        asset = (~np.isfinite(covariance).all(axis=0) | ~(variance > 0)).argmax()
+        raise DataError(f"Column {asset} of covariance has no variance, or a missing value. Drop that asset.")
+    correlation = covariance / np.sqrt(np.outer(variance, variance))
+    if np.abs(correlation - correlation.T).max() > 1e-6 or np.abs(correlation).max() > 1 + 1e-6:
+        raise DataError("covariance is not symmetric, or implies a correlation beyond 1. Is it returns?")
+    order = np.arange(count)
+    if count > 2:
+        distance = np.sqrt(np.maximum(1 - correlation, 0) / 2)
+        # One matrix product gives all the distances between rows, several times faster than pdist.
+        products = distance @ distance.T
+        between = products.diagonal()[:, None] + products.diagonal() - 2 * products
+        order = leaves_list(linkage(np.sqrt(np.maximum(squareform(between, checks=False), 0)), "single"))
+    shares, weights = np.ones(count), np.empty(count)
+    _bisect(frozen(covariance[np.ix_(order, order)]), np.empty((2 * count, 2), np.int64), shares)
+    weights[order] = shares
+    return weights
+
+
+def _check_size(assets: int) -> None:
+    if assets > _MOST_ASSETS:
+        raise DataError(f"There are {assets:,} assets, and the limit is {_MOST_ASSETS:,}. Give one a column.")
+
+
+def _are_bars(data: Any) -> bool:
+    if isinstance(data, Panel):
+        return True
+    if not is_table(data):
+        return False
+    columns = data.collect_schema() if isinstance(data, pl.LazyFrame) else getattr(data, "column_names", None)
+    names = (part for name in columns or getattr(data, "columns", data) for part in np.ravel([name]))
+    return any(plain_name(name) in ("close", "adj_close") for name in names)
+
+
+def _columns(data: Any, what: str) -> tuple[Array, list[Any], Origin]:
+    """A table's or an array's numbers, with the names of the columns."""
+    origin, names = Origin(), None
+    if dependencies.is_pandas_dataframe(data):
+        data = data[[name for name, dtype in data.dtypes.items() if not _is_time(name, dtype.kind == "M")]]
+        origin, names = Origin("pandas", data.columns), list(data.columns)
+    elif is_table(data):
+        table, origin = to_polars(data, what)
+        names = [name for name, dtype in table.schema.items() if not _is_time(name, dtype.is_temporal())]
+        data = np.transpose([to_floats(table[name], name) for name in names])
+    try:
+        matrix = np.asarray(data if origin.index is None else data.astype(float), dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise DataError(f"{what} must hold numbers only, one column an asset: {error}") from None
+    if matrix.ndim != 2 or not matrix.size:
+        raise DataError(f"{what} has the shape {matrix.shape}. Give some rows, and one column an asset.")
+    return matrix, names or [f"column {number}" for number in range(matrix.shape[1])], origin
+
+
+def _is_time(name: Any, temporal: bool) -> bool:
+    return temporal or name in ("time", "date")
+
+
+def _returns_of(panel: Panel) -> Array:
+    """Times × symbols. Of several bars at one time, the last counts."""
+    _check_size(panel.symbol_count)
+    closes = np.full((len(panel.calendar), panel.symbol_count), np.nan)
+    closes[np.searchsorted(panel.calendar, panel.ticks), panel.codes] = panel.close
+    known = pl.DataFrame(closes, orient="row", nan_to_null=True).fill_null(strategy="forward").to_numpy()
+    changes: Array = closes[1:] / known[:-1] - 1
+    return changes
+
+
+def _covariance(returns: Array, names: list[Any]) -> Array:
+    """A missing return adds nothing to any sum, which keeps the matrix a true covariance."""
+    _check_size(returns.shape[1])
+    highest = np.fmax.reduce(returns, initial=-np.inf)
+    lowest = np.fmin.reduce(returns, initial=np.inf)
+    if (bad := ~(np.isfinite(highest - lowest) & (highest > lowest))).any():
+        raise DataError(
+            f"The returns of {some(names[asset] for asset in np.flatnonzero(bad))} never vary, or are "
+            "infinite, so their risk is unknown. Drop them, or pass more rows."
+        )
+    known = ~np.isnan(returns)
+    counts = known.sum(axis=0)
+    centred = np.where(known, returns, 0.0)
+    centred -= centred.sum(axis=0) / counts
+    centred *= known / np.sqrt(counts - 1)
+    covariance: Array = centred.T @ centred
+    return covariance
+
+
+@kernel
+def _cluster_variance(covariance: Array, first: int, stop: int) -> float:
+    """The variance of a run of assets, weighted by their inverse variances."""
+    variance = total = 0.0
+    for one in range(first, stop):
+        mixed = 0.0
+        for other in range(first, stop):
+            mixed += covariance[one, other] / covariance[other, other]
+        variance, total = variance + mixed / covariance[one, one], total + 1 / covariance[one, one]
+    return max(variance, 0.0) / (total * total)
+
+
+@kernel
+def _bisect(covariance: Array, waiting: Array, shares: Array) -> None:
+    waiting[0, 0], waiting[0, 1], count = 0, len(shares), 1
+    while count:
+        count -= 1
+        first, stop = waiting[count, 0], waiting[count, 1]
+        if stop - first > 1:
+            middle = (first + stop) // 2
+            left, right = (
+                _cluster_variance(covariance, first, middle),
+                _cluster_variance(covariance, middle, stop),
+            )
+            to_left = right / (left + right) if left + right > 0 else 0.5
+            for asset in range(first, stop):
+                shares[asset] *= to_left if asset < middle else 1 - to_left
+            waiting[count, 1], waiting[count + 1, 0], waiting[count + 1, 1] = middle, middle, stop
+            count += 2
