@@ -62,6 +62,8 @@ def as_tape(trades: Any, *, positive: bool | str = True) -> Tape:
     )
     if volume := next((name for name in _VOLUMES if name in frame.columns), None):
         frame = frame.rename({volume: "volume"})
+    if not {"price", "close", "adj_close"} & set(frame.columns):
+        raise DataError("The trades have no price or close column. Name their prices price.")
     are_ticks = "price" in frame.columns and "close" not in frame.columns
     panel = replace(as_panel(frame, positive=positive), origin=origin)
     # On bars, a side column is a signal, and says nothing of who traded.
@@ -79,6 +81,8 @@ def _read_sides(side: pl.Series) -> Array:
             f"side holds {side[int(wrong.argmax())]!r}, but must be +1 or buy where the buyer crossed the "
             "spread, and -1 or sell where the seller did. Without that column, the tick rule decides."
         )
+    if values.min() == 0 and values.max() == 1:
+        raise DataError("side holds only 1 and 0, and 0 means unknown. Write the sells as -1.")
     return values
 
 

@@ -120,8 +120,11 @@ def smallest_stationary_d(
         tested = [statistic for statistic in statistics if not math.isnan(statistic)]
         if tested and mackinnonp(np.quantile(tested, share, method="inverted_cdf"), "c", 1) <= p_value:
             return d
-    if np.diff(panel.starts).max() <= _FEWEST_TESTED:
-        raise DataError(f"Choosing d needs a symbol with more than {_FEWEST_TESTED} bars. Give d yourself.")
+    if not tested:
+        raise DataError(
+            f"Choosing d needs a symbol with more than {_FEWEST_TESTED} bars on which prices move. "
+            "Pass more bars, or give d yourself."
+        )
     return 1.0
 
 

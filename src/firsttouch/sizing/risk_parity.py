@@ -139,6 +139,8 @@ def _covariance(returns: Array, names: list[Any]) -> Array:
             f"The returns of {some(names[asset] for asset in np.flatnonzero(bad))} never vary, or are "
             "infinite, so their risk is unknown. Drop them, or pass more rows."
         )
+    if lowest.min() > 0 and highest.max() > 1:
+        raise DataError("The returns are all above 0, and look like prices. Pass their changes, or bars.")
     known = ~np.isnan(returns)
     counts = known.sum(axis=0)
     centred = np.where(known, returns, 0.0)

@@ -41,7 +41,9 @@ def sequential_bootstrap(trades: Any, size: int | None = None, seed: Any = None)
     size = count if size is None else check_count("size", size, 0)
     if size and not count:
         raise DataError("There is nothing to draw: trades has no rows, or only skipped ones.")
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng(
+        seed if seed is None or isinstance(seed, np.random.Generator) else check_count("seed", seed, 0)
+    )
     draws, done = np.empty(size, np.int64), 0
     # A round's tries cost about as much as working out its chances.
     tries = max(256, (count + spans.slots) // 8)

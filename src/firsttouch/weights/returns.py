@@ -73,7 +73,8 @@ def _event_rows(trades: Trades, panel: Panel, held: Array | int) -> Array:
         # An event's time may lie between its bar and a neighbour, but not at or beyond the neighbour.
         off = np.flatnonzero(ticks != panel.ticks[rows])
         at, first = rows[off], panel.starts[codes[off]]
-        early = (at > first) & (ticks[off] <= panel.ticks[at - 1])
+        rounded_up = ticks_like(table["time"].gather(off), panel.time, "trades", round_up=True)
+        early = (at > first) & (rounded_up <= panel.ticks[at - 1])
         late = (at < last[off]) & (ticks[off] >= panel.ticks[np.minimum(at + 1, last[off])])
         if (wrong := off[early | late]).size:
             who, when = panel.describe(rows[wrong[0]])
