@@ -1,0 +1,34 @@
+"""`firsttouch download`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def download(
+    symbols: Annotated[list[str], typer.Argument(help="Yahoo's symbols, such as AAPL SAP.DE.")],
+    out: Annotated[Path, typer.Option(help="The .csv or .parquet file to write.")] = Path("bars.csv"),
+    start: Annotated[
+        str | None, typer.Option(metavar="DATE", help="The first date, like 2020-01-31.")
+    ] = None,
+    end: Annotated[str | None, typer.Option(metavar="DATE", help="The last date, which is included.")] = None,
+    interval: Annotated[str, typer.Option(help="The bar size, such as 5m, 1h, 1d or 1wk.")] = "1d",
+) -> None:
+    """Download bars from Yahoo Finance. If symbols are missing, it names them and ends with exit code 1."""
+    from firsttouch.data.yahoo import describe_missing, fetch
+    from firsttouch.files import check_table_path, write_table
+
+    check_table_path(out)
+    downloaded = fetch(symbols, start, end, interval)
+    bars = downloaded.bars
+    if downloaded.missing and out.expanduser().exists():
+        print(f"{out} is left as it was, since the download is not whole.", file=sys.stderr)
+        out = out.with_stem(f"{out.stem}.partial")
+    write_table(bars, out)
+    count = bars["symbol"].n_unique()
+    print(f"Wrote {len(bars):,} bars of {count:,} symbol{'s' * (count > 1)} to {out}.")
+    if downloaded.missing:
+        print(describe_missing(downloaded.missing), file=sys.stderr)
+        raise typer.Exit(1)

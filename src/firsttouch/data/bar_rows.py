@@ -1,0 +1,173 @@
+"""From sheets to one table of bars with standard names and types, not yet checked."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from firsttouch.compiled import in_threads
+from firsttouch.data.bar_columns import BarColumns, find_bar_columns
+from firsttouch.data.formats import open_sheet, typed_sheet
+from firsttouch.data.numerals import read_numbers
+from firsttouch.data.options import Options
+from firsttouch.data.remarks import data_rows
+from firsttouch.data.sheet import Sheet, first_true
+from firsttouch.data.sources import find_files, unpack
+from firsttouch.data.timestamps import in_zone, read_times, with_clock
+from firsttouch.data.vocabulary import spellings
+from firsttouch.data.words import clean_text, read_text
+from firsttouch.data.zones import in_one_kind, with_trading_dates
+from firsttouch.errors import DataError
+from firsttouch.frames import Panel, to_polars
+from firsttouch.frames.names import BAR_COLUMNS
+from firsttouch.frames.times import to_ticks, zone_of
+
+_TRADE_PRICES = {"price", "tradeprice"}
+_TRADE_SIZES = {"size", "tradesize", "quantity", "qty", "amount"}
+
+
+@dataclass(frozen=True)
+class BarRows:
+    """Rows that have a close, each with its `line` and the number of its `file`."""
+
+    frame: pl.DataFrame
+    files: list[str]
+    """How each file's lines are cited: "a.csv, line"."""
+    headers: dict[str, str]
+    """The first file's own name for each column."""
+    empty: int
+    """How many rows had no close."""
+    trades: bool
+    """Whether the headers are those of single trades."""
+
+    def where(self, row: int) -> str:
+        """The file and line of a row, for a message."""
+        return f"{self.files[self.frame['file'][row]]} {self.frame['line'][row]}"
+
+
+def rows_from_files(source: Any, options: Options) -> BarRows:
+    """The bars in a file, several files, a folder or a glob."""
+    paths, collection = find_files(source)
+
+    def read(path: Path) -> list[BarRows]:
+        files = unpack(path)
+        named = collection or len(files) > 1
+        return [_from_file(open_sheet(file), options, file.stem if named else None) for file in files]
+
+    parts = [part for parts in in_threads(read, paths) for part in parts]
+    return parts[0] if len(parts) == 1 else _joined(parts)
+
+
+def rows_from_memory(table: Any, options: Options) -> BarRows:
+    """The bars in a table of any kind. Times and symbols that have a type keep it."""
+    wanted = (*BAR_COLUMNS, *_TRADE_PRICES, *_TRADE_SIZES, *options.columns.values())
+    frame = (
+        table.to_frame()
+        if isinstance(table, Panel)
+        else to_polars(table, "bars", wanted, lone_column="close")[0]
+    )
+    sheet = typed_sheet("The table of bars", frame, first_row=0)
+    return _from_sheet(sheet, find_bar_columns(sheet, options.columns), options, in_memory=True)
+
+
+def _from_file(sheet: Sheet, options: Options, symbol: str | None) -> BarRows:
+    found = find_bar_columns(sheet, options.columns)
+    key = next(iter(found.numbers.values()))["close"] if found.time is None else found.time
+    sheet = data_rows(sheet, key, timed=found.time is not None, whole_rows=True)
+    rows = _from_sheet(sheet, found, options, in_memory=False)
+    frame = rows.frame
+    if symbol is not None and "symbol" not in frame.columns:
+        frame = frame.with_columns(symbol=pl.lit(clean_text(symbol) or symbol))
+    if "time" in frame.columns:
+        if options.timezone is None and zone_of(frame["time"]) == "UTC":
+            frame = frame.with_columns(with_trading_dates(frame["time"]))
+        frame = frame.reverse() if _is_newest_first(frame) else frame
+    return replace(rows, frame=frame)
+
+
+def _from_sheet(sheet: Sheet, found: BarColumns, options: Options, in_memory: bool) -> BarRows:
+    positions = sorted({at for numbers in found.numbers.values() for at in numbers.values()})
+    values = dict(
+        zip(
+            positions,
+            read_numbers(sheet, [sheet.cells[at] for at in positions], options.decimal),
+            strict=True,
+        )
+    )
+    keys = sheet.rows.select("line", file=pl.lit(0, pl.UInt16))
+    if found.time is not None:
+        keys = keys.with_columns(time=_times(sheet, found.time, found.clock, options, in_memory))
+    if found.symbol is not None and (in_memory or sheet.cells[found.symbol].count()):
+        symbols = sheet.cells[found.symbol]
+        keys = keys.with_columns(symbol=symbols if in_memory else read_text(symbols))
+    parts = []
+    for symbol, numbers in found.numbers.items():
+        part = keys.hstack([values[at].alias(name) for name, at in numbers.items()])
+        part = part if symbol is None else part.with_columns(symbol=pl.lit(clean_text(symbol)))
+        has_close = part["close"].is_not_nan().fill_null(False)
+        parts.append(part if has_close.all() else part.filter(has_close))
+    frame = pl.concat(parts, how="diagonal_relaxed")
+    own = {"time": found.time, "symbol": found.symbol} | next(iter(found.numbers.values()))
+    headers = {name: sheet.cells[at].name for name, at in own.items() if at is not None}
+    if found.clock is not None:
+        headers["time"] += f" and {sheet.cells[found.clock].name}"
+    if None not in found.numbers:
+        headers["symbol"] = "the header"
+    spelled = {spellings(header)[-1] for header in headers.values()}
+    trades = bool(spelled & _TRADE_PRICES and spelled & _TRADE_SIZES) and not {"open", "high"} & set(headers)
+    # Symbols side by side have empty cells wherever their calendars differ.
+    empty = len(sheet) - len(frame) if len(parts) == 1 else 0
+    rows = BarRows(frame, [f"{sheet.name}, {sheet.unit}"], headers, empty, trades)
+    _check_keys(rows, sheet.name)
+    return rows
+
+
+def _times(sheet: Sheet, time: int, clock: int | None, options: Options, in_memory: bool) -> pl.Series:
+    column = sheet.cells[time] if clock is None else with_clock(sheet.cells[time], sheet.cells[clock])
+    if in_memory and column.dtype not in (pl.String, pl.Categorical):
+        return in_zone(sheet, column, options.timezone)
+    return read_times(sheet, [column], options.dayfirst, options.timezone)[0]
+
+
+def _check_keys(rows: BarRows, name: str) -> None:
+    if rows.frame.is_empty():
+        raise DataError(f"{name} has no bars: no row has a close. Export or download it again.")
+    for key in ("time", "symbol"):
+        if key in rows.frame.columns and (row := first_true(rows.frame[key].is_null())) is not None:
+            raise DataError(f"{rows.where(row)} has a close but no {key}. Fill it in or delete the row.")
+
+
+def _is_newest_first(frame: pl.DataFrame) -> bool:
+    ticks = to_ticks(frame["time"])
+    falls = ticks[1:] < ticks[:-1]
+    if not falls.any():
+        return False
+    rises = ticks[1:] > ticks[:-1]
+    if "symbol" in frame.columns and rises.any():
+        same = (frame["symbol"][1:] == frame["symbol"][:-1]).to_numpy()
+        falls, rises = falls & same, rises & same
+    return bool(np.any(falls) and not np.any(rises))
+
+
+def _joined(parts: Sequence[BarRows]) -> BarRows:
+    names = [part.files[0].rpartition(",")[0] for part in parts]
+    frames = [part.frame.with_columns(file=pl.lit(number, pl.UInt32)) for number, part in enumerate(parts)]
+    timed = ["time" in frame.columns for frame in frames]
+    if all(timed):
+        times = in_one_kind([frame["time"] for frame in frames], names)
+        frames = [frame.with_columns(time) for frame, time in zip(frames, times, strict=True)]
+    elif any(timed):
+        raise DataError(f"{names[timed.index(False)]} has no time column. Name it with columns (time=NAME).")
+    frame = pl.concat(frames, how="diagonal_relaxed", rechunk=True)
+    if "raw_close" in frame.columns:
+        frame = frame.with_columns(pl.col("raw_close").fill_null(pl.col("close")))
+    return BarRows(
+        frame,
+        [part.files[0] for part in parts],
+        {"symbol": "the file names"} | parts[0].headers,
+        sum(part.empty for part in parts),
+        all(part.trades for part in parts),
+    )

@@ -1,0 +1,158 @@
+"""From paths, folders, globs and archives to the bytes of each file, within the limits on size."""
+
+import glob
+import gzip
+import io
+import os
+import re
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from firsttouch.errors import DataError, did_you_mean
+
+MAX_BYTES = 2 * 2**30
+MAX_CELLS = 300_000_000
+MAX_COLUMNS = 50_000
+MAX_FILES = 50_000
+# Prices shrink 3 to 20 times when packed. A small archive may still unpack to `_ALWAYS_UNPACKED` bytes.
+MAX_UNPACKING = 100
+_ALWAYS_UNPACKED = 32 * 2**20
+
+_ENDINGS = re.compile(r"(?i)(\.(csv|tsv|txt|parquet|pq|arrow|feather|ipc|xlsx|xlsm|gz|zip))+$")
+_DAMAGE = (OSError, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError)
+
+
+@dataclass(frozen=True)
+class File:
+    """One file's name for messages, its name without endings, and its unpacked bytes."""
+
+    name: str
+    stem: str
+    content: bytes
+
+
+def is_paths(source: Any) -> bool:
+    """Whether `source` names files, as against holding data."""
+    named = source if isinstance(source, list | tuple) else [source]
+    return all(isinstance(path, str | os.PathLike) for path in named)
+
+
+def find_files(source: Any) -> tuple[list[Path], bool]:
+    """The files that `source` names, and whether it is a collection, in which names stand for symbols."""
+    if not is_paths(source):
+        raise DataError(f"Give the path of a file, not a {type(source).__name__}.")
+    named = source if isinstance(source, list | tuple) else [source]
+    paths = [Path(path).expanduser() for path in named]
+    found = list({file.resolve(): file for path in paths for file in _files_at(path)}.values())
+    if not found:
+        raise DataError("The list of files is empty. Name at least one.")
+    _check_file_count(len(found), str(named[0]))
+    return found, found != paths[:1]
+
+
+def _files_at(path: Path) -> list[Path]:
+    if path.is_dir():
+        files = sorted(file for file in path.iterdir() if _holds_data(file.name) and file.is_file())
+        if not files:
+            raise DataError(f"The folder {path} holds no CSV, Parquet, Arrow or xlsx file.")
+        return files
+    if path.exists():
+        return [path]
+    if re.search(r"[*?\[]", str(path)):
+        matches = map(Path, glob.iglob(str(path), recursive=True))  # noqa: PTH207 (Path.glob needs a root)
+        files = sorted(file for file in matches if file.is_file())
+        if not files:
+            raise DataError(f"No file matches {path}.")
+        return [file for file in files if _holds_data(file.name)] or files
+    beside = [file.name for file in path.parent.iterdir()] if path.parent.is_dir() else []
+    raise DataError(f"There is no file {path}.{did_you_mean(path.name, beside)}")
+
+
+def _holds_data(name: str) -> bool:
+    return bool(_ENDINGS.search(name)) and not re.match(r"(?i)\.|~\$|(readme|licen[cs]e)\b", name)
+
+
+def unpack(path: Path) -> list[File]:
+    """The file at `path`, or the files in it if it is an archive."""
+    name = str(path)
+    _check_bytes(path.stat().st_size, name)
+    with path.open("rb") as stream:
+        # A pipe does not know its size.
+        content = stream.read() if path.is_file() else stream.read(MAX_BYTES + 1)
+    _check_bytes(len(content), name)
+    room = min(MAX_BYTES, max(_ALWAYS_UNPACKED, MAX_UNPACKING * len(content)))
+    try:
+        if content.startswith(b"\x1f\x8b"):
+            content = _gunzip(content, room, name)
+        if content.startswith(b"PK\x03\x04"):
+            archive = zipfile.ZipFile(io.BytesIO(content))
+            _check_unpacked(sum(member.file_size for member in archive.infolist()), room, name)
+            if "xl/workbook.xml" not in archive.namelist():
+                return _members(archive, name)
+            _check_workbook(archive, name)
+    except _DAMAGE as error:
+        raise DataError(f"{name} is cut off, damaged or locked ({error}). Download it again.") from None
+    return [File(name, _ENDINGS.sub("", path.name), content)]
+
+
+def _gunzip(content: bytes, room: int, name: str) -> bytes:
+    unpacked = io.BytesIO()
+    with gzip.open(io.BytesIO(content)) as stream:
+        while piece := stream.read(2**22):
+            unpacked.write(piece)
+            _check_unpacked(unpacked.tell(), room, name)
+    return unpacked.getvalue()
+
+
+def _members(archive: zipfile.ZipFile, name: str) -> list[File]:
+    inside = [member for member in sorted(archive.namelist()) if _holds_data(PurePosixPath(member).name)]
+    # HistData and others pack a report beside the prices.
+    inside = [m for m in inside if not (m.endswith(".txt") and f"{m[:-4]}.csv" in archive.NameToInfo)]
+    if not inside:
+        raise DataError(f"{name} holds no CSV, Parquet or Arrow file.")
+    _check_file_count(len(inside), name)
+    files = [File(f"{m} in {name}", _ENDINGS.sub("", PurePosixPath(m).name), archive.read(m)) for m in inside]
+    for file in files:
+        if file.content.startswith((b"PK\x03\x04", b"\x1f\x8b")):
+            raise DataError(f"{file.name} is packed twice. Unpack {name} first.")
+    return files
+
+
+def _check_workbook(archive: zipfile.ZipFile, name: str) -> None:
+    """A sheet is read as a full rectangle, so one stray cell far away can ask for any amount of memory."""
+    for member in archive.namelist():
+        if member.startswith("xl/worksheets/sheet"):
+            sheet = archive.read(member)
+            letters = max(map(len, set(re.findall(rb'<c r="([A-Z]+)', sheet))), default=0)
+            rows = max(map(int, re.findall(rb'<row r="(\d{1,9})', sheet)), default=0)
+            if rows * min(26**letters, 16_384) > MAX_CELLS and len(sheet) < rows * 26**letters // 4:
+                raise DataError(f"{name} has a cell far outside its table. Delete it, or save as CSV.")
+
+
+def check_shape(rows: int, columns: int, name: str) -> None:
+    """Refuse a table with too many columns or cells."""
+    if columns > MAX_COLUMNS:
+        raise DataError(f"{name} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. Split it.")
+    if rows * columns > MAX_CELLS:
+        raise DataError(f"{name} has {rows * columns:,} cells, and the limit is {MAX_CELLS:,}. Split it.")
+
+
+def _check_bytes(size: int, name: str) -> None:
+    if size > MAX_BYTES:
+        raise DataError(f"{name} is larger than the limit of {MAX_BYTES / 2**30:g} GiB a file. Split it.")
+
+
+def _check_unpacked(size: int, room: int, name: str) -> None:
+    if size > room:
+        raise DataError(
+            f"{name} unpacks to more than {room / 2**20:,.0f} MiB, the limit for an archive of its size. "
+            "If you trust it, unpack it yourself, or save it as CSV."
+        )
+
+
+def _check_file_count(count: int, name: str) -> None:
+    if count > MAX_FILES:
+        raise DataError(f"{name} holds {count:,} files, and the limit is {MAX_FILES:,}. Read fewer at once.")

@@ -1,0 +1,80 @@
+"""Columns of words: symbols and other text, sides, and yes or no."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from typing import Any
+
+import polars as pl
+
+from firsttouch.data.numerals import MISSING
+from firsttouch.data.sheet import Sheet, first_true
+from firsttouch.files import FORMULA_START
+
+_TRUTHS = {
+    **dict.fromkeys(
+        ("true", "t", "yes", "y", "1", "wahr", "ja", "verdadero", "sí", "si", "vrai", "oui"), True
+    ),
+    **dict.fromkeys(("false", "f", "no", "n", "0", "falsch", "nein", "falso", "faux", "non"), False),
+}
+_SIDES = {
+    1: r"\+?1|true|b|l|bot|bto|btc|cover|(market |limit |you )?(buy|bought|long|kauf|compra|achat)\b.*",
+    -1: r"-1|\(1\)|1-|s|ss|sld|sto|stc|(market |limit |you )?(sell|sold|short|verkauf|venta|vente)\b.*",
+    0: r"-?0|false|flat|hold|neutral",
+}
+
+
+def read_text(column: pl.Series) -> pl.Series:
+    """Text as it was meant: no padding, control characters or spreadsheet guards. Empty is null."""
+    if column.dtype.is_float() and (column % 1 == 0).all():
+        column = column.cast(pl.Int64)
+    return _by_distinct(column.cast(pl.String), clean_text, pl.String())
+
+
+def clean_text(cell: str) -> str | None:
+    """One cell of `read_text`."""
+    if cell.isascii() and cell.isalnum():
+        return cell
+    cell = re.sub(r"\x1b\[[\d;]*m|[\0\u200b\ufeff]", "", unicodedata.normalize("NFC", cell))
+    cell = re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", re.sub(f"^'(?='*{FORMULA_START})", "", cell.strip())).strip()
+    return re.sub(r'^="(.*)"$', r"\1", cell) or None
+
+
+def read_sides(sheet: Sheet, column: pl.Series) -> pl.Series:
+    """Sides as 1, -1 and 0."""
+    return _read_words(sheet, column, side_of, pl.Int8(), "1, -1 or 0, buy or sell, long or short")
+
+
+def read_truths(sheet: Sheet, column: pl.Series) -> pl.Series:
+    """A column of true and false."""
+    return _read_words(
+        sheet, column, lambda cell: _TRUTHS.get(_bare(cell)), pl.Boolean(), "true or false, 1 or 0, yes or no"
+    )
+
+
+def side_of(cell: str) -> int | None:
+    """The side that a word or number names, if any."""
+    return next((side for side, words in _SIDES.items() if re.fullmatch(words, _bare(cell))), None)
+
+
+def _bare(cell: str) -> str:
+    word = unicodedata.normalize("NFKC", clean_text(cell) or "").lower().replace("−", "-").replace("_", " ")
+    return re.sub(r"(?<=\d)[.,]0*(e\+?0+)?(?=$|[)-])|\.$", "", word)
+
+
+def _read_words(
+    sheet: Sheet, column: pl.Series, meaning: Callable[[str], Any], dtype: pl.DataType, allowed: str
+) -> pl.Series:
+    text = column.cast(pl.String)
+    values = _by_distinct(text, meaning, dtype)
+    if (row := first_true(values.is_null() & ~text.str.contains(MISSING))) is not None:
+        raise sheet.fault(row, text, f"but must be {allowed}. Mend or delete that row.")
+    return values
+
+
+def _by_distinct(text: pl.Series, convert: Callable[[str], Any], dtype: pl.DataType) -> pl.Series:
+    distinct = text.unique().drop_nulls()
+    converted = pl.Series([convert(cell) for cell in distinct], dtype=dtype)
+    if dtype == pl.String and converted.equals(distinct):
+        return text
+    return text.replace_strict(distinct, converted, default=None, return_dtype=dtype)
