@@ -1,0 +1,25 @@
+"""A portfolio that picks rows from a table of trades.
+
+`backtest` does it all in one call. To run many, keep its stages: `open_market` once for the bars,
+`prepare_trades` once for each table of trades, and `run_portfolio` for each set of sizes or rules.
+"""
+
+from firsttouch.portfolio.market import Market, open_market
+from firsttouch.portfolio.preparing import PreparedTrades, prepare_trades
+from firsttouch.portfolio.result import Backtest
+from firsttouch.portfolio.rules import ALLOCATIONS, Rules, resolve_rules
+from firsttouch.portfolio.running import backtest, decide_last_close, run_portfolio
+
+__all__ = [
+    "ALLOCATIONS",
+    "Backtest",
+    "Market",
+    "PreparedTrades",
+    "Rules",
+    "backtest",
+    "decide_last_close",
+    "open_market",
+    "prepare_trades",
+    "resolve_rules",
+    "run_portfolio",
+]

@@ -1,0 +1,237 @@
+"""The portfolio's loop: at each close it books the fills since the last one, values the book and decides.
+
+A trade's later fills are in the arrays, but a decision reads only what its close could know: the cash, the
+closes, and which sales are pending.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from firsttouch.compiled import Array, inline_kernel, kernel
+from firsttouch.portfolio.preparing import NEVER, TradeArrays
+
+POSITION = np.dtype(
+    [
+        *((name, np.int64) for name in ("trade", "symbol", "row", "entry_tick", "exit_tick", "signal_tick")),
+        # The steps of the fills, and their places among all orders; -1 until they happen.
+        *((name, np.int64) for name in ("entry_step", "exit_step", "entry_order", "exit_order")),
+        *((name, np.float64) for name in ("quantity", "entry_price", "exit_price", "entry_fee", "exit_fee")),
+    ]
+)
+"""An order that waits, a holding, or a closed position. `row` is the symbol's latest bar."""
+
+ACCOUNT = np.dtype(
+    [("cash", np.float64), *((name, np.int64) for name in ("held", "new", "closed", "orders", "ruin_step"))]
+)
+"""The totals. The book has `held` positions, of which the last `new` were decided at the latest close."""
+
+
+class Prices(NamedTuple):
+    close: Array
+    steps: Array
+    starts: Array
+    name_order: Array
+    calendar: Array
+    years: Array
+
+
+class Terms(NamedTuple):
+    slots: int
+    fractional: bool
+    fee_per_share: float
+    min_fee: float
+    max_fee: float
+    slippage: float
+    borrow_rate: float
+
+
+class Books(NamedTuple):
+    account: Array
+    book: Array
+    closed: Array
+    in_book: Array
+    """True for each symbol that is held or ordered."""
+    heap: Array
+    equity: Array
+    invested: Array
+
+
+@kernel
+def run_closes(
+    prices: Prices,
+    trades: TradeArrays,
+    size: Array,
+    rank: Array,
+    terms: Terms,
+    books: Books,
+    first: int,
+    resume: bool,
+    pause: bool,
+) -> int:
+    """Run from the step `first`. With `pause`, return each step that has new orders, before they can fill.
+
+    `resume` carries on from such a step. The number of steps is returned at the end.
+    """
+    account, book = books.account[0], books.book
+    for step in range(first, len(prices.calendar)):
+        if account.ruin_step < 0 and not (resume and step == first):
+            _settle(prices, terms, books, step, prices.years[step])
+            if _value(prices, books, step) <= 0:
+                account.ruin_step = step
+                for place in range(account.held):
+                    book[place].entry_tick = NEVER
+                    book[place].exit_tick = prices.calendar[step]
+                    book[place].exit_price = prices.close[book[place].row]
+            else:
+                decide(prices, trades, size, rank, terms, books, step)
+                if pause and account.new:
+                    return step
+        if account.new or account.ruin_step == step:
+            _settle(prices, terms, books, step, 0.0)
+            account.new = 0
+            _value(prices, books, step)
+        elif account.ruin_step >= 0:
+            books.equity[step] = account.cash
+    return len(prices.calendar)
+
+
+@inline_kernel
+def _value(prices: Prices, books: Books, step: int) -> float:
+    equity, invested = books.account[0].cash, 0.0
+    for place in range(books.account[0].held):
+        position = books.book[place]
+        if position.entry_step >= 0:
+            value = position.quantity * prices.close[position.row]
+            equity += value
+            invested += abs(value)
+    books.equity[step], books.invested[step] = equity, invested
+    return equity  # type: ignore[no-any-return]
+
+
+@kernel
+def _settle(prices: Prices, terms: Terms, books: Books, step: int, years: float) -> None:
+    """Book the fills up to a close, sales first, and move every position on to its latest bar."""
+    account, book, now = books.account[0], books.book, prices.calendar[step]
+    for place in range(account.held):
+        position = book[place]
+        if position.entry_step >= 0:
+            if position.quantity < 0:
+                borrow = -position.quantity * prices.close[position.row] * terms.borrow_rate * years
+                account.cash -= borrow
+                position.exit_fee += borrow
+            if position.exit_tick <= now:
+                _leave(account, position, terms, step)
+    kept = 0
+    for place in range(account.held):
+        position = book[place]
+        if position.entry_step < 0 and position.entry_tick <= now:
+            position.entry_price *= 1 + terms.slippage * np.sign(position.quantity)
+            position.entry_fee = _fee(position.quantity, position.entry_price, terms)
+            position.entry_step, position.entry_order = step, account.orders
+            account.cash -= position.quantity * position.entry_price + position.entry_fee
+            account.orders += 1
+            if position.exit_tick <= now:
+                _leave(account, position, terms, step)
+        if position.exit_tick <= now:
+            books.in_book[position.symbol] = False
+            if position.entry_step >= 0:
+                books.closed[account.closed] = position
+                account.closed += 1
+            continue
+        if position.row + 1 < prices.starts[position.symbol + 1] and prices.steps[position.row + 1] <= step:
+            position.row += 1
+        if kept < place:
+            book[kept] = position
+        kept += 1
+    account.held = kept
+
+
+@kernel
+def _leave(account: Any, position: Any, terms: Terms, step: int) -> None:
+    position.exit_price *= 1 - terms.slippage * np.sign(position.quantity)
+    fee = _fee(position.quantity, position.exit_price, terms)
+    position.exit_fee += fee
+    position.exit_step, position.exit_order = step, account.orders
+    account.cash += position.quantity * position.exit_price - fee
+    account.orders += 1
+
+
+@inline_kernel
+def _fee(quantity: float, price: float, terms: Terms) -> float:
+    return min(max(abs(quantity) * terms.fee_per_share, terms.min_fee), abs(quantity) * price * terms.max_fee)
+
+
+@kernel
+def decide(
+    prices: Prices, trades: TradeArrays, size: Array, rank: Array, terms: Terms, books: Books, step: int
+) -> None:
+    """Give each free slot to the best-ranked signal of this close whose symbol is not in the book."""
+    account, book, heap, equity = books.account[0], books.book, books.heap, books.equity[step]
+    free_slots, free_cash = terms.slots, equity
+    for place in range(account.held):
+        position = book[place]
+        if position.entry_step < 0 or position.signal_tick > prices.calendar[step]:
+            free_slots -= 1
+            free_cash -= abs(position.quantity) * prices.close[position.row]
+    if free_slots <= 0:
+        return
+    count = 0
+    for queued in range(trades.offsets[step], trades.offsets[step + 1]):
+        trade = trades.queue[queued]
+        if size[trade] > 0 and not books.in_book[trades.symbol[trade]]:
+            heap[count].rank = -np.inf if np.isnan(rank[trade]) else rank[trade]
+            heap[count].tie = prices.name_order[trades.symbol[trade]] * len(size) + trade
+            count += 1
+    for parent in range(count // 2 - 1, -1, -1):
+        _sift(heap, parent, count)
+    # What rounding leaves of the cash must not take a slot.
+    while count and free_slots and free_cash > 1e-9 * equity:
+        trade = heap[0].tie % len(size)
+        count -= 1
+        heap[0] = heap[count]
+        _sift(heap, 0, count)
+        close = prices.close[trades.row[trade]]
+        quantity = min(equity / terms.slots * size[trade], free_cash) / close
+        if not terms.fractional:
+            quantity = np.floor(quantity * (1 + 1e-12))
+        if quantity > 0 and not books.in_book[trades.symbol[trade]]:
+            _order(book[account.held], trades, trade, quantity)
+            books.in_book[trades.symbol[trade]] = True
+            account.held += 1
+            account.new += 1
+            free_slots -= 1
+            free_cash -= quantity * close
+
+
+@inline_kernel
+def _order(position: Any, trades: TradeArrays, trade: int, quantity: float) -> None:
+    position.trade, position.symbol, position.row = trade, trades.symbol[trade], trades.row[trade]
+    position.quantity, position.signal_tick = quantity * trades.side[trade], trades.signal_tick[trade]
+    position.entry_tick, position.entry_price = trades.entry_tick[trade], trades.entry_price[trade]
+    position.exit_tick, position.exit_price = trades.exit_tick[trade], trades.exit_price[trade]
+    position.entry_step = position.exit_step = position.entry_order = position.exit_order = -1
+    position.entry_fee = position.exit_fee = 0.0
+
+
+CANDIDATE = np.dtype([("rank", np.float64), ("tie", np.int64)])
+"""A place in the heap. `tie` holds the order of the symbol's name and then the trade's row."""
+
+
+@kernel
+def _sift(heap: Array, parent: int, count: int) -> None:
+    rank, tie = heap[parent].rank, heap[parent].tie
+    while 2 * parent + 1 < count:
+        child = 2 * parent + 1
+        if child + 1 < count and _before(heap[child + 1], heap[child].rank, heap[child].tie):
+            child += 1
+        if not _before(heap[child], rank, tie):
+            break
+        heap[parent] = heap[child]
+        parent = child
+    heap[parent].rank, heap[parent].tie = rank, tie
+
+
+@inline_kernel
+def _before(candidate: Any, rank: float, tie: int) -> bool:
+    return candidate.rank > rank or (candidate.rank == rank and candidate.tie < tie)  # type: ignore[no-any-return]

@@ -1,0 +1,75 @@
+"""What a portfolio is measured against, on the portfolio's calendar."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from firsttouch.compiled import Array, kernel
+from firsttouch.errors import DataError, some
+from firsttouch.frames import Panel, as_panel
+from firsttouch.frames.times import DAY, are_dates, day_numbers, show_time, tick_length, ticks_like, to_ticks
+
+# Two exchanges' holidays can leave this many days between their first bars, or their last.
+_HOLIDAY_DAYS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Benchmark:
+    """One value for each close of a period."""
+
+    growth: Array
+    """What 1 at the first close has become."""
+    priced: Array
+    """True where the benchmark has a new price. Alpha and beta are measured between those closes."""
+
+    @property
+    def returns(self) -> Array:
+        """The return into each close but the first."""
+        return np.asarray(self.growth[1:] / self.growth[:-1] - 1)
+
+
+def equal_weight_benchmark(panel: Panel, steps: Array, count: int) -> Benchmark:
+    """Equal parts of every listed symbol, rebalanced at each close, without costs."""
+    sums = np.zeros(count)
+    _add_returns(panel.close, steps, panel.starts, sums)
+    closes = np.arange(count)
+    arrived, left = (np.sort(steps[rows]) for rows in (panel.starts[:-1], panel.starts[1:] - 1))
+    listed = np.searchsorted(arrived, closes) - np.searchsorted(left, closes)
+    return Benchmark(np.cumprod(1 + sums / np.maximum(listed, 1)), np.ones(count, bool))
+
+
+@kernel
+def _add_returns(close: Array, steps: Array, starts: Array, sums: Array) -> None:
+    for symbol in range(len(starts) - 1):
+        for row in range(starts[symbol] + 1, starts[symbol + 1]):
+            if 0 < steps[row] < len(sums):
+                sums[steps[row]] += close[row] / close[row - 1] - 1
+
+
+def aligned_benchmark(bars: Any, times: pl.Series, adjust: bool) -> Benchmark:
+    """One symbol's last known close at each of `times`. A close with a date alone is known at the day's end."""
+    try:
+        panel = as_panel(bars, adjust=adjust)
+    except DataError as error:
+        raise DataError(f"In the benchmark: {error}") from None
+    if panel.symbols is not None and panel.symbol_count > 1:
+        raise DataError(f"The benchmark has several symbols ({some(panel.symbols)}). Pass one of them.")
+    tick = tick_length(times.dtype)
+    if tick is not None and not panel.time.dtype.is_integer() and (are_dates(times) or are_dates(panel.time)):
+        own, wanted, day = day_numbers(panel.time), day_numbers(times), 1
+        known = wanted - np.append(wanted[1:] == wanted[:-1], False)
+    else:
+        own, wanted = ticks_like(panel.time, times, "the benchmark", round_up=True), to_ticks(times)
+        known, day = wanted, DAY // tick if tick else 0
+    slack = min(_HOLIDAY_DAYS * day, (wanted[-1] - wanted[0]) // 10)
+    if own[0] > wanted[0] + slack or own[-1] < wanted[-1] - slack:
+        raise DataError(
+            f"The benchmark runs from {show_time(panel.time[0])} to {show_time(panel.time[-1])}, which does not "
+            f"cover {show_time(times[0])} to {show_time(times[-1])}. Pass a longer one, or set start and end."
+        )
+    rows = np.searchsorted(own, known, "right") - 1
+    priced = np.append(rows[0] >= 0 and own[rows[0]] == wanted[0], rows[1:] > rows[:-1])
+    closes = panel.close[np.maximum(rows, 0)]
+    return Benchmark(closes / closes[0], priced)

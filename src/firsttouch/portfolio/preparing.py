@@ -1,0 +1,231 @@
+"""A table of trades as the arrays that a portfolio runs on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from narwhals import dependencies
+
+from firsttouch.compiled import Array, frozen, kernel
+from firsttouch.errors import DataError, some
+from firsttouch.frames import Origin, Panel, to_polars, to_series
+from firsttouch.frames.door import require_columns, to_floats
+from firsttouch.frames.times import are_dates, as_times, ticks_like, wall_clock
+from firsttouch.portfolio.market import Market
+
+NEVER = np.iinfo(np.int64).max
+"""The tick of what has not happened."""
+
+_REQUIRED = ("time", "entry_time", "entry_price", "exit_time", "exit_price")
+_OPTIONAL = ("symbol", "side", "bar", "barrier", "exit_signal_time", "realized_return")
+
+
+class TradeArrays(NamedTuple):
+    """One value for each row of the trades, but for `queue` and `offsets`."""
+
+    symbol: Array
+    row: Array
+    """The event's row in the panel."""
+    side: Array
+    entry_tick: Array
+    entry_price: Array
+    exit_tick: Array
+    exit_price: Array
+    signal_tick: Array
+    """The close from which the trade's sale is known to be pending."""
+    queue: Array
+    """The trades that can be taken in the period, in order of step."""
+    offsets: Array
+    """Step `s` has the trades `queue[offsets[s] : offsets[s + 1]]`."""
+
+
+@dataclass(frozen=True, eq=False)
+class PreparedTrades:
+    """Trades on a market's calendar, ready to be run with any sizes, ranks and rules."""
+
+    market: Market
+    arrays: TradeArrays
+    barrier: pl.Series | None
+    origin: Origin
+
+    def __len__(self) -> int:
+        return len(self.arrays.row)
+
+    @cached_property
+    def default_rank(self) -> Array:
+        return frozen(self.market.traded_value[self.arrays.row])
+
+    @cached_property
+    def full_size(self) -> Array:
+        return frozen(np.ones(len(self)))
+
+    @property
+    def first_decision(self) -> int:
+        """The first step that has a trade to take; 0 if none has."""
+        return int(np.argmax(self.arrays.offsets[1:] > 0))
+
+    def sizes(self, size: Any) -> Array:
+        """A user's sizes, checked, as one value a trade."""
+        if size is None:
+            return self.full_size
+        values = self._per_trade(size, "size")
+        if (outside := (values < 0) | (values > 1)).any():
+            raise DataError(
+                f"size is {values[outside.argmax()]:g} in row {outside.argmax()}, but must lie between 0 and 1. "
+                "The trade's side gives the direction, and slots the size of a full position."
+            )
+        return values
+
+    def ranks(self, rank: Any) -> Array:
+        """A user's ranks as one value a trade."""
+        return self.default_rank if rank is None else self._per_trade(rank, "rank")
+
+    def _per_trade(self, values: Any, what: str) -> Array:
+        if np.isscalar(values) and not isinstance(values, str):
+            return frozen(np.full(len(self), values))
+        index = self.origin.index
+        if index is not None and dependencies.is_pandas_series(values) and not values.index.equals(index):
+            if values.index.is_unique and index.isin(values.index).all():
+                values = values.reindex(index)
+            elif not values.index.equals(type(values)(range(len(index))).index):
+                raise DataError(f"{what} has another index than the trades. Pass its .to_numpy().")
+        if not (isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "biuf"):
+            values = to_floats(to_series(values, what), what)
+        if len(values) != len(self):
+            raise DataError(
+                f"{what} has {len(values):,} values for {len(self):,} trades. Give one value a trade."
+            )
+        return frozen(values)
+
+
+def prepare_trades(market: Market, trades: Any) -> PreparedTrades:
+    """Check a table of trades and line it up with a market. Events outside the period are never taken."""
+    frame, origin = to_polars(trades, "trades", (*_REQUIRED, *_OPTIONAL))
+    require_columns(frame, _REQUIRED, "trades")
+    panel = market.panel
+    codes = panel.codes_of(frame, "trades")
+    if (codes < 0).any():
+        unknown = frame["symbol"].filter(codes < 0).unique(maintain_order=True)
+        raise DataError(
+            f"The trades name {some(unknown)}, which the bars lack. Pass the bars they came from."
+        )
+    rows = _event_rows(panel, frame, codes)
+    side = to_floats(frame["side"], "side") if "side" in frame.columns else np.ones(len(frame))
+    barrier = frame["barrier"] if "barrier" in frame.columns else None
+    live = (rows >= 0) & (side != 0) & ~_ended_by(barrier, "skipped")
+    entry_tick, exit_tick = (_fill_ticks(panel, frame[name]) for name in ("entry_time", "exit_time"))
+    entry_price, exit_price = (frozen(to_floats(frame[name], name)) for name in ("entry_price", "exit_price"))
+    if "exit_signal_time" in frame.columns:
+        signal_tick = _fill_ticks(panel, frame["exit_signal_time"])
+    else:
+        # A trade that enters at its event's close also sells at the close of its signal, with no notice.
+        announced = _ended_by(barrier, "signal") & (entry_tick > panel.ticks[rows]) & (exit_tick < NEVER)
+        signal_tick = _closes_before_exits(panel, codes, exit_tick, announced)
+    _refuse_price_units(frame, side, entry_price, exit_price)
+    queue, offsets = np.empty(len(frame), np.int64), np.zeros(len(market) + 2, np.int64)
+    _queue_by_step(frozen(live, np.bool_), rows, market.steps, queue, offsets)
+    fills = (entry_tick, entry_price, exit_tick, exit_price, signal_tick)
+    queued = (frozen(queue[: offsets[-1]], np.int64), frozen(offsets[:-1], np.int64))
+    arrays = TradeArrays(codes, rows, frozen(side), *fills, *queued)
+    _refuse_impossible(panel, arrays, live)
+    return PreparedTrades(market, arrays, barrier, origin)
+
+
+def _ended_by(barrier: pl.Series | None, name: str) -> Any:
+    if barrier is None or (isinstance(barrier.dtype, pl.Enum) and name not in barrier.dtype.categories):
+        return np.False_
+    text = barrier if barrier.dtype in (pl.Enum, pl.Categorical) else barrier.cast(pl.String)
+    return text.eq_missing(name).to_numpy()
+
+
+def _event_rows(panel: Panel, frame: pl.DataFrame, codes: Array) -> Array:
+    """The bar at whose close each trade is decided; -1 for an event before its symbol's first bar."""
+    times = _like_bars(panel, frame["time"])
+    if "bar" not in frame.columns or times.has_nulls() or not frame["bar"].dtype.is_integer():
+        return frozen(panel.locate(codes, times, "trades", "before"), np.int64)
+    bars = frame["bar"].cast(pl.Int64).fill_null(0).to_numpy()
+    rows = np.clip(panel.starts[codes] + bars, panel.starts[codes], panel.starts[1:][codes] - 1)
+    # `bar` is a shortcut. It is wrong for other bars than the trades came from, and for events between bars.
+    astray = np.flatnonzero(panel.ticks[rows] != ticks_like(times, panel.time, "trades"))
+    if len(astray):
+        before, after = (panel.locate(codes[astray], times[astray], "trades", s) for s in ("before", "after"))  # type: ignore[arg-type]
+        rows[astray] = np.where(rows[astray] == after, after, before)
+    return frozen(rows, np.int64)
+
+
+def _like_bars(panel: Panel, times: pl.Series) -> pl.Series:
+    """Against daily bars, a time of day belongs to its date's bar."""
+    times = as_times(times, f"The trades' {times.name}")
+    if isinstance(times.dtype, pl.Datetime) and not are_dates(times) and are_dates(panel.time):
+        return wall_clock(times).dt.date()
+    return times
+
+
+def _fill_ticks(panel: Panel, times: pl.Series) -> Array:
+    if times.null_count() == len(times):
+        return frozen(np.full(len(times), NEVER), np.int64)
+    times = _like_bars(panel, times)
+    known = times.is_not_null().to_numpy()
+    filled = times.fill_null(times[int(known.argmax()) :].head(1)) if times.has_nulls() else times
+    ticks = ticks_like(filled, panel.time, "trades", round_up=True)
+    return frozen(np.where(known, ticks, NEVER), np.int64)
+
+
+def _closes_before_exits(panel: Panel, codes: Array, exit_tick: Array, announced: Array) -> Array:
+    ticks = np.full(len(codes), NEVER)
+    if announced.any():
+        just_before = pl.Series(exit_tick[announced] - 1).cast(panel.time.dtype)
+        ticks[announced] = panel.ticks[panel.locate(codes[announced], just_before, "trades", "before")]
+    return frozen(ticks, np.int64)
+
+
+def _refuse_price_units(frame: pl.DataFrame, side: Array, entry_price: Array, exit_price: Array) -> None:
+    if "realized_return" not in frame.columns:
+        return
+    stated = to_floats(frame["realized_return"], "realized_return")
+    moved = np.flatnonzero(np.abs(stated) > 0)[:100]
+    gain = side[moved] * (exit_price[moved] - entry_price[moved])
+    if np.allclose(stated[moved], gain, 1e-6, 0) and not np.allclose(
+        gain * entry_price[moved], gain, 1e-5, 0
+    ):
+        raise DataError(
+            'These trades were made with unit="price", and a portfolio needs returns. '
+            "Give the barriers as shares of the price instead."
+        )
+
+
+def _refuse_impossible(panel: Panel, trades: TradeArrays, live: Array) -> None:
+    entered = trades.entry_tick < NEVER
+    left = entered & (trades.exit_tick < NEVER)
+    faults = {
+        "has a side other than -1, 0 or 1": np.abs(trades.side) != 1,
+        "has an entry_time but no positive entry_price": entered & ~_is_price(trades.entry_price),
+        "has an exit_time but no positive exit_price": left & ~_is_price(trades.exit_price),
+        "enters before its event": trades.entry_tick < panel.ticks[trades.row],
+        "exits before it enters": left & (trades.exit_tick < trades.entry_tick),
+    }
+    for fault, found in faults.items():
+        if (found := found & live).any():
+            who, when = panel.describe(trades.row[found.argmax()])
+            raise DataError(f"Row {found.argmax()} of the trades ({who} {when}) {fault}. Mend or drop it.")
+
+
+def _is_price(values: Array) -> Array:
+    return (values > 0) & (values < np.inf)
+
+
+@kernel
+def _queue_by_step(live: Array, rows: Array, steps: Array, queue: Array, offsets: Array) -> None:
+    """A counting sort. `offsets` has two more places than there are steps."""
+    count = len(offsets) - 2
+    for trade in range(len(rows)):
+        if live[trade] and 0 <= steps[rows[trade]] < count:
+            offsets[steps[rows[trade]] + 2] += 1
+    for step in range(count):
+        offsets[step + 2] += offsets[step + 1]
+    for trade in range(len(rows)):
+        if live[trade] and 0 <= steps[rows[trade]] < count:
+            queue[offsets[steps[rows[trade]] + 1]] = trade
+            offsets[steps[rows[trade]] + 1] += 1
