@@ -1,0 +1,18 @@
+"""Whether a filter helped, or was lucky."""
+
+from firsttouch.verdict.bootstrap import max_t_test, sharpe_change_interval
+from firsttouch.verdict.judging import Scenario, Verdict, judge
+from firsttouch.verdict.random_filters import random_filter_equity
+from firsttouch.verdict.skill import skill_returns
+from firsttouch.verdict.wording import in_words
+
+__all__ = [
+    "Scenario",
+    "Verdict",
+    "in_words",
+    "judge",
+    "max_t_test",
+    "random_filter_equity",
+    "sharpe_change_interval",
+    "skill_returns",
+]
