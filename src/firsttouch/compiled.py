@@ -81,9 +81,12 @@ def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Re
         return [work(job) for job in jobs]
     pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_this_thread, "alone", True))
     try:
-        return list(pool.map(work, jobs))
-    finally:
-        pool.shutdown(cancel_futures=True)
+        results = list(pool.map(work, jobs))
+    except BaseException:
+        pool.shutdown(wait=False, cancel_futures=True)  # an interrupt should not wait for a slow job
+        raise
+    pool.shutdown()
+    return results
 
 
 def share_out(work: Callable[[int, int], Result], count: int, grain: int = 50_000) -> list[Result]:

@@ -1,35 +1,42 @@
 """The list of commands, and how their failures reach the user."""
 
 import importlib
+import inspect
 import sys
 
 import typer
 
+from firsttouch.cli.setting_flags import with_setting_flags
 from firsttouch.errors import FirstTouchError
 
 # Each is a function of that name, in the module of that name.
 COMMANDS = ("study", "orders", "sweep", "audit", "label", "check", "resample", "download")
 
 
-def build_app(commands: tuple[str, ...] = COMMANDS) -> typer.Typer:
-    """The Typer application."""
+def build_app(asked: str | None) -> typer.Typer:
+    """The application with the one command that was asked for, or else with the names of all."""
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
     @app.callback()
     def firsttouch() -> None:
         """Find out whether a machine-learning filter makes your trading rule better."""
 
-    for name in commands:
-        app.command(name)(getattr(importlib.import_module(f"firsttouch.cli.{name}"), name))
+    for name in [asked] if asked in COMMANDS else COMMANDS:
+        command = getattr(importlib.import_module(f"firsttouch.cli.{name}"), name)
+        if name != asked:
+            app.command(name, help=inspect.getdoc(command))(lambda: None)
+        elif "settings" in inspect.signature(command).parameters:
+            app.command(name)(with_setting_flags(command))
+        else:
+            app.command(name)(command)
     return app
 
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the command line. A fault in the input ends in one message and exit code 1."""
     arguments = sys.argv[1:] if arguments is None else arguments
-    asked = tuple(name for name in COMMANDS if arguments[:1] == [name])
     try:
-        build_app(asked or COMMANDS)(arguments, prog_name="firsttouch")
+        build_app(arguments[0] if arguments else None)(arguments, prog_name="firsttouch")
     except (FirstTouchError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)

@@ -26,8 +26,8 @@ _KEYS = ("time", "symbol")
 _ANSWERS = "Return one value a bar, or a table with time and symbol columns."
 
 
-def load_function(reference: str) -> Callable[..., Any]:
-    """Run the file of `"file.py:name"` and return its function. The file may import its neighbours."""
+def load_function(reference: str) -> Any:
+    """Run the file of `"file.py:name"` and return its function or estimator. It may import its neighbours."""
     file, _, name = reference.rpartition(":")
     if not file or not name.isidentifier():
         raise SettingError(f"{reference} names no function. Write it as file.py:name.")
@@ -46,7 +46,7 @@ def load_function(reference: str) -> Callable[..., Any]:
     finally:
         sys.path.remove(str(path.parent))
         sys.modules.pop(module.__name__, None)
-    functions: dict[str, Callable[..., Any]] = dict(inspect.getmembers(module, callable))
+    functions = dict(inspect.getmembers(module, lambda member: callable(member) or hasattr(member, "fit")))
     if name not in functions:
         raise SettingError(f"{file} has no function {name}.{did_you_mean(name, functions)}")
     return functions[name]

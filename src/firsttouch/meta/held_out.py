@@ -1,5 +1,6 @@
 """Scores for past trades from models that did not train on them."""
 
+import warnings
 from collections.abc import Callable
 
 import numpy as np
@@ -13,6 +14,9 @@ from firsttouch.meta.preparation import evenly
 
 _MOST_TRAINING_ROWS = 100_000
 _MEMORISING = 0.1
+
+# Such a fold is simply left out here.
+warnings.filterwarnings("ignore", r"Split \d+ has no trade left", module=__name__)
 
 
 def held_out_scores(

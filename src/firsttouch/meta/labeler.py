@@ -273,9 +273,7 @@ class MetaLabeler(BinaryClassifier):
             spread = evenly(len(prepared), _MOST_CALIBRATION_ROWS)
             wanted = np.concatenate([trained, spread])
             own, labels = _mean_score(self.models_, prepared[wanted]), examples.labels[wanted]
-            held_out = held_out_scores(
-                fit_and_score, examples.labels, examples.trades, wanted, self.n_splits
-            )
+            held_out = held_out_scores(fit_and_score, examples.labels, examples.trades, wanted, self.n_splits)
             self.memorised_[in_recent] = memorised(own, held_out, labels)[: len(trained)]
             if method:
                 usable = ~np.isnan(held_out) & (np.arange(len(wanted)) >= len(trained))

@@ -1,11 +1,15 @@
 """The models that go by a name, and how any model is given its seed and its weights."""
 
-from typing import Any
+import sys
+from contextlib import AbstractContextManager
+from functools import lru_cache
+from typing import Any, cast
 
 import numpy as np
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
+from threadpoolctl import ThreadpoolController
 
 from firsttouch.compiled import Array
 from firsttouch.errors import SettingError, check_choice
@@ -17,6 +21,17 @@ MODELS = ("network", "logistic", "forest", "boosting")
 _ROWS_PER_TREE = 2_000
 # Trees this shallow gain nothing from more rows, and neighbouring bars' trades are nearly the same trade.
 _MOST_ROWS = {"forest": 50_000, "boosting": 100_000}
+
+
+def one_native_thread() -> AbstractContextManager[Any]:
+    """Hold BLAS and OpenMP to one thread: ours share out whole fits, and sums must not depend on the count."""
+    return cast(AbstractContextManager[Any], _native_pools(len(sys.modules)).limit(limits=1))
+
+
+@lru_cache(maxsize=1)
+def _native_pools(modules_loaded: int) -> ThreadpoolController:
+    """Finding the libraries is slow, and they only change with an import."""
+    return ThreadpoolController()
 
 
 def fit_model(

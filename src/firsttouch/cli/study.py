@@ -1,0 +1,35 @@
+"""`firsttouch study`."""
+
+from itertools import count
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+Bars = Annotated[
+    list[str] | None,
+    typer.Argument(
+        help="Price files, folders or globs. Without any, a simulated market.", show_default=False
+    ),
+]
+Config = Annotated[
+    Path | None, typer.Option(help="A TOML file of settings, which flags override.", metavar="FILE")
+]
+
+
+def study(
+    bars: Bars = None,
+    config: Config = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(help="The folder to write. By default a new one, such as study-1.", metavar="DIR"),
+    ] = None,
+    **settings: Any,
+) -> None:
+    """Test whether a filter improves a trading rule, and write the report."""
+    from firsttouch.research.studies import run_study, settings_and_out
+
+    chosen, folder = settings_and_out(config, settings | ({"bars": bars} if bars else {}), out)
+    folder = folder or next(new for number in count(1) if not (new := Path(f"study-{number}")).exists())
+    result = run_study(chosen, folder, progress=True)
+    print(result.text(f"The report is {folder / 'report.html'}, beside the study's other files."))

@@ -1,0 +1,66 @@
+"""The scenario table as people read it, in a terminal and in the report."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+# Each column's heading and number format.
+COLUMNS = {
+    "primary": ("primary", ""),
+    "refit": ("refit", ""),
+    "orders": ("orders", ",.0f"),
+    "psr": ("PSR", ".0%"),
+    "unrealized": ("unrealized", ",.0f"),
+    "fees": ("fees", ",.0f"),
+    "total_return": ("return", ",.1%"),
+    "sharpe": ("Sharpe", ".2f"),
+    "max_drawdown": ("max DD", ".0%"),
+    "win_rate": ("wins", ".0%"),
+    "alpha": ("alpha", ".1%"),
+    "beta": ("beta", ".2f"),
+    "annual_variance": ("variance", ".3g"),
+    "accepted": ("kept", ".0%"),
+    "auc": ("AUC", ".3f"),
+    "precision": ("precision", ".2f"),
+    "recall": ("recall", ".2f"),
+    "f1": ("F1", ".2f"),
+    "p_value": ("p", ".3f"),
+    "verdict": ("verdict", ""),
+}
+MAIN_COLUMNS = (
+    *("primary", "refit", "orders", "total_return", "sharpe", "max_drawdown"),
+    *("win_rate", "accepted", "auc", "p_value", "verdict"),
+)
+
+
+def cells(summary: pl.DataFrame, benchmark: Mapping[str, float], names: Sequence[str]) -> list[list[str]]:
+    """The headings, a row for each scenario, and a row for the benchmark."""
+    rows = [*summary.to_dicts(), {"primary": "benchmark", **benchmark}]
+    body = [[_cell(row.get(name), COLUMNS[name][1]) for name in names] for row in rows]
+    return [[COLUMNS[name][0] for name in names], *body]
+
+
+def aligned(rows: Sequence[Sequence[str]], left: Sequence[bool], width: int = 100) -> str:
+    """Rows as lines of text, under a ruled heading. Columns move closer if they do not fit the width."""
+    widths = [max(len(row[column]) for row in rows) for column in range(len(left))]
+    gap = "  " if sum(widths) + 2 * (len(widths) - 1) <= width else " "
+    lines = [
+        gap.join(
+            cell.ljust(size) if flush else cell.rjust(size)
+            for cell, size, flush in zip(row, widths, left, strict=True)
+        )
+        for row in (rows[0], ["-" * size for size in widths], *rows[1:])
+    ]
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def summary_text(summary: pl.DataFrame, benchmark: Mapping[str, float], width: int) -> str:
+    """The main columns, for a terminal."""
+    return aligned(
+        cells(summary, benchmark, MAIN_COLUMNS), [not COLUMNS[name][1] for name in MAIN_COLUMNS], width
+    )
+
+
+def _cell(value: Any, number_format: str) -> str:
+    return "" if value is None or value != value else format(value, number_format)

@@ -1,0 +1,1 @@
+"""Whole pieces of research: a study, a sweep over settings, and an audit for look-ahead."""
