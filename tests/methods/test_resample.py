@@ -55,7 +55,16 @@ def test_time_bars_match_pandas_across_a_change_of_clocks(size, rule, zone):
     groups = tape.resample(rule, closed="left", label="right")
     expected = groups["Price"].ohlc().assign(volume=groups["Size"].sum().astype(float)).dropna().iloc[:-1]
     bars = ft.resample(tape, "time", size).set_index("time")[expected.columns]
+    if size in ("1d", "1w"):
+        expected.index -= pd.Timedelta(1, expected.index.unit).as_unit(expected.index.unit)
     pd.testing.assert_frame_equal(bars, expected, check_freq=False, check_names=False)
+
+
+def test_a_daily_bar_has_the_date_of_its_trades_and_follows_them_all():
+    tape = clocked("2024-01-02 10:00", "1h", 20, "America/New_York")
+    stamp = ft.resample(tape, "time", "1d")["time"].item()
+    assert stamp.date() == date(2024, 1, 2)
+    assert tape.index[13] < stamp < tape.index[14]
 
 
 def test_a_size_that_does_not_divide_the_day_starts_again_at_midnight():
@@ -73,7 +82,7 @@ def test_finer_bars_keep_their_opens_and_ranges():
     week = daily.filter(pl.col("time").is_between(date(2015, 1, 5), date(2015, 1, 9)))
     vwap = pytest.approx(np.average(week["close"], weights=week["volume"]))
     prices = week["open"][0], week["high"].max(), week["low"].min(), week["close"][-1]
-    expected = (date(2015, 1, 12), "S00", *prices, pytest.approx(week["volume"].sum()), vwap, 5)
+    expected = (date(2015, 1, 11), "S00", *prices, pytest.approx(week["volume"].sum()), vwap, 5)
     assert ft.resample(daily, "time", "1w").row(1) == expected
 
 

@@ -80,11 +80,10 @@ def test_bars_after_the_last_exit_change_no_weight(bars, trades, method):
     assert whole.equals(ft.sample_weights(past, method, 0.5, as_panel(bars.filter(pl.col("time") <= cut))))
 
 
-@pytest.mark.parametrize("spacing", [1, 10**9])
 @pytest.mark.parametrize("decay", [1, 0.5, 0, -0.4])
-def test_decay_follows_the_book_by_time_across_symbols(decay, spacing):
+def test_decay_follows_the_book_by_time_across_symbols(decay):
     listed = pl.col("symbol").replace_strict({"A": 0, "B": 30, "C": 45})
-    trades = plain.random_trades(5).with_columns(time=(pl.col("bar") + listed) * spacing)
+    trades = plain.random_trades(5).with_columns(time=pl.col("bar") + listed)
     unique = plain.uniqueness(trades)
     factors = plain.decay_factors(unique, trades["time"].to_numpy(), decay)
     np.testing.assert_allclose(

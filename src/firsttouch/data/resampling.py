@@ -30,8 +30,9 @@ def resample(trades: Any, by: str, size: Any) -> Any:
     Args:
         trades: A table with `time`, `price`, and `volume`, `size` or `quantity`; optionally `symbol` and
             `side`. Finer bars work too.
-        by: `time`: the trades from one edge of the clock up to, but not at, the next, which is the stamp.
-            Edges count from local midnight, weeks from Monday, and a span with no trade has no bar.
+        by: `time`: the trades from one edge of the clock up to, but not at, the next, which is the stamp;
+            a bar of whole days takes the last instant of its last day. Edges count from local midnight,
+            weeks from Monday, and a span with no trade has no bar.
             `tick`, `volume`, `dollar`: a bar ends on the trade that brings its count, volume or price ×
             volume up to `size`. `imbalance`, `volume-imbalance`, `dollar-imbalance`: the same, with buys
             and sells netted, in either direction; the tick rule decides where there is no `side`.
@@ -48,7 +49,7 @@ def resample(trades: Any, by: str, size: Any) -> Any:
         [(2, 10.0, 12.0, 110.0), (4, 11.0, 9.0, 100.0)]
     """
     check_choice("by", by, KINDS)
-    tape = as_tape(trades, positive="dollar" in by and "Dollar bars need positive prices; use volume bars.")
+    tape = as_tape(trades, positive=price_rule(by))
     panel = tape.panel
     counted = by in ("time", "tick", "imbalance")
     volume = _NONE if counted and panel.volume is None else tape.volume(f"a {by} bar")
@@ -72,6 +73,11 @@ def resample(trades: Any, by: str, size: Any) -> Any:
     if len(volume):
         columns |= {"volume": traded, "vwap": vwap}
     return panel.origin.assemble({**columns, "ticks": stops - firsts})
+
+
+def price_rule(by: str) -> bool | str:
+    """`as_panel`'s `positive` for a kind of bar."""
+    return by.startswith("dollar") and "Dollar bars need positive prices; use volume bars."
 
 
 def _cut_by_activity(tape: Tape, volume: Array, by: str, size: Any) -> tuple[Array, Array]:
@@ -98,8 +104,10 @@ def _cut_by_clock(panel: Panel, size: Any) -> tuple[Array, Array, Array]:
         found = np.empty((starts[-1] - starts[0], 3), np.int64)
         return found[: _time_bars(starts, panel.ticks, anchors, length, found)]
 
-    firsts, stops, stamps = np.concatenate(share_out_symbols(cut, panel.starts)).T.copy()
-    return firsts, stops, stamps
+    firsts, stops, ends = np.concatenate(share_out_symbols(cut, panel.starts)).T.copy()
+    # Stamped at midnight, a day's bar would pass for the next day's, and be joined to what that day brings.
+    whole_days = length * (tick_length(panel.time.dtype) or 0) >= DAY
+    return firsts, stops, ends - whole_days
 
 
 def _clock(panel: Panel, size: Any) -> tuple[Array, int]:

@@ -30,7 +30,7 @@ def vpin(bars: Any, bucket_size: float | None = None, buckets: int = 50, *, meth
         buckets: How many buckets to average over, at most 10,000.
         method: `"bulk"`, the default for bars, counts the share Φ(return ÷ the bar before's volatility) of a
             row's volume as bought. `"tick"`, the default for trades, counts all of it by the `side` column,
-            or else by the latest change in price.
+            or else by the latest change in price. Trades are told from bars by having `price` for `close`.
 
     Returns:
         One value from 0 to 1 for each row, in the caller's kind and order; null until the buckets are full.

@@ -48,10 +48,7 @@ def sequential_bootstrap(trades: Any, size: int | None = None, seed: Any = None)
     # A round's tries cost about as much as working out its chances.
     tries = max(256, (count + spans.slots) // 8)
     while done < size:
-        drawn = Spans(
-            *(frozen(ends[draws[:done]], np.int64) for ends in (spans.first, spans.stop)), None, spans.slots
-        )
-        sharers = 1 + drawn.holders()
+        sharers = 1 + spans.holders(draws[:done])
         running = spans.running_share(sharers)
         chances = spans.mean_share(running).cumsum()
         luck = random.random((max(tries, done // 4), 3))

@@ -38,10 +38,10 @@ class Spans:
         first, stop = frozen(places, np.int64).reshape(2, -1)
         return cls(first, stop, edges, len(edges) - 1)
 
-    def holders(self) -> Array:
-        """The number of trades that hold each slot."""
+    def holders(self, among: Array | slice = slice(None)) -> Array:
+        """The number of trades that hold each slot, of all or of some."""
         counts = np.zeros(self.slots + 1)
-        _count_holders(self.first, self.stop, counts)
+        _count_holders(frozen(self.first[among], np.int64), frozen(self.stop[among], np.int64), counts)
         return counts[:-1]
 
     def running_share(self, sharers: Array, totals: Array | None = None) -> Array:
@@ -72,15 +72,13 @@ class Trades:
         wanted = ("symbol", "bar", "bars_held", "barrier", *more_columns)
         table, self.origin = to_polars(trades, "trades", wanted)
         self.length = len(table)
-        taken = [table[name].is_not_null() for name in ("bar", "bars_held") if _has_gaps(table, name, False)]
-        taken += [table[name].is_not_nan() for name in ("bar", "bars_held") if _has_gaps(table, name, True)]
+        taken = [_known(table[name]) for name in ("bar", "bars_held") if name in table.columns]
         if "barrier" in table.columns:
-            taken.append(~skipped(table["barrier"]))
-            table = table.drop("barrier")
+            taken.append(_not_skipped(table["barrier"]))
         self.rows: Array | None = None
         """The rows that count; None if all do."""
         if not all(mask.all() for mask in taken):
-            keep = pl.select(pl.all_horizontal(taken).fill_null(False)).to_series()
+            keep = pl.select(pl.all_horizontal(taken)).to_series()
             self.rows, table = np.flatnonzero(keep.to_numpy()), table.filter(keep)
         self.table = table
 
@@ -129,14 +127,14 @@ class Trades:
         return self.origin.column(pl.Series(name, values))
 
 
-def skipped(barrier: pl.Series) -> pl.Series:
-    """Which rows were never trades."""
-    known = isinstance(barrier.dtype, pl.Enum) and "skipped" in barrier.dtype.categories
-    return (barrier if known else barrier.cast(pl.String)).eq_missing("skipped")
+def _known(column: pl.Series) -> pl.Series:
+    return (column.fill_nan(None) if column.dtype.is_float() else column).is_not_null()
 
 
-def _has_gaps(table: pl.DataFrame, name: str, nan: bool) -> bool:
-    return name in table.columns and (table[name].dtype.is_float() if nan else table[name].has_nulls())
+def _not_skipped(barrier: pl.Series) -> pl.Series:
+    # An Enum compares fastest as it is, but only with one of its own words.
+    own = isinstance(barrier.dtype, pl.Enum) and "skipped" in barrier.dtype.categories
+    return (barrier if own else barrier.cast(pl.String)).ne_missing("skipped")
 
 
 @kernel
