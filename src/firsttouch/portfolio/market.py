@@ -59,9 +59,13 @@ class Market:
         return frozen(np.sign(gaps) / TRADING_DAYS if tick is None else gaps * (tick / DAY / CALENDAR_DAYS))
 
     @cached_property
+    def equal_weight(self) -> Benchmark:
+        return equal_weight_benchmark(self.panel, self.steps, len(self))
+
+    @property
     def benchmark(self) -> Benchmark:
         """The given benchmark, or the bars' own equal-weight portfolio."""
-        return self.given_benchmark or equal_weight_benchmark(self.panel, self.steps, len(self))
+        return self.given_benchmark or self.equal_weight
 
     @cached_property
     def traded_value(self) -> Array:

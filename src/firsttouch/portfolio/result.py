@@ -110,7 +110,7 @@ class Backtest:
     @cached_property
     def orders(self) -> Any:
         """Every fill: `time`, `symbol`, a signed `quantity`, the `price` with slippage, and the `fee`."""
-        entries, exits = self._entered, self._closed
+        entries, exits = self.position_records, self._closed
         order = np.argsort(np.append(entries["entry_order"], exits["exit_order"]))
 
         def both(name: str) -> Array:
@@ -131,7 +131,7 @@ class Backtest:
         `trade` is its row number in the trades. `realized_return` is after slippage and before fees, and
         `profit` is after both; an open position's is at the last close.
         """
-        taken = self._entered
+        taken = self.position_records
         closed = taken["exit_step"] >= 0
         last_price = np.where(closed, taken["exit_price"], self._market.panel.close[taken["row"]])
         gain = np.sign(taken["quantity"]) * (last_price / taken["entry_price"] - 1)
@@ -184,7 +184,8 @@ class Backtest:
         return (self._book["entry_step"] >= 0) & (self._book["signal_tick"] <= self._market.calendar[-1])
 
     @cached_property
-    def _entered(self) -> Array:
+    def position_records(self) -> Array:
+        """`positions` as an array of `account.POSITION`, for kernels."""
         taken = np.append(self._closed, self._book[self._book["entry_order"] >= 0])
         return taken[np.argsort(taken["entry_order"])]
 
