@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from firsttouch.errors import DataError
 from firsttouch.frames import pandas_door
+from firsttouch.frames.columns import Column, as_series
 from firsttouch.frames.names import standard_names
 
 
@@ -31,6 +32,12 @@ class Origin:
             index = None if rows is None else self.index[rows]
             return pandas_door.frame_to_pandas(frame, index, self.time_dtype)
         return frame.to_arrow() if self.kind == "arrow" else frame
+
+    def assemble(self, columns: Mapping[str, pl.Series | Column | NDArray[Any]], index: Any = None) -> Any:
+        """A table of the caller's kind that takes over new arrays without copying them. NaN is null."""
+        if self.kind == "pandas":
+            return pandas_door.columns_to_pandas(columns, index, self.time_dtype)
+        return self.table(pl.DataFrame([as_series(name, values) for name, values in columns.items()]))
 
     def column(self, values: pl.Series) -> Any:
         """One value for each row of the input, in the caller's kind."""

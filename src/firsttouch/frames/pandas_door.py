@@ -1,6 +1,6 @@
 """pandas and NumPy to Polars and back. Polars' own conversions need PyArrow, which pandas users may lack."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from firsttouch.errors import DataError
+from firsttouch.frames.columns import as_series
 from firsttouch.frames.names import plain_name, standard_names
 
 
@@ -68,10 +69,20 @@ def frame_from_pandas(data: Any, what: str, wanted: Collection[str] | None) -> t
 
 def frame_to_pandas(frame: pl.DataFrame, index: Any, time_dtype: Any) -> Any:
     """A Polars table as pandas, with its times in the unit and zone of `time_dtype`."""
+    return columns_to_pandas(frame.to_dict(), index, time_dtype)
+
+
+def columns_to_pandas(columns: Mapping[str, Any], index: Any, time_dtype: Any) -> Any:
+    """The same for Polars columns, `Column`s and arrays."""
     import pandas as pd
 
-    columns = {column.name: _to_pandas_array(column, time_dtype) for column in frame}
-    return pd.DataFrame(columns, index=index, copy=False)
+    arrays = {
+        name: values
+        if isinstance(values, np.ndarray)
+        else _to_pandas_array(as_series(name, values), time_dtype)
+        for name, values in columns.items()
+    }
+    return pd.DataFrame(arrays, index=index, copy=False)
 
 
 def _to_pandas_array(column: pl.Series, time_dtype: Any) -> Any:

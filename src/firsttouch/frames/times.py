@@ -120,7 +120,7 @@ def ticks_like(times: pl.Series, like: pl.Series, what: str, *, round_up: bool =
                 f"The times of {what} have no zone, but the bars' are in {zone}. "
                 "Give these their zone, or take it off the bars."
             )
-        times = _in_zone(times, zone)
+        times = in_zone(times, zone)
     own = tick_length(times.dtype) or own
     ticks = to_ticks(times)
     if own >= wanted:
@@ -129,7 +129,8 @@ def ticks_like(times: pl.Series, like: pl.Series, what: str, *, round_up: bool =
     return -(-ticks // (wanted // own)) if round_up else ticks // (wanted // own)
 
 
-def _in_zone(times: pl.Series, zone: str) -> pl.Series:
+def in_zone(times: pl.Series, zone: str) -> pl.Series:
+    """Dates or clock times, read as local to `zone`."""
     naive = times.cast(pl.Datetime("us")) if times.dtype == pl.Date else times
     on_time, an_hour_on = (
         clock.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")

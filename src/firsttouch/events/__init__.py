@@ -1,0 +1,1 @@
+"""Events: the bars on which trades begin."""

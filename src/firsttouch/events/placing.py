@@ -1,0 +1,155 @@
+"""Every way of giving events, turned into rows of a panel."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+from narwhals import dependencies
+
+from firsttouch.compiled import Array, frozen
+from firsttouch.errors import DataError, some
+from firsttouch.frames import Panel, to_polars, to_series
+from firsttouch.frames.door import is_table, require_columns, to_floats
+from firsttouch.frames.times import as_times, from_ticks, show_time, ticks_like, zone_of
+
+OWN_BARRIERS = ("profit", "stop", "trail", "horizon")
+
+
+@dataclass(frozen=True)
+class Events:
+    """Events in the caller's order."""
+
+    rows: Array | None
+    """Each event's row of the panel, or -1 if it has none. None stands for every row, in order."""
+    side: Array
+    keys: pl.DataFrame
+    """Each event's own `time` and, if the bars have one, its `symbol`."""
+    index: Any = None
+    """The pandas index of the answer."""
+    own: dict[str, pl.Series] = field(default_factory=dict)
+    """The barriers that came with the events."""
+
+    def __len__(self) -> int:
+        return len(self.side)
+
+
+def place_events(panel: Panel, events: Any, between: Literal["before", "after"]) -> Events:
+    """Find each event's bar. One that falls between bars takes the bar `between` says."""
+    if events is None:
+        return _on_bars(panel, None)
+    if _is_sparse_series(panel, events):
+        events = events.to_frame("side")
+    elif dependencies.is_pandas_index(events) and events.nlevels > 1:
+        events = events.to_frame()[[]]
+    if is_table(events):
+        table, origin = to_polars(events, "events", ("time", "symbol", "side", *OWN_BARRIERS))
+        require_columns(table, ["time"], "events")
+        return _at_times(panel, table, origin.index, between)
+    if isinstance(events, str) or not hasattr(events, "__len__"):
+        raise DataError(
+            f"events is {events!r}. Give one side or boolean a bar, a list of times, or a table with a time "
+            "column. Barriers go by name, as in profit=0.02."
+        )
+    column = to_series(events, "events")
+    if not dependencies.is_pandas_index(events) and _are_sides(panel, column):
+        return _on_bars(panel, _sides(panel.per_bar(events, "events"), "events"))
+    index = events.index if dependencies.is_pandas_series(events) else None
+    return _at_times(panel, column.alias("time").to_frame(), index, between)
+
+
+def _is_sparse_series(panel: Panel, events: Any) -> bool:
+    """Whether `events` is a pandas Series of sides whose index names the times, and not every bar's."""
+    if not dependencies.is_pandas_series(events) or events.dtype.kind not in "biuf":
+        return False
+    index, of_bars = events.index, panel.origin.index
+    if index.dtype.kind == "M" or index.nlevels > 1:
+        if of_bars is not None and index.equals(of_bars):
+            return False
+        return True
+    return False
+
+
+def _are_sides(panel: Panel, column: pl.Series) -> bool:
+    """Numbers are sides, unless the bars are numbered and these cannot be one side a bar."""
+    if column.dtype == pl.Boolean or not column.dtype.is_numeric():
+        return column.dtype == pl.Boolean
+    if not panel.time.dtype.is_integer():
+        return len(column) > 0
+    if len(column) != panel.input_length:
+        return False
+    known = column.drop_nulls().drop_nans()
+    return bool(known.is_between(-1, 1).all() or known.min() < 0)  # type: ignore[operator]
+
+
+def _sides(column: pl.Series, what: str) -> Array:
+    """Sides as -1, 0 and +1. A missing one is no event."""
+    if column.dtype == pl.Boolean:
+        return column.fill_null(False).cast(pl.Int8).to_numpy()
+    whole = column.dtype.is_integer()
+    values = column.fill_null(0).to_numpy() if whole else np.nan_to_num(to_floats(column, what))
+    sides = np.clip(values, -1, 1).astype(np.int8)
+    if (wrong := sides != values).any():
+        raise DataError(
+            f"{what} holds {values[wrong.argmax()]:g}, but a side is +1 (long), -1 (short) or 0 (no event). "
+            "For scores, pass their sign."
+        )
+    return sides
+
+
+def _on_bars(panel: Panel, sides: Array | None) -> Events:
+    """Events on the bars that have a side, or long on all, in the order that the bars came in."""
+    rows = None if sides is None else np.flatnonzero(sides != 0)
+    positions: Any = slice(None) if rows is None else rows
+    if panel.input_rows is not None:
+        row_of = np.full(panel.input_length, -1)
+        row_of[panel.input_rows[positions]] = np.arange(len(panel)) if rows is None else rows
+        positions = np.flatnonzero(row_of >= 0)
+        rows = row_of[positions]
+    side = np.ones(len(panel), np.int32) if sides is None else sides[rows].astype(np.int32)
+    index = None if panel.origin.index is None else panel.origin.index[positions]
+    return Events(None if rows is None else frozen(rows, np.int64), side, panel.keys(rows), index)
+
+
+def _at_times(panel: Panel, table: pl.DataFrame, index: Any, between: Literal["before", "after"]) -> Events:
+    side = np.ones(len(table), np.int32)
+    if "side" in table.columns:
+        sides = _sides(table["side"], "The events' side")
+        side = sides[sides != 0].astype(np.int32)
+        if len(side) < len(table):
+            table, index = table.filter(sides != 0), None if index is None else index[sides != 0]
+    if table.is_empty():
+        return _on_bars(panel, np.zeros(len(panel), np.int8))
+
+    codes = panel.codes_of(table, "events")
+    if (unknown := codes < 0).any():
+        names = table["symbol"].filter(unknown).unique(maintain_order=True)
+        raise DataError(f"The bars have no symbol {some(names)}. Drop those events, or add the bars.")
+    times = as_times(table["time"], "The events' time")
+    rows = panel.locate(codes, times, "events", between)
+    if (rows < 0).all():
+        raise DataError(
+            f"No event has a bar: the events run from {show_time(times.min())} to {show_time(times.max())}, "
+            f"and the bars from {show_time(panel.time.min())} to {show_time(panel.time.max())}."
+        )
+    keys = [_like_bars(times, panel.time).alias("time")]
+    if panel.symbols is not None:
+        keys.append(panel.symbols.gather(codes))
+    if index is None and panel.origin.index is not None:
+        index = panel.origin.index[rows if panel.input_rows is None else panel.input_rows[rows]]
+        index = index.to_flat_index().where(rows >= 0) if (rows < 0).any() else index
+    own = {name: table[name] for name in OWN_BARRIERS if name in table.columns}
+    return Events(frozen(rows, np.int64), side, pl.DataFrame(keys), index, own)
+
+
+def _like_bars(times: pl.Series, like: pl.Series) -> pl.Series:
+    """Times in the bars' type, so that they compare with the fills, unless that would round them."""
+    if times.dtype == like.dtype:
+        return times
+    ticks = ticks_like(times, like, "events")
+    if not like.dtype.is_integer() and np.array_equal(
+        ticks, ticks_like(times, like, "events", round_up=True)
+    ):
+        return from_ticks(ticks, like.dtype)
+    zone = zone_of(like)
+    return times.dt.convert_time_zone(zone) if zone and zone_of(times) else times

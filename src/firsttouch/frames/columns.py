@@ -1,0 +1,29 @@
+"""A kernel's arrays as Polars columns, with their nulls, without a copy."""
+
+from typing import Any, NamedTuple
+
+import polars as pl
+from numpy.typing import NDArray
+
+
+class Column(NamedTuple):
+    """Whole numbers that stand for another type: ticks for times, or codes for an Enum."""
+
+    values: NDArray[Any]
+    dtype: pl.DataType
+    known: NDArray[Any] | None = None
+    """False where the value is null."""
+
+
+def as_series(name: str, values: pl.Series | Column | NDArray[Any]) -> pl.Series:
+    """Any of the three as a Polars column. NaN in an array becomes null."""
+    if isinstance(values, pl.Series):
+        return values.alias(name)
+    if not isinstance(values, Column):
+        return pl.Series(name, values, nan_to_null=True)
+    series = pl.Series(name, values.values)
+    if isinstance(values.dtype, pl.Enum):
+        return pl.Series(name, values.dtype.categories, values.dtype).gather(series)
+    if values.known is not None and not values.known.all():
+        series = series.zip_with(pl.Series(values.known), series.clear(1))
+    return series if series.dtype == values.dtype else series.cast(values.dtype)

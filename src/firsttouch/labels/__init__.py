@@ -1,0 +1,7 @@
+"""Labels: what each event's trade would have done."""
+
+from firsttouch.labels.barriers import triple_barrier
+from firsttouch.labels.engine import BARRIERS, barrier_level
+from firsttouch.labels.outcomes import beats, meta_labels, return_cutoff
+
+__all__ = ["BARRIERS", "barrier_level", "beats", "meta_labels", "return_cutoff", "triple_barrier"]

@@ -1,0 +1,265 @@
+"""The exit engine: the loop that follows each trade, bar by bar, to the first thing that ends it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from firsttouch.compiled import Array, inline_kernel, kernel
+
+BARRIERS = ("profit", "stop", "trail", "time", "signal", "delisted", "open", "skipped")
+PROFIT, STOP, TRAIL, TIME, SIGNAL, DELISTED, OPEN, SKIPPED = range(len(BARRIERS))
+
+NO_TICK = np.iinfo(np.int64).min
+"""A time that has not come. NumPy reads it as NaT."""
+FOREVER = 2**62
+"""A horizon that never ends."""
+
+# Unsigned positions spare Numba its test for negative indices.
+at = np.uint64
+
+
+class Market(NamedTuple):
+    """The bars. With closes only, `open`, `high` and `low` are the closes."""
+
+    ticks: Array
+    open: Array
+    high: Array
+    low: Array
+    close: Array
+    blocks: Array
+    """See `blocks.block_extremes`; empty if trades are too short to gain by them."""
+    stretches: Array
+    """See `delisting.find_stretches`."""
+    long_exits: Array
+    """The rows with a sell signal for longs, in order, and then FOREVER."""
+    short_exits: Array
+
+
+class Orders(NamedTuple):
+    """One value an event, or a single value for all. No `rows` means every row."""
+
+    rows: Array
+    side: Array
+    profit: Array
+    stop: Array
+    trail: Array
+    horizon: Array
+
+
+class Rules(NamedTuple):
+    full_bars: bool
+    enter_next: bool
+    in_price: bool
+    sign_at_expiry: bool
+    rounding: float
+
+
+class Outcomes(NamedTuple):
+    """One value an event. `exit_signal_time` is empty unless there are sell signals."""
+
+    bar: Array
+    bars_held: Array
+    entry_time: Array
+    entry_price: Array
+    exit_time: Array
+    exit_price: Array
+    barrier: Array
+    label: Array
+    realized_return: Array
+    max_favorable: Array
+    max_adverse: Array
+    ambiguous: Array
+    exit_signal_time: Array
+
+
+def _moved(price: Any, distance: Any, in_price: bool) -> Any:
+    return price + distance if in_price else price * (1.0 + distance)
+
+
+def barrier_level(price: Any, side: Any, width: Any, barrier: str, unit: str = "return") -> Any:
+    """The price of a "profit", "stop" or "trail" barrier, for numbers or arrays.
+
+    `price` is the entry, or for a trail the best price of the earlier bars.
+
+    >>> barrier_level(100.0, -1, 0.25, "stop")
+    125.0
+    """
+    return _moved(price, (side if barrier == "profit" else -side) * width, unit == "price")
+
+
+_level = inline_kernel(_moved)
+
+
+@kernel
+def _reach(price: float, side: float, width: float, in_price: bool, rounding: float) -> float:
+    """The nearest price that counts as a touch of the barrier `width` from `price`, toward `side`."""
+    level = _level(price, side * width, in_price)
+    return float(level - side * rounding * max(abs(price), min(abs(level), 1e300)))
+
+
+@kernel
+def _gain(entry: float, price: float, side: float, in_price: bool) -> float:
+    return side * (price - entry if in_price else price / entry - 1.0) + 0.0  # adding zero mends -0.0
+
+
+@kernel
+def _first_above(values: Array, value: int) -> int:
+    low, high = 0, len(values)
+    while low < high:
+        middle = (low + high) >> 1
+        if values[at(middle)] <= value:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@inline_kernel
+def _seek(values: Array, value: int, guess: int) -> int:
+    """The position of the first value above `value`. Events in order find it at `guess` or just after."""
+    guess += values[at(guess)] <= value
+    if values[at(guess)] > value and (guess == 0 or values[at(guess - 1)] <= value):
+        return guess
+    return _first_above(values, value)
+
+
+@kernel
+def _trail_holds(
+    top: float, bottom: float, best: float, side: float, trail: float, in_price: bool, rounding: float
+) -> bool:
+    reach = _reach(best, -side, trail, in_price, rounding)
+    return bottom > reach if side > 0 else top < reach
+
+
+@kernel
+def follow_trades(market: Market, orders: Orders, rules: Rules, out: Outcomes, first: int, stop: int) -> None:
+    """Fill in the outcomes of the events from `first` up to `stop`."""
+    ticks, opens, high, low, close, blocks, stretches, long_exits, short_exits = market
+    rows, sides, profits, stops, trails, horizons = orders
+    full_bars, enter_next, in_price, sign_at_expiry, rounding = rules
+    bar, held, entry_time, entry_price, exit_time, exit_price, barriers, labels = out[:8]
+    returns, favorable, adverse, ambiguous, signal_time = out[8:]
+    stretch_stops, symbol_starts, delisted_at = stretches[0], stretches[1], stretches[2]
+    middle_blocks = len(close) >> 4
+    large_blocks = middle_blocks + (len(close) >> 8)
+    stretch = long_signal = short_signal = np.int64(0)
+
+    for event in range(first, stop):
+        here = at(event)
+        row = rows[here] if len(rows) else event
+        side = float(sides[here])
+        profit = profits[at(min(event, len(profits) - 1))]
+        loss = stops[at(min(event, len(stops) - 1))]
+        trail = trails[at(min(event, len(trails) - 1))]
+        horizon = horizons[at(min(event, len(horizons) - 1))]
+        stretch = _seek(stretch_stops, row, stretch)
+        last_row = stretch_stops[at(stretch)] - 1
+        entry_row = row + enter_next
+        entry = fill = highest = lowest = np.nan
+        entry_tick = exit_tick = signal_tick = NO_TICK
+        barrier, exit_row, both = OPEN, row, False
+
+        if not (row >= 0 and profit > 0 and loss > 0 and trail > 0 and horizon > 0):
+            barrier = SKIPPED
+        elif entry_row <= last_row:
+            entry = opens[at(entry_row)] if enter_next else close[at(row)]
+            entry_tick = ticks[at(entry_row)]
+            signal_row = FOREVER
+            if len(signal_time):
+                if side > 0:
+                    long_signal = _seek(long_exits, row, long_signal)
+                    signal_row = long_exits[at(long_signal)]
+                else:
+                    short_signal = _seek(short_exits, row, short_signal)
+                    signal_row = short_exits[at(short_signal)]
+            end = min(row + horizon, signal_row, last_row) + 1
+            upper = _reach(entry, 1.0, profit if side > 0 else loss, in_price, rounding)
+            lower = _reach(entry, -1.0, loss if side > 0 else profit, in_price, rounding)
+            trailing = trail < np.inf
+            highest = lowest = entry
+
+            # Walk bars to a block's edge, leap over the blocks that can touch nothing, and walk again.
+            now = row + 1 if full_bars else entry_row + 1
+            while now < end:
+                edge = min(end, (now | 15) + 1) if len(blocks) else end
+                while now < edge:
+                    top, bottom = high[at(now)], low[at(now)]
+                    if (top >= upper) | (bottom <= lower):
+                        break
+                    if trailing:
+                        best = highest if side > 0 else lowest
+                        if not _trail_holds(top, bottom, best, side, trail, in_price, rounding):
+                            break
+                    highest, lowest = max(highest, top), min(lowest, bottom)
+                    now += 1
+                if now < edge:
+                    break
+                widest = 4096
+                while now + 16 <= end:
+                    if now & 255 or widest == 16 or now + 256 > end:
+                        size, block = 16, now >> 4
+                    elif now & 4095 or widest == 256 or now + 4096 > end:
+                        size, block = 256, middle_blocks + (now >> 8)
+                    else:
+                        size, block = 4096, large_blocks + (now >> 12)
+                    top, bottom = blocks[at(2 * block)], blocks[at(2 * block + 1)]
+                    quiet = (top < upper) & (bottom > lower)
+                    if trailing and quiet:
+                        best = max(highest, top) if side > 0 else min(lowest, bottom)
+                        quiet = _trail_holds(top, bottom, best, side, trail, in_price, rounding)
+                    if quiet:
+                        highest, lowest = max(highest, top), min(lowest, bottom)
+                        now += size
+                    elif size == 16:
+                        break
+                    else:
+                        widest = size >> 4
+
+            exit_row = min(now, end - 1)
+            if now < end:
+                # Prices are multiplied by the side, so that more is better for shorts too.
+                fill = opens[at(now)]
+                win, lose = (upper, lower) if side > 0 else (-lower, -upper)
+                losing, lose_level = STOP, _level(entry, -side * loss, in_price)
+                if trailing:
+                    best = highest if side > 0 else lowest
+                    trail_level = _level(best, -side * trail, in_price)
+                    if side * trail_level > lose:
+                        losing, lose_level = TRAIL, trail_level
+                    lose = max(lose, side * _reach(best, -side, trail, in_price, rounding))
+                highest, lowest = max(highest, fill), min(lowest, fill)
+                barrier = losing if side * fill <= lose else PROFIT
+                if full_bars and lose < side * fill < win:
+                    top, bottom = side * high[at(now)], side * low[at(now)]
+                    lost = min(top, bottom) <= lose
+                    both = lost & (max(top, bottom) >= win)
+                    barrier = losing if lost else PROFIT
+                    fill = lose_level if lost else _level(entry, side * profit, in_price)
+            elif exit_row == row + horizon:
+                barrier, fill = TIME, close[at(exit_row)]
+            elif exit_row == signal_row:
+                signal_tick = ticks[at(exit_row)]
+                if exit_row + enter_next <= last_row:
+                    exit_row += enter_next
+                    barrier, fill = SIGNAL, opens[at(exit_row)] if enter_next else close[at(exit_row)]
+
+        if barrier < DELISTED:
+            exit_tick = ticks[at(exit_row)]
+        elif barrier == OPEN and delisted_at[at(stretch)] != NO_TICK:
+            barrier, exit_tick = DELISTED, delisted_at[at(stretch)]
+            fill = close[at(last_row)] if entry_row <= last_row else np.nan
+        if barrier < DELISTED:
+            highest, lowest = max(highest, fill), min(lowest, fill)
+        gain = _gain(entry, fill, side, in_price)
+        signed = (barrier <= TRAIL) | sign_at_expiry
+        bar[here] = row - symbol_starts[at(stretch)]
+        held[here] = exit_row - row
+        entry_time[here], entry_price[here] = entry_tick, entry
+        exit_time[here], exit_price[here] = exit_tick, fill
+        barriers[here], ambiguous[here], returns[here] = barrier, both, gain
+        sign = (np.int32(gain > 0) - np.int32(gain < 0)) * signed
+        labels[here] = 1 - 2 * barrier if barrier <= STOP else sign
+        favorable[here] = _gain(entry, highest if side > 0 else lowest, side, in_price)
+        adverse[here] = _gain(entry, lowest if side > 0 else highest, side, in_price)
+        if len(signal_time):
+            signal_time[here] = signal_tick

@@ -1,0 +1,40 @@
+"""The trades table: its columns, their types, and where they are null."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from firsttouch.events.placing import Events
+from firsttouch.frames import Panel
+from firsttouch.frames.columns import Column
+from firsttouch.labels.engine import BARRIERS, NO_TICK, Outcomes
+
+BARRIER_TYPE = pl.Enum(BARRIERS)
+
+_STORED = {
+    **dict.fromkeys(("bar", "bars_held", "entry_time", "exit_time", "exit_signal_time"), np.int64),
+    **{"barrier": np.uint8, "label": np.int32, "ambiguous": np.bool_},
+}
+
+
+def empty_outcomes(count: int, *, with_signals: bool) -> Outcomes:
+    """Room for the engine's answers."""
+    sizes = {"exit_signal_time": count if with_signals else 0}
+    return Outcomes(
+        *(np.empty(sizes.get(name, count), _STORED.get(name, np.float64)) for name in Outcomes._fields)
+    )
+
+
+def trades_table(panel: Panel, events: Events, outcomes: Outcomes, *, with_signals: bool) -> Any:
+    """The outcomes as the kind of table that the bars came in."""
+    columns: dict[str, Any] = {**events.keys.to_dict(), "side": events.side, **outcomes._asdict()}
+    if not with_signals:
+        del columns["exit_signal_time"]
+    for name in ("entry_time", "exit_time", "exit_signal_time"):
+        if name in columns:
+            columns[name] = Column(columns[name], panel.time.dtype, columns[name] != NO_TICK)
+    columns["bar"] = Column(outcomes.bar, pl.Int64(), None if events.rows is None else events.rows >= 0)
+    columns["barrier"] = Column(outcomes.barrier, BARRIER_TYPE)
+    columns["label"] = Column(outcomes.label, pl.Int32(), ~np.isnan(outcomes.realized_return))
+    return panel.origin.assemble(columns, events.index)

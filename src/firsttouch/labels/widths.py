@@ -1,0 +1,154 @@
+"""Barrier settings in all their forms, as the arrays that the engine reads."""
+
+import re
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from firsttouch.compiled import Array, frozen
+from firsttouch.errors import DataError, SettingError, check_choice
+from firsttouch.events.placing import Events
+from firsttouch.frames import Panel
+from firsttouch.frames.door import to_floats
+from firsttouch.frames.times import (
+    are_dates,
+    in_zone,
+    is_duration,
+    nanoseconds,
+    show_time,
+    tick_length,
+    to_ticks,
+    wall_clock,
+    zone_of,
+)
+from firsttouch.labels.engine import FOREVER
+
+
+def is_single(value: Any) -> bool:
+    """Whether `value` is one setting for all bars."""
+    return isinstance(value, str) or not hasattr(value, "__len__")
+
+
+def event_widths(name: str, width: Any, panel: Panel, events: Events) -> Array:
+    """One width for each event, or one for all. Infinity switches the barrier off."""
+    if name not in events.own and is_single(width):
+        if width is None:
+            return frozen([np.inf])
+        if isinstance(width, bool) or not isinstance(width, Real) or not float(width) > 0:
+            raise SettingError(
+                f"{name} is {width!r}, but must be a positive distance from the entry, such as 0.02 for 2%, "
+                "for longs and shorts alike. None switches it off."
+            )
+        return frozen([float(width)])
+    return frozen(_not_negative(name, to_floats(_per_event(name, width, panel, events), name), events))
+
+
+def event_horizons(horizon: Any, panel: Panel, events: Events) -> Array:
+    """The bars from each event to its vertical barrier, or one count for all; 0 where it is missing."""
+    if "horizon" in events.own or not is_single(horizon):
+        column = _per_event("horizon", horizon, panel, events)
+        if (
+            column.dtype == pl.String
+            and column.cast(pl.Float64, strict=False).null_count() > column.null_count()
+        ):
+            texts = column.unique().drop_nulls()
+            spans = {text: nanoseconds(text, "horizon") for text in texts}
+            lengths = column.replace_strict(spans, default=0, return_dtype=pl.Int64).to_numpy()
+            return _bars_until(lengths, all(map(_in_days, texts)), panel, events)
+        if column.dtype == pl.Duration:
+            lengths = column.dt.total_nanoseconds().fill_null(0).to_numpy()
+            return _bars_until(_not_negative("horizon", lengths, events), False, panel, events)
+        if column.dtype.is_temporal():
+            raise DataError(
+                "horizon holds times. Give counts of bars or durations: take off the event's time."
+            )
+        counts = np.minimum(np.nan_to_num(to_floats(column, "horizon")), FOREVER)
+        if (broken := _not_negative("horizon", counts, events) != np.floor(counts)).any():
+            raise DataError(f"horizon holds {counts[broken.argmax()]:g}. Round it to a whole number of bars.")
+        return frozen(counts, np.int64)
+    if horizon is None or (isinstance(horizon, float) and horizon == np.inf):
+        return frozen([FOREVER], np.int64)
+    if is_duration(horizon):
+        if (length := nanoseconds(horizon, "horizon")) > 0:
+            return _bars_until(np.array([min(length, FOREVER)]), _in_days(horizon), panel, events)
+    elif isinstance(horizon, Real | str) and not isinstance(horizon, bool):
+        if float(horizon) >= 1 and float(horizon).is_integer():
+            return frozen([min(int(horizon), FOREVER)], np.int64)  # type: ignore[arg-type]
+    raise SettingError(
+        f'horizon is {horizon!r}, but must be a whole number of bars from 1 up, or a duration such as "4h". '
+        "None switches it off."
+    )
+
+
+def signal_rows(exits: Any, panel: Panel) -> tuple[Array, Array]:
+    """The rows on which longs, and shorts, are told to leave. Each list ends in FOREVER."""
+    if isinstance(exits, Mapping):
+        for key in exits:
+            check_choice("A key of exits", key, ("long", "short"))
+        exits = exits.get("long"), exits.get("short")
+    is_pair = isinstance(exits, tuple | list) and len(exits) == 2
+    if is_pair and (any(not is_single(one) for one in exits) or all(one is None for one in exits)):
+        return _true_rows(exits[0], panel), _true_rows(exits[1], panel)
+    rows = _true_rows(exits, panel)
+    return rows, rows
+
+
+def _true_rows(exits: Any, panel: Panel) -> Array:
+    if exits is None:
+        return frozen([FOREVER], np.int64)
+    if is_single(exits):
+        raise SettingError(f"exits is {exits!r}, but must be one boolean a bar.")
+    column = panel.per_bar(exits, "exits")
+    if column.dtype == pl.Boolean:
+        flags = column.fill_null(False).to_numpy()
+    else:
+        numbers = np.nan_to_num(to_floats(column, "exits"))
+        flags = numbers == 1
+        if (wrong := numbers != flags).any():
+            raise DataError(f"exits holds {numbers[wrong.argmax()]:g}, but must be one boolean a bar.")
+    return frozen(np.append(np.flatnonzero(flags), FOREVER), np.int64)
+
+
+def _per_event(name: str, values: Any, panel: Panel, events: Events) -> pl.Series:
+    if name in events.own:
+        return events.own[name]
+    column = panel.per_bar(values, name)
+    return column if events.rows is None else column.gather(np.maximum(events.rows, 0))
+
+
+def _not_negative(name: str, values: Array, events: Events) -> Array:
+    if (negative := values < 0).any():
+        event = events.keys.row(int(negative.argmax()), named=True)
+        whose = f"{event['symbol']}'s" if "symbol" in event else "the"
+        raise DataError(
+            f"{name} is negative for {whose} event at {show_time(event['time'])}. "
+            "Give positive distances, for longs and shorts alike."
+        )
+    return values
+
+
+def _in_days(duration: Any) -> bool:
+    return isinstance(duration, str) and bool(re.fullmatch(r"(\s*\d+\s*[dDwW][a-z]*)+\s*", duration))
+
+
+def _bars_until(lengths: Array, in_days: bool, panel: Panel, events: Events) -> Array:
+    """The bars from each event to the first bar that is `lengths` nanoseconds later, or more."""
+    times = events.keys["time"]
+    tick = tick_length(times.dtype)
+    if tick is None:
+        raise SettingError("horizon is a duration, but the bars have no dates. Give a number of bars.")
+    # Days follow the local calendar, or a change to summer time would push the exit a bar on.
+    zone = (
+        zone_of(times) if zone_of(times) not in (None, "UTC") and (in_days or are_dates(panel.time)) else None
+    )
+    clock = wall_clock(times) if zone else times
+    ticks, steps = to_ticks(clock), -(-lengths // tick)
+    due = pl.Series(np.minimum(ticks, np.iinfo(np.int64).max - steps) + steps).cast(clock.dtype)
+    rows = np.arange(len(panel)) if events.rows is None else events.rows
+    codes = panel.codes if events.rows is None else np.searchsorted(panel.starts, rows, "right") - 1
+    ends = panel.locate(codes, in_zone(due, zone) if zone else due, "events", "after")
+    counts = np.where(ends < 0, FOREVER, np.maximum(ends - rows, 1))
+    return frozen(counts * (lengths > 0), np.int64)
