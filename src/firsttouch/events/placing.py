@@ -63,11 +63,9 @@ def _is_sparse_series(panel: Panel, events: Any) -> bool:
     if not dependencies.is_pandas_series(events) or events.dtype.kind not in "biuf":
         return False
     index, of_bars = events.index, panel.origin.index
-    if index.dtype.kind == "M" or index.nlevels > 1:
-        if of_bars is not None and index.equals(of_bars):
-            return False
-        return True
-    return False
+    if not (index.dtype.kind == "M" or index.nlevels > 1):
+        return False
+    return len(events) != panel.input_length if of_bars is None else not index.equals(of_bars)
 
 
 def _are_sides(panel: Panel, column: pl.Series) -> bool:

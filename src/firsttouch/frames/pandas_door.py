@@ -97,6 +97,10 @@ def _to_pandas_array(column: pl.Series, time_dtype: Any) -> Any:
         return pd.Index(distinct.to_list()).array.take(codes, allow_fill=True)
     if column.dtype == pl.Date and time_dtype == np.dtype("O"):
         return np.array(column.to_list(), dtype=object)
+    if column.dtype.is_integer() and column.name.endswith("time") and column.has_nulls():
+        # As floats, large whole-number times would lose their last digits.
+        known = column.fill_null(0).to_numpy(writable=True)
+        return pd.arrays.IntegerArray(known, column.is_null().to_numpy(writable=True))
     values = column.to_numpy(writable=True)
     if not isinstance(column.dtype, pl.Datetime):
         return values

@@ -177,6 +177,10 @@ def _search(bar_ticks: Array, starts: Array, codes: Array, ticks: Array, before:
             continue
         first, stop = starts[codes[query]], starts[codes[query] + 1]
         low, high = first, stop
+        # Queries in order mostly land just after the one before.
+        near = rows[query - 1] if query else -1
+        if first <= near < stop - 4 and bar_ticks[near] < ticks[query] < bar_ticks[near + 4]:
+            low, high = near, near + 4
         while low < high:
             middle = (low + high) >> 1
             if bar_ticks[middle] < ticks[query] or (before and bar_ticks[middle] == ticks[query]):

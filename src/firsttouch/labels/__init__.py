@@ -2,6 +2,15 @@
 
 from firsttouch.labels.barriers import triple_barrier
 from firsttouch.labels.engine import BARRIERS, barrier_level
+from firsttouch.labels.horizons import fixed_horizon
 from firsttouch.labels.outcomes import beats, meta_labels, return_cutoff
 
-__all__ = ["BARRIERS", "barrier_level", "beats", "meta_labels", "return_cutoff", "triple_barrier"]
+__all__ = [
+    "BARRIERS",
+    "barrier_level",
+    "beats",
+    "fixed_horizon",
+    "meta_labels",
+    "return_cutoff",
+    "triple_barrier",
+]

@@ -1,6 +1,6 @@
 """Triple-barrier labels: the trades table."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -66,29 +66,62 @@ def triple_barrier(
     >>> trades["label"].to_list()
     [-1, -1, 1, None, None]
     """
-    check_choice("unit", unit, ("return", "price"))
     check_choice("expiry", expiry, ("zero", "sign"))
+    plan = plan_trades(bars, events, entry, unit, adjust)
+    if not plan.events.own and all(one is None for one in (profit, stop, horizon, trail, exits)):
+        raise SettingError("Nothing would end a trade. Give a profit, stop, horizon, trail or exits.")
+    widths = [
+        event_widths(name, width, plan.panel, plan.events)
+        for name, width in (("profit", profit), ("stop", stop), ("trail", trail))
+    ]
+    outcomes = plan.follow(widths[0], widths[1], widths[2], horizon, exits, sign_at_expiry=expiry == "sign")
+    return trades_table(plan.panel, plan.events, outcomes, with_signals=exits is not None)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Checked bars, the events placed on them, and how trades fill."""
+
+    panel: Panel
+    events: Events
+    stretches: Array
+    rules: Rules
+
+    def follow(
+        self,
+        profit: Array,
+        stop: Array,
+        trail: Array,
+        horizon: Any,
+        exits: Any = None,
+        *,
+        sign_at_expiry: bool = False,
+    ) -> Outcomes:
+        """Run the engine. Each width has one value an event, or one for all."""
+        orders = Orders(
+            frozen([] if self.events.rows is None else self.events.rows, np.int64),
+            frozen(self.events.side, np.int32),
+            frozen(profit),
+            frozen(stop),
+            frozen(trail),
+            event_horizons(horizon, self.panel, self.events),
+        )
+        rules = self.rules._replace(sign_at_expiry=sign_at_expiry)
+        return _follow(self.panel, self.stretches, orders, rules, exits)
+
+
+def plan_trades(bars: Any, events: Any, entry: str | None, unit: str, adjust: bool) -> Plan:
+    """Check the bars and place the events."""
+    check_choice("unit", unit, ("return", "price"))
     if entry is not None:
         check_choice("entry", entry, ("close", "next"))
     panel = price_panel(bars, unit, adjust)
     full_bars = panel.open is not None
     enter_next = full_bars if entry is None else entry == "next"
     placed = place_events(panel, events, "before" if full_bars and enter_next else "after")
-    if not placed.own and all(one is None for one in (profit, stop, horizon, trail, exits)):
-        raise SettingError("Nothing would end a trade. Give a profit, stop, horizon, trail or exits.")
     stretches = find_stretches(panel)
-    placed = _without_delisted(placed, panel, stretches)
-    orders = Orders(
-        frozen([] if placed.rows is None else placed.rows, np.int64),
-        frozen(placed.side, np.int32),
-        event_widths("profit", profit, panel, placed),
-        event_widths("stop", stop, panel, placed),
-        event_widths("trail", trail, panel, placed),
-        event_horizons(horizon, panel, placed),
-    )
-    rules = Rules(full_bars, enter_next, unit == "price", expiry == "sign", panel.rounding)
-    outcomes = _follow(panel, stretches, orders, rules, exits)
-    return trades_table(panel, placed, outcomes, with_signals=exits is not None)
+    rules = Rules(full_bars, enter_next, unit == "price", False, panel.rounding)
+    return Plan(panel, _without_delisted(placed, panel, stretches), stretches, rules)
 
 
 def price_panel(bars: Any, unit: str, adjust: bool) -> Panel:

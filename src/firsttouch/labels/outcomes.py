@@ -76,6 +76,6 @@ def return_cutoff(returns: Array, *, min_return: float = 0.0, top: float | None 
     return float(below.max())
 
 
-def beats(returns: Array, cutoff: float) -> Array:
+def beats(returns: Array, cutoff: float | Array) -> Array:
     """Whether each return is above the cutoff by more than rounding. NaN is not."""
     return returns > cutoff + _ROUNDING

@@ -1,0 +1,57 @@
+"""Fixed-horizon labels, which look at where the price ended and not at its path."""
+
+from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
+
+from firsttouch.errors import SettingError
+from firsttouch.events.placing import Events
+from firsttouch.frames import Panel
+from firsttouch.labels.barriers import plan_trades
+from firsttouch.labels.outcomes import beats
+from firsttouch.labels.table import trades_table
+from firsttouch.labels.widths import event_widths, is_single
+
+
+def fixed_horizon(
+    bars: Any,
+    events: Any = None,
+    *,
+    horizon: Any = 1,
+    threshold: Any = 0.0,
+    entry: Literal["close", "next"] | None = None,
+    unit: Literal["return", "price"] = "return",
+    adjust: bool = True,
+) -> Any:
+    """Label each event by its return over a fixed horizon, whatever the path did on the way.
+
+    The label is +1 above `threshold`, −1 below −`threshold`, and 0 between (López de Prado 2018, section
+    3.2). The other arguments and the columns are those of `triple_barrier`, so the two compare row by row.
+
+    Args:
+        threshold: A number, or one value a bar. An event whose own value is missing or zero is `skipped`.
+
+    >>> import firsttouch as ft
+    >>> ft.fixed_horizon([100, 103, 103.5, 99], horizon=1, threshold=0.01)["label"].to_list()
+    [1, 0, -1, None]
+    """
+    if horizon is None:
+        raise SettingError("horizon is None. Give a number of bars or a duration.")
+    plan = plan_trades(bars, events, entry, unit, adjust)
+    thresholds = _thresholds(threshold, plan.panel, plan.events)
+    # An infinite barrier is never touched, and a missing one skips the event.
+    no_barrier = np.full(1, np.inf)
+    profit = no_barrier if is_single(threshold) else np.where(thresholds > 0, np.inf, np.nan)
+    outcomes = plan.follow(profit, no_barrier, no_barrier, horizon)
+    outcomes.label[:] = beats(outcomes.realized_return, thresholds)
+    outcomes.label[:] -= beats(-outcomes.realized_return, thresholds)
+    return trades_table(plan.panel, plan.events, outcomes, with_signals=False)
+
+
+def _thresholds(threshold: Any, panel: Panel, events: Events) -> Any:
+    if not is_single(threshold):
+        return event_widths("threshold", threshold, panel, events)
+    if not isinstance(threshold, Real) or not float(threshold) >= 0:
+        raise SettingError(f"threshold is {threshold!r}, but must be 0 or more, such as 0.01 for 1%.")
+    return float(threshold)
