@@ -4,6 +4,7 @@
 `prepare_trades` once for each table of trades, and `run_portfolio` for each set of sizes or rules.
 """
 
+from firsttouch.portfolio.carrying import carry_on
 from firsttouch.portfolio.market import Market, open_market
 from firsttouch.portfolio.preparing import PreparedTrades, prepare_trades
 from firsttouch.portfolio.result import Backtest
@@ -17,6 +18,7 @@ __all__ = [
     "PreparedTrades",
     "Rules",
     "backtest",
+    "carry_on",
     "decide_last_close",
     "open_market",
     "prepare_trades",

@@ -4,57 +4,12 @@ A trade's later fills are in the arrays, but a decision reads only what its clos
 closes, and which sales are pending.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from firsttouch.compiled import Array, inline_kernel, kernel
-from firsttouch.portfolio.preparing import NEVER, TradeArrays
-
-POSITION = np.dtype(
-    [
-        *((name, np.int64) for name in ("trade", "symbol", "row", "entry_tick", "exit_tick", "signal_tick")),
-        # The steps of the fills, and their places among all orders; -1 until they happen.
-        *((name, np.int64) for name in ("entry_step", "exit_step", "entry_order", "exit_order")),
-        *((name, np.float64) for name in ("quantity", "entry_price", "exit_price", "entry_fee", "exit_fee")),
-    ]
-)
-"""An order that waits, a holding, or a closed position. `row` is the symbol's latest bar."""
-
-ACCOUNT = np.dtype(
-    [("cash", np.float64), *((name, np.int64) for name in ("held", "new", "closed", "orders", "ruin_step"))]
-)
-"""The totals. The book has `held` positions, of which the last `new` were decided at the latest close."""
-
-
-class Prices(NamedTuple):
-    close: Array
-    steps: Array
-    starts: Array
-    name_order: Array
-    calendar: Array
-    years: Array
-
-
-class Terms(NamedTuple):
-    slots: int
-    fractional: bool
-    fee_per_share: float
-    min_fee: float
-    max_fee: float
-    slippage: float
-    borrow_rate: float
-
-
-class Books(NamedTuple):
-    account: Array
-    book: Array
-    closed: Array
-    in_book: Array
-    """True for each symbol that is held or ordered."""
-    heap: Array
-    equity: Array
-    invested: Array
+from firsttouch.portfolio.records import NEVER, Books, Prices, Terms, TradeArrays
 
 
 @kernel
@@ -212,10 +167,6 @@ def _order(position: Any, trades: TradeArrays, trade: int, quantity: float) -> N
     position.exit_tick, position.exit_price = trades.exit_tick[trade], trades.exit_price[trade]
     position.entry_step = position.exit_step = position.entry_order = position.exit_order = -1
     position.entry_fee = position.exit_fee = 0.0
-
-
-CANDIDATE = np.dtype([("rank", np.float64), ("tie", np.int64)])
-"""A place in the heap. `tie` holds the order of the symbol's name and then the trade's row."""
 
 
 @kernel

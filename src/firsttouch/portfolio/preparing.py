@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,32 +13,12 @@ from firsttouch.errors import DataError, some
 from firsttouch.frames import Origin, Panel, to_polars, to_series
 from firsttouch.frames.door import require_columns, to_floats
 from firsttouch.frames.times import are_dates, as_times, ticks_like, wall_clock
+from firsttouch.portfolio.checks import refuse_impossible, refuse_other_prices, refuse_price_units
 from firsttouch.portfolio.market import Market
-
-NEVER = np.iinfo(np.int64).max
-"""The tick of what has not happened."""
+from firsttouch.portfolio.records import NEVER, TradeArrays
 
 _REQUIRED = ("time", "entry_time", "entry_price", "exit_time", "exit_price")
-_OPTIONAL = ("symbol", "side", "bar", "barrier", "exit_signal_time", "realized_return")
-
-
-class TradeArrays(NamedTuple):
-    """One value for each row of the trades, but for `queue` and `offsets`."""
-
-    symbol: Array
-    row: Array
-    """The event's row in the panel."""
-    side: Array
-    entry_tick: Array
-    entry_price: Array
-    exit_tick: Array
-    exit_price: Array
-    signal_tick: Array
-    """The close from which the trade's sale is known to be pending."""
-    queue: Array
-    """The trades that can be taken in the period, in order of step."""
-    offsets: Array
-    """Step `s` has the trades `queue[offsets[s] : offsets[s + 1]]`."""
+_OPTIONAL = ("symbol", "side", "bar", "barrier", "exit_signal_time", "realized_return", "max_favorable")
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,11 +91,11 @@ def prepare_trades(market: Market, trades: Any) -> PreparedTrades:
         raise DataError(
             f"The trades name {some(unknown)}, which the bars lack. Pass the bars they came from."
         )
-    rows = _event_rows(panel, frame, codes)
+    entry_tick, exit_tick = (_fill_ticks(panel, frame[name]) for name in ("entry_time", "exit_time"))
+    rows = _event_rows(panel, frame, codes, entry_tick)
     side = to_floats(frame["side"], "side") if "side" in frame.columns else np.ones(len(frame))
     barrier = frame["barrier"] if "barrier" in frame.columns else None
     live = (rows >= 0) & (side != 0) & ~_ended_by(barrier, "skipped")
-    entry_tick, exit_tick = (_fill_ticks(panel, frame[name]) for name in ("entry_time", "exit_time"))
     entry_price, exit_price = (frozen(to_floats(frame[name], name)) for name in ("entry_price", "exit_price"))
     if "exit_signal_time" in frame.columns:
         signal_tick = _fill_ticks(panel, frame["exit_signal_time"])
@@ -123,13 +103,15 @@ def prepare_trades(market: Market, trades: Any) -> PreparedTrades:
         # A trade that enters at its event's close also sells at the close of its signal, with no notice.
         announced = _ended_by(barrier, "signal") & (entry_tick > panel.ticks[rows]) & (exit_tick < NEVER)
         signal_tick = _closes_before_exits(panel, codes, exit_tick, announced)
-    _refuse_price_units(frame, side, entry_price, exit_price)
+    refuse_price_units(frame, side, entry_price, exit_price)
     queue, offsets = np.empty(len(frame), np.int64), np.zeros(len(market) + 2, np.int64)
     _queue_by_step(frozen(live, np.bool_), rows, market.steps, queue, offsets)
     fills = (entry_tick, entry_price, exit_tick, exit_price, signal_tick)
     queued = (frozen(queue[: offsets[-1]], np.int64), frozen(offsets[:-1], np.int64))
     arrays = TradeArrays(codes, rows, frozen(side), *fills, *queued)
-    _refuse_impossible(panel, arrays, live)
+    refuse_impossible(panel, arrays, live)
+    if "max_favorable" in frame.columns:
+        refuse_other_prices(panel, arrays, barrier)
     return PreparedTrades(market, arrays, barrier, origin)
 
 
@@ -140,18 +122,24 @@ def _ended_by(barrier: pl.Series | None, name: str) -> Any:
     return text.eq_missing(name).to_numpy()
 
 
-def _event_rows(panel: Panel, frame: pl.DataFrame, codes: Array) -> Array:
-    """The bar at whose close each trade is decided; -1 for an event before its symbol's first bar."""
+def _event_rows(panel: Panel, frame: pl.DataFrame, codes: Array, entry_tick: Array) -> Array:
+    """The bar at whose close each trade is decided; -1 for an event outside its symbol's bars."""
     times = _like_bars(panel, frame["time"])
-    if "bar" not in frame.columns or times.has_nulls() or not frame["bar"].dtype.is_integer():
-        return frozen(panel.locate(codes, times, "trades", "before"), np.int64)
-    bars = frame["bar"].cast(pl.Int64).fill_null(0).to_numpy()
+    if times.has_nulls():
+        raise DataError(f"Row {times.is_null().arg_max()} of the trades has no time. Fill it in or drop it.")
+    numbered = "bar" in frame.columns and frame["bar"].dtype.is_integer()
+    bars = frame["bar"].cast(pl.Int64).fill_null(0).to_numpy() if numbered else 0
+    # `bar` is a shortcut. It misses for events between bars, and on other bars than the trades came from.
     rows = np.clip(panel.starts[codes] + bars, panel.starts[codes], panel.starts[1:][codes] - 1)
-    # `bar` is a shortcut. It is wrong for other bars than the trades came from, and for events between bars.
-    astray = np.flatnonzero(panel.ticks[rows] != ticks_like(times, panel.time, "trades"))
+    ticks = ticks_like(times, panel.time, "trades")
+    astray = np.flatnonzero(panel.ticks[rows] != ticks)
     if len(astray):
-        before, after = (panel.locate(codes[astray], times[astray], "trades", s) for s in ("before", "after"))  # type: ignore[arg-type]
-        rows[astray] = np.where(rows[astray] == after, after, before)
+        before = panel.locate(codes[astray], times[astray], "trades", "before")
+        after = panel.locate(codes[astray], times[astray], "trades", "after")
+        entries = entry_tick[astray]
+        waited = numbered & (rows[astray] == after) & (entries >= panel.ticks[after])
+        too_late = (after < 0) & (entries < NEVER) & (entries > panel.ticks[before])
+        rows[astray] = np.where(waited, after, np.where(too_late, -1, before))
     return frozen(rows, np.int64)
 
 
@@ -179,41 +167,6 @@ def _closes_before_exits(panel: Panel, codes: Array, exit_tick: Array, announced
         just_before = pl.Series(exit_tick[announced] - 1).cast(panel.time.dtype)
         ticks[announced] = panel.ticks[panel.locate(codes[announced], just_before, "trades", "before")]
     return frozen(ticks, np.int64)
-
-
-def _refuse_price_units(frame: pl.DataFrame, side: Array, entry_price: Array, exit_price: Array) -> None:
-    if "realized_return" not in frame.columns:
-        return
-    stated = to_floats(frame["realized_return"], "realized_return")
-    moved = np.flatnonzero(np.abs(stated) > 0)[:100]
-    gain = side[moved] * (exit_price[moved] - entry_price[moved])
-    if np.allclose(stated[moved], gain, 1e-6, 0) and not np.allclose(
-        gain * entry_price[moved], gain, 1e-5, 0
-    ):
-        raise DataError(
-            'These trades were made with unit="price", and a portfolio needs returns. '
-            "Give the barriers as shares of the price instead."
-        )
-
-
-def _refuse_impossible(panel: Panel, trades: TradeArrays, live: Array) -> None:
-    entered = trades.entry_tick < NEVER
-    left = entered & (trades.exit_tick < NEVER)
-    faults = {
-        "has a side other than -1, 0 or 1": np.abs(trades.side) != 1,
-        "has an entry_time but no positive entry_price": entered & ~_is_price(trades.entry_price),
-        "has an exit_time but no positive exit_price": left & ~_is_price(trades.exit_price),
-        "enters before its event": trades.entry_tick < panel.ticks[trades.row],
-        "exits before it enters": left & (trades.exit_tick < trades.entry_tick),
-    }
-    for fault, found in faults.items():
-        if (found := found & live).any():
-            who, when = panel.describe(trades.row[found.argmax()])
-            raise DataError(f"Row {found.argmax()} of the trades ({who} {when}) {fault}. Mend or drop it.")
-
-
-def _is_price(values: Array) -> Array:
-    return (values > 0) & (values < np.inf)
 
 
 @kernel

@@ -9,10 +9,10 @@ import polars as pl
 
 from firsttouch.compiled import Array
 from firsttouch.frames.times import show_time
-from firsttouch.portfolio.account import Books
 from firsttouch.portfolio.market import Market
 from firsttouch.portfolio.performance import period_returns, summarise_equity
 from firsttouch.portfolio.preparing import PreparedTrades
+from firsttouch.portfolio.records import Books
 from firsttouch.portfolio.rules import Rules
 
 _SUMMARY = (
@@ -185,7 +185,7 @@ class Backtest:
 
     @cached_property
     def position_records(self) -> Array:
-        """`positions` as an array of `account.POSITION`, for kernels."""
+        """`positions` as an array of `records.POSITION`, for kernels."""
         taken = np.append(self._closed, self._book[self._book["entry_order"] >= 0])
         return taken[np.argsort(taken["entry_order"])]
 

@@ -8,19 +8,11 @@ from firsttouch.compiled import Array, frozen
 from firsttouch.errors import DataError, SettingError, some
 from firsttouch.frames import to_polars
 from firsttouch.frames.door import require_columns, to_floats
-from firsttouch.portfolio.account import (
-    ACCOUNT,
-    CANDIDATE,
-    POSITION,
-    Books,
-    Prices,
-    Terms,
-    decide,
-    run_closes,
-)
+from firsttouch.portfolio.account import decide, run_closes
 from firsttouch.portfolio.allocation import risk_parity_scales
 from firsttouch.portfolio.market import Market, open_market
-from firsttouch.portfolio.preparing import NEVER, PreparedTrades, prepare_trades
+from firsttouch.portfolio.preparing import PreparedTrades, prepare_trades
+from firsttouch.portfolio.records import ACCOUNT, CANDIDATE, NEVER, POSITION, Books, Prices, Terms
 from firsttouch.portfolio.result import Backtest
 from firsttouch.portfolio.rules import Rules, resolve_rules
 
@@ -105,8 +97,10 @@ def run_portfolio(
     psr_against: float = 0.0,
 ) -> Backtest:
     """`ft.backtest` on prepared trades. It releases the GIL, and builds no table until one is asked for."""
+    if not abs(risk_free) < 1:
+        raise SettingError(f"risk_free is {risk_free!r}, but is an annual rate as a fraction: 3% is 0.03.")
     rules = resolve_rules(trades.market, rules or Rules(), trades.first_decision)
-    books = _run(trades, size, rank, rules, 0, np.empty(0, POSITION), rules.cash)
+    books = run_books(trades, size, rank, rules, 0, np.empty(0, POSITION), rules.cash)
     return Backtest.from_books(trades, rules, books, 0, rules.cash, risk_free, psr_against)
 
 
@@ -123,7 +117,7 @@ def decide_last_close(
         raise SettingError(f"cash is {cash!r}, but must be a number.")
     last = len(trades.market) - 1
     rules = resolve_rules(trades.market, rules, trades.first_decision)
-    books = _run(trades, size, rank, rules, last, _given_book(trades.market, holdings), cash)
+    books = run_books(trades, size, rank, rules, last, _given_book(trades.market, holdings), cash)
     if books.account["ruin_step"][0] >= 0:
         raise DataError(
             "The cash and the holdings add up to no equity. Cash includes what shorts were sold for."
@@ -131,13 +125,13 @@ def decide_last_close(
     return Backtest.from_books(trades, rules, books, last, books.equity[last], 0.0, 0.0)
 
 
-def _run(
+def run_books(
     trades: PreparedTrades, size: Any, rank: Any, rules: Rules, first: int, held: Array, cash: float
 ) -> Books:
     market, arrays, terms = trades.market, trades.arrays, _terms(rules)
     panel = market.panel
     # Given holdings have paid for their borrowing already.
-    years = frozen(np.zeros(len(market))) if len(held) else market.years
+    years = frozen(np.zeros(len(market))) if (held["trade"] < 0).any() else market.years
     prices = Prices(panel.close, market.steps, panel.starts, market.name_order, market.calendar, years)
     books = Books(
         account=np.array([(cash, len(held), 0, 0, 0, -1)], ACCOUNT),
