@@ -10,8 +10,8 @@ from firsttouch.compiled import Array, frozen, kernel
 from firsttouch.indicators.dispersion import volatility_of
 from firsttouch.portfolio import Market, PreparedTrades, Rules, run_portfolio
 
-FEWEST_CLOSES = 60
-FEWEST_POSITIONS = 10
+_FEWEST_CLOSES = 60
+_FEWEST_HELD = 20
 
 # So many slots make every stake so small that cash never limits the portfolio, and nothing ruins it.
 _ROOM_FOR_ALL = Rules(slots=10**12, fractional=True, fee_rate=0.0)
@@ -25,7 +25,6 @@ class _Earnings:
     returns: Array
     exposure: float
     """The mean of longs less shorts."""
-    positions: int
 
 
 # A study's scenarios and a sweep's trials share these.
@@ -39,16 +38,16 @@ def skill_returns(trades: PreparedTrades, size: Any) -> Array:
     Two portfolios have a slot for every symbol and no costs: one takes all signals, and one the accepted ones at
     their sizes. Each position is scaled by 1 ÷ its symbol's volatility at the close before. The answer is the
     second's returns, less their regression on the first's, less the market's return on the mean exposure that
-    remains. It is all zeros if there is nothing to test: too few closes or positions, or no choice made.
+    remains. It is all zeros if there is nothing to test: too few closes or too little held, or no choice made.
     """
     market = trades.market
     nothing = np.zeros(len(market) - 1)
-    if len(market) < FEWEST_CLOSES:
+    if len(market) < _FEWEST_CLOSES:
         return nothing
     if trades not in _of_all_signals:
         _of_all_signals[trades] = _earnings(trades, trades.full_size)
     every, accepted = _of_all_signals[trades], _earnings(trades, trades.sizes(size))
-    if accepted.positions < FEWEST_POSITIONS or not every.returns.std() > 0:
+    if np.count_nonzero(accepted.returns) < _FEWEST_HELD or not every.returns.std() > 0:
         return nothing
     beta = ((every.returns - every.returns.mean()) * accepted.returns).mean() / every.returns.var()
     unexplained = accepted.returns - beta * every.returns
@@ -71,7 +70,7 @@ def _earnings(trades: PreparedTrades, sizes: Array) -> _Earnings:
     held = _add_returns(
         positions, rows, bets, _stakes[market], opens, panel.close, market.steps, panel.starts, returns
     )
-    return _Earnings(returns[1:], held / (len(market) - 1), len(positions))
+    return _Earnings(returns[1:], held / (len(market) - 1))
 
 
 def _inverse_volatility(market: Market) -> Array:
@@ -94,25 +93,25 @@ def _add_returns(
     starts: Array,
     returns: Array,
 ) -> float:
-    """Add each position's returns to their steps. The answer is the stakes times the bars they were held."""
+    """Add each position's returns to their steps. The answer is the stakes times the bars they were held.
+
+    A position that leaves within a bar is valued at that bar's close. Its own fill would carry the rule that the
+    stop wins an ambiguous bar, and a filter that shuns wide bars would look skilled where nothing is to be found.
+    """
     held = 0.0
     for place in range(len(positions)):
-        position, row = positions[place], rows[place]
+        position, row = positions[place], rows[place] + 1
         price, stop = position.entry_price, starts[position.symbol + 1]
-        until = len(returns) if position.exit_step < 0 else position.exit_step
-        while row + 1 < stop and steps[row + 1] < until:
-            row += 1
+        last = len(returns) - 1 if position.exit_step < 0 else position.exit_step
+        while row < stop and steps[row] <= last:
             if steps[row] >= position.entry_step:
-                returns[steps[row]] += bets[place] * stakes[row - 1] * (close[row] / price - 1)
-                # Without opens, an entry is at its bar's close.
-                if len(opens) or steps[row] > position.entry_step:
-                    held += bets[place] * stakes[row - 1]
+                stake = bets[place] * stakes[row - 1]
+                left_at_open = (
+                    steps[row] == position.exit_step and len(opens) > 0 and position.exit_price == opens[row]
+                )
+                entered_at_close = steps[row] == position.entry_step and len(opens) == 0
+                returns[steps[row]] += stake * ((opens[row] if left_at_open else close[row]) / price - 1)
+                held += 0.0 if left_at_open or entered_at_close else stake
                 price = close[row]
-        if position.exit_step >= 0:
-            returns[until] += bets[place] * stakes[row] * (position.exit_price / price - 1)
-            if row + 1 < stop and steps[row + 1] == until:
-                if not len(opens) or position.exit_price == close[row + 1]:
-                    held += bets[place] * stakes[row]
-                elif position.exit_price != opens[row + 1]:
-                    held += bets[place] * stakes[row] / 2
+            row += 1
     return held
