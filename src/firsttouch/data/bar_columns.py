@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from firsttouch.data.numerals import share_of_numbers
-from firsttouch.data.sheet import Sheet
-from firsttouch.data.timestamps import find_time, holds_clocks, holds_times
-from firsttouch.data.vocabulary import BARS, LETTERS, candidates, mapped_positions, spellings
+from firsttouch.data.sheet import Sheet, as_text
+from firsttouch.data.timestamps import find_time, has_clock, holds_clocks, holds_times
+from firsttouch.data.vocabulary import BARS, LETTERS, candidates, is_known, mapped_positions, spellings
 from firsttouch.errors import DataError
 from firsttouch.frames.names import BAR_COLUMNS, PRICES
 
@@ -49,8 +49,7 @@ def find_bar_columns(sheet: Sheet, columns: dict[str, str]) -> BarColumns:
     names = {name: words + LETTERS.get(name, []) * lettered for name, words in BARS.items()}
     time, clock = find_time(sheet, names["time"], mapped.get("time"))
     if time is None:
-        dated = (at for at, cells in enumerate(sheet.cells) if holds_times(cells) and not _is_numeric(cells))
-        time = next(dated, None)
+        time = _time_by_content(sheet, mapped)
     rest = [at for at in range(len(sheet.headers)) if at not in (time, clock)]
     if sheet.tickers:
         return BarColumns(
@@ -71,6 +70,26 @@ def find_bar_columns(sheet: Sheet, columns: dict[str, str]) -> BarColumns:
             f"close=NAME), or with close={EVERY_COLUMN} if each column holds one symbol's closes."
         )
     return BarColumns(time, clock, None, several)
+
+
+def _time_by_content(sheet: Sheet, mapped: dict[str, int]) -> int | None:
+    """The first unknown column that holds times. Bars may have none, but then none may look like one."""
+    unknown = [
+        at for at, header in enumerate(sheet.headers) if not is_known(header) and at not in mapped.values()
+    ]
+    for at in unknown:
+        # A large number alone is no epoch: it may be a market value.
+        plausible = at == 0 or re.search("(?i)time|date|start", sheet.headers[at])
+        if holds_times(sheet.cells[at]) and (plausible or not _is_numeric(sheet.cells[at])):
+            return at
+    for cells in (sheet.cells[at] for at in unknown):
+        has_digits = not _is_numeric(cells) and as_text(cells.head(20)).str.contains(r"\d\d").any()
+        if has_digits or cells.name.lower() in ("year", "month", "week", "day"):
+            raise DataError(
+                f"{sheet.name} has no column of dates among {sheet.listed()}. "
+                "Write them like 2024-01-31, or name their column with columns (--columns time=NAME)."
+            )
+    return None
 
 
 def _best(sheet: Sheet, name: str, words: list[str], free: set[int]) -> int | None:
@@ -147,6 +166,7 @@ def _by_position(sheet: Sheet, mapped: dict[str, int]) -> BarColumns:
     clock = None
     if (
         time is not None
+        and not has_clock(cells[time])
         and len(rest) > 1
         and rest[0] not in mapped.values()
         and _is_clock(cells[rest[0]], len(rest))
@@ -158,6 +178,8 @@ def _by_position(sheet: Sheet, mapped: dict[str, int]) -> BarColumns:
     symbol = mapped.get("symbol", others[0] if others else None)
     rest = [at for at in rest if at not in others]
     names = _BY_COUNT.get(len(rest), (*PRICES, "volume") if len(rest) > 4 else ())
+    if len(rest) == 6 and _moves_with(cells[rest[4]], cells[rest[3]]):
+        names = (*PRICES, "adj_close", "volume")
     numbers = {name: at for name, at in mapped.items() if name in _NUMBERS}
     if "close" in numbers:
         return BarColumns(time, clock, symbol, {None: numbers})
@@ -167,6 +189,14 @@ def _by_position(sheet: Sheet, mapped: dict[str, int]) -> BarColumns:
             "Add a header, or number them with columns (--columns time=1,close=2)."
         )
     return BarColumns(time, clock, symbol, {None: dict(zip(names, rest, strict=False)) | numbers})
+
+
+def _moves_with(cells: pl.Series, close: pl.Series) -> bool:
+    """Yahoo puts the adjusted close where others put the volume."""
+    ratio = cells.head(10).cast(pl.Float64, strict=False) / close.head(10).cast(pl.Float64, strict=False)
+    return ratio.count() > 1 and bool(
+        (ratio.is_between(1e-9, 1.001) & (ratio.pct_change().abs() < 0.05).fill_null(True)).all()
+    )
 
 
 def _is_clock(cells: pl.Series, columns_left: int) -> bool:

@@ -69,6 +69,8 @@ def rows_from_memory(table: Any, options: Options) -> BarRows:
         if isinstance(table, Panel)
         else to_polars(table, "bars", wanted, lone_column="close")[0]
     )
+    if "close" in frame.columns:
+        frame = frame.drop(_TRADE_SIZES - set(options.columns.values()), strict=False)
     sheet = typed_sheet("The table of bars", frame, first_row=0)
     return _from_sheet(sheet, find_bar_columns(sheet, options.columns), options, in_memory=True)
 
@@ -79,6 +81,7 @@ def _from_file(sheet: Sheet, options: Options, symbol: str | None) -> BarRows:
     sheet = data_rows(sheet, key, timed=found.time is not None, whole_rows=True)
     rows = _from_sheet(sheet, found, options, in_memory=False)
     frame = rows.frame
+    _check_last_close(sheet, found, frame)
     if symbol is not None and "symbol" not in frame.columns:
         frame = frame.with_columns(symbol=pl.lit(clean_text(symbol) or symbol))
     if "time" in frame.columns:
@@ -102,11 +105,15 @@ def _from_sheet(sheet: Sheet, found: BarColumns, options: Options, in_memory: bo
         keys = keys.with_columns(time=_times(sheet, found.time, found.clock, options, in_memory))
     if found.symbol is not None and (in_memory or sheet.cells[found.symbol].count()):
         symbols = sheet.cells[found.symbol]
-        keys = keys.with_columns(symbol=symbols if in_memory else read_text(symbols))
+        keys = keys.with_columns(symbol=symbols if in_memory else read_text(sheet, symbols))
     parts = []
     for symbol, numbers in found.numbers.items():
         part = keys.hstack([values[at].alias(name) for name, at in numbers.items()])
-        part = part if symbol is None else part.with_columns(symbol=pl.lit(clean_text(symbol)))
+        part = (
+            part
+            if symbol is None
+            else part.with_columns(symbol=pl.lit(clean_text(symbol, bool(sheet.separator))))
+        )
         has_close = part["close"].is_not_nan().fill_null(False)
         parts.append(part if has_close.all() else part.filter(has_close))
     frame = pl.concat(parts, how="diagonal_relaxed")
@@ -134,10 +141,26 @@ def _times(sheet: Sheet, time: int, clock: int | None, options: Options, in_memo
 
 def _check_keys(rows: BarRows, name: str) -> None:
     if rows.frame.is_empty():
-        raise DataError(f"{name} has no bars: no row has a close. Export or download it again.")
+        raise DataError(f"{name} has no bars: no row has a close.")
     for key in ("time", "symbol"):
         if key in rows.frame.columns and (row := first_true(rows.frame[key].is_null())) is not None:
             raise DataError(f"{rows.where(row)} has a close but no {key}. Fill it in or delete the row.")
+
+
+def _check_last_close(sheet: Sheet, found: BarColumns, frame: pl.DataFrame) -> None:
+    """A file that ends in the middle of its last close, 11 for 115.64, still has all its fields."""
+    last = len(sheet.cells) - 1
+    if len(frame) < 2 or frame["line"][-1] != sheet.unended_line:
+        return
+    if list(found.numbers.values())[-1]["close"] == last and sheet.cells[last][-1].isdigit():
+        ends = frame.tail(2)
+        one_symbol = "symbol" not in ends.columns or ends["symbol"].n_unique() == 1
+        if one_symbol and 0 < ends["close"][1] < ends["close"][0] / 7 and ends["close"][0] % 1:
+            raise sheet.fault(
+                -1,
+                sheet.cells[last],
+                "so the file looks cut off. If it is right, end the line with a line break.",
+            )
 
 
 def _is_newest_first(frame: pl.DataFrame) -> bool:

@@ -13,6 +13,7 @@ from firsttouch.data.splits import suspected_splits
 from firsttouch.data.words import clean_text
 from firsttouch.errors import some
 from firsttouch.frames import Panel
+from firsttouch.frames.names import BAR_COLUMNS
 from firsttouch.frames.times import DAY, day_numbers, show_time, tick_length, to_ticks, wall_clock, zone_of
 
 _UNITS = (
@@ -48,17 +49,19 @@ class BarsCheck:
     """The `symbol`, `time`, `ratio` and `phrase` of each jump that looks like an unadjusted split."""
 
     def __str__(self) -> str:
-        columns = [name if own.lower() == name else f"{name} ({own})" for name, own in self.columns.items()]
+        owns = {name: f" ({own})" * (own.lower() != name) for name, own in self.columns.items()}
+        columns = [name + owns[name] for name in BAR_COLUMNS if name in owns]
+        symbols = f"{len(self.symbols):,} ({some(self.symbols)})" if self.symbols else "one, unnamed"
         zone = f" ({self.zone})" if self.zone else ""
         lines = [
             f"Columns:  {', '.join(columns)}",
-            f"Symbols:  {f'{len(self.symbols):,} ({some(self.symbols)})' if self.symbols else 'one, unnamed'}",
+            f"Symbols:  {symbols}",
             f"Period:   {show_time(self.start)} to {show_time(self.end)}{zone}, {self.bars:,} bars",
             f"Bar size: {self.bar_size}",
             *self.notes,
         ]
         findings = [
-            *_section("Jumps that look like an unadjusted split", self.splits, "{time}: {phrase}"),
+            *_section("Jumps that look like an unadjusted split", self.splits, "{phrase} on {time}"),
             *_section("Gaps", self.gaps, "no bar between {time} and {until}"),
             *_section("Stale prices", self.stale, "{bars:,} closes of {close:g} in a row from {time}"),
         ]
@@ -66,10 +69,13 @@ class BarsCheck:
 
 
 def _section(title: str, found: pl.DataFrame, sentence: str) -> list[str]:
+    """One line for each finding, with all the symbols that share it."""
+    if "symbol" in found.columns:
+        found = found.group_by(pl.exclude("symbol"), maintain_order=True).agg("symbol")
     lines = ["", f"{title}: {len(found):,}"] if len(found) else []
     for row in found.head(_SHOWN).iter_rows(named=True):
         times = {name: show_time(row[name]) for name in ("time", "until") if name in row}
-        who = f"{clean_text(str(row['symbol']))}, " if "symbol" in row else ""
+        who = f"{clean_text(some(row['symbol'], 3))}: " if "symbol" in row else ""
         lines.append(f"  {who}{sentence.format(**row | times)}")
     return lines + ([f"  and {len(found) - _SHOWN:,} more"] if len(found) > _SHOWN else [])
 
@@ -153,12 +159,12 @@ def _gaps(panel: Panel, steps: Array, step: int | None) -> pl.DataFrame:
         day, days = DAY // tick, day_numbers(panel.time)
         gap = steps > max(_LONG_HOLIDAY * day, 1.5 * (step or 0))
         if step is None or step <= day:
-            # A day on which most symbols traded is no holiday.
+            # A day on which nearly all other symbols traded is no holiday.
             traded = np.append(True, (np.diff(days) != 0) | (np.diff(panel.codes) != 0))
             calendar, present = np.unique(days[traded], return_counts=True)
             born, gone = np.sort(days[panel.starts[:-1]]), np.sort(days[panel.starts[1:] - 1])
             alive = np.searchsorted(born, calendar, "right") - np.searchsorted(gone, calendar)
-            busy = calendar[2 * present > alive]
+            busy = calendar[(2 * present > alive) & (present >= np.minimum(alive - 1, 0.9 * alive))]
             gap |= (steps > 0) & (np.searchsorted(busy, days[1:]) > np.searchsorted(busy, days[:-1], "right"))
             if len(calendar) > 14 and np.mean(np.diff(calendar) == 1) > 0.95:
                 gap |= (steps > 0) & (np.diff(days) > 1)  # a market that never closes

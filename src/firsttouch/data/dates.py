@@ -25,9 +25,7 @@ _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|mo|di|mi|do|fr|sa|so)\.?,?
 _ANY_MONTH = f"(?:{'|'.join(_MONTHS.values())})"
 _OFFSETS = {"Z": 0, "UTC": 0, "GMT": 0, "EST": -5, "EDT": -4, "PST": -8, "PDT": -7, "CET": 1, "CEST": 2}
 
-TIME_START = (
-    rf"(?i)^\s*'?(?:{_WEEKDAY})?(?:-?[0-9]+(?:$|[^0-9 ]| +(?:$|[^r]))|{_ANY_MONTH}[a-zéû]*[-. /]+[0-9])"
-)
+TIME_START = rf"(?i)^\s*'?(?:{_WEEKDAY})?(?:-?\d+(?:$|[^\d ]| +(?:$|[^r]))|{_ANY_MONTH}[a-zéû]*[-. /]+[0-9])"
 """How a time starts, even a broken one."""
 CLOCK = r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?( ?[AaPp][Mm])?( ?(Z|[+-][\d:]+))?|\d{1,6}(\.0)?"
 
@@ -50,13 +48,15 @@ _DATES = [
 ]
 _CLOCK = re.compile(
     r"(?P<gap>[T_;,: -]+)"
-    r"(?:\d\d?:\d\d(?P<seconds>:\d\d(?P<fraction>\.\d+)?)?(?P<half> ?[AaPp][Mm])?|(?P<packed>\d{9}|\d{6}|\d{4}))"
+    r"(?:\d\d?:\d\d(?P<seconds>:\d\d(?P<fraction>\.\d+)?)?(?P<half> ?[AaPp][Mm])?"
+    r"|(?P<packed>\d{9}|\d{6}|\d{4}))"
     r"(?P<offset> ?[A-Z]{0,4}(?:[+-]\d\d?(?::?\d\d)?)?)"
 )
 _PACKED = {4: "%H%M", 6: "%H%M%S", 9: "%H%M%S%3f"}
 _LOOKS_TIMED = re.compile(
-    rf"(?i)'?(?:{_WEEKDAY})?(?:\d{{1,4}}([-/.]) ?\d\d?\1 ?(?:\d\d?|\d{{4}})(?![\d.])|\d{{4}}-\d\d$|(?:19|20)\d{{6}}\b"
-    rf"|\d{{9,19}}(?:\.\d+)?$|(?:\d{{1,4}}\w{{0,2}}[-/. ]*(?:de )?)?{_ANY_MONTH}\w*[-/., ]+(?:de )?\d\d?(?:\d\d)?\b)"
+    rf"(?i)'?(?:{_WEEKDAY})?(?:\d{{1,4}}([-/.]) ?\d\d?\1 ?(?:\d\d?|\d{{4}})(?![\d.])"
+    r"|\d{4}-\d\d$|(?:19|20)\d{6}\b|\d{9,19}(?:\.\d+)?$"
+    rf"|(?:\d{{1,4}}\w{{0,2}}[-/. ]*(?:de )?)?{_ANY_MONTH}\w*[-/., ]+(?:de )?\d\d?(?:\d\d)?\b)"
 )
 _MOST_FORMATS = 12
 
@@ -99,7 +99,7 @@ def _clock_format(clock: re.Match[str]) -> str:
 
 
 def parse_times(text: pl.Series, dayfirst: bool) -> tuple[pl.DataFrame, set[str]]:
-    """The `clock` that each cell shows and its `offset` in minutes, null where unread; and the formats used."""
+    """Each cell's `clock` and `offset` in minutes, null where unread; and the formats that were found."""
     fine = text.gather_every(len(text) // 1000 + 1).str.contains(r":\d\d\.\d{7}").any()
     schema = {"clock": pl.Datetime("ns" if fine else "us"), "offset": pl.Int32()}
     parsed, formats, tidied = pl.DataFrame(schema=schema), set(), False
@@ -162,7 +162,8 @@ def _tidy(text: pl.Series) -> pl.Series:
     tidy = tidy.str.replace(r"(:\d\d),(\d)", "$1.$2")
     if tidy.str.contains(r"\pL\pL").any():
         tidy = tidy.str.replace(f"(?i)^{_WEEKDAY}", "").str.replace_all(" de ", " ", literal=True)
-        tidy = tidy.str.replace(r"(\d)(st|nd|rd|th|er)\b", "$1")
+        tidy = tidy.str.replace(r"(\d)(st|nd|rd|th|er)\b", "$1").str.strip_suffix(" Uhr")
+        tidy = tidy.str.replace(".* as of ", "")  # a broker's day of booking, then the trade's own
         for month, starts in _MONTHS.items():
             tidy = tidy.str.replace(rf"(?i)(^|[^\pL])(?:{starts})\pL*\.?", f"${{1}}{month}")
     return text.replace_strict(distinct, tidy, default=None)

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
@@ -23,16 +24,11 @@ _QUOTE, _NEWLINE, _SPACE = b'"\n '
 
 def read_delimited(file: File) -> Sheet:
     """A CSV or TSV file with every cell as text."""
+    if len(file.content) < 4:
+        raise DataError(f"{file.name} is empty. Export or download it again.")
     data = _with_plain_lines(_as_utf8(file.content))
     separator, layout, skipped, width = _dialect(data, file.name)
-    data = _with_plain_cells(data, separator)
-    # Blank lines cost a byte each in the file, and a whole row each in memory.
-    check_shape(
-        data.count(b"\n") if width > 8 or len(data) > 2**30 or b"\n" * 9 in data[:99_999] else 0,
-        width,
-        file.name,
-    )
-    cells, rows = _cut(data, separator, skipped, width, file.name)
+    cells, rows = _cut(_with_plain_cells(data, separator), separator, skipped, width, file.name)
     unended = None if data.endswith(b"\n") or rows.is_empty() else rows["line"][-1]
     sheet = sheet_of(file.name, layout, cells.get_columns(), rows, "line")
     return replace(sheet, separator=separator, unended_line=unended)
@@ -42,7 +38,7 @@ def _as_utf8(content: bytes) -> bytes:
     from bs4.dammit import UnicodeDammit
 
     decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
-    return (decoded.unicode_markup or "").encode()
+    return decoded.markup if decoded.original_encoding == "utf-8" else (decoded.unicode_markup or "").encode()
 
 
 def _with_plain_lines(data: bytes) -> bytes:
@@ -72,7 +68,7 @@ def _dialect(data: bytes, name: str) -> tuple[str, Layout, int, int]:
         raise DataError(f"{name} is empty. Export or download it again.")
     if re.match(r'(?i)<(!doctype|html|\?xml)|[\[{]\s*["\[{]', head) or head[:200].count("\0") > 20:
         raise DataError(f"{name} is no CSV, Parquet, Arrow or xlsx table: it starts with {head[:80]!r}.")
-    readings = []
+    readings: list[tuple[tuple[int, bool, int], str, Layout, list[int], int]] = []
     for separator in [mark for mark in _SEPARATORS if mark in head] or [","]:
         if separator == " " and any(shared for (_, shared, _), *_ in readings):
             break
@@ -119,18 +115,16 @@ def _cut(
 
     stream = io.BytesIO(data)
     start = sum(len(stream.readline()) for _ in range(skipped))
-    first_line = stream.readline()
+    first_line, lines = stream.readline(), _line_count(data, start)
+    check_shape(lines, max(width, 3), name)
     cells = None
+    # Polars takes the number of columns from the first line. If it fails, measuring finds the line at fault.
     if first_line.strip() and first_line.count(separator.encode()) < 2 * width + 8:
-        try:
+        with suppress(pl.exceptions.PolarsError):
             cells = read(data, skipped, lenient=False)
-        except pl.exceptions.PolarsError:
-            cells = None  # the lines are measured below, which finds the one at fault
-    regular = cells is not None and cells.width == width and not cells[:, -1].has_nulls()
-    if cells is not None and regular and (b'"' not in data or _line_count(data, start) == len(cells)):
-        return cells, numbered(skipped + 1, len(cells))
-    rows = _measured(data, start, separator, skipped + 1, name)
-    check_shape(len(rows), width, name)
+    if cells is not None and cells.shape == (lines, width) and not cells[:, -1].has_nulls():
+        return cells, numbered(skipped + 1, lines)
+    rows = _measured(data, start, lines, separator, skipped + 1, name)
     if cells is None or cells.width < width or len(cells) != len(rows):
         try:
             cells = read((separator.join("x" * width) + "\n").encode() + data[start:], 0, lenient=True)[1:]
@@ -141,13 +135,17 @@ def _cut(
 
 
 def _line_count(data: bytes, start: int) -> int:
-    return data.count(b"\n", start) + (len(data) > start and not data.endswith(b"\n"))
+    body = np.frombuffer(data, np.uint8)[start:]
+    pieces = (body[first : first + 2**18] for first in range(0, len(body), 2**18))
+    return sum(int(np.count_nonzero(piece == _NEWLINE)) for piece in pieces) + int(
+        _NEWLINE not in body[-1:] and len(body) > 0
+    )
 
 
-def _measured(data: bytes, start: int, separator: str, first_line: int, name: str) -> pl.DataFrame:
+def _measured(
+    data: bytes, start: int, lines: int, separator: str, first_line: int, name: str
+) -> pl.DataFrame:
     """Each row's line, number of fields and last filled field. Polars tells none of them."""
-    lines = _line_count(data, start)
-    check_shape(lines, 3, name)
     measures = np.zeros((3, lines + 1), np.int32)
     count, quoted = _measure(np.frombuffer(data, np.uint8)[start:], ord(separator), first_line, measures)
     if quoted:

@@ -1,14 +1,12 @@
 """Checking rows of bars: refusing what is wrong by its line, and counting what is harmless."""
 
-import re
-import unicodedata
-
 import numpy as np
 import polars as pl
 
 from firsttouch.compiled import Array
 from firsttouch.data.bar_rows import BarRows
 from firsttouch.data.sheet import first_true
+from firsttouch.data.words import check_spellings
 from firsttouch.errors import DataError
 from firsttouch.frames import Panel, as_panel
 from firsttouch.frames.times import DAY, are_dates, day_numbers, tick_length
@@ -23,7 +21,8 @@ def checked_panel(rows: BarRows, adjust: bool, positive: bool | str) -> tuple[Pa
         panel = as_panel(rows.frame, adjust=adjust, by_name=True, positive=positive)
     except DataError as error:
         raise _with_line(error, rows, adjust, positive) from None
-    _check_spellings(panel, rows)
+    if panel.symbols is not None:
+        check_spellings(rows.frame, panel.symbols, rows.where)
     mended = _count_mended(rows, panel)
     order = panel.input_rows
     copies, shared = _repeats(panel, rows)
@@ -64,7 +63,7 @@ def _with_line(error: DataError, rows: BarRows, adjust: bool, positive: bool | s
 
 
 def _describe(rows: BarRows, panel: Panel, row: int) -> str:
-    """The start of a message about one of `rows`, with a place for what the bar has."""
+    """The file, line, symbol and time of one of `rows`, for a message."""
     at = row if panel.input_rows is None else int(np.argmax(panel.input_rows == row))
     who, when = panel.describe(at)
     return f"{rows.where(row)}: {who} {when}"
@@ -146,8 +145,8 @@ def _repeats(panel: Panel, rows: BarRows) -> tuple[Array, int]:
             else " If they are two symbols', name that column: columns symbol=NAME."
         )
         raise DataError(
-            f"{rows.where(second)}: {who} has two different bars {when}; the other is at {rows.where(first)}. "
-            f"Delete one.{hint}"
+            f"{rows.where(second)}: {who} has two different bars {when}; "
+            f"the other is at {rows.where(first)}. Delete one.{hint}"
         )
     return positions[later & ~differs], int(differs.sum())
 
@@ -162,20 +161,3 @@ def _is_daily(panel: Panel, steps: Array) -> bool:
     sample = steps[:: len(steps) // 10_000 + 1]
     sample = sample[(sample > 0) & (sample < np.iinfo(np.int64).max)]
     return len(sample) >= 3 and bool(np.mean(sample >= 0.9 * DAY / tick) >= 0.75)
-
-
-def _check_spellings(panel: Panel, rows: BarRows) -> None:
-    """Refuse AAPL beside aapl, unless both have a bar at some time and so are two securities."""
-    seen: dict[str, int] = {}
-    for code, symbol in enumerate([] if panel.symbols is None else panel.symbols.cast(pl.String)):
-        other = seen.setdefault(re.sub(r"\.$", "", unicodedata.normalize("NFKC", symbol).casefold()), code)
-        if other != code and panel.symbols is not None:
-            spans = sorted(
-                (slice(*panel.starts[at : at + 2]) for at in (code, other)), key=lambda s: s.stop - s.start
-            )
-            if not np.isin(panel.ticks[spans[0]], panel.ticks[spans[1]]).any():
-                at = spans[0].start
-                raise DataError(
-                    f"{rows.where(int(at if panel.input_rows is None else panel.input_rows[at]))}: the symbols "
-                    f"{symbol!r} and {panel.symbols[other]!r} look like one, spelled two ways. Spell it one way."
-                )

@@ -24,7 +24,8 @@ def open_sheet(file: File) -> Sheet:
 
 
 def typed_sheet(name: str, frame: pl.DataFrame, first_row: int) -> Sheet:
-    """A sheet of columns that have their types already."""
+    """A sheet of columns that have their types already. Lists and structs are left out."""
+    frame = frame[[column.name for column in frame if not column.dtype.is_nested()]]
     return sheet_of(
         name, Layout(0, frame.columns, [], 0), frame.get_columns(), numbered(first_row, len(frame)), "row"
     )

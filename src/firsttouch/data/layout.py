@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 
 from firsttouch.data.dates import looks_like_time
 from firsttouch.data.vocabulary import is_known, spellings
@@ -71,4 +70,7 @@ def _with_tickers(rows: Sequence[Sequence[str]], at: int, known: int, timed: lis
 
 def _spread(cells: Sequence[str]) -> list[str]:
     """Merged cells have their text in the first column only."""
-    return list(accumulate(cells, lambda before, cell: cell or before))
+    spread: list[str] = []
+    for cell in cells:
+        spread.append(cell or "".join(spread[-1:]))
+    return spread

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from firsttouch.compiled import in_threads
-from firsttouch.data.sheet import Sheet, first_true
+from firsttouch.data.sheet import Sheet, as_text, first_true
 
 MISSING = r"(?i)^\s*(|null|nan|nat|none|nil|#?n/?[adv]( n/a)?|<na>|n\.[ad]\.|k\.a\.|\\n|missing|[-–—.]+)\s*$"
 _FORMULA_ERROR = r"^\s*#[A-Z/0]+[!?]\s*$"
@@ -53,7 +53,7 @@ def share_of_numbers(text: pl.Series) -> float:
     text = text.gather_every(len(text) // 10_000 + 1)
     text = text.filter(~text.str.contains(f"{MISSING}|{_FORMULA_ERROR}"))
     numeric = text.str.contains("|".join((*_PATTERNS.values(), _INFINITE)))
-    return numeric.sum() / len(text) if len(text) else 1.0
+    return int(numeric.sum()) / len(text) if len(text) else 1.0
 
 
 def read_numbers(
@@ -63,7 +63,7 @@ def read_numbers(
 
     With `failed_formulas`, a cell such as `#DIV/0!` is a missing value and not an error.
     """
-    text = [column.cast(pl.String) for column in columns if not _is_typed(column)]
+    text = [as_text(column) for column in columns if not _is_typed(column)]
     plain = in_threads(_plain, text)
     if all(numbers is not None for numbers in plain) and decimal != "," and not _may_be_grouped(sheet, text):
         read = iter(plain)
@@ -105,7 +105,7 @@ def _study(text: pl.Series, plain: pl.Series | None, blank: str) -> _Column:
     if plain is None and (~(fits["."] | fits[","]) & text.is_not_null()).any():
         odd = ~(fits["."] | fits[","])
         mended = text.filter(odd).str.replace_many(_WIDE_DIGITS)
-        mended = mended.set(mended.str.contains(blank).fill_null(False), None)  # type: ignore[arg-type]
+        mended = mended.set(mended.str.contains(blank).fill_null(False), None)
         rows = odd.arg_true()
         text = text.zip_with(~odd, mended.gather((odd.cum_sum().cast(pl.Int64) - 1).clip(0)))
         infinite = mended.str.contains(_INFINITE).fill_null(False)
@@ -115,7 +115,8 @@ def _study(text: pl.Series, plain: pl.Series | None, blank: str) -> _Column:
 
 def _read(sheet: Sheet, column: _Column, decimal: str | None, proven: set[str]) -> pl.Series:
     text, proofs = column.text, column.proofs()
-    if column.plain is not None and proofs["."]:
+    # One setting serves all files of a study, and some of them may be plain.
+    if column.plain is not None and (proofs["."] or proven == {"."}):
         return column.plain
     if decimal is not None:
         mark = decimal
@@ -144,10 +145,20 @@ def _read(sheet: Sheet, column: _Column, decimal: str | None, proven: set[str]) 
 
 def _converted(text: pl.Series, mark: str) -> pl.Series:
     """Cells that fit the pattern for `mark` as numbers. A scale becomes an exponent, which rounds nothing."""
+    marks = {",": ""} if mark == "." else {".": "", ",": "."}
+
+    def plainly(cells: pl.Series) -> pl.Series:
+        cells = cells.str.strip_chars(_SIGNS + _SPACES)
+        for written, meant in marks.items():
+            cells = cells.str.replace_all(written, meant, literal=True)
+        return cells
+
+    # Most columns need no more than this, which takes half the time.
+    if _plain(plainly(text.head(100))) is not None and (numbers := _plain(plainly(text))) is not None:
+        return numbers
     if text.str.contains(r"[A-Za-z][A-Za-z$]|-\s*$").any():
         text = text.str.replace_all(_CODES, "").str.replace(r"^(.*)-\s*$", "-$1")
         for words, letter in _SCALE_WORDS.items():
             text = text.str.replace(words, letter)
         text = text.str.replace(r"(?i)inf(inity)?", "inf")
-    marks = {",": ""} if mark == "." else {".": "", ",": "."}
     return text.str.replace_many(_DROPPED | _SCALES | marks | dict.fromkeys("(−–", "-")).cast(pl.Float64)

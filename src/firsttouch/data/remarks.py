@@ -3,10 +3,10 @@
 import polars as pl
 
 from firsttouch.data.dates import TIME_START
-from firsttouch.data.sheet import Sheet, first_true
+from firsttouch.data.sheet import Sheet, as_text, first_true
 from firsttouch.errors import DataError
 
-_TOTAL = r"(?i)^\W*((grand |sub-?)?total(s|es)?|summe|gesamt|somme)\b"
+_TOTAL = r"(?i)^\W*((grand |account |sub-?)?total(s|es)?|summe|gesamt|somme)\b"
 _SUMMARY = (
     rf"{_TOTAL}|(?i)^\W*(sum|average|avg|mean|median|min|max|(high|low)est|count|rows|records|durchschnitt"
     r"|promedio|moyenne)\b|^\s*#[ #]|^\s*\d+ (rows|records)"
@@ -29,19 +29,23 @@ def data_rows(sheet: Sheet, key: int, *, timed: bool, whole_rows: bool) -> Sheet
     if doubtful.any():
         remark = _is_remark(sheet.filter(doubtful), key, timed)
         sheet = sheet.filter((~doubtful).scatter(doubtful.arg_true(), ~remark))
-    if not len(sheet):
+    # A list of positions may well be empty.
+    if not len(sheet) and (timed or whole_rows):
         raise DataError(f"{sheet.name} has a header but no rows of data. Export or download it again.")
-    if "fields" in sheet.rows.columns:
+    if len(sheet) and "fields" in sheet.rows.columns:
         _check_fields(sheet, whole_rows)
     return sheet
 
 
 def _is_remark(doubtful: Sheet, key: int, timed: bool) -> pl.Series:
-    plain = [(at, cells) for at, cells in enumerate(doubtful.cells) if not cells.dtype.is_nested()]
-    text = pl.DataFrame({str(at): cells.cast(pl.String, strict=False) for at, cells in plain})
+    text = pl.DataFrame({str(at): as_text(cells) for at, cells in enumerate(doubtful.cells)})
     has_number = pl.any_horizontal(pl.all().str.contains(_NUMBER).fill_null(False))
-    label = pl.coalesce(pl.col(str(key)).replace("", None), pl.all().replace("", None))
-    is_summary = label.str.contains(_SUMMARY if timed else _TOTAL).fill_null(False)
+    own, first = pl.col(str(key)).replace("", None), pl.coalesce(pl.all().replace("", None))
+    # In another column than the time, MAX or SUM is a ticker.
+    like_ticker = own.is_null() & first.str.contains("^[A-Z]{1,4}$")
+    is_summary = (
+        pl.coalesce(own, first).str.contains(_SUMMARY if timed else _TOTAL) & ~like_ticker
+    ).fill_null(False)
     return text.select(is_summary | ~has_number).to_series()
 
 
@@ -52,7 +56,7 @@ def _check_fields(sheet: Sheet, whole_rows: bool) -> None:
             f"{sheet.where(row)} has {fields[row]} fields, but the table has {width} columns. "
             f"Put quotes around any value that holds a {sheet.separator!r}."
         )
-    usual = min(width, fields.head(len(fields) - 1).mode().max() or width)  # type: ignore[type-var]
+    usual = min(width, fields.head(len(fields) - 1).mode().max() or width)
     short = fields < usual
     if short[-1] and sheet.rows["line"][-1] == sheet.unended_line and (whole_rows or short.sum() == 1):
         raise DataError(

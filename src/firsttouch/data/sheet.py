@@ -71,6 +71,11 @@ def numbered(first: int, count: int) -> pl.DataFrame:
     return pl.int_range(first, first + count, dtype=pl.UInt32, eager=True).to_frame("line")
 
 
+def as_text(cells: pl.Series) -> pl.Series:
+    """Any column as text."""
+    return cells.dt.to_string() if cells.dtype == pl.Duration else cells.cast(pl.String, strict=False)
+
+
 def first_true(flags: pl.Series) -> int | None:
     """The first row at which `flags` is true."""
     return int(flags.arg_true()[0]) if flags.any() else None

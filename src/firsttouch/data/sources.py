@@ -15,6 +15,7 @@ from firsttouch.errors import DataError, did_you_mean
 
 MAX_BYTES = 2 * 2**30
 MAX_CELLS = 300_000_000
+MAX_WORKBOOK_CELLS = 20_000_000
 MAX_COLUMNS = 50_000
 MAX_FILES = 50_000
 # Prices shrink 3 to 20 times when packed. A small archive may still unpack to `_ALWAYS_UNPACKED` bytes.
@@ -126,10 +127,16 @@ def _check_workbook(archive: zipfile.ZipFile, name: str) -> None:
     for member in archive.namelist():
         if member.startswith("xl/worksheets/sheet"):
             sheet = archive.read(member)
-            letters = max(map(len, set(re.findall(rb'<c r="([A-Z]+)', sheet))), default=0)
+            last = max(
+                set(re.findall(rb'<c r="([A-Z]{1,3})', sheet)), key=lambda at: (len(at), at), default=b""
+            )
+            columns = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(last)))
             rows = max(map(int, re.findall(rb'<row r="(\d{1,9})', sheet)), default=0)
-            if rows * min(26**letters, 16_384) > MAX_CELLS and len(sheet) < rows * 26**letters // 4:
-                raise DataError(f"{name} has a cell far outside its table. Delete it, or save as CSV.")
+            if rows * columns > MAX_WORKBOOK_CELLS:
+                raise DataError(
+                    f"{name} spans {rows * columns:,} cells, and the limit is {MAX_WORKBOOK_CELLS:,}. "
+                    "Delete any stray cell far from the table, or save it as CSV."
+                )
 
 
 def check_shape(rows: int, columns: int, name: str) -> None:

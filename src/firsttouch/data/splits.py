@@ -59,6 +59,8 @@ def _split_at(panel: Panel, first: Array, row: int) -> tuple[int, int] | None:
     calm = abs(before[-1] - after[0] - size) < 2 * slack and usual_move < 0.1 * abs(size)
     if abs(jump - size) > slack or not lasts or not calm:
         return None
+    if panel.open is None and min(_SPLITS[nearest]) > 1:
+        return None  # from close to close, 3-for-2 is like any bad earnings day
     if panel.volume is not None and abs(size) < 1.3:
         # A split leaves the value traded as it was. Vendors may or may not have adjusted the volume.
         usual_volume = np.median(np.nan_to_num(panel.volume[start:row])) * max(1.0, np.exp(size))

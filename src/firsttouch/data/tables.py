@@ -13,9 +13,9 @@ from firsttouch.data.remarks import data_rows
 from firsttouch.data.sheet import Sheet, first_true
 from firsttouch.data.sources import find_files, unpack
 from firsttouch.data.timestamps import find_time, holds_times, read_times, with_clock
-from firsttouch.data.words import clean_text, read_sides, read_text, read_truths, side_of
+from firsttouch.data.words import check_spellings, clean_text, read_sides, read_text, read_truths, side_of
 from firsttouch.errors import DataError
-from firsttouch.frames.names import BAR_COLUMNS
+from firsttouch.frames.names import BAR_COLUMNS, plain_name
 
 _TIMES = ("time", "entry_time", "exit_time", "start", "end")
 _TEXT = ("symbol", "sector")
@@ -56,7 +56,7 @@ def read_table(
         timezone: The zone that times with none are in, and that the others are converted to.
 
     Returns:
-        The rows in the file's order.
+        The rows in the file's order, with `time` and `symbol` first.
 
     Raises:
         DataError: For bad or ambiguous data, with the file, the line and the way out.
@@ -81,9 +81,15 @@ def read_table(
     sheet = data_rows(sheet, key, timed="time" in chosen, whole_rows=False)
     named = _named_columns(sheet, chosen, clock)
     table = pl.DataFrame(_with_types(sheet, named, options))
-    if "time" in table.columns and (row := first_true(table["time"].is_null())) is not None:
-        raise DataError(f"{sheet.where(row)} has no time. Fill it in or delete the row.")
-    return table
+    if "symbol" in table.columns and table["symbol"].null_count() == len(table) > 0:
+        table = table.drop("symbol")
+    keys = [name for name in ("time", "symbol") if name in table.columns]
+    for name in keys:
+        if (row := first_true(table[name].is_null())) is not None:
+            raise DataError(f"{sheet.where(row)} has no {name}. Fill it in or delete the row.")
+    if "symbol" in keys:
+        check_spellings(table, table["symbol"].unique(maintain_order=True), sheet.where)
+    return table[[*keys, *(name for name in table.columns if name not in keys)]]
 
 
 def _standard_positions(sheet: Sheet, options: Options) -> tuple[dict[str, int], int | None]:
@@ -123,9 +129,9 @@ def _standard_positions(sheet: Sheet, options: Options) -> tuple[dict[str, int],
 
 
 def _fits(sheet: Sheet, at: int, name: str) -> bool:
-    """Whether a column that has another spelling than the standard one also holds the right kind of values."""
+    """Whether a column with a broker's spelling also holds the right kind of values."""
     header, cells = sheet.headers[at], sheet.cells[at]
-    if header.lower().replace(" ", "_") == name and name not in ("start", "end"):
+    if plain_name(header) == name and name not in ("start", "end"):
         return True
     if name in _TIMES:
         return holds_times(cells) or header.lower() == name == "end"
@@ -141,7 +147,7 @@ def _named_columns(sheet: Sheet, chosen: dict[str, int], clock: int | None) -> d
     standard = {at: name for name, at in chosen.items()}
     named: dict[str, pl.Series] = {}
     for at, (header, cells) in enumerate(zip(sheet.headers, sheet.cells, strict=True)):
-        name = standard.get(at) or clean_text(header)
+        name = standard.get(at) or clean_text(header, guarded=bool(sheet.separator))
         # A column with no name is a trailing separator, or pandas' row numbers.
         if (
             at == clock
@@ -149,13 +155,11 @@ def _named_columns(sheet: Sheet, chosen: dict[str, int], clock: int | None) -> d
             or (at not in standard and name in ("Unnamed: 0", "__index_level_0__"))
         ):
             continue
-        if at not in standard and name.lower().replace(" ", "_") in chosen:
-            if vocabulary.spellings(
-                sheet.headers[chosen[name.lower().replace(" ", "_")]]
-            ) == vocabulary.spellings(name):
-                raise DataError(f"{sheet.name} has two {name} columns. Delete or rename one.")
-            name = f"{name} (own)"
-        if name in named:
+        # The standard name may have gone to another column, which the user chose or which fits better.
+        owner = chosen.get(plain_name(name)) if at not in standard else None
+        if owner is not None and plain_name(sheet.headers[owner]) != plain_name(name):
+            name, owner = f"{name} (own)", None
+        if owner is not None or name in named:
             raise DataError(f"{sheet.name} has two {name} columns. Delete or rename one.")
         named[name] = with_clock(cells, sheet.cells[clock]) if name == "time" and clock is not None else cells
     return named
@@ -171,7 +175,7 @@ def _with_types(sheet: Sheet, named: dict[str, pl.Series], options: Options) -> 
         if name in _TIMES:
             continue
         if name in _TEXT:
-            read[name] = read_text(cells)
+            read[name] = read_text(sheet, cells)
         elif name == "side":
             read[name] = read_sides(sheet, cells)
         elif name in _TRUTHS:
@@ -188,7 +192,7 @@ def _with_types(sheet: Sheet, named: dict[str, pl.Series], options: Options) -> 
         elif cells.str.contains(r"(?i)^\s*(true|false|wahr|falsch|)\s*$").all():
             read[name] = read_truths(sheet, cells)
         else:
-            read[name] = read_text(cells)
+            read[name] = read_text(sheet, cells)
     floats = read_numbers(sheet, list(numbers.values()), options.decimal, failed_formulas=True)
     read |= {name: values.fill_nan(None) for name, values in zip(numbers, floats, strict=True)}
     return {name: read[name] for name in named}

@@ -9,7 +9,7 @@ from firsttouch.data import vocabulary
 from firsttouch.data.dates import CLOCK, looks_like_time, parse_times
 from firsttouch.data.epochs import times_from_numbers
 from firsttouch.data.numerals import MISSING
-from firsttouch.data.sheet import Sheet, first_true
+from firsttouch.data.sheet import Sheet, as_text, first_true
 from firsttouch.data.zones import at_local_midnight
 from firsttouch.frames.times import are_dates, zone_of
 
@@ -34,8 +34,12 @@ def find_time(sheet: Sheet, words: Sequence[str], mapped: int | None) -> tuple[i
     day = (
         days[0] if mapped is not None else next((at for at in days if holds_times(sheet.cells[at])), days[0])
     )
-    has_clock = any(re.search(r"[1-9]\d?:\d|:\d?[1-9]|^\d{9}", cell) for cell in _sample(sheet.cells[day]))
-    return day, clocks[0] if clocks and not has_clock else None
+    return day, clocks[0] if clocks and not has_clock(sheet.cells[day]) else None
+
+
+def has_clock(times: pl.Series) -> bool:
+    """Whether a column of times tells the time of day itself."""
+    return any(re.search(r"[1-9]\d?:\d|:\d?[1-9]|^\d{9}", cell) for cell in _sample(times))
 
 
 def holds_times(column: pl.Series) -> bool:
@@ -51,9 +55,7 @@ def holds_clocks(column: pl.Series) -> bool:
 
 
 def _sample(column: pl.Series) -> list[str]:
-    if column.dtype.is_nested() or column.dtype in (pl.Duration, pl.Object, pl.Binary):
-        return []
-    cells = column.head(200).drop_nulls().head(20).cast(pl.String)
+    cells = as_text(column.head(200)).drop_nulls().head(20)
     return [cell.strip() for cell in cells if cell.strip()]
 
 
@@ -66,8 +68,9 @@ def with_clock(day: pl.Series, clock: pl.Series) -> pl.Series:
     if ":" in "".join(_sample(day)):
         day = day.str.replace(r"[ T]0?0:00(:00(\.0+)?)?$", "")
     if ":" not in "".join(_sample(clock)):
-        # A spreadsheet drops the leading zeros of 093000.
-        clock = clock.str.zfill(6 if (clock.str.len_bytes() > 4).any() else 4)
+        # A spreadsheet drops the leading zeros of 093000. Two digits at most are hours.
+        digits = clock.str.len_bytes()
+        clock = clock + ":00" if (digits <= 2).all() else clock.str.zfill(6 if (digits > 4).any() else 4)
     return day + (" " + clock.replace("", None)).fill_null("")
 
 
@@ -94,9 +97,9 @@ def _values(column: pl.Series) -> pl.Series:
     """A column as numbers if it holds them, as text with nulls for missing-value words, or as it is typed."""
     if column.dtype.is_numeric() or column.dtype in (pl.Date, pl.Datetime):
         return column
-    text = column.cast(pl.String)
+    text = as_text(column)
     if (missing := text.str.contains(MISSING)).any():
-        text = text.set(missing.fill_null(False), None)  # type: ignore[arg-type]
+        text = text.set(missing.fill_null(False), None)
     if text.null_count() == len(text):
         return text.cast(pl.Date)
     cells = pl.Series(_sample(text.drop_nulls()))

@@ -15,25 +15,28 @@ def _table(**spellings: str) -> dict[str, list[str]]:
 
 
 _TIME = (
-    "time datetime timestamp dateandtime unix unixtime unixtimestamp epoch tsevent ts gmttime utctime timeutc "
-    "localtime datetimeutc zeitstempel datumzeit datumuhrzeit fechahora fechayhora dateheure dateetheure "
-    "date datum fecha tradedate tradingdate pricedate dtyyyymmdd observationdate"
+    "time datetime timeopen timestamp dateandtime unix unixtime unixtimestamp epoch tsevent ts gmttime "
+    "utctime timeutc localtime datetimeutc zeitstempel datumzeit datumuhrzeit fechahora fechayhora dateheure "
+    "dateetheure date datum fecha tradedate tradingdate pricedate dtyyyymmdd observationdate"
 )
 _SYMBOL = "symbol ticker tickersymbol sym instrument pair simbolo symbole kurzel"
 
 CLOCK = _table(clock="time tradetime timeofday uhrzeit zeit hora heure hour")["clock"]
 BARS = _table(
-    time=f"{_TIME} opentime starttime tradetime transacttime datadate day tag jour dia zeit dt",
-    symbol=f"{_SYMBOL} tic tscode code security contract asset stock coin isin wkn permno name",
+    time=f"{_TIME} opentime starttime tradetime transacttime datadate",
+    symbol=f"{_SYMBOL} tic tscode code security asset stock coin isin wkn permno name",
     open="open openprice opening openingprice pxopen first erster eroffnung eroffnungskurs eroffn apertura "
-    "ouverture ouv premier",
-    high="high highprice pxhigh dayhigh max maximum hoch hochst hochstkurs tageshoch maximo plushaut haut",
-    low="low lowprice pxlow daylow min minimum tief tiefst tiefstkurs tagestief minimo plusbas bas",
+    "ouverture ouv premier abertura otwarcie",
+    high="high highprice pxhigh dayhigh max maximum hoch hochst hochstkurs tageshoch maximo plushaut "
+    "haut maxima massimo najwyzszy",
+    low="low lowprice pxlow daylow min minimum tief tiefst tiefstkurs tagestief minimo plusbas bas "
+    "minima najnizszy",
     close="close closeprice closing closingprice closelast pxlast schlusskurs schluss cierre cloture clot "
     "fermeture last lastprice lasttradedprice latest ltp letzter zuletzt ultimo dernier settle settlement "
-    "price tradeprice kurs preis precio prix cours",
+    "chiusura fechamento zamkniecie prc prccd price tradeprice kurs preis precio prix "
+    "cours",
     volume="volume vol pxvolume realvolume tickvolume tickvol totalvolume sharestraded totaltradedquantity "
-    "tottrdqty noofshares stuecke stucke stuck volumen size tradesize quantity qty amount",
+    "tottrdqty noofshares stuecke stucke stuck umsatzinstuck volumen wolumen size tradesize quantity qty amount",
     adj_close="adjclose adjustedclose closeadj closeadjusted adjusted adjcloseprice adjustedcloseprice "
     "adjschluss cierreajustado clotureajustee coursdeclotureajuste",
     raw_close="rawclose",
@@ -42,8 +45,8 @@ BARS = _table(
 LETTERS = _table(time="t", open="o", high="h", low="l", close="c", volume="v")
 
 TABLES = {name: [name.replace("_", "")] for name in sorted({*_STANDARD, "start", "end"})} | _table(
-    time=f"{_TIME} filltime filledtime executiontime exectime transactiondate rundate activitydate tradetime "
-    "filingdate",
+    time=f"{_TIME} filltime filledtime executiontime exectime transactiondate rundate activitydate "
+    "tradetime filingdate",
     symbol=_SYMBOL,
     sector="sector sektor secteur gicssector",
     adj_close="adjclose",
@@ -79,6 +82,7 @@ def spellings(header: str) -> tuple[str, ...]:
     text = unicodedata.normalize("NFKD", header).casefold().strip()
     short = re.sub(r"^\d+[a-z]?\. |(?<=.)[(\[][^()\[\]]*[)\]]|[ _](in )?(usd|eur|gbp|chf|jpy|inr)$", "", text)
     short = re.sub(r"^volume [a-z]{3,5}$", "volume", short)
+    short = re.sub(r"(?<=close) ?(adjusted )?close price adjusted .*", "", short)  # Yahoo's page adds a hint
     # "Close %" and "Price (%)" are changes, not prices.
     forms = (text,) if "%" in text else (text, short)
     return tuple(dict.fromkeys(re.sub(r"[^\w%]|_", "", form) for form in forms))
@@ -86,7 +90,7 @@ def spellings(header: str) -> tuple[str, ...]:
 
 def is_known(header: str) -> bool:
     """Whether a cell could be the name of a column with a meaning."""
-    return len(header) < 100 and any(word in _KNOWN for word in spellings(header))
+    return len(header) < 200 and any(word in _KNOWN for word in spellings(header))
 
 
 def candidates(headers: Sequence[str], words: Sequence[str]) -> list[int]:

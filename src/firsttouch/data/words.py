@@ -3,12 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from firsttouch.data.numerals import MISSING
 from firsttouch.data.sheet import Sheet, first_true
+from firsttouch.errors import DataError
 from firsttouch.files import FORMULA_START
 
 _TRUTHS = {
@@ -24,20 +26,40 @@ _SIDES = {
 }
 
 
-def read_text(column: pl.Series) -> pl.Series:
-    """Text as it was meant: no padding, control characters or spreadsheet guards. Empty is null."""
+def read_text(sheet: Sheet, column: pl.Series) -> pl.Series:
+    """Text as it was meant, with null for an empty cell."""
     if column.dtype.is_float() and (column % 1 == 0).all():
         column = column.cast(pl.Int64)
-    return _by_distinct(column.cast(pl.String), clean_text, pl.String())
+    return _by_distinct(
+        column.cast(pl.String), partial(clean_text, guarded=bool(sheet.separator)), pl.String()
+    )
 
 
-def clean_text(cell: str) -> str | None:
-    """One cell of `read_text`."""
+def clean_text(cell: str, guarded: bool = False) -> str | None:
+    """Text with no padding or control characters; if `guarded`, none of a CSV file's formula guards."""
     if cell.isascii() and cell.isalnum():
         return cell
-    cell = re.sub(r"\x1b\[[\d;]*m|[\0\u200b\ufeff]", "", unicodedata.normalize("NFC", cell))
-    cell = re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", re.sub(f"^'(?='*{FORMULA_START})", "", cell.strip())).strip()
-    return re.sub(r'^="(.*)"$', r"\1", cell) or None
+    cell = re.sub(r"\x1b\[[\d;]*m|[\0\u200b\ufeff]", "", unicodedata.normalize("NFC", cell)).strip()
+    if guarded:
+        cell = re.sub(f"^'(?='*{FORMULA_START})", "", re.sub(r'^="(.*)"$', r"\1", cell))
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", cell).strip() or None
+
+
+def check_spellings(table: pl.DataFrame, symbols: pl.Series, where: Callable[[int], str]) -> None:
+    """Refuse AAPL beside aapl, unless both have a row at some time and so are two securities."""
+    seen: dict[str, str] = {}
+    for symbol in symbols.cast(pl.String):
+        other = seen.setdefault(unicodedata.normalize("NFKC", symbol).casefold().removesuffix("."), symbol)
+        if other == symbol or "time" not in table.columns:
+            continue
+        rare, usual = sorted(
+            ((table["symbol"].cast(pl.String) == name).arg_true() for name in (symbol, other)), key=len
+        )
+        if not table["time"].gather(rare).is_in(table["time"].gather(usual).implode()).any():
+            raise DataError(
+                f"{where(rare[0])}: the symbols {symbol!r} and {other!r} look like one, spelled two ways. "
+                "Spell it one way."
+            )
 
 
 def read_sides(sheet: Sheet, column: pl.Series) -> pl.Series:

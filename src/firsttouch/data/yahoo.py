@@ -43,7 +43,7 @@ def download(
 
     Returns:
         `time, symbol, open, high, low, close, volume, adj_close`. Yahoo adjusts all prices for splits, and
-        `adj_close` for dividends too. A warning names the symbols that are missing; if all are, it is an error.
+        `adj_close` for dividends too. A warning names any missing symbols; if all are, it is an error.
 
     >>> import firsttouch as ft
     >>> bars = ft.download(["AAPL", "MSFT"], start="2020-01-01")  # doctest: +SKIP
@@ -74,7 +74,8 @@ def fetch(
     # yfinance leaves out its `end` day, and gives only one month unless it has a start or a period.
     span = {"start": str(first)} if first else {"period": "max"}
     span |= {"end": str(last + timedelta(days=1))} if last else {}
-    frames, missing = [], {}
+    frames = []
+    missing: dict[str, str] = {}
     # By default a failure is a line in a log and an empty table. `yfinance.download` never tells the reason.
     hidden, yfinance.config.debug.hide_exceptions = yfinance.config.debug.hide_exceptions, False
     try:

@@ -1,0 +1,99 @@
+"""Downloading, with the real yfinance reading replies that are written here. Nothing goes to the network."""
+
+import json
+import sys
+from datetime import date, datetime
+from types import SimpleNamespace
+from zoneinfo import ZoneInfo
+
+import pytest
+
+import firsttouch as ft
+
+yfinance = pytest.importorskip("yfinance")
+ZONES = {"AAPL": "America/New_York", "7203.T": "Asia/Tokyo", "ZM": "America/New_York"}
+
+
+def chart(symbol):
+    if symbol not in ZONES:
+        return {"result": None, "error": {"code": "Not Found", "description": "No data found"}}
+    stamps = [
+        int(datetime(2024, 1, day, 9, 30, tzinfo=ZoneInfo(ZONES[symbol])).timestamp()) for day in (4, 5)
+    ]
+    meta = {"currency": "USD", "instrumentType": "EQUITY", "exchangeTimezoneName": ZONES[symbol]}
+    quote = {"open": [10, 11], "high": [12, 13], "low": [9, 10], "close": [11.0, 12.0], "volume": [5, 6]}
+    indicators = {"quote": [quote], "adjclose": [{"adjclose": [5.5, 12.0]}]}
+    meta |= {"validRanges": ["1d", "max"], "priceHint": 2}
+    return {"result": [{"meta": meta, "timestamp": stamps, "indicators": indicators}], "error": None}
+
+
+@pytest.fixture(autouse=True)
+def requests(monkeypatch):
+    """Stands in for the one class through which yfinance reaches Yahoo, and for its cache on disk."""
+    asked = []
+
+    def get(self, url, params=None, timeout=None):
+        symbol = url.rpartition("/")[2]
+        asked.append((symbol, dict(params)))
+        if symbol == "BUSY":
+            raise yfinance.exceptions.YFRateLimitError
+        reply = {"chart": chart(symbol)}
+        return SimpleNamespace(text=json.dumps(reply), json=lambda: reply, raise_for_status=lambda: None)
+
+    def unexpected(*arguments, **keywords):
+        pytest.fail("yfinance tried to reach the network")
+
+    for method in ("get", "cache_get"):
+        monkeypatch.setattr(yfinance.data.YfData, method, get)
+    monkeypatch.setattr(yfinance.data.YfData, "_make_request", unexpected)
+    no_cache = SimpleNamespace(lookup=lambda key: None, store=lambda key, value: None)
+    monkeypatch.setattr(yfinance.cache, "get_tz_cache", lambda: no_cache)
+    return asked
+
+
+def test_bars_keep_their_exchanges_date_and_both_closes(requests):
+    bars = ft.download(["aapl", "7203.T"], start="2024-01-04", end=date(2024, 1, 5))
+    assert bars.columns == ["time", "symbol", "open", "high", "low", "close", "volume", "adj_close"]
+    assert bars.row(0) == (date(2024, 1, 4), "7203.T", 10, 12, 9, 11, 5, 5.5)
+    assert bars["time"].to_list() == [date(2024, 1, 4), date(2024, 1, 5)] * 2
+    assert requests[-1][1]["period2"] == datetime(2024, 1, 6, tzinfo=ZoneInfo(ZONES["AAPL"])).timestamp()
+    assert yfinance.config.debug.hide_exceptions
+
+
+@pytest.mark.parametrize("end", [None, "2024-01-05"])
+def test_with_no_start_all_the_history_is_asked_for(requests, end):
+    ft.download("AAPL", end=end)
+    assert requests[-1][1]["period1"] < 0
+
+
+def test_a_partial_download_warns_of_the_missing_symbols():
+    with pytest.warns(UserWarning, match=r"Missing: NOPE \(possibly delisted"):
+        assert set(ft.download("AAPL NOPE ZM", start="2024-01-01")["symbol"]) == {"AAPL", "ZM"}
+
+
+def test_a_rate_limit_stops_the_requests(requests):
+    with pytest.raises(ft.DataError, match=r"Nothing was downloaded.*BUSY, ZM \(Yahoo is limiting"):
+        ft.download(["BUSY", "ZM"], start="2024-01-01")
+    assert {symbol for symbol, _ in requests} == {"BUSY"}
+
+
+def test_the_command_writes_a_file_that_a_partial_download_never_replaces(command, tmp_path):
+    out = tmp_path / "bars.csv"
+    assert command("download", "AAPL", "ZM", "--start", "2024-01-01", "--out", out).code == 0
+    ran = command("download", "AAPL", "NOPE", "--start", "2024-01-01", "--out", out)
+    assert ran.code == 1
+    assert "Missing: NOPE" in ran.err
+    assert ft.read_bars(out)["close"].to_list() == [5.5, 12, 5.5, 12]
+    assert len(ft.read_bars(tmp_path / "bars.partial.csv")) == 2
+
+
+@pytest.mark.parametrize("flags", [("--start", "1/2/24"), ("--interval", "2d"), ("--out", "bars.json")])
+def test_a_bad_setting_is_refused_before_any_request(command, requests, flags):
+    assert command("download", "AAPL", *flags).code == 1
+    assert not requests
+
+
+def test_the_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "yfinance", None)
+    with pytest.raises(ft.FirstTouchError, match="yfinance extra"):
+        ft.download("AAPL")
