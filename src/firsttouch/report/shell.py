@@ -22,14 +22,32 @@ class Chart:
 
     figure: Figure
     caption: str = ""
+    wide: bool = False
+    """Whether at most two share a row, as against three."""
+
+
+@dataclass(frozen=True)
+class Interval:
+    """A cell that draws an estimate between its ends, beside a zero. Each is a share of the cell's width."""
+
+    low: float
+    estimate: float
+    high: float
+    zero: float
+    tone: str = ""
+    """A verdict, which gives the colour."""
 
 
 @dataclass(frozen=True)
 class Table:
     """Cells of text, the first row being the headings. The columns in `words` are flush left."""
 
-    rows: Sequence[Sequence[str]]
+    rows: Sequence[Sequence[str | Interval]]
     words: Sequence[int] = (0,)
+    wraps: bool = False
+    """Whether cells break into lines on a small screen. Otherwise the table scrolls."""
+    narrow: bool = False
+    """Whether it shares a row with its neighbours."""
 
 
 Block = Chart | Table | str

@@ -5,19 +5,31 @@ function unpacked(value) {
   return Object.fromEntries(Object.entries(value).map(([key, part]) => [key, unpacked(part)]));
 }
 
-const nearby = new IntersectionObserver(
-  (entries) => entries.filter((entry) => entry.isIntersecting).forEach((entry) => draw(entry.target)),
-  { rootMargin: "600px" },
-);
+const charts = [...document.querySelectorAll(".chart")];
+const isShown = (chart) => !chart.closest("[hidden]");
+const distance = (chart) => Math.abs(chart.getBoundingClientRect().top - innerHeight / 3);
 
 function draw(chart) {
-  nearby.unobserve(chart);
   const { data, layout } = unpacked(packed.figures[chart.dataset.figure]);
+  // On a touch screen a drag should scroll the page.
+  if (matchMedia("(pointer: coarse)").matches) layout.dragmode = false;
   Plotly.newPlot(chart, data, layout, { displayModeBar: false, responsive: true });
 }
 
-document.querySelectorAll(".chart").forEach((chart) => nearby.observe(chart));
+// One chart at a time, the nearest first, so that the page answers while the rest are drawn.
+function drawNext() {
+  const [chart] = charts.filter((one) => isShown(one) && !one.data).sort((a, b) => distance(a) - distance(b));
+  document.body.ariaBusy = Boolean(chart);
+  if (!chart) return;
+  draw(chart);
+  setTimeout(drawNext);
+}
 
 document.querySelector("select")?.addEventListener("change", (event) => {
   for (const part of document.querySelectorAll("[data-view]")) part.hidden = part.dataset.view !== event.target.value;
+  // A hidden chart would miss a change in the window's width.
+  charts.filter((chart) => chart.data && !isShown(chart)).forEach((chart) => Plotly.purge(chart));
+  drawNext();
 });
+
+drawNext();

@@ -1,0 +1,81 @@
+"""Plotly figures as plain dicts, which spare the time that its own classes spend on checking."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from firsttouch.compiled import Array
+from firsttouch.plot.style import BLUE, GREY, GRID, INK, ORANGE, PURPLE, escape
+from firsttouch.report.shell import Figure
+
+FILTERED, PRIMARY, BENCHMARK, SECOND = BLUE, ORANGE, GREY, PURPLE
+BAND, PALE = "rgba(0,114,178,0.14)", "#B3CFE0"
+
+Trace = dict[str, Any]
+
+
+def figure(
+    traces: Sequence[Trace],
+    *,
+    x: dict[str, Any] | None = None,
+    y: dict[str, Any] | None = None,
+    **layout: Any,
+) -> Figure:
+    """A figure in the pages' style. `x` and `y` are settings of the axes."""
+    axis = {"gridcolor": GRID, "zerolinecolor": "#b9c1cb", "automargin": True}
+    style = {
+        "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
+        "margin": {"l": 8, "r": 8, "t": 28, "b": 8},
+        "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "traceorder": "normal"},
+        "hovermode": "x unified",
+        "height": 300,
+        "xaxis": axis | {"showgrid": False, "zeroline": False} | (x or {}),
+        "yaxis": axis | (y or {}),
+    }
+    return {"data": list(traces), "layout": style | layout}
+
+
+def axis(title: str = "", number_format: str = "", **more: Any) -> dict[str, Any]:
+    """An axis with a title, whose ticks and hover labels have a d3 format such as ".1%"."""
+    titled = {"title": {"text": title, "standoff": 8, "font": {"size": 12}}} if title else {}
+    ticks = number_format.replace("%", "~%")
+    return titled | ({"tickformat": ticks, "hoverformat": number_format} if number_format else {}) | more
+
+
+def line(
+    name: str, x: Any, y: Any, color: str, *, dash: str = "solid", width: float = 1.8, **more: Any
+) -> Trace:
+    """A line. Its name may be a user's text."""
+    style = {"color": color, "width": width, "dash": dash}
+    return {"type": "scatter", "mode": "lines", "name": escape(name), "x": x, "y": y, "line": style} | more
+
+
+def bars(name: str, x: Any, y: Any, color: Any, **more: Any) -> Trace:
+    """Bars. Their name may be a user's text."""
+    return {"type": "bar", "name": escape(name), "x": x, "y": y, "marker": {"color": color}} | more
+
+
+def whiskers(margins: Array) -> dict[str, Any]:
+    """Error bars, for a trace's `error_x` or `error_y`."""
+    return {"array": margins, "color": "rgba(29,39,51,0.6)", "thickness": 1, "width": 2}
+
+
+def upright(x: float | None) -> dict[str, Any]:
+    """A dotted line across a chart, for its `shapes`."""
+    style = {"color": INK, "width": 1, "dash": "dot"}
+    return {"type": "line", "x0": x, "x1": x, "y0": 0, "y1": 1, "yref": "paper", "line": style}
+
+
+def thinned(series: Sequence[Array], most: int) -> Array:
+    """About `most` positions: the first, the last, and each series' lowest and highest of every stretch."""
+    count = len(series[0])
+    if count <= most:
+        return np.arange(count)
+    length = -(-count * 2 * len(series) // most)
+    starts = np.arange(0, count, length)
+    kept = [np.array([0, count - 1])]
+    for values in series:
+        stretches = np.pad(values, (0, -count % length), "edge").reshape(-1, length)
+        kept += [starts + stretches.argmin(axis=1), starts + stretches.argmax(axis=1)]
+    return np.unique(np.concatenate(kept))

@@ -1,0 +1,55 @@
+"""The settings, as a colleague may see them: no folders, and a few words for each table or object."""
+
+import re
+from datetime import date
+from pathlib import PureWindowsPath
+from typing import Any
+
+from firsttouch.frames import Panel
+from firsttouch.frames.times import show_time
+from firsttouch.frames.user_functions import function_name
+from firsttouch.report.shell import Section, Table
+from firsttouch.settings import Settings
+from firsttouch.settings.model import STEPS, TABLES
+
+_MAY_BE_PATHS = ("bars", *TABLES, "primary", "model")
+_MOST_ITEMS = 6
+
+
+def settings_section(settings: Settings) -> Section:
+    """A table for each step."""
+    tables = []
+    for step in STEPS:
+        values = {name: value for name, value in settings if Settings.step_of(name) == step}
+        rows = [(name, described(name, value)) for name, value in values.items()]
+        tables.append(Table([(step, ""), *(row for row in rows if row[1])], narrow=True))
+    return Section(
+        "Settings", "These are the values that the run used; those that were not set are left out.", tables
+    )
+
+
+def described(name: str, value: Any) -> str:
+    """A setting's value in a few words; empty if it is not set."""
+    if value is None:
+        return ""
+    if isinstance(value, str):
+        # Either system's separator ends a folder here.
+        return PureWindowsPath(value).name if name in _MAY_BE_PATHS else value
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int | float):
+        return f"{value:.10g}" if isinstance(value, float) else str(value)
+    if isinstance(value, date):
+        return show_time(value)
+    if isinstance(value, dict) and name == "columns":
+        return ", ".join(f"{key}={item}" for key, item in value.items())
+    if isinstance(value, tuple):
+        more = [f"and {len(value) - _MOST_ITEMS:,} more"] if len(value) > _MOST_ITEMS else []
+        return ", ".join([*(described(name, item) for item in value[:_MOST_ITEMS]), *more])
+    if hasattr(value, "fit"):
+        numbers = re.findall(r"\w+=-?\d[\d.e+-]*(?=[,)])", repr(value))
+        return f"{type(value).__name__}({', '.join(numbers[:_MOST_ITEMS])})"
+    if callable(value):
+        return f"the function {function_name(value)}"
+    counted = isinstance(value, Panel) or isinstance(getattr(value, "shape", (None,))[0], int)
+    return f"a table of {len(value):,} rows" if counted else "a table"
