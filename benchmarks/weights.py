@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
+import numba
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -52,6 +53,7 @@ def uniqueness(longest: int) -> list[str]:
     trades = trades_of(MILLION, longest)
     first, last = trades["bar"].to_numpy() + 1, trades["exit_time"].to_numpy().copy()
     pairs, bars = list(zip(first.tolist(), last.tolist(), strict=True)), int(last.max()) + 1
+    numba.set_num_threads(1)  # finmlkit starts its threads once a trade, and is faster with one
     peers = {
         "pymlfinance": lambda: pymlfinance.sampling.average_uniqueness(pairs, bars),
         "finmlkit": lambda: average_uniqueness(np.empty(bars, np.int64), first, last)[0],

@@ -179,3 +179,8 @@ def test_k_fold_gives_one_prediction_a_row():
 def test_faults_are_refused_by_name(make, words):
     with pytest.raises(ft.FirstTouchError, match=words):
         make()
+
+
+def test_a_skipped_row_that_has_an_exit_is_in_no_fold_either():
+    trades = daily(3).with_columns(barrier=pl.Series(["skipped", "signal", "signal"]))
+    assert listed(ft.PurgedKFold(trades, 2)) == [([2], [1]), ([1], [2])]

@@ -37,6 +37,12 @@ def test_bars_and_every_kind_of_table_agree():
         np.testing.assert_allclose(ft.hrp(table)["weight"], expected)
 
 
+@pytest.mark.parametrize("kind", [pl.DataFrame, pd.DataFrame])
+def test_a_ticker_named_like_a_column_is_still_an_asset(kind):
+    returns = {"Date": ["2024-01-02", "2024-01-03"], "TIME": [0.01, -0.01], "LOW": [-0.02, 0.02]}
+    assert ft.hrp(kind(returns)).to_list() == pytest.approx([0.8, 0.2])
+
+
 def test_a_late_listing_does_not_look_safer():
     returns = np.random.default_rng(0).normal(size=(400, 2))
     returns[:300, 1] = np.nan

@@ -51,3 +51,8 @@ def test_a_later_split_changes_no_feature(bars, name):
     split = bars.with_columns(pl.col("open", "high", "low", "close") / 7, pl.col("volume") * 7)
     before, after = (METHODS[name](table).cast(pl.Float64) for table in (bars, split))
     np.testing.assert_allclose(after, before, atol=1e-10)
+
+
+@each_method
+def test_the_audit_finds_no_look_ahead(bars, name):
+    assert ft.audit(bars.filter(pl.col("time") < bars["time"][200]), METHODS[name])

@@ -63,7 +63,7 @@ def test_a_trade_that_holds_no_bar_does_not_crowd_out_the_rest():
 
 def test_impossible_draws_are_refused():
     with pytest.raises(ft.DataError, match="nothing to draw"):
-        ft.sequential_bootstrap({"bar": [None], "bars_held": [0]}, 3)
+        ft.sequential_bootstrap({"bar": [None], "bars_held": [0], "barrier": ["skipped"]}, 3)
     with pytest.raises(ft.SettingError, match="size is -1"):
         ft.sequential_bootstrap({"bar": [0], "bars_held": [1]}, -1)
     with pytest.raises(ft.SettingError, match="seed is -1"):

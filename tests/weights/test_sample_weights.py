@@ -141,3 +141,20 @@ def test_events_between_bars_are_matched_to_their_bars(bars, entry):
     trades = ft.triple_barrier(bars, events, horizon=3, entry=entry)
     expected = ft.sample_weights(trades.drop("time"), "payoff", bars=bars)
     assert ft.sample_weights(trades, "payoff", bars=bars).equals(expected)
+
+
+def test_a_ledger_needs_its_bars_before_it_can_be_weighed(bars):
+    days = bars["time"]
+    ledger = {
+        "symbol": ["S00"] * 3,
+        "side": [1, 1, -1],
+        "entry_time": days[[30, 32, 50]],
+        "exit_time": days[[33, 35, 50]],
+        "entry_price": [10, 10, 10],
+        "exit_price": [11, 9, 12],
+    }
+    with pytest.raises(ft.DataError, match="from_ledger fills it in"):
+        ft.sample_weights(ft.from_ledger(ledger))
+    trades = ft.from_ledger(ledger, bars)
+    assert ft.uniqueness(trades).to_list() == pytest.approx([0.75, 0.75, 1])
+    assert ft.sample_weights(trades, "payoff", bars=bars).min() > 0

@@ -70,6 +70,8 @@ def test_no_trades_give_no_weights():
     [
         ({"bar": [0]}, "no bars_held column"),
         ({"bar": [None, 0, 1], "bars_held": [1, 1, -2]}, "Row 2 of trades has a bars_held of -2"),
+        ({"bar": [None], "bars_held": [None]}, "Row 0 of trades has no bar"),
+        ({"bar": [0, 1], "bars_held": [1, None]}, "Row 1 of trades has no bars_held"),
         ({"bar": [0.5], "bars_held": [1]}, "bar of 0.5"),
         ({"bar": [0], "bars_held": [np.inf]}, "bars_held of inf"),
         ({"bar": [0, 1], "bars_held": [1, 1], "symbol": ["A", None]}, "Row 1 of trades has no symbol"),

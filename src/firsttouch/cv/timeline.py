@@ -42,8 +42,7 @@ class Timeline:
         self.length = len(table)
         self.rows: Array | None = None
         """The rows that count; None if all do."""
-        table = table.with_columns(as_times(table["exit_time"], "The trades' exit_time"))
-        if "barrier" in table.columns and table["exit_time"].has_nulls():
+        if "barrier" in table.columns:
             taken = table["barrier"].cast(pl.String).ne_missing("skipped")
             if not taken.all():
                 self.rows, table = np.flatnonzero(taken.to_numpy()), table.filter(taken)
@@ -128,6 +127,7 @@ class Timeline:
 
 def _exit_ticks(exit_time: pl.Series, time: pl.Series) -> Array:
     """The exits in the ticks of `time`. An open trade's is later than any."""
+    exit_time = as_times(exit_time, "The trades' exit_time")
     if exit_time.dtype == time.dtype:
         return to_ticks(exit_time)
     ticks, closed = np.full(len(time), NEVER), exit_time.is_not_null().to_numpy()

@@ -100,11 +100,21 @@ def _columns(data: Any, what: str) -> tuple[Array, list[Any], Origin]:
     """A table's or an array's numbers, with the names of the columns."""
     origin, names = Origin(), None
     if dependencies.is_pandas_dataframe(data):
-        data = data[[name for name, dtype in data.dtypes.items() if not _is_time(name, dtype.kind == "M")]]
+        data = data[
+            [
+                name
+                for name, dtype in data.dtypes.items()
+                if not _is_time(name, dtype.kind == "M", dtype.kind == "f")
+            ]
+        ]
         origin, names = Origin("pandas", data.columns), list(data.columns)
     elif is_table(data):
         table, origin = to_polars(data, what)
-        names = [name for name, dtype in table.schema.items() if not _is_time(name, dtype.is_temporal())]
+        names = [
+            name
+            for name, dtype in table.schema.items()
+            if not _is_time(name, dtype.is_temporal(), dtype.is_float())
+        ]
         data = np.transpose([to_floats(table[name], name) for name in names])
     try:
         matrix = np.asarray(data if origin.index is None else data.astype(float), dtype=np.float64)
@@ -115,8 +125,9 @@ def _columns(data: Any, what: str) -> tuple[Array, list[Any], Origin]:
     return matrix, names or [f"column {number}" for number in range(matrix.shape[1])], origin
 
 
-def _is_time(name: Any, temporal: bool) -> bool:
-    return temporal or name in ("time", "date")
+def _is_time(name: Any, temporal: bool, fractions: bool) -> bool:
+    """TIME is also a ticker, so the name alone does not decide."""
+    return temporal or (plain_name(name) in ("time", "date") and not fractions)
 
 
 def _returns_of(panel: Panel) -> Array:

@@ -40,7 +40,7 @@ class Spans:
 
     def holders(self, among: Array | slice = slice(None)) -> Array:
         """The number of trades that hold each slot, of all or of some."""
-        counts = np.zeros(self.slots + 1)
+        counts = np.zeros(self.slots + 1, np.int32)
         _count_holders(frozen(self.first[among], np.int64), frozen(self.stop[among], np.int64), counts)
         return counts[:-1]
 
@@ -49,12 +49,10 @@ class Spans:
 
         A bar's amount is 1, or its step in `totals`, which has one value for each bar of the line.
         """
-        running = np.zeros(self.slots + 1)
-        if totals is not None:
-            running[1:] = np.diff(totals[: self.slots + 1] if self.edges is None else totals[self.edges])
-        else:
-            running[1:] = 1 if self.edges is None else np.diff(self.edges)
-        _accumulate_shares(frozen(sharers), running)
+        if self.edges is not None:
+            totals = self.edges if totals is None else totals[self.edges]
+        running = np.empty(self.slots + 1)
+        _accumulate_shares(frozen(sharers, np.int32), frozen([] if totals is None else totals), running)
         return running
 
     def mean_share(self, running: Array) -> Array:
@@ -72,14 +70,10 @@ class Trades:
         wanted = ("symbol", "bar", "bars_held", "barrier", *more_columns)
         table, self.origin = to_polars(trades, "trades", wanted)
         self.length = len(table)
-        taken = [_known(table[name]) for name in ("bar", "bars_held") if name in table.columns]
-        if "barrier" in table.columns:
-            taken.append(_not_skipped(table["barrier"]))
         self.rows: Array | None = None
         """The rows that count; None if all do."""
-        if not all(mask.all() for mask in taken):
-            keep = pl.select(pl.all_horizontal(taken)).to_series()
-            self.rows, table = np.flatnonzero(keep.to_numpy()), table.filter(keep)
+        if (taken := _not_skipped(table)) is not None and not taken.all():
+            self.rows, table = np.flatnonzero(taken.to_numpy()), table.filter(taken)
         self.table = table
 
     def row_number(self, position: Any) -> int:
@@ -94,6 +88,11 @@ class Trades:
         whole = values.dtype.kind != "f" or (values == np.floor(values)).all()
         if not (whole and values.min(initial=0) >= 0 and values.max(initial=0) < _MOST_BARS):
             row = ((values < 0) | (values >= _MOST_BARS) | (values != np.floor(values))).argmax()
+            if np.isnan(values[row]):
+                raise DataError(
+                    f"Row {self.row_number(row)} of trades has no {name}. Fill it in or drop the row; "
+                    "ft.from_ledger fills it in when it is given the bars."
+                )
             raise DataError(
                 f"Row {self.row_number(row)} of trades has a {name} of {values[row]:g}. "
                 "It must count bars: a whole number, 0 or more and below 2**40."
@@ -127,14 +126,17 @@ class Trades:
         return self.origin.column(pl.Series(name, values))
 
 
-def _known(column: pl.Series) -> pl.Series:
-    return (column.fill_nan(None) if column.dtype.is_float() else column).is_not_null()
-
-
-def _not_skipped(barrier: pl.Series) -> pl.Series:
-    # An Enum compares fastest as it is, but only with one of its own words.
-    own = isinstance(barrier.dtype, pl.Enum) and "skipped" in barrier.dtype.categories
-    return (barrier if own else barrier.cast(pl.String)).ne_missing("skipped")
+def _not_skipped(table: pl.DataFrame) -> pl.Series | None:
+    """By `barrier`; in a table without one, by having a `bar` where other rows do."""
+    if "barrier" in table.columns:
+        barrier = table["barrier"]
+        # An Enum compares fastest as it is, but only with one of its own words.
+        own = isinstance(barrier.dtype, pl.Enum) and "skipped" in barrier.dtype.categories
+        return (barrier if own else barrier.cast(pl.String)).ne_missing("skipped")
+    if "bar" not in table.columns:
+        return None
+    known = (table["bar"].fill_nan(None) if table["bar"].dtype.is_float() else table["bar"]).is_not_null()
+    return known if known.any() else None
 
 
 @kernel
@@ -147,24 +149,26 @@ def _extents(codes: Array, first: Array, held: Array, lowest: Array, highest: Ar
 @kernel
 def _count_holders(first: Array, stop: Array, counts: Array) -> None:
     for row in range(len(first)):
-        counts[first[row]] += 1
-        counts[stop[row]] -= 1
-    count = 0.0
+        counts[np.uint64(first[row])] += 1
+        counts[np.uint64(stop[row])] -= 1
+    count = 0
     for slot in range(len(counts)):
         count += counts[slot]
         counts[slot] = count
 
 
 @kernel
-def _accumulate_shares(sharers: Array, running: Array) -> None:
-    total = 0.0
+def _accumulate_shares(sharers: Array, totals: Array, running: Array) -> None:
+    running[0] = total = 0.0
     for slot in range(len(sharers)):
-        total += running[slot + 1] / sharers[slot] if sharers[slot] > 0 else 0.0
+        amount = totals[slot + 1] - totals[slot] if len(totals) else 1.0
+        total += amount / sharers[slot] if sharers[slot] > 0 else 0.0
         running[slot + 1] = total
 
 
 @kernel
 def _mean_shares(first: Array, stop: Array, edges: Array, running: Array, means: Array) -> None:
     for row in range(len(first)):
-        bars = edges[stop[row]] - edges[first[row]] if len(edges) else stop[row] - first[row]
-        means[row] = min((running[stop[row]] - running[first[row]]) / bars, 1.0) if bars else 1.0
+        low, high = np.uint64(first[row]), np.uint64(stop[row])
+        bars = edges[high] - edges[low] if len(edges) else stop[row] - first[row]
+        means[row] = min((running[high] - running[low]) / bars, 1.0) if bars else 1.0
