@@ -93,7 +93,7 @@ def _sides(table: pl.DataFrame, quantity: Array) -> Array:
     if sides.has_nulls():
         row = sides.is_null().arg_max() or 0
         raise DataError(
-            f"Row {row} of the ledger has the side {table['side'][row]!r}. Write buy, sell, long, short, 1 or -1."
+            f"Row {row} of the ledger has the side {table['side'][row]!r}. Write buy, sell, 1 or -1."
         )
     return sides.to_numpy()
 

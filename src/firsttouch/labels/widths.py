@@ -75,8 +75,9 @@ def event_horizons(horizon: Any, panel: Panel, events: Events) -> Array:
         if (length := nanoseconds(horizon, "horizon")) > 0:
             return _bars_until(np.array([min(length, FOREVER)]), _in_days(horizon), panel, events)
     elif isinstance(horizon, Real | str) and not isinstance(horizon, bool):
-        if float(horizon) >= 1 and float(horizon).is_integer():
-            return frozen([min(int(horizon), FOREVER)], np.int64)  # type: ignore[arg-type]
+        count = float(horizon)
+        if count >= 1 and count.is_integer():
+            return frozen([min(int(count), FOREVER)], np.int64)
     raise SettingError(
         f'horizon is {horizon!r}, but must be a whole number of bars from 1 up, or a duration such as "4h". '
         "None switches it off."

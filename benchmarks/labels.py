@@ -1,0 +1,143 @@
+"""Time triple-barrier labels against the peers. Needs the benchmark extra, and Python 3.12 for ml4t-engineer.
+
+Run: python benchmarks/labels.py [FOLDER OF INTRADAY PARQUET FILES] [--quick]
+"""
+
+import sys
+import tracemalloc
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pymlfinance
+from timing import best_time, print_machine, print_table, seconds
+
+import firsttouch as ft
+
+QUICK = "--quick" in sys.argv
+timed = partial(best_time, budget=0.3 if QUICK else 1.0)
+
+
+def walk(symbols, count, volatility):
+    steps = np.random.default_rng(0).normal(0, volatility, (symbols, count))
+    return 100 * np.exp(steps.cumsum(1))
+
+
+def with_pymlfinance(closes, rows, profit, stop, horizon):
+    config = pymlfinance.TripleBarrierConfig(profit, stop, horizon)
+    ones, entries = np.ones(closes.shape[1]), rows.tolist()
+    labeling = pymlfinance.labeling
+    return lambda: [labeling.get_bins(labeling.get_events(one, entries, config, ones)) for one in closes]
+
+
+def with_finmlkit(closes, rows, profit, stop, horizon):
+    from finmlkit.label.tbm import triple_barrier
+
+    times, ones = np.arange(closes.shape[1]) * 10**9, np.ones(len(rows))
+    widths = (-np.log1p(-stop), np.log1p(profit))
+
+    def labels(one):
+        gains = triple_barrier(times, one, rows, ones, widths, float(horizon), 0.0, None, 0.0)[2]
+        return (gains >= widths[1]).astype(np.int8) - (gains <= -widths[0])
+
+    return lambda: [labels(one) for one in closes]
+
+
+def with_ml4t(closes, rows, profit, stop, horizon):
+    from ml4t.engineer.config import LabelingConfig
+    from ml4t.engineer.labeling import triple_barrier_labels
+
+    config = LabelingConfig.triple_barrier(
+        upper_barrier=profit, lower_barrier=stop, max_holding_period=horizon
+    )
+    table = pl.DataFrame({"close": closes[0]})
+    return lambda: [triple_barrier_labels(table, config, price_col="close")["label"].to_numpy()[rows]]
+
+
+def with_vectorbt(closes, rows, profit, stop, horizon):
+    from vectorbt.labels.nb import breakout_labels_nb
+
+    return lambda: breakout_labels_nb(closes.T, horizon, profit, stop).T[:, rows]
+
+
+PEERS = {"pymlfinance": with_pymlfinance, "finmlkit": with_finmlkit}
+if not QUICK:
+    PEERS |= {"ml4t-engineer": with_ml4t, "vectorbt (labels only)": with_vectorbt}
+
+
+def against_peers(name, closes, every, profit, stop, horizon):
+    symbols, count = closes.shape
+    bars = pl.DataFrame({"time": np.tile(np.arange(count), symbols), "close": closes.ravel()})
+    if symbols > 1:
+        bars = bars.with_columns(symbol=pl.Series(np.arange(symbols).repeat(count)).cast(pl.String))
+    rows = np.arange(0, count - horizon, every)
+    events = None if every == 1 else rows
+    ours = partial(ft.triple_barrier, bars, events, profit=profit, stop=stop, horizon=horizon)
+    expected = ours()["label"].to_numpy().reshape(symbols, -1)[:, : len(rows)]
+    own, times = timed(ours), {}
+    for peer, build in PEERS.items():
+        # These two cannot label chosen events only, and the first is timed on one symbol.
+        if (every > 1 and build in (with_ml4t, with_vectorbt)) or (symbols > 1 and build is with_ml4t):
+            continue
+        call = build(closes, rows, profit, stop, horizon)
+        assert np.mean(np.array(call()) == expected) > 0.9999, f"{peer} disagrees on {name}"
+        times[peer] = timed(call)
+    fastest = min(time for peer, time in times.items() if "labels only" not in peer)
+    return [
+        name,
+        seconds(own),
+        *(seconds(times[p]) if p in times else "" for p in PEERS),
+        f"{fastest / own:.1f}×",
+    ]
+
+
+def other_paths():
+    path = walk(1, 4_000_000, 0.005).reshape(-1, 4)
+    bars = pl.DataFrame({"open": path[:, 0], "high": path.max(1), "low": path.min(1), "close": path[:, 3]})
+    bars = bars.with_columns(time=(pl.int_range(len(bars)) * 60_000).cast(pl.Datetime("ms")))
+    rng, box = np.random.default_rng(1), {"profit": 0.02, "stop": 0.01, "horizon": 5}
+    work = {
+        "1M full bars": (bars, {}),
+        "per-bar widths": (bars, {"profit": rng.uniform(0.01, 0.03, len(bars))}),
+        "sell signals": (bars, {"exits": rng.random(len(bars)) < 0.1}),
+        "trail": (bars, {"trail": 0.01}),
+        "a duration": (bars, {"horizon": "5m"}),
+        "pandas": (bars.to_pandas().set_index("time"), {}),
+        "NumPy closes": (path[:, 3], {}),
+        "2,500 bars": (bars[:2500], {}),
+        "2,500 bars, pandas": (bars[:2500].to_pandas(), {}),
+    }
+    for folder in (one for one in sys.argv[1:] if one != "--quick"):
+        for file in sorted(Path(folder).glob("*.parquet")):
+            work[file.name] = (pl.read_parquet(file), {"profit": 0.001, "stop": 0.001, "horizon": "30m"})
+    return [
+        [name, seconds(timed(partial(ft.triple_barrier, data, **box | more)))]
+        for name, (data, more) in work.items()
+    ]
+
+
+def memory():
+    bars = pl.DataFrame({"time": np.arange(50_000_000), "close": walk(1, 50_000_000, 0.0001)[0]})
+    events = np.arange(0, len(bars), 50)
+    tracemalloc.start()
+    ft.triple_barrier(bars, events, profit=0.01, stop=0.01, horizon=10_000)
+    peak = tracemalloc.get_traced_memory()[1]
+    print(
+        f"\n50M bars, 1M events: input {bars.estimated_size() / 1e6:.0f} MB, NumPy's peak {peak / 1e6:.0f} MB more"
+    )
+
+
+if __name__ == "__main__":
+    print_machine("pymlfinance", "finmlkit")
+    print_table(
+        ["Work", "firsttouch", *PEERS, "Against the fastest"],
+        [
+            against_peers("1M closes, 5 bars", walk(1, 1_000_000, 0.01), 1, 0.02, 0.01, 5),
+            against_peers("1M closes, 1,000 bars", walk(1, 1_000_000, 0.001), 1, 0.022, 0.022, 1000),
+            against_peers("10M closes, 100,000 events", walk(1, 10_000_000, 0.001), 100, 0.07, 0.07, 10_000),
+            against_peers("500 symbols × 5,000 bars", walk(500, 5000, 0.01), 1, 0.02, 0.01, 5),
+        ],
+    )
+    print_table(["Work", "firsttouch"], other_paths())
+    memory()

@@ -1,0 +1,166 @@
+from datetime import date, datetime, timedelta
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import firsttouch as ft
+
+BOX = {"profit": 0.02, "stop": 0.01}
+FLAT = (100, 100, 100, 100)
+DAYS = pl.DataFrame({"time": [date(2024, 1, day) for day in (5, 8, 9, 10)], "close": [100.0, 101, 102, 103]})
+
+
+def full(*rows):
+    return pl.DataFrame(np.array(rows, float), ["open", "high", "low", "close"], orient="row")
+
+
+WORKED = {
+    "an exact touch counts": ([7, 7.14], {"profit": 0.02}, {"barrier": "profit"}),
+    "so does one in float32": (np.float32([7, 7.14]), {"profit": 0.02}, {"barrier": "profit"}),
+    "closes fill at the close": ([100, 90], {"stop": 0.01}, {"barrier": "stop", "realized_return": -0.1}),
+    "a flat trade expires": ([100, 100, 100], {"horizon": 2}, {"barrier": "time", "label": 0}),
+    "a gain at expiry is 0": ([100, 100.5, 101], {"profit": 0.02, "horizon": 2}, {"label": 0}),
+    "or its sign": ([100, 100.5, 101], {"horizon": 2, "expiry": "sign"}, {"label": 1}),
+    "shorts are mirrored": (
+        [100, 101.5],
+        {"events": [-1, 0], **BOX},
+        {"barrier": "stop", "realized_return": -0.015},
+    ),
+    "a high touches": (full(FLAT, (100, 103, 99.5, 100)), BOX, {"barrier": "profit", "exit_price": 102}),
+    "a gap fills at the open": (
+        full(FLAT, (100, 101, 99.5, 100), (95, 96, 94, 95)),
+        {"stop": 0.01},
+        {"barrier": "stop", "exit_price": 95},
+    ),
+    "the stop wins a tie": (full(FLAT, (100, 103, 98, 101)), BOX, {"exit_price": 99, "ambiguous": True}),
+    "the open comes first": (
+        full(FLAT, (100, 101, 99.5, 100), (104, 105, 97, 98)),
+        BOX,
+        {"barrier": "profit", "exit_price": 104, "ambiguous": False},
+    ),
+    "the event bar touches nothing": (
+        full((100, 110, 90, 100), (105, 106, 104.5, 105), (105, 106, 104.5, 106)),
+        {**BOX, "horizon": 2},
+        {"entry_price": 105, "barrier": "time", "exit_price": 106},
+    ),
+    "a tight stop": ([100, 98.5, 103], BOX, {"barrier": "stop"}),
+    "a wide stop": ([100, 98.5, 103], {**BOX, "stop": 0.03}, {"barrier": "profit"}),
+    "a day after Friday": (DAYS, {"horizon": "1d"}, {"exit_time": date(2024, 1, 8)}),
+    "two bars after Friday": (DAYS, {"horizon": 2}, {"exit_time": date(2024, 1, 9)}),
+    "a duration a bar": (DAYS, {"horizon": [timedelta(days=4)] * 4}, {"exit_time": date(2024, 1, 9)}),
+    "equal times": (
+        {"time": [datetime(2024, 1, 1)] * 3, "close": [100, 100.1, 102.5]},
+        {"profit": 0.02},
+        {"barrier": "profit", "bars_held": 2},
+    ),
+    "price units": (
+        [0.5, -0.2, -1.1],
+        {"unit": "price", "stop": 1},
+        {"barrier": "stop", "realized_return": -1.6},
+    ),
+    "a trail": ([100, 110, 104], {"trail": 0.05}, {"barrier": "trail", "exit_price": 104, "label": 1}),
+    "a zero width skips": ([100, 90], {"stop": [0, 0.01]}, {"barrier": "skipped", "label": None}),
+    "an infinite one is off": ([100, 90], {"stop": [np.inf, 0.01]}, {"barrier": "open"}),
+    "an event's own width": ([100, 90], {"events": {"time": [0], "stop": [0.2]}, **BOX}, {"barrier": "open"}),
+    "dividends are no loss": ({"close": [100, 95], "adj_close": [95, 95]}, BOX, {"barrier": "open"}),
+}
+
+
+@pytest.mark.parametrize("name", WORKED)
+def test_worked_trades(name):
+    bars, settings, expected = WORKED[name]
+    row = ft.triple_barrier(bars, **settings).row(0, named=True)
+    for column, value in expected.items():
+        assert row[column] == (pytest.approx(value) if isinstance(value, float) else value)
+
+
+def test_every_bar_is_labelled():
+    trades = ft.triple_barrier([100, 101, 99, 103, 102, 100, 98, 95], **BOX, horizon=5)
+    assert trades["label"].to_list() == [-1, -1, 1, -1, -1, -1, -1, None]
+    assert trades["bars_held"][:3].to_list() == [2, 1, 1]
+    assert trades["barrier"][-1] == "open"
+
+
+def test_a_width_in_its_warm_up_is_skipped():
+    closes = 100 + np.random.default_rng(0).normal(size=300).cumsum()
+    width = 2 * ft.volatility(closes)
+    skipped = ft.triple_barrier(closes, profit=width, stop=width)["barrier"] == "skipped"
+    assert skipped.any()
+    assert skipped.to_list() == width.is_null().to_list()
+
+
+def test_an_event_between_bars_never_fills_before_its_time():
+    events = [date(2024, 1, 6), date(2024, 2, 1)]
+    closes = ft.triple_barrier(DAYS, events, horizon=1)
+    assert closes.select("time", "bar", "barrier").rows() == [
+        (events[0], 1, "time"),
+        (events[1], None, "skipped"),
+    ]
+    opens = ft.triple_barrier(DAYS.with_columns(open="close"), events, horizon=1)
+    assert opens.select("bar", "entry_time").rows() == [(0, date(2024, 1, 8)), (3, None)]
+
+
+def test_days_follow_the_local_calendar_into_summer_time():
+    closes = pd.Series(100.0, pd.bdate_range("2024-03-08", periods=4, tz="America/New_York"))
+    assert ft.triple_barrier(closes, horizon="3d")["bars_held"].iloc[0] == 1
+
+
+def test_a_delisted_trade_closes_at_the_last_price_on_the_tenth_day():
+    bars = {"time": [*range(20), 0, 1, 2], "symbol": ["A"] * 20 + ["B"] * 3, "close": [9] * 20 + [5, 5, 4]}
+    trades = ft.triple_barrier(bars, horizon=9, entry="next").filter(symbol="B")
+    rows = trades.select("barrier", "exit_time", "exit_price", "label", "bars_held").rows()
+    assert rows == [("delisted", 12, 4, 0, 2), ("delisted", 12, 4, 0, 1), ("delisted", 12, None, None, 0)]
+
+
+def test_no_events_give_an_empty_typed_table():
+    for events in ([], [False] * 4):
+        assert ft.triple_barrier(DAYS, events, horizon="1d").schema == ft.triple_barrier(DAYS, **BOX).schema
+
+
+@pytest.mark.parametrize(
+    ("bars", "settings", "words"),
+    [
+        ([0.5, -0.2], {"stop": 1}, 'unit="price"'),
+        (DAYS, {"stop": -0.01}, "positive distance"),
+        (DAYS, {"stop": [0.1, -0.1, 0.1, 0.1]}, "negative for the event at 2024-01-08"),
+        (DAYS, {"stop": [0.1]}, "one value a bar"),
+        (DAYS, {"horizon": 2.5}, "whole number"),
+        (DAYS, {}, "Nothing would end"),
+        ([1, 2], {"horizon": "1d"}, "no dates"),
+        (DAYS, {"events": [0.5, 0, 0, 0], **BOX}, "a side is"),
+        (DAYS, {"events": [date(2030, 1, 1)], **BOX}, "No event has a bar"),
+        (
+            DAYS.with_columns(symbol=pl.lit("A")),
+            {"events": DAYS.with_columns(symbol=pl.lit("B")), **BOX},
+            "no symbol B",
+        ),
+    ],
+)
+def test_bad_input_names_the_way_out(bars, settings, words):
+    with pytest.raises(ft.FirstTouchError, match=words):
+        ft.triple_barrier(bars, **settings)
+
+
+def test_meta_labels_follow_each_rule():
+    trades = ft.triple_barrier([100, 100, 101, 101, 104.03], profit=0.02, horizon=1)
+    assert ft.meta_labels(trades).to_list() == [0, 1, 0, 1, None]
+    assert ft.meta_labels(trades, min_return=0.03).to_list() == [0, 0, 0, 0, None]
+    assert ft.meta_labels(trades, top=0.25).to_list() == [0, 0, 0, 1, None]
+    assert ft.meta_labels(trades, barrier="profit").to_list() == [0, 0, 0, 1, None]
+
+
+def test_fixed_horizon_skips_a_missing_threshold():
+    trades = ft.fixed_horizon([100, 103, 103.5, 99, 99], threshold=[None, 0.01, 0.01, 0.01, 0.01])
+    assert trades["label"].to_list() == [None, 0, -1, 0, None]
+
+
+def test_the_command_writes_trades_and_counts_barriers(command, tmp_path):
+    bars, out = tmp_path / "bars.csv", tmp_path / "trades.parquet"
+    DAYS.write_csv(bars)
+    ran = command("label", bars, "--profit", "2%", "--stop", "0.01", "--horizon", 2, "--out", out)
+    assert "+2.000%" in ran.out
+    assert pl.read_parquet(out)["barrier"].to_list() == ["profit", "time", "open", "open"]
+    assert "would be 200%" in command("label", bars, "--profit", 2).err
+    assert "also an input" in command("label", tmp_path, "--horizon", 2, "--out", bars).err
