@@ -122,7 +122,7 @@ def agreement_on_bars(bars: pl.DataFrame) -> Iterator[Row]:
     returns = np.ascontiguousarray(returns[:, ~np.isnan(returns).any(axis=0)])
     ours = ft.hrp(returns).to_numpy()
     distance = np.sqrt(np.clip(1 - np.corrcoef(returns.T), 0, None) / 2)
-    yield "hrp", "SciPy's order, bisected by hand", close_to(ours, bisected(returns, pdist(distance)))
+    yield "hrp", "SciPy's order, bisected in NumPy", close_to(ours, bisected(returns, pdist(distance)))
     others = {
         "the same, clustering the distances themselves": bisected(
             returns, squareform(distance, checks=False)
