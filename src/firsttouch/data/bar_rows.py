@@ -93,43 +93,51 @@ def _from_file(sheet: Sheet, options: Options, symbol: str | None) -> BarRows:
 
 def _from_sheet(sheet: Sheet, found: BarColumns, options: Options, in_memory: bool) -> BarRows:
     positions = sorted({at for numbers in found.numbers.values() for at in numbers.values()})
-    values = dict(
-        zip(
-            positions,
-            read_numbers(sheet, [sheet.cells[at] for at in positions], options.decimal),
-            strict=True,
-        )
-    )
+    read = read_numbers(sheet, [sheet.cells[at] for at in positions], options.decimal)
+    values = dict(zip(positions, read, strict=True))
     keys = sheet.rows.select("line", file=pl.lit(0, pl.UInt16))
     if found.time is not None:
         keys = keys.with_columns(time=_times(sheet, found.time, found.clock, options, in_memory))
     if found.symbol is not None and (in_memory or sheet.cells[found.symbol].count()):
         symbols = sheet.cells[found.symbol]
         keys = keys.with_columns(symbol=symbols if in_memory else read_text(sheet, symbols))
-    parts = []
-    for symbol, numbers in found.numbers.items():
-        part = keys.hstack([values[at].alias(name) for name, at in numbers.items()])
-        part = (
-            part
-            if symbol is None
-            else part.with_columns(symbol=pl.lit(clean_text(symbol, bool(sheet.separator))))
-        )
-        has_close = part["close"].is_not_nan().fill_null(False)
-        parts.append(part if has_close.all() else part.filter(has_close))
-    frame = pl.concat(parts, how="diagonal_relaxed")
+    if None in found.numbers:
+        frame = keys.hstack([values[at].alias(name) for name, at in found.numbers[None].items()])
+    else:
+        frame = _stacked(keys, found, values, guarded=bool(sheet.separator))
+    has_close = frame["close"].is_not_nan().fill_null(False)
+    frame = frame if has_close.all() else frame.filter(has_close)
+    headers = _headers(sheet, found)
+    spelled = {spellings(header)[-1] for header in headers.values()}
+    trades = bool(spelled & _TRADE_PRICES and spelled & _TRADE_SIZES) and not {"open", "high"} & set(headers)
+    # Symbols side by side have empty cells wherever their calendars differ.
+    empty = len(sheet) - len(frame) if len(found.numbers) == 1 else 0
+    rows = BarRows(frame, [f"{sheet.name}, {sheet.unit}"], headers, empty, trades)
+    _check_keys(rows, sheet.name)
+    return rows
+
+
+def _stacked(
+    keys: pl.DataFrame, found: BarColumns, values: dict[int, pl.Series], guarded: bool
+) -> pl.DataFrame:
+    """Symbols that stand side by side, one below the other."""
+    symbols = pl.Series("symbol", [clean_text(symbol or "", guarded) for symbol in found.numbers], pl.String)
+    which, row = np.divmod(np.arange(len(symbols) * len(keys)), len(keys))
+    types = {column.dtype for column in values.values()}
+    absent = pl.repeat(None, len(keys), dtype=types.pop() if len(types) == 1 else pl.Float64, eager=True)
+    columns = [symbols.gather(which)]
+    for name in {name for numbers in found.numbers.values() for name in numbers}:
+        parts = [values[numbers[name]] if name in numbers else absent for numbers in found.numbers.values()]
+        columns.append(pl.concat([part.cast(absent.dtype) for part in parts], rechunk=True).alias(name))
+    return keys[row].hstack(columns)
+
+
+def _headers(sheet: Sheet, found: BarColumns) -> dict[str, str]:
     own = {"time": found.time, "symbol": found.symbol} | next(iter(found.numbers.values()))
     headers = {name: sheet.cells[at].name for name, at in own.items() if at is not None}
     if found.clock is not None:
         headers["time"] += f" and {sheet.cells[found.clock].name}"
-    if None not in found.numbers:
-        headers["symbol"] = "the header"
-    spelled = {spellings(header)[-1] for header in headers.values()}
-    trades = bool(spelled & _TRADE_PRICES and spelled & _TRADE_SIZES) and not {"open", "high"} & set(headers)
-    # Symbols side by side have empty cells wherever their calendars differ.
-    empty = len(sheet) - len(frame) if len(parts) == 1 else 0
-    rows = BarRows(frame, [f"{sheet.name}, {sheet.unit}"], headers, empty, trades)
-    _check_keys(rows, sheet.name)
-    return rows
+    return headers if None in found.numbers else headers | {"symbol": "the header"}
 
 
 def _times(sheet: Sheet, time: int, clock: int | None, options: Options, in_memory: bool) -> pl.Series:

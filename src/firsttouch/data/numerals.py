@@ -51,6 +51,8 @@ class _Column:
 def share_of_numbers(text: pl.Series) -> float:
     """The share of a text column's values that are numbers; 1 if it has no values."""
     text = text.gather_every(len(text) // 10_000 + 1)
+    if _plain(text) is not None:
+        return 1.0
     text = text.filter(~text.str.contains(f"{MISSING}|{_FORMULA_ERROR}"))
     numeric = text.str.contains("|".join((*_PATTERNS.values(), _INFINITE)))
     return int(numeric.sum()) / len(text) if len(text) else 1.0

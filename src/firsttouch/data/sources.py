@@ -100,12 +100,15 @@ def unpack(path: Path) -> list[File]:
 
 
 def _gunzip(content: bytes, room: int, name: str) -> bytes:
-    unpacked = io.BytesIO()
+    """A gzip file does not tell its size, so one that grows suspiciously is measured before it is kept."""
+    pieces, size = [], 0
     with gzip.open(io.BytesIO(content)) as stream:
-        while piece := stream.read(2**22):
-            unpacked.write(piece)
-            _check_unpacked(unpacked.tell(), room, name)
-    return unpacked.getvalue()
+        while piece := stream.read(2**20):
+            size += len(piece)
+            _check_unpacked(size, room, name)
+            if size <= 10 * len(content):
+                pieces.append(piece)
+    return b"".join(pieces) if size <= 10 * len(content) else gzip.decompress(content)
 
 
 def _members(archive: zipfile.ZipFile, name: str) -> list[File]:

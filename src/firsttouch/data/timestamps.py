@@ -78,6 +78,8 @@ def read_times(
     sheet: Sheet, columns: Sequence[pl.Series], dayfirst: bool | None, timezone: str | None
 ) -> list[pl.Series]:
     """Columns of a sheet as times, null where a cell is empty. They share one order of day and month."""
+    if len(columns) == 1 and (plain := _plain(columns[0])) is not None:
+        return [in_zone(sheet, plain, timezone)]
     values = [_values(column) for column in columns]
     if dayfirst is None:
         text = [column for column in values if column.dtype == pl.String]
@@ -91,6 +93,26 @@ def read_times(
         for column in values
     ]
     return [in_zone(sheet, column, timezone) for column in times]
+
+
+def _plain(column: pl.Series) -> pl.Series | None:
+    """The times, if all are written as programs write them. It spares a large folder much work."""
+    found = (
+        column.dtype == pl.String
+        and len(column)
+        and re.fullmatch(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d:\d\d)?", column[0] or "")
+    )
+    if not found:
+        return None
+    if found[1]:
+        times = column.str.to_datetime(
+            f"%Y-%m-%d{found[1][0]}%H:%M:%S", time_unit="us", strict=False, cache=False
+        )
+    else:
+        times = column.str.to_date("%Y-%m-%d", strict=False)
+    if times.has_nulls() or str(times.min()) < "1700":
+        return None
+    return _as_dates(times, stamped=True) if found[1] else times
 
 
 def _values(column: pl.Series) -> pl.Series:

@@ -33,10 +33,10 @@ BARS = _table(
     "minima najnizszy",
     close="close closeprice closing closingprice closelast pxlast schlusskurs schluss cierre cloture clot "
     "fermeture last lastprice lasttradedprice latest ltp letzter zuletzt ultimo dernier settle settlement "
-    "chiusura fechamento zamkniecie prc prccd price tradeprice kurs preis precio prix "
-    "cours",
+    "chiusura fechamento zamkniecie prc prccd price tradeprice kurs preis precio prix cours",
     volume="volume vol pxvolume realvolume tickvolume tickvol totalvolume sharestraded totaltradedquantity "
-    "tottrdqty noofshares stuecke stucke stuck umsatzinstuck volumen wolumen size tradesize quantity qty amount",
+    "tottrdqty noofshares stuecke stucke stuck umsatzinstuck volumen wolumen "
+    "size tradesize quantity qty amount",
     adj_close="adjclose adjustedclose closeadj closeadjusted adjusted adjcloseprice adjustedcloseprice "
     "adjschluss cierreajustado clotureajustee coursdeclotureajuste",
     raw_close="rawclose",
@@ -51,7 +51,8 @@ TABLES = {name: [name.replace("_", "")] for name in sorted({*_STANDARD, "start",
     sector="sector sektor secteur gicssector",
     adj_close="adjclose",
     quantity="quantity qty filledqty filledquantity fillqty stuckzahl cantidad quantite",
-    price="price tprice tradeprice fillprice filledprice filledavgprice avgfillprice executionprice execprice",
+    price="price tprice tradeprice fillprice filledprice filledavgprice avgfillprice "
+    "executionprice execprice",
     entry_time="entrytime entrydate entrydatetime entrytimestamp dateopened opened",
     exit_time="exittime exitdate exitdatetime exittimestamp dateclosed closed",
     entry_price="entryprice avgentryprice averageentryprice",
