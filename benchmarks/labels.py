@@ -74,13 +74,14 @@ def against_peers(name, closes, every, profit, stop, horizon):
     rows = np.arange(0, count - horizon, every)
     events = None if every == 1 else rows
     ours = partial(ft.triple_barrier, bars, events, profit=profit, stop=stop, horizon=horizon)
-    expected = ours()["label"].to_numpy().reshape(symbols, -1)[:, : len(rows)]
     own, times = timed(ours), {}
     for peer, build in PEERS.items():
         # These two cannot label chosen events only, and the first is timed on one symbol.
         if (every > 1 and build in (with_ml4t, with_vectorbt)) or (symbols > 1 and build is with_ml4t):
             continue
         call = build(closes, rows, profit, stop, horizon)
+        labels = ours(expiry="sign" if build is with_pymlfinance else "zero")["label"]
+        expected = labels.to_numpy().reshape(symbols, -1)[:, : len(rows)]
         assert np.mean(np.array(call()) == expected) > 0.9999, f"{peer} disagrees on {name}"
         times[peer] = timed(call)
     fastest = min(time for peer, time in times.items() if "labels only" not in peer)
@@ -124,7 +125,7 @@ def memory():
     ft.triple_barrier(bars, events, profit=0.01, stop=0.01, horizon=10_000)
     peak = tracemalloc.get_traced_memory()[1]
     print(
-        f"\n50M bars, 1M events: input {bars.estimated_size() / 1e6:.0f} MB, NumPy's peak {peak / 1e6:.0f} MB more"
+        f"\n50M bars, 1M events: input {bars.estimated_size() / 1e6:.0f} MB, NumPy adds {peak / 1e6:.0f} MB"
     )
 
 

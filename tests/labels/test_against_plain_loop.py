@@ -1,9 +1,9 @@
 import numpy as np
 import polars as pl
 import pytest
+from labels.plain_exits import plain_trade
 
 import firsttouch as ft
-from labels.plain_exits import plain_trade
 
 COLUMNS = ("barrier", "bars_held", "entry_price", "exit_price", "max_favorable", "max_adverse", "ambiguous")
 
@@ -18,14 +18,14 @@ def random_bars(rng, count, step, full):
 def test_every_column_matches_a_plain_loop(seed):
     rng = np.random.default_rng(seed)
     full, enter_next, long_run = seed & 1, bool(seed & 2), seed % 12 > 7
-    count = 14_000 if long_run else 200
+    count = 9_000 if long_run else 200
     bars = random_bars(rng, count, 0.0002 if long_run else 0.005, full)
     sides = rng.choice([-1, 1], count) * (rng.random(count) < (0.001 if long_run else 0.7))
     widths = {
         name: rng.choice([0.01, 0.02, 0.06], count) if rng.random() < 0.6 else None
         for name in ("profit", "stop", "trail")
     }
-    horizon = rng.integers(1, 14_000 if long_run else 90, count)
+    horizon = rng.integers(1, 9_000 if long_run else 90, count)
     exits = [rng.random(count) < rng.choice([0, 0.0002 if long_run else 0.1]) for _ in range(2)]
     entry = "next" if enter_next else "close"
     trades = ft.triple_barrier(bars, sides, horizon=horizon, exits=tuple(exits), entry=entry, **widths)

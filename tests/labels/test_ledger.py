@@ -47,3 +47,11 @@ def test_the_trades_of_backtesting_py_keep_their_profit():
     assert trades["realized_profit"].tolist() == pytest.approx(theirs["PnL"].tolist())
     assert (trades["bar"] == theirs["EntryBar"] - 1).all()
     assert (trades["bar"] + trades["bars_held"] == theirs["ExitBar"]).all()
+
+
+def test_fills_take_the_price_basis_of_adjusted_bars():
+    bars = {"close": [100, 100, 95], "adj_close": [95, 95, 95]}
+    fills = {"time": [1, 2], "quantity": [1, -1], "price": [100, 95]}
+    columns = ("entry_price", "realized_return", "realized_profit")
+    assert ft.from_ledger(fills, bars).select(columns).row(0) == pytest.approx((95, 0, -5))
+    assert ft.from_ledger(fills, bars, adjust=False).select(columns).row(0) == pytest.approx((100, -0.05, -5))

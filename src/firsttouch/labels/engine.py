@@ -114,15 +114,6 @@ def _first_above(values: Array, value: int) -> int:
     return low
 
 
-@inline_kernel
-def _seek(values: Array, value: int, guess: int) -> int:
-    """The position of the first value above `value`. Events in order find it at `guess` or just after."""
-    guess += values[at(guess)] <= value
-    if values[at(guess)] > value and (guess == 0 or values[at(guess - 1)] <= value):
-        return guess
-    return _first_above(values, value)
-
-
 @kernel
 def _trail_holds(
     top: float, bottom: float, best: float, side: float, trail: float, in_price: bool, rounding: float
@@ -142,7 +133,8 @@ def follow_trades(market: Market, orders: Orders, rules: Rules, out: Outcomes, f
     stretch_stops, symbol_starts, delisted_at = stretches[0], stretches[1], stretches[2]
     middle_blocks = len(close) >> 4
     large_blocks = middle_blocks + (len(close) >> 8)
-    stretch = long_signal = short_signal = np.int64(0)
+    stretch, found_from, last_row = 0, 0, -1
+    signal_at, signal_from, signal_side = 0, FOREVER, 0.0
 
     for event in range(first, stop):
         here = at(event)
@@ -152,8 +144,9 @@ def follow_trades(market: Market, orders: Orders, rules: Rules, out: Outcomes, f
         loss = stops[at(min(event, len(stops) - 1))]
         trail = trails[at(min(event, len(trails) - 1))]
         horizon = horizons[at(min(event, len(horizons) - 1))]
-        stretch = _seek(stretch_stops, row, stretch)
-        last_row = stretch_stops[at(stretch)] - 1
+        if not found_from <= row <= last_row:
+            stretch, found_from = _first_above(stretch_stops, row), row
+            last_row = stretch_stops[at(stretch)] - 1
         entry_row = row + enter_next
         entry = fill = highest = lowest = np.nan
         entry_tick = exit_tick = signal_tick = NO_TICK
@@ -166,12 +159,13 @@ def follow_trades(market: Market, orders: Orders, rules: Rules, out: Outcomes, f
             entry_tick = ticks[at(entry_row)]
             signal_row = FOREVER
             if len(signal_time):
-                if side > 0:
-                    long_signal = _seek(long_exits, row, long_signal)
-                    signal_row = long_exits[at(long_signal)]
-                else:
-                    short_signal = _seek(short_exits, row, short_signal)
-                    signal_row = short_exits[at(short_signal)]
+                signals = long_exits if side > 0 else short_exits
+                # Events in order find their signal where the last one did, or just after.
+                if side == signal_side and row >= signal_from:
+                    signal_at += signals[at(signal_at)] <= row
+                if side != signal_side or row < signal_from or signals[at(signal_at)] <= row:
+                    signal_at = _first_above(signals, row)
+                signal_row, signal_from, signal_side = signals[at(signal_at)], row, side
             end = min(row + horizon, signal_row, last_row) + 1
             upper = _reach(entry, 1.0, profit if side > 0 else loss, in_price, rounding)
             lower = _reach(entry, -1.0, loss if side > 0 else profit, in_price, rounding)

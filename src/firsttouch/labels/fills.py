@@ -52,7 +52,7 @@ def round_trips(fills: pl.DataFrame, quantity: Array, price: Array, fee: Array) 
             trip.fee += charge * left / size
     entries = pl.Series([trip.entry_row for trip in trips], dtype=pl.Int64)
     exits = pl.Series([trip.exit_row for trip in trips], dtype=pl.Int64)
-    numbers = {
+    numbers: dict[str, list[Any]] = {
         "side": [trip.side for trip in trips],
         "quantity": [trip.opened for trip in trips],
         "entry_price": [trip.cost / trip.opened for trip in trips],

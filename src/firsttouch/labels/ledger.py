@@ -35,7 +35,7 @@ _NAMES = {
 _SIDES = {"buy": 1.0, "b": 1.0, "long": 1.0, "1": 1.0, "sell": -1.0, "s": -1.0, "short": -1.0, "-1": -1.0}
 
 
-def from_ledger(ledger: Any, bars: Any = None) -> Any:
+def from_ledger(ledger: Any, bars: Any = None, *, adjust: bool = True) -> Any:
     """Turn your own fills or closed trades into a trades table, to train a filter on what really happened.
 
     Args:
@@ -44,6 +44,7 @@ def from_ledger(ledger: Any, bars: Any = None) -> Any:
             signed `quantity`); or the trades table of backtesting.py or vectorbt.
         bars: With bars, each trade's event is the last bar that had closed before its entry, so that no
             feature sees past it, and `bar` and `bars_held` are filled in.
+        adjust: If the bars are adjusted for dividends, scale the fills' prices the same way.
 
     Returns:
         The columns of `triple_barrier`, then `quantity`, `fee` and `realized_profit`, which is after fees.
@@ -64,8 +65,8 @@ def from_ledger(ledger: Any, bars: Any = None) -> Any:
     table = pl.DataFrame([given[names[0]].alias(name) for name, names in found.items() if names])
     is_trades = "entry_time" in table.columns
     trips = _from_trades(table) if is_trades else _from_fills(table)
-    panel = None if bars is None else as_panel(bars, adjust=False, positive=False)
-    return origin.table(_as_trades(trips, panel), slice(None) if is_trades else None)
+    panel = None if bars is None else as_panel(bars, adjust=adjust, positive=False)
+    return origin.table(_as_trades(trips, panel, adjust), slice(None) if is_trades else None)
 
 
 def _numbers(table: pl.DataFrame, name: str, default: float | None = None) -> Array:
@@ -142,7 +143,7 @@ def _from_trades(table: pl.DataFrame) -> pl.DataFrame:
     return trips
 
 
-def _as_trades(trips: pl.DataFrame, panel: Panel | None) -> pl.DataFrame:
+def _as_trades(trips: pl.DataFrame, panel: Panel | None, adjust: bool) -> pl.DataFrame:
     if (free := trips["entry_price"] <= 0).any():
         when = trips["entry_time"].filter(free)[0]
         raise DataError(f"The ledger enters at a price of 0 or less at {when}, which has no return. Drop it.")
@@ -159,7 +160,7 @@ def _as_trades(trips: pl.DataFrame, panel: Panel | None) -> pl.DataFrame:
         **dict.fromkeys(("max_favorable", "max_adverse"), pl.lit(None, pl.Float64)),
     )
     if panel is not None and len(trades):
-        trades = _on_bars(trades, panel)
+        trades = _on_bars(trades, panel, adjust)
     trades = trades.with_columns(
         pl.col("barrier").cast(BARRIER_TYPE), label=pl.col("realized_return").sign().cast(pl.Int32)
     )
@@ -167,7 +168,7 @@ def _as_trades(trips: pl.DataFrame, panel: Panel | None) -> pl.DataFrame:
     return trades.select(*keys, *Outcomes._fields[:-1], "quantity", "fee", "realized_profit")
 
 
-def _on_bars(trades: pl.DataFrame, panel: Panel) -> pl.DataFrame:
+def _on_bars(trades: pl.DataFrame, panel: Panel, adjust: bool) -> pl.DataFrame:
     if panel.symbols is None and "symbol" in trades.columns and trades["symbol"].n_unique() == 1:
         trades = trades.drop("symbol")
     codes = panel.codes_of(trades, "the ledger")
@@ -184,6 +185,12 @@ def _on_bars(trades: pl.DataFrame, panel: Panel) -> pl.DataFrame:
     if not found.any():
         raise DataError("No trade of the ledger has a bar before its entry. Give bars that start earlier.")
     ends = panel.locate(codes, trades["exit_time"].fill_null(entry), "the ledger", "before")
+    if adjust and panel.raw_close is not None:
+        at_entry, at_exit = (
+            pl.Series(np.where(found, panel.close[at] / panel.raw_close[at], 1.0)) for at in (during, ends)
+        )
+        paid, got = pl.col("entry_price") * at_entry, pl.col("exit_price") * at_exit
+        trades = trades.with_columns(paid, got, realized_return=pl.col("side") * (got / paid - 1))
     has_bar = pl.lit(pl.Series(found))
     bar_time = panel.time.gather(np.maximum(rows, 0))
     return trades.with_columns(
