@@ -177,7 +177,7 @@ class MetaLabeler(BinaryClassifier):
 
     def recent_probabilities(self) -> Array:
         """The probabilities of the past year's signals, in rising order."""
-        return self._probability(self.recent_scores_)
+        return self._probability(np.clip(self.recent_scores_, 0, 1))
 
     def predict_proba(self, X: Any) -> Array:
         """The chance of each class."""

@@ -87,8 +87,8 @@ def reading(folder: Path) -> Iterator[None]:
 
 def stored_settings(
     folder: Path, manifest: Mapping[str, Any], primary: Any, named: Mapping[str, Any]
-) -> Settings:
-    """The settings of one stored primary, with the inputs in memory. `named` supplies `features` and `model`."""
+) -> tuple[str, Settings]:
+    """One stored primary's name and settings, with inputs in memory. `named` supplies `features` and `model`."""
     with reading(folder):
         values = {name: value for name, value in manifest["settings"].items() if name not in _SOURCES}
         name, code = _choose_primary(manifest["primaries"], primary)
@@ -99,7 +99,7 @@ def stored_settings(
                 values[table] = _restore(folder, table, entry, named.get(table))
         panel = as_panel(values["bars"], by_name=True).detached()
         values["bars"] = replace(panel, rounding=float(manifest["price_rounding"]))
-        return make_settings(values | {"benchmark": None, "columns": None})
+        return name, make_settings(values | {"benchmark": None})
 
 
 def _for_json(value: Any) -> Any:

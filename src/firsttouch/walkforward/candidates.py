@@ -67,6 +67,11 @@ class Candidates:
         """The barriers' distances for events on some rows of the panel, as returns or in price units."""
         return _widths(self.plan, self.barriers, rows)
 
+    def follow(self, rows: Array, side: Array, widths: dict[str, Any]) -> pl.DataFrame:
+        """The trades of other events, such as those behind a live account's positions, under the same exits."""
+        events = self.plan.data.panel.keys(rows).with_columns(side=side, **widths)
+        return _follow(self.plan, self.signals, self.barriers, events)
+
 
 def find_candidates(plan: Plan, name: str) -> Candidates:
     """Run one of the plan's primaries over all the bars."""
@@ -80,7 +85,10 @@ def find_candidates(plan: Plan, name: str) -> Candidates:
         )
     else:
         signals = _signals(plan, primary, barriers, notes)
-        rows, trades = _follow(plan, signals, barriers, allowed)
+        side = signals.side * allowed
+        trades = _follow(plan, signals, barriers, side, **_widths(plan, barriers, slice(None)))
+        real = trades["barrier"] != "skipped"
+        rows, trades = np.flatnonzero(side)[real.to_numpy()], trades.filter(real)
     if not len(rows):
         raise DataError(
             f"The primary {name} never gives a signal{_where_allowed(plan)}, in bars from "
@@ -160,26 +168,24 @@ def _is_set(value: Any) -> bool:
 
 
 def _follow(
-    plan: Plan, signals: Signals, barriers: dict[str, Any], allowed: Array
-) -> tuple[Array, pl.DataFrame]:
-    panel, settings = plan.data.panel, plan.settings
-    side = signals.side * allowed
+    plan: Plan, signals: Signals, barriers: dict[str, Any], events: Any, **widths: Any
+) -> pl.DataFrame:
+    settings = plan.settings
     sells = {"long": signals.exit_long, "short": signals.exit_short}
-    trades = triple_barrier(
-        panel,
-        side,
-        **_widths(plan, barriers, slice(None)),
+    trades: pl.DataFrame = triple_barrier(
+        plan.data.panel,
+        events,
+        **widths,
         horizon=barriers.get("horizon"),
         exits={name: values for name, values in sells.items() if values is not None} or None,
         entry=settings.entry,
-        unit="price" if settings.unit == "price" else "return",
+        unit=plan.width_unit,
     )
-    if settings.unit == "price":
-        trades = trades.with_columns(
+    if plan.width_unit == "price":
+        return trades.with_columns(
             pl.col("realized_return", "max_favorable", "max_adverse") / pl.col("entry_price")
         )
-    real = trades["barrier"] != "skipped"
-    return np.flatnonzero(side)[real.to_numpy()], trades.filter(real)
+    return trades
 
 
 def _ledger_trades(plan: Plan, barriers: dict[str, Any], allowed: Array) -> tuple[Array, pl.DataFrame]:

@@ -1,7 +1,8 @@
 """Loading what the Data settings name: bars, and the tables and function that go with them."""
 
+import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,13 @@ from firsttouch.compiled import Array
 from firsttouch.data import load_bars, read_table
 from firsttouch.data.simulation import simulate
 from firsttouch.errors import DataError, SettingError
-from firsttouch.frames import Panel, to_polars
+from firsttouch.frames import Origin, Panel, to_polars
 from firsttouch.frames.times import are_dates, from_ticks, show_time
 from firsttouch.frames.user_functions import load_function
 from firsttouch.indicators.dispersion import volatility_of
 from firsttouch.portfolio import Market, open_market
 from firsttouch.settings import Settings
+from firsttouch.settings.model import TABLES
 
 _SIMULATED_EDGE = 0.1
 
@@ -74,10 +76,9 @@ def names_code(value: Any) -> bool:
 
 def load_data(settings: Settings) -> Data:
     """Read and check the inputs. With no bars, simulate a market that has an edge."""
-    reading: dict[str, Any] = {name: getattr(settings, name) for name in ("dayfirst", "decimal", "timezone")}
-    given = ("signals", "ledger", "features", "fundamentals", "universe")
+    given = {name: getattr(settings, name) for name in TABLES if name != "benchmark"}
     tables = {
-        name: _table(value, name, reading) for name in given if (value := getattr(settings, name)) is not None
+        name: load_table(source, name, settings) for name, source in given.items() if source is not None
     }
     bars, notes = settings.bars, []
     if bars is None:
@@ -85,33 +86,40 @@ def load_data(settings: Settings) -> Data:
             raise SettingError(f"{files[0]} needs the bars that go with it. Give a price file too.")
         bars = simulate(edge=_SIMULATED_EDGE)
         notes.append("No bars were given, so this market is simulated, with an edge planted in it.")
-    loaded = load_bars(bars, adjust=settings.adjust, columns=settings.columns, **reading)
-    panel = _up_to_end(loaded.panel, settings)
-    benchmark = None
-    if settings.benchmark is not None:
-        benchmark = load_bars(settings.benchmark, adjust=settings.adjust, **reading).panel
-    start = settings.start
-    if start is None:
-        start = from_ticks(panel.calendar, panel.time.dtype)[len(panel.calendar) // 2]
+    panel, origin, flaws = load_bars_like(bars, settings)
+    panel = _up_to_end(panel, settings)
+    benchmark = None if settings.benchmark is None else load_bars_like(settings.benchmark, settings)[0]
+    start = settings.start or from_ticks(panel.calendar, panel.time.dtype)[len(panel.calendar) // 2]
     market = open_market(panel, start=start, benchmark=benchmark)
-    in_memory = not isinstance(bars, str | tuple | Panel)
-    origin = to_polars(bars, "bars", ("time",), lone_column="close")[1] if in_memory else panel.origin
     lone_symbol = Path(bars).name.partition(".")[0] if isinstance(bars, str) else "asset"
-    told = settings.bars is None, lone_symbol, (*notes, *loaded.notes)
+    told = settings.bars is None, lone_symbol, (*notes, *flaws)
     return Data(market, benchmark, tables, origin.kind, origin.time_dtype, *told)
 
 
-def _table(source: Any, name: str, reading: dict[str, Any]) -> Any:
+def load_bars_like(source: Any, settings: Settings) -> tuple[Panel, Origin, list[str]]:
+    """Bars that are read as the settings say, the kind of table that they came in, and notes on their flaws."""
+    loaded = load_bars(source, adjust=settings.adjust, columns=settings.columns, **_reading(settings))
+    in_memory = not isinstance(source, str | os.PathLike | list | tuple | Panel)
+    origin = to_polars(source, "bars", ("time",), lone_column="close")[1] if in_memory else Origin()
+    return loaded.panel, replace(origin, index=None), loaded.notes
+
+
+def load_table(source: Any, name: str, settings: Settings) -> Any:
+    """A table from paths or from memory. `features` may be a function instead."""
     if names_code(source):
         source = load_function(source)
     if callable(source):
         if name != "features":
             raise SettingError(f"{name} must be a table. Give a function of bars as the primary.")
         return source
-    if isinstance(source, str | tuple):
-        paths = [source] if isinstance(source, str) else source
-        return pl.concat([read_table(path, **reading) for path in paths], how="diagonal_relaxed")
+    if isinstance(source, str | os.PathLike | tuple):
+        paths = source if isinstance(source, tuple) else [source]
+        return pl.concat([read_table(path, **_reading(settings)) for path in paths], how="diagonal_relaxed")
     return to_polars(source, name)[0]
+
+
+def _reading(settings: Settings) -> dict[str, Any]:
+    return {name: getattr(settings, name) for name in ("dayfirst", "decimal", "timezone")}
 
 
 def _up_to_end(panel: Panel, settings: Settings) -> Panel:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from firsttouch.errors import SettingError, check_choice
 from firsttouch.features.differencing import smallest_stationary_d
@@ -31,6 +31,11 @@ class Plan:
     """By name: a built-in name, "signals", "ledger", a function of bars, or a classifier."""
     model: Any
     rules: Rules
+
+    @property
+    def width_unit(self) -> Literal["return", "price"]:
+        """What barrier distances are in, once multiples of volatility are worked out."""
+        return "price" if self.settings.unit == "price" else "return"
 
 
 def make_plan(settings: Settings, data: Data, *, audited: bool = False) -> Plan:

@@ -1,6 +1,7 @@
 """Scoring each tested signal with a model that knew only the trades that had closed before its refit bar."""
 
 import threading
+import zlib
 from collections.abc import Callable
 from copy import copy, deepcopy
 from dataclasses import dataclass, field
@@ -45,8 +46,8 @@ class WalkForwardRun:
     since: int | None = None
     probing: bool = False
     probe: Probe | None = None
-    fresh_models: dict[int, MetaLabeler] | None = None
-    """If given, each month's fresh model is taken from here, or kept here, by its tick."""
+    fresh_models: dict[tuple[int, ...], MetaLabeler] | None = None
+    """If given, each month's fresh model is taken from here, or kept here, by what it trained on."""
     _stopped: threading.Event = field(default_factory=threading.Event)
 
     def __post_init__(self) -> None:
@@ -132,7 +133,7 @@ class WalkForwardRun:
 
     def _run_month(self, month: Month, advance: Callable[[float], None]) -> Probe | None:
         assert self.examples is not None
-        history, settings = self.history, self.plan.settings
+        history = self.history
         both_sides = self._first_other_side < history.count(month.refit)
         values = self._values_with_side if both_sides else self.examples.values
         wins = history.wins(month.refit)
@@ -149,12 +150,7 @@ class WalkForwardRun:
             }
 
         with one_native_thread():
-            known = {} if self.fresh_models is None else self.fresh_models
-            if month.refit not in known:
-                chosen = {name: getattr(settings, name) for name in _LABELER_SETTINGS}
-                unfitted = MetaLabeler(self.plan.model, random_state=self._seed(month.refit), **chosen)
-                known[month.refit] = unfitted.fit(**past(month.refit))
-            fresh = known[month.refit]
+            fresh = self._fresh_model(month.refit, past(month.refit))
             advance(self._fit_cost)
             for schedule, periods in month.periods.items():
                 labeler, learned = copy(fresh), month.refit
@@ -170,6 +166,17 @@ class WalkForwardRun:
                         advance(self._update_cost)
                     self._record(self.scores[schedule], period, labeler, values, wins, break_even)
             return self._probe(month, fresh, both_sides) if self.probing else None
+
+    def _fresh_model(self, tick: int, past: dict[str, Any]) -> MetaLabeler:
+        chosen = {name: getattr(self.plan.settings, name) for name in _LABELER_SETTINGS}
+        labeler = MetaLabeler(self.plan.model, random_state=self._seed(tick), **chosen)
+        if self.fresh_models is None:
+            return labeler.fit(**past)
+        outcomes = past["y"] + self.history.returns[: len(past["y"])]
+        key = tick, zlib.crc32(past["X"]), zlib.crc32(np.nan_to_num(outcomes).astype(np.float32).data)
+        if key not in self.fresh_models:
+            self.fresh_models[key] = labeler.fit(**past)
+        return self.fresh_models[key]
 
     def _record(
         self,

@@ -1,0 +1,217 @@
+"""The account at the newest close: a user's own positions, or the study's portfolio carried on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from firsttouch.compiled import Array
+from firsttouch.errors import DataError, SettingError, some
+from firsttouch.frames import Panel
+from firsttouch.frames.door import require_columns, to_floats
+from firsttouch.frames.times import are_dates, as_times, wall_clock
+from firsttouch.labels import barrier_level
+from firsttouch.portfolio import Backtest, carry_on, decide_last_close, prepare_trades
+from firsttouch.strategy.scenario import Scenario
+from firsttouch.strategy.splicing import nearest_split
+
+
+@dataclass(frozen=True, eq=False)
+class Account:
+    """What is held at the newest close, and what was decided there."""
+
+    held: pl.DataFrame
+    """Trades, each with its event's `row`, a signed `quantity`, and the `basis` that its barriers start from."""
+    entries: pl.DataFrame
+    """The `trade`, among the tested ones, and the signed `quantity` of each new position."""
+    equity: float
+    notes: tuple[str, ...] = ()
+
+
+def is_leaving(held: pl.DataFrame) -> pl.Series:
+    """Whether each held trade is over, or has had its sell signal."""
+    signalled = held["exit_signal_time"].is_not_null() if "exit_signal_time" in held.columns else False
+    return held["exit_time"].is_not_null() | signalled
+
+
+def own_account(scenario: Scenario, positions: pl.DataFrame | None, cash: float | None) -> Account:
+    """Decide from a user's positions. Without `cash`, the account is taken to be worth the study's first cash."""
+    panel, settings, notes = scenario.plan.data.panel, scenario.plan.settings, []
+    positions = pl.DataFrame() if positions is None else positions
+    held = (
+        _held(scenario, _usable(panel, positions, notes), notes)
+        if len(positions)
+        else _nothing_held(scenario)
+    )
+    value = held["quantity"] * panel.close[_last_rows(panel, held["row"].to_numpy())]
+    if cash is None:
+        cash = settings.cash - float(value.sum())
+        notes.append(
+            f"No cash was given, so the account is taken to be worth {settings.cash:,.0f}. Set it with --cash."
+        )
+    holdings = held.select(pl.col("^symbol$"), "quantity", selling=is_leaving(held))
+    if settings.entry == "close":
+        cash += float(value.filter(holdings["selling"]).sum())
+        holdings = holdings.filter(~pl.col("selling"))
+    prepared = scenario.candidates.prepared
+    result = decide_last_close(
+        prepared, scenario.size, scenario.rank, scenario.plan.rules, holdings=holdings, cash=cash
+    )
+    return Account(held, _entries(scenario, result), float(result.values[-1]), tuple(notes))
+
+
+def carried_account(
+    scenario: Scenario,
+    earlier: Scenario,
+    before: Backtest,
+    adjustments: dict[str, tuple[float, float]],
+    cash: float | None,
+) -> Account:
+    """Run the study's portfolio on from where it stood `before`, in the new prices. `cash` replaces its own."""
+    if before.ruined:
+        raise DataError(
+            "Zero equity ended the study's portfolio. Give --positions or --cash to start another."
+        )
+    book, cash_before = _in_new_shares(before, adjustments, bool(scenario.plan.rules.fractional))
+    candidates, panel = scenario.candidates, scenario.plan.data.panel
+    events = earlier.candidates.tested[book["trade"]]
+    rows = panel.locate(panel.codes_of(events, "The study's trades"), events["time"], "trades", "before")
+    carried = candidates.follow(rows, events["side"].to_numpy(), candidates.widths(rows))
+    trades = pl.concat([candidates.tested, carried], how="diagonal_relaxed")
+    trades = trades.with_columns(row=np.append(candidates.tested_rows, rows), basis=pl.col("entry_price"))
+    size, rank = (
+        None if one is None else np.append(one, np.zeros(len(rows))) for one in (scenario.size, scenario.rank)
+    )
+    book = book.with_columns(trade=len(candidates.tested) + pl.int_range(pl.len()))
+    market = scenario.plan.data.market
+    first = int(np.searchsorted(market.calendar, earlier.plan.data.market.calendar[-1], "right"))
+    result = carry_on(
+        prepare_trades(market, trades), size, rank, scenario.plan.rules, first, book, cash_before
+    )
+    entries = _entries(scenario, result)
+    kept = result.holdings.filter(~pl.col("trade").is_in(entries["trade"].to_list())).select(
+        "trade", "quantity", "waiting"
+    )
+    if scenario.plan.settings.entry == "close":
+        sold = result.positions.filter(pl.col("exit_time") == market.times.tail(1)).select(
+            "trade", "quantity", waiting=False
+        )
+        on_the_way = trades[sold["trade"]]["barrier"].is_in(["profit", "stop", "trail", "delisted"]) & (
+            panel.open is not None
+        )
+        kept = pl.concat([sold.filter(~on_the_way), kept])
+    kept = kept.filter(~pl.col("waiting"))
+    held = trades[kept["trade"]].with_columns(kept["quantity"])
+    if cash is None:
+        return Account(held, entries, float(result.values[-1]))
+    return own_account(
+        scenario, held.select(pl.col("^symbol$"), "quantity", "entry_time", "entry_price"), cash
+    )
+
+
+def _in_new_shares(
+    before: Backtest, adjustments: dict[str, tuple[float, float]], fractional: bool
+) -> tuple[pl.DataFrame, float]:
+    """Holdings and waiting orders after any split. Dividends and odd fractions of a share are paid in cash."""
+    names = (pl.col("^symbol$"), "quantity", "close", "trade")
+    ordered = before.next_orders.filter(reason="entry").select(*names, waiting=True)
+    book = pl.concat([before.holdings.filter(~pl.col("waiting")).select(*names, "waiting"), ordered])
+    symbols = (
+        book["symbol"].cast(pl.String) if "symbol" in book.columns else [next(iter(adjustments))] * len(book)
+    )
+    scale, split = np.array([adjustments.get(name, (1.0, 1.0)) for name in symbols]).reshape(-1, 2).T
+    old = book["quantity"].to_numpy()
+    new = old * split if fractional else np.trunc(old * split * (1 + 1e-9))
+    paid = ((old - new * scale) * book["close"].to_numpy())[~book["waiting"].to_numpy()].sum()
+    return book.with_columns(quantity=new).filter(new != 0), before.cash + float(paid)
+
+
+def _entries(scenario: Scenario, result: Backtest) -> pl.DataFrame:
+    """The positions that were decided at the newest close, whether they wait for the open or have filled."""
+    waiting = result.next_orders.filter(reason="entry").select("trade", "quantity")
+    taken: pl.DataFrame = pl.concat([result.positions.select("trade", "quantity"), waiting])
+    ticks = scenario.candidates.ticks[scenario.candidates.first_tested :]
+    first_newest = int(np.searchsorted(ticks, scenario.plan.data.market.calendar[-1]))
+    return taken.filter(pl.col("trade").is_between(first_newest, len(ticks), closed="left"))
+
+
+def _last_rows(panel: Panel, rows: Array) -> Array:
+    return np.asarray(panel.starts[panel.codes[rows] + 1] - 1)
+
+
+def _nothing_held(scenario: Scenario) -> pl.DataFrame:
+    empty = scenario.candidates.trades.clear()
+    return empty.with_columns(row=pl.lit(0, pl.Int64), quantity=pl.lit(0.0), basis=pl.lit(0.0))
+
+
+def _usable(panel: Panel, positions: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+    require_columns(positions, ["quantity"], "positions")
+    quantity = to_floats(positions["quantity"], "The positions' quantity")
+    if not np.isfinite(quantity).all():
+        raise DataError(
+            f"Row {np.isfinite(quantity).argmin() + 1} of the positions has no quantity. Fill it in."
+        )
+    if "side" in positions.columns:
+        quantity = np.where(to_floats(positions["side"], "side") < 0, -np.abs(quantity), quantity)
+    positions = positions.with_columns(quantity=quantity).filter(quantity != 0)
+    known = panel.codes_of(positions, "positions") >= 0
+    if not known.all():
+        notes.append(
+            f"Held but not among the bars, so neither valued nor sold: {some(positions['symbol'].filter(~known))}."
+        )
+    return positions.filter(known)
+
+
+def _held(scenario: Scenario, positions: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+    """The trade behind each position, with its barriers measured from the price that was really paid."""
+    if positions.is_empty():
+        return _nothing_held(scenario)
+    candidates, plan, panel = scenario.candidates, scenario.plan, scenario.plan.data.panel
+    codes, side = panel.codes_of(positions, "positions"), np.sign(positions["quantity"].to_numpy())
+    entered = _entry_rows(scenario, positions, codes)
+    rows = np.maximum(entered - (plan.settings.entry == "next"), panel.starts[codes])
+    entered = np.minimum(entered, panel.starts[codes + 1] - 1)
+    modelled = (panel.close if panel.open is None or plan.settings.entry == "close" else panel.open)[entered]
+    basis = _paid(panel, positions, entered, modelled, notes)
+    widths = candidates.widths(rows)
+    for name in widths.keys() & {"profit", "stop"}:
+        level = barrier_level(basis, side, widths[name], name, plan.width_unit)
+        gap = (level - modelled) * side * (1 if name == "profit" else -1)
+        widths[name] = np.maximum(gap if plan.width_unit == "price" else gap / modelled, 1e-12)
+    return candidates.follow(rows, side, widths).with_columns(positions["quantity"], row=rows, basis=basis)
+
+
+def _entry_rows(scenario: Scenario, positions: pl.DataFrame, codes: Array) -> Array:
+    """The bar of each entry; one past the symbol's last if it came later."""
+    panel, barriers = scenario.plan.data.panel, scenario.candidates.barriers
+    stops = panel.starts[codes + 1]
+    if "entry_time" not in positions.columns or positions["entry_time"].has_nulls():
+        if barriers:
+            raise SettingError(
+                f"The strategy has a {next(iter(barriers))}, so every position needs an entry_time and an entry_price."
+            )
+        return np.asarray(stops - 1 - (scenario.plan.settings.entry == "close"))
+    times = as_times(positions["entry_time"], "entry_time")
+    times = wall_clock(times).cast(pl.Date) if are_dates(panel.time) else times
+    rows = panel.locate(codes, times, "positions", "after")
+    return np.where(rows < 0, stops, rows)
+
+
+def _paid(panel: Panel, positions: pl.DataFrame, entered: Array, modelled: Array, notes: list[str]) -> Array:
+    """Entry prices in the bars' terms: after any later split and dividends."""
+    if "entry_price" not in positions.columns:
+        return modelled
+    paid = to_floats(positions["entry_price"], "entry_price")
+    paid = np.where(paid > 0, paid, np.nan)
+    raw = panel.raw_close
+    adjusted = paid if raw is None else paid * (panel.close / raw)[entered]
+    # A price that is in the bars' terms already, as the study's own are, is left alone.
+    paid = np.where(np.abs(paid / modelled - 1) < np.abs(adjusted / modelled - 1), paid, adjusted)
+    splits = np.array([nearest_split(ratio) if ratio > 0 else 1.0 for ratio in paid / modelled])
+    splits[np.abs(np.log(splits)) < np.log(1.4)] = 1.0
+    for row, split in zip(entered[splits != 1], splits[splits != 1], strict=True):
+        notes.append(
+            f"{panel.describe(row)[0]}'s entry_price looks to be from before a {split:.4g}-for-1 split, and is "
+            "rescaled. Its quantity is taken as given: check that it counts the new shares."
+        )
+    return np.where(np.isnan(paid), modelled, paid / splits)

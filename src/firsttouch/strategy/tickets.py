@@ -1,0 +1,103 @@
+"""An account's decisions as orders to place, with the barriers to attach to them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from firsttouch.compiled import Array
+from firsttouch.frames.times import from_ticks, nanoseconds, tick_length
+from firsttouch.labels import barrier_level
+from firsttouch.strategy.accounts import Account, is_leaving
+from firsttouch.strategy.scenario import Scenario
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """What a strategy says at the newest bar.
+
+    Attributes:
+        time: The newest bar's time.
+        signals: The accepted signals: `symbol`, `side`, `probability` and `size`.
+        sells: The sell signals: `symbol`, and the `side` of the positions that each one ends.
+        stale: The symbols that have no bar at `time`, and are left out.
+        notes: What else to know, such as a split since the strategy was fitted.
+    """
+
+    time: Any
+    signals: Any
+    sells: Any
+    stale: tuple[str, ...]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Orders:
+    """The orders that follow the newest bar. Nothing is placed with a broker.
+
+    Attributes:
+        time: The newest bar's time.
+        orders: Sales first: `symbol`, a signed `quantity`, `reason`, `probability`, and for an entry the
+            `profit`, `stop` and `trail` prices, measured from the newest close, and the `expiry`.
+        holdings: What stays held, with the barriers that stand for the next bar.
+        equity: The account's worth at the newest close.
+        stale: The symbols that have no bar at `time`, and get no order.
+        notes: What else to know.
+    """
+
+    time: Any
+    orders: Any
+    holdings: Any
+    equity: float
+    stale: tuple[str, ...]
+    notes: tuple[str, ...]
+
+
+def tickets(scenario: Scenario, account: Account) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The orders, and the holdings that stay."""
+    candidates, data = scenario.candidates, scenario.plan.data
+    panel, held = data.panel, account.held
+    is_fresh = panel.ticks[panel.starts[panel.codes[held["row"].to_numpy()] + 1] - 1] == panel.calendar[-1]
+    leaving = is_leaving(held) & pl.Series(is_fresh)
+    sold, staying = held.filter(leaving), held.filter(~leaving)
+    reason = pl.col("barrier").cast(pl.String).replace("open", "signal")
+    sales = sold.select(pl.col("^symbol$"), -pl.col("quantity"), reason=reason)
+    picked = account.entries["trade"].to_numpy()
+    rows, side = candidates.tested_rows[picked], candidates.tested["side"].to_numpy()[picked]
+    probability = (
+        np.full(len(rows), np.nan) if scenario.scores is None else scenario.scores.probability[picked]
+    )
+    entries = panel.keys(rows).with_columns(
+        account.entries["quantity"], reason=pl.lit("entry"), probability=probability
+    )
+    entries = entries.drop("time").hstack(
+        _barriers(scenario, rows, side, panel.close[rows], panel.close[rows])
+    )
+    side, basis = staying["side"].to_numpy(), staying["basis"].to_numpy()
+    best = (staying["entry_price"] * (1 + staying["side"] * staying["max_favorable"])).to_numpy()
+    standing = _barriers(
+        scenario, staying["row"].to_numpy(), side, basis, side * np.fmax(side * best, side * basis)
+    )
+    holdings = staying.select(pl.col("^symbol$"), "quantity", "entry_time", entry_price="basis").hstack(
+        standing
+    )
+    orders = pl.concat([entries.clear(), sales, entries], how="diagonal_relaxed")
+    return data.with_symbol(orders).fill_nan(None), data.with_symbol(holdings).fill_nan(None)
+
+
+def _barriers(scenario: Scenario, rows: Array, side: Array, basis: Array, best: Array) -> pl.DataFrame:
+    """Prices, and the expiry: the bars left, of which the last one's close is the exit, or else a time."""
+    panel, widths = scenario.plan.data.panel, scenario.candidates.widths(rows)
+    levels = {
+        name: barrier_level(start, side, widths.get(name, np.nan), name, scenario.plan.width_unit)
+        for name, start in (("profit", basis), ("stop", basis), ("trail", best))
+    }
+    horizon = scenario.candidates.barriers.get("horizon")
+    if isinstance(horizon, str):
+        span = -(-nanoseconds(horizon, "horizon") // (tick_length(panel.time.dtype) or 1))
+        expiry = from_ticks(panel.ticks[rows] + span, panel.time.dtype)
+    else:
+        gone = panel.starts[panel.codes[rows] + 1] - 1 - rows
+        expiry = pl.Series((horizon or np.nan) - gone).cast(pl.Int64, strict=False)
+    return pl.DataFrame(levels).with_columns(expiry=expiry)

@@ -1,0 +1,118 @@
+import json
+import shutil
+from pathlib import Path
+
+import polars as pl
+import pytest
+from lightgbm import LGBMClassifier
+from polars.testing import assert_frame_equal
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import KFold
+from sklearn.pipeline import make_pipeline
+from study.markets import BARS, DAYS, fundamentals, up_to
+
+import firsttouch as ft
+from firsttouch.meta.recipes import load_recipe
+
+SAVED = Path(__file__).parent / "saved"
+PAST = up_to(BARS, DAYS[600])
+
+
+@pytest.fixture
+def saved(tmp_path):
+    ft.Strategy("momentum", model="logistic").fit(PAST).save(tmp_path)
+    return tmp_path
+
+
+def edit_manifest(folder, **changes):
+    manifest = json.loads((folder / "manifest.json").read_text())
+    (folder / "manifest.json").write_text(json.dumps(manifest | changes))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "network",
+        ft.Network(8, epochs=2),
+        LGBMClassifier(n_estimators=5, verbose=-1, n_jobs=1),
+        make_pipeline(CalibratedClassifierCV(LogisticRegression(C=0.1), cv=KFold(2))),
+    ],
+    ids=str,
+)
+def test_a_loaded_strategy_decides_as_the_saved_one_did(tmp_path, model):
+    strategy = ft.Strategy("momentum", "weekly", model=model, keep=0.9, fundamentals=fundamentals()).fit(PAST)
+    strategy.save(tmp_path)
+    expected = strategy.evaluate(BARS).signals
+    assert len(expected)
+    assert_frame_equal(ft.Strategy.load(tmp_path).evaluate(BARS).signals, expected, check_exact=True)
+    assert {path.suffix for path in tmp_path.rglob("*.*")} == {".json", ".parquet"}
+    assert "confidence" in json.loads((tmp_path / "manifest.json").read_text())["features"]["momentum"]
+
+
+def test_a_folders_code_runs_only_when_it_is_named(tmp_path):
+    code, ran = tmp_path / "mine.py", tmp_path / "ran"
+    code.write_text(
+        f"open({str(ran)!r}, 'w').close()\ndef rule(bars):\n    return bars['close'] > bars['open']\n"
+    )
+    ft.Strategy(f"{code}:rule", model="logistic").fit(PAST).save(tmp_path / "saved")
+    ran.unlink()
+    for unnamed in (None, "rule"):
+        with pytest.raises(ft.SettingError, match="runs only if you name it"):
+            ft.Strategy.load(tmp_path / "saved", unnamed)
+    assert not ran.exists()
+    assert ft.Strategy.load(tmp_path / "saved", f"{code}:rule").evaluate(BARS).time == DAYS[-1]
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"firsttouch_format": 99}, "newer firsttouch"),
+        ({"tables": {}}, "damaged"),
+        ({"model": {"name": "evil.py:model"}}, "damaged"),
+        ({"tables": {"bars": {"input": "../elsewhere.parquet"}}}, "damaged"),
+    ],
+)
+def test_a_changed_or_newer_manifest_is_refused(saved, changes, message):
+    edit_manifest(saved, **changes)
+    with pytest.raises(ft.DataError, match=message):
+        ft.Strategy.load(saved)
+
+
+@pytest.mark.parametrize("pattern", ["manifest.json", "inputs/bars-*"])
+def test_a_file_that_is_cut_short_is_named(saved, pattern):
+    (path,) = saved.glob(pattern)
+    path.write_bytes(path.read_bytes()[:-40])
+    with pytest.raises(ft.DataError, match=f"damaged.*{path.name}"):
+        ft.Strategy.load(saved)
+
+
+@pytest.mark.parametrize(
+    ("kind", "arguments"),
+    [
+        ("pathlib.Path", []),
+        ("sklearn.utils.Bunch", []),
+        ("sklearn.pipeline.Pipeline", [["steps", []], ["memory", "."]]),
+    ],
+)
+def test_a_recipe_builds_nothing_but_trusted_estimators(tmp_path, kind, arguments):
+    (tmp_path / "model.json").write_text(json.dumps({"class": kind, "arguments": {"pairs": arguments}}))
+    with pytest.raises(ft.DataError, match="cannot be built"):
+        load_recipe(tmp_path / "model.json")
+
+
+@pytest.mark.parametrize("version", sorted(SAVED.glob("format-*")), ids=lambda path: path.name)
+def test_what_every_format_stored_still_opens_and_trades(version, tmp_path):
+    """These folders are never written again: a new format adds one of its own."""
+    folder = shutil.copytree(version, tmp_path / "copy")
+    later = folder / "later-bars.parquet"
+    study = ft.Study.load(folder / "study")
+    assert study.summary["refit"].to_list() == ["none", "weekly"]
+    assert study.summary["orders"].sum() == len(study.orders)
+    assert study.decisions["probability"].count()
+    assert study.answer
+    for name in ("study", "strategy"):
+        orders = ft.Strategy.load(folder / name).orders(later).orders
+        expected = pl.read_parquet(folder / f"{name}-orders.parquet")
+        assert len(expected)
+        assert_frame_equal(orders, expected, rel_tol=1e-3)
