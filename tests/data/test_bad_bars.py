@@ -185,3 +185,15 @@ def test_each_limit_is_held(tmp_path, monkeypatch, limit, ending):
     monkeypatch.setattr(sources, limit, 1)
     with pytest.raises(ft.DataError, match="limit"):
         ft.read_bars(tmp_path)
+
+
+def test_stray_quotes_swallow_no_rows(write):
+    rows = [
+        "2024-01-02,a,1",
+        '2024-01-03,5" disk,2',
+        "2024-01-04,b,3",
+        '2024-01-05,6" disk,4',
+        "2024-01-08,c,5",
+    ]
+    with pytest.raises(ft.DataError, match=r"line 3\b.*quote"):
+        ft.read_bars(write("\n".join(["date,note,close", *rows, ""])))

@@ -126,20 +126,24 @@ def _cut(
         return cells, numbered(skipped + 1, lines)
     rows = _measured(data, start, lines, separator, skipped + 1, name)
     if cells is None or cells.width < width or len(cells) != len(rows):
-        try:
+        cells = None
+        with suppress(pl.exceptions.PolarsError):
             cells = read((separator.join("x" * width) + "\n").encode() + data[start:], 0, lenient=True)[1:]
-        except pl.exceptions.PolarsError as error:
-            reason = str(error).splitlines()[0][:200]
-            raise DataError(f"{name} has a misplaced quote ({reason!r}). Mend it, or export again.") from None
-    return cells[:, :width].head(len(rows)), rows.head(len(cells))
+    if cells is None or len(cells) > len(rows) or rows["filled"][len(cells) :].sum():
+        stray = re.search(rf'(?:^|[\n{separator}])[^"\n{separator}]+"'.encode(), data[start:])
+        line = skipped + 1 + data.count(b"\n", start, start + stray.end()) if stray else None
+        raise DataError(
+            f"{name}{f', line {line}' if line else ''}: a quote stands inside a value. "
+            "Delete it, or double it and put the whole value in quotes."
+        )
+    return cells[:, :width], rows.head(len(cells))
 
 
 def _line_count(data: bytes, start: int) -> int:
     body = np.frombuffer(data, np.uint8)[start:]
     pieces = (body[first : first + 2**18] for first in range(0, len(body), 2**18))
-    return sum(int(np.count_nonzero(piece == _NEWLINE)) for piece in pieces) + int(
-        _NEWLINE not in body[-1:] and len(body) > 0
-    )
+    unended = len(body) > 0 and not data.endswith(b"\n")
+    return sum(int(np.count_nonzero(piece == _NEWLINE)) for piece in pieces) + unended
 
 
 def _measured(
