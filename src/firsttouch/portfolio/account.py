@@ -134,7 +134,7 @@ def decide(
     count = 0
     for queued in range(trades.offsets[step], trades.offsets[step + 1]):
         trade = trades.queue[queued]
-        if size[trade] > 0 and not books.in_book[trades.symbol[trade]]:
+        if not books.in_book[trades.queued_symbol[queued]] and size[trade] > 0:
             heap[count].rank = -np.inf if np.isnan(rank[trade]) else rank[trade]
             heap[count].tie = prices.name_order[trades.symbol[trade]] * len(size) + trade
             count += 1
@@ -145,7 +145,7 @@ def decide(
         trade = heap[0].tie % len(size)
         count -= 1
         heap[0] = heap[count]
-        _sift(heap, 0, count)
+        _sift(heap, np.intp(0), count)  # type: ignore[arg-type]
         close = prices.close[trades.row[trade]]
         quantity = min(equity / terms.slots * size[trade], free_cash) / close
         if not terms.fractional:

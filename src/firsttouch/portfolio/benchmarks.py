@@ -49,7 +49,7 @@ def _add_returns(close: Array, steps: Array, starts: Array, sums: Array) -> None
 
 
 def aligned_benchmark(bars: Any, times: pl.Series, adjust: bool) -> Benchmark:
-    """One symbol's last known close at each of `times`. A close with a date alone is known at the day's end."""
+    """One symbol's last known close at each of `times`. A date's close is known at that day's end."""
     try:
         panel = as_panel(bars, adjust=adjust)
     except DataError as error:
@@ -66,8 +66,9 @@ def aligned_benchmark(bars: Any, times: pl.Series, adjust: bool) -> Benchmark:
     slack = min(_HOLIDAY_DAYS * day, (wanted[-1] - wanted[0]) // 10)
     if own[0] > wanted[0] + slack or own[-1] < wanted[-1] - slack:
         raise DataError(
-            f"The benchmark runs from {show_time(panel.time[0])} to {show_time(panel.time[-1])}, which does not "
-            f"cover {show_time(times[0])} to {show_time(times[-1])}. Pass a longer one, or set start and end."
+            f"The benchmark runs from {show_time(panel.time[0])} to {show_time(panel.time[-1])}, "
+            f"which does not cover {show_time(times[0])} to {show_time(times[-1])}. "
+            "Pass a longer one, or set start and end."
         )
     rows = np.searchsorted(own, known, "right") - 1
     priced = np.append(rows[0] >= 0 and own[rows[0]] == wanted[0], rows[1:] > rows[:-1])

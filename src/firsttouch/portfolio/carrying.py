@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from firsttouch.portfolio.records import POSITION
 from firsttouch.portfolio.preparing import PreparedTrades
+from firsttouch.portfolio.records import POSITION
 from firsttouch.portfolio.result import Backtest
 from firsttouch.portfolio.rules import Rules
 from firsttouch.portfolio.running import run_books

@@ -45,7 +45,7 @@ def refuse_impossible(panel: Panel, trades: TradeArrays, live: Array) -> None:
 
 
 def refuse_other_prices(panel: Panel, trades: TradeArrays, barrier: pl.Series | None) -> None:
-    """Labelled trades enter at a price of the bars. If a sample does not, the equity would jump at every fill."""
+    """Labelled trades enter at a price of the bars. In other prices, equity would jump at every fill."""
     sample = trades.queue[:: len(trades.queue) // 200 + 1]
     if barrier is None or not barrier.gather(sample).cast(pl.String).is_in(_LABELLED).all():
         return

@@ -35,6 +35,8 @@ class Market:
     panel: Panel
     calendar: Array
     """The tick of each step."""
+    earlier: Array
+    """The ticks of the closes before the period."""
     steps: Array
     """The step of each row of the panel: negative before the period, and past the last step after it."""
     given_benchmark: Benchmark | None = None
@@ -89,12 +91,13 @@ class Market:
 def open_market(
     bars: Any, *, start: Any = None, end: Any = None, benchmark: Any = None, adjust: bool = True
 ) -> Market:
-    """Put bars on the calendar of a period. `start` and `end` are inclusive; an `end` date is its whole day."""
+    """Put bars on the calendar of a period. Both ends are inclusive, and a date is its whole day."""
     panel = as_panel(bars, adjust=adjust, positive=POSITIVE_PRICES)
     if panel.close.min() <= 0:
         who, when = panel.describe(int(panel.close.argmin()))
         raise DataError(f"{who} has a close of {panel.close.min():g} {when}. {POSITIVE_PRICES}")
-    times = from_ticks(panel.calendar, panel.time.dtype)
+    calendar, steps = _on_one_calendar(panel)
+    times = from_ticks(calendar, panel.time.dtype)
     first = 0 if start is None else _closes_before(times, start, "start", inclusive=False)
     stop = len(times) if end is None else _closes_before(times, end, "end", inclusive=True)
     if first >= stop:
@@ -102,8 +105,20 @@ def open_market(
             f"No bar lies from start ({show_time(start)}) to end ({show_time(end)}). "
             f"The bars run from {show_time(times[0])} to {show_time(times[-1])}."
         )
-    steps = np.empty(len(panel), np.int32)
-    repeated = _find_steps(panel.ticks, panel.starts, panel.calendar, first, steps)
+    steps -= first
+    given = None if benchmark is None else aligned_benchmark(benchmark, times[first:stop], adjust)
+    return Market(panel, calendar[first:stop], calendar[:first], frozen(steps, np.int32), given)
+
+
+def _on_one_calendar(panel: Panel) -> tuple[Array, Array]:
+    """The distinct ticks of all symbols, and each row's place among them."""
+    # The longest symbol usually has every time, which spares a search for the distinct ones.
+    longest = np.diff(panel.starts).argmax()
+    calendar = panel.ticks[panel.starts[longest] : panel.starts[longest + 1]]
+    places = np.empty(len(panel), np.int32)
+    if _find_places(panel.ticks, panel.starts, calendar, places) < 0:
+        return calendar, places
+    repeated = _find_places(panel.ticks, panel.starts, panel.calendar, places)
     if repeated >= 0:
         who, when = panel.describe(repeated)
         cause = " If the bars hold several symbols, add a symbol column." if panel.symbols is None else ""
@@ -111,8 +126,7 @@ def open_market(
             f"{who} has more than one bar {when}, and a portfolio needs one price at a time. "
             f"Make bars of ticks with ft.resample, or drop the repeated rows.{cause}"
         )
-    given = None if benchmark is None else aligned_benchmark(benchmark, times[first:stop], adjust)
-    return Market(panel, panel.calendar[first:stop], frozen(steps, np.int32), given)
+    return panel.calendar, places
 
 
 def _closes_before(times: pl.Series, limit: Any, what: str, *, inclusive: bool) -> int:
@@ -125,21 +139,22 @@ def _closes_before(times: pl.Series, limit: Any, what: str, *, inclusive: bool) 
 
 
 @kernel
-def _find_steps(ticks: Array, starts: Array, calendar: Array, first: int, steps: Array) -> int:
-    """Fill in each row's step. Returns a row that repeats the time before it, or -1."""
+def _find_places(ticks: Array, starts: Array, calendar: Array, places: Array) -> int:
+    """Fill in each row's place. Returns a row that repeats the time before it or has no place, or else -1."""
     for symbol in range(len(starts) - 1):
         place = -1
         for row in range(starts[symbol], starts[symbol + 1]):
-            if place >= 0 and ticks[row] == calendar[place]:
+            if place == len(calendar) - 1 or (place >= 0 and ticks[row] == calendar[place]):
                 return row
             place += 1
-            if calendar[place] != ticks[row]:
-                high = len(calendar) - 1
-                while place < high:
-                    middle = (place + high) >> 1
-                    if calendar[middle] < ticks[row]:
-                        place = middle + 1
-                    else:
-                        high = middle
-            steps[row] = place - first
+            high = len(calendar) - 1
+            while calendar[place] != ticks[row]:
+                if place >= high:
+                    return row
+                middle = (place + high) >> 1
+                if calendar[middle] < ticks[row]:
+                    place = middle + 1
+                else:
+                    high = middle
+            places[row] = place
     return -1

@@ -12,7 +12,7 @@ from firsttouch.compiled import Array, frozen, kernel
 from firsttouch.errors import DataError, some
 from firsttouch.frames import Origin, Panel, to_polars, to_series
 from firsttouch.frames.door import require_columns, to_floats
-from firsttouch.frames.times import are_dates, as_times, ticks_like, wall_clock
+from firsttouch.frames.times import are_dates, as_times, ticks_like, to_ticks, wall_clock
 from firsttouch.portfolio.checks import refuse_impossible, refuse_other_prices, refuse_price_units
 from firsttouch.portfolio.market import Market
 from firsttouch.portfolio.records import NEVER, TradeArrays
@@ -53,8 +53,8 @@ class PreparedTrades:
         values = self._per_trade(size, "size")
         if (outside := (values < 0) | (values > 1)).any():
             raise DataError(
-                f"size is {values[outside.argmax()]:g} in row {outside.argmax()}, but must lie between 0 and 1. "
-                "The trade's side gives the direction, and slots the size of a full position."
+                f"size is {values[outside.argmax()]:g} in row {outside.argmax()}, "
+                "but must lie between 0 and 1. The side gives the direction, and slots a full position."
             )
         return values
 
@@ -104,10 +104,10 @@ def prepare_trades(market: Market, trades: Any) -> PreparedTrades:
         announced = _ended_by(barrier, "signal") & (entry_tick > panel.ticks[rows]) & (exit_tick < NEVER)
         signal_tick = _closes_before_exits(panel, codes, exit_tick, announced)
     refuse_price_units(frame, side, entry_price, exit_price)
-    queue, offsets = np.empty(len(frame), np.int64), np.zeros(len(market) + 2, np.int64)
-    _queue_by_step(frozen(live, np.bool_), rows, market.steps, queue, offsets)
+    queue, offsets = np.empty((2, len(frame)), np.int32), np.zeros(len(market) + 2, np.int64)
+    _queue_by_step(frozen(live, np.bool_), rows, codes, market.steps, queue, offsets)
     fills = (entry_tick, entry_price, exit_tick, exit_price, signal_tick)
-    queued = (frozen(queue[: offsets[-1]], np.int64), frozen(offsets[:-1], np.int64))
+    queued = (*(frozen(part[: offsets[-1]], np.int32) for part in queue), frozen(offsets[:-1], np.int64))
     arrays = TradeArrays(codes, rows, frozen(side), *fills, *queued)
     refuse_impossible(panel, arrays, live)
     if "max_favorable" in frame.columns:
@@ -130,8 +130,9 @@ def _event_rows(panel: Panel, frame: pl.DataFrame, codes: Array, entry_tick: Arr
     numbered = "bar" in frame.columns and frame["bar"].dtype.is_integer()
     bars = frame["bar"].cast(pl.Int64).fill_null(0).to_numpy() if numbered else 0
     # `bar` is a shortcut. It misses for events between bars, and on other bars than the trades came from.
-    rows = np.clip(panel.starts[codes] + bars, panel.starts[codes], panel.starts[1:][codes] - 1)
-    ticks = ticks_like(times, panel.time, "trades")
+    firsts = panel.starts.take(codes)
+    rows = np.minimum(firsts + np.maximum(bars, 0), (panel.starts[1:] - 1).take(codes))
+    ticks = to_ticks(times) if times.dtype == panel.time.dtype else ticks_like(times, panel.time, "trades")
     astray = np.flatnonzero(panel.ticks[rows] != ticks)
     if len(astray):
         before = panel.locate(codes[astray], times[astray], "trades", "before")
@@ -155,6 +156,8 @@ def _fill_ticks(panel: Panel, times: pl.Series) -> Array:
     if times.null_count() == len(times):
         return frozen(np.full(len(times), NEVER), np.int64)
     times = _like_bars(panel, times)
+    if times.dtype == panel.time.dtype:
+        return frozen(to_ticks(times), np.int64)
     known = times.is_not_null().to_numpy()
     filled = times.fill_null(times[int(known.argmax()) :].head(1)) if times.has_nulls() else times
     ticks = ticks_like(filled, panel.time, "trades", round_up=True)
@@ -170,8 +173,10 @@ def _closes_before_exits(panel: Panel, codes: Array, exit_tick: Array, announced
 
 
 @kernel
-def _queue_by_step(live: Array, rows: Array, steps: Array, queue: Array, offsets: Array) -> None:
-    """A counting sort. `offsets` has two more places than there are steps."""
+def _queue_by_step(
+    live: Array, rows: Array, codes: Array, steps: Array, queue: Array, offsets: Array
+) -> None:
+    """A counting sort of the trades and their symbols. `offsets` has two more places than there are steps."""
     count = len(offsets) - 2
     for trade in range(len(rows)):
         if live[trade] and 0 <= steps[rows[trade]] < count:
@@ -180,5 +185,6 @@ def _queue_by_step(live: Array, rows: Array, steps: Array, queue: Array, offsets
         offsets[step + 2] += offsets[step + 1]
     for trade in range(len(rows)):
         if live[trade] and 0 <= steps[rows[trade]] < count:
-            queue[offsets[steps[rows[trade]] + 1]] = trade
+            place = offsets[steps[rows[trade]] + 1]
+            queue[0, place], queue[1, place] = trade, codes[trade]
             offsets[steps[rows[trade]] + 1] += 1

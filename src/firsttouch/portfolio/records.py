@@ -30,7 +30,7 @@ CANDIDATE = np.dtype([("rank", np.float64), ("tie", np.int64)])
 
 
 class TradeArrays(NamedTuple):
-    """One value for each row of the trades, but for `queue` and `offsets`."""
+    """One value for each row of the trades, up to `queue`."""
 
     symbol: Array
     row: Array
@@ -44,6 +44,8 @@ class TradeArrays(NamedTuple):
     """The close from which the trade's sale is known to be pending."""
     queue: Array
     """The trades that can be taken in the period, in order of step."""
+    queued_symbol: Array
+    """Their symbols, so that a close passes over those it holds without a jump in memory."""
     offsets: Array
     """Step `s` has the trades `queue[offsets[s] : offsets[s + 1]]`."""
 

@@ -103,7 +103,7 @@ class Backtest:
 
     @cached_property
     def exposure(self) -> Any:
-        """`time` and `exposure` at each close: the value of the longs and the shorts, as a share of equity."""
+        """`time` and `exposure` at each close: the value of longs and shorts, as a share of equity."""
         share = np.divide(self._invested, self.values, out=np.zeros(len(self.values)), where=self.values > 0)
         return self._table(time=self.times, exposure=share)
 
@@ -166,7 +166,8 @@ class Backtest:
     def next_orders(self) -> Any:
         """The orders that stand for the next open, sales first.
 
-        The columns are `symbol`, a signed `quantity`, the last `close`, `trade` and `reason` ("exit" or "entry").
+        The columns are `symbol`, a signed `quantity`, the last `close`, `trade` and `reason`, which is
+        "exit" or "entry".
         """
         sales, entries = self._book[self._selling], self._book[self._book["entry_step"] < 0]
         counts = (len(sales), len(entries))

@@ -91,7 +91,7 @@ def _trades_like_shares(market: Market, step: int, slot: float) -> bool:
     if panel.volume is None or not ((panel.volume > 0) & (market.steps <= step)).any():
         return False
     if not panel.time.dtype.is_integer():
-        known = panel.calendar[panel.calendar <= market.calendar[step]]
+        known = np.append(market.earlier, market.calendar[: step + 1])
         days = day_numbers(from_ticks(known, panel.time.dtype))
         # Some exchanges open on Sundays, and a week's bar may be dated on either day, but none has both.
         if ((days[:-1] % 7 == 2) & (np.diff(days) == 1)).any():

@@ -43,8 +43,8 @@ def backtest(
     """Run a portfolio that takes its fills from a table of trades.
 
     At each close, a free slot goes to the best-ranked signal whose symbol is not held. Its quantity is
-    equity ÷ slots × size at that close, within the cash plus the pending sales. Positions are never rebalanced,
-    and zero equity ends the run.
+    equity ÷ slots × size at that close, within the cash plus the pending sales. Positions are never
+    rebalanced, and zero equity ends the run.
 
     Args:
         bars: The bars that the trades came from.
@@ -73,7 +73,8 @@ def backtest(
     Example:
         >>> import firsttouch as ft
         >>> bars = {"close": [100, 100, 104, 110], "volume": [1, 1, 1, 1]}
-        >>> trades = {"time": [0], "entry_time": [1], "entry_price": [100], "exit_time": [3], "exit_price": [110]}
+        >>> trades = {"time": [0], "entry_time": [1], "entry_price": [100]}
+        >>> trades |= {"exit_time": [3], "exit_price": [110]}
         >>> result = ft.backtest(bars, trades)
         >>> result.orders.rows()
         [(1, 1000.0, 100.0, 5.0), (3, -1000.0, 110.0, 5.0)]

@@ -44,7 +44,7 @@ def bet_size(
         past: For `ecdf`, probabilities from before these.
 
     Returns:
-        A number for a number, a NumPy array for an array or a list, and otherwise the caller's kind of column.
+        A number for a number, a NumPy array for an array or a list, or else the caller's kind of column.
 
     Example:
         >>> import firsttouch as ft

@@ -16,10 +16,10 @@ _CELLS_AT_ONCE = 50_000
 def probability_of_overfitting(returns: Any, *, blocks: int = 16) -> float:
     """The probability of backtest overfitting, by combinatorially symmetric cross-validation.
 
-    The periods are cut into `blocks`. For every way to pick half of them, the trial with the best Sharpe ratio
-    on that half is ranked on the other. The answer is the share of picks in which it falls below the median,
-    with the median itself counted as half, so that luck alone gives 0.5 on average. From Bailey, Borwein,
-    López de Prado and Zhu, "The Probability of Backtest Overfitting" (2017).
+    The periods are cut into `blocks`. For every way to pick half of them, the trial with the best Sharpe
+    ratio on that half is ranked on the other. The answer is the share of picks in which it falls below the
+    median, with the median itself counted as half, so that luck alone gives 0.5 on average. From Bailey,
+    Borwein, López de Prado and Zhu, "The Probability of Backtest Overfitting" (2017).
 
     Args:
         returns: A table or matrix with a row a period and a column a trial. A missing return is 0.
@@ -33,6 +33,8 @@ def probability_of_overfitting(returns: Any, *, blocks: int = 16) -> float:
         >>> ft.stats.probability_of_overfitting(returns)
         0.0
     """
+    from threadpoolctl import threadpool_limits
+
     if check_count("blocks", blocks, 2) % 2 or blocks > _MOST_BLOCKS:
         raise SettingError(f"blocks is {blocks}, but must be an even number up to {_MOST_BLOCKS}.")
     values = as_columns(returns, "returns")
@@ -49,10 +51,12 @@ def probability_of_overfitting(returns: Any, *, blocks: int = 16) -> float:
     picks[:, 0] = 1
     np.put_along_axis(picks, others, 1, axis=1)
     below, stride = 0.0, max(1, _CELLS_AT_ONCE // values.shape[1])
-    for first in range(0, len(picks), stride):
-        some = picks[first : first + stride]
-        one, other = (_merit(half @ sums, half @ squares) for half in (some, 1 - some))
-        below += _times_below_median(one, other) + _times_below_median(other, one)
+    # The products are too small to share out: on a busy machine, BLAS threads would only wait for each other.
+    with threadpool_limits(1, "blas"):
+        for first in range(0, len(picks), stride):
+            some = picks[first : first + stride]
+            one, other = (_merit(half @ sums, half @ squares) for half in (some, 1 - some))
+            below += _times_below_median(one, other) + _times_below_median(other, one)
     return below / (2 * len(picks))
 
 

@@ -55,8 +55,8 @@ def deflated_sharpe(
 ) -> float:
     """The probabilistic Sharpe ratio of the best trial, against the best that luck alone would give.
 
-    Luck's best of N is √V × ((1 − g) Φ⁻¹(1 − 1 ÷ N) + g Φ⁻¹(1 − 1 ÷ (N e))), where g is Euler's constant, from
-    Bailey and López de Prado, "The Deflated Sharpe Ratio" (2014).
+    Luck's best of N is √V × ((1 − g) Φ⁻¹(1 − 1 ÷ N) + g Φ⁻¹(1 − 1 ÷ (N e))), where g is Euler's constant,
+    from Bailey and López de Prado, "The Deflated Sharpe Ratio" (2014).
 
     Args:
         sharpe: The best trial's ratio, per period unless `periods_per_year` is given.

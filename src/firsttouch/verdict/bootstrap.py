@@ -13,17 +13,17 @@ _SERIES_AT_ONCE = 512
 def max_t_test(series: Array, seed: int = 0) -> tuple[Array, Array, Array]:
     """Test whether any column's mean is above 0, and whether any is below, allowing for all that were tried.
 
-    The periods are cut into short blocks, and t is the sum over its standard error from the blocks' sums. Each
-    draw flips the signs of random blocks, in all columns alike (a wild block bootstrap), so that similar columns
-    cost little more than one. A column's p-value is the share of draws whose largest t reaches its own.
+    The periods are cut into short blocks, and t is the sum over its standard error from the blocks' sums.
+    Each draw flips the signs of random blocks, in all columns alike (a wild block bootstrap), so that similar
+    columns cost little more than one. A p-value is the share of draws whose largest t reaches the column's.
 
     Args:
         series: A row a period and a column a scenario, such as `skill_returns` or a portfolio's returns.
         seed: Fixes the draws.
 
     Returns:
-        For each column its t, the p-value for a mean above 0, and that for a mean below 0. A column of zeros has
-        a t of NaN and p-values of 1.
+        For each column its t, the p-value for a mean above 0, and that for a mean below 0. A column of
+        zeros has a t of NaN and p-values of 1.
     """
     t, above, below = np.full(series.shape[1], np.nan), np.ones(series.shape[1]), np.ones(series.shape[1])
     if len(series) < 2:

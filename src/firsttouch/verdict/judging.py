@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from firsttouch.compiled import Array, in_threads
+from firsttouch.compiled import Array
 from firsttouch.portfolio import PreparedTrades
 from firsttouch.stats import sharpe_ratio
 from firsttouch.verdict.bootstrap import max_t_test, sharpe_change_interval
@@ -65,17 +65,15 @@ def judge(scenarios: Sequence[Scenario], *, seed: int = 0, risk_free: float = 0.
     """A verdict for each scenario, allowing for all of them. They must share one period."""
     if not scenarios:
         return []
-    series = in_threads(lambda scenario: skill_returns(scenario.trades, scenario.size), scenarios)
-    tests = zip(*max_t_test(np.column_stack(series), seed), strict=True)
+    series = [skill_returns(scenario.trades, scenario.size) for scenario in scenarios]
+    tests = np.column_stack(max_t_test(np.column_stack(series), seed))
     return [
-        _verdict(scenario, *map(float, test), seed=seed, risk_free=risk_free)
-        for scenario, test in zip(scenarios, tests, strict=True)
-    ]  # type: ignore[call-arg]
+        _verdict(scenario, test, seed, risk_free) for scenario, test in zip(scenarios, tests, strict=True)
+    ]
 
 
-def _verdict(
-    scenario: Scenario, t: float, p_value: float, p_hurts: float, *, seed: int, risk_free: float
-) -> Verdict:
+def _verdict(scenario: Scenario, test: Array, seed: int, risk_free: float) -> Verdict:
+    t, p_value, p_hurts = test.tolist()
     year = scenario.trades.market.periods_per_year
     both = (scenario.returns, scenario.primary_returns)
     # A portfolio that never trades has no Sharpe ratio; it earns as much as one of 0.

@@ -35,9 +35,7 @@ def random_filter_equity(
 
 def _shifter(trades: PreparedTrades, sizes: Array) -> Callable[[int], Array]:
     arrays, steps = trades.arrays, len(trades.market)
-    keys = (
-        arrays.symbol[arrays.queue].astype(np.int64) * steps + trades.market.steps[arrays.row[arrays.queue]]
-    )
+    keys = arrays.queued_symbol.astype(np.int64) * steps + trades.market.steps[arrays.row[arrays.queue]]
     order = np.argsort(keys, kind="stable")
     keys, rows = keys[order], arrays.queue[order]
     symbols, firsts, counts = np.unique(keys // steps, return_index=True, return_counts=True)

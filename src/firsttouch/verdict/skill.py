@@ -35,10 +35,10 @@ _of_all_signals: WeakKeyDictionary[PreparedTrades, _Earnings] = WeakKeyDictionar
 def skill_returns(trades: PreparedTrades, size: Any) -> Array:
     """One value for each close but the first, whose mean is the filter's skill.
 
-    Two portfolios have a slot for every symbol and no costs: one takes all signals, and one the accepted ones at
-    their sizes. Each position is scaled by 1 ÷ its symbol's volatility at the close before. The answer is the
-    second's returns, less their regression on the first's, less the market's return on the mean exposure that
-    remains. It is all zeros if there is nothing to test: too few closes or too little held, or no choice made.
+    Two portfolios have a slot for every symbol and no costs: one takes all signals, and one the accepted
+    ones at their sizes. Each position is scaled by 1 ÷ its symbol's volatility at the close before. The
+    answer is the second's returns, less their regression on the first's, less the market's return on the mean
+    exposure that remains. It is all zeros if there is too little to test, or the filter made no choice.
     """
     market = trades.market
     nothing = np.zeros(len(market) - 1)
@@ -95,8 +95,8 @@ def _add_returns(
 ) -> float:
     """Add each position's returns to their steps. The answer is the stakes times the bars they were held.
 
-    A position that leaves within a bar is valued at that bar's close. Its own fill would carry the rule that the
-    stop wins an ambiguous bar, and a filter that shuns wide bars would look skilled where nothing is to be found.
+    A position that leaves within a bar is valued at that bar's close. Its own fill would carry the rule that
+    the stop wins an ambiguous bar, and a filter that shuns wide bars would look skilled in any market.
     """
     held = 0.0
     for place in range(len(positions)):

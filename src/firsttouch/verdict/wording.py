@@ -16,8 +16,8 @@ def in_words(verdicts: Sequence[Verdict]) -> str:
         return f"The filter cannot be judged. {_notes(verdicts)}"
     if not (helped or hurt):
         best = max(tested, key=lambda verdict: verdict.t)
-        first = f"There is no evidence that the filter helps: {_example(best, verdicts)}, {_why_not(best, verdicts)}."
-        return f"{first} {_notes(verdicts)}".strip()
+        reason = f"{_example(best, verdicts)}, {_why_not(best, verdicts)}"
+        return f"There is no evidence that the filter helps: {reason}. {_notes(verdicts)}".strip()
     word, found = ("helps", helped) if helped else ("hurts", hurt)
     clearest = max(found, key=lambda verdict: abs(verdict.t))
     luck = _p(clearest.p_value if helped else clearest.p_hurts, verdicts)
