@@ -40,6 +40,7 @@ def test_sides_and_exits_may_be_words(write, sides, exits):
     [
         ("2024-01-09,A,maybe,no,1", "side is 'maybe'"),
         ("2024-01-09,A,2,no,1", "side is '2'"),
+        ("2024-01-09,A,short cover,no,1", "side is .short cover"),
         ("2024-01-09,A,1,later,1", "exit is 'later'"),
         ("2024-01-09,A,1,no,about 1", "score is 'about 1'"),
         (",A,1,no,1", "no time"),

@@ -1,6 +1,7 @@
 """Opening a file of any format as a Sheet. Its first bytes tell the format, whatever its name."""
 
 import io
+import logging
 from dataclasses import replace
 
 import polars as pl
@@ -10,6 +11,9 @@ from firsttouch.data.layout import HEAD_ROWS, Layout, find_layout
 from firsttouch.data.sheet import Sheet, numbered, sheet_of
 from firsttouch.data.sources import File, check_shape
 from firsttouch.errors import DataError
+
+# Otherwise each empty column of a workbook prints a warning.
+logging.getLogger("fastexcel").addHandler(logging.NullHandler())
 
 
 def open_sheet(file: File) -> Sheet:

@@ -19,9 +19,11 @@ _TRUTHS = {
     ),
     **dict.fromkeys(("false", "f", "no", "n", "0", "falsch", "nein", "falso", "faux", "non"), False),
 }
+# "Sell to close" is a sale, but "short cover" and "long-term gain" name no side.
 _SIDES = {
-    1: r"\+?1|true|b|l|bot|bto|btc|cover|(market |limit |you )?(buy|bought|long|kauf|compra|achat)\b.*",
-    -1: r"-1|\(1\)|1-|s|ss|sld|sto|stc|(market |limit |you )?(sell|sold|short|verkauf|venta|vente)\b.*",
+    1: r"\+?1|true|b|l|bot|bto|btc|cover|long|(market |limit |you )?(buy|bought|kauf|compra|achat)\b.*",
+    -1: r"-1|\(1\)|1-|ss?|sld|sto|stc|short( sell| sale)?"
+    r"|(market |limit |you )?(sell|sold|verkauf|venta|vente)\b.*",
     0: r"-?0|false|flat|hold|neutral",
 }
 
