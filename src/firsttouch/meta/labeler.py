@@ -235,7 +235,8 @@ class MetaLabeler(BinaryClassifier):
         weights = sample_weights(
             examples.trades, method=self.weighting_, decay=self.decay, bars=bars, classes=classes
         )
-        return np.asarray(weights) * (1 if examples.given_weights is None else examples.given_weights)
+        given = 1 if examples.given_weights is None else examples.given_weights
+        return np.asarray(weights.to_numpy() * given)
 
     def _fit_models(self, prepared: Array, examples: _Examples, weights: Array | None) -> list[Any]:
         count = self.seeds * max(self.bagging, 1)

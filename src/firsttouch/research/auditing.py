@@ -107,12 +107,13 @@ def _cut_off(data: Data, cut: pl.Series) -> Data:
 
 
 def _first_difference(name: str, before: pl.DataFrame, after: pl.DataFrame, cut: Any) -> Finding | None:
-    keys = [key for key in ("primary", "refit", "time", "symbol") if key in before.columns]
+    keys = [key for key in ("time", "primary", "refit", "symbol") if key in before.columns]
     # An entry and its exit can fill on one bar.
-    numbered = (table.with_columns(nth=pl.int_range(pl.len()).over(keys)) for table in (before, after))
-    both = pl.DataFrame.join(*numbered, on=[*keys, "nth"], how="full", coalesce=True).sort("time", *keys)  # type: ignore[misc]
+    nth = pl.int_range(pl.len()).over(keys)
+    before, after = before.with_columns(nth=nth), after.with_columns(nth=nth)
+    both = before.join(after, on=[*keys, "nth"], how="full", coalesce=True).sort(keys)
     changes = []
-    for column in before.drop(keys).columns:
+    for column in before.drop(*keys, "nth").columns:
         old, new = (
             both[side].to_physical().cast(pl.Float64).to_numpy() for side in (column, f"{column}_right")
         )

@@ -3,6 +3,7 @@
 import os
 import re
 from datetime import date, datetime, timedelta
+from numbers import Real
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
@@ -59,7 +60,7 @@ def _horizon(value: Any) -> Any:
         return f"{value // timedelta(microseconds=1)}us"
     if isinstance(value, str) and not re.fullmatch(r"-?[\d.]+", value.strip()):
         return value.strip()
-    if isinstance(value, bool) or not hasattr(value, "__float__") and not isinstance(value, str):
+    if isinstance(value, bool) or not isinstance(value, str | Real):
         raise ValueError('must be a number of bars or a duration such as "5d"')
     if float(value) < 1 or float(value) % 1:
         raise ValueError("must be a whole number of bars, at least 1")

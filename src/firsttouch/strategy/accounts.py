@@ -36,7 +36,8 @@ def is_leaving(held: pl.DataFrame) -> pl.Series:
 
 def own_account(scenario: Scenario, positions: pl.DataFrame | None, cash: float | None) -> Account:
     """Decide from a user's positions. Without `cash`, the account is taken to be worth the study's first cash."""
-    panel, settings, notes = scenario.plan.data.panel, scenario.plan.settings, []
+    panel, settings = scenario.plan.data.panel, scenario.plan.settings
+    notes: list[str] = []
     positions = pl.DataFrame() if positions is None else positions
     held = (
         _held(scenario, _usable(panel, positions, notes), notes)

@@ -222,7 +222,9 @@ class Strategy:
         )
         candidates = find_candidates(plan, next(iter(plan.primaries)))
         keys = plan.data.panel.keys(candidates.tested_rows)
-        decided = self._decisions.cast(dict(keys.schema)).select(*keys.columns, "size", "probability")
+        decided = self._decisions.select(
+            *(pl.col(key.name).cast(key.dtype) for key in keys), "size", "probability"
+        )
         decided = keys.join(decided, on=keys.columns, how="left", maintain_order="left")
         scores = replace(Scores.blank(len(keys)), probability=decided["probability"].to_numpy())
         earlier = Scenario(plan, candidates, self.refit, None if self.refit == UNFILTERED else scores)
