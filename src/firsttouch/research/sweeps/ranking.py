@@ -1,0 +1,130 @@
+"""Ranking the trials, and how much of the best is luck."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from firsttouch import stats
+from firsttouch.compiled import Array
+from firsttouch.report.sweep_page import value_text
+from firsttouch.research.sweeps.workbench import Outcome
+from firsttouch.strategy.comparison import SUMMARY_SCHEMA
+from firsttouch.strategy.scenario import UNFILTERED
+from firsttouch.verdict import max_t_test
+from firsttouch.verdict.judging import LEVEL
+
+_BLOCKS = 16
+_MEASURES = {name: kind for name, kind in SUMMARY_SCHEMA.items() if kind.is_numeric() and name != "p_value"}
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """The trials from the highest Sharpe ratio down, then those that have none."""
+
+    table: pl.DataFrame
+    winner: int | None
+    """The winner's `trial`."""
+    overfitting: float
+    answer: str
+
+
+def rank_trials(
+    grid: pl.DataFrame, outcomes: Mapping[int, Outcome], errors: Mapping[int, str], year: float, seed: int
+) -> Ranking:
+    """Judge each finished trial, allowing for all the others. `year` is the periods in one."""
+    numbers = sorted(outcomes)
+    finished = [outcomes[number] for number in numbers]
+    returns = np.column_stack([outcome.returns for outcome in finished])
+    _, above, below = max_t_test(np.column_stack([outcome.skill for outcome in finished]), seed)
+    measured = pl.DataFrame([one.statistics for one in finished], _MEASURES | {"primary_sharpe": pl.Float64})
+    measured = measured.with_columns(
+        trial=pl.Series(numbers),
+        deflated_sharpe=pl.Series(_deflated(measured["sharpe"].to_numpy(), returns, year)),
+        p_value=above,
+        p_hurts=below,
+    ).fill_nan(None)
+    # A portfolio that never trades has no Sharpe ratio; it earns as much as one of 0.
+    gain = pl.col("sharpe").fill_null(0) - pl.col("primary_sharpe").fill_null(0)
+    judged = (pl.col("refit") != UNFILTERED) & pl.col("error").is_null()
+    verdict = (
+        pl.when((pl.col("p_value") <= LEVEL) & (gain > 0))
+        .then(pl.lit("helps"))
+        .when((pl.col("p_hurts") <= LEVEL) & (gain < 0))
+        .then(pl.lit("hurts"))
+        .otherwise(pl.lit("no evidence"))
+    )
+    table = (
+        grid.join(measured, on="trial", how="left", maintain_order="left")
+        .with_columns(
+            verdict=verdict, error=pl.Series([errors.get(n) for n in grid["trial"]], dtype=pl.String)
+        )
+        .with_columns(pl.when(judged).then(pl.col("p_value", "verdict")))
+        .drop("p_hurts")
+        .sort("sharpe", pl.col("error").is_null(), descending=True, nulls_last=True, maintain_order=True)
+    )
+    winners = table.filter(pl.col("verdict") == "helps", pl.col("deflated_sharpe") >= 1 - LEVEL)
+    testable = len(finished) > 1 and len(returns) >= 2 * _BLOCKS
+    overfitting = stats.probability_of_overfitting(returns, blocks=_BLOCKS) if testable else np.nan
+    winner = winners["trial"][0] if len(winners) else None
+    return Ranking(table, winner, overfitting, _in_words(table, winners, grid.columns[1:], len(finished)))
+
+
+def _deflated(sharpe: Array, returns: Array, year: float) -> list[float]:
+    """Every trial counts as an independent one, which is the cautious count."""
+    known = sharpe[~np.isnan(sharpe)]
+    # Luck spreads the ratios by their sampling error at most. Any more is a real difference between trials,
+    # and counting it would let one hopeless trial disqualify all the others.
+    variance = min(float(known.var(ddof=1)), year / (len(returns) - 1)) if len(known) > 1 else 0.0
+    deflated = []
+    for ratio, own in zip(sharpe, returns.T, strict=True):
+        skew, kurtosis = stats.skew_kurtosis(own)
+        shape = {"variance": variance, "skew": skew, "kurtosis": kurtosis, "periods_per_year": year}
+        deflated.append(stats.deflated_sharpe(ratio, len(own), trials=len(sharpe), **shape))
+    return deflated
+
+
+def _in_words(table: pl.DataFrame, winners: pl.DataFrame, axes: list[str], count: int) -> str:
+    varied = [name for name in axes if table[name].n_unique() > 1]
+    allowing = f", allowing for the {count:,} tried" if count > 1 else ""
+
+    def first(rows: pl.DataFrame) -> tuple[dict[str, float], str]:
+        row = rows.row(0, named=True)
+        values = ", ".join(f"{name} {value_text(row[name])}" for name in varied)
+        return row, f"trial {row['trial']}" + (f" ({values})" if values else "")
+
+    if len(winners):
+        row, name = first(winners)
+        return (
+            f"The winner is {name}. Its filter took the Sharpe ratio from {row['primary_sharpe'] or 0:.2f} to "
+            f"{row['sharpe']:.2f}, and luck is an unlikely cause ({_p(row['p_value'])}{allowing}; "
+            f"deflated Sharpe ratio {row['deflated_sharpe']:.3f})."
+        )
+    filtered = table.drop_nulls("verdict")
+    if filtered.is_empty():
+        return (
+            "There is no winner: no finished trial has a filter, and a rule's own Sharpe ratio can come "
+            "from the market's drift alone. Add a refit, such as monthly."
+        )
+    if len(helped := filtered.filter(pl.col("verdict") == "helps")):
+        row, name = first(helped)
+        return (
+            f"There is no winner. The filter of {name} helps ({_p(row['p_value'])}{allowing}), but luck "
+            f"could give its Sharpe ratio of {row['sharpe'] or 0:.2f}: the deflated Sharpe ratio is "
+            f"{row['deflated_sharpe'] or 0:.3f}, and a winner needs {1 - LEVEL}."
+        )
+    row, name = first(filtered)
+    if row["sharpe"] is None:
+        return "There is no winner: no filtered trial traded."
+    why = "its picks did no better than luck could"
+    if row["p_value"] <= LEVEL:
+        why = "that is no gain, although its picks did better than the rest"
+    return (
+        f"There is no winner. The best filter, in {name}, has a Sharpe ratio of {row['sharpe']:.2f} against "
+        f"{row['primary_sharpe'] or 0:.2f} with no filter, and {why} ({_p(row['p_value'])}{allowing})."
+    )
+
+
+def _p(value: float) -> str:
+    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"

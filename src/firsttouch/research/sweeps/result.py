@@ -1,0 +1,191 @@
+"""What a sweep gives."""
+
+import os
+import shutil
+import textwrap
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from firsttouch.errors import SettingError, check_count, some
+from firsttouch.files import write_table
+from firsttouch.frames import Origin
+from firsttouch.frames.times import show_time
+from firsttouch.report.summary_table import aligned
+from firsttouch.report.sweep_page import luck_in_words, sweep_page, trial_cells
+from firsttouch.research.sweeps.grid import Grid
+from firsttouch.research.sweeps.ranking import Ranking
+from firsttouch.research.sweeps.store import check_folder
+from firsttouch.research.sweeps.trials import Trial
+from firsttouch.research.sweeps.workbench import Outcome
+from firsttouch.settings import Settings
+from firsttouch.strategy.folder import publishing, write_manifest
+
+_ROWS_IN_TEXT = 10
+_CAUSES_TOLD = 5
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sweep:
+    """The result of `ft.sweep`. Its tables are of the same kind as the bars, and a notebook shows its report.
+
+    Attributes:
+        answer: Which trial won, or why none did.
+        winner: The winner's row of `trials`, as a dict; None if no trial has the evidence.
+        deflated_sharpe: The confidence that the highest Sharpe ratio is above the best that luck gives.
+        probability_of_overfitting: How often the best trial of half the period is below median in the rest.
+        reused: How many trials came from the folder and were not run again.
+        heading: What was tested, and the costs that were assumed.
+        notes: What else a reader should know, such as why trials failed.
+    """
+
+    answer: str
+    winner: dict[str, Any] | None
+    deflated_sharpe: float
+    probability_of_overfitting: float
+    reused: int
+    heading: str
+    notes: tuple[str, ...]
+    _table: pl.DataFrame
+    _grid: Grid
+    _times: pl.Series
+    _returns: dict[int, Any]
+    _origin: Origin
+
+    @classmethod
+    def of(
+        cls,
+        grid: Grid,
+        ranking: Ranking,
+        trials: list[Trial],
+        outcomes: Mapping[int, Outcome],
+        errors: Mapping[int, str],
+        reused: int,
+        *,
+        stored: bool,
+    ) -> "Sweep":
+        table, data, numbers = ranking.table, trials[0].plan.data, sorted(outcomes)
+        notes = [*data.notes, *(note for n in numbers for note in outcomes[n].notes), *failure_notes(errors)]
+        if stored and (unsure := sum(trial.key is None for trial in trials)):
+            notes.append(
+                f"{_counted(unsure, 'trial')} cannot be reused by a later run: your function or model reads, "
+                "imports or holds something that could change unseen."
+            )
+        best = table["deflated_sharpe"][0]
+        return cls(
+            ranking.answer,
+            None
+            if ranking.winner is None
+            else table.row(by_predicate=pl.col("trial") == ranking.winner, named=True),
+            np.nan if best is None else best,
+            ranking.overfitting,
+            reused,
+            _heading(trials, len(table), reused if stored else None),
+            tuple(dict.fromkeys(notes)),
+            table,
+            grid,
+            data.market.times,
+            {number: outcomes[number].returns for number in numbers},
+            Origin(data.kind, None, data.time_dtype),  # type: ignore[arg-type]
+        )
+
+    @cached_property
+    def trials(self) -> Any:
+        """One row a trial, from the highest Sharpe ratio down. A trial that failed has an `error`."""
+        return self._origin.table(self._table)
+
+    @cached_property
+    def returns(self) -> Any:
+        """`time`, and each finished trial's return into that close, in a column named by its number."""
+        columns = {str(number): returns for number, returns in self._returns.items()}
+        return self._origin.table(pl.DataFrame({"time": self._times[1:], **columns}))
+
+    def settings(self, trial: int) -> Settings:
+        """The settings of the trial with a number, for `ft.study(config=...)`."""
+        if check_count("trial", trial) > len(self._table):
+            raise SettingError(
+                f"There is no trial {trial}. They are numbered from 1 to {len(self._table):,}."
+            )
+        return self._grid.settings(list(self._grid.choices())[trial - 1])
+
+    def report(self) -> str:
+        """The report, as one HTML page that needs no network."""
+        told = {"answer": self.answer, "heading": self.heading, "luck": self._luck}
+        winner = self.winner["trial"] if self.winner else None
+        best = self.settings(winner or self._table["trial"][0])
+        return sweep_page(self._table, self._varied, winner, best, self.notes, **told)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write `trials.csv`, `report.html` and `manifest.json`, in place of an earlier sweep's."""
+        target = Path(folder).expanduser()
+        check_folder(target)
+        luck = {name: getattr(self, name) for name in ("deflated_sharpe", "probability_of_overfitting")}
+        told = {name: getattr(self, name) for name in ("answer", "heading", "notes", "reused")}
+        told |= {name: value if value == value else None for name, value in luck.items()}
+        with publishing(target) as draft:
+            write_table(self._table, draft / "trials.csv")
+            (draft / "report.html").write_text(self.report(), encoding="utf-8")
+            write_manifest(draft, {"kind": "sweep", "winner": self.winner and self.winner["trial"], **told})
+
+    def text(self, *more: str) -> str:
+        """The best trials, the notes and any `more`, and last the answer."""
+        width = min(shutil.get_terminal_size((100, 24)).columns, 110)
+        wrapper = textwrap.TextWrapper(width, break_long_words=False, break_on_hyphens=False)
+        finished = self._table.filter(pl.col("error").is_null())
+        table = aligned(*trial_cells(finished.head(_ROWS_IN_TEXT), self._varied), width)
+        if len(finished) > _ROWS_IN_TEXT:
+            table += f"\nand {len(finished) - _ROWS_IN_TEXT:,} more"
+        below = "\n".join(map(wrapper.fill, (self._luck, *self.notes, *more)))
+        parts = wrapper.fill(self.heading), table, below.strip(), wrapper.fill(self.answer)
+        return "\n\n".join(part for part in parts if part)
+
+    @property
+    def _varied(self) -> list[str]:
+        return [name for name, values in self._grid.axes.items() if len(values) > 1]
+
+    @property
+    def _luck(self) -> str:
+        return luck_in_words(self.deflated_sharpe, self.probability_of_overfitting)
+
+    def __repr__(self) -> str:
+        return self.text()
+
+    def _repr_html_(self) -> str:
+        frame = 'sandbox="allow-scripts" style="width:100%;height:80vh;border:0"'
+        return f'<iframe {frame} srcdoc="{escape(self.report())}"></iframe>'
+
+
+def failure_notes(errors: Mapping[int, str]) -> list[str]:
+    """A sentence for each of the first few causes, with the trials that it ended."""
+    causes: dict[str, list[int]] = {}
+    for number in sorted(errors):
+        causes.setdefault(errors[number], []).append(number)
+    notes = [
+        f"Trial{'s' if len(numbers) > 1 else ''} {some(numbers)} failed: {cause}"
+        for cause, numbers in causes.items()
+    ]
+    rest = sum(len(numbers) for numbers in list(causes.values())[_CAUSES_TOLD:])
+    return notes[:_CAUSES_TOLD] + ([f"{_counted(rest, 'other trial')} failed too."] if rest else [])
+
+
+def _heading(trials: list[Trial], count: int, reused: int | None) -> str:
+    data, costs = trials[0].plan.data, {trial.plan.rules.costs for trial in trials}
+    symbols = _counted(data.panel.symbol_count, "simulated symbol" if data.simulated else "symbol")
+    period = f"from {show_time(data.market.times[0])} to {show_time(data.market.times[-1])}"
+    earlier = "" if reused is None else f"; {reused:,} reused from earlier runs"
+    assumed = (
+        costs.pop()
+        if len(costs) == 1
+        else f"Costs vary. In trial {trials[0].number}: {trials[0].plan.rules.costs}"
+    )
+    return f"{_counted(count, 'trial')} on {symbols}, tested {period}{earlier}. {assumed}"
+
+
+def _counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"

@@ -1,0 +1,153 @@
+"""A sweep, from the grid to the ranking."""
+
+import os
+import sys
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from firsttouch.errors import FirstTouchError, SettingError, check_count, missing_extra
+from firsttouch.research.progress import progress_bar
+from firsttouch.research.sweeps.grid import Grid, read_grid
+from firsttouch.research.sweeps.local import run_locally
+from firsttouch.research.sweeps.ranking import rank_trials
+from firsttouch.research.sweeps.result import Sweep, failure_notes
+from firsttouch.research.sweeps.store import Store, check_folder
+from firsttouch.research.sweeps.trials import Resolver, Trial, in_groups
+from firsttouch.research.sweeps.workbench import Outcome, explain
+from firsttouch.settings import Settings
+
+MOST_RETURNS = 50_000_000
+"""Trials times tested closes. All of their returns are in memory at once."""
+
+_MOST_WORKERS = 256
+
+
+def sweep(
+    bars: Any = None,
+    grid: Mapping[str, Any] | None = None,
+    *,
+    config: Settings | Mapping[str, Any] | str | os.PathLike[str] | None = None,
+    out: str | os.PathLike[str] | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: bool = True,
+    **settings: Any,
+) -> Sweep:
+    """Try every combination of some settings, rank the trials, and say how much of the best is luck.
+
+    A trial is one primary under one refit, `macd` and `monthly` unless others are named, and has the numbers
+    that `ft.study` gives for them. The winner has the highest Sharpe ratio of the trials whose filter
+    `helps`, allowing for all trials, and whose deflated Sharpe ratio is at least 0.95. Often there is none.
+
+    Args:
+        bars: A table, or a file, folder or glob. Without any, a simulated market.
+        grid: A list of values for each setting to vary; 10,000 trials at most.
+        config: A TOML file of settings with a `[grid]` table, which the keywords override.
+        out: A folder that keeps each trial as it ends, so that a rerun repeats none, and gets the report.
+        workers: How many of this machine's cores to use. By default all.
+        scheduler: The address of a Dask scheduler, whose workers then run the trials.
+        progress: Show a progress bar with the time left.
+        **settings: Any of `ft.Settings`. A list for a setting that takes one value joins the grid.
+
+    Examples:
+        >>> import firsttouch as ft
+        >>> result = ft.sweep(ft.simulate(10, 600), {"keep": [0.3, 0.5, 0.7]}, model="logistic")
+        >>> len(result.trials), result.winner
+        (3, None)
+    """
+    chosen, in_file = read_grid(config, grid, settings if bars is None else settings | {"bars": bars})
+    return run_sweep(chosen, out or in_file, workers, scheduler, progress=progress)
+
+
+def run_sweep(grid: Grid, out: Any, workers: int | None, scheduler: str | None, *, progress: bool) -> Sweep:
+    """Run the trials that the folder `out` does not hold yet, and save the result if there is a folder."""
+    folder = None if out is None else Path(out).expanduser()
+    if workers is not None and check_count("workers", workers) > _MOST_WORKERS:
+        raise SettingError(
+            f"workers is {workers:,}, and the limit is {_MOST_WORKERS}. Give the cores to use."
+        )
+    if workers is not None and scheduler is not None:
+        raise SettingError("Give workers or scheduler, not both: a cluster uses all the workers that it has.")
+    if folder is not None:
+        check_folder(folder)
+    store, resolver = folder and Store(folder), Resolver(grid)
+    with _connection(scheduler) as client:
+        trials, outcomes, errors = _make_trials(resolver, store)
+        reused = len(outcomes)
+        if progress:  # now, so that a long sweep with a slip in it can be stopped
+            for note in failure_notes(errors):
+                print(note, file=sys.stderr)
+        waiting = [trial for trial in trials if trial.number not in outcomes]
+        with progress_bar("Sweeping", len(waiting), progress) as advance:
+
+            def finish(trial: Trial, outcome: Outcome | str) -> None:
+                if isinstance(outcome, str):
+                    errors[trial.number] = outcome
+                else:
+                    outcomes[trial.number] = outcome
+                    if store and trial.key:
+                        store.put(trial.key, outcome)
+                advance(1)
+
+            if waiting and client is not None:
+                from firsttouch.research.sweeps.cluster import run_on_cluster
+
+                run_on_cluster(client, in_groups(waiting), resolver.modules, finish)
+            elif waiting:
+                run_locally(in_groups(waiting), resolver.modules, workers, finish)
+    if not outcomes:
+        raise FirstTouchError(f"No trial finished. {' '.join(failure_notes(errors))}")
+    plan = trials[0].plan
+    ranking = rank_trials(
+        grid.table(), outcomes, errors, plan.data.market.periods_per_year, plan.settings.seed
+    )
+    result = Sweep.of(grid, ranking, trials, outcomes, errors, reused, stored=store is not None)
+    if folder is not None:
+        result.save(folder)
+    return result
+
+
+def _connection(scheduler: str | None) -> AbstractContextManager[Any]:
+    if scheduler is None:
+        return nullcontext()
+    if find_spec("distributed") is None:
+        raise missing_extra("dask", "A sweep on a cluster")
+    from firsttouch.research.sweeps.cluster import connected
+
+    return connected(scheduler)
+
+
+def _make_trials(
+    resolver: Resolver, store: Store | None
+) -> tuple[list[Trial], dict[int, Outcome], dict[int, str]]:
+    """The trials that can run, the outcomes that are stored already, and why the other trials cannot run."""
+    trials: list[Trial] = []
+    outcomes: dict[int, Outcome] = {}
+    errors: dict[int, Exception] = {}
+    choices = list(resolver.grid.choices())
+    for number, choice in enumerate(choices, 1):
+        try:
+            trials.append(resolver.trial(number, choice))
+        except (FirstTouchError, OSError) as error:
+            errors[number] = error
+            continue
+        if len(choices) * (closes := len(trials[0].plan.data.market)) > MOST_RETURNS:
+            raise SettingError(
+                f"{len(choices):,} trials of {closes:,} closes each are past the limit of {MOST_RETURNS:,} "
+                f"in all. Try at most {MOST_RETURNS // closes:,} trials, or move start later."
+            )
+    for trial in trials:
+        if store and trial.key and (stored := store.get(trial.key)):
+            outcomes[trial.number] = stored
+            continue
+        try:
+            resolver.audit(trial)
+        except FirstTouchError as error:
+            errors[trial.number] = error
+    if len(errors) == len(choices):
+        raise errors[1]
+    able = [trial for trial in trials if trial.number not in errors]
+    return able, outcomes, {number: explain(error) for number, error in errors.items()}

@@ -1,0 +1,55 @@
+"""A sweep's folder, which keeps each finished trial under the hash of all that it depends on."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+
+from firsttouch.errors import DataError, SettingError
+from firsttouch.files import replacing
+from firsttouch.research.sweeps.workbench import Outcome
+from firsttouch.strategy.folder import check_free, read_manifest
+
+FILES = ("trials.csv", "report.html")
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse a folder in which a sweep would replace anything that no sweep wrote."""
+    check_free(folder, FILES)
+    try:
+        kind = read_manifest(folder).get("kind")
+    except DataError:
+        return
+    if kind != "sweep":
+        raise SettingError(
+            f"{folder} holds a saved {kind}, which a sweep would spoil. Choose another folder."
+        )
+
+
+@dataclass(frozen=True)
+class Store:
+    """One NumPy archive a trial, which holds no pickle."""
+
+    folder: Path
+
+    def get(self, key: str) -> Outcome | None:
+        """A stored outcome; None if there is none, or if it is damaged."""
+        try:
+            with self._path(key).open("rb") as file, np.load(file, allow_pickle=False) as archive:
+                told = json.loads(archive["told"].tobytes())
+                outcome = Outcome(
+                    told["statistics"], archive["returns"], archive["skill"], tuple(told["notes"])
+                )
+                return outcome if told["key"] == key else None
+        except (OSError, ValueError, KeyError, EOFError, TypeError, NotImplementedError, BadZipFile):
+            return None
+
+    def put(self, key: str, outcome: Outcome) -> None:
+        told = json.dumps({"key": key, "statistics": outcome.statistics, "notes": outcome.notes}).encode()
+        with replacing(self._path(key)) as draft:
+            np.savez(draft, told=np.frombuffer(told, np.uint8), returns=outcome.returns, skill=outcome.skill)
+
+    def _path(self, key: str) -> Path:
+        return self.folder / "finished" / f"{key}.npz"
