@@ -23,24 +23,24 @@ def figure(
     **layout: Any,
 ) -> Figure:
     """A figure in the pages' style. `x` and `y` are settings of the axes."""
-    axis = {"gridcolor": GRID, "zerolinecolor": "#b9c1cb", "automargin": True}
+    both = {"gridcolor": GRID, "zerolinecolor": "#b9c1cb", "automargin": True, "ticklabelstandoff": 4}
     style = {
         "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
         "margin": {"l": 8, "r": 8, "t": 28, "b": 8},
         "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "traceorder": "normal"},
         "hovermode": "x unified",
         "height": 300,
-        "xaxis": axis | {"showgrid": False, "zeroline": False} | (x or {}),
-        "yaxis": axis | (y or {}),
+        "xaxis": both | {"showgrid": False, "zeroline": False} | (x or {}),
+        "yaxis": both | (y or {}),
     }
     return {"data": list(traces), "layout": style | layout}
 
 
 def axis(title: str = "", number_format: str = "", **more: Any) -> dict[str, Any]:
-    """An axis with a title, whose ticks and hover labels have a d3 format such as ".1%"."""
+    """An axis with a title, whose hover labels have a d3 format such as ".2f", or ".3p" for a percentage."""
     titled = {"title": {"text": title, "standoff": 8, "font": {"size": 12}}} if title else {}
-    ticks = number_format.replace("%", "~%")
-    return titled | ({"tickformat": ticks, "hoverformat": number_format} if number_format else {}) | more
+    ticks = {"tickformat": "~%"} if number_format.endswith(("%", "p")) else {}
+    return titled | ticks | {"hoverformat": number_format} | more
 
 
 def line(

@@ -39,7 +39,7 @@ def deciles(view: View) -> list[Block]:
         bars("Mean return", decile, mean, FILTERED, error_y=whiskers(margin), **hover),
         line("All signals", (0.5, 10.5), [np.average(mean, weights=count)] * 2, PRIMARY, hoverinfo="skip"),
     ]
-    return [Chart(figure(traces, x=axis("Tenth of the scores, lowest first", dtick=1), y=axis("", ".2%")))]
+    return [Chart(figure(traces, x=axis("Tenth of the scores, lowest first", dtick=1), y=axis("", ".3p")))]
 
 
 def calibration(view: View) -> list[Block]:
@@ -52,12 +52,14 @@ def calibration(view: View) -> list[Block]:
         line("Share that won", probability, won, FILTERED, mode="lines+markers", error_y=whiskers(margin)),
         line("Perfect", ends, ends, BENCHMARK, dash="dash", width=1.2, hoverinfo="skip"),
     ]
-    return [Chart(figure(traces, x=axis("Probability given", ".1%"), y=axis("", ".1%")))]
+    y = axis("", ".1%", autorangeoptions={"clipmin": -0.02, "clipmax": 1.02})
+    return [Chart(figure(traces, x=axis("Probability given", ".1%"), y=y))]
 
 
 def cutoffs(view: View) -> list[Block]:
     settings = view.scenario.plan.settings
-    cutoff, precision, recall, sharpe = (column.to_numpy() for column in measures.by_cutoff(view.scenario))
+    table = measures.by_cutoff(view.scenario, view.reruns.cutoffs)
+    cutoff, precision, recall, sharpe = (column.to_numpy() for column in table)
     by_share = settings.threshold is None
     x = axis("Share of signals to keep", ".0%") if by_share else axis("Threshold on the probability", ".1%")
     chosen = [upright(settings.keep if by_share else settings.threshold)]

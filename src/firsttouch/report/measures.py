@@ -86,14 +86,14 @@ def aucs(labels: Array, scores: Array, groups: Array, count: int) -> Array:
     return np.array([stats.auc(labels, scores), *parts])
 
 
-def by_cutoff(scenario: Scenario) -> pl.DataFrame:
-    """`precision`, `recall` and `sharpe` for each `cutoff`: a value of `keep`, or of `threshold` if it is set."""
+def by_cutoff(scenario: Scenario, count: int) -> pl.DataFrame:
+    """`precision`, `recall` and `sharpe` at each `cutoff`: a `keep`, or a `threshold` if one is set."""
     assert scenario.scores is not None
     settings, labels, rows = scenario.plan.settings, scenario.scores.label, []
-    name, cutoffs = "keep", np.arange(1, 21) / 20
+    name, cutoffs = "keep", np.arange(1, count + 1) / count
     if settings.threshold is not None:
         name = "threshold"
-        cutoffs = np.nanquantile(np.nan_to_num(scenario.scores.probability), cutoffs - 0.05).round(4)
+        cutoffs = np.quantile(np.nan_to_num(scenario.scores.probability), 1 - cutoffs).round(4)
     for cutoff in sorted({*cutoffs.tolist(), getattr(settings, name)}):
         plan = replace(scenario.plan, settings=settings.model_copy(update={name: cutoff}))
         moved = replace(scenario, plan=plan)

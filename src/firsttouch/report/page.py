@@ -3,14 +3,15 @@
 import math
 from collections.abc import Callable
 from functools import cache
+from operator import attrgetter
 from typing import Any
 
 from firsttouch.report import filter_charts, portfolio_charts, trade_charts
 from firsttouch.report.periods import periods_of
-from firsttouch.report.settings_section import settings_section
+from firsttouch.report.settings_section import settings_section, without_folders
 from firsttouch.report.shell import Block, Interval, Section, Table, render
-from firsttouch.report.summary_table import COLUMNS, cells
-from firsttouch.report.view import View
+from firsttouch.report.summary_table import cells
+from firsttouch.report.view import Reruns, View
 from firsttouch.strategy.comparison import Comparison
 from firsttouch.verdict import Verdict
 
@@ -21,7 +22,7 @@ _OUTCOME = (
     *("primary", "refit", "total_return", "sharpe", "psr", "max_drawdown", "alpha", "beta"),
     *("annual_variance", "orders", "win_rate", "fees", "unrealized"),
 )
-_QUALITY = ("primary", "refit", "accepted", "auc", "precision", "recall", "f1", "p_value", "verdict")
+_QUALITY = ("accepted", "auc", "precision", "recall", "f1")
 
 
 def study_page(comparison: Comparison) -> str:
@@ -29,28 +30,29 @@ def study_page(comparison: Comparison) -> str:
     verdicts = list(comparison.verdicts.values())
     named = _named(verdicts)
     word = "" if named is None else "cannot be judged" if math.isnan(named.t) else named.verdict
+    primaries = (" or " if verdicts else " and ").join(comparison.plan.primaries)
     sections = [
         _scenario_section(comparison),
         *_detail_sections(comparison),
         settings_section(comparison.plan.settings),
     ]
     return render(
-        f"Does a filter improve {' or '.join(comparison.plan.primaries)}?",
+        f"Does a filter improve {primaries}?" if verdicts else f"A backtest of {primaries}",
         comparison.answer,
         sections,
         verdict=word,
         lead=_changes(verdicts),
         heading=comparison.heading,
-        notes=comparison.notes,
+        notes=[without_folders(note, comparison.plan.settings) for note in comparison.notes],
         view=named.name if named else "",
     )
 
 
 def _named(verdicts: list[Verdict]) -> Verdict | None:
     """The scenario that the answer names."""
-    for word, direction in ("helps", 1), ("hurts", -1), ("no evidence", 1):
+    for word, clearest in ("helps", max), ("hurts", min), ("no evidence", max):
         if found := [one for one in verdicts if one.verdict == word and not math.isnan(one.t)]:
-            return max(found, key=lambda one: direction * one.t)
+            return clearest(found, key=attrgetter("t"))
     return verdicts[0] if verdicts else None
 
 
@@ -89,15 +91,16 @@ def _changes(verdicts: list[Verdict]) -> list[Block]:
 
 def _scenario_section(comparison: Comparison) -> Section:
     summary, benchmark = comparison.summary, comparison.benchmark
-    names = list(dict.fromkeys(_OUTCOME + (_QUALITY if comparison.verdicts else ())))
-    words = [at for at, name in enumerate(names) if not COLUMNS[name][1]]
-    reading = "Compare each filtered row with its primary’s unfiltered one, whose refit is “none”."
+    names = _OUTCOME + (_QUALITY if comparison.verdicts else ())
+    reading = "Compare each row with the benchmark."
+    if comparison.verdicts:
+        reading = "Compare each filtered row with its primary’s unfiltered one, whose refit is “none”."
     key = (
         "PSR is the confidence that the true Sharpe ratio is above "
         f"{comparison.plan.settings.psr_against:g}, and max DD is the deepest drawdown. "
         "Alpha and variance are yearly."
     )
-    return Section("Scenarios", reading, [Table(cells(summary, benchmark, names), words), key])
+    return Section("Scenarios", reading, [Table(cells(summary, benchmark, names), (0, 1)), key])
 
 
 def _detail_sections(comparison: Comparison) -> list[Section]:
@@ -106,8 +109,9 @@ def _detail_sections(comparison: Comparison) -> list[Section]:
     shown = shown or {scenario.primary: scenario for scenario in comparison.scenarios}
     long, short = periods_of(times, 1), periods_of(times, 12)
     points = min(1500, max(_POINTS // len(shown), 120))
+    reruns = Reruns.under(comparison.plan)
     views = {
-        name: View(scenario, comparison.unfiltered(scenario.primary), long, short, points)
+        name: View(scenario, comparison.unfiltered(scenario.primary), long, short, points, reruns)
         for name, scenario in shown.items()
     }
     filtered = bool(comparison.verdicts)
@@ -127,7 +131,7 @@ def _detail_sections(comparison: Comparison) -> list[Section]:
         *section(
             "Equity",
             portfolio_charts.equity,
-            f"The band holds the middle 90% of {portfolio_charts.RANDOM_FILTERS} random filters that accept as "
+            f"The band holds the middle 90% of {reruns.random_filters} random filters that accept as "
             "many signals, so a line inside it is one that luck could have drawn."
             if filtered
             else "The primary and the benchmark start with the same cash, and the benchmark pays no costs.",
@@ -161,39 +165,40 @@ def _detail_sections(comparison: Comparison) -> list[Section]:
         *of_filter(
             "Moving the cutoff",
             filter_charts.cutoffs,
-            "The dotted line is the cutoff that was tested; a better one picked from these curves has seen the "
-            "answers, and the verdict does not cover it.",
+            "The dotted line is the cutoff that was tested; a better one picked from these curves has seen "
+            "the answers, and the verdict does not cover it.",
             badge="hindsight",
         ),
         *section(
             "Acceptance and exposure" if filtered else "Exposure",
             portfolio_charts.activity,
-            "A portfolio that holds less has shallower drawdowns with no skill at all, so see when it stood aside.",
+            "A portfolio that holds less has shallower drawdowns with no skill at all, so see when it stood "
+            "aside.",
         ),
         *of_filter(
             "AUC beside volatility alone",
             filter_charts.auc,
-            "A coin scores 0.5; where volatility alone lies as far from that as the model, on either side, the "
-            "model may have learned nothing else.",
+            "A coin scores 0.5; where volatility alone lies as far from that as the model, on either side, "
+            "the model may have learned nothing else.",
             half=True,
         ),
         *of_filter(
             "Feature importance",
             lambda view: importance(view.scenario.primary),
-            "Each bar is the out-of-sample AUC lost when a feature is swapped for a past signal’s; a pale one, "
-            "whose 95% whisker reaches zero, may be noise.",
+            "Each bar is the out-of-sample AUC lost when a feature is swapped for a past signal’s; a pale "
+            "one, whose 95% whisker reaches zero, may be noise.",
             half=True,
         ),
         *section(
             "Sensitivity to slippage",
             portfolio_charts.slippage,
-            "The same decisions are filled at worse prices, and the dotted line is what the study assumed: the "
-            "steeper the fall, the more the result rests on cheap fills.",
+            "The same decisions are filled at worse prices, and the dotted line is what the study assumed: "
+            "the steeper the fall, the more the result rests on cheap fills.",
         ),
         *section(
             "Best and worst trades",
             trade_charts.extremes,
-            "Each box runs from the entry to the exit, between any profit barrier and stop; a jump that looks "
-            "like a bad price deserves a check.",
+            "Each box runs from the entry to the exit, between any profit barrier and stop; a jump that "
+            "looks like a bad price deserves a check.",
         ),
     ]

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from firsttouch.compiled import Array
-from firsttouch.frames.times import wall_clock
+from firsttouch.frames.times import are_dates, wall_clock
 
 # Each unit's length, its name in Polars, and how a period is written.
 _UNITS = {
@@ -40,6 +40,10 @@ def periods_of(times: pl.Series, at_least: int) -> Periods:
     """Periods of the longest unit that fits into the times `at_least` times."""
     clock = wall_clock(times).cast(pl.Datetime("us"))
     span = clock[-1] - clock[0]
-    unit = next((unit for unit, (length, *_) in _UNITS.items() if span >= at_least * length), "hour")
-    starts, of_step = np.unique(clock.dt.truncate(_UNITS[unit][1]).to_numpy(), return_inverse=True)
+    fitting = (unit for unit, (length, *_) in _UNITS.items() if span >= at_least * length and unit != "hour")
+    unit = next(fitting, "day" if are_dates(times) else "hour")
+    own = clock.dt.truncate(_UNITS[unit][1]).to_numpy(writable=True)
+    # No return leads into the first close, so it makes no period of its own.
+    own[0] = own[:2][-1]
+    starts, of_step = np.unique(own, return_inverse=True)
     return Periods(unit, pl.Series(starts), of_step)

@@ -10,9 +10,6 @@ from firsttouch.report.shell import Block, Chart
 from firsttouch.report.view import View
 from firsttouch.verdict import random_filter_equity
 
-RANDOM_FILTERS = 100
-
-_SLIPPAGES = (0, 2, 5, 10, 20, 35, 50)
 _BASIS_POINTS = 10_000
 
 
@@ -24,16 +21,16 @@ def equity(view: View) -> list[Block]:
     if scenario is not view.primary:
         plan = scenario.plan
         trades = scenario.candidates.prepared, scenario.size, scenario.rank, plan.rules
-        random = random_filter_equity(*trades, count=RANDOM_FILTERS, seed=plan.settings.seed)
+        random = random_filter_equity(*trades, count=view.reruns.random_filters, seed=plan.settings.seed)
         low, high = np.quantile(random[:, kept], (0.05, 0.95), axis=0)
         edge = {"width": 0, "legendgroup": "band", "legendrank": 2000, "hoverinfo": "skip"}
         traces[:0] = [
             line("Random filters, 5%", times, low, BAND, showlegend=False, **edge),
             line("Random filters", times, high, BAND, fill="tonexty", fillcolor=BAND, **edge),
         ]
-    lowest, highest = (extreme(extreme(trace["y"]) for trace in traces) for extreme in (min, max))
-    scale = "log" if 0 < 10 * lowest < highest else "linear"
-    y = axis("Equity, on a log scale" if scale == "log" else "", ",.0f", type=scale)
+    drawn = np.concatenate([trace["y"] for trace in traces])
+    scale = "log" if 0 < 10 * drawn.min() < drawn.max() else "linear"
+    y = axis("Equity, on a log scale" if scale == "log" else "", ",.2f", type=scale, tickformat=",~f")
     return [Chart(figure(traces, y=y, height=400))]
 
 
@@ -43,7 +40,7 @@ def drawdown(view: View) -> list[Block]:
     kept = thinned([values for _, values, _ in curves], view.most_points)
     times = _times(view, kept)
     traces = [line(name, times, values[kept], color, width=1.3) for name, values, color in curves]
-    return [Chart(figure(traces, y=axis("", ".1%")))]
+    return [Chart(figure(traces, y=axis("", ".3p")))]
 
 
 def returns(view: View) -> list[Block]:
@@ -52,7 +49,7 @@ def returns(view: View) -> list[Block]:
         bars(name, periods.names, measures.period_gains(values, cash, periods.of_step), color)
         for name, values, color in _curves(view)
     ]
-    return [Chart(figure(traces, x=axis(type="category"), y=axis("", ".1%")))]
+    return [Chart(figure(traces, x=axis(type="category"), y=axis("", ".3p")))]
 
 
 def activity(view: View) -> list[Block]:
@@ -78,7 +75,7 @@ def slippage(view: View) -> list[Block]:
     moves = np.abs(view.scenario.candidates.tested["realized_return"].drop_nulls().to_numpy())
     # Trades that move a few basis points are all lost long before a stock's usual slippage.
     scale = 10 if len(moves) and np.median(moves) < 0.003 else 1
-    slippages = sorted({assumed, *(points / (scale * _BASIS_POINTS) for points in _SLIPPAGES)})
+    slippages = sorted({assumed, *(points / (scale * _BASIS_POINTS) for points in view.reruns.slippages)})
     points = np.array(slippages) * _BASIS_POINTS
     traces = [
         line(name, points, measures.by_slippage(scenario, slippages), color, mode="lines+markers")

@@ -1,8 +1,9 @@
 """The settings, as a colleague may see them: no folders, and a few words for each table or object."""
 
+import os
 import re
 from datetime import date
-from pathlib import PureWindowsPath
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from firsttouch.frames import Panel
@@ -26,6 +27,17 @@ def settings_section(settings: Settings) -> Section:
     return Section(
         "Settings", "These are the values that the run used; those that were not set are left out.", tables
     )
+
+
+def without_folders(note: str, settings: Settings) -> str:
+    """A note whose files go by their names alone."""
+    for name in _MAY_BE_PATHS:
+        value = getattr(settings, name)
+        for path in value if isinstance(value, tuple) else [value]:
+            folders = Path(path).expanduser().parents if isinstance(path, str) else ()
+            for folder in (folder for folder in folders if folder.name):
+                note = note.replace(f"{folder}{os.sep}", "")
+    return note
 
 
 def described(name: str, value: Any) -> str:

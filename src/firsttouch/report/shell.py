@@ -1,6 +1,7 @@
 """A page that needs no network: sections of charts and tables, and one selector for those that vary."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -13,7 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from firsttouch.compiled import Array
 
 Figure = dict[str, Any]
-"""Plotly's `data` and `layout` as plain dicts, which may hold NumPy arrays. Plotly reads its texts as HTML."""
+"""Plotly's `data` and `layout` as plain dicts, which may hold NumPy arrays. Its texts are read as HTML."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Table:
     wraps: bool = False
     """Whether cells break into lines on a small screen. Otherwise the table scrolls."""
     narrow: bool = False
-    """Whether it shares a row with its neighbours."""
+    """Whether it stands in a column beside its neighbours."""
 
 
 Block = Chart | Table | str
@@ -145,9 +146,8 @@ def _packed(figures: list[Figure]) -> str:
 
 def _array_text(values: Array) -> str:
     if values.dtype.kind == "f" and values.ndim == 1:
-        return f"[{','.join([f'{value:.6g}' for value in values.tolist()])}]".replace("nan", "null").replace(
-            "inf", "Infinity"
-        )
+        numbers = (f"{value:.7g}" if math.isfinite(value) else "null" for value in values.tolist())
+        return f"[{','.join(numbers)}]"
     if values.dtype.kind == "M":
         values = np.datetime_as_string(values, "auto")
     return json.dumps(values.tolist(), separators=(",", ":"))

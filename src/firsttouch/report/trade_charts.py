@@ -3,15 +3,16 @@
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from firsttouch import plot
 from firsttouch.frames.times import show_time, wall_clock
 from firsttouch.report.charts import Trace, figure, thinned
 from firsttouch.report.shell import Block, Chart, Figure
 from firsttouch.report.view import View
+from firsttouch.strategy.scenario import Scenario
 from firsttouch.walkforward import Candidates
 
-_EACH_END = 2
 _MOST_CANDLES = 120
 _VALUES = ("y", "open", "high", "low", "close")
 _ENDINGS = {
@@ -20,44 +21,59 @@ _ENDINGS = {
     "trail": "left at the trailing stop",
     "time": "left at the horizon",
     "signal": "left on a signal",
+    "ruin": "closed when equity ran out",
 }
 
 
 def extremes(view: View) -> list[Block]:
-    """By return, among the positions that the portfolio took and closed."""
-    candidates = view.scenario.candidates
-    closed = view.scenario.backtest.positions.drop_nulls("realized_return")["trade"].to_numpy()
-    returns = candidates.tested["realized_return"].to_numpy()[closed]
-    # Ruin closes positions whose trades are still open.
-    known = np.isfinite(returns)
-    ranked = closed[known][np.argsort(-returns[known], kind="stable")].tolist()
-    if not ranked:
+    """By return before costs, among the positions that the portfolio took and closed."""
+    ranked = _closed_trades(view.scenario).sort("realized_return", descending=True, maintain_order=True)
+    if ranked.is_empty():
         return ["The portfolio closed no trade."]
-    best = ranked[: min(_EACH_END, (len(ranked) + 1) // 2)]
-    worst = ranked[len(best) :][::-1][:_EACH_END]
-    ends = [
-        *zip(("Best", "Second best"), best, strict=False),
-        *zip(("Worst", "Second worst"), worst, strict=False),
-    ]
+    ends = [("Best", 0), ("Second best", 1), ("Worst", -1), ("Second worst", -2)]
+    candidates = view.scenario.candidates
     return [
-        Chart(_drawn(candidates, row), f"{place}: {_caption(candidates, row)}", wide=True)
-        for place, row in ends
+        Chart(_drawn(candidates, ranked[place]), f"{name}: {_caption(candidates, ranked[place])}", wide=True)
+        for name, place in (ends if len(ranked) >= len(ends) else ends[::2][: len(ranked)])
     ]
 
 
-def _caption(candidates: Candidates, row: int) -> str:
-    table = candidates.plan.data.with_symbol(candidates.tested[row])
-    trade = table.with_columns(wall_clock(table["entry_time"])).row(0, named=True)
-    return (
-        f"{trade['realized_return']:+.2%}, {'long' if trade['side'] > 0 else 'short'} {trade['symbol']} from "
-        f"{show_time(trade['entry_time'])}, {_ENDINGS.get(trade['barrier'], trade['barrier'])}"
+def _closed_trades(scenario: Scenario) -> pl.DataFrame:
+    """With each one's `row` in the panel. One that ruin cut short ends there, at the close."""
+    candidates, panel = scenario.candidates, scenario.plan.data.panel
+    positions = scenario.backtest.positions.drop_nulls("exit_time")
+    taken = positions["trade"].to_numpy()
+    rows = candidates.tested_rows[taken]
+    trades = candidates.tested[taken].with_columns(pl.col("barrier").cast(pl.String), row=rows)
+    if not scenario.backtest.ruined:
+        return trades
+    last = panel.locate(panel.codes[rows], positions["exit_time"], "positions", "before")
+    held, price = pl.Series(last - rows), pl.Series(panel.close[last])
+    ending = {
+        "bars_held": held,
+        "exit_price": price,
+        "barrier": pl.lit("ruin"),
+        "realized_return": trades["side"] * (price / trades["entry_price"] - 1),
+    }
+    cut = trades["exit_price"].is_null() | (held < trades["bars_held"])
+    return trades.with_columns(
+        pl.when(cut).then(new).otherwise(name).alias(name) for name, new in ending.items()
     )
 
 
-def _drawn(candidates: Candidates, row: int) -> Figure:
-    plan, trade = candidates.plan, candidates.tested[row]
-    from_ledger = candidates.name == "ledger"
-    widths = {} if from_ledger else candidates.widths(candidates.tested_rows[row])
+def _caption(candidates: Candidates, trade: pl.DataFrame) -> str:
+    table = candidates.plan.data.with_symbol(trade)
+    one = table.with_columns(wall_clock(table["entry_time"])).row(0, named=True)
+    return (
+        f"{one['realized_return']:+.2%}, {'long' if one['side'] > 0 else 'short'} {one['symbol']} from "
+        f"{show_time(one['entry_time'])}, {_ENDINGS.get(one['barrier'], one['barrier'])}"
+    )
+
+
+def _drawn(candidates: Candidates, trade: pl.DataFrame) -> Figure:
+    plan = candidates.plan
+    # A ledger's trades keep their own exits, whatever barriers the other primaries have.
+    widths = {} if candidates.name == "ledger" else candidates.widths(trade["row"][0])
     unit = "price" if plan.settings.unit == "price" else "return"
     drawn = plot.trade(plan.data.panel, trade, unit=unit, **widths)
     box = drawn.layout.shapes[0].to_plotly_json()

@@ -8,6 +8,26 @@ from firsttouch.portfolio import Market
 from firsttouch.report.charts import FILTERED, PRIMARY
 from firsttouch.report.periods import Periods
 from firsttouch.strategy.scenario import Scenario
+from firsttouch.walkforward import Plan
+
+_MANY_CLOSES = 10_000
+
+
+@dataclass(frozen=True)
+class Reruns:
+    """How often the charts run a portfolio again."""
+
+    random_filters: int = 100
+    cutoffs: int = 20
+    slippages: tuple[int, ...] = (0, 2, 5, 10, 20, 35, 50)
+    """In basis points."""
+
+    @classmethod
+    def under(cls, plan: Plan) -> "Reruns":
+        """Fewer where each is slow: risk parity clusters the symbols at every entry."""
+        if plan.rules.allocation == "hrp":
+            return cls(20, 5, (0, 10, 50))
+        return cls(40, 10) if len(plan.data.market) > _MANY_CLOSES else cls()
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +40,7 @@ class View:
     short_periods: Periods
     most_points: int
     """How many points a chart over time may have."""
+    reruns: Reruns
 
     @property
     def market(self) -> Market:

@@ -13,6 +13,7 @@ function draw(chart) {
   const { data, layout } = unpacked(packed.figures[chart.dataset.figure]);
   // On a touch screen a drag should scroll the page.
   if (matchMedia("(pointer: coarse)").matches) layout.dragmode = false;
+  if (chart.clientWidth < 400 && layout.legend) layout.legend.font = { size: 10 };
   Plotly.newPlot(chart, data, layout, { displayModeBar: false, responsive: true });
 }
 

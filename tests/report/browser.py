@@ -1,0 +1,48 @@
+"""Pages in a real Chromium."""
+
+import shutil
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+_DRAWN = """charts => charts.filter(chart => !chart.closest("[hidden]")).map(chart => ({
+    section: chart.closest("section, header").querySelector("h2, h1").textContent,
+    marks: chart.querySelectorAll(".trace path, .heatmaplayer image").length,
+    width: chart.querySelector("svg")?.getBoundingClientRect().width,
+    room: chart.getBoundingClientRect().width,
+    traces: chart.data,
+}))"""
+
+
+@contextmanager
+def chromium():
+    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if program is None:
+        pytest.skip("There is no chromium on the PATH.")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program)
+        yield browser
+        browser.close()
+
+
+@contextmanager
+def opened(browser, html, folder, width=1366):
+    """The page, from a file. It fails on leaving if there was an error, a dialog or a request."""
+    file = folder / "page.html"
+    file.write_text(html, encoding="utf-8")
+    page, faults = browser.new_page(viewport={"width": width, "height": 800}), []
+    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    page.on("pageerror", lambda error: faults.append(str(error)))
+    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+    page.on("request", lambda request: request.url == file.as_uri() or faults.append(request.url))
+    page.goto(file.as_uri())
+    yield page
+    page.close()
+    assert faults == []
+
+
+def drawn_charts(page):
+    """The charts on show, once they have all been drawn."""
+    page.wait_for_selector("body[aria-busy=false]")
+    return page.eval_on_selector_all(".chart", _DRAWN)
