@@ -23,7 +23,11 @@ def macd_market(symbols, length):
 
 
 def against_vectorbt(symbols, length):
-    """Both run a slot for every symbol, half filled so that cash never limits either, and give the equity."""
+    """Rows for two portfolios. Each call ends with the equity at every close.
+
+    With a half-filled slot for every symbol, cash limits neither library and the answers must agree. With ten
+    slots they cannot: vectorbt has no slots or ranks, so it buys a tenth of the cash until that runs out.
+    """
     bars, enter, leave = macd_market(symbols, length)
     opens, close, entries, exits = (
         np.ascontiguousarray(column.to_numpy().reshape(symbols, length).T)
@@ -31,37 +35,35 @@ def against_vectorbt(symbols, length):
     )
     # vectorbt fills on the row of a signal, so the signals move down to the open that they fill at.
     entries, exits = (np.vstack([np.zeros(symbols, bool), signal[:-1]]) for signal in (entries, exits))
+    shared = {"init_cash": CASH, "fees": FEE, "cash_sharing": True, "group_by": True, "call_seq": "auto"}
 
     def theirs(**size):
-        settings = {
-            "init_cash": CASH,
-            "fees": FEE,
-            "cash_sharing": True,
-            "group_by": True,
-            "call_seq": "auto",
-        }
-        return vbt.Portfolio.from_signals(close, entries, exits, price=opens, **settings, **size).value()
+        return vbt.Portfolio.from_signals(close, entries, exits, price=opens, **shared, **size).value()
 
-    def label(bars=bars):
+    def label(bars):
         return ft.triple_barrier(bars, enter, exits=leave)
 
-    def ours(bars, trades):
-        return ft.backtest(bars, trades, size=0.5, slots=symbols, fractional=True, fee_rate=FEE).equity
+    def ours(bars, trades, **slots):
+        return ft.backtest(bars, trades, fractional=True, fee_rate=FEE, **slots).equity
 
-    trades = label()
-    equity = ours(bars, trades)["equity"].to_numpy()
+    def row(name, peer, **slots):
+        calls = (
+            partial(ours, bars, trades, **slots),
+            partial(ours, in_pandas, label(in_pandas), **slots),
+            lambda: ours(bars, label(bars), **slots),
+        )
+        peer, *times = (best_time(call) for call in (peer, *calls))
+        cells = [f"{seconds(time)} ({peer / time:.1f}×)" for time in times]
+        return [f"{symbols:,} × {length:,}", name, seconds(peer), *cells]
+
+    trades, in_pandas = label(bars), bars.to_pandas()
+    equity = ours(bars, trades, size=0.5, slots=symbols)["equity"].to_numpy()
     # from_signals cannot size by equity, so it is handed the quantities, worked out from the last close.
     quantities = np.roll(0.5 * equity[:, None] / symbols / close, 1, axis=0)
     np.testing.assert_allclose(theirs(size=quantities), equity, rtol=1e-9)
-    peer = best_time(partial(theirs, size=quantities))
-    in_pandas = bars.to_pandas()
-    calls = (
-        partial(ours, bars, trades),
-        partial(ours, in_pandas, label(in_pandas)),
-        lambda: ours(bars, label()),
-    )
-    times = [best_time(call) for call in calls]
-    return [f"{symbols:,} × {length:,}", seconds(peer), *(f"{seconds(t)} ({peer / t:.1f}×)" for t in times)]
+    yield row("one a symbol, same answer", partial(theirs, size=quantities), size=0.5, slots=symbols)
+    if symbols > 10:
+        yield row("10, own rules", partial(theirs, size=CASH / 10, size_type="value"), slots=10)
 
 
 def stages():
@@ -87,7 +89,7 @@ def stages():
 if __name__ == "__main__":
     print_machine("vectorbt")
     print_table(
-        ["Symbols × bars", "vectorbt", "ft.backtest", "from pandas", "with ft.triple_barrier"],
-        [against_vectorbt(*shape) for shape in ((1, 2_500), (30, 2_500), (500, 5_000))],
+        ["Symbols × bars", "Slots", "vectorbt", "ft.backtest", "from pandas", "with ft.triple_barrier"],
+        [row for shape in ((1, 2_500), (30, 2_500), (500, 5_000)) for row in against_vectorbt(*shape)],
     )
     print_table(["129 symbols × 940 bars", "Time"], stages())

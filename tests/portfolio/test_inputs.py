@@ -65,6 +65,14 @@ def test_a_fill_with_a_time_of_day_belongs_to_its_dates_bar():
     assert ft.backtest(bars, hand_made(trade)).orders["time"].dt.day().to_list() == [6, 8]
 
 
+def test_a_ledger_is_replayed_at_its_own_fills():
+    times, prices = [date(2015, 1, 6), date(2015, 2, 3)], [ONE["close"][3] * 1.05, ONE["close"][23]]
+    trades = ft.from_ledger({"time": times, "quantity": [-7, 7], "price": prices}, ONE)
+    result = ft.backtest(ONE, trades)
+    assert result.orders.select("time", "price").rows() == list(zip(times, prices, strict=True))
+    assert result.positions["realized_return"][0] == pytest.approx(trades["realized_return"][0])
+
+
 def test_a_pandas_size_is_matched_by_its_index():
     bars = BARS.to_pandas()
     trades = ft.triple_barrier(bars, horizon=5)

@@ -9,7 +9,6 @@ from firsttouch.frames import Panel
 from firsttouch.frames.door import to_floats
 from firsttouch.portfolio.records import NEVER, TradeArrays
 
-_LABELLED = ["profit", "stop", "trail", "time", "signal", "delisted", "open"]
 _PRICE_SLACK = 1.002
 
 
@@ -44,11 +43,13 @@ def refuse_impossible(panel: Panel, trades: TradeArrays, live: Array) -> None:
             raise DataError(f"Row {found.argmax()} of the trades ({who} {when}) {fault}. Mend or drop it.")
 
 
-def refuse_other_prices(panel: Panel, trades: TradeArrays, barrier: pl.Series | None) -> None:
+def refuse_other_prices(panel: Panel, trades: TradeArrays, frame: pl.DataFrame) -> None:
     """Labelled trades enter at a price of the bars. In other prices, equity would jump at every fill."""
-    sample = trades.queue[:: len(trades.queue) // 200 + 1]
-    if barrier is None or not barrier.gather(sample).cast(pl.String).is_in(_LABELLED).all():
+    if "max_favorable" not in frame.columns:
         return
+    sample = trades.queue[:: len(trades.queue) // 200 + 1]
+    # Only trades that were followed through the bars have a path. A ledger's fills are its own.
+    sample = sample[~np.isnan(to_floats(frame["max_favorable"].gather(sample), "max_favorable"))]
     sample = sample[trades.entry_tick[sample] < NEVER]
     rows = trades.row[sample]
     rows = np.minimum(rows + (trades.entry_tick[sample] > panel.ticks[rows]), len(panel) - 1)

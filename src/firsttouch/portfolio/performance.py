@@ -42,7 +42,7 @@ def summarise_equity(
 def _alpha_beta(market: Market, returns: Array, risk_free: float) -> tuple[float, float]:
     """Measured between the benchmark's own prices: against its stale ones, every beta would be near 0."""
     closes = np.flatnonzero(market.benchmark.priced)
-    if len(closes) < 3 or len(returns) < 2:
+    if len(closes) < 3 or len(returns) != len(market) - 1:
         return np.nan, np.nan
     growth = market.benchmark.growth[closes]
     own = np.multiply.reduceat(1 + returns[: closes[-1]], closes[:-1]) - 1

@@ -27,7 +27,6 @@ class PreparedTrades:
 
     market: Market
     arrays: TradeArrays
-    barrier: pl.Series | None
     origin: Origin
 
     def __len__(self) -> int:
@@ -110,9 +109,8 @@ def prepare_trades(market: Market, trades: Any) -> PreparedTrades:
     queued = (*(frozen(part[: offsets[-1]], np.int32) for part in queue), frozen(offsets[:-1], np.int64))
     arrays = TradeArrays(codes, rows, frozen(side), *fills, *queued)
     refuse_impossible(panel, arrays, live)
-    if "max_favorable" in frame.columns:
-        refuse_other_prices(panel, arrays, barrier)
-    return PreparedTrades(market, arrays, barrier, origin)
+    refuse_other_prices(panel, arrays, frame)
+    return PreparedTrades(market, arrays, origin)
 
 
 def _ended_by(barrier: pl.Series | None, name: str) -> Any:

@@ -182,7 +182,8 @@ class Backtest:
 
     @property
     def _selling(self) -> Array:
-        return (self._book["entry_step"] >= 0) & (self._book["signal_tick"] <= self._market.calendar[-1])
+        signalled = self._book["signal_tick"] <= self._market.calendar[-1]
+        return np.asarray(signalled & (self._book["entry_step"] >= 0))
 
     @cached_property
     def position_records(self) -> Array:
