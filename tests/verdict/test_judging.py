@@ -6,7 +6,7 @@ import pytest
 
 import firsttouch as ft
 from firsttouch.portfolio import Rules, open_market, prepare_trades, run_portfolio
-from firsttouch.verdict import Scenario, Verdict, in_words, judge, random_filter_equity, skill_returns
+from firsttouch.verdict import Filtered, Verdict, in_words, judge, random_filter_equity, skill_returns
 
 
 def market_of(symbols=30, bars=900, **settings):
@@ -18,7 +18,7 @@ def market_of(symbols=30, bars=900, **settings):
 
 
 def scenario(prepared, size, name="macd"):
-    return Scenario(
+    return Filtered(
         name, prepared, size, run_portfolio(prepared, size).returns, run_portfolio(prepared).returns
     )
 

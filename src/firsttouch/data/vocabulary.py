@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from firsttouch.errors import SettingError
-from firsttouch.frames.names import _STANDARD, BAR_COLUMNS
+from firsttouch.frames.names import BAR_COLUMNS, STANDARD_NAMES
 
 
 def _table(**spellings: str) -> dict[str, list[str]]:
@@ -44,7 +44,7 @@ BARS = _table(
 # Each of these is also a ticker, so they count only together.
 LETTERS = _table(time="t", open="o", high="h", low="l", close="c", volume="v")
 
-TABLES = {name: [name.replace("_", "")] for name in sorted({*_STANDARD, "start", "end"})} | _table(
+TABLES = {name: [name.replace("_", "")] for name in sorted({*STANDARD_NAMES, "start", "end"})} | _table(
     time=f"{_TIME} filltime filledtime executiontime exectime transactiondate rundate activitydate "
     "tradetime filingdate",
     symbol=_SYMBOL,

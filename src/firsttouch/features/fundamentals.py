@@ -12,10 +12,10 @@ from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError, check_choice
 from firsttouch.features.block import FeatureBlock, picked_block
 from firsttouch.frames import Panel, to_polars
+from firsttouch.frames.as_of import matches_nothing, refuse_rivals, times_of
 from firsttouch.frames.door import require_columns, to_floats
 from firsttouch.frames.names import plain_name
 from firsttouch.frames.times import are_dates, day_numbers, from_ticks, to_ticks, zone_of
-from firsttouch.indicators.as_of import matches_nothing, refuse_rivals, times_of
 
 _WHAT = "fundamentals"
 _LIFE = "15mo"

@@ -9,10 +9,7 @@ from firsttouch.compiled import Array
 from firsttouch.errors import DataError
 from firsttouch.features.block import FeatureBlock, picked_block
 from firsttouch.frames import Panel, to_polars
-from firsttouch.frames.door import to_floats
-from firsttouch.frames.times import ticks_like, to_ticks
-from firsttouch.frames.user_functions import call_on_bars, function_name
-from firsttouch.indicators.as_of import (
+from firsttouch.frames.as_of import (
     known_from,
     latest_known,
     matches_nothing,
@@ -20,6 +17,9 @@ from firsttouch.indicators.as_of import (
     refuse_rivals,
     times_of,
 )
+from firsttouch.frames.door import to_floats
+from firsttouch.frames.times import ticks_like, to_ticks
+from firsttouch.frames.user_functions import call_on_bars, function_name
 
 
 def own_block(

@@ -8,10 +8,10 @@ import polars as pl
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, some
 from firsttouch.frames import Panel, to_polars
+from firsttouch.frames.as_of import known_from, matches_nothing, times_of
 from firsttouch.frames.door import require_columns
 from firsttouch.frames.names import plain_name
 from firsttouch.frames.times import as_times, ticks_like, to_ticks
-from firsttouch.indicators.as_of import known_from, matches_nothing, times_of
 
 _WHAT = "universe"
 

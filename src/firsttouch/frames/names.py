@@ -8,7 +8,7 @@ from firsttouch.errors import DataError
 PRICES = ("open", "high", "low", "close")
 BAR_COLUMNS = ("time", "symbol", *PRICES, "volume", "adj_close", "raw_close")
 
-_STANDARD = {
+STANDARD_NAMES = {
     *BAR_COLUMNS,
     *("side", "exit", "exit_long", "exit_short", "confidence", "profit", "stop", "trail", "horizon"),
     *("price", "quantity", "entry_time", "entry_price", "exit_time", "exit_price", "sector"),
@@ -39,7 +39,7 @@ def standard_names(
         if name in _STAND_INS and _STAND_INS[name] not in taken:
             name = _STAND_INS[name]
             taken.add(name)
-        elif name not in _STANDARD and (wanted is None or name not in wanted):
+        elif name not in STANDARD_NAMES and (wanted is None or name not in wanted):
             name = str(column)
         if wanted is not None and name not in wanted:
             continue

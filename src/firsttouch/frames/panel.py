@@ -13,7 +13,7 @@ from firsttouch.compiled import Array, frozen, kernel
 from firsttouch.errors import DataError
 from firsttouch.frames.door import Origin, to_series
 from firsttouch.frames.grouping import symbol_codes
-from firsttouch.frames.times import show_time, ticks_like, to_ticks
+from firsttouch.frames.times import are_dates, as_times, day_numbers, show_time, ticks_like, to_ticks
 
 _NUMBERS = ("open", "high", "low", "close", "volume", "raw_close")
 
@@ -69,6 +69,15 @@ class Panel:
     def calendar(self) -> Array:
         """The distinct ticks of all symbols, in order."""
         return frozen(pl.Series(self.ticks).unique().sort().to_numpy(), np.int64)
+
+    @cached_property
+    def is_daily(self) -> bool:
+        """Whether no symbol has two bars on one date, whatever time of day they are stamped with."""
+        if are_dates(self.time) or not self.time.dtype.is_temporal():
+            return are_dates(self.time)
+        same_day = np.diff(day_numbers(self.time)) == 0
+        same_day[self.starts[1:-1] - 1] = False
+        return not same_day.any()
 
     def bar_numbers(self) -> Array:
         """Each row's position among its symbol's rows."""
@@ -163,9 +172,14 @@ class Panel:
             raise DataError(
                 f"Row {times.is_null().arg_max()} of {what} has no time. Fill it in or drop the row."
             )
-        ticks = frozen(ticks_like(times, self.time, what, round_up=side == "after"), np.int64)
+        times, bar_ticks = as_times(times, what), self.ticks
+        if are_dates(times) and not are_dates(self.time) and self.is_daily:
+            # As a midnight, a date would fall before its own bar if that is stamped at the close.
+            ticks, bar_ticks = frozen(day_numbers(times), np.int64), frozen(day_numbers(self.time), np.int64)
+        else:
+            ticks = frozen(ticks_like(times, self.time, what, round_up=side == "after"), np.int64)
         rows = np.empty(len(ticks), np.int64)
-        _search(self.ticks, self.starts, frozen(codes, np.int32), ticks, side == "before", rows)
+        _search(bar_ticks, self.starts, frozen(codes, np.int32), ticks, side == "before", rows)
         return rows
 
 

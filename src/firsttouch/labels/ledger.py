@@ -156,6 +156,8 @@ def _as_trades(trips: pl.DataFrame, panel: Panel | None, adjust: bool) -> pl.Dat
         realized_return=side * (left / entry - 1),
         realized_profit=pl.coalesce(pl.col("^realized_profit$"), profit),
         ambiguous=False,
+        # Nothing says that an exit was known a bar ahead, so a portfolio must not count on it.
+        exit_signal_time=pl.lit(None, trips["entry_time"].dtype),
         **dict.fromkeys(("bar", "bars_held"), pl.lit(None, pl.Int64)),
         **dict.fromkeys(("max_favorable", "max_adverse"), pl.lit(None, pl.Float64)),
     )
@@ -165,7 +167,7 @@ def _as_trades(trips: pl.DataFrame, panel: Panel | None, adjust: bool) -> pl.Dat
         pl.col("barrier").cast(BARRIER_TYPE), label=pl.col("realized_return").sign().cast(pl.Int32)
     )
     keys = [name for name in ("time", "symbol", "side") if name in trades.columns]
-    return trades.select(*keys, *Outcomes._fields[:-1], "quantity", "fee", "realized_profit")
+    return trades.select(*keys, *Outcomes._fields, "quantity", "fee", "realized_profit")
 
 
 def _on_bars(trades: pl.DataFrame, panel: Panel, adjust: bool) -> pl.DataFrame:

@@ -8,9 +8,9 @@ import polars as pl
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError
 from firsttouch.frames import Panel, to_polars
+from firsttouch.frames.as_of import Placed, latest_known, matches_nothing, place
 from firsttouch.frames.door import require_columns
 from firsttouch.frames.user_functions import call_on_bars, function_name
-from firsttouch.indicators.as_of import Placed, latest_known, matches_nothing, place
 from firsttouch.primaries.signals import Signals
 
 _EXITS = ("exit", "exit_long", "exit_short")

@@ -50,7 +50,7 @@ class Settings(BaseModel):
     start: Moment = _in("Data", None, "Bars before this only train. By default halfway.")
     end: Moment = _in("Data", None, "Bars after this are left out.")
     adjust: bool = _in("Data", True, "Scale prices to adj_close, where there is one.")
-    columns: Pairs | None = _in("Data", None, "The bars' own column names, as close=Px.")
+    columns: Pairs | None = _in("Data", None, "The files' own column names, as close=Px.")
     dayfirst: bool | None = _in("Data", None, "Whether 01/02/2024 is 1 February, if a file leaves it open.")
     decimal: Literal[".", ","] | None = _in("Data", None, "The decimal mark, if a file leaves it open.")
     timezone: str | None = _in("Data", None, "The zone of the files' times, such as America/New_York.")

@@ -44,7 +44,7 @@ class Comparison:
         """Of the filtered scenarios, each allowing for the others."""
         filtered = [one for one in self.scenarios if one.refit != UNFILTERED]
         claims = [
-            verdict.Scenario(
+            verdict.Filtered(
                 f"{one.primary}, refit {one.refit}",
                 one.candidates.prepared,
                 one.size,

@@ -1,13 +1,13 @@
 """Whether a filter helped, or was lucky."""
 
 from firsttouch.verdict.bootstrap import max_t_test, sharpe_change_interval
-from firsttouch.verdict.judging import Scenario, Verdict, judge
+from firsttouch.verdict.judging import Filtered, Verdict, judge
 from firsttouch.verdict.random_filters import random_filter_equity
 from firsttouch.verdict.skill import skill_returns
 from firsttouch.verdict.wording import in_words
 
 __all__ = [
-    "Scenario",
+    "Filtered",
     "Verdict",
     "in_words",
     "judge",

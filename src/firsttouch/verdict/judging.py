@@ -19,7 +19,7 @@ _ALMOST = 0.02
 
 
 @dataclass(frozen=True, eq=False)
-class Scenario:
+class Filtered:
     """One filter on one primary."""
 
     name: str
@@ -61,7 +61,7 @@ class Verdict:
         return self.sharpe - self.primary_sharpe
 
 
-def judge(scenarios: Sequence[Scenario], *, seed: int = 0, risk_free: float = 0.0) -> list[Verdict]:
+def judge(scenarios: Sequence[Filtered], *, seed: int = 0, risk_free: float = 0.0) -> list[Verdict]:
     """A verdict for each scenario, allowing for all of them. They must share one period."""
     if not scenarios:
         return []
@@ -72,7 +72,7 @@ def judge(scenarios: Sequence[Scenario], *, seed: int = 0, risk_free: float = 0.
     ]
 
 
-def _verdict(scenario: Scenario, test: Array, seed: int, risk_free: float) -> Verdict:
+def _verdict(scenario: Filtered, test: Array, seed: int, risk_free: float) -> Verdict:
     t, p_value, p_hurts = test.tolist()
     year = scenario.trades.market.periods_per_year
     both = (scenario.returns, scenario.primary_returns)

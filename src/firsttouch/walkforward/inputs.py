@@ -98,7 +98,7 @@ def load_data(settings: Settings) -> Data:
 
 def load_bars_like(source: Any, settings: Settings) -> tuple[Panel, Origin, list[str]]:
     """Bars that are read as the settings say, the kind of table that they came in, and notes on their flaws."""
-    loaded = load_bars(source, adjust=settings.adjust, columns=settings.columns, **_reading(settings))
+    loaded = load_bars(source, adjust=settings.adjust, **_reading(settings))
     in_memory = not isinstance(source, str | os.PathLike | list | tuple | Panel)
     origin = to_polars(source, "bars", ("time",), lone_column="close")[1] if in_memory else Origin()
     return loaded.panel, replace(origin, index=None), loaded.notes
@@ -119,7 +119,7 @@ def load_table(source: Any, name: str, settings: Settings) -> Any:
 
 
 def _reading(settings: Settings) -> dict[str, Any]:
-    return {name: getattr(settings, name) for name in ("dayfirst", "decimal", "timezone")}
+    return {name: getattr(settings, name) for name in ("columns", "dayfirst", "decimal", "timezone")}
 
 
 def _up_to_end(panel: Panel, settings: Settings) -> Panel:

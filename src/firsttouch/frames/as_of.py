@@ -7,8 +7,8 @@ import polars as pl
 
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, some
-from firsttouch.frames import Panel
 from firsttouch.frames.door import require_columns
+from firsttouch.frames.panel import Panel
 from firsttouch.frames.times import (
     are_dates,
     as_times,
@@ -50,7 +50,7 @@ def known_from(panel: Panel, times: pl.Series) -> pl.Series:
     day. A time of day is later than its daily bar's midnight, so it waits for the next daily bar, since
     nothing says whether it came before the close.
     """
-    if not are_dates(times) or are_dates(panel.time):
+    if not are_dates(times) or panel.is_daily:
         return times
     next_day = wall_clock(times).cast(pl.Date).dt.offset_by("1d")
     if zone_of(times) and zone_of(panel.time):
