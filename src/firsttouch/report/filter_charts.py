@@ -114,7 +114,7 @@ def importance(view: View, probe: Probe | None) -> list[Block]:
     clear = int((table["fall"].to_numpy() > table["margin"].to_numpy()).sum())
     return [
         Chart(drawn),
-        f"Clear of zero: {clear:,} of {len(table):,} features, where luck alone gives about 1 in 40. "
+        f"Clear of zero: {clear:,} of {len(table):,} features, where luck alone gives about 3%. "
         "Features that are alike share the credit. The models are those that start each month.",
     ]
 

@@ -130,7 +130,10 @@ def _pairs_in_order(scores: Array, won: Array, stretches: Array) -> Array:
     below = np.zeros((len(order) + 1, _STRETCHES))
     below[np.arange(1, len(order) + 1), stretches[~won][order]] = 1
     below = below.cumsum(axis=0)
-    beaten = sum(below[np.searchsorted(losers[order], scores[won], side)] for side in ("left", "right")) / 2
+    ordered, winners = losers[order], scores[won]
+    beaten = (
+        below[ordered.searchsorted(winners, "left")] + below[ordered.searchsorted(winners, "right")]
+    ) / 2
     return np.array([np.bincount(stretches[won], column, _STRETCHES) for column in beaten.T]).T
 
 

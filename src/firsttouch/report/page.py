@@ -71,14 +71,14 @@ def _changes(verdicts: list[Verdict]) -> list[Block]:
     for one in verdicts:
         low, high = one.interval
         known = math.isfinite(low)
-        places = ((value - left) / width for value in (low, one.sharpe_change, high, 0.0))
+        start, middle, end, zero = ((value - left) / width for value in (low, one.sharpe_change, high, 0.0))
         p_value = one.p_hurts if one.verdict == "hurts" else one.p_value
         rows.append([
             one.name,
             f"{one.primary_sharpe:.2f} → {one.sharpe:.2f}",
             f"{one.sharpe_change:+.2f}",
             f"{low:+.2f} to {high:+.2f}" if known else "",
-            Interval(*places, tone=one.verdict) if known else "",
+            Interval(start, middle, end, zero, one.verdict) if known else "",
             "" if math.isnan(one.t) else "<0.001" if p_value < 0.001 else f"{p_value:.3f}",
             one.verdict + (f": {one.note}" if one.note else ""),
         ])  # fmt: skip

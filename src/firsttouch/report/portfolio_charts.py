@@ -5,7 +5,7 @@ import numpy as np
 from firsttouch.compiled import Array
 from firsttouch.frames.times import wall_clock
 from firsttouch.report import measures
-from firsttouch.report.charts import BAND, BENCHMARK, axis, bars, figure, line, thinned, upright
+from firsttouch.report.charts import BAND, BENCHMARK, Trace, axis, bars, figure, line, thinned, upright
 from firsttouch.report.shell import Block, Chart
 from firsttouch.report.view import View
 from firsttouch.verdict import random_filter_equity
@@ -23,7 +23,7 @@ def equity(view: View) -> list[Block]:
         trades = scenario.candidates.prepared, scenario.size, scenario.rank, plan.rules
         random = random_filter_equity(*trades, count=view.reruns.random_filters, seed=plan.settings.seed)
         low, high = np.quantile(random[:, kept], (0.05, 0.95), axis=0)
-        edge = {"width": 0, "legendgroup": "band", "legendrank": 2000, "hoverinfo": "skip"}
+        edge: Trace = {"width": 0, "legendgroup": "band", "legendrank": 2000, "hoverinfo": "skip"}
         traces[:0] = [
             line("Random filters, 5%", times, low, BAND, showlegend=False, **edge),
             line("Random filters", times, high, BAND, fill="tonexty", fillcolor=BAND, **edge),
@@ -54,7 +54,8 @@ def returns(view: View) -> list[Block]:
 
 def activity(view: View) -> list[Block]:
     periods, charts = view.short_periods, []
-    times, dots = periods.starts.to_numpy(), {"mode": "lines+markers", "marker": {"size": 4}}
+    times = periods.starts.to_numpy()
+    dots: Trace = {"mode": "lines+markers", "marker": {"size": 4}}
     if view.scenario is not view.primary:
         name, scenario, color = view.portfolios[-1]
         shares = measures.group_means(periods.of_step[view.steps], scenario.accepted, len(periods))

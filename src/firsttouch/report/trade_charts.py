@@ -44,12 +44,12 @@ def _closed_trades(scenario: Scenario) -> pl.DataFrame:
     positions = scenario.backtest.positions.drop_nulls("exit_time")
     taken = positions["trade"].to_numpy()
     rows = candidates.tested_rows[taken]
-    trades = candidates.tested[taken].with_columns(pl.col("barrier").cast(pl.String), row=rows)
+    trades: pl.DataFrame = candidates.tested[taken].with_columns(pl.col("barrier").cast(pl.String), row=rows)
     if not scenario.backtest.ruined:
         return trades
     last = panel.locate(panel.codes[rows], positions["exit_time"], "positions", "before")
     held, price = pl.Series(last - rows), pl.Series(panel.close[last])
-    ending = {
+    ending: dict[str, pl.Series | pl.Expr] = {
         "bars_held": held,
         "exit_price": price,
         "barrier": pl.lit("ruin"),
