@@ -11,7 +11,7 @@ from timing import best_time, print_machine, print_table, seconds
 
 import firsttouch as ft
 from firsttouch.portfolio import open_market, prepare_trades, run_portfolio
-from firsttouch.verdict import Scenario, judge, max_t_test, random_filter_equity
+from firsttouch.verdict import Filtered, judge, max_t_test, random_filter_equity
 
 CASH, FEE = 100_000, 0.0001
 
@@ -73,7 +73,7 @@ def stages():
     sizes, trials = random.random((6, len(trades))) < 0.5, random.normal(0, 0.01, (940, 2000))
     primary = run_portfolio(prepared).returns
     scenarios = [
-        Scenario("", prepared, size, run_portfolio(prepared, size).returns, primary) for size in sizes
+        Filtered("", prepared, size, run_portfolio(prepared, size).returns, primary) for size in sizes
     ]
     calls = {
         "one more backtest of prepared trades": lambda: run_portfolio(prepared, sizes[0]).returns,
