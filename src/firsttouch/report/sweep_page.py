@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from firsttouch.plot.style import BLUE, GREEN, GREY, RED, escape
-from firsttouch.report.charts import PALE, axis, figure
+from firsttouch.plot.style import BLUE, GREEN, GREY, RED, SKY, escape
+from firsttouch.report.charts import axis, figure
 from firsttouch.report.settings_section import settings_section
 from firsttouch.report.shell import Chart, Section, Table, render
 from firsttouch.report.summary_table import COLUMNS
@@ -102,7 +102,8 @@ def value_text(value: Any) -> str:
 def _heat_maps(trials: pl.DataFrame, varied: Sequence[str]) -> list[Chart]:
     """A map for each pair of the settings that matter most."""
     scored = trials.drop_nulls("sharpe")
-    if scored.is_empty() or not varied:
+    varied = [name for name in varied if scored[name].n_unique() > 1]
+    if not varied:
         return []
     spread = {
         name: np.ptp(scored.group_by(name).agg(pl.col("sharpe").mean())["sharpe"].to_numpy())
@@ -134,7 +135,10 @@ def _heat_map(trials: pl.DataFrame, names: Sequence[str]) -> Chart:
         "hovertext": [[_hover(names, cell) for cell in row] for row in cells],
         "hovertemplate": "%{hovertext}<br>Sharpe %{z:.2f}<extra></extra>",
         "hoverongaps": False,
-        "colorscale": [[0, "#F7FAFC"], [0.5, PALE], [1, BLUE]],
+        "colorscale": [[0, "#F7FAFC"], [1, SKY]],
+        # One scale for all maps, so that a setting that hardly matters looks flat.
+        "zmin": trials["sharpe"].min(),
+        "zmax": trials["sharpe"].max(),
         "colorbar": {"thickness": 10, "outlinewidth": 0},
         "texttemplate": "%{z:.2f}" if len(means) <= _MOST_WRITTEN_CELLS and len(across) <= 12 else "",
         "xgap": 1,

@@ -84,6 +84,7 @@ def _run_groups(client: Any, name: str, groups: list[list[Trial]], finish: Finis
             raise FirstTouchError(
                 f"The cluster failed ({explain(error)}). Run the sweep again to carry on."
             ) from None
+        future.release()  # or Dask would compute it again if its worker died
         finish(trial, outcome)
         left[group] -= 1
         if not left[group]:

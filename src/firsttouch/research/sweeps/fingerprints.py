@@ -182,5 +182,5 @@ def _library(module: str | None) -> str | None:
 def _is_installed(origin: str | None) -> bool:
     if origin is None or origin in ("built-in", "frozen"):
         return origin is not None
-    homes = (_PACKAGE, sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
+    homes = (str(_PACKAGE), sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
     return any(Path(origin).resolve().is_relative_to(Path(home).resolve()) for home in homes)

@@ -90,7 +90,7 @@ class _Processes:
             left, deaths = deque(enumerate(self.groups[group])), 0
             while left and deaths < _ATTEMPTS:
                 try:
-                    outcome = self._submit(worker, group, left[0][0]).result()
+                    *_, outcome = (future.result() for future in self._submit(worker, group, left[0][0]))
                 except BrokenProcessPool:
                     deaths += 1
                     with self.lock:
@@ -106,15 +106,20 @@ class _Processes:
         with self.lock:
             return self.waiting.popleft() if self.waiting else None
 
-    def _submit(self, worker: int, group: int, position: int) -> Any:
+    def _submit(self, worker: int, group: int, position: int) -> list[Any]:
+        """The future of a trial, after that of sending the data if the worker is new."""
+        sent = []
         with self.lock:
             if self.stopped:
                 raise BrokenProcessPool
             if worker not in self.pools:
                 threads = dict.fromkeys(("NUMBA_NUM_THREADS", "POLARS_MAX_THREADS"), str(self.threads))
                 self.pools[worker] = ProcessPoolExecutor(1, env=threads | dict.fromkeys(_NATIVE_THREADS, "1"))
-                self.pools[worker].submit(_receive, self.packed)
-            return self.pools[worker].submit(_run_in_worker, group, position, group >= self.first_threaded)
+                sent.append(self.pools[worker].submit(_receive, self.packed))
+            return [
+                *sent,
+                self.pools[worker].submit(_run_in_worker, group, position, group >= self.first_threaded),
+            ]
 
 
 def _receive(packed: bytes) -> None:

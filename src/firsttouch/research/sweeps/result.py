@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from html import escape
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ from firsttouch.research.sweeps.store import check_folder
 from firsttouch.research.sweeps.trials import Trial
 from firsttouch.research.sweeps.workbench import Outcome
 from firsttouch.settings import Settings
+from firsttouch.settings.model import TABLES
 from firsttouch.strategy.folder import publishing, write_manifest
 
 _ROWS_IN_TEXT = 10
@@ -57,6 +59,8 @@ class Sweep:
     _times: pl.Series
     _returns: dict[int, Any]
     _origin: Origin
+    _shown: Settings
+    """The resolved settings of the winner, or else of the top trial."""
 
     @classmethod
     def of(
@@ -78,6 +82,9 @@ class Sweep:
                 "imports or holds something that could change unseen."
             )
         best = table["deflated_sharpe"][0]
+        shown = next(trial for trial in trials if trial.number == (ranking.winner or table["trial"][0]))
+        given = _settings_of(grid, shown.number)
+        sources = {name: getattr(given, name) for name in ("bars", *TABLES)}
         return cls(
             ranking.answer,
             None
@@ -93,6 +100,7 @@ class Sweep:
             data.market.times,
             {number: outcomes[number].returns for number in numbers},
             Origin(data.kind, None, data.time_dtype),  # type: ignore[arg-type]
+            shown.plan.settings.model_copy(update=sources),
         )
 
     @cached_property
@@ -112,14 +120,13 @@ class Sweep:
             raise SettingError(
                 f"There is no trial {trial}. They are numbered from 1 to {len(self._table):,}."
             )
-        return self._grid.settings(list(self._grid.choices())[trial - 1])
+        return _settings_of(self._grid, trial)
 
     def report(self) -> str:
         """The report, as one HTML page that needs no network."""
         told = {"answer": self.answer, "heading": self.heading, "luck": self._luck}
         winner = self.winner["trial"] if self.winner else None
-        best = self.settings(winner or self._table["trial"][0])
-        return sweep_page(self._table, self._varied, winner, best, self.notes, **told)
+        return sweep_page(self._table, self._varied, winner, self._shown, self.notes, **told)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write `trials.csv`, `report.html` and `manifest.json`, in place of an earlier sweep's."""
@@ -172,6 +179,10 @@ def failure_notes(errors: Mapping[int, str]) -> list[str]:
     ]
     rest = sum(len(numbers) for numbers in list(causes.values())[_CAUSES_TOLD:])
     return notes[:_CAUSES_TOLD] + ([f"{_counted(rest, 'other trial')} failed too."] if rest else [])
+
+
+def _settings_of(grid: Grid, trial: int) -> Settings:
+    return grid.settings(next(islice(grid.choices(), trial - 1, None)))
 
 
 def _heading(trials: list[Trial], count: int, reused: int | None) -> str:

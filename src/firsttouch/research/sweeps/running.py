@@ -73,7 +73,7 @@ def run_sweep(grid: Grid, out: Any, workers: int | None, scheduler: str | None, 
         raise SettingError("Give workers or scheduler, not both: a cluster uses all the workers that it has.")
     if folder is not None:
         check_folder(folder)
-    store, resolver = folder and Store(folder), Resolver(grid)
+    store, resolver = None if folder is None else Store(folder), Resolver(grid)
     with _connection(scheduler) as client:
         trials, outcomes, errors = _make_trials(resolver, store)
         reused = len(outcomes)
@@ -131,7 +131,7 @@ def _make_trials(
     for number, choice in enumerate(choices, 1):
         try:
             trials.append(resolver.trial(number, choice))
-        except (FirstTouchError, OSError) as error:
+        except Exception as error:  # a user's code can raise anything
             errors[number] = error
             continue
         if len(choices) * (closes := len(trials[0].plan.data.market)) > MOST_RETURNS:
@@ -145,7 +145,7 @@ def _make_trials(
             continue
         try:
             resolver.audit(trial)
-        except FirstTouchError as error:
+        except Exception as error:
             errors[trial.number] = error
     if len(errors) == len(choices):
         raise errors[1]

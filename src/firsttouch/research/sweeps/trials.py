@@ -4,7 +4,6 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from firsttouch.errors import FirstTouchError
 from firsttouch.research.sweeps.fingerprints import Fingerprint, installation
 from firsttouch.research.sweeps.grid import Grid
 from firsttouch.settings import Settings
@@ -55,7 +54,7 @@ class Resolver:
         plan = make_plan(settings, data, audited=True)
         of_functions = of_data, choice["primary"], settings.per_symbol
         answers = self._once(("answers", of_functions), lambda: _answers(plan))
-        plain = tuple((name, repr(value)) for name, value in plan.settings if name not in _HASHED_APART)
+        plain = repr([(name, value) for name, value in plan.settings if name not in _HASHED_APART])
         key = Fingerprint(
             installation(), plain, answers, *(one.text for one in (data_print, *code_prints))
         ).text
@@ -118,7 +117,7 @@ class Resolver:
         if key not in self._known:
             try:
                 self._known[key] = work()
-            except (FirstTouchError, OSError) as error:
+            except Exception as error:  # loading and calling a user's code can raise anything
                 self._known[key] = error
         if isinstance(self._known[key], Exception):
             raise self._known[key].with_traceback(None)

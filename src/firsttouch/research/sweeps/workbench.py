@@ -128,4 +128,7 @@ def pack(groups: list[list[Trial]], modules: Collection[str]) -> bytes:
 
 def unpack(packed: bytes) -> Workbench:
     """A workbench from what this sweep's own `pack` sent."""
-    return Workbench(pickle.loads(packed))
+    try:
+        return Workbench(pickle.loads(packed))
+    except Exception as error:  # such as a library of the user's that this worker lacks
+        raise SettingError(f"A worker cannot load your function or model ({explain(error)}).") from None

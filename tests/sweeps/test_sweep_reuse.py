@@ -1,0 +1,142 @@
+import functools
+import sys
+import threading
+
+import polars as pl
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sweeps.small import QUICK, fits, market, small_sweep, spy
+
+import firsttouch as ft
+from firsttouch.frames.user_functions import load_function
+from firsttouch.research.sweeps.fingerprints import Fingerprint
+
+UNFILTERED = {"refit": "none", "horizon": 5}
+
+
+def test_a_rerun_trains_nothing_and_a_larger_grid_reuses_the_smaller(tmp_path):
+    first = small_sweep({"keep": [0.3, 0.6]}, model=spy(tmp_path), out=tmp_path / "out")
+    assert fits(tmp_path)
+    again = small_sweep({"keep": [0.3, 0.6]}, model=spy(tmp_path), out=tmp_path / "out")
+    assert (first.reused, again.reused, fits(tmp_path)) == (0, 2, [])
+    assert again.trials.equals(first.trials)
+    assert small_sweep({"keep": [0.6, 0.9]}, model=spy(tmp_path), out=tmp_path / "out").reused == 1
+
+
+def test_changed_data_or_settings_are_run_again(tmp_path):
+    file, out = tmp_path / "bars.parquet", {"out": tmp_path / "out"} | UNFILTERED
+    market().write_parquet(file)
+    small_sweep(bars=file, **out)
+    assert small_sweep(bars=file, **out).reused == 1
+    assert small_sweep(bars=file, **out, slippage=1e-9).reused == 0
+    assert small_sweep(bars=file, **out, benchmark=market().filter(symbol="S01")).reused == 0
+    market().with_columns(market()["volume"].clone().scatter(700, 1)).write_parquet(file)
+    assert small_sweep(bars=file, **out).reused == 0
+
+
+def test_a_function_is_run_again_when_it_or_a_file_that_it_reads_changes(tmp_path):
+    rule, level = tmp_path / "rule.py", tmp_path / "level.txt"
+    rule.write_text(
+        f"def rule(bars):\n    return bars['close'] / bars['open'] > float(open({str(level)!r}).read())\n"
+    )
+    level.write_text("1.0")
+
+    def reused():
+        return small_sweep(primary=f"{rule}:rule", out=tmp_path / "out", **UNFILTERED).reused
+
+    assert (reused(), reused()) == (0, 1)
+    level.write_text("1.01")
+    assert (reused(), reused()) == (0, 1)
+    rule.write_text(rule.read_text().replace(">", "<"))
+    assert reused() == 0
+
+
+def test_a_function_that_holds_what_cannot_be_seen_is_never_reused(tmp_path):
+    lock = threading.Lock()
+
+    def rule(bars):
+        with lock:
+            return bars["close"] > bars["open"]
+
+    runs = [small_sweep(primary=rule, out=tmp_path, **UNFILTERED) for _ in range(2)]
+    assert runs[1].reused == 0
+    assert "cannot be reused" in runs[1].notes[0]
+    with pytest.raises(ft.SettingError, match="cannot be sent to workers"):
+        small_sweep({"stop": [0.01, 0.02]}, primary=rule, workers=2)
+
+
+def typed(source):
+    """What a notebook's cell defines, which has no file."""
+    space = {
+        "__name__": "__main__",
+        "functools": functools,
+        "LogisticRegression": LogisticRegression,
+        "pl": pl,
+    }
+    exec(source, space)
+    return space["it"]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def it(x): return x * {}",
+        "def it(x, by={}): return x * by",
+        "BY = [{}]\ndef it(x): return [x * BY[0] for _ in x]",
+        "it = (lambda by: lambda x: x * by)({})",
+        "it = functools.partial(lambda x, by: x * by, by={})",
+        "@functools.cache\ndef by(): return {}\ndef it(x): return x * by()",
+        "@functools.singledispatch\ndef it(x): return x * {}",
+        "BY = pl.col('close') * {}\ndef it(x): return BY",
+        "BY = pl.DataFrame(dict(a=[{}]))\ndef it(x): return BY",
+        "it = LogisticRegression(C={})",
+        "class It(LogisticRegression):\n  def fit(self, X, y): return super().fit(X * {}, y)\nit = It()",
+        "class It:\n  @property\n  def by(self): return {}\nit = It()",
+    ],
+)
+def test_any_edit_of_code_changes_its_fingerprint(source):
+    prints = [Fingerprint(typed(source.format(number))) for number in (2, 2, 3)]
+    assert not prints[0].sure or prints[0].text == prints[1].text != prints[2].text
+    assert prints[0].sure or "singledispatch" in source
+
+
+def test_code_inside_a_pipeline_or_a_neighbouring_file_counts(tmp_path):
+    pipelines = [make_pipeline(FunctionTransformer(typed(f"it = lambda x: x * {n}"))) for n in (2, 3)]
+    assert Fingerprint(pipelines[0]).text != Fingerprint(pipelines[1]).text
+    (tmp_path / "rule.py").write_text("import sweep_neighbour as near\ndef rule(bars): return near.LEVEL\n")
+    prints = []
+    for level in (1, 100):
+        (tmp_path / "sweep_neighbour.py").write_text(f"LEVEL = {level}\n")
+        prints.append(Fingerprint(load_function(f"{tmp_path / 'rule.py'}:rule")))
+        del sys.modules["sweep_neighbour"]
+    assert prints[0].text != prints[1].text
+    assert "sweep_neighbour" in prints[0].modules
+
+
+def test_code_that_imports_evaluates_or_reads_is_noticed():
+    assert not Fingerprint(typed("def it(x):\n  import my_levels")).sure
+    assert not Fingerprint(typed("def it(x): return eval('BY')")).sure
+    assert Fingerprint(typed("def it(x):\n  import numpy")).sure
+    assert Fingerprint(typed("def it(x): return pl.read_csv('a.csv')")).reads
+
+
+def test_a_damaged_trial_is_run_again(tmp_path):
+    first = small_sweep({"slots": [1, 2, 3]}, out=tmp_path, **UNFILTERED)
+    cut, empty, _ = (tmp_path / "finished").glob("*.npz")
+    cut.write_bytes(cut.read_bytes()[:500])
+    empty.write_bytes(b"")
+    again = small_sweep({"slots": [1, 2, 3]}, out=tmp_path, **UNFILTERED)
+    assert again.reused == 1
+    assert again.trials.equals(first.trials)
+
+
+def test_files_that_no_sweep_wrote_are_left_alone(tmp_path):
+    (tmp_path / "trials.csv").write_text("mine")
+    with pytest.raises(ft.SettingError, match=r"already has trials\.csv"):
+        small_sweep(out=tmp_path)
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("trials.csv", "mine")]
+    ft.study(market(), primary="macd", refit="none", out=tmp_path / "study", **QUICK)
+    with pytest.raises(ft.SettingError, match="holds a saved study"):
+        small_sweep(out=tmp_path / "study")

@@ -1,0 +1,164 @@
+import os
+import socket
+import subprocess
+import sys
+import time
+
+import polars as pl
+import psutil
+import pytest
+from distributed import Client, LocalCluster
+from sweeps.small import fits, market, small_sweep, spy
+
+import firsttouch as ft
+
+LEVELS = """
+import os
+
+class Level:
+    def __setstate__(self, state):
+        vars(self).update(state)
+        with open({log!r}, "a") as log:
+            print(os.getpid(), file=log)
+
+level = Level()
+level.value = 1.0
+"""
+
+
+def spies(folder):
+    return {"model": [spy(folder, name) for name in ("one", "two", "three")], "keep": [0.3, 0.6]}
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+@pytest.fixture(scope="module")
+def alone(tmp_path_factory):
+    """The result on one thread, and the model of each of its fits."""
+    folder = tmp_path_factory.mktemp("alone")
+    return small_sweep(spies(folder), workers=1), sorted(model for _, model in fits(folder))
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        processes=True,
+        host="127.0.0.1",
+        scheduler_port=0,
+        dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
+        local_directory=str(tmp_path_factory.mktemp("dask")),
+    ) as started:
+        yield started
+
+
+def test_processes_give_the_same_result_though_one_is_killed(tmp_path, alone):
+    (tmp_path / "die").touch()
+    result, done = small_sweep(spies(tmp_path), workers=2), fits(tmp_path)
+    assert result.trials.equals(alone[0].trials)
+    assert len({pid for pid, _ in done} - {os.getpid()}) == 3
+    assert len(done) == len(alone[1]) + 1
+
+
+def test_a_trial_that_keeps_killing_its_worker_fails_alone(tmp_path, monkeypatch):
+    monkeypatch.setattr("firsttouch.research.sweeps.local._ATTEMPTS", 1)
+    (tmp_path / "die").touch()
+    trials = small_sweep({"model": [spy(tmp_path), spy(tmp_path, "three")]}, workers=2).trials
+    assert trials["error"][0] is None
+    assert "worker died" in trials["error"][1]
+
+
+def test_a_killed_command_carries_on_and_leaves_no_worker(tmp_path, alone, command):
+    market().write_parquet(tmp_path / "bars.parquet")
+    settings = 'bars = "bars.parquet"\nstart = 2016-04-01\nn_splits = 2\n'
+    (tmp_path / "grid.toml").write_text(
+        settings + "[grid]\n" + "".join(f"{k} = {v}\n" for k, v in spies(tmp_path).items())
+    )
+    (tmp_path / "wait").touch()
+    out, arguments = tmp_path / "grid-results", ["sweep", str(tmp_path / "grid.toml")]
+    with subprocess.Popen([sys.executable, "-m", "firsttouch", *arguments, "--workers", "2"]) as process:
+        try:
+            wait_for(
+                lambda: (
+                    process.poll() is not None
+                    or ((tmp_path / "waiting").exists() and len(list(out.glob("finished/*.npz"))) == 4)
+                )
+            )
+            children = psutil.Process(process.pid).children()
+        finally:
+            process.kill()
+
+    def ended(child):
+        try:
+            return child.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    wait_for(lambda: all(map(ended, children)))
+    (tmp_path / "wait").unlink()
+    fits(tmp_path)
+    ran = command(*arguments)
+    assert (ran.code, "4 reused" in ran.out) == (0, True)
+    assert sorted(model for _, model in fits(tmp_path)) == [model for model in alone[1] if model == 3]
+    assert pl.read_csv(out / "trials.csv")["sharpe"].equals(alone[0].trials["sharpe"])
+
+
+def test_a_cluster_gives_the_same_result_though_a_worker_is_killed(tmp_path, alone, cluster):
+    (tmp_path / "die").touch()
+    result = small_sweep(spies(tmp_path), scheduler=cluster.scheduler_address)
+    done = fits(tmp_path)
+    assert result.trials.equals(alone[0].trials)
+    assert len({pid for pid, _ in done} - {os.getpid()}) >= 2
+    assert not (tmp_path / "die").exists()
+    assert sorted(model for _, model in done if model < 3) == [model for model in alone[1] if model < 3]
+
+
+def test_workers_get_the_data_once_and_need_none_of_the_users_files(tmp_path, cluster, monkeypatch):
+    from firsttouch.research.sweeps import cluster as module
+
+    market().write_parquet(tmp_path / "bars.parquet")
+    (tmp_path / "sweep_levels.py").write_text(LEVELS.format(log=str(tmp_path / "arrivals.log")))
+    (tmp_path / "rule.py").write_text(
+        "import sweep_levels\ndef rule(bars): return bars['close'] / bars['open'] > sweep_levels.level.value\n"
+    )
+    settings = {"bars": tmp_path / "bars.parquet", "primary": f"{tmp_path / 'rule.py'}:rule"}
+    grid = {"horizon": [3, 5], "min_return": [0, 50]}
+    here, pack = small_sweep(grid, **settings), module.pack
+
+    def pack_and_remove(*arguments):
+        for name in ("bars.parquet", "rule.py", "sweep_levels.py"):
+            (tmp_path / name).unlink()
+        return pack(*arguments)
+
+    monkeypatch.setattr(module, "pack", pack_and_remove)
+    with Client(cluster, set_as_default=False) as client:
+        client.wait_for_workers(2)
+        there = small_sweep(grid, **settings, scheduler=cluster.scheduler_address)
+        plugins = client.run(lambda dask_worker: list(dask_worker.plugins))
+    assert there.trials.equals(here.trials)
+    assert there.trials["error"].null_count() == 2
+    arrivals = (tmp_path / "arrivals.log").read_text().split()
+    assert len(arrivals) == len(set(arrivals)) == 2
+    assert "firsttouch" not in str(plugins)
+
+
+def test_a_scheduler_that_does_not_answer_is_a_clear_error(monkeypatch):
+    monkeypatch.setattr("firsttouch.research.sweeps.cluster._SECONDS_TO_CONNECT", 0.3)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        with pytest.raises(ft.SettingError, match=f"No Dask scheduler answers at {address}"):
+            small_sweep(scheduler=address)
+
+
+def test_a_missing_extra_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(ft.FirstTouchError, match=r'pip install "\.\[dask\]"'):
+        small_sweep(scheduler="unused")
