@@ -8,7 +8,9 @@ python benchmarks/verdict.py power [MARKETS]     MARKETS for each size of edge
 import sys
 
 import numpy as np
+import polars as pl
 from joblib import Parallel, delayed
+from scipy.signal import lfilter
 from timing import print_table
 
 import firsttouch as ft
@@ -23,12 +25,27 @@ NO_EDGE = {
     "closes only, 1% bid-ask bounce": {"closes_only": True, "bounce": 0.01},
     "one symbol": {"symbols": 1},
 }
-EDGES = (0.0, 0.04, 0.06, 0.08, 0.1, 0.12, 0.15)
+SHOWN_EDGES, LEARNED_EDGES = (0.02, 0.04, 0.06, 0.08, 0.1, 0.12), (0.05, 0.1)
+
+
+def with_shown_edge(bars, edge, seed):
+    """Adds to each return a state with a half-life of 20 bars, and gives that state as a feature."""
+    shape, memory = (bars["symbol"].n_unique(), -1), 0.5 ** (1 / 20)
+    shocks = np.random.default_rng([seed, 1]).normal(size=len(bars)).reshape(shape)
+    state = lfilter([np.sqrt(1 - memory**2)], [1, -memory], shocks)
+    growth = np.exp(edge * 0.018 * (state.cumsum(axis=1) - state)).ravel()
+    features = bars.select("time", "symbol", state=state.ravel())
+    return bars.with_columns(pl.col("open", "high", "low", "close") * growth), {"features": features}
 
 
 def outcome(market, tested, settings):
     """Whether any scenario helps, whether any hurts, and the first one's change in Sharpe ratio."""
+    market = dict(market)
+    shown = market.pop("shown_edge", None)
     bars = ft.simulate(**market)
+    if shown is not None:
+        bars, own = with_shown_edge(bars, shown, market["seed"])
+        settings = settings | own | {"standard_features": False}
     start = bars["time"].unique().sort()[-tested]
     summary = ft.study(bars, start=start, seed=market["seed"], progress=False, **settings).summary
     verdicts = summary["verdict"].to_list()
@@ -54,10 +71,10 @@ def false_alarms(count, size, tested, settings, first_seed):
     print_table(("Market with no edge", "Studies", "Any helps", "Any hurts"), rows)
 
 
-def power(count):
+def power(count, kind, edges):
     rows = []
-    for edge in EDGES:
-        found = outcomes({"edge": edge}, range(200_000, 200_000 + count), TESTED_BARS, ONE_SCENARIO)
+    for edge in edges:
+        found = outcomes({kind: edge}, range(200_000, 200_000 + count), TESTED_BARS, ONE_SCENARIO)
         gain = f"{found[:, 2].mean():+.2f} ± {found[:, 2].std() / np.sqrt(count):.2f}"
         rows.append((edge, gain, count, share(found[:, 0])))
     print_table(("Planted edge", "Mean change in Sharpe ratio", "Studies", "Helps"), rows)
@@ -68,8 +85,10 @@ def main(part, count=None):
         false_alarms(int(count or 50), {}, TESTED_BARS, ONE_SCENARIO, 0)
     elif part == "eight":
         false_alarms(int(count or 35), {"symbols": 10, "bars": 1250}, 252, {}, 100_000)
+    elif part == "power":
+        power(int(count or 60), "shown_edge", SHOWN_EDGES)
     else:
-        power(int(count or 50))
+        power(int(count or 40), "edge", LEARNED_EDGES)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,12 @@
+import os
 from dataclasses import dataclass
 
 import pytest
 
 from firsttouch.cli import main
+
+# Test processes run side by side, where OpenMP threads that spin while they wait slow them all.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 @dataclass

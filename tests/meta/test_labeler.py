@@ -179,3 +179,8 @@ def test_open_trades_are_not_trained_on():
 def test_weights_without_trades_say_what_to_pass():
     with pytest.raises(ft.SettingError, match="trades=trades"):
         ft.MetaLabeler(weights="payoff").fit(*PAST[:2])
+
+
+@pytest.mark.parametrize("keep", [0, 1])
+def test_keeping_none_or_all_holds_for_scores_beyond_any_seen(keep):
+    assert fitted(keep=keep).predict(5 * FUTURE[0]).mean() == keep

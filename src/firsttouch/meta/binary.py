@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d, validate_data
 
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError
@@ -20,9 +21,27 @@ class BinaryClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.classifier_tags.multi_class = False
         return tags
 
+    def _checked(self, X: Any, *, reset: bool = False, finite: bool = True) -> Array:
+        """The features as float32. scikit-learn's own check costs more than a daily refit, so a fit one skips it."""
+        is_array = type(X) is np.ndarray and X.dtype == np.float32 and X.ndim == 2 and len(X) > 0
+        fits = (
+            is_array
+            and not reset
+            and X.shape[1] == self.n_features_in_
+            and not hasattr(self, "feature_names_in_")
+        )
+        if not (fits and (not finite or np.isfinite(X).all())):
+            X = validate_data(self, X, dtype=np.float32, ensure_all_finite=finite, reset=reset)
+        return np.asarray(X)
+
     def _learn_classes(self, labels: Any) -> None:
         classes = np.unique(labels)
-        check_classification_targets(classes)
+        if classes.dtype.kind == "f" and not np.isfinite(classes).all():
+            raise DataError(
+                "y contains NaN or infinity. Drop the open trades, or give a MetaLabeler its trades."
+            )
+        if classes.dtype.kind not in "biu":
+            check_classification_targets(classes)
         if len(classes) > 2:
             raise DataError(
                 f"Only binary classification is supported, and there are {len(classes)} classes. "
@@ -31,6 +50,16 @@ class BinaryClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if len(classes) < 2:
             raise DataError("The labels hold one class only. Use more trades, or another label rule.")
         self.classes_ = classes
+
+
+def checked_labels(y: Any, count: int) -> Array:
+    """One label a row."""
+    if y is None:
+        raise DataError("This estimator requires y to be passed, but the target y is None.")
+    labels = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
+    if len(labels) != count:
+        raise DataError(f"Found inconsistent numbers of samples: {count:,} rows and {len(labels):,} labels.")
+    return np.asarray(labels)
 
 
 def both_chances(chance: Array) -> Array:

@@ -6,13 +6,13 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError, check_choice, check_count
 from firsttouch.frames import to_polars
 from firsttouch.frames.times import DAY, tick_length, to_ticks
-from firsttouch.meta.binary import BinaryClassifier, both_chances, checked_weights
+from firsttouch.meta.binary import BinaryClassifier, both_chances, checked_labels, checked_weights
 from firsttouch.meta.calibration import CALIBRATIONS, learn_calibration
 from firsttouch.meta.held_out import held_out_scores, memorised
 from firsttouch.meta.models import fit_model, model_scores
@@ -42,7 +42,8 @@ def accepts(probability: Array, percentile: Array, keep: float | None, threshold
     """Whether each signal passes the cutoff."""
     if threshold is not None:
         return probability > threshold
-    return percentile >= 1 - (DEFAULT_KEEP if keep is None else keep)
+    keep = DEFAULT_KEEP if keep is None else keep
+    return (percentile >= 1 - keep) & (keep > 0)
 
 
 @dataclass(frozen=True)
@@ -171,7 +172,7 @@ class MetaLabeler(BinaryClassifier):
     def assess(self, X: Any) -> Assessment:
         """The score, the probability, and the score's place among the past year's."""
         check_is_fitted(self)
-        score = _mean_score(self.models_, self.preparation_.apply(self._checked(X, reset=False)))
+        score = _mean_score(self.models_, self.preparation_.apply(self._checked(X, finite=False)))
         percentile = np.searchsorted(self.recent_scores_, score) / len(self.recent_scores_)
         return Assessment(score, self._probability(score), percentile)
 
@@ -205,20 +206,16 @@ class MetaLabeler(BinaryClassifier):
         if not has_trades and (self.weights not in (None, "none") or self.decay is not None or self.bagging):
             raise SettingError("weights, decay and bagging need the trades: call fit(X, y, trades=trades).")
 
-    def _checked(self, X: Any, *, reset: bool) -> Array:
-        return np.asarray(validate_data(self, X, dtype=np.float32, ensure_all_finite=False, reset=reset))
-
     def _examples(
         self, X: Any, y: Any, sample_weight: Any, trades: pl.DataFrame | None, reset: bool
     ) -> _Examples:
-        features = self._checked(X, reset=reset)
-        if y is None:
-            raise DataError("MetaLabeler requires y to be passed, but the target y is None.")
-        y = column_or_1d(y, warn=True)
-        check_consistent_length(features, y, trades)
+        features = self._checked(X, reset=reset, finite=False)
+        y = checked_labels(y, len(features))
+        if trades is not None and len(trades) != len(y):
+            raise DataError(
+                f"There are {len(trades):,} trades for {len(y):,} rows of features. Give one row a trade."
+            )
         y = y if trades is None else y.astype(np.float64, copy=False)
-        if y.dtype.kind == "f" and trades is None and not np.isfinite(y).all():
-            raise DataError("y contains NaN or infinity. Drop the open trades, or pass trades= too.")
         rows = np.arange(len(y)) if trades is None else np.flatnonzero(~np.isnan(y))
         labels = y if trades is None else y[rows].astype(np.int8)
         if reset:

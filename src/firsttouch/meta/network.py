@@ -6,12 +6,12 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from firsttouch.compiled import Array, frozen
 from firsttouch.errors import SettingError, check_count
 from firsttouch.meta import network_kernels
-from firsttouch.meta.binary import BinaryClassifier, both_chances, checked_weights
+from firsttouch.meta.binary import BinaryClassifier, both_chances, checked_labels, checked_weights
 
 _USUAL_EPOCHS, _LEAST_STEPS = 5, 200
 _MASK_POOL = 1 << 13
@@ -61,7 +61,8 @@ class Network(BinaryClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train from fresh weights."""
-        X, y = validate_data(self, X, y, dtype=np.float32)
+        X = self._checked(X, reset=True)
+        y = checked_labels(y, len(X))
         self._start(y)
         features, labels, weights = self._training_rows(X, y, sample_weight)
         usual = max(_USUAL_EPOCHS, ceil(_LEAST_STEPS / ceil(len(labels) / self.batch_size)))
@@ -71,7 +72,8 @@ class Network(BinaryClassifier):
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Go on training with one pass over these rows."""
         fresh = not hasattr(self, "state_")
-        X, y = validate_data(self, X, y, dtype=np.float32, reset=fresh)
+        X = self._checked(X, reset=fresh)
+        y = checked_labels(y, len(X))
         if fresh:
             self._start(y if classes is None else classes)
         return self._train(*self._training_rows(X, y, sample_weight), epochs=1)
@@ -79,7 +81,7 @@ class Network(BinaryClassifier):
     def decision_function(self, X: Any) -> Array:
         """The log-odds of the second class."""
         check_is_fitted(self)
-        features = frozen(validate_data(self, X, dtype=np.float32, reset=False), np.float32)
+        features = frozen(self._checked(X), np.float32)
         logits = np.empty(len(features))
         network_kernels.predict(
             self.state_[0].copy(),
