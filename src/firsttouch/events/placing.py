@@ -132,7 +132,7 @@ def _at_times(panel: Panel, table: pl.DataFrame, index: Any, between: Literal["b
         )
     keys = [_like_bars(times, panel.time).alias("time")]
     if panel.symbols is not None:
-        keys.append(panel.symbols.gather(codes))
+        keys.append(panel.symbols[codes])
     if index is None and panel.origin.index is not None:
         index = panel.origin.index[rows if panel.input_rows is None else panel.input_rows[rows]]
         index = index.to_flat_index().where(rows >= 0) if (rows < 0).any() else index

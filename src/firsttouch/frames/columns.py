@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
@@ -21,9 +22,9 @@ def as_series(name: str, values: pl.Series | Column | NDArray[Any]) -> pl.Series
         return values.alias(name)
     if not isinstance(values, Column):
         return pl.Series(name, values, nan_to_null=True)
-    series = pl.Series(name, values.values)
     if isinstance(values.dtype, pl.Enum):
-        return pl.Series(name, values.dtype.categories, values.dtype).gather(series)
+        return pl.Series(name, values.dtype.categories, values.dtype)[values.values]
+    series = pl.Series(name, values.values.astype(np.int32) if values.dtype == pl.Date else values.values)
     if values.known is not None and not values.known.all():
-        series = series.zip_with(pl.Series(values.known), series.clear(1))
+        series = series.zip_with(pl.Series(values.known), pl.Series([None], dtype=series.dtype))
     return series if series.dtype == values.dtype else series.cast(values.dtype)

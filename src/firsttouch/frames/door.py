@@ -10,6 +10,7 @@ import polars as pl
 from narwhals import dependencies
 from numpy.typing import NDArray
 
+from firsttouch.compiled import in_threads
 from firsttouch.errors import DataError
 from firsttouch.frames import pandas_door
 from firsttouch.frames.columns import Column, as_series
@@ -29,15 +30,36 @@ class Origin:
     def table(self, frame: pl.DataFrame, rows: NDArray[Any] | slice | None = None) -> Any:
         """`frame` in the caller's kind. For pandas, `rows` picks the index from the input's."""
         if self.kind == "pandas":
-            index = None if rows is None else self.index[rows]
-            return pandas_door.frame_to_pandas(frame, index, self.time_dtype)
+            return self.assemble(frame.to_dict(), None if rows is None else self.index[rows])
         return frame.to_arrow() if self.kind == "arrow" else frame
 
     def assemble(self, columns: Mapping[str, pl.Series | Column | NDArray[Any]], index: Any = None) -> Any:
         """A table of the caller's kind that takes over new arrays without copying them. NaN is null."""
+
+        def finish(name: str) -> Any:
+            if self.kind == "pandas":
+                return pandas_door.column_to_pandas(name, columns[name], self.time_dtype)
+            return as_series(name, columns[name])
+
+        some = next(iter(columns.values()), ())
+        long = len(some.values if isinstance(some, Column) else some) > 200_000
+        finished = dict(zip(columns, (in_threads if long else map)(finish, columns), strict=True))
         if self.kind == "pandas":
-            return pandas_door.columns_to_pandas(columns, index, self.time_dtype)
-        return self.table(pl.DataFrame([as_series(name, values) for name, values in columns.items()]))
+            return pandas_door.pandas_table(finished, index)
+        return self.table(pl.DataFrame(list(finished.values())))
+
+    def aligned(self, values: Any, what: str, whose: str) -> Any:
+        """A pandas Series in the order of the input's index. Anything else goes by position, as it is."""
+        index = self.index
+        if index is None or not dependencies.is_pandas_series(values) or values.index.equals(index):
+            return values
+        if values.index.is_unique and index.isin(values.index).all():
+            return values.reindex(index)
+        if values.index.equals(type(values)(range(len(index))).index):
+            return values
+        raise DataError(
+            f"{what} has another index than the {whose}. Reindex it to theirs, or pass its .to_numpy()."
+        )
 
     def column(self, values: pl.Series) -> Any:
         """One value for each row of the input, in the caller's kind."""
@@ -102,6 +124,8 @@ def to_series(values: Any, what: str) -> pl.Series:
 
 def to_floats(values: pl.Series, what: str) -> NDArray[np.float64]:
     """A numeric column as float64, with NaN for null."""
+    if values.dtype == pl.Float64:
+        return values.to_numpy()
     if not (values.dtype.is_numeric() or values.dtype in (pl.Boolean, pl.Null)):
         numbers = values.cast(pl.String, strict=False).cast(pl.Float64, strict=False)
         unread = values.filter(numbers.is_null() & values.is_not_null())

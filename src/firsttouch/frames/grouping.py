@@ -5,7 +5,9 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from firsttouch.compiled import Array, frozen, kernel
+from firsttouch.compiled import Array, frozen, kernel, share_out
+
+_SAMPLE = 16_384
 
 
 def group_rows(symbol: pl.Series, *, by_name: bool = False) -> tuple[pl.Series, Array, Array | None]:
@@ -13,37 +15,74 @@ def group_rows(symbol: pl.Series, *, by_name: bool = False) -> tuple[pl.Series, 
 
     The order is stable, and None if the rows are grouped as they stand. With `by_name`, symbols are sorted.
     """
-    head = symbol.head(4096)
-    if head.rle_id().n_unique() == head.n_unique():
-        runs = symbol.rle().struct.unnest()
-        symbols = runs["value"].alias("symbol")
-        if symbols.n_unique() == len(symbols) and (not by_name or _sortable(symbols).is_sorted()):
-            return symbols, frozen(np.append(0, np.cumsum(runs["len"].to_numpy())), np.int64), None
-    symbols = symbol.unique()
-    symbols = symbols.gather(_sortable(symbols).arg_sort()).alias("symbol")
-    starts, order = _counting_sort(symbol_codes(symbol, symbols), len(symbols))
-    return symbols, frozen(starts, np.int64), order
+    if len(symbol) <= _SAMPLE or _all_differ(_runs(symbol.head(_SAMPLE))[0]):
+        symbols, starts = _runs(symbol)
+        if _all_differ(symbols) and (not by_name or _sortable(symbols).is_sorted()):
+            return symbols.alias("symbol"), frozen(starts, np.int64), None
+    symbols, codes = encode(symbol)
+    starts, order = _counting_sort(codes, len(symbols))
+    return symbols.alias("symbol"), frozen(starts, np.int64), order
+
+
+def encode(symbol: pl.Series) -> tuple[pl.Series, Array]:
+    """The distinct symbols in order of name, and each row's position among them; -1 for a null."""
+    heads, lengths = _shortened(symbol)
+    symbols = heads.unique().drop_nulls()
+    symbols = symbols[_sortable(symbols).arg_sort()]
+    return symbols, _codes(heads, lengths, symbols)
 
 
 def symbol_codes(symbol: pl.Series, symbols: pl.Series) -> Array:
     """The position of each symbol among the distinct `symbols`, or -1. They are compared as text."""
-    if symbol.dtype.is_numeric() and symbol.dtype == symbols.dtype:
-        codes = symbol.replace_strict(symbols, pl.int_range(len(symbols), eager=True), default=None)
-    else:
-        text = symbol if symbol.dtype in (pl.Categorical, pl.Enum) else symbol.cast(pl.String)
-        codes = text.cast(pl.Enum(symbols.cast(pl.String)), strict=False).to_physical()
-    return frozen(codes.cast(pl.Int32).fill_null(-1).to_numpy(), np.int32)
+    return _codes(*_shortened(symbol), symbols)
 
 
 def order_in_time(ticks: Array, starts: Array) -> Array | None:
     """The stable order that sorts each symbol's rows by time; None if they are sorted."""
-    backward = ticks[1:] < ticks[:-1]
-    backward[starts[1:-1] - 1] = False
-    if not backward.any():
+
+    def steps_back(first: int, stop: int) -> int:
+        return int(np.count_nonzero(ticks[first + 1 : stop + 1] < ticks[first:stop]))
+
+    between_symbols = np.count_nonzero(ticks[starts[1:-1]] < ticks[starts[1:-1] - 1])
+    if sum(share_out(steps_back, len(ticks) - 1, 1_000_000)) == between_symbols:
         return None
     return np.concatenate(
         [first + np.argsort(ticks[first:stop], kind="stable") for first, stop in pairwise(starts)]
     )
+
+
+def _runs(symbol: pl.Series) -> tuple[pl.Series, Array]:
+    """The symbol of each run of equal rows, and the offsets of the runs with the end of the last."""
+
+    def changes(first: int, stop: int) -> Array:
+        differs = symbol.slice(first + 1, stop - first).ne_missing(symbol.slice(first, stop - first))
+        return differs.arg_true().to_numpy() + np.int64(first + 1) if differs.any() else np.empty(0, np.int64)
+
+    starts = np.concatenate([[0], *share_out(changes, len(symbol) - 1, 500_000), [len(symbol)]])
+    return symbol[starts[:-1]] if len(starts) > 2 else symbol.head(1), starts
+
+
+def _all_differ(symbols: pl.Series) -> bool:
+    return symbols.n_unique() == len(symbols)
+
+
+def _shortened(symbol: pl.Series) -> tuple[pl.Series, Array | None]:
+    """One symbol for each run, and the runs' lengths, if they are long: comparing is quicker than hashing."""
+    if len(symbol) <= _SAMPLE or len(_runs(symbol.head(_SAMPLE))[0]) > _SAMPLE // 8:
+        return symbol, None
+    heads, starts = _runs(symbol)
+    return heads, np.diff(starts)
+
+
+def _codes(heads: pl.Series, lengths: Array | None, symbols: pl.Series) -> Array:
+    if heads.dtype.is_numeric() and heads.dtype == symbols.dtype:
+        found = heads.replace_strict(symbols, pl.int_range(len(symbols), eager=True), default=None)
+    else:
+        text = heads if heads.dtype in (pl.Categorical, pl.Enum) else heads.cast(pl.String)
+        found = text.cast(pl.Enum(symbols.cast(pl.String)), strict=False).to_physical()
+    found = found.cast(pl.Int32)
+    codes = (found.fill_null(-1) if found.has_nulls() else found).to_numpy()
+    return frozen(codes if lengths is None else codes.repeat(lengths), np.int32)
 
 
 def _sortable(symbols: pl.Series) -> pl.Series:

@@ -41,7 +41,7 @@ def as_panel(
         frame = frame.rename({"price" if "price" in frame.columns else "adj_close": "close"})
     input_length, rows = len(frame), None
     close = to_floats(frame["close"], "close")
-    lowest = close.min(initial=np.inf)
+    lowest, highest = _extent(close)
     if np.isnan(lowest):
         rows = np.flatnonzero(~np.isnan(close))
         frame = frame[rows]
@@ -74,8 +74,22 @@ def as_panel(
         input_rows=rows,
         input_length=input_length,
     )
-    panel = _checked(panel, _POSITIVE if positive is True else positive or None)
+    if panel.open is None and (panel.high is None) != (panel.low is None):
+        panel = replace(panel, high=None, low=None)
+    sound_closes = lowest > (0 if positive else -np.inf) and highest < np.inf
+    if panel.open is not None or panel.high is not None or not sound_closes:
+        panel = _checked(panel, _POSITIVE if positive is True else positive or None)
     return _adjusted(panel, adjusted_close) if adjust and adjusted_close is not None else panel
+
+
+def _extent(values: Array) -> tuple[float, float]:
+    """The lowest and the highest value; NaN if one is missing."""
+
+    def of_part(first: int, stop: int) -> tuple[float, float]:
+        return values[first:stop].min(initial=np.inf), values[first:stop].max(initial=-np.inf)
+
+    parts = np.array(share_out(of_part, len(values), 1_000_000))
+    return parts[:, 0].min(), parts[:, 1].max()
 
 
 def _all_missing(values: Array) -> bool:
@@ -117,13 +131,9 @@ def _checked(panel: Panel, positive: str | None) -> Panel:
     def is_sound(first: int, stop: int) -> bool:
         return _sound(opens[first:stop], high[first:stop], low[first:stop], close[first:stop], floor)
 
-    has_range = panel.open is not None or (panel.high is not None and panel.low is not None)
     whole = panel.high is not None and panel.low is not None
-    if not has_range:
-        panel = replace(panel, high=None, low=None)
-        if panel.close.min() > floor and panel.close.max() < np.inf:
-            return panel
-    elif whole and all(share_out(is_sound, len(panel), 500_000)):
+    closes_only = panel.open is None and not whole
+    if (whole or closes_only) and all(share_out(is_sound, len(panel), 250_000)):
         return panel
     for name in reversed(PRICES):
         values = getattr(panel, name)

@@ -1,6 +1,8 @@
 """pandas and NumPy to Polars and back. Polars' own conversions need PyArrow, which pandas users may lack."""
 
 from collections.abc import Collection, Mapping
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -8,8 +10,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from firsttouch.errors import DataError
-from firsttouch.frames.columns import as_series
+from firsttouch.frames.columns import Column, as_series
+from firsttouch.frames.grouping import encode
 from firsttouch.frames.names import plain_name, standard_names
+from firsttouch.frames.times import DAY, tick_length, to_ticks
 
 
 def series_from_numpy(values: NDArray[Any], name: str) -> pl.Series:
@@ -45,7 +49,7 @@ def series_from_pandas(values: Any, name: str) -> pl.Series:
     if dtype.kind in "iuf":
         whole = dtype.kind != "f" and not values.hasnans
         return pl.Series(name, values.to_numpy("int64") if whole else values.to_numpy(float, na_value=np.nan))
-    codes, distinct = pd.factorize(values)
+    codes, distinct = _factorized(values)
     return _decoded(codes, series_from_numpy(np.asarray(distinct), name))
 
 
@@ -67,57 +71,91 @@ def frame_from_pandas(data: Any, what: str, wanted: Collection[str] | None) -> t
     return pl.DataFrame(columns), data.index, sources["time"].dtype if "time" in sources else None
 
 
-def frame_to_pandas(frame: pl.DataFrame, index: Any, time_dtype: Any) -> Any:
-    """A Polars table as pandas, with its times in the unit and zone of `time_dtype`."""
-    return columns_to_pandas(frame.to_dict(), index, time_dtype)
-
-
-def columns_to_pandas(columns: Mapping[str, Any], index: Any, time_dtype: Any) -> Any:
-    """The same for Polars columns, `Column`s and arrays."""
+def pandas_table(arrays: Mapping[str, Any], index: Any) -> Any:
+    """A pandas table that takes over the arrays."""
     import pandas as pd
 
-    arrays = {
-        name: values
-        if isinstance(values, np.ndarray)
-        else _to_pandas_array(as_series(name, values), time_dtype)
-        for name, values in columns.items()
-    }
     return pd.DataFrame(arrays, index=index, copy=False)
 
 
-def _to_pandas_array(column: pl.Series, time_dtype: Any) -> Any:
+def column_to_pandas(name: str, column: pl.Series | Column | NDArray[Any], time_dtype: Any) -> Any:
+    """A column as an array for pandas, with times in the unit and zone of `time_dtype`."""
     import pandas as pd
 
+    if isinstance(column, np.ndarray):
+        return column
     if isinstance(column.dtype, pl.Enum):
-        codes = column.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-        return pd.Categorical.from_codes(codes, column.dtype.categories.to_list(), validate=False)
-    if column.dtype in (pl.String, pl.Categorical):
-        distinct = column.unique().drop_nulls().cast(pl.String).sort()
-        codes = column.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-        return pd.Index(distinct.to_list()).array.take(codes, allow_fill=True)
-    if column.dtype == pl.Date and time_dtype == np.dtype("O"):
-        return np.array(column.to_list(), dtype=object)
-    if column.dtype.is_integer() and column.name.endswith("time") and column.has_nulls():
+        codes = column.values if isinstance(column, Column) else _enum_codes(column)
+        categories = _categories(tuple(column.dtype.categories.to_list()))
+        return pd.Categorical.from_codes(codes, dtype=categories, validate=False)
+    if column.dtype == pl.Datetime or (column.dtype == pl.Date and time_dtype != np.dtype("O")):
+        return _pandas_times(column, time_dtype)
+    series = as_series(name, column)
+    if series.dtype in (pl.String, pl.Categorical):
+        distinct, codes = encode(series)
+        return pd.Index(distinct.to_list()).array.take(codes, allow_fill=series.has_nulls())
+    if series.dtype == pl.Date:
+        return np.array(series.to_list(), dtype=object)
+    if series.dtype.is_integer() and name.endswith("time") and series.has_nulls():
         # As floats, large whole-number times would lose their last digits.
-        known = column.fill_null(0).to_numpy(writable=True)
-        return pd.arrays.IntegerArray(known, column.is_null().to_numpy(writable=True))
-    values = column.to_numpy(writable=True)
-    if not isinstance(column.dtype, pl.Datetime):
-        return values
-    times = pd.DatetimeIndex(values, copy=False).array
-    if column.dtype.time_zone:
-        zone = getattr(time_dtype, "tz", None) or column.dtype.time_zone
-        times = times.view("i8")
-        times = pd.DatetimeIndex(
-            times, dtype=pd.DatetimeTZDtype(column.dtype.time_unit, zone), copy=False
-        ).array
-    in_seconds = str(time_dtype).startswith("datetime64[s") and not (column.dt.millisecond() > 0).any()
-    return times.as_unit("s") if in_seconds else times
+        known = series.fill_null(0).to_numpy(writable=True)
+        return pd.arrays.IntegerArray(known, series.is_null().to_numpy(writable=True))
+    return series.to_numpy(writable=True)
+
+
+def _enum_codes(column: pl.Series) -> NDArray[Any]:
+    return column.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+
+
+@lru_cache(maxsize=8)
+def _categories(names: tuple[str, ...]) -> Any:
+    import pandas as pd
+
+    return pd.CategoricalDtype(list(names))
+
+
+def _pandas_times(column: pl.Series | Column, time_dtype: Any) -> Any:
+    import pandas as pd
+
+    if isinstance(column, Column):
+        ticks, known = np.require(column.values, np.int64, "W"), column.known
+    else:
+        ticks = np.array(to_ticks(column))
+        known = column.is_not_null().to_numpy() if column.has_nulls() else None
+    dtype, tick = column.dtype, tick_length(column.dtype) or DAY
+    unit, zone = (dtype.time_unit, dtype.time_zone) if isinstance(dtype, pl.Datetime) else ("s", None)
+    if dtype == pl.Date:
+        ticks *= 86_400
+    elif str(time_dtype).startswith("datetime64[s"):
+        seconds = ticks // (10**9 // tick)
+        if np.all(seconds * (10**9 // tick) == ticks, where=True if known is None else known):
+            ticks, unit = seconds, "s"
+    if known is not None:
+        ticks[~known] = np.iinfo(np.int64).min  # NaT
+    if zone is None:
+        return ticks.view(f"M8[{unit}]")
+    zoned = pd.DatetimeTZDtype(unit, getattr(time_dtype, "tz", None) or zone)
+    return pd.DatetimeIndex(ticks, dtype=zoned, copy=False).array
+
+
+def _factorized(values: Any) -> tuple[NDArray[Any], Any]:
+    """`pd.factorize`, which for long runs of equal objects needs to hash only the first of each."""
+    import pandas as pd
+
+    if values.dtype == object and len(objects := values.to_numpy()) > 2_000:
+        with suppress(TypeError):  # pd.NA is neither equal nor unequal
+            if np.count_nonzero(objects[1:1_001] != objects[:1_000]) < 100:
+                firsts = np.flatnonzero(np.append(True, objects[1:] != objects[:-1]))
+                codes, distinct = pd.factorize(objects[firsts])
+                return codes.repeat(np.diff(firsts, append=len(objects))), distinct
+    return pd.factorize(values)  # type: ignore[no-any-return]
 
 
 def _decoded(codes: NDArray[Any], distinct: pl.Series) -> pl.Series:
+    if codes.min(initial=0) >= 0:
+        return distinct[codes]
     positions = pl.Series(codes)
-    return distinct.gather(positions.set(positions < 0, None) if (codes < 0).any() else positions)
+    return distinct.gather(positions.set(positions < 0, None))
 
 
 def _index_levels(index: Any, in_columns: dict[Any, str]) -> list[tuple[str, int]]:

@@ -7,9 +7,8 @@ from typing import Any, Literal
 
 import numpy as np
 import polars as pl
-from narwhals import dependencies
 
-from firsttouch.compiled import Array, frozen, kernel
+from firsttouch.compiled import Array, frozen, inline_kernel, kernel, share_out
 from firsttouch.errors import DataError
 from firsttouch.frames.door import Origin, to_series
 from firsttouch.frames.grouping import symbol_codes
@@ -92,20 +91,12 @@ class Panel:
 
     def per_bar(self, values: Any, what: str) -> pl.Series:
         """A column with one value for each row of the input, in the panel's order."""
-        index = self.origin.index
-        if index is not None and dependencies.is_pandas_series(values) and not values.index.equals(index):
-            if values.index.is_unique and index.isin(values.index).all():
-                values = values.reindex(index)
-            elif not values.index.equals(type(values)(range(len(index))).index):
-                raise DataError(
-                    f"{what} has another index than the bars. Reindex it to theirs, or pass its .to_numpy()."
-                )
-        column = to_series(values, what)
+        column = to_series(self.origin.aligned(values, what, "bars"), what)
         if len(column) != self.input_length:
             raise DataError(
                 f"{what} has {len(column):,} values for {self.input_length:,} bars. Give one value a bar."
             )
-        return column if self.input_rows is None else column.gather(self.input_rows)
+        return column if self.input_rows is None else column[self.input_rows]
 
     def column(self, name: str, values: Array) -> Any:
         """One value a row as the caller's kind of column, in the input's order. NaN becomes null."""
@@ -126,9 +117,9 @@ class Panel:
 
     def keys(self, rows: Array | None = None) -> pl.DataFrame:
         """The `time` and, if there is one, the `symbol` of some rows, or of all."""
-        columns = [self.time if rows is None else self.time.gather(rows)]
+        columns = [self.time if rows is None else self.time[rows]]
         if self.symbols is not None:
-            columns.append(self.symbols.gather(self.codes if rows is None else self.codes[rows]))
+            columns.append(self.symbols[self.codes if rows is None else self.codes[rows]])
         return pl.DataFrame(columns)
 
     def to_frame(self) -> pl.DataFrame:
@@ -178,29 +169,45 @@ class Panel:
             ticks, bar_ticks = frozen(day_numbers(times), np.int64), frozen(day_numbers(self.time), np.int64)
         else:
             ticks = frozen(ticks_like(times, self.time, what, round_up=side == "after"), np.int64)
-        rows = np.empty(len(ticks), np.int64)
-        _search(bar_ticks, self.starts, frozen(codes, np.int32), ticks, side == "before", rows)
+        codes, rows = frozen(codes, np.int32), np.empty(len(ticks), np.int64)
+
+        def search(first: int, stop: int) -> None:
+            part = slice(first, stop)
+            _search(bar_ticks, self.starts, codes[part], ticks[part], side == "before", rows[part])
+
+        share_out(search, len(rows), 25_000)
         return rows
+
+
+@inline_kernel
+def _is_earlier(bar_tick: int, tick: int, or_equal: bool) -> bool:
+    return (bar_tick < tick) | (or_equal & (bar_tick == tick))
 
 
 @kernel
 def _search(bar_ticks: Array, starts: Array, codes: Array, ticks: Array, before: bool, rows: Array) -> None:
+    near = -1
     for query in range(len(ticks)):
         rows[query] = -1
         if codes[query] < 0:
             continue
-        first, stop = starts[codes[query]], starts[codes[query] + 1]
-        low, high = first, stop
-        # Queries in order mostly land just after the one before.
-        near = rows[query - 1] if query else -1
-        if first <= near < stop - 4 and bar_ticks[near] < ticks[query] < bar_ticks[near + 4]:
-            low, high = near, near + 4
+        first, stop, tick = starts[codes[query]], starts[codes[query] + 1], ticks[query]
+        # Guess as if the bars since the last answer were evenly spaced, and widen the guess until it holds.
+        near = near if first <= near < stop else first
+        pace = (stop - 1 - first) / (float(bar_ticks[stop - 1]) - float(bar_ticks[first]) + 1.0)
+        guess = near + (float(tick) - float(bar_ticks[near])) * pace
+        low = high = int(min(max(guess, first), stop))
+        step = 1
+        while low > first and not _is_earlier(bar_ticks[low - 1], tick, before):
+            low, high, step = max(low - step, first), low - 1, 4 * step
+        while high < stop and _is_earlier(bar_ticks[high], tick, before):
+            low, high, step = high + 1, min(high + step, stop), 4 * step
         while low < high:
             middle = (low + high) >> 1
-            if bar_ticks[middle] < ticks[query] or (before and bar_ticks[middle] == ticks[query]):
+            if _is_earlier(bar_ticks[middle], tick, before):
                 low = middle + 1
             else:
                 high = middle
-        row = low - 1 if before else low
-        if first <= row < stop:
-            rows[query] = row
+        near = low - 1 if before else low
+        if first <= near < stop:
+            rows[query] = near

@@ -49,7 +49,7 @@ def as_times(values: pl.Series, what: str) -> pl.Series:
 
 def to_ticks(times: pl.Series) -> NDArray[np.int64]:
     """Times as whole numbers in their own unit. Nulls become the largest number: later than any time."""
-    ticks = times.to_physical().cast(pl.Int64)
+    ticks = times.cast(pl.Int64)
     return (ticks.fill_null(np.iinfo(np.int64).max) if ticks.has_nulls() else ticks).to_numpy()
 
 

@@ -135,6 +135,7 @@ def follow_trades(market: Market, orders: Orders, rules: Rules, out: Outcomes, f
     large_blocks = middle_blocks + (len(close) >> 8)
     stretch, found_from, last_row = 0, 0, -1
     signal_at, signal_from, signal_side = 0, FOREVER, 0.0
+    leap_from, leap_to, leap_top, leap_bottom = -1, -1, 0.0, 0.0
 
     for event in range(first, stop):
         here = at(event)
@@ -186,9 +187,14 @@ def follow_trades(market: Market, orders: Orders, rules: Rules, out: Outcomes, f
                             break
                     highest, lowest = max(highest, top), min(lowest, bottom)
                     now += 1
-                if now < edge:
+                if now < edge or now == end:
                     break
-                widest = 4096
+                # Neighbouring events leap from the same edge, so the last leap mostly serves again.
+                known = (now == leap_from) & (leap_to <= end) & (leap_top < upper) & (leap_bottom > lower)
+                if trailing or not known:
+                    leap_from, leap_to, leap_top, leap_bottom = now, now, -np.inf, np.inf
+                now, widest = leap_to, 4096
+                highest, lowest = max(highest, leap_top), min(lowest, leap_bottom)
                 while now + 16 <= end:
                     if now & 255 or widest == 16 or now + 256 > end:
                         size, block = 16, now >> 4
@@ -203,7 +209,8 @@ def follow_trades(market: Market, orders: Orders, rules: Rules, out: Outcomes, f
                         quiet = _trail_holds(top, bottom, best, side, trail, in_price, rounding)
                     if quiet:
                         highest, lowest = max(highest, top), min(lowest, bottom)
-                        now += size
+                        leap_top, leap_bottom = max(leap_top, top), min(leap_bottom, bottom)
+                        now = leap_to = now + size
                     elif size == 16:
                         break
                     else:

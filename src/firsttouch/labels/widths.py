@@ -117,7 +117,7 @@ def _per_event(name: str, values: Any, panel: Panel, events: Events) -> pl.Serie
     if name in events.own:
         return events.own[name]
     column = panel.per_bar(values, name)
-    return column if events.rows is None else column.gather(np.maximum(events.rows, 0))
+    return column if events.rows is None else column[np.maximum(events.rows, 0)]
 
 
 def _not_negative(name: str, values: Array, events: Events) -> Array:

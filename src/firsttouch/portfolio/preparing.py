@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from narwhals import dependencies
 
 from firsttouch.compiled import Array, frozen, kernel
 from firsttouch.errors import DataError, some
@@ -64,12 +63,7 @@ class PreparedTrades:
     def _per_trade(self, values: Any, what: str) -> Array:
         if np.isscalar(values) and not isinstance(values, str):
             return frozen(np.full(len(self), values))
-        index = self.origin.index
-        if index is not None and dependencies.is_pandas_series(values) and not values.index.equals(index):
-            if values.index.is_unique and index.isin(values.index).all():
-                values = values.reindex(index)
-            elif not values.index.equals(type(values)(range(len(index))).index):
-                raise DataError(f"{what} has another index than the trades. Pass its .to_numpy().")
+        values = self.origin.aligned(values, what, "trades")
         if not (isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "biuf"):
             values = to_floats(to_series(values, what), what)
         if len(values) != len(self):

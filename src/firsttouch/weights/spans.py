@@ -11,7 +11,7 @@ from firsttouch.compiled import Array, frozen, kernel
 from firsttouch.errors import DataError
 from firsttouch.frames import to_polars
 from firsttouch.frames.door import require_columns, to_floats
-from firsttouch.frames.grouping import symbol_codes
+from firsttouch.frames.grouping import encode
 
 # Past this many bars a trade, sorting the trades' ends is cheaper than visiting every bar.
 _SPARSE = 12
@@ -109,9 +109,8 @@ class Trades:
             if symbol.has_nulls():
                 row = self.row_number(symbol.is_null().arg_max())
                 raise DataError(f"Row {row} of trades has no symbol. Fill it in or drop the row.")
-            symbols = symbol.unique().sort()
+            symbols, codes = encode(symbol)
             lowest, highest = np.full(len(symbols), _MOST_BARS), np.zeros(len(symbols), np.int64)
-            codes = symbol_codes(symbol, symbols)
             _extents(codes, first, held, lowest, highest)
             lengths = highest - lowest + 1
             first = first + (np.cumsum(lengths) - lengths - lowest)[codes]
