@@ -13,6 +13,7 @@ from timing import print_machine, print_table, seconds
 
 import firsttouch as ft
 
+SECONDS_ON_ONE_THREAD = 48
 MARKETS = {
     "no edge, no drift": {"drift": 0.0},
     "no edge, drift 0.2% a day": {"drift": 0.002},
@@ -31,16 +32,17 @@ def timed(bars, grid, **settings):
 
 
 def speed(bars):
-    timed(ft.simulate(5, 400), {"keep": [0.5]})
+    timed(bars, {"keep": [0.5]})
+    began = time.process_time()
     one, one_time = timed(bars, {"keep": [0.5]})
+    pairs = max(1, round(SECONDS_ON_ONE_THREAD / 2 / (time.process_time() - began)))
     many, many_time = timed(bars, {"keep": np.arange(1, 101) / 100})
     assert many.filter(keep=0.5)["sharpe"].equals(one["sharpe"])
     print_table(
         ["1 cutoff", "100 cutoffs", "ratio"],
         [[seconds(one_time), seconds(many_time), f"{many_time / one_time:.2f}×"]],
     )
-    # About 35 seconds on one thread, whatever the bars are.
-    grid = {"seed": range(2 * max(1, round(10 / one_time))), "keep": [0.3, 0.5, 0.7]}
+    grid = {"seed": range(2 * pairs), "keep": [0.3, 0.5, 0.7]}
     alone, alone_time = timed(bars, grid, workers=1)
     shared, shared_time = timed(bars, grid, workers=2)
     assert shared.equals(alone)
@@ -74,7 +76,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("bars", nargs="?", help="Bars to time on. By default a simulated market.")
     parser.add_argument("--only", choices=("speed", "luck"))
-    parser.add_argument("--markets", type=int, default=100, help="Markets of each kind with no edge.")
+    parser.add_argument("--markets", type=int, default=50, help="Markets of each kind with no edge.")
     arguments = parser.parse_args()
     print_machine("joblib")
     if arguments.only != "luck":
