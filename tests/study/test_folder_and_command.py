@@ -150,3 +150,14 @@ def test_the_audit_command_fails_for_a_rule_that_looks_ahead(command, prices, ch
     ran = command("audit", prices, "--primary", "mine.py:rule", "--per-symbol")
     assert ran.code == code
     assert words in ran.out
+
+
+def test_a_study_and_a_strategy_never_replace_each_other(tmp_path):
+    study, strategy = ft.study(BARS, **QUICK), ft.Strategy(model="logistic").fit(BARS)
+    study.save(tmp_path / "study")
+    strategy.save(tmp_path / "strategy")
+    before = contents(tmp_path)
+    for result, other in ((study, "strategy"), (strategy, "study")):
+        with pytest.raises(ft.SettingError, match=r"already has manifest\.json"):
+            result.save(tmp_path / other)
+    assert contents(tmp_path) == before

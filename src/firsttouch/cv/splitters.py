@@ -39,14 +39,19 @@ class TradeSplitter(BaseCrossValidator):  # type: ignore[misc]
                 f"X has {rows:,} rows, but the splitter was made from {timeline.length:,} trades. "
                 "Drop the same rows from both, then make the splitter."
             )
-        for number, (train, test) in enumerate(self._masks()):
-            if not train.any():
+        for number, (train, test) in enumerate(self.folds()):
+            if not len(train):
                 warnings.warn(
                     f"Split {number} has no trade left to train on. An open trade purges all that follow "
                     "it: drop open trades, shorten the embargo, or change the number of splits.",
                     stacklevel=2,
                 )
-            yield timeline.row_numbers(train), timeline.row_numbers(test)
+            yield train, test
+
+    def folds(self) -> Iterator[tuple[Array, Array]]:
+        """The same, for a caller that can do with a split that has nothing to train on."""
+        for train, test in self._masks():
+            yield self._timeline.row_numbers(train), self._timeline.row_numbers(test)
 
     @abstractmethod
     def _masks(self) -> Iterator[tuple[Array, Array]]:

@@ -1,6 +1,5 @@
 """Scores for past trades from models that did not train on them."""
 
-import warnings
 from collections.abc import Callable
 
 import numpy as np
@@ -14,9 +13,6 @@ from firsttouch.meta.preparation import evenly
 
 _MOST_TRAINING_ROWS = 100_000
 _MEMORISING = 0.1
-
-# Such a fold is simply left out here.
-warnings.filterwarnings("ignore", r"Split \d+ has no trade left", module=__name__)
 
 
 def held_out_scores(
@@ -63,4 +59,4 @@ def _folds(count: int, trades: pl.DataFrame | None, n_splits: int) -> list[tuple
         return [(np.delete(rows, test), test) for test in np.array_split(rows, n_splits)]
     if trades["time"].n_unique() < n_splits:
         return []
-    return list(PurgedKFold(trades.select("time", "exit_time"), n_splits=n_splits).split())
+    return list(PurgedKFold(trades.select("time", "exit_time"), n_splits=n_splits).folds())

@@ -133,7 +133,7 @@ class Study:
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the study's files. An earlier study there is replaced only once all of them are ready."""
         target = Path(folder).expanduser()
-        check_free(target, FILES)
+        check_free(target, FILES, "study")
         with publishing(target) as draft:
             self._write(self, draft)
 

@@ -55,7 +55,7 @@ def settings_and_out(config: Any, given: Mapping[str, Any], out: Any) -> tuple[S
 def run_study(settings: Settings, out: Path | None, *, progress: bool) -> Study:
     """Run a study, and save it if there is a folder."""
     if out is not None:
-        check_free(out, FILES)
+        check_free(out, FILES, "study")
     result = Study.of(compare(make_plan(settings, load_data(settings)), progress=progress))
     if out is not None:
         result.save(out)

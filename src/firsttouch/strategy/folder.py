@@ -67,16 +67,16 @@ def checked_input(folder: Path, stored: str) -> Path:
     return path
 
 
-def check_free(folder: Path, names: Collection[str]) -> None:
-    """Refuse a folder in which writing `names` would replace a file that firsttouch did not write."""
+def check_free(folder: Path, names: Collection[str], kind: str) -> None:
+    """Refuse a folder in which writing `names` would replace anything but an earlier result of that kind."""
     if not next(path for path in (folder, *folder.resolve().parents) if path.exists()).is_dir():
         raise SettingError(f"{folder} cannot be a folder: a file is in the way. Choose another.")
-    ours = _written_before(folder)
+    ours = _written_before(folder, kind)
     if foreign := [
         name for name in (*names, MANIFEST) if name not in ours and os.path.lexists(folder / name)
     ]:
         raise SettingError(
-            f"{folder} already has {some(foreign)}, which this would replace, and no saved result there "
+            f"{folder} already has {some(foreign)}, which this would replace, and no saved {kind} there "
             "accounts for that. Choose another folder, or move it away."
         )
 
@@ -91,8 +91,9 @@ def publishing(folder: Path) -> Iterator[Path]:
         yield draft
         # Inputs go first and the manifest next, so that whichever manifest is there has all of its inputs.
         names = sorted(_files_in(draft), key=lambda name: (not _INPUT.fullmatch(name), name != MANIFEST))
-        check_free(folder, [name for name in names if not _INPUT.fullmatch(name)])
-        earlier = _written_before(folder)
+        kind = read_manifest(draft)["kind"]
+        check_free(folder, [name for name in names if not _INPUT.fullmatch(name)], kind)
+        earlier = _written_before(folder, kind)
         _swap_in(draft, folder, backup, names)
         for name in earlier - set(names):
             if _INPUT.fullmatch(name):
@@ -117,9 +118,10 @@ def _swap_in(draft: Path, folder: Path, backup: Path, names: list[str]) -> None:
         raise
 
 
-def _written_before(folder: Path) -> set[str]:
+def _written_before(folder: Path, kind: str) -> set[str]:
     try:
-        return {MANIFEST, *read_manifest(folder)["files"]}
+        manifest = read_manifest(folder)
+        return {MANIFEST, *manifest["files"]} if manifest["kind"] == kind else set()
     except (DataError, KeyError, TypeError):
         return set()
 

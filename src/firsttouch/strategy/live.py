@@ -131,9 +131,7 @@ class Strategy:
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the settings and the data that rebuild the strategy. There is no pickle, and no code."""
         plan, target = self._fitted(), Path(folder).expanduser()
-        check_free(target, ())
-        if (target / "summary.csv").exists():
-            raise SettingError(f"{target} holds a study, which this would spoil. Choose another folder.")
+        check_free(target, (), "strategy")
         with publishing(target) as draft:
             features = dict.fromkeys(plan.primaries, self.feature_names)
             write_manifest(draft, {"kind": "strategy", **store_plan(plan, draft), "features": features})

@@ -17,7 +17,7 @@ FILES = ("trials.csv", "report.html")
 
 def check_folder(folder: Path) -> None:
     """Refuse a folder in which a sweep would replace anything that no sweep wrote."""
-    check_free(folder, FILES)
+    check_free(folder, FILES, "sweep")
     try:
         kind = read_manifest(folder).get("kind")
     except DataError:
