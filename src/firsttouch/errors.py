@@ -1,8 +1,9 @@
 """The errors that a user can mend. Each message names what is at fault and the way out."""
 
 import difflib
+import math
 from collections.abc import Collection, Iterable
-from numbers import Integral
+from numbers import Integral, Real
 
 
 class FirstTouchError(ValueError):
@@ -40,6 +41,28 @@ def check_count(name: str, value: object, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise SettingError(f"{name} is {value!r}, but must be a whole number of at least {least}.")
     return int(value)
+
+
+def check_number(name: str, value: object, least: float, most: float) -> None:
+    """Refuse anything but a number from `least` to `most`."""
+    if not least <= _as_number(value) <= most:
+        raise SettingError(f"{name} is {value!r}, but must be a number from {least:g} to {most:g}.")
+
+
+def check_positive(name: str, value: object) -> None:
+    """Refuse anything but a finite number above 0."""
+    if not is_positive(value):
+        raise SettingError(f"{name} is {value!r}, but must be a number above 0.")
+
+
+def is_positive(value: object) -> bool:
+    """Whether a value is a finite number above 0."""
+    return 0 < _as_number(value) < math.inf
+
+
+def _as_number(value: object) -> float:
+    """NaN, which lies in no range, for anything but a number."""
+    return float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
 
 
 def missing_extra(extra: str, job: str) -> FirstTouchError:

@@ -1,6 +1,5 @@
 """Bars from ticks, cut by the clock or by activity, and stamped when they complete."""
 
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ import polars as pl
 
 from firsttouch.compiled import Array, frozen, kernel, share_out, share_out_symbols
 from firsttouch.data.tape import Tape, as_tape
-from firsttouch.errors import DataError, SettingError, check_choice, check_count
+from firsttouch.errors import DataError, SettingError, check_choice, check_count, is_positive
 from firsttouch.frames import Panel
 from firsttouch.frames.columns import Column
 from firsttouch.frames.times import DAY, day_numbers, is_duration, nanoseconds, tick_length, ticks_like
@@ -82,7 +81,7 @@ def price_rule(by: str) -> bool | str:
 
 def _cut_by_activity(tape: Tape, volume: Array, by: str, size: Any) -> tuple[Array, Array]:
     """Each bar's first row, and the row after its last."""
-    if isinstance(size, bool) or not isinstance(size, Real) or not 0 < float(size) < np.inf:
+    if not is_positive(size):
         raise SettingError(f"size is {size!r}, but {by} bars take a number above 0, such as 500 or 2e6.")
     panel, level = tape.panel, float(size) * (1 - _ROUNDING)
     signs = tape.signs() if by.endswith("imbalance") else frozen([], np.int8)

@@ -1,12 +1,10 @@
 """Seeded markets whose truth is known."""
 
-from numbers import Real
-
 import numpy as np
 import polars as pl
 
 from firsttouch.compiled import Array, kernel
-from firsttouch.errors import SettingError, check_count
+from firsttouch.errors import SettingError, check_count, check_number
 
 _FIRST_DAY = np.datetime64("2015-01-01")
 _MOST_BARS = 2_000_000  # the weekdays after that have five-digit years
@@ -63,13 +61,13 @@ def simulate(
             f"{symbols:,} symbols of {bars:,} bars are too many. "
             f"The limits are {_MOST_BARS:,} bars a symbol and {_MOST_ROWS:,} in all."
         )
-    _check_between("edge", edge, 0, 1)
-    _check_between("correlation", correlation, 0, 1)
-    _check_between("drift", drift, -0.02, 0.02)
-    _check_between("volatility", volatility, 1e-6, 0.2)
-    _check_between("bounce", bounce, 0, 0.2)
+    check_number("edge", edge, 0, 1)
+    check_number("correlation", correlation, 0, 1)
+    check_number("drift", drift, -0.02, 0.02)
+    check_number("volatility", volatility, 1e-6, 0.2)
+    check_number("bounce", bounce, 0, 0.2)
     if tails is not None:
-        _check_between("tails", tails, 2.1, 1000)
+        check_number("tails", tails, 2.1, 1000)
     random, range_random, bounce_random = np.random.default_rng(check_count("seed", seed, 0)).spawn(3)
 
     usual = volatility * np.exp(0.3 * random.standard_normal((symbols, 1)))
@@ -100,11 +98,6 @@ def simulate(
     if truth:
         columns["expected_return"] = np.expm1(growth[:, 1:])
     return _table(columns)
-
-
-def _check_between(name: str, value: object, low: float, high: float) -> None:
-    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
-        raise SettingError(f"{name} is {value!r}, but must be a number from {low:g} to {high:g}.")
 
 
 def _turbulence(random: np.random.Generator, shape: tuple[int, int], tails: float | None) -> Array:

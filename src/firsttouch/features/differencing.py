@@ -1,13 +1,12 @@
 """Fractional differencing with a window of fixed width."""
 
 import math
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from firsttouch.compiled import Array, frozen, kernel, share_out, vector_kernel
-from firsttouch.errors import DataError, SettingError, check_choice, check_count, missing_extra
+from firsttouch.errors import DataError, SettingError, check_choice, check_count, check_number, missing_extra
 from firsttouch.frames import Panel
 from firsttouch.indicators.by_symbol import closes_of
 
@@ -34,8 +33,8 @@ def fracdiff_weights(d: float, window: int | None = None, *, threshold: float = 
         >>> ft.fracdiff_weights(0.5, 5).tolist()
         [1.0, -0.5, -0.125, -0.0625, -0.0390625]
     """
-    _check_number("d", d, 0, 2)
-    _check_number("threshold", threshold, 0, 1)
+    check_number("d", d, 0, 2)
+    check_number("threshold", threshold, 0, 1)
     size = 1024 if window is None else check_count("window", window)
     for count in (size, _MOST_WEIGHTS + 1) if size <= _MOST_WEIGHTS else ():
         lags = np.arange(1, count)
@@ -106,9 +105,9 @@ def smallest_stationary_d(
         from statsmodels.tsa.adfvalues import mackinnonp
     except ImportError:
         raise missing_extra("stationarity", "Choosing d") from None
-    _check_number("p_value", p_value, 0.0001, 0.5)
-    _check_number("step", step, 0.001, 1)
-    _check_number("share", share, 0.01, 1)
+    check_number("p_value", p_value, 0.0001, 0.5)
+    check_number("step", step, 0.001, 1)
+    check_number("share", share, 0.01, 1)
     panel, series = _series(bars, form)
     for d in (*(round(step * count, 9) for count in range(math.ceil(round(1 / step, 9)))), 1.0):
         weights = fracdiff_weights(d, threshold=threshold)
@@ -142,11 +141,6 @@ def dickey_fuller(values: Array) -> float:
         )
         statistic = both / np.sqrt((level * change - both * both) / (count - 3))
     return float(statistic) if np.isfinite(statistic) else math.nan
-
-
-def _check_number(name: str, value: object, least: float, most: float) -> None:
-    if isinstance(value, bool) or not isinstance(value, Real) or not least <= float(value) <= most:
-        raise SettingError(f"{name} is {value!r}, but must be a number from {least:g} to {most:g}.")
 
 
 def _series(bars: Any, form: str) -> tuple[Panel, Array]:

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from firsttouch.compiled import Array
-from firsttouch.errors import DataError, SettingError, check_choice
+from firsttouch.errors import DataError, SettingError, check_choice, is_positive
 from firsttouch.features.block import FeatureBlock, picked_block
 from firsttouch.frames import Panel, to_polars
 from firsttouch.frames.as_of import matches_nothing, refuse_rivals, times_of
@@ -60,7 +59,7 @@ def screen(
     day and, if it is given, a true `among`. With intraday bars it is the field at the end of the day before,
     since nobody knows in the morning what will trade later.
     """
-    if isinstance(keep, bool) or not isinstance(keep, Real) or not 0 < keep <= 1:
+    if not is_positive(keep) or keep > 1:
         raise SettingError(f"The screen keeps {keep!r}, but that must be a share above 0 and at most 1.")
     filings = _Filings.read(panel, table)
     if missing := [name for name in _SCREENED if name not in filings.numbers]:

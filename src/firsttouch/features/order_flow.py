@@ -1,14 +1,13 @@
 """VPIN: how one-sided the latest volume has been."""
 
 import math
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from firsttouch.compiled import Array, frozen, kernel, share_out, share_out_symbols
 from firsttouch.data.tape import as_tape
-from firsttouch.errors import SettingError, check_choice, check_count
+from firsttouch.errors import SettingError, check_choice, check_count, check_positive
 from firsttouch.frames import Panel
 from firsttouch.indicators.dispersion import volatility_of
 
@@ -45,10 +44,8 @@ def vpin(bars: Any, bucket_size: float | None = None, buckets: int = 50, *, meth
         raise SettingError(
             f"buckets is {buckets:,}, but at most {_MOST_BUCKETS:,}. Make them larger instead."
         )
-    if bucket_size is not None and (
-        isinstance(bucket_size, bool) or not isinstance(bucket_size, Real) or not 0 < bucket_size < np.inf
-    ):
-        raise SettingError(f"bucket_size is {bucket_size!r}, but must be a volume above 0.")
+    if bucket_size is not None:
+        check_positive("bucket_size", bucket_size)
     tape = as_tape(bars)
     method = ("tick" if tape.are_ticks else "bulk") if method is None else method
     check_choice("method", method, _ROWS_A_BUCKET)

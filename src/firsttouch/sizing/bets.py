@@ -1,13 +1,12 @@
 """The size of a bet, from the probability that it wins."""
 
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from firsttouch.compiled import Array
-from firsttouch.errors import DataError, SettingError, check_choice, check_count
+from firsttouch.errors import DataError, SettingError, check_choice, check_count, check_positive
 from firsttouch.frames.door import is_table, to_floats, to_polars, to_series
 
 SIZE_RULES = ("full", "probability", "linear", "normal", "ecdf", "kelly")
@@ -52,8 +51,7 @@ def bet_size(
         array([0.   , 0.162, 0.337, 0.818])
     """
     check_choice("rule", rule, SIZE_RULES)
-    if not (isinstance(kelly_fraction, Real) and 0 < float(kelly_fraction) < np.inf):
-        raise SettingError(f"kelly_fraction is {kelly_fraction!r}, but must be above 0, such as 0.5.")
+    check_positive("kelly_fraction", kelly_fraction)
     chance, even = _chances(probability, "probability"), _chances(break_even, "break_even")
     if np.ndim(break_even) and len(even) != len(chance):
         raise DataError(

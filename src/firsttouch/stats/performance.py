@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from firsttouch.errors import DataError
+from firsttouch.errors import DataError, check_positive
 from firsttouch.frames.door import to_series
 from firsttouch.frames.times import DAY, as_times, day_numbers, tick_length, to_ticks
-from firsttouch.stats.samples import as_column, as_columns, as_pair, check_periods_per_year
+from firsttouch.stats.samples import as_column, as_columns, as_pair
 
 TRADING_DAYS = 252.0
 CALENDAR_DAYS = 365.25
@@ -33,7 +33,7 @@ def sharpe_ratio(returns: Any, *, periods_per_year: float = TRADING_DAYS, risk_f
         >>> round(ft.stats.sharpe_ratio([0.01, -0.01, 0.03], periods_per_year=4), 6)
         1.0
     """
-    check_periods_per_year(periods_per_year)
+    check_positive("periods_per_year", periods_per_year)
     values = as_columns(returns, "returns")
     known = ~np.isnan(values)
     count = known.sum(axis=0)
@@ -83,7 +83,7 @@ def alpha_beta(
         >>> round(alpha, 6), round(beta, 6)
         (0.01, 2.0)
     """
-    check_periods_per_year(periods_per_year)
+    check_positive("periods_per_year", periods_per_year)
     own, market = as_pair(returns, benchmark, ("returns", "benchmark"))
     if len(own) < 2 or not market.std() > _FLAT * abs(market.mean()):
         return np.nan, np.nan

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from firsttouch.compiled import Array
-from firsttouch.errors import DataError, SettingError
+from firsttouch.errors import DataError
 from firsttouch.frames.door import is_table, to_floats, to_series
 
 
@@ -39,9 +39,3 @@ def as_pair(first: Any, second: Any, names: tuple[str, str]) -> tuple[Array, Arr
         )
     missing = np.isnan(left) | np.isnan(right)
     return (left[~missing], right[~missing]) if missing.any() else (left, right)
-
-
-def check_periods_per_year(periods_per_year: float) -> None:
-    """Refuse a year of no length."""
-    if not 0 < periods_per_year < np.inf:
-        raise SettingError(f"periods_per_year is {periods_per_year!r}, but must be above 0, such as 252.")

@@ -5,8 +5,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from firsttouch.errors import SettingError, check_count
-from firsttouch.stats.samples import check_periods_per_year
+from firsttouch.errors import SettingError, check_count, check_positive
 
 _NORMAL = NormalDist()
 
@@ -121,7 +120,7 @@ def _edge_in_errors(
     sharpe: float, against: float, skew: float, kurtosis: float, periods_per_year: float
 ) -> float:
     """The lead over `against`, in standard errors of a ratio that is taken from one period."""
-    check_periods_per_year(periods_per_year)
+    check_positive("periods_per_year", periods_per_year)
     if kurtosis < (1 + skew**2) * (1 - 1e-9):
         raise SettingError(
             f"No returns have a skew of {skew:g} and a kurtosis of {kurtosis:g}. Add 3 to an excess kurtosis."
