@@ -72,6 +72,11 @@ def missing_extra(extra: str, job: str) -> FirstTouchError:
     )
 
 
+def counted(count: int, thing: str) -> str:
+    """A count with its noun, such as "1 trial" or "1,200 trials"."""
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"
+
+
 def some(names: Iterable[object], most: int = 5) -> str:
     """The first few names, and a count of the rest."""
     listed = [str(name) for name in names]

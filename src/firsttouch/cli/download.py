@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from firsttouch.errors import counted
+
 
 def download(
     symbols: Annotated[list[str], typer.Argument(help="Yahoo's symbols, such as AAPL SAP.DE.")],
@@ -27,8 +29,8 @@ def download(
         print(f"{out} is left as it was, since the download is not whole.", file=sys.stderr)
         out = out.with_stem(f"{out.stem}.partial")
     write_table(bars, out)
-    count = bars["symbol"].n_unique()
-    print(f"Wrote {len(bars):,} bars of {count:,} symbol{'s' * (count > 1)} to {out}.")
+    written = counted(bars["symbol"].n_unique(), "symbol")
+    print(f"Wrote {len(bars):,} bars of {written} to {out}.")
     if downloaded.missing:
         print(describe_missing(downloaded.missing), file=sys.stderr)
         raise typer.Exit(1)

@@ -11,7 +11,7 @@ from firsttouch.compiled import Array
 from firsttouch.data.bars import load_bars
 from firsttouch.data.splits import suspected_splits
 from firsttouch.data.words import clean_text
-from firsttouch.errors import some
+from firsttouch.errors import counted, some
 from firsttouch.frames import Panel
 from firsttouch.frames.names import BAR_COLUMNS
 from firsttouch.frames.times import DAY, day_numbers, show_time, tick_length, to_ticks, wall_clock, zone_of
@@ -148,7 +148,7 @@ def _bar_size(panel: Panel, steps: Array) -> tuple[str, int | None]:
         return "uneven, as of single trades", None
     name, length = next((unit for unit in _UNITS if usual * tick % unit[1] == 0), ("nanosecond", 1))
     count = usual * tick // length
-    return "1 week" if usual * tick == 7 * DAY else f"{count:,} {name}{'s' * (count > 1)}", usual
+    return "1 week" if usual * tick == 7 * DAY else counted(count, name), usual
 
 
 def _gaps(panel: Panel, steps: Array, step: int | None) -> pl.DataFrame:

@@ -6,7 +6,7 @@ import polars as pl
 
 from firsttouch.errors import some
 from firsttouch.frames.times import show_time
-from firsttouch.report.summary_table import aligned
+from firsttouch.report.display import aligned
 from firsttouch.strategy.tickets import Orders
 
 _FORMATS = {"quantity": "+,.10g", "probability": ".3f"}

@@ -5,6 +5,8 @@ from typing import Any
 
 import polars as pl
 
+from firsttouch.report.display import aligned
+
 # Each column's heading and number format.
 COLUMNS = {
     "primary": ("primary", ""),
@@ -39,20 +41,6 @@ def cells(summary: pl.DataFrame, benchmark: Mapping[str, float], names: Sequence
     rows = [*summary.to_dicts(), {"primary": "benchmark", **benchmark}]
     body = [[_cell(row.get(name), COLUMNS[name][1]) for name in names] for row in rows]
     return [[COLUMNS[name][0] for name in names], *body]
-
-
-def aligned(rows: Sequence[Sequence[str]], left: Sequence[bool], width: int = 100) -> str:
-    """Rows as lines of text, under a ruled heading. Columns move closer if they do not fit the width."""
-    widths = [max(len(row[column]) for row in rows) for column in range(len(left))]
-    gap = "  " if sum(widths) + 2 * (len(widths) - 1) <= width else " "
-    lines = [
-        gap.join(
-            cell.ljust(size) if flush else cell.rjust(size)
-            for cell, size, flush in zip(row, widths, left, strict=True)
-        )
-        for row in (rows[0], ["-" * size for size in widths], *rows[1:])
-    ]
-    return "\n".join(line.rstrip() for line in lines)
 
 
 def summary_text(summary: pl.DataFrame, benchmark: Mapping[str, float], width: int) -> str:

@@ -1,4 +1,4 @@
-"""A sweep's report, and its table of trials as people read it."""
+"""A sweep's report."""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -11,12 +11,9 @@ from firsttouch.plot.style import BLUE, GREEN, GREY, RED, SKY, escape
 from firsttouch.report.charts import axis, figure
 from firsttouch.report.settings_section import settings_section
 from firsttouch.report.shell import Chart, Section, Table, render
-from firsttouch.report.summary_table import COLUMNS
+from firsttouch.report.trial_table import MORE_MEASURES, trial_cells, value_text
 from firsttouch.settings import Settings
 
-_COLUMNS = COLUMNS | {"primary_sharpe": ("unfiltered", ".2f"), "deflated_sharpe": ("deflated", ".3f")}
-_MEASURES = ("orders", "total_return", "sharpe", "primary_sharpe", "deflated_sharpe", "p_value", "verdict")
-_MORE_MEASURES = (*_MEASURES[:2], "max_drawdown", "win_rate", "accepted", "auc", *_MEASURES[2:])
 _MOST_ROWS, _MOST_MAPS, _MOST_WRITTEN_CELLS = 100, 6, 100
 _VERDICT_COLORS = {"helps": GREEN, "no evidence": BLUE, "hurts": RED, "no filter": GREY}
 
@@ -38,7 +35,7 @@ def sweep_page(
     rest = (
         [f"The other {len(finished) - len(shown):,} are in trials.csv."] if len(shown) < len(finished) else []
     )
-    rows, left = trial_cells(shown, varied, _MORE_MEASURES)
+    rows, left = trial_cells(shown, varied, MORE_MEASURES)
     chosen = settings_section(best)
     sections = [
         Section(
@@ -75,28 +72,6 @@ def luck_in_words(deflated_sharpe: float, overfitting: float) -> str:
     overfit = f"The probability of backtest overfitting is {overfitting:.0%}, where luck alone gives 50%."
     pairs = (deflated_sharpe, deflated), (overfitting, overfit)
     return " ".join(sentence for value, sentence in pairs if not np.isnan(value))
-
-
-def trial_cells(
-    trials: pl.DataFrame, varied: Sequence[str], measures: Sequence[str] = _MEASURES
-) -> tuple[list[list[str]], list[bool]]:
-    """The headings and a row for each trial, and which columns are flush left."""
-    body = [
-        [
-            *(value_text(row[name]) for name in ("trial", *varied)),
-            *("" if row[name] is None else format(row[name], _COLUMNS[name][1]) for name in measures),
-        ]
-        for row in trials.iter_rows(named=True)
-    ]
-    left = [trials.schema[name] == pl.String for name in ("trial", *varied, *measures)]
-    return [["trial", *varied, *(_COLUMNS[name][0] for name in measures)], *body], left
-
-
-def value_text(value: Any) -> str:
-    """A value of an axis, as a TOML file would have it."""
-    if value is None or isinstance(value, bool):
-        return str(value).lower()
-    return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
 def _heat_maps(trials: pl.DataFrame, varied: Sequence[str]) -> list[Chart]:

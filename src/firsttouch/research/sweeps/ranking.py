@@ -8,7 +8,7 @@ import polars as pl
 
 from firsttouch import stats
 from firsttouch.compiled import Array
-from firsttouch.report.sweep_page import value_text
+from firsttouch.report.trial_table import value_text
 from firsttouch.research.sweeps.workbench import Outcome
 from firsttouch.strategy.comparison import SUMMARY_SCHEMA
 from firsttouch.strategy.scenario import UNFILTERED

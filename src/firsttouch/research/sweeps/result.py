@@ -1,12 +1,9 @@
 """What a sweep gives."""
 
 import os
-import shutil
-import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from html import escape
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -14,12 +11,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from firsttouch.errors import SettingError, check_count, some
+from firsttouch.errors import SettingError, check_count, counted, some
 from firsttouch.files import write_table
 from firsttouch.frames import Origin
 from firsttouch.frames.times import show_time
-from firsttouch.report.summary_table import aligned
-from firsttouch.report.sweep_page import luck_in_words, sweep_page, trial_cells
+from firsttouch.report.display import aligned, notebook_frame, result_text, terminal_width
+from firsttouch.report.sweep_page import luck_in_words, sweep_page
+from firsttouch.report.trial_table import trial_cells
 from firsttouch.research.sweeps.grid import Grid
 from firsttouch.research.sweeps.ranking import Ranking
 from firsttouch.research.sweeps.store import check_folder
@@ -78,7 +76,7 @@ class Sweep:
         notes = [*data.notes, *(note for n in numbers for note in outcomes[n].notes), *failure_notes(errors)]
         if stored and (unsure := sum(trial.key is None for trial in trials)):
             notes.append(
-                f"{_counted(unsure, 'trial')} cannot be reused by a later run: your function or model reads, "
+                f"{counted(unsure, 'trial')} cannot be reused by a later run: your function or model reads, "
                 "imports or holds something that could change unseen."
             )
         best = table["deflated_sharpe"][0]
@@ -142,15 +140,11 @@ class Sweep:
 
     def text(self, *more: str) -> str:
         """The best trials, the notes and any `more`, and last the answer."""
-        width = min(shutil.get_terminal_size((100, 24)).columns, 110)
-        wrapper = textwrap.TextWrapper(width, break_long_words=False, break_on_hyphens=False)
         finished = self._table.filter(pl.col("error").is_null())
-        table = aligned(*trial_cells(finished.head(_ROWS_IN_TEXT), self._varied), width)
+        table = aligned(*trial_cells(finished.head(_ROWS_IN_TEXT), self._varied), terminal_width())
         if len(finished) > _ROWS_IN_TEXT:
             table += f"\nand {len(finished) - _ROWS_IN_TEXT:,} more"
-        below = "\n".join(map(wrapper.fill, (self._luck, *self.notes, *more)))
-        parts = wrapper.fill(self.heading), table, below.strip(), wrapper.fill(self.answer)
-        return "\n\n".join(part for part in parts if part)
+        return result_text(self.heading, table, (self._luck, *self.notes, *more), self.answer)
 
     @property
     def _varied(self) -> list[str]:
@@ -164,8 +158,7 @@ class Sweep:
         return self.text()
 
     def _repr_html_(self) -> str:
-        frame = 'sandbox="allow-scripts" style="width:100%;height:80vh;border:0"'
-        return f'<iframe {frame} srcdoc="{escape(self.report())}"></iframe>'
+        return notebook_frame(self.report())
 
 
 def failure_notes(errors: Mapping[int, str]) -> list[str]:
@@ -178,7 +171,7 @@ def failure_notes(errors: Mapping[int, str]) -> list[str]:
         for cause, numbers in causes.items()
     ]
     rest = sum(len(numbers) for numbers in list(causes.values())[_CAUSES_TOLD:])
-    return notes[:_CAUSES_TOLD] + ([f"{_counted(rest, 'other trial')} failed too."] if rest else [])
+    return notes[:_CAUSES_TOLD] + ([f"{counted(rest, 'other trial')} failed too."] if rest else [])
 
 
 def _settings_of(grid: Grid, trial: int) -> Settings:
@@ -187,7 +180,7 @@ def _settings_of(grid: Grid, trial: int) -> Settings:
 
 def _heading(trials: list[Trial], count: int, reused: int | None) -> str:
     data, costs = trials[0].plan.data, {trial.plan.rules.costs for trial in trials}
-    symbols = _counted(data.panel.symbol_count, "simulated symbol" if data.simulated else "symbol")
+    symbols = counted(data.panel.symbol_count, "simulated symbol" if data.simulated else "symbol")
     period = f"from {show_time(data.market.times[0])} to {show_time(data.market.times[-1])}"
     earlier = "" if reused is None else f"; {reused:,} reused from earlier runs"
     assumed = (
@@ -195,8 +188,4 @@ def _heading(trials: list[Trial], count: int, reused: int | None) -> str:
         if len(costs) == 1
         else f"Costs vary. In trial {trials[0].number}: {trials[0].plan.rules.costs}"
     )
-    return f"{_counted(count, 'trial')} on {symbols}, tested {period}{earlier}. {assumed}"
-
-
-def _counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'' if count == 1 else 's'}"
+    return f"{counted(count, 'trial')} on {symbols}, tested {period}{earlier}. {assumed}"

@@ -1,0 +1,34 @@
+"""A sweep's table of trials as people read it, in a terminal and in the report."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from firsttouch.report.summary_table import COLUMNS
+
+_COLUMNS = COLUMNS | {"primary_sharpe": ("unfiltered", ".2f"), "deflated_sharpe": ("deflated", ".3f")}
+_MEASURES = ("orders", "total_return", "sharpe", "primary_sharpe", "deflated_sharpe", "p_value", "verdict")
+MORE_MEASURES = (*_MEASURES[:2], "max_drawdown", "win_rate", "accepted", "auc", *_MEASURES[2:])
+
+
+def trial_cells(
+    trials: pl.DataFrame, varied: Sequence[str], measures: Sequence[str] = _MEASURES
+) -> tuple[list[list[str]], list[bool]]:
+    """The headings and a row for each trial, and which columns are flush left."""
+    body = [
+        [
+            *(value_text(row[name]) for name in ("trial", *varied)),
+            *("" if row[name] is None else format(row[name], _COLUMNS[name][1]) for name in measures),
+        ]
+        for row in trials.iter_rows(named=True)
+    ]
+    left = [trials.schema[name] == pl.String for name in ("trial", *varied, *measures)]
+    return [["trial", *varied, *(_COLUMNS[name][0] for name in measures)], *body], left
+
+
+def value_text(value: Any) -> str:
+    """A value of an axis, as a TOML file would have it."""
+    if value is None or isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
