@@ -1,18 +1,21 @@
 """Whether a filter helped, or was lucky."""
 
 from firsttouch.verdict.bootstrap import max_t_test, sharpe_change_interval
-from firsttouch.verdict.judging import Filtered, Verdict, judge
+from firsttouch.verdict.judging import LEVEL, Filtered, Verdict, judge, verdict_of
 from firsttouch.verdict.random_filters import random_filter_equity
 from firsttouch.verdict.skill import skill_returns
-from firsttouch.verdict.wording import in_words
+from firsttouch.verdict.wording import in_words, p_in_words
 
 __all__ = [
+    "LEVEL",
     "Filtered",
     "Verdict",
     "in_words",
     "judge",
     "max_t_test",
+    "p_in_words",
     "random_filter_equity",
     "sharpe_change_interval",
     "skill_returns",
+    "verdict_of",
 ]

@@ -72,6 +72,13 @@ def judge(scenarios: Sequence[Filtered], *, seed: int = 0, risk_free: float = 0.
     ]
 
 
+def verdict_of(p_value: float, p_hurts: float, sharpe_change: float) -> str:
+    """A filter helps or hurts only where the test of its picks and the real portfolio agree."""
+    if p_value <= LEVEL and sharpe_change > 0:
+        return "helps"
+    return "hurts" if p_hurts <= LEVEL and sharpe_change < 0 else "no evidence"
+
+
 def _verdict(scenario: Filtered, test: Array, seed: int, risk_free: float) -> Verdict:
     t, p_value, p_hurts = test.tolist()
     year = scenario.trades.market.periods_per_year
@@ -80,11 +87,7 @@ def _verdict(scenario: Filtered, test: Array, seed: int, risk_free: float) -> Ve
     sharpe, primary = np.nan_to_num(
         [sharpe_ratio(r, periods_per_year=year, risk_free=risk_free) for r in both]
     )
-    verdict = "no evidence"
-    if p_value <= LEVEL and sharpe > primary:
-        verdict = "helps"
-    elif p_hurts <= LEVEL and sharpe < primary:
-        verdict = "hurts"
+    verdict = verdict_of(p_value, p_hurts, sharpe - primary)
     sizes = np.nan_to_num(scenario.trades.sizes(scenario.size)[scenario.trades.arrays.queue])
     accepted = float((sizes > 0).mean()) if len(sizes) else np.nan
     interval = sharpe_change_interval(*both, year, risk_free=risk_free, seed=seed)

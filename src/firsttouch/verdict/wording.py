@@ -20,13 +20,19 @@ def in_words(verdicts: Sequence[Verdict]) -> str:
         return f"There is no evidence that the filter helps: {reason}. {_notes(verdicts)}".strip()
     word, found = ("helps", helped) if helped else ("hurts", hurt)
     clearest = max(found, key=lambda verdict: abs(verdict.t))
-    luck = _p(clearest.p_value if helped else clearest.p_hurts, verdicts)
+    luck = p_in_words(clearest.p_value if helped else clearest.p_hurts, len(verdicts))
     first = (
         f"The filter {word}{_where(found, verdicts)}: {_example(clearest, verdicts)}, "
         f"and luck is an unlikely cause ({luck})."
     )
     second = f"It hurts{_where(hurt, verdicts)}." if helped and hurt else _notes(verdicts)
     return f"{first} {second}".strip()
+
+
+def p_in_words(value: float, tried: int) -> str:
+    """A p-value for a sentence, with the number of scenarios that it allows for."""
+    shown = "p < 0.001" if value < 0.001 else f"p = {value:.{3 if value < 0.1 else 2}f}"
+    return shown + (f", allowing for the {tried:,} tried" if tried > 1 else "")
 
 
 def _example(verdict: Verdict, verdicts: Sequence[Verdict]) -> str:
@@ -36,15 +42,10 @@ def _example(verdict: Verdict, verdicts: Sequence[Verdict]) -> str:
 
 def _why_not(best: Verdict, verdicts: Sequence[Verdict]) -> str:
     if best.p_value <= LEVEL:
-        return f"although the accepted signals did better than the rest ({_p(best.p_value, verdicts)})"
+        return f"although the accepted signals did better than the rest ({p_in_words(best.p_value, len(verdicts))})"
     if best.p_hurts <= LEVEL:
-        return f"although the accepted signals did worse than the rest ({_p(best.p_hurts, verdicts)})"
-    return f"and its picks did no better than luck could ({_p(best.p_value, verdicts)})"
-
-
-def _p(value: float, verdicts: Sequence[Verdict]) -> str:
-    shown = "p < 0.001" if value < 0.001 else f"p = {value:.{3 if value < 0.1 else 2}f}"
-    return shown + (f", allowing for the {len(verdicts):,} tried" if len(verdicts) > 1 else "")
+        return f"although the accepted signals did worse than the rest ({p_in_words(best.p_hurts, len(verdicts))})"
+    return f"and its picks did no better than luck could ({p_in_words(best.p_value, len(verdicts))})"
 
 
 def _where(found: Sequence[Verdict], verdicts: Sequence[Verdict]) -> str:

@@ -12,8 +12,7 @@ from firsttouch.report.trial_table import value_text
 from firsttouch.research.sweeps.workbench import Outcome
 from firsttouch.strategy.comparison import SUMMARY_SCHEMA
 from firsttouch.strategy.scenario import UNFILTERED
-from firsttouch.verdict import max_t_test
-from firsttouch.verdict.judging import LEVEL
+from firsttouch.verdict import LEVEL, max_t_test, p_in_words, verdict_of
 
 _BLOCKS = 16
 _MEASURES = {name: kind for name, kind in SUMMARY_SCHEMA.items() if kind.is_numeric() and name != "p_value"}
@@ -43,25 +42,14 @@ def rank_trials(
         trial=pl.Series(numbers),
         deflated_sharpe=pl.Series(_deflated(measured["sharpe"].to_numpy(), returns, year)),
         p_value=above,
-        p_hurts=below,
     ).fill_nan(None)
     # A portfolio that never trades has no Sharpe ratio; it earns as much as one of 0.
-    gain = pl.col("sharpe").fill_null(0) - pl.col("primary_sharpe").fill_null(0)
-    judged = (pl.col("refit") != UNFILTERED) & pl.col("error").is_null()
-    verdict = (
-        pl.when((pl.col("p_value") <= LEVEL) & (gain > 0))
-        .then(pl.lit("helps"))
-        .when((pl.col("p_hurts") <= LEVEL) & (gain < 0))
-        .then(pl.lit("hurts"))
-        .otherwise(pl.lit("no evidence"))
-    )
+    gains = measured["sharpe"].fill_null(0) - measured["primary_sharpe"].fill_null(0)
+    measured = measured.with_columns(verdict=pl.Series(list(map(verdict_of, above, below, gains))))
     table = (
         grid.join(measured, on="trial", how="left", maintain_order="left")
-        .with_columns(
-            verdict=verdict, error=pl.Series([errors.get(n) for n in grid["trial"]], dtype=pl.String)
-        )
-        .with_columns(pl.when(judged).then(pl.col("p_value", "verdict")))
-        .drop("p_hurts")
+        .with_columns(error=pl.Series([errors.get(number) for number in grid["trial"]], dtype=pl.String))
+        .with_columns(pl.when(pl.col("refit") != UNFILTERED).then(pl.col("p_value", "verdict")))
         .sort("sharpe", pl.col("error").is_null(), descending=True, nulls_last=True, maintain_order=True)
     )
     winners = table.filter(pl.col("verdict") == "helps", pl.col("deflated_sharpe") >= 1 - LEVEL)
@@ -87,7 +75,6 @@ def _deflated(sharpe: Array, returns: Array, year: float) -> list[float]:
 
 def _in_words(table: pl.DataFrame, winners: pl.DataFrame, axes: list[str], count: int) -> str:
     varied = [name for name in axes if table[name].n_unique() > 1]
-    allowing = f", allowing for the {count:,} tried" if count > 1 else ""
 
     def first(rows: pl.DataFrame) -> tuple[dict[str, float], str]:
         row = rows.row(0, named=True)
@@ -98,7 +85,7 @@ def _in_words(table: pl.DataFrame, winners: pl.DataFrame, axes: list[str], count
         row, name = first(winners)
         return (
             f"The winner is {name}. Its filter took the Sharpe ratio from {row['primary_sharpe'] or 0:.2f} to "
-            f"{row['sharpe']:.2f}, and luck is an unlikely cause ({_p(row['p_value'])}{allowing}; "
+            f"{row['sharpe']:.2f}, and luck is an unlikely cause ({p_in_words(row['p_value'], count)}; "
             f"deflated Sharpe ratio {row['deflated_sharpe']:.3f})."
         )
     filtered = table.drop_nulls("verdict")
@@ -110,8 +97,8 @@ def _in_words(table: pl.DataFrame, winners: pl.DataFrame, axes: list[str], count
     if len(helped := filtered.filter(pl.col("verdict") == "helps")):
         row, name = first(helped)
         return (
-            f"There is no winner. The filter of {name} helps ({_p(row['p_value'])}{allowing}), but luck "
-            f"could give its Sharpe ratio of {row['sharpe'] or 0:.2f}: the deflated Sharpe ratio is "
+            f"There is no winner. The filter of {name} helps ({p_in_words(row['p_value'], count)}), but "
+            f"luck could give its Sharpe ratio of {row['sharpe'] or 0:.2f}: the deflated Sharpe ratio is "
             f"{row['deflated_sharpe'] or 0:.3f}, and a winner needs {1 - LEVEL}."
         )
     row, name = first(filtered)
@@ -122,9 +109,6 @@ def _in_words(table: pl.DataFrame, winners: pl.DataFrame, axes: list[str], count
         why = "that is no gain, although its picks did better than the rest"
     return (
         f"There is no winner. The best filter, in {name}, has a Sharpe ratio of {row['sharpe']:.2f} against "
-        f"{row['primary_sharpe'] or 0:.2f} with no filter, and {why} ({_p(row['p_value'])}{allowing})."
+        f"{row['primary_sharpe'] or 0:.2f} with no filter, and {why} "
+        f"({p_in_words(row['p_value'], count)})."
     )
-
-
-def _p(value: float) -> str:
-    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
