@@ -1,6 +1,7 @@
 """Writing tables and folders so that a failure leaves what was there whole."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ import polars.selectors as cs
 from firsttouch.errors import SettingError
 
 # A spreadsheet runs a cell that starts with one of these. A leading apostrophe keeps it text.
-FORMULA_START = r"[=+\-@\t\r]"
+_FORMULA = r"'*[=+\-@\t\r]"
 
 
 @contextmanager
@@ -42,11 +43,16 @@ def write_table(table: pl.DataFrame, path: str | os.PathLike[str]) -> None:
         if draft.suffix.lower() == ".parquet":
             table.write_parquet(draft)
         else:
-            _as_plain_text(table).write_csv(draft)
+            _guarded(table).write_csv(draft)
 
 
-def _as_plain_text(table: pl.DataFrame) -> pl.DataFrame:
-    formula = f"^('*{FORMULA_START})"
+def unguarded(cell: str) -> str:
+    """A CSV file's cell without the apostrophe that `write_table` puts before a formula."""
+    return re.sub(f"^'(?={_FORMULA})", "", cell)
+
+
+def _guarded(table: pl.DataFrame) -> pl.DataFrame:
+    formula = f"^({_FORMULA})"
     text = cs.string(include_categorical=True) | cs.by_dtype(pl.Enum)
     table = table.with_columns(text.cast(pl.String).str.replace(formula, "'$1"))
     table.columns = pl.Series(table.columns, dtype=pl.String).str.replace(formula, "'$1").to_list()

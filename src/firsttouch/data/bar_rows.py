@@ -34,8 +34,8 @@ class BarRows:
     """Rows that have a close, each with its `line` and the number of its `file`."""
 
     frame: pl.DataFrame
-    files: list[str]
-    """How each file's lines are cited: "a.csv, line"."""
+    files: list[tuple[str, str]]
+    """Each file's name, and whether it counts in "line"s or "row"s."""
     headers: dict[str, str]
     """The first file's own name for each column."""
     empty: int
@@ -45,7 +45,8 @@ class BarRows:
 
     def where(self, row: int) -> str:
         """The file and line of a row, for a message."""
-        return f"{self.files[self.frame['file'][row]]} {self.frame['line'][row]}"
+        name, unit = self.files[self.frame["file"][row]]
+        return f"{name}, {unit} {self.frame['line'][row]}"
 
 
 def rows_from_files(source: Any, options: Options) -> BarRows:
@@ -104,7 +105,7 @@ def _from_sheet(sheet: Sheet, found: BarColumns, options: Options, in_memory: bo
     if None in found.numbers:
         frame = keys.hstack([values[at].alias(name) for name, at in found.numbers[None].items()])
     else:
-        frame = _stacked(keys, found, values, guarded=bool(sheet.separator))
+        frame = _stacked(keys, found, values, guarded=sheet.guarded)
     has_close = frame["close"].is_not_nan().fill_null(False)
     frame = frame if has_close.all() else frame.filter(has_close)
     headers = _headers(sheet, found)
@@ -112,7 +113,7 @@ def _from_sheet(sheet: Sheet, found: BarColumns, options: Options, in_memory: bo
     trades = bool(spelled & _TRADE_PRICES and spelled & _TRADE_SIZES) and not {"open", "high"} & set(headers)
     # Symbols side by side have empty cells wherever their calendars differ.
     empty = len(sheet) - len(frame) if len(found.numbers) == 1 else 0
-    rows = BarRows(frame, [f"{sheet.name}, {sheet.unit}"], headers, empty, trades)
+    rows = BarRows(frame, [(sheet.name, sheet.unit)], headers, empty, trades)
     _check_keys(rows, sheet.name)
     return rows
 
@@ -184,7 +185,7 @@ def _is_newest_first(frame: pl.DataFrame) -> bool:
 
 
 def _joined(parts: Sequence[BarRows]) -> BarRows:
-    names = [part.files[0].rpartition(",")[0] for part in parts]
+    names = [part.files[0][0] for part in parts]
     frames = [part.frame.with_columns(file=pl.lit(number, pl.UInt32)) for number, part in enumerate(parts)]
     timed = ["time" in frame.columns for frame in frames]
     if all(timed):

@@ -100,7 +100,7 @@ def load_bars(
 
 def _unused_columns(rows: BarRows, options: Options) -> list[str]:
     return [
-        f"columns gives {name}={own}, but {rows.files[0].rpartition(',')[0]} has no such column."
+        f"columns gives {name}={own}, but {rows.files[0][0]} has no such column."
         for name, own in options.columns.items()
         if name in BAR_COLUMNS
         and own != EVERY_COLUMN

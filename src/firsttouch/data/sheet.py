@@ -29,6 +29,11 @@ class Sheet:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def guarded(self) -> bool:
+        """Whether it is a text file, in which cells may be guarded against a spreadsheet's formulas."""
+        return bool(self.separator)
+
     def filter(self, keep: pl.Series) -> "Sheet":
         """The rows where `keep` is true."""
         count = int(keep.sum())

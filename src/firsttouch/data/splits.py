@@ -7,8 +7,13 @@ from firsttouch.compiled import Array
 from firsttouch.frames import Panel
 from firsttouch.frames.times import day_numbers
 
-_USUAL = ((3, 2), (5, 2), *((new, 1) for new in (2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 100)))
-_SPLITS = (*_USUAL, *((old, new) for new, old in _USUAL if old == 1))
+USUAL_SPLITS = (
+    *((3, 2), (5, 2)),
+    *((new, 1) for new in (2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 100)),
+)
+"""New shares and old, for the splits that are too large to be a day's move."""
+
+_SPLITS = (*USUAL_SPLITS, *((old, new) for new, old in USUAL_SPLITS if old == 1))
 _JUMPS = np.log([new / old for new, old in _SPLITS])
 _NEARBY = 20
 

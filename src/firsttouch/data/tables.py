@@ -147,7 +147,7 @@ def _named_columns(sheet: Sheet, chosen: dict[str, int], clock: int | None) -> d
     standard = {at: name for name, at in chosen.items()}
     named: dict[str, pl.Series] = {}
     for at, (header, cells) in enumerate(zip(sheet.headers, sheet.cells, strict=True)):
-        name = standard.get(at) or clean_text(header, guarded=bool(sheet.separator))
+        name = standard.get(at) or clean_text(header, guarded=sheet.guarded)
         # A column with no name is a trailing separator, or pandas' row numbers.
         if (
             at == clock

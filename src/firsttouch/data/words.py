@@ -11,7 +11,7 @@ import polars as pl
 from firsttouch.data.numerals import MISSING
 from firsttouch.data.sheet import Sheet, first_true
 from firsttouch.errors import DataError
-from firsttouch.files import FORMULA_START
+from firsttouch.files import unguarded
 
 _TRUTHS = {
     **dict.fromkeys(
@@ -32,9 +32,7 @@ def read_text(sheet: Sheet, column: pl.Series) -> pl.Series:
     """Text as it was meant, with null for an empty cell."""
     if column.dtype.is_float() and (column % 1 == 0).all():
         column = column.cast(pl.Int64)
-    return _by_distinct(
-        column.cast(pl.String), partial(clean_text, guarded=bool(sheet.separator)), pl.String()
-    )
+    return _by_distinct(column.cast(pl.String), partial(clean_text, guarded=sheet.guarded), pl.String())
 
 
 def clean_text(cell: str, guarded: bool = False) -> str | None:
@@ -43,7 +41,7 @@ def clean_text(cell: str, guarded: bool = False) -> str | None:
         return cell
     cell = re.sub(r"\x1b\[[\d;]*m|[\0\u200b\ufeff]", "", unicodedata.normalize("NFC", cell)).strip()
     if guarded:
-        cell = re.sub(f"^'(?='*{FORMULA_START})", "", re.sub(r'^="(.*)"$', r"\1", cell))
+        cell = unguarded(re.sub(r'^="(.*)"$', r"\1", cell))
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", cell).strip() or None
 
 
