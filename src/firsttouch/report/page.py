@@ -10,7 +10,7 @@ from firsttouch.report import filter_charts, portfolio_charts, trade_charts
 from firsttouch.report.periods import periods_of
 from firsttouch.report.settings_section import settings_section, without_folders
 from firsttouch.report.shell import Block, Interval, Section, Table, render
-from firsttouch.report.summary_table import cells
+from firsttouch.report.summary_table import cell_text, cells
 from firsttouch.report.view import Reruns, View
 from firsttouch.strategy.comparison import Comparison
 from firsttouch.verdict import Verdict
@@ -79,7 +79,7 @@ def _changes(verdicts: list[Verdict]) -> list[Block]:
             f"{one.sharpe_change:+.2f}",
             f"{low:+.2f} to {high:+.2f}" if known else "",
             Interval(start, middle, end, zero, one.verdict) if known else "",
-            "" if math.isnan(one.t) else "<0.001" if p_value < 0.001 else f"{p_value:.3f}",
+            "" if math.isnan(one.t) else cell_text("p_value", p_value),
             one.verdict + (f": {one.note}" if one.note else ""),
         ])  # fmt: skip
     return [

@@ -7,7 +7,7 @@ import polars as pl
 
 from firsttouch.report.display import aligned
 
-# Each column's heading and number format.
+# Each column's heading and number format, for a study's summary and a sweep's trials.
 COLUMNS = {
     "primary": ("primary", ""),
     "refit": ("refit", ""),
@@ -27,6 +27,8 @@ COLUMNS = {
     "precision": ("precision", ".2f"),
     "recall": ("recall", ".2f"),
     "f1": ("F1", ".2f"),
+    "primary_sharpe": ("unfiltered", ".2f"),
+    "deflated_sharpe": ("deflated", ".3f"),
     "p_value": ("p", ".3f"),
     "verdict": ("verdict", ""),
 }
@@ -39,7 +41,7 @@ MAIN_COLUMNS = (
 def cells(summary: pl.DataFrame, benchmark: Mapping[str, float], names: Sequence[str]) -> list[list[str]]:
     """The headings, a row for each scenario, and a row for the benchmark."""
     rows = [*summary.to_dicts(), {"primary": "benchmark", **benchmark}]
-    body = [[_cell(row.get(name), COLUMNS[name][1]) for name in names] for row in rows]
+    body = [[cell_text(name, row.get(name)) for name in names] for row in rows]
     return [[COLUMNS[name][0] for name in names], *body]
 
 
@@ -50,5 +52,8 @@ def summary_text(summary: pl.DataFrame, benchmark: Mapping[str, float], width: i
     )
 
 
-def _cell(value: Any, number_format: str) -> str:
-    return "" if value is None or value != value else format(value, number_format)
+def cell_text(name: str, value: Any) -> str:
+    """A value of one of `COLUMNS`; empty if it is missing. No p-value is shown as zero."""
+    if value is None or value != value:
+        return ""
+    return "<0.001" if name == "p_value" and value < 0.001 else format(value, COLUMNS[name][1])

@@ -5,9 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from firsttouch.report.summary_table import COLUMNS
+from firsttouch.report.summary_table import COLUMNS, cell_text
 
-_COLUMNS = COLUMNS | {"primary_sharpe": ("unfiltered", ".2f"), "deflated_sharpe": ("deflated", ".3f")}
 _MEASURES = ("orders", "total_return", "sharpe", "primary_sharpe", "deflated_sharpe", "p_value", "verdict")
 MORE_MEASURES = (*_MEASURES[:2], "max_drawdown", "win_rate", "accepted", "auc", *_MEASURES[2:])
 
@@ -19,12 +18,12 @@ def trial_cells(
     body = [
         [
             *(value_text(row[name]) for name in ("trial", *varied)),
-            *("" if row[name] is None else format(row[name], _COLUMNS[name][1]) for name in measures),
+            *(cell_text(name, row[name]) for name in measures),
         ]
         for row in trials.iter_rows(named=True)
     ]
     left = [trials.schema[name] == pl.String for name in ("trial", *varied, *measures)]
-    return [["trial", *varied, *(_COLUMNS[name][0] for name in measures)], *body], left
+    return [["trial", *varied, *(COLUMNS[name][0] for name in measures)], *body], left
 
 
 def value_text(value: Any) -> str:
