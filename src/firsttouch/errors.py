@@ -24,8 +24,9 @@ class LookAheadError(FirstTouchError):
 
 def did_you_mean(word: object, choices: Iterable[str]) -> str:
     """A sentence to append that names the closest choice, or nothing if none is close."""
-    close = difflib.get_close_matches(str(word).lower(), list(choices), n=1)
-    return f' Did you mean "{close[0]}"?' if close else ""
+    lowered = {choice.lower(): choice for choice in choices}
+    close = difflib.get_close_matches(str(word).lower(), lowered, n=1)
+    return f' Did you mean "{lowered[close[0]]}"?' if close else ""
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:

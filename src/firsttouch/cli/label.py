@@ -39,13 +39,14 @@ def label(
 ) -> None:
     """Label bars by the barrier that each trade touches first."""
     from firsttouch.data import load_bars, read_table
+    from firsttouch.data.sources import find_files
     from firsttouch.files import check_table_path, write_table
     from firsttouch.labels import triple_barrier
 
-    if out is not None:
-        check_table_path(out, *_files(bars), *([events] if events else []))
     if all(one is None for one in (profit, stop, horizon, trail, events)):
         raise SettingError("Give at least one barrier, as in --profit 2% --stop 1% --horizon 5.")
+    if out is not None:
+        check_table_path(out, *find_files(bars)[0], *(find_files(events)[0] if events else []))
     settings: dict[str, Any] = {"horizon": horizon, "entry": entry, "unit": unit, "expiry": expiry}
     for name, text in (("profit", profit), ("stop", stop), ("trail", trail)):
         settings[name] = _width(name, text, unit)
@@ -59,14 +60,6 @@ def label(
         write_table(trades, out)
     _print_counts(trades, unit)
     print(f"Wrote {len(trades):,} trades to {out}." if out else "Add --out FILE to save the trades.")
-
-
-def _files(sources: list[str]) -> list[Path]:
-    """Every file that the sources may stand for, so that none is written over."""
-    import glob
-
-    found = [Path(one) for source in sources for one in (source, *glob.glob(source, recursive=True))]  # noqa: PTH207
-    return found + [inner for path in found if path.is_dir() for inner in path.iterdir()]
 
 
 def _width(name: str, text: str | None, unit: str) -> float | None:

@@ -1,0 +1,19 @@
+import pytest
+
+import firsttouch as ft
+
+BARS = "date,close\n2024-01-02,100\n2024-01-03,101\n"
+
+
+def test_labels_are_not_written_over_an_input_that_a_glob_from_home_names(command, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (file := tmp_path / "AAPL.csv").write_text(BARS)
+    assert "also an input" in command("label", "~/*.csv", "--horizon", 1, "--out", file).err
+    assert file.read_text() == BARS
+
+
+def test_a_mistyped_file_name_in_capitals_gets_its_own_suggestion(tmp_path):
+    for name in ("GOOGL.csv", "gold.csv"):
+        (tmp_path / name).write_text(BARS)
+    with pytest.raises(ft.DataError, match=r'Did you mean "GOOGL\.csv"'):
+        ft.read_bars(tmp_path / "GOOG.csv")
