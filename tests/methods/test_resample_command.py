@@ -41,6 +41,42 @@ def test_the_command_writes_the_bars_that_the_function_gives(command, tape, file
     assert_frame_equal(ft.read_bars(out), expected.drop("vwap", "ticks"))
 
 
+@pytest.mark.parametrize("words", [("Buy", "SELL", "n/a"), ("1.0", "-1.0", "")])
+@pytest.mark.parametrize("layout", ["plain", "newest first", "two symbols", "two files"])
+def test_imbalance_bars_follow_the_files_own_sides(command, tape, tmp_path, words, layout):
+    random = np.random.default_rng(1)
+    sided = tape.with_columns(side=random.choice([1, -1, 0], len(tape)))
+    if layout.startswith("two"):
+        sided = sided.with_columns(symbol=random.choice(["B", "A"], len(tape)))
+    written = sided.with_columns(pl.col("side").replace_strict([1, -1, 0], words))
+    (folder := tmp_path / "tapes").mkdir()
+    if layout == "two files":
+        written.filter(symbol="A").drop("symbol").write_csv(folder / "A.csv")
+        sided.filter(symbol="B").drop("symbol").write_parquet(folder / "B.parquet")
+    else:
+        (written.reverse() if layout == "newest first" else written).write_csv(folder / "tape.csv")
+    source, out = folder if layout == "two files" else folder / "tape.csv", tmp_path / "bars.parquet"
+    assert (
+        "by the side column"
+        in command("resample", source, "--by", "imbalance", "--size", 9, "--out", out).out
+    )
+    if layout.startswith("two"):
+        sided = sided.sort("symbol", maintain_order=True)
+    expected = ft.resample(sided, "imbalance", 9)
+    assert_frame_equal(pl.read_parquet(out), expected)
+    assert not expected.equals(ft.resample(sided.drop("side"), "imbalance", 9))
+    if layout == "plain":
+        assert_frame_equal(ft.resample(ft.read_table(source), "imbalance", 9), expected)
+
+
+def test_a_signal_beside_closes_and_sides_in_only_some_files_leave_it_to_the_tick_rule(command, tape, file):
+    flags = "--by", "imbalance", "--size", 9, "--out", file.parent / "out" / "bars.csv"
+    tape.with_columns(side=1).write_csv(file.with_name("sided.csv"))
+    assert "by the tick rule" in command("resample", file.parent, *flags).out
+    tape.rename({"price": "close"}).with_columns(side=1).write_csv(file)
+    assert "by the tick rule" in command("resample", file, *flags).out
+
+
 @pytest.mark.parametrize(
     ("by", "size", "words"),
     [("dolar", "5", 'Did you mean "dollar"'), ("volume", "1e12", "Lower --size"), ("time", "5", "duration")],

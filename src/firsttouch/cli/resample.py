@@ -31,6 +31,7 @@ def resample(
     """Make time, tick, volume, dollar or imbalance bars from trades."""
     from firsttouch.data import load_bars, resampling
     from firsttouch.data.sources import find_files
+    from firsttouch.data.tape import Tape
     from firsttouch.files import check_table_path, write_table
 
     by = by.lower()
@@ -48,13 +49,14 @@ def resample(
     amount: str | float = size
     with suppress(ValueError):
         amount = float(size)
-    bars = resampling.resample(loaded.panel, by, amount)
+    bars = resampling.resample(Tape(loaded.panel, side=loaded.side), by, amount)
     if bars.is_empty():
         raise DataError(f"The {len(loaded.panel):,} rows complete no {by} bar of {size}. Lower --size.")
     write_table(bars, out)
     for note in loaded.notes:
         print(note)
     if by.endswith("imbalance"):
-        print("Buys and sells were told apart by the tick rule.")
+        source = "the tick rule" if loaded.side is None else "the side column"
+        print(f"Buys and sells were told apart by {source}.")
     unfinished = len(loaded.panel) - bars["ticks"].sum()
     print(f"Wrote {len(bars):,} {by} bars to {out}. Rows left out, in unfinished bars: {unfinished:,}.")

@@ -17,7 +17,7 @@ from firsttouch.data.remarks import data_rows
 from firsttouch.data.sheet import Sheet, first_true
 from firsttouch.data.sources import find_files, unpack
 from firsttouch.data.timestamps import in_zone, read_times, with_clock
-from firsttouch.data.vocabulary import spellings
+from firsttouch.data.vocabulary import candidates, spellings
 from firsttouch.data.words import clean_text, read_text
 from firsttouch.data.zones import in_one_kind, with_trading_dates
 from firsttouch.errors import DataError
@@ -31,7 +31,7 @@ _TRADE_SIZES = {"size", "tradesize", "quantity", "qty", "amount"}
 
 @dataclass(frozen=True)
 class BarRows:
-    """Rows that have a close, each with its `line` and the number of its `file`."""
+    """Rows that have a close, each with its `line`, the number of its `file`, and a trade's unread `side`."""
 
     frame: pl.DataFrame
     files: list[tuple[str, str]]
@@ -106,11 +106,15 @@ def _from_sheet(sheet: Sheet, found: BarColumns, options: Options, in_memory: bo
         frame = keys.hstack([values[at].alias(name) for name, at in found.numbers[None].items()])
     else:
         frame = _stacked(keys, found, values, guarded=sheet.guarded)
-    has_close = frame["close"].is_not_nan().fill_null(False)
-    frame = frame if has_close.all() else frame.filter(has_close)
     headers = _headers(sheet, found)
     spelled = {spellings(header)[-1] for header in headers.values()}
-    trades = bool(spelled & _TRADE_PRICES and spelled & _TRADE_SIZES) and not {"open", "high"} & set(headers)
+    priced_as_trades = bool(spelled & _TRADE_PRICES) and not {"open", "high"} & set(headers)
+    # On bars, a side column is a signal, and says nothing of who traded.
+    if priced_as_trades and None in found.numbers and (sides := candidates(sheet.headers, ["side"])):
+        frame = frame.with_columns(side=sheet.cells[sides[0]])
+    has_close = frame["close"].is_not_nan().fill_null(False)
+    frame = frame if has_close.all() else frame.filter(has_close)
+    trades = priced_as_trades and bool(spelled & _TRADE_SIZES)
     # Symbols side by side have empty cells wherever their calendars differ.
     empty = len(sheet) - len(frame) if len(found.numbers) == 1 else 0
     rows = BarRows(frame, [(sheet.name, sheet.unit)], headers, empty, trades)
@@ -193,6 +197,11 @@ def _joined(parts: Sequence[BarRows]) -> BarRows:
         frames = [frame.with_columns(time) for frame, time in zip(frames, times, strict=True)]
     elif any(timed):
         raise DataError(f"{names[timed.index(False)]} has no time column. Name it with columns (time=NAME).")
+    # A side counts only if every file has one, and the files may write it in different types.
+    sided = all("side" in frame.columns for frame in frames)
+    frames = [
+        frame.cast({"side": pl.String}) if sided else frame.drop("side", strict=False) for frame in frames
+    ]
     frame = pl.concat(frames, how="diagonal_relaxed", rechunk=True)
     if "raw_close" in frame.columns:
         frame = frame.with_columns(pl.col("raw_close").fill_null(pl.col("close")))

@@ -28,6 +28,8 @@ class LoadedBars:
     """Lines for the user, such as the one that counts harmless flaws."""
     headers: dict[str, str] = field(default_factory=dict)
     """The source's own name for each column that was used."""
+    side: pl.Series | None = None
+    """For files of single trades, their `side` column as it was written, in the panel's order."""
 
 
 def read_bars(
@@ -94,8 +96,10 @@ def load_bars(
     """
     options = checked_options(columns, dayfirst, decimal, timezone)
     rows = rows_from_files(source, options) if is_paths(source) else rows_from_memory(source, options)
-    panel, _, notes = checked_panel(rows, adjust, positive)
-    return LoadedBars(panel, notes + _unused_columns(rows, options), rows.headers)
+    panel, order, notes = checked_panel(rows, adjust, positive)
+    side = rows.frame.get_column("side", default=None)
+    side = side if side is None or order is None else side.gather(order)
+    return LoadedBars(panel, notes + _unused_columns(rows, options), rows.headers, side)
 
 
 def _unused_columns(rows: BarRows, options: Options) -> list[str]:

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from firsttouch.compiled import Array, frozen, kernel, share_out_symbols
+from firsttouch.data.numerals import MISSING
 from firsttouch.errors import DataError
 from firsttouch.frames import Panel, as_panel, to_polars
 from firsttouch.frames.door import to_floats
@@ -55,6 +56,8 @@ class Tape:
 
 def as_tape(trades: Any, *, positive: bool | str = True) -> Tape:
     """Ticks or bars of any kind. The volume may be called size or quantity."""
+    if isinstance(trades, Tape):
+        return trades
     if isinstance(trades, Panel):
         return Tape(trades)
     frame, origin = to_polars(
@@ -74,7 +77,8 @@ def _read_sides(side: pl.Series) -> Array:
     if side.dtype.is_numeric():
         values = np.nan_to_num(to_floats(side, "side"))
     else:
-        words = side.cast(pl.String).str.strip_chars().str.to_lowercase().fill_null("")
+        words = side.cast(pl.String).str.strip_chars().str.to_lowercase().str.strip_suffix(".0")
+        words = words.set(words.str.contains(MISSING).fill_null(True), "")
         values = words.replace_strict(_SIDES, default=2, return_dtype=pl.Int8).to_numpy()
     if (wrong := (values != 0) & (np.abs(values) != 1)).any():
         raise DataError(
