@@ -51,8 +51,9 @@ def label(
     for name, text in (("profit", profit), ("stop", stop), ("trail", trail)):
         settings[name] = _width(name, text, unit)
     reading: dict[str, Any] = {"dayfirst": dayfirst, "decimal": decimal, "timezone": timezone}
+    reading["columns"] = parse_columns(columns)
     positive = unit != "price" and "Barriers given as returns need positive prices; pass --unit price."
-    loaded = load_bars(bars, adjust=adjust, columns=parse_columns(columns), positive=positive, **reading)
+    loaded = load_bars(bars, adjust=adjust, positive=positive, **reading)
     for note in loaded.notes:
         print(note, file=sys.stderr)
     trades = triple_barrier(loaded.panel, read_table(events, **reading) if events else None, **settings)

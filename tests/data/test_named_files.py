@@ -17,3 +17,13 @@ def test_a_mistyped_file_name_in_capitals_gets_its_own_suggestion(tmp_path):
         (tmp_path / name).write_text(BARS)
     with pytest.raises(ft.DataError, match=r'Did you mean "GOOGL\.csv"'):
         ft.read_bars(tmp_path / "GOOG.csv")
+
+
+def test_the_label_command_applies_columns_to_the_events_too(command, tmp_path):
+    bars, events, out = (tmp_path / f"{name}.csv" for name in ("bars", "events", "trades"))
+    bars.write_text(BARS.replace("close", "Px"))
+    events.write_text("date,Call\n2024-01-02,sell\n")
+    command(
+        "label", bars, "--events", events, "--horizon", 1, "--columns", "close=Px,side=Call", "--out", out
+    )
+    assert ft.read_table(out)["side"].to_list() == [-1]
