@@ -18,6 +18,7 @@ EVERY_COLUMN = "*"
 _NUMBERS = BAR_COLUMNS[2:]
 _BY_COUNT = {1: ("close",), 2: ("close", "volume"), 4: PRICES}
 _NO_TICKERS = {"bid", "ask", "mid", "prev", "previous", "px", "side", "signal", "adj", "52w", "return"}
+_LONE_VALUES = {"value", "nav", "wert", "valor", "valeur"}
 _FIELD = r"open|high|low|close|volume|adj[ _.]?close|adjusted"
 _PAIRS = (
     re.compile(rf"(?i)\('(?P<field>{_FIELD})', '(?P<symbol>.+)'\)"),
@@ -140,13 +141,7 @@ def _in_headers(
     if pairs and not wide:
         named = not any(symbol.lower() in _NO_TICKERS for symbol, _, _ in pairs)
         return _by_ticker(sheet, pairs) if named else None
-    if [header.lower() for header in headers.values()] in (
-        ["value"],
-        ["nav"],
-        ["wert"],
-        ["valor"],
-        ["valeur"],
-    ):
+    if len(headers) == 1 and next(iter(headers.values())).lower() in _LONE_VALUES:
         return {None: {"close": next(iter(headers))}}
     # LOW and OPEN are tickers too.
     like_tickers = all(

@@ -16,7 +16,7 @@ from firsttouch.data.options import Options
 from firsttouch.data.remarks import data_rows
 from firsttouch.data.sheet import Sheet, first_true
 from firsttouch.data.sources import find_files, unpack
-from firsttouch.data.timestamps import in_zone, read_times, with_clock
+from firsttouch.data.timestamps import read_times, with_clock, with_timezone
 from firsttouch.data.vocabulary import candidates, spellings
 from firsttouch.data.words import clean_text, read_text
 from firsttouch.data.zones import in_one_kind, with_trading_dates
@@ -148,7 +148,7 @@ def _headers(sheet: Sheet, found: BarColumns) -> dict[str, str]:
 def _times(sheet: Sheet, time: int, clock: int | None, options: Options, in_memory: bool) -> pl.Series:
     column = sheet.cells[time] if clock is None else with_clock(sheet.cells[time], sheet.cells[clock])
     if in_memory and column.dtype not in (pl.String, pl.Categorical):
-        return in_zone(sheet, column, options.timezone)
+        return with_timezone(sheet, column, options.timezone)
     return read_times(sheet, [column], options.dayfirst, options.timezone)[0]
 
 

@@ -79,7 +79,7 @@ def read_times(
 ) -> list[pl.Series]:
     """Columns of a sheet as times, null where a cell is empty. They share one order of day and month."""
     if len(columns) == 1 and (plain := _plain(columns[0])) is not None:
-        return [in_zone(sheet, plain, timezone)]
+        return [with_timezone(sheet, plain, timezone)]
     values = [_values(column) for column in columns]
     if dayfirst is None:
         text = [column for column in values if column.dtype == pl.String]
@@ -92,7 +92,7 @@ def read_times(
         else _from_typed(sheet, column)
         for column in values
     ]
-    return [in_zone(sheet, column, timezone) for column in times]
+    return [with_timezone(sheet, column, timezone) for column in times]
 
 
 def _plain(column: pl.Series) -> pl.Series | None:
@@ -185,7 +185,7 @@ def _from_text(sheet: Sheet, text: pl.Series, dayfirst: bool, timezone: str | No
     if any(re.match(r"%A.%B.%y", form) for form in formats):
         _check_year_last(sheet, text, clock)
     if named:
-        return in_zone(sheet, clock, named[1])
+        return with_timezone(sheet, clock, named[1])
     if not offset.count():
         return _as_dates(clock, stamped=any("%M" in form for form in formats))
     if (row := first_true(offset.is_null() & clock.is_not_null())) is not None:
@@ -213,7 +213,7 @@ def _check_year_last(sheet: Sheet, text: pl.Series, clock: pl.Series) -> None:
         raise sheet.fault(0, text, "in which the year could be first or last. Write years in four digits.")
 
 
-def in_zone(sheet: Sheet, times: pl.Series, timezone: str | None) -> pl.Series:
+def with_timezone(sheet: Sheet, times: pl.Series, timezone: str | None) -> pl.Series:
     """Times with a zone converted to `timezone`, and those without taken to be in it. Dates stay dates."""
     if timezone is None or times.dtype != pl.Datetime:
         return times

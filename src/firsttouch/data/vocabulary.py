@@ -21,7 +21,7 @@ _TIME = (
 )
 _SYMBOL = "symbol ticker tickersymbol sym instrument pair simbolo symbole kurzel"
 
-CLOCK = _table(clock="time tradetime timeofday uhrzeit zeit hora heure hour")["clock"]
+CLOCK = ["time", "tradetime", "timeofday", "uhrzeit", "zeit", "hora", "heure", "hour"]
 BARS = _table(
     time=f"{_TIME} opentime starttime tradetime transacttime datadate",
     symbol=f"{_SYMBOL} tic tscode code security asset stock coin isin wkn permno name",

@@ -85,7 +85,7 @@ def _heat_maps(trials: pl.DataFrame, varied: Sequence[str]) -> list[Chart]:
         for name in varied
     }
     names = sorted(varied, key=lambda name: -round(spread[name], 9))[:4]
-    pairs = list(combinations(names, 2))[:_MOST_MAPS] or [(names[0],)]
+    pairs: list[tuple[str, ...]] = list(combinations(names, 2))[:_MOST_MAPS] or [(names[0],)]
     return [_heat_map(trials, sorted(pair, key=lambda name: -trials[name].n_unique())) for pair in pairs]
 
 
@@ -97,7 +97,7 @@ def _heat_map(trials: pl.DataFrame, names: Sequence[str]) -> Chart:
     def labelled(name: str) -> dict[str, Any]:
         step = -(-len(levels(name)) // 12)
         texts = [escape(value_text(level)[:40]) for level in levels(name)]
-        ticks = {"tickvals": list(range(len(texts)))[::step], "ticktext": texts[::step]}
+        ticks: dict[str, Any] = {"tickvals": list(range(len(texts)))[::step], "ticktext": texts[::step]}
         return axis(name, showgrid=False, zeroline=False, **ticks)
 
     means = {row[:-1]: row[-1] for row in trials.group_by(names).agg(pl.col("sharpe").mean()).iter_rows()}
