@@ -1,10 +1,13 @@
 """Time triple-barrier labels against the peers. Needs the benchmark extra, and Python 3.12 for ml4t-engineer.
 
 Run: python benchmarks/labels.py [FOLDER OF INTRADAY PARQUET FILES] [--quick]
+
+Each peer gets arrays or a table that are ready for its own public call, and only that call is timed.
 """
 
+import resource
+import subprocess
 import sys
-import tracemalloc
 from functools import partial
 from pathlib import Path
 
@@ -24,11 +27,24 @@ def walk(symbols, count, volatility):
     return 100 * np.exp(steps.cumsum(1))
 
 
+def as_table(closes):
+    symbols, count = closes.shape
+    bars = pl.DataFrame({"time": np.tile(np.arange(count), symbols), "close": closes.ravel()})
+    names = pl.Series([f"S{symbol:03}" for symbol in range(symbols)])
+    return bars.with_columns(symbol=names[np.arange(symbols).repeat(count)]) if symbols > 1 else bars
+
+
+# Each of these gives the call to time, and how to read a label for each symbol and event from its answer.
+
+
 def with_pymlfinance(closes, rows, profit, stop, horizon):
     config = pymlfinance.TripleBarrierConfig(profit, stop, horizon)
     ones, entries = np.ones(closes.shape[1]), rows.tolist()
     labeling = pymlfinance.labeling
-    return lambda: [labeling.get_bins(labeling.get_events(one, entries, config, ones)) for one in closes]
+    return (
+        lambda: [labeling.get_bins(labeling.get_events(one, entries, config, ones)) for one in closes],
+        np.array,
+    )
 
 
 def with_finmlkit(closes, rows, profit, stop, horizon):
@@ -37,11 +53,12 @@ def with_finmlkit(closes, rows, profit, stop, horizon):
     times, ones = np.arange(closes.shape[1]) * 10**9, np.ones(len(rows))
     widths = (-np.log1p(-stop), np.log1p(profit))
 
-    def labels(one):
-        gains = triple_barrier(times, one, rows, ones, widths, float(horizon), 0.0, None, 0.0)[2]
+    def labels(answers):
+        gains = np.array([answer[2] for answer in answers])
         return (gains >= widths[1]).astype(np.int8) - (gains <= -widths[0])
 
-    return lambda: [labels(one) for one in closes]
+    settings = (rows, ones, widths, float(horizon), 0.0, None, 0.0)
+    return lambda: [triple_barrier(times, one, *settings) for one in closes], labels
 
 
 def with_ml4t(closes, rows, profit, stop, horizon):
@@ -51,14 +68,20 @@ def with_ml4t(closes, rows, profit, stop, horizon):
     config = LabelingConfig.triple_barrier(
         upper_barrier=profit, lower_barrier=stop, max_holding_period=horizon
     )
-    table = pl.DataFrame({"close": closes[0]})
-    return lambda: [triple_barrier_labels(table, config, price_col="close")["label"].to_numpy()[rows]]
+    table = as_table(closes).cast({"time": pl.Datetime("ms")})
+    group = "symbol" if len(closes) > 1 else None
+    return (
+        lambda: triple_barrier_labels(table, config, "close", timestamp_col="time", group_col=group),
+        lambda answer: answer["label"].to_numpy().reshape(closes.shape)[:, rows],
+    )
 
 
 def with_vectorbt(closes, rows, profit, stop, horizon):
-    from vectorbt.labels.nb import breakout_labels_nb
+    from vectorbt import BOLB
 
-    return lambda: breakout_labels_nb(closes.T, horizon, profit, stop).T[:, rows]
+    return lambda: BOLB.run(
+        closes.T, horizon, profit, stop
+    ), lambda answer: answer.labels.to_numpy().reshape(-1, len(closes)).T[:, rows]
 
 
 PEERS = {"pymlfinance": with_pymlfinance, "finmlkit": with_finmlkit}
@@ -68,22 +91,19 @@ if not QUICK:
 
 def against_peers(name, closes, every, profit, stop, horizon):
     symbols, count = closes.shape
-    bars = pl.DataFrame({"time": np.tile(np.arange(count), symbols), "close": closes.ravel()})
-    if symbols > 1:
-        bars = bars.with_columns(symbol=pl.Series(np.arange(symbols).repeat(count)).cast(pl.String))
-    rows = np.arange(0, count - horizon, every)
+    bars, rows = as_table(closes), np.arange(0, count - horizon, every)
     events = None if every == 1 else rows
     ours = partial(ft.triple_barrier, bars, events, profit=profit, stop=stop, horizon=horizon)
     own, times = timed(ours), {}
     for peer, build in PEERS.items():
-        # These two cannot label chosen events only, and the first is timed on one symbol.
-        if (every > 1 and build in (with_ml4t, with_vectorbt)) or (symbols > 1 and build is with_ml4t):
-            continue
-        call = build(closes, rows, profit, stop, horizon)
+        if every > 1 and build in (with_ml4t, with_vectorbt):
+            continue  # they cannot label chosen events only
+        call, read = build(closes, rows, profit, stop, horizon)
         labels = ours(expiry="sign" if build is with_pymlfinance else "zero")["label"]
         expected = labels.to_numpy().reshape(symbols, -1)[:, : len(rows)]
-        assert np.mean(np.array(call()) == expected) > 0.9999, f"{peer} disagrees on {name}"
+        assert np.mean(read(call()) == expected) > 0.9999, f"{peer} disagrees on {name}"
         times[peer] = timed(call)
+        own = min(own, timed(ours, repeats=2))  # in turns, so that a busy moment falls on both
     fastest = min(time for peer, time in times.items() if "labels only" not in peer)
     return [
         name,
@@ -109,7 +129,7 @@ def other_paths():
         "2,500 bars": (bars[:2500], {}),
         "2,500 bars, pandas": (bars[:2500].to_pandas(), {}),
     }
-    for folder in (one for one in sys.argv[1:] if one != "--quick"):
+    for folder in (one for one in sys.argv[1:] if not one.startswith("--")):
         for file in sorted(Path(folder).glob("*.parquet")):
             work[file.name] = (pl.read_parquet(file), {"profit": 0.001, "stop": 0.001, "horizon": "30m"})
     return [
@@ -119,18 +139,25 @@ def other_paths():
 
 
 def memory():
-    bars = pl.DataFrame({"time": np.arange(50_000_000), "close": walk(1, 50_000_000, 0.0001)[0]})
-    events = np.arange(0, len(bars), 50)
-    tracemalloc.start()
-    ft.triple_barrier(bars, events, profit=0.01, stop=0.01, horizon=10_000)
-    peak = tracemalloc.get_traced_memory()[1]
+    """Run in a process of its own, which builds the bars in place so that its peak so far is the input."""
+    close = np.random.default_rng(0).normal(0, 0.0001, 50_000_000)
+    np.exp(close.cumsum(out=close), out=close)
+    bars = pl.DataFrame({"time": np.arange(len(close)), "close": close})
+    ft.triple_barrier(bars, np.arange(0, len(bars), 50), profit=0.01, stop=0.01, horizon=10_000)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    size = bars.estimated_size()
     print(
-        f"\n50M bars, 1M events: input {bars.estimated_size() / 1e6:.0f} MB, NumPy adds {peak / 1e6:.0f} MB"
+        f"\n50M bars, 1M events: the input is {size / 1e6:,.0f} MB, and the whole process peaks at "
+        f"{peak / 1e6:,.0f} MB ({peak / size:.2f}×)."
     )
 
 
-if __name__ == "__main__":
-    print_machine("pymlfinance", "finmlkit")
+if __name__ == "__main__" and "--memory" in sys.argv:
+    memory()
+elif __name__ == "__main__":
+    print_machine("pymlfinance", "finmlkit", *([] if QUICK else ["ml4t-engineer", "vectorbt"]))
+    # A child starts with its parent's peak, so this comes first.
+    subprocess.run([sys.executable, __file__, "--memory"], check=True)
     print_table(
         ["Work", "firsttouch", *PEERS, "Against the fastest"],
         [
@@ -141,4 +168,3 @@ if __name__ == "__main__":
         ],
     )
     print_table(["Work", "firsttouch"], other_paths())
-    memory()

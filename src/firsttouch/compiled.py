@@ -7,7 +7,7 @@ misses a change to a callee elsewhere. `NUMBA_NUM_THREADS` sets the number of th
 
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from itertools import pairwise
@@ -43,6 +43,11 @@ def kernel(function: Function) -> Function:
 def inline_kernel(function: Function) -> Function:
     """A small step that is compiled into the kernels that call it."""
     return _compile(function, inline="always")
+
+
+def borrowing_kernel(function: Function) -> Function:
+    """A kernel that cannot allocate, and so need not count references to each array that it hands on."""
+    return _compile(function, _nrt=False)
 
 
 def vector_kernel(function: Function) -> Function:
@@ -87,6 +92,11 @@ def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Re
         raise
     pool.shutdown()
     return results
+
+
+def by_column(work: Callable[[str], Result], names: Collection[str], rows: int) -> dict[str, Result]:
+    """`work(name)` for each name, in threads if the columns are long enough to pay for them."""
+    return dict(zip(names, in_threads(work, names) if rows > 200_000 else map(work, names), strict=True))
 
 
 def share_out(work: Callable[[int, int], Result], count: int, grain: int = 50_000) -> list[Result]:

@@ -10,6 +10,7 @@ from narwhals import dependencies
 from firsttouch.compiled import Array, frozen
 from firsttouch.errors import DataError, some
 from firsttouch.frames import Panel, to_polars, to_series
+from firsttouch.frames.columns import filled
 from firsttouch.frames.door import is_table, require_columns, to_floats
 from firsttouch.frames.times import as_times, from_ticks, show_time, ticks_like, zone_of
 
@@ -83,9 +84,9 @@ def _are_sides(panel: Panel, column: pl.Series) -> bool:
 def _sides(column: pl.Series, what: str) -> Array:
     """Sides as -1, 0 and +1. A missing one is no event."""
     if column.dtype == pl.Boolean:
-        return column.fill_null(False).cast(pl.Int8).to_numpy()
+        return filled(column.cast(pl.Int8), 0)
     whole = column.dtype.is_integer()
-    values = column.fill_null(0).to_numpy() if whole else np.nan_to_num(to_floats(column, what))
+    values = filled(column, 0) if whole else np.nan_to_num(to_floats(column, what))
     sides = np.clip(values, -1, 1).astype(np.int8)
     if (wrong := sides != values).any():
         raise DataError(

@@ -1,4 +1,8 @@
-"""A kernel's arrays as Polars columns, with their nulls, without a copy."""
+"""A kernel's arrays as Polars columns, with their nulls, without a copy; and back.
+
+Labelling keeps clear of the Polars methods that wait for its pool of threads (`fill_null`, `sort`, an
+unordered `unique`), because a forked process has no such pool and would wait for ever.
+"""
 
 from typing import Any, NamedTuple
 
@@ -14,6 +18,13 @@ class Column(NamedTuple):
     dtype: pl.DataType
     known: NDArray[Any] | None = None
     """False where the value is null."""
+
+
+def filled(column: pl.Series, value: Any) -> NDArray[Any]:
+    """A column as an array, with `value` for null."""
+    if column.has_nulls():
+        column = column.zip_with(column.is_not_null(), pl.Series([value], dtype=column.dtype))
+    return column.to_numpy()
 
 
 def as_series(name: str, values: pl.Series | Column | NDArray[Any]) -> pl.Series:

@@ -10,10 +10,10 @@ import polars as pl
 from narwhals import dependencies
 from numpy.typing import NDArray
 
-from firsttouch.compiled import in_threads
+from firsttouch.compiled import by_column
 from firsttouch.errors import DataError
 from firsttouch.frames import pandas_door
-from firsttouch.frames.columns import Column, as_series
+from firsttouch.frames.columns import Column, as_series, filled
 from firsttouch.frames.names import standard_names
 
 
@@ -42,8 +42,7 @@ class Origin:
             return as_series(name, columns[name])
 
         some = next(iter(columns.values()), ())
-        long = len(some.values if isinstance(some, Column) else some) > 200_000
-        finished = dict(zip(columns, (in_threads if long else map)(finish, columns), strict=True))
+        finished = by_column(finish, columns, len(some.values if isinstance(some, Column) else some))
         if self.kind == "pandas":
             return pandas_door.pandas_table(finished, index)
         return self.table(pl.DataFrame(list(finished.values())))
@@ -124,8 +123,6 @@ def to_series(values: Any, what: str) -> pl.Series:
 
 def to_floats(values: pl.Series, what: str) -> NDArray[np.float64]:
     """A numeric column as float64, with NaN for null."""
-    if values.dtype == pl.Float64:
-        return values.to_numpy()
     if not (values.dtype.is_numeric() or values.dtype in (pl.Boolean, pl.Null)):
         numbers = values.cast(pl.String, strict=False).cast(pl.Float64, strict=False)
         unread = values.filter(numbers.is_null() & values.is_not_null())
@@ -135,7 +132,7 @@ def to_floats(values: pl.Series, what: str) -> NDArray[np.float64]:
                 "ft.read_bars and ft.read_table read numbers as vendors write them."
             )
         values = numbers
-    return values.cast(pl.Float64).to_numpy()
+    return filled(values.cast(pl.Float64), np.nan)
 
 
 def require_columns(frame: pl.DataFrame, names: Collection[str], what: str) -> None:

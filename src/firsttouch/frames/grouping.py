@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from firsttouch.compiled import Array, frozen, kernel, share_out
+from firsttouch.frames.columns import filled
 
 _SAMPLE = 16_384
 
@@ -27,8 +28,8 @@ def group_rows(symbol: pl.Series, *, by_name: bool = False) -> tuple[pl.Series, 
 def encode(symbol: pl.Series) -> tuple[pl.Series, Array]:
     """The distinct symbols in order of name, and each row's position among them; -1 for a null."""
     heads, lengths = _shortened(symbol)
-    symbols = heads.unique().drop_nulls()
-    symbols = symbols[_sortable(symbols).arg_sort()]
+    symbols = heads.unique(maintain_order=True).drop_nulls()
+    symbols = symbols[np.argsort(_sortable(symbols).to_numpy())]
     return symbols, _codes(heads, lengths, symbols)
 
 
@@ -63,7 +64,7 @@ def _runs(symbol: pl.Series) -> tuple[pl.Series, Array]:
 
 
 def _all_differ(symbols: pl.Series) -> bool:
-    return symbols.n_unique() == len(symbols)
+    return len(symbols) == 1 or len(symbols.unique(maintain_order=True)) == len(symbols)
 
 
 def _shortened(symbol: pl.Series) -> tuple[pl.Series, Array | None]:
@@ -75,13 +76,21 @@ def _shortened(symbol: pl.Series) -> tuple[pl.Series, Array | None]:
 
 
 def _codes(heads: pl.Series, lengths: Array | None, symbols: pl.Series) -> Array:
-    if heads.dtype.is_numeric() and heads.dtype == symbols.dtype:
-        found = heads.replace_strict(symbols, pl.int_range(len(symbols), eager=True), default=None)
+    codes = np.empty(len(heads), np.int32)
+    if heads.dtype.is_integer() and heads.dtype == symbols.dtype and len(symbols):
+        known, values = symbols.to_numpy(), heads.to_numpy()
+        order = np.argsort(known)
+        nearest = order.take(np.searchsorted(known[order], values), mode="clip")
+        codes[:] = np.where(known[nearest] == values, nearest, -1)
     else:
         text = heads if heads.dtype in (pl.Categorical, pl.Enum) else heads.cast(pl.String)
-        found = text.cast(pl.Enum(symbols.cast(pl.String)), strict=False).to_physical()
-    found = found.cast(pl.Int32)
-    codes = (found.fill_null(-1) if found.has_nulls() else found).to_numpy()
+        names = pl.Enum(symbols.cast(pl.String))
+
+        def look_up(first: int, stop: int) -> None:
+            found = text[first:stop].cast(names, strict=False).to_physical()
+            codes[first:stop] = filled(found.cast(pl.Int32), -1)
+
+        share_out(look_up, len(text), 100_000)
     return frozen(codes if lengths is None else codes.repeat(lengths), np.int32)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from firsttouch.compiled import Array, frozen, in_threads, kernel, share_out
+from firsttouch.compiled import Array, by_column, frozen, kernel, share_out
 from firsttouch.errors import DataError
 from firsttouch.frames.door import to_floats, to_polars
 from firsttouch.frames.grouping import group_rows, order_in_time
@@ -56,13 +56,10 @@ def as_panel(
         return frozen(values if order is None else values.take(order))
 
     names = [name for name in BAR_COLUMNS[2:] if name in frame.columns]
-    large_move = order is not None and len(order) > 100_000
-    numbers = dict(
-        zip(names, in_threads(arranged, names) if large_move else map(arranged, names), strict=True)
-    )
+    numbers = by_column(arranged, names, 0 if order is None else len(order))
     numbers = {name: values for name, values in numbers.items() if not _all_missing(values)}
     adjusted_close = numbers.pop("adj_close", None)
-    stored_short = any(frame.schema.get(name) == pl.Float32 for name in PRICES)
+    stored_short = any(frame[name].dtype == pl.Float32 for name in names if name in PRICES)
     panel = Panel(
         time,
         symbols,

@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from firsttouch.compiled import by_column
 from firsttouch.errors import DataError
-from firsttouch.frames.columns import Column, as_series
+from firsttouch.frames.columns import Column, as_series, filled
 from firsttouch.frames.grouping import encode
 from firsttouch.frames.names import plain_name, standard_names
 from firsttouch.frames.times import DAY, tick_length, to_ticks
@@ -59,7 +60,7 @@ def frame_from_pandas(data: Any, what: str, wanted: Collection[str] | None) -> t
         data = _stack_symbols(data)
     names = standard_names(data.columns, what, wanted)
     sources = {new: data[old] for old, new in names.items()}
-    columns = {name: series_from_pandas(values, name) for name, values in sources.items()}
+    columns = by_column(lambda name: series_from_pandas(sources[name], name), sources, len(data))
     for name, level in _index_levels(data.index, standard_names(data.columns, what, ("time", "symbol"))):
         if wanted is None or name in wanted:
             if data.index.nlevels == 1:
@@ -98,13 +99,13 @@ def column_to_pandas(name: str, column: pl.Series | Column | NDArray[Any], time_
         return np.array(series.to_list(), dtype=object)
     if series.dtype.is_integer() and name.endswith("time") and series.has_nulls():
         # As floats, large whole-number times would lose their last digits.
-        known = series.fill_null(0).to_numpy(writable=True)
+        known = np.require(filled(series, 0), requirements="W")
         return pd.arrays.IntegerArray(known, series.is_null().to_numpy(writable=True))
     return series.to_numpy(writable=True)
 
 
 def _enum_codes(column: pl.Series) -> NDArray[Any]:
-    return column.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+    return filled(column.to_physical().cast(pl.Int32), -1)
 
 
 @lru_cache(maxsize=8)
@@ -152,10 +153,8 @@ def _factorized(values: Any) -> tuple[NDArray[Any], Any]:
 
 
 def _decoded(codes: NDArray[Any], distinct: pl.Series) -> pl.Series:
-    if codes.min(initial=0) >= 0:
-        return distinct[codes]
-    positions = pl.Series(codes)
-    return distinct.gather(positions.set(positions < 0, None))
+    """The values that codes stand for. The code -1 finds the null at the end."""
+    return pl.concat([distinct, pl.Series([None], dtype=distinct.dtype)], rechunk=True)[codes]
 
 
 def _index_levels(index: Any, in_columns: dict[Any, str]) -> list[tuple[str, int]]:

@@ -67,7 +67,8 @@ class Panel:
     @cached_property
     def calendar(self) -> Array:
         """The distinct ticks of all symbols, in order."""
-        return frozen(pl.Series(self.ticks).unique().sort().to_numpy(), np.int64)
+        ticks = np.sort(self.ticks)
+        return frozen(ticks[np.append(True, ticks[1:] != ticks[:-1])], np.int64)
 
     @cached_property
     def is_daily(self) -> bool:

@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from firsttouch.errors import DataError, SettingError
+from firsttouch.frames.columns import filled
 
 DAY = 86_400 * 10**9
 """A day in nanoseconds."""
@@ -49,8 +50,7 @@ def as_times(values: pl.Series, what: str) -> pl.Series:
 
 def to_ticks(times: pl.Series) -> NDArray[np.int64]:
     """Times as whole numbers in their own unit. Nulls become the largest number: later than any time."""
-    ticks = times.cast(pl.Int64)
-    return (ticks.fill_null(np.iinfo(np.int64).max) if ticks.has_nulls() else ticks).to_numpy()
+    return filled(times.cast(pl.Int64), np.iinfo(np.int64).max)
 
 
 def from_ticks(ticks: NDArray[Any] | pl.Series, dtype: pl.DataType) -> pl.Series:
@@ -85,8 +85,10 @@ def are_dates(times: pl.Series) -> bool:
     tick = tick_length(times.dtype)
     if tick is None or tick == DAY:
         return tick == DAY
-    known = times.drop_nulls()
-    return all(not (to_ticks(wall_clock(part)) % (DAY // tick)).any() for part in (known.head(64), known))
+    known, day = times.drop_nulls() if times.has_nulls() else times, DAY // tick
+    parts = (to_ticks(wall_clock(part)) for part in (known.head(64), known))
+    # NumPy divides by one number with vector instructions, but takes remainders one by one.
+    return all((ticks // day * day == ticks).all() for ticks in parts)
 
 
 def ticks_like(times: pl.Series, like: pl.Series, what: str, *, round_up: bool = False) -> NDArray[np.int64]:

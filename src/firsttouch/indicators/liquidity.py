@@ -7,6 +7,7 @@ import numpy as np
 from firsttouch.compiled import Array
 from firsttouch.frames import as_panel
 from firsttouch.indicators.averages import rolling_mean
+from firsttouch.indicators.by_symbol import in_batches
 
 _PERIOD = 20
 
@@ -31,9 +32,15 @@ def traded_value(bars: Any) -> Array:
     if panel.volume is None:
         means = np.zeros(len(panel))
     else:
-        value = np.abs((panel.close if panel.raw_close is None else panel.raw_close) * panel.volume)
-        value[~np.isfinite(value)] = 0.0
-        means = rolling_mean(value, panel.starts, _PERIOD, from_start=True)
+        close, volume = panel.close if panel.raw_close is None else panel.raw_close, panel.volume
+        means = np.empty(len(panel))
+
+        def average(part: slice, starts: Array) -> None:
+            value = np.abs(close[part] * volume[part])
+            value[~np.isfinite(value)] = 0.0
+            means[part] = rolling_mean(value, starts, _PERIOD, from_start=True)
+
+        in_batches(average, panel.starts)
     if panel.input_rows is None:
         return means
     in_order = np.zeros(panel.input_length)

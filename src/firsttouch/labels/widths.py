@@ -12,6 +12,7 @@ from firsttouch.compiled import Array, frozen
 from firsttouch.errors import DataError, SettingError, check_choice
 from firsttouch.events.placing import Events
 from firsttouch.frames import Panel
+from firsttouch.frames.columns import filled
 from firsttouch.frames.door import to_floats
 from firsttouch.frames.times import (
     are_dates,
@@ -59,7 +60,7 @@ def event_horizons(horizon: Any, panel: Panel, events: Events) -> Array:
             lengths = column.replace_strict(spans, default=0, return_dtype=pl.Int64).to_numpy()
             return _bars_until(lengths, all(map(_in_days, texts)), panel, events)
         if column.dtype == pl.Duration:
-            lengths = column.dt.total_nanoseconds().fill_null(0).to_numpy()
+            lengths = filled(column.dt.total_nanoseconds(), 0)
             return _bars_until(_not_negative("horizon", lengths, events), False, panel, events)
         if column.dtype.is_temporal():
             raise DataError(
@@ -104,7 +105,7 @@ def _true_rows(exits: Any, panel: Panel) -> Array:
         raise SettingError(f"exits is {exits!r}, but must be one boolean a bar.")
     column = panel.per_bar(exits, "exits")
     if column.dtype == pl.Boolean:
-        flags = column.fill_null(False).to_numpy()
+        flags = filled(column, False)
     else:
         numbers = np.nan_to_num(to_floats(column, "exits"))
         flags = numbers == 1

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from firsttouch.compiled import Array, inline_kernel, kernel
+from firsttouch.compiled import Array, borrowing_kernel, inline_kernel
 from firsttouch.portfolio.records import NEVER, Books, Prices, Terms, TradeArrays
 
 
-@kernel
+@borrowing_kernel
 def run_closes(
     prices: Prices,
     trades: TradeArrays,
@@ -42,9 +42,12 @@ def run_closes(
                 decide(prices, trades, size, rank, terms, books, step)
                 if pause and account.new:
                     return step
-        if account.new or account.ruin_step == step:
+        fills_now = account.ruin_step == step
+        for place in range(account.held - account.new, account.held):
+            fills_now |= min(book[place].entry_tick, book[place].exit_tick) <= prices.calendar[step]
+        account.new = 0
+        if fills_now:
             _settle(prices, terms, books, step, 0.0)
-            account.new = 0
             _value(prices, books, step)
         elif account.ruin_step >= 0:
             books.equity[step] = account.cash
@@ -64,7 +67,7 @@ def _value(prices: Prices, books: Books, step: int) -> float:
     return equity  # type: ignore[no-any-return]
 
 
-@kernel
+@borrowing_kernel
 def _settle(prices: Prices, terms: Terms, books: Books, step: int, years: float) -> None:
     """Book the fills up to a close, sales first, and move every position on to its latest bar."""
     account, book, now = books.account[0], books.book, prices.calendar[step]
@@ -102,7 +105,7 @@ def _settle(prices: Prices, terms: Terms, books: Books, step: int, years: float)
     account.held = kept
 
 
-@kernel
+@borrowing_kernel
 def _leave(account: Any, position: Any, terms: Terms, step: int) -> None:
     position.exit_price *= 1 - terms.slippage * np.sign(position.quantity)
     fee = _fee(position.quantity, position.exit_price, terms)
@@ -117,7 +120,7 @@ def _fee(quantity: float, price: float, terms: Terms) -> float:
     return min(max(abs(quantity) * terms.fee_per_share, terms.min_fee), abs(quantity) * price * terms.max_fee)
 
 
-@kernel
+@borrowing_kernel
 def decide(
     prices: Prices, trades: TradeArrays, size: Array, rank: Array, terms: Terms, books: Books, step: int
 ) -> None:
@@ -169,7 +172,7 @@ def _order(position: Any, trades: TradeArrays, trade: int, quantity: float) -> N
     position.entry_fee = position.exit_fee = 0.0
 
 
-@kernel
+@borrowing_kernel
 def _sift(heap: Array, parent: int, count: int) -> None:
     rank, tie = heap[parent].rank, heap[parent].tie
     while 2 * parent + 1 < count:

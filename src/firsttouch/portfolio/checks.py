@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from firsttouch.compiled import Array
+from firsttouch.compiled import Array, share_out
 from firsttouch.errors import DataError
 from firsttouch.frames import Panel
 from firsttouch.frames.door import to_floats
@@ -16,7 +16,7 @@ def refuse_price_units(frame: pl.DataFrame, side: Array, entry_price: Array, exi
     if "realized_return" not in frame.columns:
         return
     stated = to_floats(frame["realized_return"], "realized_return")
-    moved = np.flatnonzero(np.abs(stated) > 0)[:100]
+    moved = np.flatnonzero((stated > 0) | (stated < 0))[:100]
     gain = side[moved] * (exit_price[moved] - entry_price[moved])
     if np.allclose(stated[moved], gain, 1e-6, 0) and not np.allclose(
         gain * entry_price[moved], gain, 1e-5, 0
@@ -28,19 +28,24 @@ def refuse_price_units(frame: pl.DataFrame, side: Array, entry_price: Array, exi
 
 
 def refuse_impossible(panel: Panel, trades: TradeArrays, live: Array) -> None:
-    entered = trades.entry_tick < NEVER
-    left = entered & (trades.exit_tick < NEVER)
-    faults = {
-        "has a side other than -1, 0 or 1": np.abs(trades.side) != 1,
-        "has an entry_time but no positive entry_price": entered & ~_is_price(trades.entry_price),
-        "has an exit_time but no positive exit_price": left & ~_is_price(trades.exit_price),
-        "enters before its event": trades.entry_tick < panel.ticks[trades.row],
-        "exits before it enters": left & (trades.exit_tick < trades.entry_tick),
-    }
-    for fault, found in faults.items():
-        if (found := found & live).any():
-            who, when = panel.describe(trades.row[found.argmax()])
-            raise DataError(f"Row {found.argmax()} of the trades ({who} {when}) {fault}. Mend or drop it.")
+    def check(first: int, stop: int) -> None:
+        some = TradeArrays(*(values[first:stop] for values in trades))
+        entered = some.entry_tick < NEVER
+        left = entered & (some.exit_tick < NEVER)
+        faults = {
+            "has a side other than -1, 0 or 1": (some.side != 1) & (some.side != -1),
+            "has an entry_time but no positive entry_price": entered & ~_is_price(some.entry_price),
+            "has an exit_time but no positive exit_price": left & ~_is_price(some.exit_price),
+            "enters before its event": some.entry_tick < panel.ticks[some.row],
+            "exits before it enters": left & (some.exit_tick < some.entry_tick),
+        }
+        for fault, found in faults.items():
+            if (found := found & live[first:stop]).any():
+                row = first + int(found.argmax())
+                who, when = panel.describe(trades.row[row])
+                raise DataError(f"Row {row} of the trades ({who} {when}) {fault}. Mend or drop it.")
+
+    share_out(check, len(live), 100_000)
 
 
 def refuse_other_prices(panel: Panel, trades: TradeArrays, frame: pl.DataFrame) -> None:
@@ -49,7 +54,7 @@ def refuse_other_prices(panel: Panel, trades: TradeArrays, frame: pl.DataFrame) 
         return
     sample = trades.queue[:: len(trades.queue) // 200 + 1]
     # Only trades that were followed through the bars have a path. A ledger's fills are its own.
-    sample = sample[~np.isnan(to_floats(frame["max_favorable"].gather(sample), "max_favorable"))]
+    sample = sample[~np.isnan(to_floats(frame["max_favorable"][sample], "max_favorable"))]
     sample = sample[trades.entry_tick[sample] < NEVER]
     rows = trades.row[sample]
     rows = np.minimum(rows + (trades.entry_tick[sample] > panel.ticks[rows]), len(panel) - 1)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from firsttouch.compiled import Array, frozen, kernel
+from firsttouch.compiled import Array, frozen, kernel, share_out_symbols
 from firsttouch.errors import DataError, SettingError
 from firsttouch.frames import Panel, as_panel, to_series
 from firsttouch.frames.times import (
@@ -93,7 +93,7 @@ def open_market(
 ) -> Market:
     """Put bars on the calendar of a period. Both ends are inclusive, and a date is its whole day."""
     panel = as_panel(bars, adjust=adjust, positive=POSITIVE_PRICES)
-    if panel.close.min() <= 0:
+    if panel is bars and panel.close.min() <= 0:
         who, when = panel.describe(int(panel.close.argmin()))
         raise DataError(f"{who} has a close of {panel.close.min():g} {when}. {POSITIVE_PRICES}")
     calendar, steps = _on_one_calendar(panel)
@@ -105,7 +105,8 @@ def open_market(
             f"No bar lies from start ({show_time(start)}) to end ({show_time(end)}). "
             f"The bars run from {show_time(times[0])} to {show_time(times[-1])}."
         )
-    steps -= first
+    if first:
+        steps -= first
     given = None if benchmark is None else aligned_benchmark(benchmark, times[first:stop], adjust)
     return Market(panel, calendar[first:stop], calendar[:first], frozen(steps, np.int32), given)
 
@@ -116,10 +117,17 @@ def _on_one_calendar(panel: Panel) -> tuple[Array, Array]:
     longest = np.diff(panel.starts).argmax()
     calendar = panel.ticks[panel.starts[longest] : panel.starts[longest + 1]]
     places = np.empty(len(panel), np.int32)
-    if _find_places(panel.ticks, panel.starts, calendar, places) < 0:
+    ticks = panel.ticks
+
+    def misfit(calendar: Array) -> int | None:
+        rows = share_out_symbols(
+            lambda some: _find_places(ticks, some, calendar, places), panel.starts, 250_000
+        )
+        return next((row for row in rows if row >= 0), None)
+
+    if misfit(calendar) is None:
         return calendar, places
-    repeated = _find_places(panel.ticks, panel.starts, panel.calendar, places)
-    if repeated >= 0:
+    if (repeated := misfit(panel.calendar)) is not None:
         who, when = panel.describe(repeated)
         cause = " If the bars hold several symbols, add a symbol column." if panel.symbols is None else ""
         raise DataError(

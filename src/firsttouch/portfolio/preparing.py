@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from firsttouch.compiled import Array, frozen, kernel
+from firsttouch.compiled import Array, by_column, frozen, kernel, share_out
 from firsttouch.errors import DataError, some
 from firsttouch.frames import Origin, Panel, to_polars, to_series
+from firsttouch.frames.columns import filled
 from firsttouch.frames.door import require_columns, to_floats
 from firsttouch.frames.times import are_dates, as_times, ticks_like, to_ticks, wall_clock
 from firsttouch.portfolio.checks import refuse_impossible, refuse_other_prices, refuse_price_units
@@ -78,20 +79,28 @@ def prepare_trades(market: Market, trades: Any) -> PreparedTrades:
     frame, origin = to_polars(trades, "trades", (*_REQUIRED, *_OPTIONAL))
     require_columns(frame, _REQUIRED, "trades")
     panel = market.panel
-    codes = panel.codes_of(frame, "trades")
+
+    def read(name: str) -> Array:
+        if name == "symbol":
+            return panel.codes_of(frame, "trades")
+        return _fill_ticks(panel, frame[name]) if "time" in name else frozen(to_floats(frame[name], name))
+
+    names = [name for name in (*_REQUIRED[1:], "side", "exit_signal_time") if name in frame.columns]
+    given = by_column(read, ["symbol", *names], len(frame))
+    codes, entry_tick, entry_price, exit_tick, exit_price = (
+        given[name] for name in ("symbol", *_REQUIRED[1:])
+    )
     if (codes < 0).any():
         unknown = frame["symbol"].filter(codes < 0).unique(maintain_order=True)
         raise DataError(
             f"The trades name {some(unknown)}, which the bars lack. Pass the bars they came from."
         )
-    entry_tick, exit_tick = (_fill_ticks(panel, frame[name]) for name in ("entry_time", "exit_time"))
     rows = _event_rows(panel, frame, codes, entry_tick)
-    side = to_floats(frame["side"], "side") if "side" in frame.columns else np.ones(len(frame))
+    side = given["side"] if "side" in given else np.ones(len(frame))
     barrier = frame["barrier"] if "barrier" in frame.columns else None
     live = (rows >= 0) & (side != 0) & ~_ended_by(barrier, "skipped")
-    entry_price, exit_price = (frozen(to_floats(frame[name], name)) for name in ("entry_price", "exit_price"))
-    if "exit_signal_time" in frame.columns:
-        signal_tick = _fill_ticks(panel, frame["exit_signal_time"])
+    if "exit_signal_time" in given:
+        signal_tick = given["exit_signal_time"]
     else:
         # A trade that enters at its event's close also sells at the close of its signal, with no notice.
         announced = _ended_by(barrier, "signal") & (entry_tick > panel.ticks[rows]) & (exit_tick < NEVER)
@@ -108,7 +117,9 @@ def prepare_trades(market: Market, trades: Any) -> PreparedTrades:
 
 
 def _ended_by(barrier: pl.Series | None, name: str) -> Any:
-    if barrier is None or (isinstance(barrier.dtype, pl.Enum) and name not in barrier.dtype.categories):
+    if barrier is None:
+        return np.False_
+    if isinstance(barrier.dtype, pl.Enum) and name not in barrier.dtype.categories.to_list():
         return np.False_
     text = barrier if barrier.dtype in (pl.Enum, pl.Categorical) else barrier.cast(pl.String)
     return text.eq_missing(name).to_numpy()
@@ -120,12 +131,17 @@ def _event_rows(panel: Panel, frame: pl.DataFrame, codes: Array, entry_tick: Arr
     if times.has_nulls():
         raise DataError(f"Row {times.is_null().arg_max()} of the trades has no time. Fill it in or drop it.")
     numbered = "bar" in frame.columns and frame["bar"].dtype.is_integer()
-    bars = frame["bar"].cast(pl.Int64).fill_null(0).to_numpy() if numbered else 0
-    # `bar` is a shortcut. It misses for events between bars, and on other bars than the trades came from.
-    firsts = panel.starts.take(codes)
-    rows = np.minimum(firsts + np.maximum(bars, 0), (panel.starts[1:] - 1).take(codes))
+    numbers = filled(frame["bar"].cast(pl.Int64), 0) if numbered else np.zeros(len(frame), np.int64)
     ticks = to_ticks(times) if times.dtype == panel.time.dtype else ticks_like(times, panel.time, "trades")
-    astray = np.flatnonzero(panel.ticks[rows] != ticks)
+    rows, last_rows = np.empty(len(frame), np.int64), panel.starts[1:] - 1
+
+    def follow_numbers(first: int, stop: int) -> Array:
+        part, symbols = slice(first, stop), codes[first:stop].astype(np.intp)
+        rows[part] = np.minimum(panel.starts[symbols] + np.maximum(numbers[part], 0), last_rows[symbols])
+        return first + np.flatnonzero(panel.ticks[rows[part]] != ticks[part])
+
+    # `bar` is a shortcut. It misses for events between bars, and on other bars than the trades came from.
+    astray = np.concatenate(share_out(follow_numbers, len(rows), 100_000))
     if len(astray):
         before = panel.locate(codes[astray], times[astray], "trades", "before")
         after = panel.locate(codes[astray], times[astray], "trades", "after")
@@ -151,8 +167,8 @@ def _fill_ticks(panel: Panel, times: pl.Series) -> Array:
     if times.dtype == panel.time.dtype:
         return frozen(to_ticks(times), np.int64)
     known = times.is_not_null().to_numpy()
-    filled = times.fill_null(times[int(known.argmax()) :].head(1)) if times.has_nulls() else times
-    ticks = ticks_like(filled, panel.time, "trades", round_up=True)
+    whole = times.fill_null(times[int(known.argmax()) :].head(1)) if times.has_nulls() else times
+    ticks = ticks_like(whole, panel.time, "trades", round_up=True)
     return frozen(np.where(known, ticks, NEVER), np.int64)
 
 
