@@ -85,7 +85,7 @@ def _heat_maps(trials: pl.DataFrame, varied: Sequence[str]) -> list[Chart]:
         for name in varied
     }
     names = sorted(varied, key=lambda name: -round(spread[name], 9))[:4]
-    pairs: list[tuple[str, ...]] = list(combinations(names, 2))[:_MOST_MAPS] or [(names[0],)]
+    pairs: Sequence[tuple[str, ...]] = list(combinations(names, 2))[:_MOST_MAPS] or [(names[0],)]
     return [_heat_map(trials, sorted(pair, key=lambda name: -trials[name].n_unique())) for pair in pairs]
 
 
