@@ -3,7 +3,8 @@
     python benchmarks/everything.py [--only SECTION ...] [--no-peers] [--data FOLDER]
 
 Growth is the processor time of ten times the rows over that of the usual rows, which other programs hardly
-disturb. Cold is a whole fresh process with its kernels cached. Needs pandas and PyArrow, and the benchmark extra for the peers.
+disturb. Cold is a whole fresh process with its kernels cached.
+Needs pandas and PyArrow, and the benchmark extra for the peers.
 """
 
 import argparse
@@ -142,7 +143,8 @@ def commands(folder):
             try:
                 main([name, *map(str, every[name](inputs))])
             except SystemExit as ended:
-                assert not ended.code, said.getvalue()
+                if ended.code:
+                    raise RuntimeError(said.getvalue()) from None
 
     every = work.FILE_COMMANDS | work.MODEL_COMMANDS
     for names, usual in ((work.FILE_COMMANDS, USUAL), (work.MODEL_COMMANDS, USUAL_FOR_MODELS)):

@@ -32,10 +32,12 @@ def by_symbol(function, names=("close",)):
     """A function of one symbol's arrays, as a function of the table."""
 
     def run(bars):
-        starts = [0, *bars["symbol"].rle().struct["len"].cum_sum()]
         columns = [bars[name].to_numpy() for name in names]
+        if "symbol" not in bars:
+            return function(*columns)
+        starts = [0, *bars["symbol"].rle().struct["len"].cum_sum()]
         parts = [function(*(values[first:stop] for values in columns)) for first, stop in pairwise(starts)]
-        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
+        return np.concatenate(parts, axis=-1)
 
     return run
 
@@ -82,7 +84,9 @@ def composed(sma, ema, rsi, macd, stochastic_rsi):
 
 def rivals():
     def in_polars(expression):
-        return lambda bars: bars.select(expression.over("symbol")).to_series()
+        return lambda bars: bars.select(
+            expression.over("symbol") if "symbol" in bars else expression
+        ).to_series()
 
     found = {
         "Polars": {
@@ -129,6 +133,7 @@ def main():
     rows = []
     for symbols, length in SHAPES:
         bars = ft.simulate(symbols, length, drift=0, volatility=0.018 if length < 10_000 else 0.001)
+        bars = bars if symbols > 1 else bars.drop("symbol")
         for work, ours in OURS.items():
             calls = {name: works[work] for name, works in others.items() if work in works}
             answer = ours(bars)

@@ -84,7 +84,7 @@ def test_labels_work_after_a_fork():
 import multiprocessing, polars as pl, firsttouch as ft
 bars = ft.simulate(250, 1_000).head(249_500)
 by_date = bars.sort("time", maintain_order=True)
-zoned = bars.with_columns(pl.col("time").cast(pl.Datetime("ms")).dt.replace_time_zone("UTC"))
+zoned = bars.with_columns(pl.col("time").cast(pl.Datetime("ms")).dt.replace_time_zone("America/New_York"))
 inputs = [bars["close"].to_numpy(), bars, by_date, by_date.to_pandas().set_index(["time", "symbol"])]
 inputs += [zoned.to_pandas(), by_date.with_columns(pl.col("symbol").rank("dense"))]
 def held(which):

@@ -50,8 +50,14 @@ def known_from(panel: Panel, times: pl.Series) -> pl.Series:
     day. A time of day is later than its daily bar's midnight, so it waits for the next daily bar, since
     nothing says whether it came before the close.
     """
-    if not are_dates(times) or panel.is_daily:
+    if panel.is_daily or not times.dtype.is_temporal():
         return times
+    if (zone := zone_of(panel.time)) and zone_of(times) and not are_dates(times.sort().head(1)):
+        times = times.dt.convert_time_zone(zone)
+    if not are_dates(times):
+        # Only earlier rows can show that a midnight is a time of day, or a later row would change the past.
+        first_clocked = times.filter(times != times.dt.truncate("1d")).sort().head(1)
+        return times.dt.offset_by("1d").zip_with(times < first_clocked, times)
     next_day = wall_clock(times).cast(pl.Date).dt.offset_by("1d")
     if zone_of(times) and zone_of(panel.time):
         return from_ticks(ticks_like(next_day, times, "the table"), times.dtype)

@@ -72,7 +72,14 @@ def zone_of(times: pl.Series) -> str | None:
 
 def wall_clock(times: pl.Series) -> pl.Series:
     """What the clocks showed in the times' own zone."""
-    return times.dt.replace_time_zone(None) if zone_of(times) else times
+    if not isinstance(times.dtype, pl.Datetime) or not times.dtype.time_zone:
+        return times
+    # `replace_time_zone` would do, but hangs in a forked process.
+    ticks, unit = times.cast(pl.Int64), times.dtype.time_unit
+    if times.dtype.time_zone != "UTC":
+        offset = times.dt.base_utc_offset() + times.dt.dst_offset()
+        ticks += offset.cast(pl.Duration(unit)).cast(pl.Int64)
+    return ticks.cast(pl.Datetime(unit))
 
 
 def day_numbers(times: pl.Series) -> NDArray[np.int64]:
