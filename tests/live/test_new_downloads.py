@@ -33,7 +33,7 @@ def for_symbol(symbol, factor):
 
 
 @pytest.mark.parametrize("keeps_adj_close", [True, False])
-@pytest.mark.parametrize("split", [4, 1.5, 0.1])
+@pytest.mark.parametrize("split", [4, 1.5, 0.1, 9, 1.1, 1 / 35])
 def test_a_split_changes_the_quantity_and_barriers_of_what_is_held_and_no_probability(
     strategy, split, keeps_adj_close
 ):
@@ -49,14 +49,17 @@ def test_a_split_changes_the_quantity_and_barriers_of_what_is_held_and_no_probab
     assert_frame_equal(strategy.evaluate(download).signals, strategy.evaluate(NOW).signals)
 
 
-def test_a_dividend_lowers_the_barriers_and_keeps_the_quantity(strategy):
+@pytest.mark.parametrize("keeps_adj_close", [True, False])
+@pytest.mark.parametrize("left", [0.98, 0.88])
+def test_a_dividend_lowers_the_barriers_and_keeps_the_quantity(strategy, left, keeps_adj_close):
     old = held_throughout(strategy)
-    factor, before = for_symbol(old["symbol"], 0.98), pl.col("time") < DAYS[583]
+    factor, before = for_symbol(old["symbol"], left), pl.col("time") < DAYS[583]
     download = NOW.with_columns(
         PRICES * pl.when(before).then(1.0).otherwise(factor), pl.col("adj_close") * factor
     )
+    download = download if keeps_adj_close else NOW.with_columns(PRICES * factor).drop("adj_close")
     new = strategy.orders(download).holdings.filter(symbol=old["symbol"]).row(0, named=True)
-    assert (new["quantity"], new["stop"]) == (old["quantity"], pytest.approx(old["stop"] * 0.98))
+    assert (new["quantity"], new["stop"]) == (old["quantity"], pytest.approx(old["stop"] * left))
 
 
 @pytest.mark.parametrize("price_is_old", [True, False])
@@ -109,6 +112,7 @@ def test_another_download_of_the_same_bars_trains_the_same_model(strategy, downl
     ("download", "message"),
     [
         (NOW.filter(pl.col("time") > DAYS[581]), f"Download from {END} or earlier"),
+        (up_to(ft.simulate(6, 620, seed=9), TODAY), "the right file"),
         (NOW.drop("volume"), "bars with volume"),
         (NOW.with_columns(pl.col("symbol") + "X"), "share nothing"),
     ],
@@ -163,4 +167,10 @@ def test_the_command_names_the_date_and_stale_symbols_and_writes_the_orders(
     assert " ".join(written.columns) == "symbol quantity reason probability profit stop trail expiry"
     assert len(written)
     assert SYMBOLS[0] not in written["symbol"]
-    assert command("orders", folder, "new.csv", "--out", "new.csv").code == 1
+    assert "also an input" in command("orders", folder, "ne*.csv", "--out", "new.csv").err
+
+
+def test_a_position_in_something_else_is_not_taken_for_the_one_symbol():
+    bars = NOW.filter(symbol=SYMBOLS[0]).drop("symbol")
+    with pytest.raises(ft.DataError, match="position is in OTHER"):
+        ft.Strategy("macd", "none").fit(bars).orders(bars, positions={"symbol": ["OTHER"], "quantity": [5]})

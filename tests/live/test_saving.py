@@ -116,3 +116,19 @@ def test_what_every_format_stored_still_opens_and_trades(version, tmp_path):
         expected = pl.read_parquet(folder / f"{name}-orders.parquet")
         assert len(expected)
         assert_frame_equal(orders, expected, rel_tol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("part", "key"), [("settings", "Features"), ("settings", " model"), ("tables", "Features")]
+)
+def test_a_setting_under_another_spelling_cannot_name_code(saved, part, key):
+    edit_manifest(saved, **{part: json.loads((saved / "manifest.json").read_text())[part] | {key: "x.py:f"}})
+    with pytest.raises(ft.DataError, match="unknown entry"):
+        ft.Strategy.load(saved)
+
+
+def test_a_study_whose_decisions_were_changed_cannot_be_carried_on(tmp_path):
+    study = ft.study(BARS, primary="macd", refit="none", out=tmp_path)
+    study.decisions.clear().write_parquet(tmp_path / "decisions.parquet")
+    with pytest.raises(ft.DataError, match=r"decisions\.parquet has changed"):
+        ft.Strategy.load(tmp_path)

@@ -184,3 +184,10 @@ def test_weights_without_trades_say_what_to_pass():
 @pytest.mark.parametrize("keep", [0, 1])
 def test_keeping_none_or_all_holds_for_scores_beyond_any_seen(keep):
     assert fitted(keep=keep).predict(5 * FUTURE[0]).mean() == keep
+
+
+@pytest.mark.parametrize("keep", [0.2, 0.5, 0.8])
+@pytest.mark.parametrize("neighbours", [1, 5])
+def test_tied_scores_are_shared_out_so_that_keep_holds(neighbours, keep):
+    labeler = fitted(KNeighborsClassifier(neighbours), weights="none", keep=keep)
+    assert labeler.predict(FUTURE[0]).mean() == pytest.approx(keep, abs=0.04)

@@ -161,3 +161,13 @@ def test_a_study_and_a_strategy_never_replace_each_other(tmp_path):
         with pytest.raises(ft.SettingError, match=r"already has manifest\.json"):
             result.save(tmp_path / other)
     assert contents(tmp_path) == before
+
+
+def test_a_study_of_one_float32_series_repeats_exactly(tmp_path):
+    bars = (
+        BARS.filter(symbol="S00")
+        .drop("symbol")
+        .with_columns(pl.col(pl.Float64).exclude("volume").cast(pl.Float32))
+    )
+    first = ft.study(bars, **QUICK | {"primary": "momentum", "out": tmp_path})
+    assert_frame_equal(ft.study(config=tmp_path / "study.toml").decisions, first.decisions, check_exact=True)

@@ -106,3 +106,19 @@ def test_a_schedule_gives_the_same_scores_alone_as_beside_others():
     together = run(BARS, EVERY_REFIT).decisions.filter(primary="macd", refit="weekly")
     alone = run(BARS, {"model": "network", "refit": "weekly"}).decisions.filter(refit="weekly")
     assert_frame_equal(together, alone, check_exact=True)
+
+
+def test_later_rows_never_change_how_a_signals_table_is_read():
+    sparse = BARS.select("time", "symbol", side=pl.int_range(pl.len()) // 7 % 2).gather_every(7)
+    dense = pl.DataFrame({"time": DAYS[-3:-1], "symbol": SYMBOLS[0], "side": [1, 1]})
+    earlier = sparse.filter(pl.col("time") < DAYS[-3])
+    results = (
+        ft.study(BARS, signals=table, refit="none") for table in (earlier, pl.concat([earlier, dense]))
+    )
+    assert_frame_equal(*(up_to(result.decisions, DAYS[-4]) for result in results))
+
+
+def test_a_symbol_that_lists_later_does_not_change_the_default_slots():
+    bars = BARS.filter((pl.col("symbol") == SYMBOLS[0]) | (pl.col("time") > CUT))
+    results = (run(table, {"primary": "momentum"}) for table in (bars, up_to(bars, CUT)))
+    assert_frame_equal(*(up_to(result.orders, CUT) for result in results))

@@ -155,3 +155,10 @@ def test_a_whole_study_is_audited_and_its_first_changed_decision_is_named():
     _, of_study = ft.audit(BARS, features=z_score, whole=True, **settings).findings
     assert of_study.column == "score"
     assert of_study.time == up_to(ft.study(BARS, **QUICK).decisions, of_study.cut)["time"].min()
+
+
+def test_a_sector_alone_needs_none_of_the_screens_figures():
+    sector = pl.when(pl.col("symbol") < SYMBOLS[2]).then(pl.lit("chips")).otherwise(pl.lit("software"))
+    table = fundamentals().select("time", "symbol", "pb", sector=sector)
+    result = ft.study(BARS, fundamentals=table, sector="chips", **QUICK | {"primary": "momentum"})
+    assert set(result.decisions["symbol"]) == set(SYMBOLS[:2])

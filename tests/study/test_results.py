@@ -1,3 +1,6 @@
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -6,6 +9,7 @@ import pytest
 from polars.testing import assert_frame_equal
 from sklearn import metrics
 from study.markets import BARS, DAYS, QUICK, START, SYMBOLS, ragged
+from threadpoolctl import threadpool_info
 
 import firsttouch as ft
 
@@ -142,3 +146,17 @@ def test_a_study_that_cannot_run_says_what_to_change(settings, message):
 def test_bars_without_dates_are_refused():
     with pytest.raises(ft.DataError, match="time column"):
         ft.study(np.linspace(100, 200, 500))
+
+
+def test_a_result_can_come_back_from_a_worker():
+    result = ft.study(BARS, **QUICK)
+    assert pickle.loads(pickle.dumps(result)).report() == result.report()
+
+
+def test_studies_in_threads_agree_and_leave_the_native_thread_pools_as_they_were():
+    expected = ft.study(BARS, **QUICK).summary
+    before = threadpool_info()
+    with ThreadPoolExecutor(3) as pool:
+        for summary in pool.map(lambda _: ft.study(BARS, **QUICK).summary, range(3)):
+            assert_frame_equal(summary, expected)
+    assert threadpool_info() == before

@@ -34,6 +34,7 @@ def orders(
     ] = None,
 ) -> None:
     """Print the orders for the next open. Nothing is placed with a broker."""
+    from firsttouch.data.sources import find_files
     from firsttouch.files import check_table_path, write_table
     from firsttouch.report.order_sheet import order_sheet
     from firsttouch.strategy import Strategy
@@ -48,7 +49,9 @@ def orders(
             for path in study_dir.glob("*")
             if path.stem in ("summary", "decisions", "equity") or path.name == "orders.parquet"
         ]
-        check_table_path(out, *bars, *tables.values(), *([positions] if positions else []), *own)
+        check_table_path(
+            out, *find_files(bars)[0], *tables.values(), *([positions] if positions else []), *own
+        )
     strategy = Strategy.load(study_dir, primary, refit, features=function, model=model)
     result = strategy.orders(bars, positions=positions, cash=cash, **tables)
     if out is not None:

@@ -4,8 +4,6 @@ from typing import Annotated
 
 import typer
 
-from firsttouch.errors import SettingError
-
 _PANEL = "Reading files"
 
 Columns = Annotated[
@@ -56,13 +54,8 @@ Adjust = Annotated[
 
 def parse_columns(pairs: list[str] | None) -> dict[str, str] | None:
     """`["close=Px,time=Day"]` as `{"close": "Px", "time": "Day"}`; None if the flag was not given."""
-    columns: dict[str, str] = {}
-    for given in pairs or ():
-        parts = given.split(",")
-        # A comma may also be part of a column's own name.
-        for pair in parts if all("=" in part for part in parts) else [given]:
-            name, _, own = (part.strip() for part in pair.partition("="))
-            if not name or not own:
-                raise SettingError(f"--columns is {pair!r}. Write the standard name, then yours: close=Px.")
-            columns[name] = own
-    return columns or None
+    if not pairs:
+        return None
+    from firsttouch.settings import make_settings
+
+    return make_settings({"columns": pairs}).columns

@@ -1,7 +1,7 @@
 """Company figures as features, as a screen and as a rank."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -62,6 +62,8 @@ def screen(
     if not is_positive(keep) or keep > 1:
         raise SettingError(f"The screen keeps {keep!r}, but that must be a share above 0 and at most 1.")
     filings = _Filings.read(panel, table)
+    if keep == 1:  # only the sector counts
+        filings = replace(filings, numbers={name: np.ones(len(filings.dated)) for name in _SCREENED})
     if missing := [name for name in _SCREENED if name not in filings.numbers]:
         raise DataError(
             f"{_WHAT} has no {' or '.join(missing)} column. The screen needs {', '.join(_SCREENED)}."

@@ -47,8 +47,9 @@ def own_block(
     columns = _numbers(table, what)
     refuse_rivals(table, np.diff(to_ticks(times)) == 0, what)
     known = ticks_like(known_from(panel, times), panel.time, what, round_up=True)
-    if known[0] > panel.ticks.max():
+    if known.min() > panel.ticks.max():
         raise matches_nothing(panel, table, what)
+    known = np.minimum.accumulate(known[::-1])[::-1]  # a date gives way to the timed rows of its own day
     return picked_block(columns, np.searchsorted(known, panel.ticks[rows], "right") - 1)
 
 

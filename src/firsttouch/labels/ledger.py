@@ -7,11 +7,12 @@ import numpy as np
 import polars as pl
 
 from firsttouch.compiled import Array
+from firsttouch.data.words import side_of
 from firsttouch.errors import DataError, some
 from firsttouch.frames import Panel, as_panel, to_polars
 from firsttouch.frames.door import require_columns, to_floats
 from firsttouch.frames.names import plain_name
-from firsttouch.frames.times import as_times, from_ticks, ticks_like
+from firsttouch.frames.times import are_dates, as_times, from_ticks, ticks_like
 from firsttouch.labels.engine import Outcomes
 from firsttouch.labels.fills import round_trips
 from firsttouch.labels.table import BARRIER_TYPE
@@ -32,7 +33,6 @@ _NAMES = {
     "realized_profit": ("realized_profit", "pnl", "profit"),
     "status": ("status",),
 }
-_SIDES = {"buy": 1.0, "b": 1.0, "long": 1.0, "1": 1.0, "sell": -1.0, "s": -1.0, "short": -1.0, "-1": -1.0}
 
 
 def from_ledger(ledger: Any, bars: Any = None, *, adjust: bool = True) -> Any:
@@ -89,8 +89,9 @@ def _times(table: pl.DataFrame, name: str) -> pl.Series:
 def _sides(table: pl.DataFrame, quantity: Array) -> Array:
     if "side" not in table.columns:
         return np.where(quantity < 0, -1.0, 1.0)
-    words = table["side"].cast(pl.String).str.strip_chars().str.to_lowercase().str.strip_suffix(".0")
-    sides = words.replace_strict(_SIDES, default=None, return_dtype=pl.Float64)
+    words = table["side"].cast(pl.String)
+    meanings = {word: side_of(word) or None for word in words.unique().drop_nulls()}
+    sides = words.replace_strict(meanings, default=None, return_dtype=pl.Float64)
     if sides.has_nulls():
         row = sides.is_null().arg_max() or 0
         raise DataError(
@@ -179,6 +180,11 @@ def _on_bars(trades: pl.DataFrame, panel: Panel, adjust: bool) -> pl.DataFrame:
         raise DataError(f"The bars have no symbol {names}. Drop those trades, or add the bars.")
     firsts, lasts = panel.starts[codes], panel.starts[codes + 1] - 1
     entry, still_open = trades["entry_time"], trades["exit_time"].is_null().to_numpy()
+    if are_dates(entry) and are_dates(trades["exit_time"]) and not panel.is_daily:
+        raise DataError(
+            "The ledger has dates alone, so nothing says which of a day's bars its fills came after. "
+            "Give it times of day, or give daily bars."
+        )
     during = panel.locate(codes, entry, "the ledger", "before")
     # A bar's time may be its start, so it is known to be over only once the next has begun.
     rows = during - 1

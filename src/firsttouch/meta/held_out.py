@@ -1,6 +1,7 @@
 """Scores for past trades from models that did not train on them."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -21,23 +22,24 @@ def held_out_scores(
     trades: pl.DataFrame | None,
     wanted: Array,
     n_splits: int,
-) -> Array:
+    embargo: Any,
+) -> tuple[Array, Array]:
     """A score for each `wanted` row from a model trained on the other purged folds; NaN if there was none.
 
-    `fit_and_score(train, test)` trains on some rows and scores others.
+    `fit_and_score(train, test)` trains on some rows and scores others. The second answer has the folds brought to
+    one level. A fold that won often is scored by a model that saw few wins, and to a calibration that would read
+    as scores that point the wrong way.
     """
-    odds, levels = np.full(len(wanted), np.nan), np.full(len(wanted), np.nan)
-    for train, test in _folds(len(labels), trades, n_splits):
+    scores, levels = np.full(len(wanted), np.nan), np.full(len(wanted), np.nan)
+    for train, test in _folds(len(labels), trades, n_splits, embargo):
         train = train[evenly(len(train), _MOST_TRAINING_ROWS)]
         tested = np.isin(wanted, test, kind="table")
         if tested.any() and labels[train].any() and not labels[train].all():
-            odds[tested] = log_odds(fit_and_score(train, wanted[tested]))
-            levels[tested] = odds[tested].mean()
-    if np.isnan(odds).all():
-        return odds
-    # A fold that won often is scored by a model that saw few wins. Left in, the folds' different levels
-    # would read as scores that point the wrong way.
-    return np.asarray(expit(odds - levels + np.nanmean(levels)))
+            scores[tested] = fit_and_score(train, wanted[tested])
+            levels[tested] = log_odds(scores[tested]).mean()
+    if np.isnan(scores).all():
+        return scores, scores
+    return scores, expit(log_odds(scores) - levels + np.nanmean(levels))
 
 
 def memorised(own_scores: Array, held_out: Array, labels: Array) -> Array:
@@ -53,10 +55,10 @@ def memorised(own_scores: Array, held_out: Array, labels: Array) -> Array:
     return moved if known.any() and pull > _MEMORISING * surprise.var() else np.zeros(len(labels))
 
 
-def _folds(count: int, trades: pl.DataFrame | None, n_splits: int) -> list[tuple[Array, Array]]:
+def _folds(count: int, trades: pl.DataFrame | None, n_splits: int, embargo: Any) -> list[tuple[Array, Array]]:
     if trades is None:
         rows = np.arange(count)
         return [(np.delete(rows, test), test) for test in np.array_split(rows, n_splits)]
     if trades["time"].n_unique() < n_splits:
         return []
-    return list(PurgedKFold(trades.select("time", "exit_time"), n_splits=n_splits).folds())
+    return list(PurgedKFold(trades.select("time", "exit_time"), n_splits, embargo).folds())

@@ -26,6 +26,7 @@ _MOST_CALIBRATION_ROWS = 30_000
 _MOST_RECENT_ROWS, _LEAST_RECENT_ROWS = 4_000, 100
 _UPDATE_SAMPLE = 4_096
 _LEAST_BAG = 2_000
+_TIE = 1e-12
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,7 @@ class MetaLabeler(BinaryClassifier):
         seeds: Average this many models that differ in their seed.
         bagging: Average this many models, each trained on a sequential bootstrap of the trades.
         n_splits: The purged folds behind calibration and the cutoff.
+        embargo: Their embargo, as in `PurgedKFold`.
         random_state: Seeds everything.
 
     Examples:
@@ -104,6 +106,7 @@ class MetaLabeler(BinaryClassifier):
         seeds: int = 1,
         bagging: int = 0,
         n_splits: int = 3,
+        embargo: Any = 0,
         random_state: Any = None,
     ) -> None:
         self.model = model
@@ -115,6 +118,7 @@ class MetaLabeler(BinaryClassifier):
         self.seeds = seeds
         self.bagging = bagging
         self.n_splits = n_splits
+        self.embargo = embargo
         self.random_state = random_state
 
     def __sklearn_tags__(self) -> Any:
@@ -172,8 +176,10 @@ class MetaLabeler(BinaryClassifier):
     def assess(self, X: Any) -> Assessment:
         """The score, the probability, and the score's place among the past year's."""
         check_is_fitted(self)
-        score = _mean_score(self.models_, self.preparation_.apply(self._checked(X, finite=False)))
-        percentile = np.searchsorted(self.recent_scores_, score) / len(self.recent_scores_)
+        prepared = self.preparation_.apply(self._checked(X, finite=False))
+        score = _mean_score(self.models_, prepared)
+        below, up_to = (np.searchsorted(self.recent_scores_, score + edge) for edge in (-_TIE, _TIE))
+        percentile = (below + (up_to - below) * _lots(prepared)) / len(self.recent_scores_)
         return Assessment(score, self._probability(score), percentile)
 
     def recent_probabilities(self) -> Array:
@@ -271,17 +277,25 @@ class MetaLabeler(BinaryClassifier):
             spread = evenly(len(prepared), _MOST_CALIBRATION_ROWS)
             wanted = np.concatenate([trained, spread])
             own, labels = _mean_score(self.models_, prepared[wanted]), examples.labels[wanted]
-            held_out = held_out_scores(fit_and_score, examples.labels, examples.trades, wanted, self.n_splits)
+            held_out, levelled = held_out_scores(
+                fit_and_score, examples.labels, examples.trades, wanted, self.n_splits, self.embargo
+            )
             self.memorised_[in_recent] = memorised(own, held_out, labels)[: len(trained)]
             if method:
                 usable = ~np.isnan(held_out) & (np.arange(len(wanted)) >= len(trained))
-                self.calibration_ = learn_calibration(method, held_out[usable], labels[usable], labels.mean())
+                self.calibration_ = learn_calibration(method, levelled[usable], labels[usable], labels.mean())
         self.recent_ = self.preparation_.apply(examples.features, recent)
         self.recent_scores_ = np.sort(_mean_score(self.models_, self.recent_) - self.memorised_)
 
 
 def _mean_score(models: list[Any], prepared: Array) -> Array:
     return np.asarray(sum(model_scores(model, prepared) for model in models) / len(models))
+
+
+def _lots(prepared: Array) -> Array:
+    """A number from 0 to 1 that depends on the row alone, to share out the few scores of a tree or of neighbours."""
+    mixed = np.round(prepared * 64).sum(axis=1, dtype=np.float64)
+    return np.asarray(mixed * 0.6180339887498949 % 1)
 
 
 def _recent_rows(count: int, trades: pl.DataFrame | None) -> Array:

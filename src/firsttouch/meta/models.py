@@ -1,9 +1,11 @@
 """The models that go by a name, and how any model is given its seed and its weights."""
 
 import sys
-from contextlib import AbstractContextManager
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from sklearn import config_context
@@ -22,10 +24,23 @@ _ROWS_PER_TREE = 2_000
 # Trees this shallow gain nothing from more rows, and neighbouring bars' trades are nearly the same trade.
 _MOST_ROWS = {"forest": 50_000, "boosting": 100_000}
 
+_blas_lock = threading.Lock()
+_blas_limits: list[Any] = []
 
-def one_native_thread() -> AbstractContextManager[Any]:
+
+@contextmanager
+def one_native_thread() -> Iterator[None]:
     """Hold BLAS and OpenMP to one thread: ours share out whole fits, and sums must not depend on the count."""
-    return cast(AbstractContextManager[Any], _native_pools(len(sys.modules)).limit(limits=1))
+    pools = _native_pools(len(sys.modules))
+    # OpenMP's limit is each thread's own. BLAS has one for the process, which the last to leave puts back.
+    with _blas_lock:
+        _blas_limits.append(pools.select(user_api="blas").limit(limits=1))
+    try:
+        with pools.select(user_api="openmp").limit(limits=1):
+            yield
+    finally:
+        with _blas_lock:
+            _blas_limits.pop().restore_original_limits()
 
 
 @lru_cache(maxsize=1)

@@ -21,12 +21,19 @@ _ALLOWED = {
 
 
 def own_signals(
-    panel: Panel, source: Any, *, kind: str = "polars", per_symbol: bool = False, has_barriers: bool = False
+    panel: Panel,
+    source: Any,
+    *,
+    kind: str = "polars",
+    per_symbol: bool = False,
+    has_barriers: bool = False,
+    start: int | None = None,
 ) -> Signals:
     """The signals of a function of bars (see `call_on_bars`) or of a table with `time`, `symbol` and `side`.
 
     Either may also give `exit`, or `exit_long` and `exit_short`, and `confidence`. A row counts on the first
     bar that knows it. A side with no sell signal and no barriers is a state: it is left when it stops.
+    How a table of states is meant is judged from its rows before the tick `start`.
     """
     if callable(source):
         what = f"The answer of {function_name(source)}"
@@ -41,7 +48,7 @@ def own_signals(
     table = table.select(*keys, *(_checked(table[name], what) for name in names))
     if keys:
         is_state = not has_barriers and not set(names) & set(_EXITS)
-        columns = _on_bars(panel, table, names, what, is_state)
+        columns = _on_bars(panel, table, names, what, is_state, start)
     else:
         columns = {name: table[name].to_numpy() for name in names}
     side = columns["side"]
@@ -75,7 +82,7 @@ def _checked(column: pl.Series, what: str) -> pl.Series:
 
 
 def _on_bars(
-    panel: Panel, table: pl.DataFrame, names: list[str], what: str, is_state: bool
+    panel: Panel, table: pl.DataFrame, names: list[str], what: str, is_state: bool, start: int | None
 ) -> dict[str, Array]:
     """One value a bar. Of the rows that reach one bar the newest gives the side, and any gives an exit."""
     columns = {name: np.zeros(len(panel), np.int8) for name in names}
@@ -88,7 +95,7 @@ def _on_bars(
     fresh = placed.ticks >= panel.ticks[panel.starts[panel.codes[placed.rows]]]
     if not fresh.any():
         raise matches_nothing(panel, table, what)
-    if is_state and _lists_changes(panel, placed):
+    if is_state and _lists_changes(panel, placed, start):
         picks = latest_known(panel, placed, np.arange(len(panel)))
         rows = np.flatnonzero(picks >= 0)
         picks = picks[rows]
@@ -104,13 +111,15 @@ def _on_bars(
     return columns
 
 
-def _lists_changes(panel: Panel, placed: Placed) -> bool:
+def _lists_changes(panel: Panel, placed: Placed, start: int | None) -> bool:
     """Whether the rows are where the side changes, as against all the bars on which it is on.
 
     Such a table never repeats a side on the next bar, and either writes its zeros or only ever reverses.
     """
-    side, same_symbol = placed.table["side"].to_numpy(), np.diff(panel.codes[placed.rows]) == 0
+    early = slice(None) if start is None or start <= placed.ticks.min() else placed.ticks < start
+    side, rows = placed.table["side"].to_numpy()[early], placed.rows[early]
+    same_symbol = np.diff(panel.codes[rows]) == 0
     repeats = same_symbol & (side[1:] == side[:-1])
-    if (repeats & (np.diff(placed.rows) == 1)).any():
+    if (repeats & (np.diff(rows) == 1)).any():
         return False
     return bool((side == 0).any() or (same_symbol.any() and not repeats.any()))

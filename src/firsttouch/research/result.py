@@ -1,20 +1,17 @@
 """What a study gives, and its folder."""
 
 import os
-import shutil
-import textwrap
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cache, cached_property
-from html import escape
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from firsttouch.errors import DataError
-from firsttouch.files import write_table
+from firsttouch.files import unguarded, write_table
 from firsttouch.frames import Origin
+from firsttouch.report.display import notebook_frame, result_text, terminal_width
 from firsttouch.report.summary_table import summary_text
 from firsttouch.settings import toml_text
 from firsttouch.strategy.comparison import SUMMARY_SCHEMA, Comparison
@@ -22,6 +19,7 @@ from firsttouch.strategy.folder import (
     MANIFEST,
     check_free,
     checked_input,
+    checksum,
     publishing,
     read_manifest,
     write_manifest,
@@ -53,32 +51,13 @@ class Study:
     notes: tuple[str, ...]
     benchmark: dict[str, float]
     _tables: dict[str, pl.DataFrame]
-    _html: Callable[[], str]
-    _write: Callable[["Study", Path], None]
-    _origin: Origin = field(default_factory=Origin)
+    _source: Comparison | dict[str, bytes]
+    """The run itself, or the files of a saved one."""
 
     @classmethod
     def of(cls, comparison: Comparison) -> "Study":
-        def html() -> str:
-            from firsttouch.report.page import study_page
-
-            return study_page(comparison)
-
-        def write(study: Study, draft: Path) -> None:
-            stored = store_plan(comparison.plan, draft)
-            for name, file in _TABLES.items():
-                write_table(study._tables[name], draft / file)
-            settings = toml_text(repeatable_settings(comparison.plan, stored))
-            (draft / "study.toml").write_text(settings, encoding="utf-8")
-            (draft / "report.html").write_text(study.report(), encoding="utf-8")
-            told = {"answer": study.answer, "heading": study.heading, "notes": study.notes}
-            benchmark = {name: value if value == value else None for name, value in study.benchmark.items()}
-            outcome = told | {"benchmark": benchmark, "features": comparison.feature_names}
-            write_manifest(draft, {"kind": "study", **stored, **outcome})
-
-        data = comparison.plan.data
         told = comparison.answer, comparison.heading, comparison.notes, comparison.benchmark
-        return cls(*told, comparison.tables(), cache(html), write, Origin(data.kind, None, data.time_dtype))  # type: ignore[arg-type]
+        return cls(*told, comparison.tables(), comparison)
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> "Study":
@@ -96,15 +75,11 @@ class Study:
                 name: pl.read_parquet(contents[file]) for name, file in _TABLES.items() if name != "summary"
             }
             summary = pl.read_csv(contents["summary.csv"], schema=SUMMARY_SCHEMA)
-            tables["summary"] = summary.with_columns(pl.col("primary").str.replace(r"^'('*[=+\-@])", "$1"))
-            told = manifest["answer"], manifest["heading"], tuple(manifest["notes"]), manifest["benchmark"]
-
-        def write(study: Study, draft: Path) -> None:
-            (draft / "inputs").mkdir()
-            for name, content in contents.items():
-                (draft / name).write_bytes(content)
-
-        return cls(*told, tables, contents["report.html"].decode, write)
+            tables["summary"] = summary.with_columns(
+                primary=pl.Series([unguarded(name) for name in summary["primary"]])
+            )
+            told = str(manifest["answer"]), str(manifest["heading"]), tuple(map(str, manifest["notes"]))
+            return cls(*told, dict(manifest["benchmark"]), tables, contents)
 
     @cached_property
     def summary(self) -> Any:
@@ -128,30 +103,55 @@ class Study:
 
     def report(self) -> str:
         """The report, as one HTML page that needs no network."""
-        return self._html()
+        return self._page
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the study's files. An earlier study there is replaced only once all of them are ready."""
         target = Path(folder).expanduser()
         check_free(target, FILES, "study")
         with publishing(target) as draft:
-            self._write(self, draft)
+            if isinstance(self._source, Comparison):
+                self._write(self._source, draft)
+                return
+            (draft / "inputs").mkdir()
+            for name, content in self._source.items():
+                (draft / name).write_bytes(content)
 
     def text(self, *more: str) -> str:
         """The table, the notes and any `more`, and last the answer."""
-        width = min(shutil.get_terminal_size((100, 24)).columns, 110)
-
-        def wrapped(*paragraphs: str) -> str:
-            keep_whole: dict[str, Any] = {"break_long_words": False, "break_on_hyphens": False}
-            return "\n".join(textwrap.fill(paragraph, width, **keep_whole) for paragraph in paragraphs)
-
-        table = summary_text(self._tables["summary"], self.benchmark, width)
-        parts = wrapped(self.heading), table, wrapped(*self.notes, *more), wrapped(self.answer)
-        return "\n\n".join(part for part in parts if part)
+        table = summary_text(self._tables["summary"], self.benchmark, terminal_width())
+        return result_text(self.heading, table, (*self.notes, *more), self.answer)
 
     def __repr__(self) -> str:
         return self.text()
 
     def _repr_html_(self) -> str:
-        frame = 'sandbox="allow-scripts" style="width:100%;height:80vh;border:0"'
-        return f'<iframe {frame} srcdoc="{escape(self.report())}"></iframe>'
+        return notebook_frame(self.report())
+
+    @property
+    def _origin(self) -> Origin:
+        return self._source.plan.data.origin if isinstance(self._source, Comparison) else Origin()
+
+    @cached_property
+    def _page(self) -> str:
+        from firsttouch.report.page import study_page
+
+        source = self._source
+        return study_page(source) if isinstance(source, Comparison) else source["report.html"].decode()
+
+    def _write(self, comparison: Comparison, draft: Path) -> None:
+        stored = store_plan(comparison.plan, draft)
+        for name, file in _TABLES.items():
+            write_table(self._tables[name], draft / file)
+        settings = toml_text(repeatable_settings(comparison.plan, stored))
+        (draft / "study.toml").write_text(settings, encoding="utf-8")
+        (draft / "report.html").write_text(self.report(), encoding="utf-8")
+        outcome = {
+            "features": comparison.feature_names,
+            "answer": self.answer,
+            "heading": self.heading,
+            "notes": self.notes,
+            "benchmark": {name: value if value == value else None for name, value in self.benchmark.items()},
+            "decisions_checksum": checksum((draft / _TABLES["decisions"]).read_bytes()),
+        }
+        write_manifest(draft, {"kind": "study", **stored, **outcome})

@@ -18,6 +18,7 @@ from firsttouch.settings.spellings import (
     Several,
     Share,
     Source,
+    Switched,
     Width,
 )
 
@@ -84,7 +85,9 @@ class Settings(BaseModel):
     )
     stop: Width | None = _in("Primary", None, "Distance from the entry to the stop; inf for none.")
     trail: Width | None = _in("Primary", None, "Distance from the best price so far to a trailing stop.")
-    horizon: Horizon = _in("Primary", None, 'The longest a trade lasts: bars, or a duration such as "5d".')
+    horizon: Horizon = _in(
+        "Primary", None, 'The longest a trade lasts: bars, a duration such as "5d", or inf.'
+    )
     unit: Annotated[Literal["return", "price", "volatility"], Lower] = _in(
         "Primary", "return", "What the three distances are in: return, price, or multiples of volatility."
     )
@@ -120,11 +123,14 @@ class Settings(BaseModel):
     decay: Annotated[Number, Field(gt=-1, le=1)] | None = _in(
         "Filter", None, "The weight of the oldest trade against the newest."
     )
-    calibrate: Annotated[Literal["sigmoid", "isotonic"], Lower] | None = _in(
+    calibrate: Annotated[Literal["sigmoid", "isotonic"], Switched] | None = _in(
         "Filter", None, "Calibrate the probability: sigmoid or isotonic. Payoff weights imply sigmoid."
     )
     n_splits: Annotated[int, Field(ge=2, le=20)] = _in(
         "Filter", 3, "Purged folds for calibration and the cutoff."
+    )
+    embargo: Annotated[int, Field(ge=0)] = _in(
+        "Filter", 0, "Bars that those folds also leave out after each test."
     )
     seeds: Annotated[int, Field(ge=1, le=100)] = _in(
         "Filter", 1, "Average this many models with different seeds."

@@ -1,6 +1,7 @@
 """Settings from keywords, flags and TOML files, and back to TOML."""
 
 import os
+import reprlib
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -93,7 +94,7 @@ def _known_name(name: str) -> str:
 def _means_default(name: str, value: Any) -> bool:
     if isinstance(value, str) and name in Settings.model_fields:
         return value.strip().lower() in ("", "none") and Settings.model_fields[name].default is None
-    return value is None
+    return value is None or (name == "calibrate" and value is False)
 
 
 def _explain(error: ValidationError) -> str:
@@ -103,7 +104,7 @@ def _explain(error: ValidationError) -> str:
         return problem
     name = str(first["loc"][0])
     hint = did_you_mean(first["input"], _choices(Settings.model_fields[name].annotation))
-    return f"{name} is {first['input']!r}, but {problem.split(', unable to')[0]}.{hint}"
+    return f"{name} is {reprlib.repr(first['input'])}, but {problem.split(', unable to')[0]}.{hint}"
 
 
 def _choices(annotation: Any) -> list[str]:

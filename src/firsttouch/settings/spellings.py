@@ -1,5 +1,6 @@
 """The ways in which people write a setting's value: 2% or 0.02, one name or several, a date as text."""
 
+import math
 import os
 import re
 from datetime import date, datetime, timedelta
@@ -13,6 +14,8 @@ def _number(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("must be a number")
     if not isinstance(value, str):
+        if hasattr(value, "__len__"):
+            raise ValueError('must be one number. For barriers that follow volatility, set unit="volatility"')
         return value
     text = value.strip()
     # 1,234 could be a thousand times too large or too small, so it is left for the number's own error.
@@ -56,6 +59,10 @@ def _moment(value: Any) -> Any:
 
 
 def _horizon(value: Any) -> Any:
+    if type(value).__name__ == "timedelta64":
+        value = value.astype("m8[us]").item()
+    if isinstance(value, str | Real) and _lower(value) in ("inf", math.inf):
+        return math.inf
     if isinstance(value, timedelta):
         return f"{value // timedelta(microseconds=1)}us"
     if isinstance(value, str) and not re.fullmatch(r"-?[\d.]+", value.strip()):
@@ -68,12 +75,18 @@ def _horizon(value: Any) -> Any:
 
 
 def _pairs(value: Any) -> Any:
-    if isinstance(value, str | list | tuple):
-        items = [value] if isinstance(value, str) else value
-        if not all("=" in item for item in items):
-            raise ValueError("must pair names, as in close=Px")
-        return dict(item.split("=", 1) for item in items)
-    return value
+    if not isinstance(value, str | list | tuple):
+        return value
+    columns = {}
+    for given in map(str, _listed(value)):
+        parts = given.split(",")
+        # A comma may also be part of a column's own name.
+        for pair in parts if all("=" in part for part in parts) else [given]:
+            name, _, own = (part.strip() for part in pair.partition("="))
+            if not name or not own:
+                raise ValueError("must give the standard name, then yours: close=Px")
+            columns[name] = own
+    return columns
 
 
 def _listed(value: Any) -> Any:
@@ -90,6 +103,7 @@ def _source(value: Any) -> Any:
 
 
 Lower = BeforeValidator(_lower)
+Switched = BeforeValidator(lambda value: "sigmoid" if _lower(value) in (True, "true") else _lower(value))
 Several = BeforeValidator(_several)
 Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_number)]
 Width = Annotated[float, Field(gt=0), BeforeValidator(_number)]

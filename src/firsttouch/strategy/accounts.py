@@ -14,6 +14,7 @@ from firsttouch.labels import barrier_level
 from firsttouch.portfolio import Backtest, carry_on, decide_last_close, prepare_trades
 from firsttouch.strategy.scenario import Scenario
 from firsttouch.strategy.splicing import nearest_split
+from firsttouch.walkforward import Data
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +41,7 @@ def own_account(scenario: Scenario, positions: pl.DataFrame | None, cash: float 
     notes: list[str] = []
     positions = pl.DataFrame() if positions is None else positions
     held = (
-        _held(scenario, _usable(panel, positions, notes), notes)
+        _held(scenario, _usable(scenario.plan.data, positions, notes), notes)
         if len(positions)
         else _nothing_held(scenario)
     )
@@ -145,17 +146,24 @@ def _nothing_held(scenario: Scenario) -> pl.DataFrame:
     return empty.with_columns(row=pl.lit(0, pl.Int64), quantity=pl.lit(0.0), basis=pl.lit(0.0))
 
 
-def _usable(panel: Panel, positions: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+def _usable(data: Data, positions: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     require_columns(positions, ["quantity"], "positions")
     quantity = to_floats(positions["quantity"], "The positions' quantity")
     if not np.isfinite(quantity).all():
-        raise DataError(
-            f"Row {np.isfinite(quantity).argmin() + 1} of the positions has no quantity. Fill it in."
-        )
+        raise DataError(f"Row {np.isfinite(quantity).argmin()} of the positions has no quantity. Fill it in.")
     if "side" in positions.columns:
         quantity = np.where(to_floats(positions["side"], "side") < 0, -np.abs(quantity), quantity)
     positions = positions.with_columns(quantity=quantity).filter(quantity != 0)
-    known = panel.codes_of(positions, "positions") >= 0
+    if data.panel.symbols is None and "symbol" in positions.columns:
+        names = positions["symbol"].cast(pl.String)
+        known = (names.str.to_lowercase() == data.lone_symbol.lower()).to_numpy()
+        if len(names) == 1 and not known[0]:
+            raise DataError(
+                f"The position is in {names[0]}, but the study's bars had no symbol, and go by {data.lone_symbol}. "
+                "If it is the same thing, write that name or drop the symbol column."
+            )
+    else:
+        known = data.panel.codes_of(positions, "positions") >= 0
     if not known.all():
         notes.append(
             f"Held but not among the bars, so neither valued nor sold: {some(positions['symbol'].filter(~known))}."
@@ -209,7 +217,7 @@ def _paid(panel: Panel, positions: pl.DataFrame, entered: Array, modelled: Array
     # A price that is in the bars' terms already, as the study's own are, is left alone.
     paid = np.where(np.abs(paid / modelled - 1) < np.abs(adjusted / modelled - 1), paid, adjusted)
     splits = np.array([nearest_split(ratio) if ratio > 0 else 1.0 for ratio in paid / modelled])
-    splits[np.abs(np.log(splits)) < np.log(1.4)] = 1.0
+    splits[np.abs(np.log(paid / modelled)) < np.log(1.4)] = 1.0
     for row, split in zip(entered[splits != 1], splits[splits != 1], strict=True):
         notes.append(
             f"{panel.describe(row)[0]}'s entry_price looks to be from before a {split:.4g}-for-1 split, and is "

@@ -9,7 +9,7 @@ import polars as pl
 
 from firsttouch import verdict
 from firsttouch.data import suspected_splits
-from firsttouch.errors import some
+from firsttouch.errors import counted, some
 from firsttouch.frames.times import show_time
 from firsttouch.portfolio.performance import summarise_equity
 from firsttouch.strategy.scenario import UNFILTERED, Scenario
@@ -86,8 +86,8 @@ class Comparison:
         times, count = data.market.times, data.panel.symbol_count
         own = "holding the symbol" if count == 1 else "the symbols in equal weights"
         return (
-            f"{_counted(count, 'simulated symbol' if data.simulated else 'symbol')}, tested from {show_time(times[0])} "
-            f"to {show_time(times[-1])} with {rules.cash:,.0f} in {_counted(rules.slots or 1, 'slot')}. {rules.costs}"
+            f"{counted(count, 'simulated symbol' if data.simulated else 'symbol')}, tested from {show_time(times[0])} "
+            f"to {show_time(times[-1])} with {rules.cash:,.0f} in {counted(rules.slots or 1, 'slot')}. {rules.costs}"
             + ("" if data.benchmark else f" The benchmark is {own}.")
         )
 
@@ -132,7 +132,3 @@ class Comparison:
             f"Trades cross what looks like an unadjusted split, and count it as a gain or loss: {some(crossed)}. "
             "Use prices that are adjusted for splits."
         ]
-
-
-def _counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'' if count == 1 else 's'}"

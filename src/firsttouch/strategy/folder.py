@@ -53,7 +53,7 @@ def damaged(folder: Path, how: str) -> DataError:
 def add_input(draft: Path, name: str, content: bytes) -> str:
     """Store an input under a name that holds its checksum, so that a new one never overwrites an old one."""
     stem, ending = name.split(".")
-    stored = f"inputs/{stem}-{_checksum(content)}.{ending}"
+    stored = f"inputs/{stem}-{checksum(content)}.{ending}"
     (draft / "inputs").mkdir(exist_ok=True)
     (draft / stored).write_bytes(content)
     return stored
@@ -62,7 +62,7 @@ def add_input(draft: Path, name: str, content: bytes) -> str:
 def checked_input(folder: Path, stored: str) -> Path:
     """The path of an input that is inside the folder, and as it was written."""
     match, path = _INPUT.fullmatch(stored), folder / stored
-    if not match or not path.is_file() or _checksum(path.read_bytes()) != match[1]:
+    if not match or not path.is_file() or checksum(path.read_bytes()) != match[1]:
         raise damaged(folder, f"{stored} is missing or has changed")
     return path
 
@@ -130,5 +130,6 @@ def _files_in(draft: Path) -> list[str]:
     return sorted(path.relative_to(draft).as_posix() for path in draft.rglob("*") if path.is_file())
 
 
-def _checksum(content: bytes) -> str:
+def checksum(content: bytes) -> str:
+    """Enough to notice damage."""
     return hashlib.sha256(content).hexdigest()[:16]

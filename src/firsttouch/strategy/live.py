@@ -14,7 +14,14 @@ from firsttouch.frames.times import as_times, day_numbers, show_time
 from firsttouch.portfolio import Backtest, open_market
 from firsttouch.settings import Settings, make_settings
 from firsttouch.strategy.accounts import carried_account, own_account
-from firsttouch.strategy.folder import check_free, publishing, read_manifest, write_manifest
+from firsttouch.strategy.folder import (
+    check_free,
+    checksum,
+    damaged,
+    publishing,
+    read_manifest,
+    write_manifest,
+)
 from firsttouch.strategy.scenario import UNFILTERED, Scenario
 from firsttouch.strategy.splicing import Splice, splice
 from firsttouch.strategy.storing import reading, store_plan, stored_settings
@@ -165,7 +172,10 @@ class Strategy:
             told = {"kind": manifest["table_kind"], "lone_symbol": manifest["lone_symbol"]}
             strategy.feature_names = tuple(manifest["features"][name])
             if manifest["kind"] == "study":
-                decisions = pl.read_parquet((source / "decisions.parquet").read_bytes())
+                content = (source / "decisions.parquet").read_bytes()
+                if checksum(content) != manifest["decisions_checksum"]:
+                    raise damaged(source, "decisions.parquet has changed")
+                decisions = pl.read_parquet(content)
                 strategy._decisions = decisions.filter(primary=name, refit=strategy.refit)
         strategy._plan = make_plan(strategy.settings, replace(load_data(strategy.settings), **told))
         return strategy

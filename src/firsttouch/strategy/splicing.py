@@ -5,6 +5,7 @@ only rescaled to meet it, since vendors adjust old prices again after each split
 """
 
 from dataclasses import dataclass, replace
+from fractions import Fraction
 
 import numpy as np
 import polars as pl
@@ -15,7 +16,6 @@ from firsttouch.frames import Panel, as_panel
 from firsttouch.frames.names import PRICES
 from firsttouch.frames.times import from_ticks, show_time, ticks_like
 
-_USUAL_SPLITS = np.array([1, 1.25, 4 / 3, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 100])
 _SAME_PRICE = 0.01
 
 
@@ -41,7 +41,9 @@ def splice(stored: Panel, download: Panel) -> Splice:
             f"These bars share nothing with the strategy's, which hold {some(_names(stored))} from "
             f"{show_time(stored.time.min())} to {show_time(stored.time.max())}."
         )
-    seams = _seams(old, new, exact_splits=stored.raw_close is not None and download.raw_close is not None)
+    seams = _seams(
+        old, new, stored.volume is not None, stored.raw_close is not None and download.raw_close is not None
+    )
     scaled = [(pl.col(name) * pl.col("scale").fill_null(1.0)) for name in PRICES if name in old.columns]
     scaled += [pl.col(name) * pl.col(f"{name}_scale").fill_null(1.0) for name in ("raw_close", "volume")]
     old, new = (side.join(seams, on="symbol", how="left", maintain_order="left") for side in (old, new))
@@ -57,9 +59,11 @@ def splice(stored: Panel, download: Panel) -> Splice:
 
 
 def nearest_split(ratio: float) -> float:
-    """The usual split, or 1, that is nearest to a fall in price which may hold some dividends too."""
-    usual = float(_USUAL_SPLITS[np.abs(np.log(_USUAL_SPLITS) - abs(np.log(ratio))).argmin()])
-    return usual if ratio >= 1 else 1 / usual
+    """The split, or 1, that is nearest to a fall in price which may hold some dividends too."""
+    larger = max(ratio, 1 / ratio)
+    step = 0.5 if larger < 2.75 else 1 if larger < 12.5 else 5
+    usual = round(larger / step) * step
+    return float(usual if ratio >= 1 else 1 / usual)
 
 
 def _names(panel: Panel) -> list[str]:
@@ -105,7 +109,7 @@ def _comparable(stored: Panel, download: Panel) -> tuple[pl.DataFrame, pl.DataFr
     return alike(old), alike(new)
 
 
-def _seams(old: pl.DataFrame, new: pl.DataFrame, *, exact_splits: bool) -> pl.DataFrame:
+def _seams(old: pl.DataFrame, new: pl.DataFrame, has_volume: bool, exact_splits: bool) -> pl.DataFrame:
     """For each symbol of both, the time at which they are joined, and how the stored bars are rescaled."""
 
     def at_seam(values: pl.Expr) -> pl.Expr:
@@ -114,6 +118,7 @@ def _seams(old: pl.DataFrame, new: pl.DataFrame, *, exact_splits: bool) -> pl.Da
     shared = old.join(new, on=["symbol", "time"], suffix="_new", maintain_order="left")
     ratio = {name: pl.col(f"{name}_new") / pl.col(name) for name in ("close", "raw_close", "volume")}
     seams = shared.group_by("symbol", maintain_order=True).agg(
+        shared=pl.len(),
         seam=at_seam(pl.col("time")),
         scale=at_seam(ratio["close"]),
         raw_close_scale=at_seam(ratio["raw_close"]),
@@ -126,14 +131,37 @@ def _seams(old: pl.DataFrame, new: pl.DataFrame, *, exact_splits: bool) -> pl.Da
             f"The new bars of {some(apart['symbol'].unique().sort())} share no time with the strategy's own, so "
             f"bars or a split could be missing in between. Download from {show_time(apart['time'].max())} or earlier."
         )
-    falls = 1 / seams["raw_close_scale"].to_numpy()
-    splits = np.array([nearest_split(fall) for fall in falls])
-    if exact_splits:
-        splits = np.where(np.abs(np.log(falls / splits)) > 2 * _SAME_PRICE, falls, splits)
+    if len(others := seams.filter(pl.col("strays") > 2 + pl.col("shared") / 2)) > len(seams) / 2:
+        raise DataError(
+            f"Most closes of {some(others['symbol'])} disagree with the strategy's own, beyond any split or "
+            "dividend. Check that this is the right file."
+        )
+    ratios = seams.select(1 / pl.col("raw_close_scale"), "volume_ratio").iter_rows()
+    splits = np.array([_split(fall, volume if has_volume else None, exact_splits) for fall, volume in ratios])
     follows = (pl.col("volume_ratio") / pl.col("split")).log().abs() < pl.col("volume_ratio").log().abs()
     return seams.with_columns(split=splits).with_columns(
         volume_scale=pl.when(follows).then("split").otherwise(1.0)
     )
+
+
+def _split(fall: float, volume_ratio: float | None, exact: bool) -> float:
+    """New shares for each old one. Unless it is `exact`, the fall in price may hold dividends too."""
+    size = abs(np.log(fall))
+    if size < 2 * _SAME_PRICE:
+        return 1.0
+    if not exact:
+        # Vendors adjust volume for splits, and never for dividends.
+        if volume_ratio and abs(np.log(fall / volume_ratio)) < size / 2:
+            fall = volume_ratio
+        elif size < np.log(1.2 if volume_ratio is None else 1.4):
+            return 1.0
+        else:
+            return nearest_split(fall)
+    larger = Fraction(max(fall, 1 / fall))
+    simple = next(
+        near for most in (1, 4, 100) if abs((near := larger.limit_denominator(most)) / larger - 1) < 0.005
+    )
+    return float(simple if fall > 1 else 1 / simple)
 
 
 def _notes(panel: Panel, stored: Panel, seams: pl.DataFrame, strangers: list[str]) -> list[str]:

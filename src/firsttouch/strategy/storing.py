@@ -14,8 +14,9 @@ from typing import Any
 
 import polars as pl
 
-from firsttouch.errors import FirstTouchError, SettingError, did_you_mean
-from firsttouch.frames import as_panel
+from firsttouch.errors import FirstTouchError, SettingError, did_you_mean, some
+from firsttouch.frames import Panel, as_panel
+from firsttouch.frames.names import PRICES
 from firsttouch.frames.user_functions import function_name
 from firsttouch.meta.models import MODELS
 from firsttouch.meta.recipes import load_recipe, recipe_text
@@ -24,8 +25,8 @@ from firsttouch.settings import Settings, make_settings
 from firsttouch.settings.model import TABLES
 from firsttouch.strategy.folder import add_input, checked_input, damaged
 from firsttouch.walkforward import Plan
-from firsttouch.walkforward.inputs import names_code
-from firsttouch.walkforward.plan import TABLE_PRIMARIES, is_classifier
+from firsttouch.walkforward.inputs import is_classifier, names_code
+from firsttouch.walkforward.plan import TABLE_PRIMARIES
 
 _SOURCES = ("bars", *TABLES, "primary", "model")
 _SAFE_NAMES = (*BUILT_IN, *TABLE_PRIMARIES, *MODELS)
@@ -34,7 +35,10 @@ _SAFE_NAMES = (*BUILT_IN, *TABLE_PRIMARIES, *MODELS)
 def store_plan(plan: Plan, draft: Path) -> dict[str, Any]:
     """Write a plan's inputs into a draft folder, and return the manifest's account of them."""
     data, settings = plan.data, plan.settings
-    tables = {"bars": data.panel.to_frame(), **data.tables}
+    bars = data.panel.to_frame()
+    if data.panel.rounding > Panel.rounding and data.panel.raw_close is None:
+        bars = bars.with_columns(pl.col(name).cast(pl.Float32) for name in PRICES if name in bars.columns)
+    tables = {"bars": bars, **data.tables}
     if data.benchmark is not None:
         tables["benchmark"] = data.benchmark.to_frame()
     primaries = zip(plan.primaries.items(), settings.primary, strict=True)
@@ -90,7 +94,10 @@ def stored_settings(
 ) -> tuple[str, Settings]:
     """One stored primary's name and settings, with inputs in memory. `named` supplies `features` and `model`."""
     with reading(folder):
-        values = {name: value for name, value in manifest["settings"].items() if name not in _SOURCES}
+        values, allowed = dict(manifest["settings"]), set(Settings.model_fields) - set(_SOURCES)
+        # Anything else could name a path to read or code to run.
+        if strange := (values.keys() - allowed) | (manifest["tables"].keys() - {"bars", *TABLES}):
+            raise damaged(folder, f"its manifest has the unknown entry {some(sorted(strange))}")
         name, code = _choose_primary(manifest["primaries"], primary)
         values["primary"] = (_restore(folder, "primary", manifest["primaries"][name], code),)
         values["model"] = _restore(folder, "model", manifest["model"], named.get("model"))

@@ -17,7 +17,8 @@ from firsttouch.labels.ledger import from_ledger
 from firsttouch.portfolio import PreparedTrades, prepare_trades
 from firsttouch.primaries import BUILT_IN, Signals, built_in_signals, default_barriers, own_signals
 from firsttouch.walkforward.classifier_primary import classifier_horizon, classifier_signals
-from firsttouch.walkforward.plan import Plan, is_classifier
+from firsttouch.walkforward.inputs import is_classifier
+from firsttouch.walkforward.plan import Plan
 
 WIDTHS = ("profit", "stop", "trail")
 
@@ -129,7 +130,12 @@ def _signals(plan: Plan, primary: Any, barriers: dict[str, Any], notes: list[str
         )
     source = data.tables["signals"] if primary == "signals" else primary
     return own_signals(
-        data.panel, source, kind=data.kind, per_symbol=settings.per_symbol, has_barriers=bool(barriers)
+        data.panel,
+        source,
+        kind=data.kind,
+        per_symbol=settings.per_symbol,
+        has_barriers=bool(barriers),
+        start=data.start_tick,
     )
 
 

@@ -8,7 +8,6 @@ import polars as pl
 from firsttouch.compiled import Array, in_threads
 from firsttouch.errors import SettingError, some
 from firsttouch.features import WARM_UP
-from firsttouch.frames.door import Origin
 from firsttouch.frames.times import to_ticks
 from firsttouch.labels import triple_barrier
 from firsttouch.meta import MetaLabeler
@@ -25,7 +24,7 @@ _FIRST_FIT, _LEAST_STRIDE = 250, 125
 
 def classifier_horizon(settings: Settings) -> Any:
     """How far ahead the classifier predicts, and so how long its trades last."""
-    return settings.horizon or _HORIZON
+    return _HORIZON if settings.horizon in (None, np.inf) else settings.horizon
 
 
 def classifier_signals(plan: Plan, classifier: Any, notes: list[str]) -> Signals:
@@ -93,7 +92,7 @@ def _as_fitted(plan: Plan, classifier: Any, examples: Examples, ticks: Array) ->
     if usable.any():
         table: Any = values[usable]
         if hasattr(classifier, "feature_names_in_"):
-            table = Origin(plan.data.kind).table(pl.DataFrame(table, names, orient="row"))  # type: ignore[arg-type]
+            table = plan.data.origin.table(pl.DataFrame(table, names, orient="row"))
         chances = classifier.predict_proba(table)
         lean[usable] = chances[:, -1] - chances[:, 0]
     return lean

@@ -33,7 +33,7 @@ class Data:
     benchmark: Panel | None
     tables: dict[str, Any]
     """Those of `signals`, `ledger`, `features`, `fundamentals` and `universe` that were given."""
-    kind: str
+    kind: Any
     """The kind of table that the bars came in: polars, pandas or arrow."""
     time_dtype: Any
     simulated: bool
@@ -44,6 +44,11 @@ class Data:
     @property
     def panel(self) -> Panel:
         return self.market.panel
+
+    @property
+    def origin(self) -> Origin:
+        """How results go back to the caller."""
+        return Origin(self.kind, None, self.time_dtype)
 
     @property
     def start_tick(self) -> int:
@@ -74,6 +79,11 @@ def names_code(value: Any) -> bool:
     return isinstance(value, str) and re.search(r"\.py(:\w*)?$", value) is not None
 
 
+def is_classifier(value: Any) -> bool:
+    """Whether a setting's value is a scikit-learn classifier, as against a function or a name."""
+    return hasattr(value, "fit") and not isinstance(value, type)
+
+
 def load_data(settings: Settings) -> Data:
     """Read and check the inputs. With no bars, simulate a market that has an edge."""
     given = {name: getattr(settings, name) for name in TABLES if name != "benchmark"}
@@ -91,7 +101,10 @@ def load_data(settings: Settings) -> Data:
     benchmark = None if settings.benchmark is None else load_bars_like(settings.benchmark, settings)[0]
     start = settings.start or from_ticks(panel.calendar, panel.time.dtype)[len(panel.calendar) // 2]
     market = open_market(panel, start=start, benchmark=benchmark)
-    lone_symbol = Path(bars).name.partition(".")[0] if isinstance(bars, str) else "asset"
+    named = isinstance(bars, str) and not re.fullmatch(
+        "bars-[0-9a-f]{16}", Path(bars).stem
+    )  # not a stored copy
+    lone_symbol = Path(bars).name.partition(".")[0] if named else "asset"
     told = settings.bars is None, lone_symbol, (*notes, *flaws)
     return Data(market, benchmark, tables, origin.kind, origin.time_dtype, *told)
 

@@ -14,7 +14,7 @@ from firsttouch.frames.times import show_time
 from firsttouch.frames.user_functions import function_name
 from firsttouch.primaries import own_signals
 from firsttouch.settings import Settings
-from firsttouch.walkforward.inputs import Data
+from firsttouch.walkforward.inputs import Data, is_classifier
 
 Answers = Callable[[Panel], Mapping[str, Array]]
 """Something that gives named columns with one value for each row of a panel."""
@@ -60,8 +60,8 @@ def user_functions(
 ) -> Iterator[tuple[str, Answers]]:
     """The name of each function that a study would call, and a way to call it."""
     for name, primary in primaries.items():
-        if callable(primary) and not hasattr(primary, "fit"):
-            yield f"The primary {name}", primary_answers(primary, data.kind, settings.per_symbol)
+        if callable(primary) and not is_classifier(primary):
+            yield f"The primary {name}", primary_answers(primary, data, settings.per_symbol)
     if callable(features := data.tables.get("features")):
         yield (
             f"The function {function_name(features)}",
@@ -69,11 +69,11 @@ def user_functions(
         )
 
 
-def primary_answers(function: Any, kind: str, per_symbol: bool) -> Answers:
+def primary_answers(function: Any, data: Data, per_symbol: bool) -> Answers:
     """A primary's side, sell signals and confidence."""
 
     def answers(panel: Panel) -> dict[str, Array]:
-        signals = own_signals(panel, function, kind=kind, per_symbol=per_symbol)
+        signals = own_signals(panel, function, kind=data.kind, per_symbol=per_symbol, start=data.start_tick)
         columns = {"side": signals.side, "exit": signals.exit_long, "exit_short": signals.exit_short}
         return {name: values for name, values in columns.items() if values is not None} | signals.features
 

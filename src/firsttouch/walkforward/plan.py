@@ -1,6 +1,6 @@
 """What a study will run: its settings with nothing left open, and its primaries and model as objects."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,7 +14,7 @@ from firsttouch.meta.recipes import load_recipe
 from firsttouch.portfolio import Rules, resolve_rules
 from firsttouch.primaries import BUILT_IN
 from firsttouch.settings import Settings
-from firsttouch.walkforward.inputs import Data, names_code
+from firsttouch.walkforward.inputs import Data, is_classifier, names_code
 from firsttouch.walkforward.lookahead import refuse_look_ahead
 
 DEFAULT_PRIMARIES = ("macd", "macd-rsi")
@@ -47,6 +47,8 @@ def make_plan(settings: Settings, data: Data, *, audited: bool = False) -> Plan:
         primary = _primary(source, data)
         primaries[_free_name(primary, primaries)] = primary
     rules = Rules(**{name: getattr(settings, name) for name in Rules.__dataclass_fields__})
+    if rules.slots is None and (data.market.steps[data.panel.starts[:-1]] <= 0).sum() == 1:
+        rules = replace(rules, slots=1)  # symbols that list later must not change the first orders
     rules = resolve_rules(data.market, rules)
     resolved = {
         "primary": tuple(sources or DEFAULT_PRIMARIES),
@@ -63,11 +65,6 @@ def make_plan(settings: Settings, data: Data, *, audited: bool = False) -> Plan:
     if not audited:
         refuse_look_ahead(data, settings, primaries)
     return plan
-
-
-def is_classifier(primary: Any) -> bool:
-    """Whether a primary is a scikit-learn classifier, as against a function or a name."""
-    return hasattr(primary, "fit") and not isinstance(primary, type)
 
 
 def _repeats(source: Any, earlier: list[Any]) -> bool:

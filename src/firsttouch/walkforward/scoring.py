@@ -22,7 +22,17 @@ from firsttouch.walkforward.history import History
 from firsttouch.walkforward.schedule import Month, Period, months
 from firsttouch.walkforward.scores import Probe, Scores
 
-_LABELER_SETTINGS = ("weights", "decay", "calibrate", "keep", "threshold", "seeds", "bagging", "n_splits")
+_LABELER_SETTINGS = (
+    "weights",
+    "decay",
+    "calibrate",
+    "keep",
+    "threshold",
+    "seeds",
+    "bagging",
+    "n_splits",
+    "embargo",
+)
 _PROBED_SIGNALS = 12_000
 # Beside a fit, in which most of the time goes.
 _COST_OF_CONTINUING = 0.04

@@ -18,8 +18,8 @@ from firsttouch.frames.user_functions import function_name
 from firsttouch.settings import Settings, make_settings, read_toml
 from firsttouch.settings.model import TABLES
 from firsttouch.settings.sources import plain_key
-from firsttouch.walkforward.inputs import names_code
-from firsttouch.walkforward.plan import TABLE_PRIMARIES, is_classifier
+from firsttouch.walkforward.inputs import is_classifier, names_code
+from firsttouch.walkforward.plan import TABLE_PRIMARIES
 
 MOST_TRIALS = 10_000
 

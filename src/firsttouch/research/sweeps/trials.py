@@ -9,8 +9,8 @@ from firsttouch.research.sweeps.grid import Grid
 from firsttouch.settings import Settings
 from firsttouch.settings.model import STEPS, TABLES
 from firsttouch.walkforward import Data, Plan, load_data, make_plan
+from firsttouch.walkforward.inputs import is_classifier
 from firsttouch.walkforward.lookahead import refuse_look_ahead, user_functions
-from firsttouch.walkforward.plan import is_classifier
 
 Value = TypeVar("Value")
 
