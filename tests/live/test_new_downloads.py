@@ -174,3 +174,21 @@ def test_a_position_in_something_else_is_not_taken_for_the_one_symbol():
     bars = NOW.filter(symbol=SYMBOLS[0]).drop("symbol")
     with pytest.raises(ft.DataError, match="position is in OTHER"):
         ft.Strategy("macd", "none").fit(bars).orders(bars, positions={"symbol": ["OTHER"], "quantity": [5]})
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [({"entry_price": 1.0}, "far from its price"), ({"entry_time": DAYS[-1]}, "after its newest")],
+)
+def test_a_position_that_cannot_be_right_is_refused(strategy, change, message):
+    position = pl.DataFrame([held_throughout(strategy) | change]).drop("profit", "stop", "trail")
+    with pytest.raises(ft.DataError, match=message):
+        strategy.orders(NOW, positions=position)
+
+
+def test_an_old_download_and_a_held_symbol_that_is_missing_are_named(strategy):
+    assert "past ones" in " ".join(strategy.orders(up_to(ADJUSTED, DAYS[570])).notes)
+    symbol = strategy.orders(NOW).holdings.filter(pl.col("entry_time") < END).sort("expiry")["symbol"][-1]
+    assert f"without a bar: {symbol}" in " ".join(
+        strategy.orders(ADJUSTED.filter(pl.col("symbol") != symbol)).notes
+    )

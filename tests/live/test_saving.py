@@ -103,7 +103,7 @@ def test_a_recipe_builds_nothing_but_trusted_estimators(tmp_path, kind, argument
 
 @pytest.mark.parametrize("version", sorted(SAVED.glob("format-*")), ids=lambda path: path.name)
 def test_what_every_format_stored_still_opens_and_trades(version, tmp_path):
-    """These folders are never written again: a new format adds one of its own."""
+    """These folders are never written again: a new format adds its own. The report's scripts are cut out."""
     folder = shutil.copytree(version, tmp_path / "copy")
     later = folder / "later-bars.parquet"
     study = ft.Study.load(folder / "study")
@@ -132,3 +132,16 @@ def test_a_study_whose_decisions_were_changed_cannot_be_carried_on(tmp_path):
     study.decisions.clear().write_parquet(tmp_path / "decisions.parquet")
     with pytest.raises(ft.DataError, match=r"decisions\.parquet has changed"):
         ft.Strategy.load(tmp_path)
+
+
+@pytest.mark.parametrize("role", ["primary", "features"])
+def test_code_that_was_edited_since_is_refused(tmp_path, role):
+    def rule(bars):
+        return bars["close"] > bars["open"] * level
+
+    level = 1.0
+    ft.Strategy(model="logistic", **{role: rule}).fit(PAST).save(tmp_path)
+    assert ft.Strategy.load(tmp_path, **{role: rule}).feature_names
+    level = 1.001
+    with pytest.raises(ft.SettingError, match="no longer gives the answers"):
+        ft.Strategy.load(tmp_path, **{role: rule})

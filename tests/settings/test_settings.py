@@ -44,6 +44,8 @@ def test_a_value_may_be_written_as_people_write_it(name, written, meant):
         ({"start": "01/02/2020"}, "year first"),
         ({"cash": "1,000"}, "cash is '1,000'"),
         ({"profit": pd.Series([0.1, 0.2])}, 'unit="volatility"'),
+        ({"stop": 5}, "would be 500%"),
+        ({"stop": "5%", "unit": "volatility"}, "counts volatilities"),
         ({"horizon": 2.5}, "whole number"),
         ({"screen": True}, "need fundamentals"),
     ],

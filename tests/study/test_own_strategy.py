@@ -162,3 +162,16 @@ def test_a_sector_alone_needs_none_of_the_screens_figures():
     table = fundamentals().select("time", "symbol", "pb", sector=sector)
     result = ft.study(BARS, fundamentals=table, sector="chips", **QUICK | {"primary": "momentum"})
     assert set(result.decisions["symbol"]) == set(SYMBOLS[:2])
+
+
+def test_signals_that_miss_the_bars_are_counted():
+    signals = up_to(BARS, DAYS[499]).select("time", pl.col("symbol").replace(SYMBOLS[0], "s00.US"), side=1)
+    notes = " ".join(ft.study(BARS, signals=signals, horizon=5, refit="none").notes)
+    assert "500 of the 3,000 rows of signals are left out, since there are no bars for s00.US" in notes
+    assert f"no signals for {SYMBOLS[0]}" in notes
+    assert f"end on {DAYS[499]}" in notes
+
+
+def test_a_column_in_another_letter_case_gets_a_suggestion():
+    with pytest.raises(ft.DataError, match='Did you mean "close"'):
+        ft.study(BARS.to_pandas(), primary=lambda bars: bars["Close"] > 0)

@@ -129,10 +129,11 @@ def _call(function: Callable[..., Any], bars: pl.DataFrame, kind: Any) -> Any:
     except Exception as error:
         file = getattr(getattr(_innermost(function), "__code__", None), "co_filename", "")
         other = "pl" if kind == "pandas" else "pd"
+        misspelt = isinstance(error, KeyError) and did_you_mean(str(error).strip("'"), bars.columns)
         raise DataError(
             f"The function {name} failed{_place(error, file)}: {_summary(error)}\n"
-            f"It was given {_KINDS[kind]} table of {', '.join(bars.columns)}. "
-            f"For another kind, annotate its first parameter: bars: {other}.DataFrame."
+            f"It was given {_KINDS[kind]} table of {', '.join(bars.columns)}."
+            + (misspelt or f" For another kind, annotate its first parameter: bars: {other}.DataFrame.")
         ) from error
 
 

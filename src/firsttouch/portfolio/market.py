@@ -102,7 +102,7 @@ def open_market(
     stop = len(times) if end is None else _closes_before(times, end, "end", inclusive=True)
     if first >= stop:
         raise SettingError(
-            f"No bar lies from start ({show_time(start)}) to end ({show_time(end)}). "
+            f"No bar lies from {show_time(start or 'the first')} to {show_time(end or 'the last')}. Move start or end. "
             f"The bars run from {show_time(times[0])} to {show_time(times[-1])}."
         )
     if first:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from firsttouch.compiled import Array
-from firsttouch.errors import DataError
+from firsttouch.errors import DataError, some
 from firsttouch.frames import Panel, to_polars
 from firsttouch.frames.as_of import Placed, latest_known, matches_nothing, place
 from firsttouch.frames.door import require_columns
@@ -42,7 +42,10 @@ def own_signals(
         what = "signals"
         table = to_polars(source, what, ("time", "symbol", "side", *_EXITS, "confidence"))[0]
         require_columns(table, ("time", "side"), what)
-    require_columns(table, ["side"], what)
+    if "side" not in table.columns:
+        raise DataError(
+            f"{what} has {some(table.columns)}, but no side column. Return that one column, or name it side."
+        )
     keys = [name for name in ("time", "symbol") if name in table.columns]
     names = [name for name in ("side", *_EXITS, "confidence") if name in table.columns]
     table = table.select(*keys, *(_checked(table[name], what) for name in names))

@@ -1,5 +1,6 @@
 """Every setting of a study, in the order of the steps that they steer."""
 
+import math
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -163,7 +164,7 @@ class Settings(BaseModel):
         "Portfolio", "slots", "Size new positions by equal slots, or by hierarchical risk parity (hrp)."
     )
     fractional: bool | None = _in(
-        "Portfolio", None, "Trade fractions of a unit. By default for coins and pairs."
+        "Portfolio", None, "Trade fractions of a unit. By default where whole shares make no sense."
     )
     fee_per_share: Cost = _in("Portfolio", 0.005, "The fee for each whole share.")
     min_fee: Cost = _in("Portfolio", 1.0, "The least fee for an order of whole shares.")
@@ -186,6 +187,17 @@ class Settings(BaseModel):
             raise ValueError('Give one label rule: min_return, top, or label="profit".')
         if (self.screen or self.sector) and self.fundamentals is None:
             raise ValueError("screen and sector need fundamentals. Give a table of them.")
+        for name, most in (("profit", 2), ("stop", 1), ("trail", 1)):
+            width = getattr(self, name) or math.inf
+            if self.unit == "return" and most <= width < math.inf:
+                raise ValueError(
+                    f'{name} is {width:g}, which would be {width:.0%}. Write "{width:g}%", or set unit to price or '
+                    "volatility."
+                )
+            if self.unit == "volatility" and width < 0.1:
+                raise ValueError(
+                    f"{name} is {width:g}, but with that unit it counts volatilities, such as 2."
+                )
         return self
 
     @property

@@ -41,8 +41,8 @@ def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
     file = Path(path).expanduser()
     try:
         values = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-    except FileNotFoundError:
-        raise SettingError(f"There is no settings file at {path}.") from None
+    except (FileNotFoundError, IsADirectoryError):
+        raise SettingError(f"There is no settings file at {path}. Name a .toml file.") from None
     except UnicodeDecodeError:
         raise SettingError(f"{path} is not UTF-8, as TOML must be. Save it again as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:

@@ -18,10 +18,11 @@ def _number(value: Any) -> Any:
             raise ValueError('must be one number. For barriers that follow volatility, set unit="volatility"')
         return value
     text = value.strip()
-    # 1,234 could be a thousand times too large or too small, so it is left for the number's own error.
     if re.fullmatch(r"-?(0,\d+|\d+,(\d{1,2}|\d{4,}))\s*%?", text):
         text = text.replace(",", ".")
-    return f"{text[:-1].strip()}e-2" if re.fullmatch(r"-?[\d.]+\s*%", text) else text
+    if re.fullmatch(r"\d{1,3}(,\d{3})+", text):
+        raise ValueError("could be thousands or a decimal. Leave the comma out, or write a point")
+    return float(f"{text[:-1].strip()}e-2") if re.fullmatch(r"-?(\d+\.?\d*|\.\d+)\s*%", text) else text
 
 
 def _lower(value: Any) -> Any:

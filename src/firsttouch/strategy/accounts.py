@@ -1,6 +1,6 @@
 """The account at the newest close: a user's own positions, or the study's portfolio carried on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -13,8 +13,10 @@ from firsttouch.frames.times import are_dates, as_times, wall_clock
 from firsttouch.labels import barrier_level
 from firsttouch.portfolio import Backtest, carry_on, decide_last_close, prepare_trades
 from firsttouch.strategy.scenario import Scenario
-from firsttouch.strategy.splicing import nearest_split
+from firsttouch.strategy.splicing import Adjustments
 from firsttouch.walkforward import Data
+
+_FAR = np.log(1.4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,13 +37,15 @@ def is_leaving(held: pl.DataFrame) -> pl.Series:
     return held["exit_time"].is_not_null() | signalled
 
 
-def own_account(scenario: Scenario, positions: pl.DataFrame | None, cash: float | None) -> Account:
+def own_account(
+    scenario: Scenario, positions: pl.DataFrame | None, adjustments: Adjustments, cash: float | None
+) -> Account:
     """Decide from a user's positions. Without `cash`, the account is taken to be worth the study's first cash."""
     panel, settings = scenario.plan.data.panel, scenario.plan.settings
     notes: list[str] = []
     positions = pl.DataFrame() if positions is None else positions
     held = (
-        _held(scenario, _usable(scenario.plan.data, positions, notes), notes)
+        _held(scenario, _usable(scenario.plan.data, positions, notes), adjustments, notes)
         if len(positions)
         else _nothing_held(scenario)
     )
@@ -66,7 +70,7 @@ def carried_account(
     scenario: Scenario,
     earlier: Scenario,
     before: Backtest,
-    adjustments: dict[str, tuple[float, float]],
+    adjustments: Adjustments,
     cash: float | None,
 ) -> Account:
     """Run the study's portfolio on from where it stood `before`, in the new prices. `cash` replaces its own."""
@@ -104,28 +108,42 @@ def carried_account(
         kept = pl.concat([sold.filter(~on_the_way), kept])
     kept = kept.filter(~pl.col("waiting"))
     held = trades[kept["trade"]].with_columns(kept["quantity"])
-    if cash is None:
-        return Account(held, entries, float(result.values[-1]))
-    return own_account(
-        scenario, held.select(pl.col("^symbol$"), "quantity", "entry_time", "entry_price"), cash
+    ended = trades[result.positions.drop_nulls("exit_time")["trade"]].filter(barrier="delisted")
+    lost = (
+        f"Closed at the last price, after ten days without a bar: {some(ended['symbol'])}."
+        if len(ended)
+        else None
     )
+    account = Account(held, entries, float(result.values[-1]))
+    if cash is not None:
+        account = own_account(
+            scenario, held.select(pl.col("^symbol$"), "quantity", "entry_time", "entry_price"), {}, cash
+        )
+    return replace(account, notes=(lost,) if lost else ())
 
 
 def _in_new_shares(
-    before: Backtest, adjustments: dict[str, tuple[float, float]], fractional: bool
+    before: Backtest, adjustments: Adjustments, fractional: bool
 ) -> tuple[pl.DataFrame, float]:
     """Holdings and waiting orders after any split. Dividends and odd fractions of a share are paid in cash."""
     names = (pl.col("^symbol$"), "quantity", "close", "trade")
     ordered = before.next_orders.filter(reason="entry").select(*names, waiting=True)
     book = pl.concat([before.holdings.filter(~pl.col("waiting")).select(*names, "waiting"), ordered])
-    symbols = (
-        book["symbol"].cast(pl.String) if "symbol" in book.columns else [next(iter(adjustments))] * len(book)
-    )
-    scale, split = np.array([adjustments.get(name, (1.0, 1.0)) for name in symbols]).reshape(-1, 2).T
+    scale, split = _adjustments_of(book, adjustments)
     old = book["quantity"].to_numpy()
     new = old * split if fractional else np.trunc(old * split * (1 + 1e-9))
     paid = ((old - new * scale) * book["close"].to_numpy())[~book["waiting"].to_numpy()].sum()
     return book.with_columns(quantity=new).filter(new != 0), before.cash + float(paid)
+
+
+def _adjustments_of(table: pl.DataFrame, adjustments: Adjustments) -> Array:
+    """The price scales and the splits of a table's symbols, as two rows."""
+    symbols = (
+        table["symbol"].cast(pl.String)
+        if "symbol" in table.columns
+        else [next(iter(adjustments), "")] * len(table)
+    )
+    return np.array([adjustments.get(name, (1.0, 1.0)) for name in symbols]).reshape(-1, 2).T
 
 
 def _entries(scenario: Scenario, result: Backtest) -> pl.DataFrame:
@@ -171,7 +189,9 @@ def _usable(data: Data, positions: pl.DataFrame, notes: list[str]) -> pl.DataFra
     return positions.filter(known)
 
 
-def _held(scenario: Scenario, positions: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+def _held(
+    scenario: Scenario, positions: pl.DataFrame, adjustments: Adjustments, notes: list[str]
+) -> pl.DataFrame:
     """The trade behind each position, with its barriers measured from the price that was really paid."""
     if positions.is_empty():
         return _nothing_held(scenario)
@@ -181,7 +201,8 @@ def _held(scenario: Scenario, positions: pl.DataFrame, notes: list[str]) -> pl.D
     rows = np.maximum(entered - (plan.settings.entry == "next"), panel.starts[codes])
     entered = np.minimum(entered, panel.starts[codes + 1] - 1)
     modelled = (panel.close if panel.open is None or plan.settings.entry == "close" else panel.open)[entered]
-    basis = _paid(panel, positions, entered, modelled, notes)
+    _, splits = _adjustments_of(panel.keys(entered), adjustments)
+    basis = _paid(panel, positions, entered, modelled, splits, notes)
     widths = candidates.widths(rows)
     for name in widths.keys() & {"profit", "stop"}:
         level = barrier_level(basis, side, widths[name], name, plan.width_unit)
@@ -203,10 +224,17 @@ def _entry_rows(scenario: Scenario, positions: pl.DataFrame, codes: Array) -> Ar
     times = as_times(positions["entry_time"], "entry_time")
     times = wall_clock(times).cast(pl.Date) if are_dates(panel.time) else times
     rows = panel.locate(codes, times, "positions", "after")
+    if (early := (rows < 0) & (panel.ticks[stops - 1] == panel.calendar[-1])).any():
+        who, when = panel.describe(stops[early.argmax()] - 1)
+        raise DataError(
+            f"The entry_time of {who} is after its newest bar, {when}. Check it, or give newer bars."
+        )
     return np.where(rows < 0, stops, rows)
 
 
-def _paid(panel: Panel, positions: pl.DataFrame, entered: Array, modelled: Array, notes: list[str]) -> Array:
+def _paid(
+    panel: Panel, positions: pl.DataFrame, entered: Array, modelled: Array, splits: Array, notes: list[str]
+) -> Array:
     """Entry prices in the bars' terms: after any later split and dividends."""
     if "entry_price" not in positions.columns:
         return modelled
@@ -216,8 +244,13 @@ def _paid(panel: Panel, positions: pl.DataFrame, entered: Array, modelled: Array
     adjusted = paid if raw is None else paid * (panel.close / raw)[entered]
     # A price that is in the bars' terms already, as the study's own are, is left alone.
     paid = np.where(np.abs(paid / modelled - 1) < np.abs(adjusted / modelled - 1), paid, adjusted)
-    splits = np.array([nearest_split(ratio) if ratio > 0 else 1.0 for ratio in paid / modelled])
-    splits[np.abs(np.log(paid / modelled)) < np.log(1.4)] = 1.0
+    splits = np.where(np.abs(np.log(paid / splits / modelled)) < np.abs(np.log(paid / modelled)), splits, 1.0)
+    if (far := np.abs(np.log(paid / splits / modelled)) > _FAR).any():
+        who, when = panel.describe(entered[far.argmax()])
+        raise DataError(
+            f"The entry_price of {who} is far from its price {when}, {modelled[far.argmax()]:.6g}. Check it and the "
+            "entry_time. After a split, give the price and the quantity in the new shares."
+        )
     for row, split in zip(entered[splits != 1], splits[splits != 1], strict=True):
         notes.append(
             f"{panel.describe(row)[0]}'s entry_price looks to be from before a {split:.4g}-for-1 split, and is "

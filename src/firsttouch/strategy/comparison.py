@@ -96,6 +96,11 @@ class Comparison:
         own = [note for one in self.scenarios for note in one.candidates.notes]
         ruined = [f"{one.primary} ({one.refit})" for one in self.scenarios if one.backtest.ruined]
         endings = [f"Zero equity ended the run of {some(ruined)}."] if ruined else []
+        cash, totals = self.plan.rules.cash, [one.backtest.summary for one in self.scenarios]
+        if eaten := sum(0 < -total["total_return"] * cash < total["fees"] for total in totals):
+            endings.append(
+                f"In {counted(eaten, 'scenario')} the fees alone exceed the loss. Check that they are yours."
+            )
         return tuple(dict.fromkeys([*self.plan.data.notes, *own, *self._crossed_splits(), *endings]))
 
     def tables(self, *, judged: bool = True) -> dict[str, pl.DataFrame]:

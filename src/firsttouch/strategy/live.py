@@ -24,7 +24,7 @@ from firsttouch.strategy.folder import (
 )
 from firsttouch.strategy.scenario import UNFILTERED, Scenario
 from firsttouch.strategy.splicing import Splice, splice
-from firsttouch.strategy.storing import reading, store_plan, stored_settings
+from firsttouch.strategy.storing import reading, refuse_edited_code, store_plan, stored_settings
 from firsttouch.strategy.tickets import Evaluation, Orders, tickets
 from firsttouch.walkforward import Plan, Scores, WalkForwardRun, find_candidates, load_data, make_plan
 from firsttouch.walkforward.inputs import load_bars_like, load_table
@@ -127,7 +127,7 @@ class Strategy:
         if earlier is None:
             scenario = self._scenario(now.plan, newest)
             table = None if positions is None else load_table(positions, "positions", self.settings)
-            account = own_account(scenario, table, cash)
+            account = own_account(scenario, table, now.splice.adjustments, cash)
         else:
             scenario = self._scenario(now.plan, int(earlier[0].plan.data.market.calendar[-1]) + 1)
             account = carried_account(scenario, *earlier, now.splice.adjustments, cash)
@@ -170,6 +170,7 @@ class Strategy:
         strategy = cls(None, refit, config=settings)
         with reading(source):
             told = {"kind": manifest["table_kind"], "lone_symbol": manifest["lone_symbol"]}
+            behaved = dict(manifest["behaviours"])
             strategy.feature_names = tuple(manifest["features"][name])
             if manifest["kind"] == "study":
                 content = (source / "decisions.parquet").read_bytes()
@@ -177,7 +178,10 @@ class Strategy:
                     raise damaged(source, "decisions.parquet has changed")
                 decisions = pl.read_parquet(content)
                 strategy._decisions = decisions.filter(primary=name, refit=strategy.refit)
-        strategy._plan = make_plan(strategy.settings, replace(load_data(strategy.settings), **told))
+        data = replace(load_data(strategy.settings), **told)
+        # What behaves as it did when it was saved was audited then.
+        strategy._plan = make_plan(strategy.settings, data, audited=True)
+        refuse_edited_code(strategy._plan, behaved)
         return strategy
 
     def _fitted(self) -> Plan:

@@ -16,6 +16,9 @@ from firsttouch.frames import Panel, as_panel
 from firsttouch.frames.names import PRICES
 from firsttouch.frames.times import from_ticks, show_time, ticks_like
 
+Adjustments = dict[str, tuple[float, float]]
+"""By symbol: what a stored price is multiplied by, and the new shares for each old one."""
+
 _SAME_PRICE = 0.01
 
 
@@ -24,8 +27,7 @@ class Splice:
     """The bars up to the download's newest, in its prices."""
 
     panel: Panel
-    adjustments: dict[str, tuple[float, float]]
-    """By symbol: what a stored price is multiplied by, and the new shares for each old one."""
+    adjustments: Adjustments
     notes: tuple[str, ...]
 
 
@@ -58,7 +60,7 @@ def splice(stored: Panel, download: Panel) -> Splice:
     return Splice(panel, adjustments, tuple(_notes(panel, stored, seams, strangers)))
 
 
-def nearest_split(ratio: float) -> float:
+def _nearest_split(ratio: float) -> float:
     """The split, or 1, that is nearest to a fall in price which may hold some dividends too."""
     larger = max(ratio, 1 / ratio)
     step = 0.5 if larger < 2.75 else 1 if larger < 12.5 else 5
@@ -86,7 +88,8 @@ def _comparable(stored: Panel, download: Panel) -> tuple[pl.DataFrame, pl.DataFr
     if stored.symbols is None or download.symbols is None:
         if stored.symbol_count > 1 or download.symbol_count > 1:
             raise DataError(
-                f"The strategy trades {some(_names(stored))}, but these bars hold {some(_names(download))}."
+                f"The strategy trades {some(_names(stored))}, but these bars hold {some(_names(download))}. "
+                "Give the same files or folder as for the study, brought up to date."
             )
         old, new = (side.with_columns(symbol=pl.lit(_names(stored)[0])) for side in (old, new))
     new = new.with_columns(
@@ -156,7 +159,7 @@ def _split(fall: float, volume_ratio: float | None, exact: bool) -> float:
         elif size < np.log(1.2 if volume_ratio is None else 1.4):
             return 1.0
         else:
-            return nearest_split(fall)
+            return _nearest_split(fall)
     larger = Fraction(max(fall, 1 / fall))
     simple = next(
         near for most in (1, 4, 100) if abs((near := larger.limit_denominator(most)) / larger - 1) < 0.005
@@ -183,4 +186,8 @@ def _notes(panel: Panel, stored: Panel, seams: pl.DataFrame, strangers: list[str
         )["symbol"].to_list(),
         "These look like unadjusted splits, and will distort the orders": jumps,
     }
-    return [f"{what}: {some(names)}." for what, names in told.items() if names]
+    old = [
+        f"These bars end before the strategy's own, on {show_time(stored.time.max())}: the orders are past ones."
+    ]
+    is_old = panel.calendar[-1] < stored.calendar[-1]
+    return old * bool(is_old) + [f"{what}: {some(names)}." for what, names in told.items() if names]

@@ -12,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from firsttouch.errors import FirstTouchError, SettingError, did_you_mean, some
@@ -26,6 +27,7 @@ from firsttouch.settings.model import TABLES
 from firsttouch.strategy.folder import add_input, checked_input, damaged
 from firsttouch.walkforward import Plan
 from firsttouch.walkforward.inputs import is_classifier, names_code
+from firsttouch.walkforward.lookahead import behaviours
 from firsttouch.walkforward.plan import TABLE_PRIMARIES
 
 _SOURCES = ("bars", *TABLES, "primary", "model")
@@ -52,6 +54,7 @@ def store_plan(plan: Plan, draft: Path) -> dict[str, Any]:
             name: _store(draft, "primary", one, given, as_fitted) for (name, one), given in primaries
         },
         "model": _store(draft, "model", plan.model, settings.model),
+        "behaviours": behaviours(data, settings, plan.primaries),
         "table_kind": data.kind,
         "lone_symbol": data.lone_symbol,
         "price_rounding": data.panel.rounding,
@@ -107,6 +110,19 @@ def stored_settings(
         panel = as_panel(values["bars"], by_name=True).detached()
         values["bars"] = replace(panel, rounding=float(manifest["price_rounding"]))
         return name, make_settings(values | {"benchmark": None})
+
+
+def refuse_edited_code(plan: Plan, stored: Mapping[str, list[float]]) -> None:
+    """A function that was edited since is not the one that was tested."""
+    for source, sums in behaviours(plan.data, plan.settings, plan.primaries).items():
+        # The names may differ, since two functions of one name are numbered.
+        if not any(
+            len(known) == len(sums) and np.allclose(known, sums, 1e-6, 0) for known in stored.values()
+        ):
+            raise SettingError(
+                f"{source} no longer gives the answers that it gave when this was saved, so it is not what was "
+                "tested. Use the old code, or run the study again."
+            )
 
 
 def _for_json(value: Any) -> Any:

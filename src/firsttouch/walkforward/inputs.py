@@ -20,6 +20,7 @@ from firsttouch.indicators.dispersion import volatility_of
 from firsttouch.portfolio import Market, open_market
 from firsttouch.settings import Settings
 from firsttouch.settings.model import TABLES
+from firsttouch.walkforward.coverage import coverage_notes
 
 _SIMULATED_EDGE = 0.1
 
@@ -96,11 +97,16 @@ def load_data(settings: Settings) -> Data:
             raise SettingError(f"{files[0]} needs the bars that go with it. Give a price file too.")
         bars = simulate(edge=_SIMULATED_EDGE)
         notes.append("No bars were given, so this market is simulated, with an edge planted in it.")
+    if isinstance(bars, str) and (bars.endswith(".toml") or Path(bars, "study.toml").is_file()):
+        raise SettingError(f"{bars} holds settings, not bars. Give a settings file with --config.")
     panel, origin, flaws = load_bars_like(bars, settings)
     panel = _up_to_end(panel, settings)
     benchmark = None if settings.benchmark is None else load_bars_like(settings.benchmark, settings)[0]
     start = settings.start or from_ticks(panel.calendar, panel.time.dtype)[len(panel.calendar) // 2]
     market = open_market(panel, start=start, benchmark=benchmark)
+    for name in ("signals", "features"):
+        if isinstance(tables.get(name), pl.DataFrame):
+            notes += coverage_notes(market, name, tables[name])
     named = isinstance(bars, str) and not re.fullmatch(
         "bars-[0-9a-f]{16}", Path(bars).stem
     )  # not a stored copy

@@ -69,6 +69,18 @@ def user_functions(
         )
 
 
+def behaviours(data: Data, settings: Settings, primaries: Mapping[str, Any]) -> dict[str, list[float]]:
+    """A few weighted sums of what each function answers, which almost any edit of it changes."""
+    wave = 2 + np.sin(np.arange(len(data.panel)))
+    return {
+        source: [
+            float(np.nan_to_num(np.abs(values + 0.5), posinf=0) @ wave)
+            for values in answers(data.panel).values()
+        ]
+        for source, answers in user_functions(data, settings, primaries)
+    }
+
+
 def primary_answers(function: Any, data: Data, per_symbol: bool) -> Answers:
     """A primary's side, sell signals and confidence."""
 
@@ -133,11 +145,14 @@ def _cuts(panel: Panel, whole: Mapping[str, Array]) -> list[int]:
 
 
 def _hint(panel: Panel, row: int) -> str:
-    hint = " Look for a centred window, a negative shift, a statistic of the whole sample, or unseeded randomness."
+    causes = "a centred window, a negative shift, a statistic of the whole sample, or unseeded randomness."
     code = panel.codes[row]
     if code > 0 and row - panel.starts[code] < 0.2 * (panel.starts[code + 1] - panel.starts[code]):
-        hint += " If it is written for one symbol, its windows run on from the symbol before: set per_symbol."
-    return hint
+        return (
+            " If it is written for one symbol, its windows run on from the symbol before: set per_symbol "
+            f"(--per-symbol). Otherwise look for {causes}"
+        )
+    return f" Look for {causes}"
 
 
 def _shown(value: Any) -> str:

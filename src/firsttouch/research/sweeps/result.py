@@ -97,7 +97,7 @@ class Sweep:
             grid,
             data.market.times,
             {number: outcomes[number].returns for number in numbers},
-            Origin(data.kind, None, data.time_dtype),  # type: ignore[arg-type]
+            Origin(data.kind, None, data.time_dtype),
             shown.plan.settings.model_copy(update=sources),
         )
 
