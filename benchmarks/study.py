@@ -1,0 +1,109 @@
+"""Whole studies through the command: wall time and peak memory, each in a process of its own.
+
+    python benchmarks/study.py DATA [demo | tech | models | live | scale | published]...
+
+DATA holds prices/tech.parquet, prices/QQQ.csv and fundamentals.csv; docs/published.md says where they are from.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import polars as pl
+from timing import print_machine, print_table, seconds
+
+DATA, WORK = Path(sys.argv[1]).resolve(), Path(tempfile.mkdtemp())
+TECH = DATA / "prices" / "tech.parquet"
+PERIOD = ("--benchmark", DATA / "prices" / "QQQ.csv", "--start", "2018-12-29", "--end", "2022-09-24")
+FOLLOW_UPS = {
+    "as designed": (),
+    "fundamentals as features": ("--fundamental-features",),
+    "threshold 0.6": ("--threshold", 0.6),
+    "top 20% as label": ("--top", "20%"),
+}
+
+
+def run(name, *arguments, **environment):
+    began = time.perf_counter()
+    command = [sys.executable, "-m", "firsttouch", *map(str, arguments)]
+    quiet = subprocess.DEVNULL
+    process = subprocess.Popen(command, cwd=WORK, env=os.environ | environment, stdout=quiet, stderr=quiet)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, f"{name} failed"
+    return name, seconds(time.perf_counter() - began), f"{usage.ru_maxrss / 1e6:.2f} GB"
+
+
+def demo():
+    yield run("No file, first run ever", "study", NUMBA_CACHE_DIR=str(WORK / "kernels"))
+    yield run("No file, later runs", "study", NUMBA_CACHE_DIR=str(WORK / "kernels"))
+
+
+def tech():
+    yield run("tech.parquet, eight scenarios", "study", TECH, *PERIOD, "--out", "tech")
+    from firsttouch.research.result import Study
+    from firsttouch.research.studies import compare
+    from firsttouch.settings import make_settings
+    from firsttouch.walkforward import load_data, make_plan
+
+    settings = make_settings(WORK / "tech" / "study.toml")
+    comparison = compare(make_plan(settings, load_data(settings)))
+    began = time.perf_counter()
+    page = Study.of(comparison).report()
+    yield (
+        f"of which the verdict and the report ({len(page) / 1e6:.1f} MB)",
+        seconds(time.perf_counter() - began),
+        "",
+    )
+
+
+def models():
+    for model in ("network", "logistic", "forest", "boosting"):
+        yield run(
+            f"tech.parquet, monthly, {model}", "study", TECH, *PERIOD, "--refit", "monthly", "--model", model
+        )
+
+
+def live():
+    scenario = ("--primary", "macd", "--refit", "daily")
+    run("study", "study", TECH, *scenario, "--start", "2023-09-01", "--end", "2024-03-07", "--out", "live")
+    yield run("orders, the day after the study", "orders", "live", TECH, *scenario)
+    run("study", "study", TECH, *scenario, "--start", "2022-06-01", "--end", "2022-09-24", "--out", "old")
+    yield run("orders, carrying a study on for 18 months", "orders", "old", TECH, *scenario)
+    (WORK / "held.csv").write_text("symbol,quantity\nAAPL,100\n")
+    yield run("the same with a positions file", "orders", "old", TECH, *scenario, "--positions", "held.csv")
+
+
+def scale():
+    bars = pl.read_parquet(TECH)
+    pl.concat(bars.with_columns(pl.col("symbol") + str(copy)) for copy in range(10)).write_parquet(
+        WORK / "ten.parquet"
+    )
+    for name, file in (("tech.parquet", TECH), ("ten times tech.parquet", "ten.parquet")):
+        yield run(f"{name}, monthly", "study", file, *PERIOD, "--refit", "monthly")
+
+
+def published():
+    config = ("--config", Path(__file__).resolve().parents[1] / "examples" / "technology.toml")
+    rows = []
+    for name, flags in FOLLOW_UPS.items():
+        fundamentals = ("--fundamentals", DATA / "fundamentals.csv")
+        yield run(name, "study", TECH, *PERIOD, *config, *fundamentals, *flags, "--out", "published")
+        for (primary,), part in pl.read_csv(WORK / "published" / "summary.csv").group_by(
+            "primary", maintain_order=True
+        ):
+            sharpes = ["no trades" if sharpe is None else f"{sharpe:.2f}" for sharpe in part["sharpe"]]
+            kept, verdicts = part["accepted"][1:], part["verdict"].drop_nulls().unique(maintain_order=True)
+            unfiltered = f"{part['orders'][0]:,}, {part['win_rate'][0]:.0%}"
+            rows.append((name, primary, *sharpes, unfiltered, f"{kept.mean():.1%}", ", ".join(verdicts)))
+    refits = ("none", "monthly", "weekly", "daily")
+    print_table(("Study", "Primary", *refits, "Orders, wins unfiltered", "Accepted", "Verdict"), rows)
+
+
+if __name__ == "__main__":
+    print_machine("scikit-learn")
+    parts = {part.__name__: part for part in (demo, tech, models, live, scale, published)}
+    for name in sys.argv[2:] or parts:
+        print_table(("Run", "Time", "Peak memory"), list(parts[name]()))
