@@ -16,6 +16,10 @@ from firsttouch.frames.grouping import encode
 from firsttouch.frames.names import plain_name, standard_names
 from firsttouch.frames.times import DAY, tick_length, to_ticks
 
+_NAT = np.iinfo(np.int64).min
+_POLARS_UNITS: dict[Any, Any] = {np.dtype(f"M8[{unit}]"): unit for unit in ("ms", "us", "ns")}
+_POLARS_UNITS[np.dtype("M8[s]")] = "ms"
+
 
 def series_from_numpy(values: NDArray[Any], name: str) -> pl.Series:
     """A one-dimensional array of any type and layout as a column."""
@@ -27,6 +31,12 @@ def series_from_numpy(values: NDArray[Any], name: str) -> pl.Series:
         )
     if values.dtype.kind == "O":
         return pl.Series(name, [None if value != value else value for value in values.tolist()], strict=False)
+    if unit := _POLARS_UNITS.get(values.dtype):
+        # Several times quicker than NumPy's change of unit and Polars' search for NaT.
+        ticks, in_seconds = np.ascontiguousarray(values).view(np.int64), values.dtype == "M8[s]"
+        return as_series(
+            name, Column(ticks * 1000 if in_seconds else ticks, pl.Datetime(unit), ticks != _NAT)
+        )
     if values.dtype.kind in "Mm" and np.datetime_data(values.dtype)[0] not in ("ms", "us", "ns"):
         is_date = values.dtype == np.dtype("M8[D]")
         values = values if is_date else values.astype(f"{values.dtype.kind}8[ms]")
@@ -132,7 +142,7 @@ def _pandas_times(column: pl.Series | Column, time_dtype: Any) -> Any:
         if np.all(seconds * (10**9 // tick) == ticks, where=True if known is None else known):
             ticks, unit = seconds, "s"
     if known is not None:
-        ticks[~known] = np.iinfo(np.int64).min  # NaT
+        ticks[~known] = _NAT
     if zone is None:
         return ticks.view(f"M8[{unit}]")
     zoned = pd.DatetimeTZDtype(unit, getattr(time_dtype, "tz", None) or zone)

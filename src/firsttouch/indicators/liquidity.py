@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from firsttouch.compiled import Array
+from firsttouch.compiled import Array, share_out_symbols
 from firsttouch.frames import as_panel
 from firsttouch.indicators.averages import rolling_mean
-from firsttouch.indicators.by_symbol import in_batches
 
 _PERIOD = 20
 
@@ -35,12 +34,14 @@ def traded_value(bars: Any) -> Array:
         close, volume = panel.close if panel.raw_close is None else panel.raw_close, panel.volume
         means = np.empty(len(panel))
 
-        def average(part: slice, starts: Array) -> None:
-            value = np.abs(close[part] * volume[part])
+        def average(starts: Array) -> None:
+            part = slice(starts[0], starts[-1])
+            value = close[part] * volume[part]
+            np.abs(value, out=value)
             value[~np.isfinite(value)] = 0.0
-            means[part] = rolling_mean(value, starts, _PERIOD, from_start=True)
+            means[part] = rolling_mean(value, starts - starts[0], _PERIOD, from_start=True)
 
-        in_batches(average, panel.starts)
+        share_out_symbols(average, panel.starts, 100_000)
     if panel.input_rows is None:
         return means
     in_order = np.zeros(panel.input_length)

@@ -136,10 +136,10 @@ def decide(
         return
     count = 0
     for queued in range(trades.offsets[step], trades.offsets[step + 1]):
-        trade = trades.queue[queued]
-        if not books.in_book[trades.queued_symbol[queued]] and size[trade] > 0:
+        trade, symbol = trades.queue[queued], trades.queued_symbol[queued]
+        if not books.in_book[symbol] and size[trade] > 0:
             heap[count].rank = -np.inf if np.isnan(rank[trade]) else rank[trade]
-            heap[count].tie = prices.name_order[trades.symbol[trade]] * len(size) + trade
+            heap[count].tie = prices.name_order[symbol] * len(size) + trade
             count += 1
     for parent in range(count // 2 - 1, -1, -1):
         _sift(heap, parent, count)

@@ -3,13 +3,20 @@
 import numpy as np
 import polars as pl
 
-from firsttouch.compiled import Array, share_out
+from firsttouch.compiled import Array, borrowing_kernel, frozen
 from firsttouch.errors import DataError
 from firsttouch.frames import Panel
 from firsttouch.frames.door import to_floats
 from firsttouch.portfolio.records import NEVER, TradeArrays
 
 _PRICE_SLACK = 1.002
+_FAULTS = (
+    "has a side other than -1, 0 or 1",
+    "has an entry_time but no positive entry_price",
+    "has an exit_time but no positive exit_price",
+    "enters before its event",
+    "exits before it enters",
+)
 
 
 def refuse_price_units(frame: pl.DataFrame, side: Array, entry_price: Array, exit_price: Array) -> None:
@@ -28,24 +35,31 @@ def refuse_price_units(frame: pl.DataFrame, side: Array, entry_price: Array, exi
 
 
 def refuse_impossible(panel: Panel, trades: TradeArrays, live: Array) -> None:
-    def check(first: int, stop: int) -> None:
-        some = TradeArrays(*(values[first:stop] for values in trades))
-        entered = some.entry_tick < NEVER
-        left = entered & (some.exit_tick < NEVER)
-        faults = {
-            "has a side other than -1, 0 or 1": (some.side != 1) & (some.side != -1),
-            "has an entry_time but no positive entry_price": entered & ~_is_price(some.entry_price),
-            "has an exit_time but no positive exit_price": left & ~_is_price(some.exit_price),
-            "enters before its event": some.entry_tick < panel.ticks[some.row],
-            "exits before it enters": left & (some.exit_tick < some.entry_tick),
-        }
-        for fault, found in faults.items():
-            if (found := found & live[first:stop]).any():
-                row = first + int(found.argmax())
-                who, when = panel.describe(trades.row[row])
-                raise DataError(f"Row {row} of the trades ({who} {when}) {fault}. Mend or drop it.")
+    row, fault = _first_fault(trades, frozen(live, np.bool_), panel.ticks)
+    if row >= 0:
+        who, when = panel.describe(trades.row[row])
+        raise DataError(f"Row {row} of the trades ({who} {when}) {_FAULTS[fault]}. Mend or drop it.")
 
-    share_out(check, len(live), 100_000)
+
+@borrowing_kernel
+def _first_fault(trades: TradeArrays, live: Array, ticks: Array) -> tuple[int, int]:
+    """The first live trade that has one of `_FAULTS`, and which; or -1."""
+    for trade in range(len(live)):
+        if live[trade]:
+            entry_tick, exit_tick = trades.entry_tick[trade], trades.exit_tick[trade]
+            if abs(trades.side[trade]) != 1:
+                return trade, 0
+            if entry_tick == NEVER:
+                continue
+            if not 0 < trades.entry_price[trade] < np.inf:
+                return trade, 1
+            if exit_tick < NEVER and not 0 < trades.exit_price[trade] < np.inf:
+                return trade, 2
+            if entry_tick < ticks[trades.row[trade]]:
+                return trade, 3
+            if exit_tick < entry_tick:
+                return trade, 4
+    return -1, -1
 
 
 def refuse_other_prices(panel: Panel, trades: TradeArrays, frame: pl.DataFrame) -> None:
@@ -67,7 +81,3 @@ def refuse_other_prices(panel: Panel, trades: TradeArrays, frame: pl.DataFrame) 
             f"A trade enters {who} at {price[off.argmax()]:g} {when}, where the close is "
             f"{panel.close[rows[off.argmax()]]:g}. Use the same bars and the same adjust as for the trades."
         )
-
-
-def _is_price(values: Array) -> Array:
-    return (values > 0) & (values < np.inf)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from firsttouch.compiled import Array, by_column, frozen, kernel, share_out
+from firsttouch.compiled import Array, by_column, frozen, kernel
 from firsttouch.errors import DataError, some
 from firsttouch.frames import Origin, Panel, to_polars, to_series
 from firsttouch.frames.columns import filled
@@ -133,15 +133,12 @@ def _event_rows(panel: Panel, frame: pl.DataFrame, codes: Array, entry_tick: Arr
     numbered = "bar" in frame.columns and frame["bar"].dtype.is_integer()
     numbers = filled(frame["bar"].cast(pl.Int64), 0) if numbered else np.zeros(len(frame), np.int64)
     ticks = to_ticks(times) if times.dtype == panel.time.dtype else ticks_like(times, panel.time, "trades")
-    rows, last_rows = np.empty(len(frame), np.int64), panel.starts[1:] - 1
-
-    def follow_numbers(first: int, stop: int) -> Array:
-        part, symbols = slice(first, stop), codes[first:stop].astype(np.intp)
-        rows[part] = np.minimum(panel.starts[symbols] + np.maximum(numbers[part], 0), last_rows[symbols])
-        return first + np.flatnonzero(panel.ticks[rows[part]] != ticks[part])
-
+    rows, missed = np.empty(len(frame), np.int64), np.empty(len(frame), bool)
     # `bar` is a shortcut. It misses for events between bars, and on other bars than the trades came from.
-    astray = np.concatenate(share_out(follow_numbers, len(rows), 100_000))
+    _follow_numbers(
+        panel.starts, panel.ticks, codes, *(frozen(one, np.int64) for one in (numbers, ticks)), rows, missed
+    )
+    astray = np.flatnonzero(missed)
     if len(astray):
         before = panel.locate(codes[astray], times[astray], "trades", "before")
         after = panel.locate(codes[astray], times[astray], "trades", "after")
@@ -178,6 +175,16 @@ def _closes_before_exits(panel: Panel, codes: Array, exit_tick: Array, announced
         just_before = pl.Series(exit_tick[announced] - 1).cast(panel.time.dtype)
         ticks[announced] = panel.ticks[panel.locate(codes[announced], just_before, "trades", "before")]
     return frozen(ticks, np.int64)
+
+
+@kernel
+def _follow_numbers(
+    starts: Array, bar_ticks: Array, codes: Array, numbers: Array, ticks: Array, rows: Array, missed: Array
+) -> None:
+    for trade in range(len(rows)):
+        first, stop = starts[codes[trade]], starts[codes[trade] + 1]
+        rows[trade] = first + min(max(numbers[trade], 0), stop - 1 - first)
+        missed[trade] = bar_ticks[rows[trade]] != ticks[trade]
 
 
 @kernel
