@@ -133,11 +133,10 @@ def _event_rows(panel: Panel, frame: pl.DataFrame, codes: Array, entry_tick: Arr
     numbered = "bar" in frame.columns and frame["bar"].dtype.is_integer()
     numbers = filled(frame["bar"].cast(pl.Int64), 0) if numbered else np.zeros(len(frame), np.int64)
     ticks = to_ticks(times) if times.dtype == panel.time.dtype else ticks_like(times, panel.time, "trades")
+    ticks = frozen(ticks, np.int64)
     rows, missed = np.empty(len(frame), np.int64), np.empty(len(frame), bool)
     # `bar` is a shortcut. It misses for events between bars, and on other bars than the trades came from.
-    _follow_numbers(
-        panel.starts, panel.ticks, codes, *(frozen(one, np.int64) for one in (numbers, ticks)), rows, missed
-    )
+    _follow_numbers(panel.starts, panel.ticks, codes, frozen(numbers, np.int64), ticks, rows, missed)
     astray = np.flatnonzero(missed)
     if len(astray):
         before = panel.locate(codes[astray], times[astray], "trades", "before")
