@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from firsttouch.compiled import Array, frozen, inline_kernel, kernel, share_out
+from firsttouch.compiled import Array, by_column, frozen, inline_kernel, kernel, share_out
 from firsttouch.errors import DataError
 from firsttouch.frames.door import Origin, to_series
 from firsttouch.frames.grouping import symbol_codes
@@ -101,20 +101,22 @@ class Panel:
 
     def column(self, name: str, values: Array) -> Any:
         """One value a row as the caller's kind of column, in the input's order. NaN becomes null."""
-        return self.origin.column(self._in_input_order(name, values))
+        # pandas has NaN for null, so marking the nulls would be wasted.
+        marked = self.origin.kind != "pandas"
+        return self.origin.column(pl.Series(name, self._in_input_order(values), nan_to_null=marked))
 
     def table(self, columns: Mapping[str, Array]) -> Any:
-        """Several such columns as the caller's kind of table."""
-        frame = pl.DataFrame([self._in_input_order(name, values) for name, values in columns.items()])
-        return self.origin.table(frame, slice(None))
+        """Several such columns as the caller's kind of table, which takes the arrays over."""
+        moved = 0 if self.input_rows is None else len(self)
+        ordered = by_column(lambda name: self._in_input_order(columns[name]), columns, moved)
+        return self.origin.assemble(ordered, None if self.origin.index is None else self.origin.index[:])
 
-    def _in_input_order(self, name: str, values: Array) -> pl.Series:
-        if self.input_rows is not None:
-            spread = np.full(self.input_length, np.nan if values.dtype.kind == "f" else 0, values.dtype)
-            spread[self.input_rows] = values
-            values = spread
-        # pandas has NaN for null, so marking the nulls would be wasted.
-        return pl.Series(name, values, nan_to_null=self.origin.kind != "pandas")
+    def _in_input_order(self, values: Array) -> Array:
+        if self.input_rows is None:
+            return values
+        spread = np.full(self.input_length, np.nan if values.dtype.kind == "f" else 0, values.dtype)
+        spread[self.input_rows] = values
+        return spread
 
     def keys(self, rows: Array | None = None) -> pl.DataFrame:
         """The `time` and, if there is one, the `symbol` of some rows, or of all."""
