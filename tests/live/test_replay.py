@@ -23,7 +23,8 @@ SCENARIOS = {
         "rank": "probability",
         "slots": 2,
         "unit": "volatility",
-        "stop": 0.5,
+        "stop": 1.5,
+        "primary": "momentum",
     },
     "unfiltered": {"refit": "none", "primary": "macd-rsi", "allocation": "hrp", "slots": 3},
 }

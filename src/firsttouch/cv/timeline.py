@@ -13,6 +13,7 @@ from firsttouch.errors import DataError, SettingError
 from firsttouch.frames import to_polars
 from firsttouch.frames.door import require_columns
 from firsttouch.frames.times import (
+    NEVER,
     as_times,
     is_duration,
     nanoseconds,
@@ -21,8 +22,6 @@ from firsttouch.frames.times import (
     ticks_like,
     to_ticks,
 )
-
-NEVER = int(np.iinfo(np.int64).max)
 
 
 @dataclass(frozen=True)

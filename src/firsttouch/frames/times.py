@@ -13,6 +13,8 @@ from firsttouch.frames.columns import filled
 
 DAY = 86_400 * 10**9
 """A day in nanoseconds."""
+NEVER = int(np.iinfo(np.int64).max)
+"""The tick of what has not happened."""
 
 _TICK = {"ns": 1, "us": 10**3, "ms": 10**6}
 _SPANS = {
@@ -50,7 +52,7 @@ def as_times(values: pl.Series, what: str) -> pl.Series:
 
 def to_ticks(times: pl.Series) -> NDArray[np.int64]:
     """Times as whole numbers in their own unit. Nulls become the largest number: later than any time."""
-    return filled(times.cast(pl.Int64), np.iinfo(np.int64).max)
+    return filled(times.cast(pl.Int64), NEVER)
 
 
 def from_ticks(ticks: NDArray[Any] | pl.Series, dtype: pl.DataType) -> pl.Series:

@@ -14,7 +14,7 @@ from firsttouch.frames.names import PRICES
 from firsttouch.frames.times import ticks_like
 from firsttouch.labels.blocks import block_extremes
 from firsttouch.labels.delisting import find_stretches
-from firsttouch.labels.engine import NO_TICK, Market, Orders, Outcomes, Rules, follow_trades
+from firsttouch.labels.engine import NO_TICK, BarArrays, EventArrays, FillRules, Outcomes, follow_trades
 from firsttouch.labels.table import empty_outcomes, trades_table
 from firsttouch.labels.widths import event_horizons, event_widths, signal_rows
 
@@ -67,25 +67,27 @@ def triple_barrier(
     [-1, -1, 1, None, None]
     """
     check_choice("expiry", expiry, ("zero", "sign"))
-    plan = plan_trades(bars, events, entry, unit, adjust)
-    if not plan.events.own and all(one is None for one in (profit, stop, horizon, trail, exits)):
+    labelling = prepare_labelling(bars, events, entry, unit, adjust)
+    if not labelling.events.own and all(one is None for one in (profit, stop, horizon, trail, exits)):
         raise SettingError("Nothing would end a trade. Give a profit, stop, horizon, trail or exits.")
     widths = [
-        event_widths(name, width, plan.panel, plan.events)
+        event_widths(name, width, labelling.panel, labelling.events)
         for name, width in (("profit", profit), ("stop", stop), ("trail", trail))
     ]
-    outcomes = plan.follow(widths[0], widths[1], widths[2], horizon, exits, sign_at_expiry=expiry == "sign")
-    return trades_table(plan.panel, plan.events, outcomes, with_signals=exits is not None)
+    outcomes = labelling.follow(
+        widths[0], widths[1], widths[2], horizon, exits, sign_at_expiry=expiry == "sign"
+    )
+    return trades_table(labelling.panel, labelling.events, outcomes, with_signals=exits is not None)
 
 
 @dataclass(frozen=True)
-class Plan:
+class Labelling:
     """Checked bars, the events placed on them, and how trades fill."""
 
     panel: Panel
     events: Events
     stretches: Array
-    rules: Rules
+    rules: FillRules
 
     def follow(
         self,
@@ -98,7 +100,7 @@ class Plan:
         sign_at_expiry: bool = False,
     ) -> Outcomes:
         """Run the engine. Each width has one value an event, or one for all."""
-        orders = Orders(
+        orders = EventArrays(
             frozen([] if self.events.rows is None else self.events.rows, np.int64),
             frozen(self.events.side, np.int32),
             frozen(profit),
@@ -110,7 +112,7 @@ class Plan:
         return _follow(self.panel, self.stretches, orders, rules, exits)
 
 
-def plan_trades(bars: Any, events: Any, entry: str | None, unit: str, adjust: bool) -> Plan:
+def prepare_labelling(bars: Any, events: Any, entry: str | None, unit: str, adjust: bool) -> Labelling:
     """Check the bars and place the events."""
     check_choice("unit", unit, ("return", "price"))
     if entry is not None:
@@ -120,8 +122,8 @@ def plan_trades(bars: Any, events: Any, entry: str | None, unit: str, adjust: bo
     enter_next = full_bars if entry is None else entry == "next"
     placed = place_events(panel, events, "before" if full_bars and enter_next else "after")
     stretches = find_stretches(panel)
-    rules = Rules(full_bars, enter_next, unit == "price", False, panel.rounding)
-    return Plan(panel, _without_delisted(placed, panel, stretches), stretches, rules)
+    rules = FillRules(full_bars, enter_next, unit == "price", False, panel.rounding)
+    return Labelling(panel, _without_delisted(placed, panel, stretches), stretches, rules)
 
 
 def price_panel(bars: Any, unit: str, adjust: bool) -> Panel:
@@ -130,13 +132,13 @@ def price_panel(bars: Any, unit: str, adjust: bool) -> Panel:
     return as_panel(bars, adjust=adjust, positive=unit != "price" and _NEEDS_POSITIVE, columns=columns)
 
 
-def _follow(panel: Panel, stretches: Array, orders: Orders, rules: Rules, exits: Any) -> Outcomes:
+def _follow(panel: Panel, stretches: Array, orders: EventArrays, rules: FillRules, exits: Any) -> Outcomes:
     opens, high, low, close = (getattr(panel, name if rules.full_bars else "close") for name in PRICES)
     count = len(orders.side)
     longest = min(int(orders.horizon.max(initial=0)), len(panel))
     leaps = longest > 48 and count * longest > 2 * len(panel)
     blocks = block_extremes(high, low) if leaps else frozen([])
-    market = Market(panel.ticks, opens, high, low, close, blocks, stretches, *signal_rows(exits, panel))
+    market = BarArrays(panel.ticks, opens, high, low, close, blocks, stretches, *signal_rows(exits, panel))
     outcomes = empty_outcomes(count, with_signals=exits is not None)
 
     def follow(first: int, stop: int) -> None:

@@ -18,7 +18,7 @@ FOREVER = 2**62
 at = np.uint64
 
 
-class Market(NamedTuple):
+class BarArrays(NamedTuple):
     """The bars. With closes only, `open`, `high` and `low` are the closes."""
 
     ticks: Array
@@ -35,7 +35,7 @@ class Market(NamedTuple):
     short_exits: Array
 
 
-class Orders(NamedTuple):
+class EventArrays(NamedTuple):
     """One value an event, or a single value for all. No `rows` means every row."""
 
     rows: Array
@@ -46,7 +46,7 @@ class Orders(NamedTuple):
     horizon: Array
 
 
-class Rules(NamedTuple):
+class FillRules(NamedTuple):
     full_bars: bool
     enter_next: bool
     in_price: bool
@@ -123,7 +123,9 @@ def _trail_holds(
 
 
 @kernel
-def follow_trades(market: Market, orders: Orders, rules: Rules, out: Outcomes, first: int, stop: int) -> None:
+def follow_trades(
+    market: BarArrays, orders: EventArrays, rules: FillRules, out: Outcomes, first: int, stop: int
+) -> None:
     """Fill in the outcomes of the events from `first` up to `stop`."""
     ticks, opens, high, low, close, blocks, stretches, long_exits, short_exits = market
     rows, sides, profits, stops, trails, horizons = orders

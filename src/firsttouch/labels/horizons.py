@@ -8,7 +8,7 @@ import numpy as np
 from firsttouch.errors import SettingError
 from firsttouch.events.placing import Events
 from firsttouch.frames import Panel
-from firsttouch.labels.barriers import plan_trades
+from firsttouch.labels.barriers import prepare_labelling
 from firsttouch.labels.outcomes import beats
 from firsttouch.labels.table import trades_table
 from firsttouch.labels.widths import event_widths, is_single
@@ -38,15 +38,15 @@ def fixed_horizon(
     """
     if horizon is None:
         raise SettingError("horizon is None. Give a number of bars or a duration.")
-    plan = plan_trades(bars, events, entry, unit, adjust)
-    thresholds = _thresholds(threshold, plan.panel, plan.events)
+    labelling = prepare_labelling(bars, events, entry, unit, adjust)
+    thresholds = _thresholds(threshold, labelling.panel, labelling.events)
     # An infinite barrier is never touched, and a missing one skips the event.
     no_barrier = np.full(1, np.inf)
     profit = no_barrier if is_single(threshold) else np.where(thresholds > 0, np.inf, np.nan)
-    outcomes = plan.follow(profit, no_barrier, no_barrier, horizon)
+    outcomes = labelling.follow(profit, no_barrier, no_barrier, horizon)
     outcomes.label[:] = beats(outcomes.realized_return, thresholds)
     outcomes.label[:] -= beats(-outcomes.realized_return, thresholds)
-    return trades_table(plan.panel, plan.events, outcomes, with_signals=False)
+    return trades_table(labelling.panel, labelling.events, outcomes, with_signals=False)
 
 
 def _thresholds(threshold: Any, panel: Panel, events: Events) -> Any:

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from firsttouch.compiled import Array, borrowing_kernel, inline_kernel
-from firsttouch.portfolio.records import NEVER, Books, Prices, Terms, TradeArrays
+from firsttouch.frames.times import NEVER
+from firsttouch.portfolio.records import Books, Prices, Terms, TradeArrays
 
 
 @borrowing_kernel

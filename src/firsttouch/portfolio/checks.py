@@ -7,7 +7,8 @@ from firsttouch.compiled import Array, borrowing_kernel, frozen
 from firsttouch.errors import DataError
 from firsttouch.frames import Panel
 from firsttouch.frames.door import to_floats
-from firsttouch.portfolio.records import NEVER, TradeArrays
+from firsttouch.frames.times import NEVER
+from firsttouch.portfolio.records import TradeArrays
 
 _PRICE_SLACK = 1.002
 _FAULTS = (

@@ -12,10 +12,10 @@ from firsttouch.errors import DataError, some
 from firsttouch.frames import Origin, Panel, to_polars, to_series
 from firsttouch.frames.columns import filled
 from firsttouch.frames.door import require_columns, to_floats
-from firsttouch.frames.times import are_dates, as_times, ticks_like, to_ticks, wall_clock
+from firsttouch.frames.times import NEVER, are_dates, as_times, ticks_like, to_ticks, wall_clock
 from firsttouch.portfolio.checks import refuse_impossible, refuse_other_prices, refuse_price_units
 from firsttouch.portfolio.market import Market
-from firsttouch.portfolio.records import NEVER, TradeArrays
+from firsttouch.portfolio.records import TradeArrays
 
 _REQUIRED = ("time", "entry_time", "entry_price", "exit_time", "exit_price")
 _OPTIONAL = ("symbol", "side", "bar", "barrier", "exit_signal_time", "realized_return", "max_favorable")

@@ -6,9 +6,6 @@ import numpy as np
 
 from firsttouch.compiled import Array
 
-NEVER = np.iinfo(np.int64).max
-"""The tick of what has not happened."""
-
 POSITION = np.dtype(
     [
         *((name, np.int64) for name in ("trade", "symbol", "row", "entry_tick", "exit_tick", "signal_tick")),

@@ -8,11 +8,12 @@ from firsttouch.compiled import Array, frozen
 from firsttouch.errors import DataError, SettingError, some
 from firsttouch.frames import to_polars
 from firsttouch.frames.door import require_columns, to_floats
+from firsttouch.frames.times import NEVER
 from firsttouch.portfolio.account import decide, run_closes
 from firsttouch.portfolio.allocation import risk_parity_scales
 from firsttouch.portfolio.market import Market, open_market
 from firsttouch.portfolio.preparing import PreparedTrades, prepare_trades
-from firsttouch.portfolio.records import ACCOUNT, CANDIDATE, NEVER, POSITION, Books, Prices, Terms
+from firsttouch.portfolio.records import ACCOUNT, CANDIDATE, POSITION, Books, Prices, Terms
 from firsttouch.portfolio.result import Backtest
 from firsttouch.portfolio.rules import Rules, resolve_rules
 

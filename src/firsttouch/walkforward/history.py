@@ -8,11 +8,10 @@ import polars as pl
 
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError
-from firsttouch.frames.times import from_ticks, show_time
+from firsttouch.frames.times import NEVER, from_ticks, show_time
 from firsttouch.labels import beats, return_cutoff
 from firsttouch.portfolio import prepare_trades
 from firsttouch.walkforward.candidates import Candidates
-from firsttouch.walkforward.schedule import NEVER
 
 LEAST_TRADES = 20
 

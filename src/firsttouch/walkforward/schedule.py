@@ -5,10 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from firsttouch.compiled import Array
-from firsttouch.frames.times import day_numbers
+from firsttouch.frames.times import NEVER, day_numbers
 from firsttouch.portfolio import Market
-
-NEVER = int(np.iinfo(np.int64).max)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from firsttouch.compiled import Array
-from firsttouch.walkforward.schedule import NEVER
+from firsttouch.frames.times import NEVER
 
 
 @dataclass(frozen=True, eq=False)
