@@ -113,10 +113,11 @@ def parse_times(text: pl.Series, dayfirst: bool) -> tuple[pl.DataFrame, set[str]
             break
         part = _parse(left, form or Format("%Y-%m-%d", 0), dayfirst, schema["clock"])
         formats |= {form.pattern} if form else set()
-        if rows is None:
-            parsed = part
-        else:
-            parsed = pl.DataFrame([parsed[name].scatter(rows, part[name]) for name in schema])
+        parsed = (
+            part
+            if rows is None
+            else pl.DataFrame([parsed[name].scatter(rows, part[name]) for name in schema])
+        )
         unread = part["clock"].is_null() & left.is_not_null()
         if not unread.any() or (form and unread[0]):
             break
