@@ -179,10 +179,13 @@ def start(_):
 
 
 def peers(data):
-    """Run each script that times us beside the peers. Returns those that failed."""
-    scripts = {name: [] for name in ("labels", "weights", "features", "backtest", "network", "reading")}
+    """Run each of the other scripts that time us, most of them beside the peers. Returns those that failed."""
+    scripts = {
+        name: [] for name in ("labels", "weights", "features", "backtest", "network", "reading", "sweep")
+    }
+    scripts["sweep"] = ["--only", "speed"]
     if data:
-        scripts |= {"labels": [data / "intraday"], "methods": [data]}
+        scripts |= {"labels": [data / "intraday"], "methods": [data], "study": [data]}
     failed = []
     for name, arguments in scripts.items():
         print(f"\n## {name}.py\n", flush=True)

@@ -213,7 +213,7 @@ def test_the_best_trade_is_drawn_between_its_own_barriers(unit):
         ({"threshold": 1.0}, ["Cannot be judged", "accepts nothing", "closed no trade"]),
         ({"keep": 1.0}, ["Cannot be judged", "accepts everything"]),
         ({"start": BARS["time"].max()}, ["No tested signal's trade has closed"]),
-        ({"primary": always_short, "stop": 50, "refit": "none"}, ["no verdict", "closed no trade"]),
+        ({"primary": always_short, "horizon": 5000, "refit": "none"}, ["no verdict", "closed no trade"]),
         ({"allocation": "hrp", "primary": "macd"}, ["of 20 random filters"]),
     ],
 )
@@ -225,7 +225,7 @@ def test_an_odd_study_says_what_is_odd(given, said):
 
 def test_a_trade_that_ruin_cut_short_is_drawn_to_that_close():
     soaring = ONE.select("time", close=100 * (pl.int_range(pl.len()) - 400).clip(0).mul(0.03).exp())
-    comparison = compared(soaring, primary=always_short, stop=50, refit="none")
+    comparison = compared(soaring, primary=always_short, horizon=5000, refit="none")
     (position,) = comparison.scenarios[0].backtest.positions.rows(named=True)
     html = study_page(comparison)
     assert f"{position['realized_return']:+.2%}, short" in words(html)

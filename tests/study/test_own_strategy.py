@@ -175,3 +175,11 @@ def test_signals_that_miss_the_bars_are_counted():
 def test_a_column_in_another_letter_case_gets_a_suggestion():
     with pytest.raises(ft.DataError, match='Did you mean "close"'):
         ft.study(BARS.to_pandas(), primary=lambda bars: bars["Close"] > 0)
+
+
+@pytest.mark.parametrize("barrier", ["stop", "profit"])
+def test_one_barrier_alone_leaves_a_state_its_own_exit(barrier):
+    plain, far = (
+        ft.study(BARS, **QUICK | {"primary": above_average} | more) for more in ({}, {barrier: "99%"})
+    )
+    same_but_for_the_name(plain, far)

@@ -138,5 +138,5 @@ def test_files_that_no_sweep_wrote_are_left_alone(tmp_path):
         small_sweep(out=tmp_path)
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("trials.csv", "mine")]
     ft.study(market(), primary="macd", refit="none", out=tmp_path / "study", **QUICK)
-    with pytest.raises(ft.SettingError, match="holds a saved study"):
+    with pytest.raises(ft.SettingError, match="no saved sweep there"):
         small_sweep(out=tmp_path / "study")

@@ -36,7 +36,7 @@ def times_from_numbers(numbers: pl.Series, *, named_date: bool) -> pl.Series:
     if named_date and 10**5 <= high < 10**8:
         # 202401 is a month. Any other such number under "date" would put the bars in a wrong order.
         months = (numbers.cast(pl.String) + "01").str.to_date("%Y%m%d", strict=False)
-        return months.set(~numbers.is_between(180_001, 210_012).fill_null(False), None)
+        return pl.select(pl.when(numbers.is_between(180_001, 210_012)).then(months)).to_series()
     if high < 10**8:
         return numbers if whole else numbers.clear(len(numbers))
     return _from_epochs(numbers, high).dt.replace_time_zone("UTC")

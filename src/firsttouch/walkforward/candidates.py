@@ -128,13 +128,15 @@ def _signals(plan: Plan, primary: Any, barriers: dict[str, Any], notes: list[str
         return built_in_signals(
             data.panel, primary, **{name: getattr(settings, name) for name in _RULE_SETTINGS}
         )
+    # A stop alone could end no winner, and a profit barrier alone no loser.
+    self_ending = "horizon" in barriers or "trail" in barriers or {"profit", "stop"} <= barriers.keys()
     source = data.tables["signals"] if primary == "signals" else primary
     return own_signals(
         data.panel,
         source,
         kind=data.kind,
         per_symbol=settings.per_symbol,
-        has_barriers=bool(barriers),
+        has_barriers=self_ending,
         start=data.start_tick,
     )
 

@@ -20,12 +20,12 @@ from firsttouch.report.sweep_page import luck_in_words, sweep_page
 from firsttouch.report.trial_table import trial_cells
 from firsttouch.research.sweeps.grid import Grid
 from firsttouch.research.sweeps.ranking import Ranking
-from firsttouch.research.sweeps.store import check_folder
+from firsttouch.research.sweeps.store import FILES
 from firsttouch.research.sweeps.trials import Trial
 from firsttouch.research.sweeps.workbench import Outcome
 from firsttouch.settings import Settings
 from firsttouch.settings.model import TABLES
-from firsttouch.strategy.folder import publishing, write_manifest
+from firsttouch.strategy.folder import check_free, publishing, write_manifest
 
 _ROWS_IN_TEXT = 10
 _CAUSES_TOLD = 5
@@ -129,7 +129,7 @@ class Sweep:
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write `trials.csv`, `report.html` and `manifest.json`, in place of an earlier sweep's."""
         target = Path(folder).expanduser()
-        check_folder(target)
+        check_free(target, FILES, "sweep")
         luck = {name: getattr(self, name) for name in ("deflated_sharpe", "probability_of_overfitting")}
         told = {name: getattr(self, name) for name in ("answer", "heading", "notes", "reused")}
         told |= {name: value if value == value else None for name, value in luck.items()}

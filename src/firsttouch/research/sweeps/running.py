@@ -14,10 +14,11 @@ from firsttouch.research.sweeps.grid import Grid, read_grid
 from firsttouch.research.sweeps.local import run_locally
 from firsttouch.research.sweeps.ranking import rank_trials
 from firsttouch.research.sweeps.result import Sweep, failure_notes
-from firsttouch.research.sweeps.store import Store, check_folder
+from firsttouch.research.sweeps.store import FILES, Store
 from firsttouch.research.sweeps.trials import Resolver, Trial, in_groups
 from firsttouch.research.sweeps.workbench import Outcome, explain
 from firsttouch.settings import Settings
+from firsttouch.strategy.folder import check_free
 
 MOST_RETURNS = 50_000_000
 """Trials times tested closes. All of their returns are in memory at once."""
@@ -72,7 +73,7 @@ def run_sweep(grid: Grid, out: Any, workers: int | None, scheduler: str | None, 
     if workers is not None and scheduler is not None:
         raise SettingError("Give workers or scheduler, not both: a cluster uses all the workers that it has.")
     if folder is not None:
-        check_folder(folder)
+        check_free(folder, FILES, "sweep")
     store, resolver = None if folder is None else Store(folder), Resolver(grid)
     with _connection(scheduler) as client:
         trials, outcomes, errors = _make_trials(resolver, store)

@@ -7,25 +7,10 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from firsttouch.errors import DataError, SettingError
 from firsttouch.files import replacing
 from firsttouch.research.sweeps.workbench import Outcome
-from firsttouch.strategy.folder import check_free, read_manifest
 
 FILES = ("trials.csv", "report.html")
-
-
-def check_folder(folder: Path) -> None:
-    """Refuse a folder in which a sweep would replace anything that no sweep wrote."""
-    check_free(folder, FILES, "sweep")
-    try:
-        kind = read_manifest(folder).get("kind")
-    except DataError:
-        return
-    if kind != "sweep":
-        raise SettingError(
-            f"{folder} holds a saved {kind}, which a sweep would spoil. Choose another folder."
-        )
 
 
 @dataclass(frozen=True)
