@@ -10,12 +10,15 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import polars as pl
 from timing import print_machine, print_table, seconds
 
-DATA, WORK = Path(sys.argv[1]).resolve(), Path(tempfile.mkdtemp())
+SCRATCH = tempfile.TemporaryDirectory()
+DATA, WORK = Path(sys.argv[1]).resolve(), Path(SCRATCH.name)
 TECH = DATA / "prices" / "tech.parquet"
 PERIOD = ("--benchmark", DATA / "prices" / "QQQ.csv", "--start", "2018-12-29", "--end", "2022-09-24")
 FOLLOW_UPS = {
@@ -43,16 +46,22 @@ def demo():
 
 def tech():
     yield run("tech.parquet, eight scenarios", "study", TECH, *PERIOD, "--out", "tech")
+    # A child counts its parent's memory, so this work stays out of the parent.
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        yield pool.submit(verdict_and_report, WORK / "tech" / "study.toml").result()
+
+
+def verdict_and_report(config):
     from firsttouch.research.result import Study
     from firsttouch.research.studies import compare
     from firsttouch.settings import make_settings
     from firsttouch.walkforward import load_data, make_plan
 
-    settings = make_settings(WORK / "tech" / "study.toml")
+    settings = make_settings(config)
     comparison = compare(make_plan(settings, load_data(settings)))
     began = time.perf_counter()
     page = Study.of(comparison).report()
-    yield (
+    return (
         f"of which the verdict and the report ({len(page) / 1e6:.1f} MB)",
         seconds(time.perf_counter() - began),
         "",
@@ -77,10 +86,9 @@ def live():
 
 
 def scale():
-    bars = pl.read_parquet(TECH)
-    pl.concat(bars.with_columns(pl.col("symbol") + str(copy)) for copy in range(10)).write_parquet(
-        WORK / "ten.parquet"
-    )
+    bars = pl.scan_parquet(TECH)
+    copies = [bars.with_columns(pl.col("symbol") + str(copy)) for copy in range(10)]
+    pl.concat(copies).sink_parquet(WORK / "ten.parquet")
     for name, file in (("tech.parquet", TECH), ("ten times tech.parquet", "ten.parquet")):
         yield run(f"{name}, monthly", "study", file, *PERIOD, "--refit", "monthly")
 

@@ -22,7 +22,7 @@ MODELS = ("network", "logistic", "forest", "boosting")
 
 _ROWS_PER_TREE = 2_000
 # Trees this shallow gain nothing from more rows, and neighbouring bars' trades are nearly the same trade.
-_MOST_ROWS = {"forest": 50_000, "boosting": 100_000}
+_MOST_ROWS = {"forest": 30_000, "boosting": 100_000}
 
 _blas_lock = threading.Lock()
 _blas_limits: list[Any] = []
@@ -99,10 +99,18 @@ def _named_model(name: str, rows: int) -> Any:
 
         return LogisticRegression(solver="newton-cholesky")
     from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import FunctionTransformer
 
     if name == "forest":
         return RandomForestClassifier(200, max_depth=5, max_samples=min(rows, _ROWS_PER_TREE))
-    return HistGradientBoostingClassifier(max_depth=3, learning_rate=0.05, max_bins=63, early_stopping=False)
+    boosted = HistGradientBoostingClassifier(max_depth=3, learning_rate=0.05, early_stopping=False)
+    return make_pipeline(FunctionTransformer(_coarse), boosted)
+
+
+def _coarse(prepared: Array) -> Array:
+    """Fewer values than the booster has bins. Its own search for weighted quantiles takes most of a fit."""
+    return np.asarray(np.round(np.clip(prepared, -7, 7) * 16))
 
 
 def _own_model(model: Any) -> Any:
