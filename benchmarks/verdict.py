@@ -82,13 +82,13 @@ def power(count, kind, edges):
 
 def main(part, count=None):
     if part == "alarms":
-        false_alarms(int(count or 50), {}, TESTED_BARS, ONE_SCENARIO, 0)
+        false_alarms(int(count or 40), {}, TESTED_BARS, ONE_SCENARIO, 0)
     elif part == "eight":
-        false_alarms(int(count or 35), {"symbols": 10, "bars": 1250}, 252, {}, 100_000)
+        false_alarms(int(count or 70), {"symbols": 10, "bars": 1250}, 252, {}, 100_000)
     elif part == "power":
         power(int(count or 60), "shown_edge", SHOWN_EDGES)
     else:
-        power(int(count or 40), "edge", LEARNED_EDGES)
+        power(int(count or 30), "edge", LEARNED_EDGES)
 
 
 if __name__ == "__main__":
