@@ -5,8 +5,10 @@ calls it from threads or after a fork. A kernel calls only kernels of its own fi
 misses a change to a callee elsewhere. `NUMBA_NUM_THREADS` sets the number of threads.
 """
 
+import math
 import sys
 import threading
+import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -121,6 +123,8 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
     """Explains the pause, once, when a kernel is not in the cache."""
 
     said = False
+    ended_at = -math.inf
+    """When the latest compilation ended, by `time.monotonic`."""
 
     def on_start(self, started: Any) -> None:
         module = started.data["dispatcher"].py_func.__module__ or ""
@@ -129,7 +133,8 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
             print("firsttouch is compiling its kernels; later runs reuse them.", file=sys.stderr)
 
     def on_end(self, ended: Any) -> None:
-        """Numba requires this method."""
+        self.ended_at = time.monotonic()
 
 
-event.register("numba:compile", _CompileNotice())
+compilations = _CompileNotice()
+event.register("numba:compile", compilations)
