@@ -1,8 +1,10 @@
 """How often whole studies say "helps": on markets with no edge, and as a planted edge grows.
 
 python benchmarks/verdict.py alarms [MARKETS]    one logistic scenario a study, MARKETS of each kind
+python benchmarks/verdict.py barriers [MARKETS]  the same for momentum, with its shorts and barriers
 python benchmarks/verdict.py eight [MARKETS]     the default eight scenarios with the network
-python benchmarks/verdict.py power [MARKETS]     MARKETS for each size of edge
+python benchmarks/verdict.py power [MARKETS]     an edge that a feature of the user's shows, MARKETS a size
+python benchmarks/verdict.py learned [MARKETS]   the simulator's edge, left to the standard features
 """
 
 import sys
@@ -83,6 +85,14 @@ def power(count, kind, edges):
 def main(part, count=None):
     if part == "alarms":
         false_alarms(int(count or 40), {}, TESTED_BARS, ONE_SCENARIO, 0)
+    elif part == "barriers":
+        false_alarms(
+            int(count or 20),
+            {"symbols": 10, "bars": 1250},
+            504,
+            ONE_SCENARIO | {"primary": "momentum"},
+            300_000,
+        )
     elif part == "eight":
         false_alarms(int(count or 70), {"symbols": 10, "bars": 1250}, 252, {}, 100_000)
     elif part == "power":

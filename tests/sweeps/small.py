@@ -21,7 +21,7 @@ class Spy(LogisticRegression):
             (here / "waiting").touch()
             time.sleep(0.05)
         if self.C == 3 and (here / "die").exists():
-            (here / "die").unlink()
+            (here / "die").unlink(missing_ok=True)
             os.kill(os.getpid(), signal.SIGKILL)
         return super().fit(X, y, sample_weight)
 

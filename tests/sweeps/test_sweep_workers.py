@@ -64,7 +64,9 @@ def test_processes_give_the_same_result_though_one_is_killed(tmp_path, alone):
     result, done = small_sweep(spies(tmp_path), workers=2), fits(tmp_path)
     assert result.trials.equals(alone[0].trials)
     assert len({pid for pid, _ in done} - {os.getpid()}) == 3
-    assert len(done) == len(alone[1]) + 1
+    assert sorted(model for _, model in done if model < 3) == [model for model in alone[1] if model < 3]
+    # The worker that died had begun a fit on each of its threads.
+    assert len(done) > len(alone[1])
 
 
 def test_a_trial_that_keeps_killing_its_worker_fails_alone(tmp_path, monkeypatch):
