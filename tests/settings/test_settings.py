@@ -81,3 +81,9 @@ def test_a_broken_file_names_its_line(tmp_path):
     (tmp_path / "a.toml").write_text("seed = 1\nprofit = 2%")
     with pytest.raises(ft.SettingError, match=r"line 2.*in quotes"):
         make_settings(tmp_path / "a.toml")
+
+
+def test_an_empty_file_is_refused(tmp_path):
+    (tmp_path / "a.toml").touch()
+    with pytest.raises(ft.SettingError, match="no settings in it"):
+        make_settings(tmp_path / "a.toml")

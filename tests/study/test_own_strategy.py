@@ -183,3 +183,11 @@ def test_one_barrier_alone_leaves_a_state_its_own_exit(barrier):
         ft.study(BARS, **QUICK | {"primary": above_average} | more) for more in ({}, {barrier: "99%"})
     )
     same_but_for_the_name(plain, far)
+
+
+def test_an_empty_exit_column_and_sides_with_exponents_change_nothing(tmp_path):
+    signals = BARS.select("time", "symbol", side=(pl.col("close") > pl.col("open")).cast(pl.Int8))
+    signals.with_columns(side=pl.format("{}E+00", "side"), exit=None).write_csv(tmp_path / "signals.csv")
+    same_but_for_the_name(
+        *(ft.study(BARS, signals=one, refit="none") for one in (signals, tmp_path / "signals.csv"))
+    )

@@ -81,7 +81,7 @@ def side_of(cell: str) -> int | None:
 
 def _bare(cell: str) -> str:
     word = unicodedata.normalize("NFKC", clean_text(cell) or "").lower().replace("−", "-").replace("_", " ")
-    return re.sub(r"(?<=\d)[.,]0*(e\+?0+)?(?=$|[)-])|\.$", "", word)
+    return re.sub(r"(?<=\d)([.,]0*)?(e\+?0+)?(?=$|[)-])|\.$", "", word)
 
 
 def _read_words(

@@ -46,6 +46,7 @@ def own_signals(
         raise DataError(
             f"{what} has {some(table.columns)}, but no side column. Return that one column, or name it side."
         )
+    table = table.drop(name for name in _EXITS if name in table.columns and not table[name].count())
     keys = [name for name in ("time", "symbol") if name in table.columns]
     names = [name for name in ("side", *_EXITS, "confidence") if name in table.columns]
     table = table.select(*keys, *(_checked(table[name], what) for name in names))

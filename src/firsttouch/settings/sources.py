@@ -50,6 +50,8 @@ def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
             f"{path} is not valid TOML: {error}. Write each line as name = value, with text, percentages and "
             "paths in quotes; a Windows path needs single quotes."
         ) from None
+    if not values:
+        raise SettingError(f"{path} has no settings in it. Check that it was saved.")
     return with_paths_from(file.resolve().parent, values)
 
 
