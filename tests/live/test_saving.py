@@ -13,7 +13,8 @@ from sklearn.pipeline import make_pipeline
 from study.markets import BARS, DAYS, fundamentals, up_to
 
 import firsttouch as ft
-from firsttouch.meta.recipes import load_recipe
+from firsttouch.meta.recipes import load_recipe, recipe_text
+from firsttouch.strategy.folder import add_input
 
 SAVED = Path(__file__).parent / "saved"
 PAST = up_to(BARS, DAYS[600])
@@ -145,3 +146,16 @@ def test_code_that_was_edited_since_is_refused(tmp_path, role):
     level = 1.001
     with pytest.raises(ft.SettingError, match="no longer gives the answers"):
         ft.Strategy.load(tmp_path, **{role: rule})
+
+
+def test_a_model_that_an_upgrade_has_changed_can_be_given_again(tmp_path):
+    model = LogisticRegression(tol=1e-3)
+    strategy = ft.Strategy("momentum", model=model).fit(PAST)
+    strategy.save(tmp_path)
+    outdated = recipe_text(model).replace("tol", "dropped").encode()
+    edit_manifest(tmp_path, model={"input": add_input(tmp_path, "model.json", outdated)})
+    with pytest.raises(ft.DataError, match=r"dropped.*--model"):
+        ft.Strategy.load(tmp_path)
+    assert_frame_equal(
+        ft.Strategy.load(tmp_path, model=model).evaluate(BARS).signals, strategy.evaluate(BARS).signals
+    )

@@ -121,7 +121,7 @@ def _clock(panel: Panel, size: Any) -> tuple[Array, int]:
         length = min(
             check_count("size", int(size) if isinstance(size, float) and size % 1 == 0 else size), 2**61
         )
-        return frozen([days.min() // length * length, np.iinfo(np.int64).max], np.int64), length
+        return frozen([int(days.min()) // length * length, np.iinfo(np.int64).max], np.int64), length
     span = nanoseconds(size, "size") if is_duration(size) else 0
     if not 0 < span <= _LONGEST_DAYS * DAY or span % tick or (span > DAY and span % DAY):
         raise SettingError(

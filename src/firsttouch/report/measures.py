@@ -74,7 +74,7 @@ def importance(probe: Probe, labels: Array, steps: Array) -> pl.DataFrame:
 
     table = {
         "feature": probe.names,
-        "fall": _ratio(lost.sum(axis=(1, 2)), pairs.sum()),
+        "fall": _ratio(lost.sum(axis=(1, 2)), np.asarray(pairs.sum())),
         "margin": _margins(_ratio(without_each(lost), without_each(pairs)).T[np.unique(stretches)]),
     }
     return pl.DataFrame(table).drop_nans("fall").sort("fall", descending=True, maintain_order=True)

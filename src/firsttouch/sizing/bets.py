@@ -93,7 +93,9 @@ def _above_break_even(chance: Array, even: Array, rule: str, kelly_fraction: flo
 def _chances(values: Any, what: str) -> Array:
     if is_table(values):
         raise DataError(f"{what} is a table. Pass one of its columns.")
-    column = np.atleast_1d(values) if isinstance(values, np.ndarray) or np.isscalar(values) else values
+    column = (
+        np.atleast_1d(np.asarray(values)) if isinstance(values, np.ndarray) or np.isscalar(values) else values
+    )
     chances = to_floats(to_series(column, what), what)
     if (outside := (chances < 0) | (chances > 1)).any():
         raise DataError(f"{what} holds {chances[outside.argmax()]:g}, but must lie between 0 and 1.")

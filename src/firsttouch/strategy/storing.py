@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from firsttouch.errors import FirstTouchError, SettingError, did_you_mean, some
+from firsttouch.errors import DataError, FirstTouchError, SettingError, did_you_mean, some
 from firsttouch.frames import Panel, as_panel
 from firsttouch.frames.names import PRICES
 from firsttouch.frames.user_functions import function_name
@@ -159,7 +159,17 @@ def _restore(folder: Path, role: str, entry: Mapping[str, str], named: Any) -> A
         return named
     if "input" in entry:
         path = checked_input(folder, entry["input"])
-        return load_recipe(path) if path.suffix == ".json" else pl.read_parquet(path.read_bytes())
+        if path.suffix != ".json":
+            return pl.read_parquet(path.read_bytes())
+        try:
+            return load_recipe(path)
+        except DataError as error:
+            # An upgrade may have renamed one of its arguments.
+            if named is None:
+                raise DataError(
+                    f"{error} Give its equal as --{role} FILE.py:NAME, or {role}= in Python."
+                ) from None
+            return named
     if role not in ("primary", "model") or entry["name"] not in _SAFE_NAMES:
         raise damaged(folder, f"its {role} has the unknown name {entry['name']!r}")
     return entry["name"]
@@ -174,9 +184,9 @@ def _choose_primary(stored: Mapping[str, Any], primary: Any) -> tuple[str, Any]:
     is_name = isinstance(primary, str) and not names_code(primary)
     name = primary.rpartition(":")[2] if isinstance(primary, str) else function_name(primary)
     matches = [known for known in stored if known.lower() == name.lower()]
-    own_code = [known for known, entry in stored.items() if "code" in entry]
+    own_code = [known for known, entry in stored.items() if "name" not in entry]
     if not is_name and not set(matches) & set(own_code):
-        matches = [known for known in own_code if stored[known]["code"].endswith(f":{name}")]
+        matches = [known for known in own_code if stored[known].get("code", "").endswith(f":{name}")]
     if not matches:
         raise SettingError(
             f"The study has no primary {name}, only {', '.join(stored)}.{did_you_mean(name, stored)}"
