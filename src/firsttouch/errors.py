@@ -44,10 +44,11 @@ def check_count(name: str, value: object, least: int = 1) -> int:
     return int(value)
 
 
-def check_number(name: str, value: object, least: float, most: float) -> None:
+def check_number(name: str, value: object, least: float, most: float) -> float:
     """Refuse anything but a number from `least` to `most`."""
-    if not least <= _as_number(value) <= most:
+    if not least <= (number := _as_number(value)) <= most:
         raise SettingError(f"{name} is {value!r}, but must be a number from {least:g} to {most:g}.")
+    return number
 
 
 def check_positive(name: str, value: object) -> None:

@@ -11,6 +11,7 @@ import polars as pl
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError
 from firsttouch.frames import to_polars
+from firsttouch.frames.columns import holds
 from firsttouch.frames.door import require_columns
 from firsttouch.frames.times import (
     NEVER,
@@ -41,10 +42,8 @@ class Timeline:
         self.length = len(table)
         self.rows: Array | None = None
         """The rows that count; None if all do."""
-        if "barrier" in table.columns:
-            taken = table["barrier"].cast(pl.String).ne_missing("skipped")
-            if not taken.all():
-                self.rows, table = np.flatnonzero(taken.to_numpy()), table.filter(taken)
+        if (skipped := holds(table.get_column("barrier", default=None), "skipped")).any():
+            self.rows, table = np.flatnonzero(~skipped), table.filter(~skipped)
         time = as_times(table["time"], "The trades' time")
         if time.has_nulls():
             row = self._row_number(time.is_null().arg_max())

@@ -1,12 +1,11 @@
 """The symmetric CUSUM filter: an event whenever the price has drifted far enough."""
 
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from firsttouch.compiled import Array, frozen, kernel, share_out_symbols
-from firsttouch.errors import DataError, SettingError
+from firsttouch.errors import DataError, SettingError, is_positive
 from firsttouch.frames import Panel, as_panel
 from firsttouch.frames.door import to_floats
 from firsttouch.indicators.by_symbol import closes_of
@@ -53,11 +52,7 @@ def _past_volatility(panel: Panel) -> Array:
 
 def _given(threshold: Any, panel: Panel) -> Array:
     if isinstance(threshold, str) or not hasattr(threshold, "__len__"):
-        if (
-            isinstance(threshold, bool)
-            or not isinstance(threshold, Real)
-            or not 0 < float(threshold) < np.inf
-        ):
+        if not is_positive(threshold):
             raise SettingError(
                 f'threshold is {threshold!r}, but must be a number above 0, one value a bar, or "auto".'
             )

@@ -39,3 +39,14 @@ def as_series(name: str, values: pl.Series | Column | NDArray[Any]) -> pl.Series
     if values.known is not None and not values.known.all():
         series = series.zip_with(pl.Series(values.known), pl.Series([None], dtype=series.dtype))
     return series if series.dtype == values.dtype else series.cast(values.dtype)
+
+
+def holds(column: pl.Series | None, word: str) -> Any:
+    """Where a column of any type holds `word`, such as a barrier's name; a single False if it cannot."""
+    # An Enum compares fastest as it is, but only with one of its own words.
+    if column is None or (
+        isinstance(column.dtype, pl.Enum) and word not in column.dtype.categories.to_list()
+    ):
+        return np.False_
+    text = column if column.dtype in (pl.Enum, pl.Categorical) else column.cast(pl.String)
+    return text.eq_missing(word).to_numpy()

@@ -10,7 +10,7 @@ import polars as pl
 from firsttouch.compiled import Array, by_column, frozen, kernel
 from firsttouch.errors import DataError, some
 from firsttouch.frames import Origin, Panel, to_polars, to_series
-from firsttouch.frames.columns import filled
+from firsttouch.frames.columns import filled, holds
 from firsttouch.frames.door import require_columns, to_floats
 from firsttouch.frames.times import NEVER, are_dates, as_times, ticks_like, to_ticks, wall_clock
 from firsttouch.portfolio.checks import refuse_impossible, refuse_other_prices, refuse_price_units
@@ -98,12 +98,12 @@ def prepare_trades(market: Market, trades: Any) -> PreparedTrades:
     rows = _event_rows(panel, frame, codes, entry_tick)
     side = given["side"] if "side" in given else np.ones(len(frame))
     barrier = frame["barrier"] if "barrier" in frame.columns else None
-    live = (rows >= 0) & (side != 0) & ~_ended_by(barrier, "skipped")
+    live = (rows >= 0) & (side != 0) & ~holds(barrier, "skipped")
     if "exit_signal_time" in given:
         signal_tick = given["exit_signal_time"]
     else:
         # A trade that enters at its event's close also sells at the close of its signal, with no notice.
-        announced = _ended_by(barrier, "signal") & (entry_tick > panel.ticks[rows]) & (exit_tick < NEVER)
+        announced = holds(barrier, "signal") & (entry_tick > panel.ticks[rows]) & (exit_tick < NEVER)
         signal_tick = _closes_before_exits(panel, codes, exit_tick, announced)
     refuse_price_units(frame, side, entry_price, exit_price)
     queue, offsets = np.empty((2, len(frame)), np.int32), np.zeros(len(market) + 2, np.int64)
@@ -114,15 +114,6 @@ def prepare_trades(market: Market, trades: Any) -> PreparedTrades:
     refuse_impossible(panel, arrays, live)
     refuse_other_prices(panel, arrays, frame)
     return PreparedTrades(market, arrays, origin)
-
-
-def _ended_by(barrier: pl.Series | None, name: str) -> Any:
-    if barrier is None:
-        return np.False_
-    if isinstance(barrier.dtype, pl.Enum) and name not in barrier.dtype.categories.to_list():
-        return np.False_
-    text = barrier if barrier.dtype in (pl.Enum, pl.Categorical) else barrier.cast(pl.String)
-    return text.eq_missing(name).to_numpy()
 
 
 def _event_rows(panel: Panel, frame: pl.DataFrame, codes: Array, entry_tick: Array) -> Array:

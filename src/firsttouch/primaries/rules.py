@@ -1,13 +1,12 @@
 """The built-in primaries."""
 
 from dataclasses import dataclass, fields
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from firsttouch.compiled import Array, kernel
-from firsttouch.errors import SettingError, check_choice
+from firsttouch.errors import check_choice, check_number
 from firsttouch.frames import Panel
 from firsttouch.indicators.by_symbol import check_period, in_batches
 from firsttouch.indicators.oscillators import (
@@ -57,8 +56,8 @@ def _trend(panel: Panel, rules: _Rules, with_rsi: bool) -> Signals:
     awesome_periods = check_fast_and_slow(rules.awesome_fast, rules.awesome_slow, "awesome_")
     if with_rsi:
         period = check_period("rsi_period", rules.rsi_period, 2)
-        high = _check_level("rsi_high", rules.rsi_high, 100)
-        low = _check_level("rsi_low", rules.rsi_low, high)
+        high = check_number("rsi_high", rules.rsi_high, 0, 100)
+        low = check_number("rsi_low", rules.rsi_low, 0, high)
     enter, leave = np.empty(len(panel), bool), np.empty(len(panel), bool)
 
     def decide(part: slice, starts: Array) -> None:
@@ -85,15 +84,9 @@ def _agreement(close: Array, line: Array, awesome: Array, above: Array, below: A
 
 def _momentum(panel: Panel, rules: _Rules) -> Signals:
     bars = check_period("momentum_bars", rules.momentum_bars)
-    level = _check_level("momentum_level", rules.momentum_level, 1) + _ROUNDING
+    level = check_number("momentum_level", rules.momentum_level, 0, 1) + _ROUNDING
     move = np.full(len(panel), np.nan)
     move[bars:] = np.log(panel.close[bars:] / panel.close[:-bars])
     move[panel.bar_numbers() < bars] = np.nan
     side = (move > level).view(np.int8) - (move < -level).view(np.int8)
     return Signals(side, features={"confidence": np.minimum(1, 20 * np.abs(move))})
-
-
-def _check_level(name: str, value: object, most: float) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= most:
-        raise SettingError(f"{name} is {value!r}, but must be a number from 0 to {most:g}.")
-    return float(value)

@@ -49,7 +49,7 @@ def own_account(
         if len(positions)
         else _nothing_held(scenario)
     )
-    value = held["quantity"] * panel.close[_last_rows(panel, held["row"].to_numpy())]
+    value = held["quantity"] * panel.close[last_rows(panel, held["row"].to_numpy())]
     if cash is None:
         cash = settings.cash - float(value.sum())
         notes.append(
@@ -155,7 +155,8 @@ def _entries(scenario: Scenario, result: Backtest) -> pl.DataFrame:
     return taken.filter(pl.col("trade").is_between(first_newest, len(ticks), closed="left"))
 
 
-def _last_rows(panel: Panel, rows: Array) -> Array:
+def last_rows(panel: Panel, rows: Array) -> Array:
+    """The newest row of each row's symbol."""
     return np.asarray(panel.starts[panel.codes[rows] + 1] - 1)
 
 

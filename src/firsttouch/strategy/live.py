@@ -81,7 +81,7 @@ class Strategy:
         plan = make_plan(settings, load_data(settings))
         if len(plan.primaries) > 1:
             raise SettingError(f"A strategy has one primary, but there are {some(plan.primaries)}. Give one.")
-        self._scenario(plan, int(plan.data.market.calendar[-1]), whole_month=True)
+        self._scenario(plan, int(plan.data.market.calendar[-1]), fitting=True)
         self._plan, self._decisions = plan, None
         return self
 
@@ -189,15 +189,15 @@ class Strategy:
             raise SettingError("The strategy has no past yet. Call fit(bars) first.")
         return self._plan
 
-    def _scenario(self, plan: Plan, since: int, *, whole_month: bool = False) -> Scenario:
-        """The scenario, scored from the tick `since` on."""
+    def _scenario(self, plan: Plan, since: int, *, fitting: bool = False) -> Scenario:
+        """The scenario, scored from the tick `since` on; when `fitting`, from its last signal at the latest."""
         candidates = find_candidates(plan, next(iter(plan.primaries)))
-        if whole_month and len(candidates.tested):
+        if fitting and len(candidates.tested):
             since = min(since, int(candidates.ticks[-1]))
         run = WalkForwardRun(candidates, since=since, fresh_models=self._models)
         scores = run.run().get(self.refit)
         if run.examples is not None:
-            if self.feature_names not in ((), run.examples.names) and not whole_month:
+            if self.feature_names not in ((), run.examples.names) and not fitting:
                 changed = set(self.feature_names) ^ set(run.examples.names) or ["their order"]
                 raise DataError(
                     f"The features differ from those that the strategy learned from, in {some(sorted(changed))}."

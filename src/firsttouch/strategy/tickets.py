@@ -9,7 +9,7 @@ import polars as pl
 from firsttouch.compiled import Array
 from firsttouch.frames.times import from_ticks, nanoseconds, tick_length
 from firsttouch.labels import barrier_level
-from firsttouch.strategy.accounts import Account, is_leaving
+from firsttouch.strategy.accounts import Account, is_leaving, last_rows
 from firsttouch.strategy.scenario import Scenario
 
 
@@ -58,7 +58,7 @@ def tickets(scenario: Scenario, account: Account) -> tuple[pl.DataFrame, pl.Data
     """The orders, and the holdings that stay."""
     candidates, data = scenario.candidates, scenario.plan.data
     panel, held = data.panel, account.held
-    is_fresh = panel.ticks[panel.starts[panel.codes[held["row"].to_numpy()] + 1] - 1] == panel.calendar[-1]
+    is_fresh = panel.ticks[last_rows(panel, held["row"].to_numpy())] == panel.calendar[-1]
     leaving = is_leaving(held) & pl.Series(is_fresh)
     sold, staying = held.filter(leaving), held.filter(~leaving)
     reason = pl.col("barrier").cast(pl.String).replace("open", "signal")
@@ -98,6 +98,6 @@ def _barriers(scenario: Scenario, rows: Array, side: Array, basis: Array, best: 
         span = -(-nanoseconds(horizon, "horizon") // (tick_length(panel.time.dtype) or 1))
         expiry = from_ticks(panel.ticks[rows] + span, panel.time.dtype)
     else:
-        gone = panel.starts[panel.codes[rows] + 1] - 1 - rows
+        gone = last_rows(panel, rows) - rows
         expiry = pl.Series((horizon or np.nan) - gone).cast(pl.Int64, strict=False)
     return pl.DataFrame(levels).with_columns(expiry=expiry)

@@ -1,7 +1,6 @@
 """Weights from what trades earned: return attribution and payoff."""
 
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -14,8 +13,6 @@ from firsttouch.indicators.dispersion import volatility_of
 from firsttouch.weights.spans import Spans, Trades
 
 _SAME_BARS = "Pass the bars that the trades were made from, whole."
-# A walk-forward filter asks for the same panel's volatility at every refit.
-_volatilities: WeakKeyDictionary[Panel, Array] = WeakKeyDictionary()
 
 
 def attributed_returns(trades: Trades, bars: Any) -> Array:
@@ -42,9 +39,7 @@ def payoffs(trades: Trades, bars: Any) -> Array:
         )
     else:
         panel = as_panel(bars)
-        if panel not in _volatilities:
-            _volatilities[panel] = volatility_of(panel)
-        volatility = _volatilities[panel][_event_rows(trades, panel, 0)]
+        volatility = volatility_of(panel)[_event_rows(trades, panel, 0)]
     known = (volatility > 0) & (volatility < np.inf)
     if not known.all():
         volatility = np.where(known, volatility, np.median(volatility[known]) if known.any() else 1.0)

@@ -10,6 +10,7 @@ import polars as pl
 from firsttouch.compiled import Array, frozen, kernel
 from firsttouch.errors import DataError
 from firsttouch.frames import to_polars
+from firsttouch.frames.columns import holds
 from firsttouch.frames.door import require_columns, to_floats
 from firsttouch.frames.grouping import encode
 
@@ -72,8 +73,8 @@ class Trades:
         self.length = len(table)
         self.rows: Array | None = None
         """The rows that count; None if all do."""
-        if (taken := _not_skipped(table)) is not None and not taken.all():
-            self.rows, table = np.flatnonzero(taken.to_numpy()), table.filter(taken)
+        if (skipped := _skipped(table)).any():
+            self.rows, table = np.flatnonzero(~skipped), table.filter(~skipped)
         self.table = table
 
     def row_number(self, position: Any) -> int:
@@ -125,17 +126,12 @@ class Trades:
         return self.origin.column(pl.Series(name, values))
 
 
-def _not_skipped(table: pl.DataFrame) -> pl.Series | None:
-    """By `barrier`; in a table without one, by having a `bar` where other rows do."""
-    if "barrier" in table.columns:
-        barrier = table["barrier"]
-        # An Enum compares fastest as it is, but only with one of its own words.
-        own = isinstance(barrier.dtype, pl.Enum) and "skipped" in barrier.dtype.categories
-        return (barrier if own else barrier.cast(pl.String)).ne_missing("skipped")
-    if "bar" not in table.columns:
-        return None
-    known = (table["bar"].fill_nan(None) if table["bar"].dtype.is_float() else table["bar"]).is_not_null()
-    return known if known.any() else None
+def _skipped(table: pl.DataFrame) -> Any:
+    """By `barrier`; in a table without one, by having no `bar` where other rows do."""
+    if "barrier" in table.columns or "bar" not in table.columns:
+        return holds(table.get_column("barrier", default=None), "skipped")
+    missing = (table["bar"].fill_nan(None) if table["bar"].dtype.is_float() else table["bar"]).is_null()
+    return np.False_ if missing.all() else missing.to_numpy()
 
 
 @kernel
