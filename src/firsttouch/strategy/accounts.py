@@ -75,9 +75,7 @@ def carried_account(
 ) -> Account:
     """Run the study's portfolio on from where it stood `before`, in the new prices. `cash` replaces its own."""
     if before.ruined:
-        raise DataError(
-            "Zero equity ended the study's portfolio. Give --positions or --cash to start another."
-        )
+        raise DataError("Zero equity ended the study's portfolio. Give --positions to start another.")
     book, cash_before = _in_new_shares(before, adjustments, bool(scenario.plan.rules.fractional))
     candidates, panel = scenario.candidates, scenario.plan.data.panel
     events = earlier.candidates.tested[book["trade"]]
