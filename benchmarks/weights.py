@@ -19,7 +19,7 @@ from skfolio.model_selection import CombinatorialPurgedCV
 from timing import best_time, print_machine, print_table, seconds
 
 import firsttouch as ft
-from firsttouch.frames import as_panel
+from firsttouch.bars import as_bars
 from firsttouch.weights import METHODS
 
 MILLION = 1_000_000
@@ -124,7 +124,7 @@ def alone() -> list[list[str]]:
     )
     calls["uniqueness, 10M trades"] = partial(ft.uniqueness, trades_of(10 * MILLION, 10))
     calls["uniqueness, 2,500 trades"] = partial(ft.uniqueness, trades_of(2500, 10))
-    panel = as_panel(ft.simulate(symbols=100, bars=3000))
+    panel = as_bars(ft.simulate(symbols=100, bars=3000))
     closed = ft.triple_barrier(panel, profit=0.04, stop=0.03, horizon=20).drop_nulls("exit_time")
     closed = closed.sort("exit_time", maintain_order=True)
     for method in METHODS[1:]:

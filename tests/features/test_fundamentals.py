@@ -8,8 +8,8 @@ from numpy.testing import assert_array_equal
 from scipy.stats import rankdata
 
 import firsttouch as ft
+from firsttouch.bars import as_bars
 from firsttouch.features import fundamental_rank, fundamentals_block, screen
-from firsttouch.frames import as_panel
 
 FIGURES = ("pe", "eps", "roe", "net_income")
 
@@ -56,14 +56,14 @@ def passing_keys(bars, result):
 
 @pytest.mark.parametrize(("keep", "dropped"), [(0.6, []), (0.3, ["sector"])])
 def test_the_screen_matches_a_plain_loop(bars, filings, keep, dropped):
-    result = screen(as_panel(bars), filings.drop(dropped), keep=keep)
+    result = screen(as_bars(bars), filings.drop(dropped), keep=keep)
     assert passing_keys(bars, result) == plain_screen(bars, filings.drop(dropped), keep)
     assert result.without_fundamentals == ("S11",)
 
 
 def test_only_members_compete_and_only_named_sectors_pass(bars, filings):
     among = (bars["symbol"] > "S03").to_numpy()
-    result = screen(as_panel(bars), filings, sector="tech", among=among)
+    result = screen(as_bars(bars), filings, sector="tech", among=among)
     assert passing_keys(bars, result) == plain_screen(bars.filter(among), filings.filter(sector="Tech"), 0.6)
 
 
@@ -73,12 +73,12 @@ def test_intraday_a_symbol_that_trades_later_cannot_push_out_an_earlier_one():
     table = {"time": [date(2024, 1, 1)] * 2, "symbol": ["A", "B"], "pe": [9, 5]} | dict.fromkeys(
         FIGURES[1:], (1, 2)
     )
-    assert screen(as_panel(bars), table, keep=0.5).passes.tolist() == [False, True, False, False, True]
+    assert screen(as_bars(bars), table, keep=0.5).passes.tolist() == [False, True, False, False, True]
 
 
 def test_a_filing_counts_from_the_next_day_for_15_months():
     days = [date(2020, 1, 15), date(2020, 1, 16), date(2021, 4, 15), date(2021, 4, 16)]
-    panel = as_panel(pl.DataFrame({"time": days * 2, "symbol": list("AAAABBBB"), "close": 1.0}))
+    panel = as_bars(pl.DataFrame({"time": days * 2, "symbol": list("AAAABBBB"), "close": 1.0}))
     table = {
         "Date": [days[0]],
         "Ticker": ["A"],
@@ -93,19 +93,19 @@ def test_a_filing_counts_from_the_next_day_for_15_months():
 
 
 def test_a_loss_does_not_inherit_the_last_pe():
-    panel = as_panel({"time": [date(2020, 2, 1), date(2020, 5, 1)], "close": [1, 1]})
+    panel = as_bars({"time": [date(2020, 2, 1), date(2020, 5, 1)], "close": [1, 1]})
     table = {"time": [date(2020, 1, 15), date(2020, 4, 15)], "pe": [12.0, None]}
     assert_array_equal(fundamentals_block(panel, np.arange(2), table).values[:, 0], [12, np.nan])
 
 
 def test_cutting_off_later_bars_and_filings_changes_nothing(bars, filings):
     early = pl.col("time") < date(2015, 1, 20)
-    whole = screen(as_panel(bars), filings).passes[bars.select(early).to_series()]
-    assert_array_equal(screen(as_panel(bars.filter(early)), filings.filter(early)).passes, whole)
+    whole = screen(as_bars(bars), filings).passes[bars.select(early).to_series()]
+    assert_array_equal(screen(as_bars(bars.filter(early)), filings.filter(early)).passes, whole)
 
 
 def test_fundamentals_that_cannot_be_used_say_why(bars, filings):
-    panel = as_panel(bars)
+    panel = as_bars(bars)
     for table, options, words in [
         (filings.drop("roe"), {}, "no roe column"),
         (filings.drop("sector"), {"sector": "Tech"}, "no sector column"),

@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 import firsttouch as ft
+from firsttouch.bars import as_bars
 from firsttouch.features import membership
-from firsttouch.frames import as_panel
 
 DAYS = [date(2024, 1, number) for number in range(1, 7)]
 
@@ -15,7 +15,7 @@ def members(universe, times=DAYS):
     bars = pl.DataFrame({"time": times * 2, "symbol": ["A"] * len(times) + ["B"] * len(times), "close": 1.0})
     return [
         "".join(".x"[int(inside)] for inside in row)
-        for row in membership(as_panel(bars), universe).reshape(2, -1)
+        for row in membership(as_bars(bars), universe).reshape(2, -1)
     ]
 
 

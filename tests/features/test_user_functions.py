@@ -8,14 +8,14 @@ import pytest
 from numpy.testing import assert_allclose
 
 import firsttouch as ft
+from firsttouch.bars import as_bars
+from firsttouch.bars.user_functions import call_on_bars, load_function
 from firsttouch.features import own_block
-from firsttouch.frames import as_panel
-from firsttouch.frames.user_functions import call_on_bars, load_function
 
 
 @pytest.fixture(scope="module")
 def panel():
-    return as_panel(ft.simulate(3, 30))
+    return as_bars(ft.simulate(3, 30))
 
 
 def block_of(panel, function, **options):
@@ -109,7 +109,7 @@ def test_an_annotation_overrides_the_kind(panel):
 
 
 def test_a_function_gets_adjusted_bars_that_it_cannot_spoil():
-    panel = as_panel(pl.DataFrame({"close": [10.0, 20.0], "adj_close": [5.0, 20.0]}))
+    panel = as_bars(pl.DataFrame({"close": [10.0, 20.0], "adj_close": [5.0, 20.0]}))
 
     def careless(bars: pd.DataFrame):
         bars.loc[:, "close"] *= 2

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from study.markets import BARS, DAYS, fundamentals, up_to
 
 import firsttouch as ft
-from firsttouch.meta.recipes import load_recipe, recipe_text
+from firsttouch.models.recipes import load_recipe, recipe_text
 from firsttouch.strategy.folder import add_input
 
 SAVED = Path(__file__).parent / "saved"

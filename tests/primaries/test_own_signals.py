@@ -6,11 +6,11 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import firsttouch as ft
-from firsttouch.frames import as_panel
+from firsttouch.bars import as_bars
 from firsttouch.primaries import built_in_signals, own_signals
 
 # Tuesday to Friday, then Monday and Tuesday.
-WEEK = as_panel({"time": [date(2024, 1, day) for day in (2, 3, 4, 5, 8, 9)], "close": np.ones(6)})
+WEEK = as_bars({"time": [date(2024, 1, day) for day in (2, 3, 4, 5, 8, 9)], "close": np.ones(6)})
 
 
 def from_table(days, sides, has_barriers=False, **columns):
@@ -20,7 +20,7 @@ def from_table(days, sides, has_barriers=False, **columns):
 
 def test_a_built_in_rule_comes_back_the_same_in_every_form():
     bars = ft.simulate(3, 200)
-    panel, table = as_panel(bars), bars.select("time", "symbol").hstack(ft.primary_signals(bars))
+    panel, table = as_bars(bars), bars.select("time", "symbol").hstack(ft.primary_signals(bars))
     expected = built_in_signals(panel, "macd")
 
     def pair(bars):

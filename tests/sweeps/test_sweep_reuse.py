@@ -10,7 +10,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sweeps.small import QUICK, fits, market, small_sweep, spy
 
 import firsttouch as ft
-from firsttouch.frames.user_functions import load_function
+from firsttouch.bars.user_functions import load_function
 from firsttouch.research.sweeps.fingerprints import Fingerprint
 
 UNFILTERED = {"refit": "none", "horizon": 5}

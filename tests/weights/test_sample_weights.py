@@ -4,7 +4,7 @@ import pytest
 from weights import plain_weights as plain
 
 import firsttouch as ft
-from firsttouch.frames import as_panel
+from firsttouch.bars import as_bars
 from firsttouch.weights import METHODS
 
 
@@ -76,8 +76,8 @@ def test_trades_that_all_earned_nothing_weigh_alike():
 def test_bars_after_the_last_exit_change_no_weight(bars, trades, method):
     cut = bars["time"][60]
     past = trades.filter(pl.col("exit_time") <= cut).sort("exit_time", maintain_order=True)
-    whole = ft.sample_weights(past, method, 0.5, as_panel(bars))
-    assert whole.equals(ft.sample_weights(past, method, 0.5, as_panel(bars.filter(pl.col("time") <= cut))))
+    whole = ft.sample_weights(past, method, 0.5, as_bars(bars))
+    assert whole.equals(ft.sample_weights(past, method, 0.5, as_bars(bars.filter(pl.col("time") <= cut))))
 
 
 @pytest.mark.parametrize("decay", [1, 0.5, 0, -0.4])

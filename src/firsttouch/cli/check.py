@@ -17,7 +17,7 @@ def check(
     timezone: Timezone = None,
 ) -> None:
     """Show how a file of bars is understood, and what looks wrong in it."""
-    from firsttouch.data import check_bars
+    from firsttouch.io import check_bars
 
     checked = check_bars(
         bars,

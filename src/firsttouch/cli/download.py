@@ -19,8 +19,8 @@ def download(
     interval: Annotated[str, typer.Option(help="The bar size, such as 5m, 1h, 1d or 1wk.")] = "1d",
 ) -> None:
     """Download bars from Yahoo Finance. If symbols are missing, it names them and ends with exit code 1."""
-    from firsttouch.data.yahoo import describe_missing, fetch
-    from firsttouch.files import check_table_path, write_table
+    from firsttouch.io.writing import check_table_path, write_table
+    from firsttouch.io.yahoo import describe_missing, fetch
 
     check_table_path(out)
     downloaded = fetch(symbols, start, end, interval)

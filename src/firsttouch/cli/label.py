@@ -38,9 +38,9 @@ def label(
     timezone: Timezone = None,
 ) -> None:
     """Label bars by the barrier that each trade touches first."""
-    from firsttouch.data import load_bars, read_table
-    from firsttouch.data.sources import find_files
-    from firsttouch.files import check_table_path, write_table
+    from firsttouch.io import load_bars, read_table
+    from firsttouch.io.sources import find_files
+    from firsttouch.io.writing import check_table_path, write_table
     from firsttouch.labels import triple_barrier
 
     if all(one is None for one in (profit, stop, horizon, trail, events)):

@@ -34,8 +34,8 @@ def orders(
     ] = None,
 ) -> None:
     """Print the orders for the next open. Nothing is placed with a broker."""
-    from firsttouch.data.sources import find_files
-    from firsttouch.files import check_table_path, write_table
+    from firsttouch.io.sources import find_files
+    from firsttouch.io.writing import check_table_path, write_table
     from firsttouch.report.order_sheet import order_sheet
     from firsttouch.strategy import Strategy
     from firsttouch.walkforward.inputs import names_code

@@ -29,10 +29,10 @@ def resample(
     adjust: Adjust = True,
 ) -> None:
     """Make time, tick, volume, dollar or imbalance bars from trades."""
-    from firsttouch.data import load_bars, resampling
-    from firsttouch.data.sources import find_files
-    from firsttouch.data.tape import Tape
-    from firsttouch.files import check_table_path, write_table
+    from firsttouch.bars.tape import Tape
+    from firsttouch.io import load_bars, resampling
+    from firsttouch.io.sources import find_files
+    from firsttouch.io.writing import check_table_path, write_table
 
     by = by.lower()
     check_choice("--by", by, resampling.KINDS)

@@ -114,7 +114,7 @@ class WalkForward(TradeSplitter):
         self.n_splits, self.window = check_count("n_splits", n_splits), window
         super().__init__(trades, self.n_splits + 1, embargo)
         self._window = self._timeline.stretch(window, "window")
-        if window is not None and not (self._window.bars or self._window.ticks):
+        if window is not None and not (self._window.bars or self._window.timestamps):
             raise SettingError(f"window is {window!r}, which holds no bar. Lengthen it, or leave it out.")
 
     def _masks(self) -> Iterator[tuple[Array, Array]]:

@@ -8,29 +8,29 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from firsttouch.compiled import Array
-from firsttouch.errors import DataError, SettingError
-from firsttouch.frames import to_polars
-from firsttouch.frames.columns import holds
-from firsttouch.frames.door import require_columns
-from firsttouch.frames.times import (
+from firsttouch.bars import to_polars
+from firsttouch.bars.columns import holds
+from firsttouch.bars.convert import require_columns
+from firsttouch.bars.times import (
     NEVER,
     as_times,
     is_duration,
     nanoseconds,
+    resolution_of,
     show_time,
-    tick_length,
-    ticks_like,
-    to_ticks,
+    timestamps_like,
+    to_timestamps,
 )
+from firsttouch.compiled import Array
+from firsttouch.errors import DataError, SettingError
 
 
 @dataclass(frozen=True)
 class Stretch:
-    """A length of time: so many of the trades' distinct times, or so many ticks of the clock."""
+    """A length of time: so many of the trades' distinct times, or so many timestamps of the clock."""
 
     bars: int = 0
-    ticks: int = 0
+    timestamps: int = 0
 
 
 class Timeline:
@@ -48,8 +48,8 @@ class Timeline:
         if time.has_nulls():
             row = self._row_number(time.is_null().arg_max())
             raise DataError(f"Row {row} of trades has no time. Fill it in or drop the row.")
-        self.tick = tick_length(time.dtype)
-        self.begin, self.end = to_ticks(time), _exit_ticks(table["exit_time"], time)
+        self.resolution = resolution_of(time.dtype)
+        self.begin, self.end = to_timestamps(time), _exit_timestamps(table["exit_time"], time)
         if (backward := self.end < self.begin).any():
             row = int(backward.argmax())
             raise DataError(
@@ -80,10 +80,10 @@ class Timeline:
     def stretch(self, value: Any, what: str) -> Stretch:
         """Read a number of bars, a share of them below 1, or a duration."""
         if is_duration(value):
-            if self.tick is None:
+            if self.resolution is None:
                 raise SettingError(f"{what} is {value!r}, but the times are whole numbers. Give it in bars.")
             if (length := nanoseconds(value, what)) >= 0:
-                return Stretch(ticks=length // self.tick)
+                return Stretch(timestamps=length // self.resolution)
         elif value is None or isinstance(value, str):
             return Stretch(bars=int(value or 0))
         elif isinstance(value, Real) and not isinstance(value, bool):
@@ -97,18 +97,18 @@ class Timeline:
             f'{what} is {value!r}, but must be a number of bars, a duration such as "5d", or a share below 1.'
         )
 
-    def after(self, tick: int, stretch: Stretch) -> int:
-        """The last tick of the stretch that follows `tick`."""
+    def after(self, timestamp: int, stretch: Stretch) -> int:
+        """The last timestamp of the stretch that follows `timestamp`."""
         if not stretch.bars:
-            return min(tick + stretch.ticks, NEVER)
-        position = int(np.searchsorted(self.times, tick, "right")) + stretch.bars - 1
+            return min(timestamp + stretch.timestamps, NEVER)
+        position = int(np.searchsorted(self.times, timestamp, "right")) + stretch.bars - 1
         return int(self.times[position]) if position < len(self.times) else NEVER
 
-    def before(self, tick: int, stretch: Stretch) -> int:
-        """The first tick of the stretch that leads up to `tick`."""
+    def before(self, timestamp: int, stretch: Stretch) -> int:
+        """The first timestamp of the stretch that leads up to `timestamp`."""
         if not stretch.bars:
-            return max(tick - stretch.ticks, -NEVER)
-        position = int(np.searchsorted(self.times, tick, "left")) - stretch.bars
+            return max(timestamp - stretch.timestamps, -NEVER)
+        position = int(np.searchsorted(self.times, timestamp, "left")) - stretch.bars
         return int(self.times[max(position, 0)])
 
     def members(self, group: int) -> Array:
@@ -123,19 +123,19 @@ class Timeline:
         return inside, (self.end < self.firsts[group]) | (self.begin > reach)
 
 
-def _exit_ticks(exit_time: pl.Series, time: pl.Series) -> Array:
-    """The exits in the ticks of `time`. An open trade's is later than any."""
+def _exit_timestamps(exit_time: pl.Series, time: pl.Series) -> Array:
+    """The exits in the timestamps of `time`. An open trade's is later than any."""
     exit_time = as_times(exit_time, "The trades' exit_time")
     if exit_time.dtype == time.dtype:
-        return to_ticks(exit_time)
-    ticks, closed = np.full(len(time), NEVER), exit_time.is_not_null().to_numpy()
+        return to_timestamps(exit_time)
+    timestamps, closed = np.full(len(time), NEVER), exit_time.is_not_null().to_numpy()
     try:
-        ticks[closed] = ticks_like(exit_time.drop_nulls(), time, "exit_time")
+        timestamps[closed] = timestamps_like(exit_time.drop_nulls(), time, "exit_time")
     except DataError:
         raise DataError(
             f"The trades' time is of type {time.dtype}, but their exit_time of {exit_time.dtype}. Use one."
         ) from None
-    return ticks
+    return timestamps
 
 
 def _group_edges(ordered: Array, times: Array, groups: int) -> Array:

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from firsttouch.bars import Bars, as_bars
+from firsttouch.bars.convert import to_floats
 from firsttouch.compiled import Array, frozen, kernel, share_out_symbols
 from firsttouch.errors import DataError, SettingError, is_positive
-from firsttouch.frames import Panel, as_panel
-from firsttouch.frames.door import to_floats
 from firsttouch.indicators.by_symbol import closes_of
 from firsttouch.indicators.dispersion import volatility_of
 
@@ -35,14 +35,14 @@ def cusum(bars: Any, threshold: Any = "auto") -> Any:
         [False, False, True, False, True]
     """
     automatic = threshold is None or (isinstance(threshold, str) and threshold == "auto")
-    panel = as_panel(bars) if automatic else closes_of(bars, positive=True)
+    panel = as_bars(bars) if automatic else closes_of(bars, positive=True)
     thresholds = frozen(_past_volatility(panel) if automatic else _given(threshold, panel))
     events = np.zeros(len(panel), np.bool_)
     share_out_symbols(lambda starts: _mark_events(starts, panel.close, thresholds, events), panel.starts)
     return panel.column("cusum", events)
 
 
-def _past_volatility(panel: Panel) -> Array:
+def _past_volatility(panel: Bars) -> Array:
     # The bar's own move must not raise the threshold that it has to pass.
     thresholds = np.empty(len(panel))
     np.multiply(volatility_of(panel)[:-1], _VOLATILITIES, out=thresholds[1:])
@@ -50,7 +50,7 @@ def _past_volatility(panel: Panel) -> Array:
     return thresholds
 
 
-def _given(threshold: Any, panel: Panel) -> Array:
+def _given(threshold: Any, panel: Bars) -> Array:
     if isinstance(threshold, str) or not hasattr(threshold, "__len__"):
         if not is_positive(threshold):
             raise SettingError(

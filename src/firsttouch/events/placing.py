@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 from narwhals import dependencies
 
+from firsttouch.bars import Bars, to_polars, to_series
+from firsttouch.bars.columns import filled
+from firsttouch.bars.convert import is_table, require_columns, to_floats
+from firsttouch.bars.times import as_times, from_timestamps, show_time, timestamps_like, zone_of
 from firsttouch.compiled import Array, frozen
 from firsttouch.errors import DataError, some
-from firsttouch.frames import Panel, to_polars, to_series
-from firsttouch.frames.columns import filled
-from firsttouch.frames.door import is_table, require_columns, to_floats
-from firsttouch.frames.times import as_times, from_ticks, show_time, ticks_like, zone_of
 
 OWN_BARRIERS = ("profit", "stop", "trail", "horizon")
 
@@ -35,7 +35,7 @@ class Events:
         return len(self.side)
 
 
-def place_events(panel: Panel, events: Any, between: Literal["before", "after"]) -> Events:
+def place_events(panel: Bars, events: Any, between: Literal["before", "after"]) -> Events:
     """Find each event's bar. One that falls between bars takes the bar `between` says."""
     if events is None:
         return _on_bars(panel, None)
@@ -44,9 +44,9 @@ def place_events(panel: Panel, events: Any, between: Literal["before", "after"])
     elif dependencies.is_pandas_index(events) and events.nlevels > 1:
         events = events.to_frame()[[]]
     if is_table(events):
-        table, origin = to_polars(events, "events", ("time", "symbol", "side", *OWN_BARRIERS))
+        table, caller = to_polars(events, "events", ("time", "symbol", "side", *OWN_BARRIERS))
         require_columns(table, ["time"], "events")
-        return _at_times(panel, table, origin.index, between)
+        return _at_times(panel, table, caller.index, between)
     if isinstance(events, str) or not hasattr(events, "__len__"):
         raise DataError(
             f"events is {events!r}. Give one side or boolean a bar, a list of times, or a table with a time "
@@ -59,17 +59,17 @@ def place_events(panel: Panel, events: Any, between: Literal["before", "after"])
     return _at_times(panel, column.alias("time").to_frame(), index, between)
 
 
-def _is_sparse_series(panel: Panel, events: Any) -> bool:
+def _is_sparse_series(panel: Bars, events: Any) -> bool:
     """Whether `events` is a pandas Series of sides whose index names the times, and not every bar's."""
     if not dependencies.is_pandas_series(events) or events.dtype.kind not in "biuf":
         return False
-    index, of_bars = events.index, panel.origin.index
+    index, of_bars = events.index, panel.caller.index
     if not (index.dtype.kind == "M" or index.nlevels > 1):
         return False
     return len(events) != panel.input_length if of_bars is None else not index.equals(of_bars)
 
 
-def _are_sides(panel: Panel, column: pl.Series) -> bool:
+def _are_sides(panel: Bars, column: pl.Series) -> bool:
     """Numbers are sides, unless the bars are numbered and these cannot be one side a bar."""
     if column.dtype == pl.Boolean or not column.dtype.is_numeric():
         return column.dtype == pl.Boolean
@@ -96,7 +96,7 @@ def _sides(column: pl.Series, what: str) -> Array:
     return sides
 
 
-def _on_bars(panel: Panel, sides: Array | None) -> Events:
+def _on_bars(panel: Bars, sides: Array | None) -> Events:
     """Events on the bars that have a side, or long on all, in the order that the bars came in."""
     rows = None if sides is None else np.flatnonzero(sides != 0)
     positions: Any = slice(None) if rows is None else rows
@@ -106,11 +106,11 @@ def _on_bars(panel: Panel, sides: Array | None) -> Events:
         positions = np.flatnonzero(row_of >= 0)
         rows = row_of[positions]
     side = np.ones(len(panel), np.int32) if sides is None else sides[rows].astype(np.int32)
-    index = None if panel.origin.index is None else panel.origin.index[positions]
+    index = None if panel.caller.index is None else panel.caller.index[positions]
     return Events(None if rows is None else frozen(rows, np.int64), side, panel.keys(rows), index)
 
 
-def _at_times(panel: Panel, table: pl.DataFrame, index: Any, between: Literal["before", "after"]) -> Events:
+def _at_times(panel: Bars, table: pl.DataFrame, index: Any, between: Literal["before", "after"]) -> Events:
     side = np.ones(len(table), np.int32)
     if "side" in table.columns:
         sides = _sides(table["side"], "The events' side")
@@ -134,8 +134,8 @@ def _at_times(panel: Panel, table: pl.DataFrame, index: Any, between: Literal["b
     keys = [_like_bars(times, panel.time).alias("time")]
     if panel.symbols is not None:
         keys.append(panel.symbols[codes])
-    if index is None and panel.origin.index is not None:
-        index = panel.origin.index[rows if panel.input_rows is None else panel.input_rows[rows]]
+    if index is None and panel.caller.index is not None:
+        index = panel.caller.index[rows if panel.input_rows is None else panel.input_rows[rows]]
         index = index.to_flat_index().where(rows >= 0) if (rows < 0).any() else index
     own = {name: table[name] for name in OWN_BARRIERS if name in table.columns}
     return Events(frozen(rows, np.int64), side, pl.DataFrame(keys), index, own)
@@ -145,10 +145,10 @@ def _like_bars(times: pl.Series, like: pl.Series) -> pl.Series:
     """Times in the bars' type, so that they compare with the fills, unless that would round them."""
     if times.dtype == like.dtype:
         return times
-    ticks = ticks_like(times, like, "events")
+    timestamps = timestamps_like(times, like, "events")
     if not like.dtype.is_integer() and np.array_equal(
-        ticks, ticks_like(times, like, "events", round_up=True)
+        timestamps, timestamps_like(times, like, "events", round_up=True)
     ):
-        return from_ticks(ticks, like.dtype)
+        return from_timestamps(timestamps, like.dtype)
     zone = zone_of(like)
     return times.dt.convert_time_zone(zone) if zone and zone_of(times) else times

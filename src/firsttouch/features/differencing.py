@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from firsttouch.bars import Bars
 from firsttouch.compiled import Array, frozen, kernel, share_out, vector_kernel
 from firsttouch.errors import DataError, SettingError, check_choice, check_count, check_number, missing_extra
-from firsttouch.frames import Panel
 from firsttouch.indicators.by_symbol import closes_of
 
 FORMS = ("close", "log", "relative")
@@ -143,13 +143,13 @@ def dickey_fuller(values: Array) -> float:
     return float(statistic) if np.isfinite(statistic) else math.nan
 
 
-def _series(bars: Any, form: str) -> tuple[Panel, Array]:
+def _series(bars: Any, form: str) -> tuple[Bars, Array]:
     check_choice("form", form, FORMS)
     panel = closes_of(bars, positive=form != "close" and _NEEDS_POSITIVE)
     return panel, panel.close if form == "close" else frozen(np.log(panel.close))
 
 
-def _differenced(panel: Panel, series: Array, weights: Array, form: str) -> Array:
+def _differenced(panel: Bars, series: Array, weights: Array, form: str) -> Array:
     if form == "relative":
         weights = np.append(weights[:-1], -weights[:-1].sum())
     values, oldest_first, warm_up = np.empty(len(series)), frozen(weights[::-1]), len(weights) - 1

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from firsttouch.bars import Bars, to_polars
+from firsttouch.bars.as_of import matches_nothing, refuse_rivals, times_of
+from firsttouch.bars.convert import require_columns, to_floats
+from firsttouch.bars.names import plain_name
+from firsttouch.bars.times import are_dates, day_numbers, from_timestamps, to_timestamps, zone_of
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError, check_choice, is_positive
 from firsttouch.features.block import FeatureBlock, picked_block
-from firsttouch.frames import Panel, to_polars
-from firsttouch.frames.as_of import matches_nothing, refuse_rivals, times_of
-from firsttouch.frames.door import require_columns, to_floats
-from firsttouch.frames.names import plain_name
-from firsttouch.frames.times import are_dates, day_numbers, from_ticks, to_ticks, zone_of
 
 _WHAT = "fundamentals"
 _LIFE = "15mo"
@@ -31,13 +31,13 @@ class Screen:
     """The symbols that have no current fundamentals on any of their bars, and so never pass."""
 
 
-def fundamentals_block(panel: Panel, rows: Array, table: Any) -> FeatureBlock:
+def fundamentals_block(panel: Bars, rows: Array, table: Any) -> FeatureBlock:
     """Every column of numbers, from the day after its date until 15 months after it."""
     filings = _Filings.read(panel, table)
     return picked_block(filings.numbers, filings.of_rows[rows])
 
 
-def fundamental_rank(panel: Panel, table: Any, column: str) -> Array:
+def fundamental_rank(panel: Bars, table: Any, column: str) -> Array:
     """One column's value for each row of the panel, as a rank: higher is better, and missing is −inf."""
     filings = _Filings.read(panel, table)
     check_choice("rank", _figure_name(column), filings.numbers)
@@ -45,7 +45,7 @@ def fundamental_rank(panel: Panel, table: Any, column: str) -> Array:
 
 
 def screen(
-    panel: Panel,
+    panel: Bars,
     table: Any,
     *,
     keep: float = 0.6,
@@ -72,7 +72,10 @@ def screen(
     keys = _keys(panel.codes, days)
     field = np.append(keys[1:] != keys[:-1], True)
     field = np.flatnonzero(field if among is None else field & among)
-    field_keys, calendar = keys[field], np.unique(day_numbers(from_ticks(panel.calendar, panel.time.dtype)))
+    field_keys, calendar = (
+        keys[field],
+        np.unique(day_numbers(from_timestamps(panel.calendar, panel.time.dtype))),
+    )
     if len(calendar) < len(panel.calendar):
         following = np.append(calendar[1:], calendar[-1] + 1)[np.searchsorted(calendar, days[field])]
         field_keys = _keys(panel.codes[field], following)
@@ -96,7 +99,7 @@ class _Filings:
     """The filing that each row of the panel knows, or -1."""
 
     @classmethod
-    def read(cls, panel: Panel, data: Any) -> "_Filings":
+    def read(cls, panel: Bars, data: Any) -> "_Filings":
         table = to_polars(data, _WHAT)[0]
         if panel.symbol_count > 1:
             require_columns(table, ("time", "symbol"), _WHAT)
@@ -105,13 +108,13 @@ class _Filings:
             raise DataError("Fundamentals expire after 15 months, so they and the bars need dates as times.")
         if (zone := zone_of(panel.time)) and zone_of(times) and not are_dates(times):
             times = times.dt.convert_time_zone(zone)
-        order = np.lexsort((to_ticks(times), codes))[np.count_nonzero(codes < 0) :]
+        order = np.lexsort((to_timestamps(times), codes))[np.count_nonzero(codes < 0) :]
         if not len(order):
             raise matches_nothing(panel, table, _WHAT)
         filed, times, codes = table[order], times[order], codes[order]
-        refuse_rivals(filed, (np.diff(codes) == 0) & (np.diff(to_ticks(times)) == 0), _WHAT)
+        refuse_rivals(filed, (np.diff(codes) == 0) & (np.diff(to_timestamps(times)) == 0), _WHAT)
         dates = times.dt.date()
-        dated, expires = (_keys(codes, to_ticks(days)) for days in (dates, dates.dt.offset_by(_LIFE)))
+        dated, expires = (_keys(codes, to_timestamps(days)) for days in (dates, dates.dt.offset_by(_LIFE)))
         of_rows = _current(dated, expires, _keys(panel.codes, day_numbers(panel.time)))
         if (of_rows < 0).all():
             raise matches_nothing(panel, table, _WHAT)

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from firsttouch.bars import Bars
+from firsttouch.bars.tape import as_tape
 from firsttouch.compiled import Array, frozen, kernel, share_out, share_out_symbols
-from firsttouch.data.tape import as_tape
 from firsttouch.errors import SettingError, check_choice, check_count, check_positive
-from firsttouch.frames import Panel
 from firsttouch.indicators.dispersion import volatility_of
 
 _ROWS_A_BUCKET = {"bulk": 5, "tick": 50}
@@ -61,7 +61,7 @@ def vpin(bars: Any, bucket_size: float | None = None, buckets: int = 50, *, meth
     return panel.column("vpin", values)
 
 
-def _bulk_pressure(panel: Panel) -> Array:
+def _bulk_pressure(panel: Bars) -> Array:
     volatility, pressure = frozen(volatility_of(panel, method="close")), np.empty(len(panel))
     share_out(lambda *span: _net_shares(panel.close, volatility, pressure, *span), len(panel))
     pressure[panel.starts[:-1]] = np.nan

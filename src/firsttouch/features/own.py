@@ -5,11 +5,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from firsttouch.compiled import Array
-from firsttouch.errors import DataError
-from firsttouch.features.block import FeatureBlock, picked_block
-from firsttouch.frames import Panel, to_polars
-from firsttouch.frames.as_of import (
+from firsttouch.bars import Bars, to_polars
+from firsttouch.bars.as_of import (
     known_from,
     latest_known,
     matches_nothing,
@@ -17,13 +14,16 @@ from firsttouch.frames.as_of import (
     refuse_rivals,
     times_of,
 )
-from firsttouch.frames.door import to_floats
-from firsttouch.frames.times import ticks_like, to_ticks
-from firsttouch.frames.user_functions import call_on_bars, function_name
+from firsttouch.bars.convert import to_floats
+from firsttouch.bars.times import timestamps_like, to_timestamps
+from firsttouch.bars.user_functions import call_on_bars, function_name
+from firsttouch.compiled import Array
+from firsttouch.errors import DataError
+from firsttouch.features.block import FeatureBlock, picked_block
 
 
 def own_block(
-    panel: Panel, rows: Array, features: Any, *, kind: str = "polars", per_symbol: bool = False
+    panel: Bars, rows: Array, features: Any, *, kind: str = "polars", per_symbol: bool = False
 ) -> FeatureBlock:
     """A user's features for some rows of the panel.
 
@@ -42,15 +42,15 @@ def own_block(
         placed = place(panel, table, what)
         return picked_block(_numbers(placed.table, what), latest_known(panel, placed, rows))
     times = times_of(table, what)
-    order = np.argsort(to_ticks(times), kind="stable")
+    order = np.argsort(to_timestamps(times), kind="stable")
     table, times = table[order], times[order]
     columns = _numbers(table, what)
-    refuse_rivals(table, np.diff(to_ticks(times)) == 0, what)
-    known = ticks_like(known_from(panel, times), panel.time, what, round_up=True)
-    if known.min() > panel.ticks.max():
+    refuse_rivals(table, np.diff(to_timestamps(times)) == 0, what)
+    known = timestamps_like(known_from(panel, times), panel.time, what, round_up=True)
+    if known.min() > panel.timestamps.max():
         raise matches_nothing(panel, table, what)
     known = np.minimum.accumulate(known[::-1])[::-1]  # a date gives way to the timed rows of its own day
-    return picked_block(columns, np.searchsorted(known, panel.ticks[rows], "right") - 1)
+    return picked_block(columns, np.searchsorted(known, panel.timestamps[rows], "right") - 1)
 
 
 def _numbers(table: pl.DataFrame, what: str) -> dict[str, Array]:

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from firsttouch.bars import Bars, as_bars
 from firsttouch.compiled import Array, frozen, inline_kernel, kernel, share_out
 from firsttouch.features.block import FeatureBlock
-from firsttouch.frames import Panel, as_panel
 from firsttouch.indicators.by_symbol import in_batches
 from firsttouch.indicators.oscillators import awesome_line, macd_lines, middles, rsi_line
 
@@ -50,14 +50,14 @@ def standard_features(bars: Any) -> Any:
     >>> ft.standard_features(ft.simulate(2, 100)).shape
     (200, 32)
     """
-    panel = as_panel(bars)
+    panel = as_bars(bars)
     names = _names(panel)
     columns = np.empty((len(names), len(panel)), np.float32)
     _fill(panel, np.arange(len(panel)), columns.T)
     return panel.table(dict(zip(names, columns, strict=True)))
 
 
-def standard_block(panel: Panel, rows: Array) -> FeatureBlock:
+def standard_block(panel: Bars, rows: Array) -> FeatureBlock:
     """The standard features of the rows with these numbers, in the order given."""
     names = _names(panel)
     values = np.empty((len(rows), len(names)), np.float32)
@@ -69,11 +69,11 @@ def standard_block(panel: Panel, rows: Array) -> FeatureBlock:
     return FeatureBlock(names, values, np.arange(len(names)) < len(_OF_PRICES))
 
 
-def _names(panel: Panel) -> tuple[str, ...]:
+def _names(panel: Bars) -> tuple[str, ...]:
     return _OF_PRICES if panel.volume is None else _OF_PRICES + _OF_VOLUME
 
 
-def _fill(panel: Panel, rows: Array, values: Array) -> None:
+def _fill(panel: Bars, rows: Array, values: Array) -> None:
     """Write the features of sorted `rows` into `values`, which may be in C or Fortran order."""
     flat = values.ravel("K")
     row_step, column_step = (stride // values.itemsize for stride in values.strides)

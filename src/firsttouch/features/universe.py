@@ -5,18 +5,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from firsttouch.bars import Bars, to_polars
+from firsttouch.bars.as_of import known_from, matches_nothing, times_of
+from firsttouch.bars.convert import require_columns
+from firsttouch.bars.names import plain_name
+from firsttouch.bars.times import as_times, timestamps_like, to_timestamps
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, some
-from firsttouch.frames import Panel, to_polars
-from firsttouch.frames.as_of import known_from, matches_nothing, times_of
-from firsttouch.frames.door import require_columns
-from firsttouch.frames.names import plain_name
-from firsttouch.frames.times import as_times, ticks_like, to_ticks
 
 _WHAT = "universe"
 
 
-def membership(panel: Panel, universe: Any) -> Array:
+def membership(panel: Bars, universe: Any) -> Array:
     """For each row of the panel, whether its symbol was in the universe.
 
     `universe` holds spells (`symbol`, `start`, `end`: both days included, and either may be empty), snapshots
@@ -43,20 +43,18 @@ def membership(panel: Panel, universe: Any) -> Array:
     return members
 
 
-def _first_rows(panel: Panel, codes: Array, times: pl.Series) -> Array:
+def _first_rows(panel: Bars, codes: Array, times: pl.Series) -> Array:
     """Each symbol's first row at or after a time; past its last row if there is none."""
     rows = panel.locate(codes, times, _WHAT, "after")
     return np.where(rows < 0, panel.starts[codes + 1], rows)
 
 
-def _spells(
-    panel: Panel, codes: Array, start: pl.Series | None, end: pl.Series | None
-) -> tuple[Array, Array]:
+def _spells(panel: Bars, codes: Array, start: pl.Series | None, end: pl.Series | None) -> tuple[Array, Array]:
     first, stop = panel.starts[codes], panel.starts[codes + 1]
     start, end = _edge(start, len(codes)), _edge(end, len(codes))
     has_start, has_end = start.is_not_null().to_numpy(), end.is_not_null().to_numpy()
     if (both := np.flatnonzero(has_start & has_end)).size:
-        backward = both[ticks_like(start[both], end[both], _WHAT) > to_ticks(end[both])]
+        backward = both[timestamps_like(start[both], end[both], _WHAT) > to_timestamps(end[both])]
         if len(backward):
             raise DataError(f"Row {backward[0]} of {_WHAT} ends before it starts. Mend or drop that row.")
     if has_start.any():
@@ -79,10 +77,10 @@ def _edge(column: pl.Series | None, count: int) -> pl.Series:
     return column if column.is_null().all() else as_times(column, f"The {column.name} of {_WHAT}")
 
 
-def _snapshots(panel: Panel, codes: Array, times: pl.Series) -> tuple[Array, Array]:
+def _snapshots(panel: Bars, codes: Array, times: pl.Series) -> tuple[Array, Array]:
     known = known_from(panel, times)
     moments = known.unique().sort()
-    following = np.searchsorted(to_ticks(moments), to_ticks(known), "right")
+    following = np.searchsorted(to_timestamps(moments), to_timestamps(known), "right")
     replaced = following < len(moments)
     stop = panel.starts[codes + 1]
     stop[replaced] = _first_rows(panel, codes[replaced], moments.gather(following[replaced]))

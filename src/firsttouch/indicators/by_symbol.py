@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from firsttouch.bars import Bars, as_bars
 from firsttouch.compiled import Array, frozen, in_threads, share_out_symbols
 from firsttouch.errors import check_count
-from firsttouch.frames import Panel, as_panel
 
 _BATCH = 32_768
 
 
-def closes_of(bars: Any, *others: str, positive: bool | str = False) -> Panel:
-    """The bars as a Panel that has the closes and the `others` only."""
-    return as_panel(bars, positive=positive, columns=("time", "symbol", "close", "adj_close", *others))
+def closes_of(bars: Any, *others: str, positive: bool | str = False) -> Bars:
+    """The bars as a Bars that has the closes and the `others` only."""
+    return as_bars(bars, positive=positive, columns=("time", "symbol", "close", "adj_close", *others))
 
 
 def check_period(name: str, period: object, least: int = 1) -> int:

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from firsttouch.bars import Bars
 from firsttouch.compiled import Array, kernel
 from firsttouch.errors import DataError, check_choice
-from firsttouch.frames import Panel
 from firsttouch.indicators.by_symbol import check_period, closes_of, run_by_symbol
 
 _PARKINSON = 1 / (4 * float(np.log(2)))
@@ -44,7 +44,7 @@ def volatility(bars: Any, span: int = 20, *, method: str | None = None, unit: st
     return panel.column("volatility", volatility_of(panel, span, method=method, unit=unit))
 
 
-def volatility_of(panel: Panel, span: int = 20, *, method: str | None = None, unit: str = "return") -> Array:
+def volatility_of(panel: Bars, span: int = 20, *, method: str | None = None, unit: str = "return") -> Array:
     """`volatility` as an array in the panel's order, with NaN in the warm-up."""
     span, relative = check_period("span", span, 2), unit == "return"
     if method is not None:

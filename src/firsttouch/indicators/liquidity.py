@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from firsttouch.bars import as_bars
 from firsttouch.compiled import Array, share_out_symbols
-from firsttouch.frames import as_panel
 from firsttouch.indicators.averages import rolling_mean
 
 _PERIOD = 20
@@ -27,7 +27,7 @@ def traded_value(bars: Any) -> Array:
     >>> ft.indicators.traded_value({"close": [10, 20], "volume": [1, 2]}).tolist()
     [10.0, 25.0]
     """
-    panel = as_panel(bars, positive=False)
+    panel = as_bars(bars, positive=False)
     if panel.volume is None:
         means = np.zeros(len(panel))
     else:

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from firsttouch.bars import Bars
 from firsttouch.compiled import Array, kernel
 from firsttouch.errors import SettingError
-from firsttouch.frames import Panel
 from firsttouch.indicators.averages import rolling_mean
 from firsttouch.indicators.by_symbol import check_period, closes_of, run_by_symbol
 
@@ -93,7 +93,7 @@ def check_fast_and_slow(fast: object, slow: object, prefix: str = "") -> tuple[i
     return periods
 
 
-def middles(panel: Panel, rows: slice = slice(None)) -> Array:
+def middles(panel: Bars, rows: slice = slice(None)) -> Array:
     """The middle of each bar's range, or its close."""
     if panel.high is None or panel.low is None:
         return panel.close[rows]

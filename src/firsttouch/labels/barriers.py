@@ -6,12 +6,12 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
+from firsttouch.bars import Bars, as_bars
+from firsttouch.bars.names import PRICES
+from firsttouch.bars.times import timestamps_like
 from firsttouch.compiled import Array, frozen, share_out
 from firsttouch.errors import SettingError, check_choice
 from firsttouch.events.placing import Events, place_events
-from firsttouch.frames import Panel, as_panel
-from firsttouch.frames.names import PRICES
-from firsttouch.frames.times import ticks_like
 from firsttouch.labels.blocks import block_extremes
 from firsttouch.labels.delisting import find_stretches
 from firsttouch.labels.engine import NO_TICK, BarArrays, EventArrays, FillRules, Outcomes, follow_trades
@@ -84,7 +84,7 @@ def triple_barrier(
 class Labelling:
     """Checked bars, the events placed on them, and how trades fill."""
 
-    panel: Panel
+    panel: Bars
     events: Events
     stretches: Array
     rules: FillRules
@@ -126,19 +126,21 @@ def prepare_labelling(bars: Any, events: Any, entry: str | None, unit: str, adju
     return Labelling(panel, _without_delisted(placed, panel, stretches), stretches, rules)
 
 
-def price_panel(bars: Any, unit: str, adjust: bool) -> Panel:
+def price_panel(bars: Any, unit: str, adjust: bool) -> Bars:
     """The bars as the engine reads them."""
     columns = ("time", "symbol", *PRICES, "adj_close")
-    return as_panel(bars, adjust=adjust, positive=unit != "price" and _NEEDS_POSITIVE, columns=columns)
+    return as_bars(bars, adjust=adjust, positive=unit != "price" and _NEEDS_POSITIVE, columns=columns)
 
 
-def _follow(panel: Panel, stretches: Array, orders: EventArrays, rules: FillRules, exits: Any) -> Outcomes:
+def _follow(panel: Bars, stretches: Array, orders: EventArrays, rules: FillRules, exits: Any) -> Outcomes:
     opens, high, low, close = (getattr(panel, name if rules.full_bars else "close") for name in PRICES)
     count = len(orders.side)
     longest = min(int(orders.horizon.max(initial=0)), len(panel))
     leaps = longest > 48 and count * longest > 2 * len(panel)
     blocks = block_extremes(high, low) if leaps else frozen([])
-    market = BarArrays(panel.ticks, opens, high, low, close, blocks, stretches, *signal_rows(exits, panel))
+    market = BarArrays(
+        panel.timestamps, opens, high, low, close, blocks, stretches, *signal_rows(exits, panel)
+    )
     outcomes = empty_outcomes(count, with_signals=exits is not None)
 
     def follow(first: int, stop: int) -> None:
@@ -148,7 +150,7 @@ def _follow(panel: Panel, stretches: Array, orders: EventArrays, rules: FillRule
     return outcomes
 
 
-def _without_delisted(events: Events, panel: Panel, stretches: Array) -> Events:
+def _without_delisted(events: Events, panel: Bars, stretches: Array) -> Events:
     """An event that comes once its symbol is delisted does not belong to the last bar before the gap."""
     gone = stretches[2] != NO_TICK
     if events.rows is None or not gone.any():
@@ -156,7 +158,9 @@ def _without_delisted(events: Events, panel: Panel, stretches: Array) -> Events:
     last_rows, known_at = stretches[0][gone] - 1, stretches[2][gone]
     near = np.flatnonzero(np.isin(events.rows, last_rows))
     times: pl.Series = events.keys["time"].gather(near)
-    late = ticks_like(times, panel.time, "events") > known_at[np.searchsorted(last_rows, events.rows[near])]
+    late = (
+        timestamps_like(times, panel.time, "events") > known_at[np.searchsorted(last_rows, events.rows[near])]
+    )
     if not late.any():
         return events
     rows = events.rows.copy()

@@ -21,7 +21,7 @@ at = np.uint64
 class BarArrays(NamedTuple):
     """The bars. With closes only, `open`, `high` and `low` are the closes."""
 
-    ticks: Array
+    timestamps: Array
     open: Array
     high: Array
     low: Array
@@ -127,7 +127,7 @@ def follow_trades(
     market: BarArrays, orders: EventArrays, rules: FillRules, out: Outcomes, first: int, stop: int
 ) -> None:
     """Fill in the outcomes of the events from `first` up to `stop`."""
-    ticks, opens, high, low, close, blocks, stretches, long_exits, short_exits = market
+    timestamps, opens, high, low, close, blocks, stretches, long_exits, short_exits = market
     rows, sides, profits, stops, trails, horizons = orders
     full_bars, enter_next, in_price, sign_at_expiry, rounding = rules
     bar, held, entry_time, entry_price, exit_time, exit_price, barriers, labels = out[:8]
@@ -152,14 +152,14 @@ def follow_trades(
             last_row = stretch_stops[at(stretch)] - 1
         entry_row = row + enter_next
         entry = fill = highest = lowest = np.nan
-        entry_tick = exit_tick = signal_tick = NO_TICK
+        entry_timestamp = exit_timestamp = signal_timestamp = NO_TICK
         barrier, exit_row, both = OPEN, row, False
 
         if not (row >= 0 and profit > 0 and loss > 0 and trail > 0 and horizon > 0):
             barrier = SKIPPED
         elif entry_row <= last_row:
             entry = opens[at(entry_row)] if enter_next else close[at(row)]
-            entry_tick = ticks[at(entry_row)]
+            entry_timestamp = timestamps[at(entry_row)]
             signal_row = FOREVER
             if len(signal_time):
                 signals = long_exits if side > 0 else short_exits
@@ -241,15 +241,15 @@ def follow_trades(
             elif exit_row == row + horizon:
                 barrier, fill = TIME, close[at(exit_row)]
             elif exit_row == signal_row:
-                signal_tick = ticks[at(exit_row)]
+                signal_timestamp = timestamps[at(exit_row)]
                 if exit_row + enter_next <= last_row:
                     exit_row += enter_next
                     barrier, fill = SIGNAL, opens[at(exit_row)] if enter_next else close[at(exit_row)]
 
         if barrier < DELISTED:
-            exit_tick = ticks[at(exit_row)]
+            exit_timestamp = timestamps[at(exit_row)]
         elif barrier == OPEN and delisted_at[at(stretch)] != NO_TICK:
-            barrier, exit_tick = DELISTED, delisted_at[at(stretch)]
+            barrier, exit_timestamp = DELISTED, delisted_at[at(stretch)]
             fill = close[at(last_row)] if entry_row <= last_row else np.nan
         if barrier < DELISTED:
             highest, lowest = max(highest, fill), min(lowest, fill)
@@ -257,12 +257,12 @@ def follow_trades(
         signed = (barrier <= TRAIL) | sign_at_expiry
         bar[here] = row - symbol_starts[at(stretch)]
         held[here] = exit_row - row
-        entry_time[here], entry_price[here] = entry_tick, entry
-        exit_time[here], exit_price[here] = exit_tick, fill
+        entry_time[here], entry_price[here] = entry_timestamp, entry
+        exit_time[here], exit_price[here] = exit_timestamp, fill
         barriers[here], ambiguous[here], returns[here] = barrier, both, gain
         sign = (np.int32(gain > 0) - np.int32(gain < 0)) * signed
         labels[here] = 1 - 2 * barrier if barrier <= STOP else sign
         favorable[here] = _gain(entry, highest if side > 0 else lowest, side, in_price)
         adverse[here] = _gain(entry, lowest if side > 0 else highest, side, in_price)
         if len(signal_time):
-            signal_time[here] = signal_tick
+            signal_time[here] = signal_timestamp

@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from firsttouch.bars import Bars
 from firsttouch.errors import SettingError
 from firsttouch.events.placing import Events
-from firsttouch.frames import Panel
 from firsttouch.labels.barriers import prepare_labelling
 from firsttouch.labels.outcomes import beats
 from firsttouch.labels.table import trades_table
@@ -49,7 +49,7 @@ def fixed_horizon(
     return trades_table(labelling.panel, labelling.events, outcomes, with_signals=False)
 
 
-def _thresholds(threshold: Any, panel: Panel, events: Events) -> Any:
+def _thresholds(threshold: Any, panel: Bars, events: Events) -> Any:
     if not is_single(threshold):
         return event_widths("threshold", threshold, panel, events)
     if not isinstance(threshold, Real) or not float(threshold) >= 0:

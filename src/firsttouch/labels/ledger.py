@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from firsttouch.bars import Bars, as_bars, to_polars
+from firsttouch.bars.convert import require_columns, to_floats
+from firsttouch.bars.names import plain_name
+from firsttouch.bars.times import are_dates, as_times, from_timestamps, timestamps_like
 from firsttouch.compiled import Array
-from firsttouch.data.words import side_of
 from firsttouch.errors import DataError, some
-from firsttouch.frames import Panel, as_panel, to_polars
-from firsttouch.frames.door import require_columns, to_floats
-from firsttouch.frames.names import plain_name
-from firsttouch.frames.times import are_dates, as_times, from_ticks, ticks_like
+from firsttouch.io.words import side_of
 from firsttouch.labels.engine import Outcomes
 from firsttouch.labels.fills import round_trips
 from firsttouch.labels.table import BARRIER_TYPE
@@ -56,17 +56,17 @@ def from_ledger(ledger: Any, bars: Any = None, *, adjust: bool = True) -> Any:
     (101.0, 105.0, 80.0)
     """
     if isinstance(ledger, str | os.PathLike):
-        from firsttouch.data import read_table
+        from firsttouch.io import read_table
 
         ledger = read_table(ledger)
-    given, origin = to_polars(ledger, "ledger", {one for names in _NAMES.values() for one in names})
+    given, caller = to_polars(ledger, "ledger", {one for names in _NAMES.values() for one in names})
     own = {plain_name(name): name for name in given.columns}
     found = {name: [own[one] for one in names if one in own] for name, names in _NAMES.items()}
     table = pl.DataFrame([given[names[0]].alias(name) for name, names in found.items() if names])
     is_trades = "entry_time" in table.columns
     trips = _from_trades(table) if is_trades else _from_fills(table)
-    panel = None if bars is None else as_panel(bars, adjust=adjust, positive=False)
-    return origin.table(_as_trades(trips, panel, adjust), slice(None) if is_trades else None)
+    panel = None if bars is None else as_bars(bars, adjust=adjust, positive=False)
+    return caller.table(_as_trades(trips, panel, adjust), slice(None) if is_trades else None)
 
 
 def _numbers(table: pl.DataFrame, name: str, default: float | None = None) -> Array:
@@ -144,7 +144,7 @@ def _from_trades(table: pl.DataFrame) -> pl.DataFrame:
     return trips
 
 
-def _as_trades(trips: pl.DataFrame, panel: Panel | None, adjust: bool) -> pl.DataFrame:
+def _as_trades(trips: pl.DataFrame, panel: Bars | None, adjust: bool) -> pl.DataFrame:
     if (free := trips["entry_price"] <= 0).any():
         when = trips["entry_time"].filter(free)[0]
         raise DataError(f"The ledger enters at a price of 0 or less at {when}, which has no return. Drop it.")
@@ -171,7 +171,7 @@ def _as_trades(trips: pl.DataFrame, panel: Panel | None, adjust: bool) -> pl.Dat
     return trades.select(*keys, *Outcomes._fields, "quantity", "fee", "realized_profit")
 
 
-def _on_bars(trades: pl.DataFrame, panel: Panel, adjust: bool) -> pl.DataFrame:
+def _on_bars(trades: pl.DataFrame, panel: Bars, adjust: bool) -> pl.DataFrame:
     if panel.symbols is None and "symbol" in trades.columns and trades["symbol"].n_unique() == 1:
         trades = trades.drop("symbol")
     codes = panel.codes_of(trades, "the ledger")
@@ -188,7 +188,7 @@ def _on_bars(trades: pl.DataFrame, panel: Panel, adjust: bool) -> pl.DataFrame:
     during = panel.locate(codes, entry, "the ledger", "before")
     # A bar's time may be its start, so it is known to be over only once the next has begun.
     rows = during - 1
-    own_time = from_ticks(ticks_like(entry, panel.time, "the ledger"), panel.time.dtype)
+    own_time = from_timestamps(timestamps_like(entry, panel.time, "the ledger"), panel.time.dtype)
     found = rows >= firsts
     if not found.any():
         raise DataError("No trade of the ledger has a bar before its entry. Give bars that start earlier.")

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from firsttouch.bars import to_polars
+from firsttouch.bars.convert import require_columns, to_floats
 from firsttouch.compiled import Array
 from firsttouch.errors import SettingError, check_choice
-from firsttouch.frames import to_polars
-from firsttouch.frames.door import require_columns, to_floats
 from firsttouch.labels.engine import BARRIERS, OPEN
 
 # 103 / 100 - 1 is a hair above 0.03 in floating point, and is no return above 3%.
@@ -39,7 +39,7 @@ def meta_labels(
     if (min_return != 0) + (top is not None) + (barrier is not None) > 1:
         raise SettingError("min_return, top and barrier are three rules for one label. Give one of them.")
     needed: Collection[str] = ("realized_return",) if barrier is None else ("realized_return", "barrier")
-    table, origin = to_polars(trades, "trades", needed)
+    table, caller = to_polars(trades, "trades", needed)
     require_columns(table, needed, "trades")
     returns = to_floats(table["realized_return"], "realized_return")
     if barrier is None:
@@ -48,7 +48,7 @@ def meta_labels(
         check_choice("barrier", barrier, BARRIERS[:OPEN])
         won = (table["barrier"].cast(pl.String) == barrier).fill_null(False).to_numpy()
     labels = pl.Series("meta_label", won.astype(np.int32))
-    return origin.column(labels.set(pl.Series(np.isnan(returns)), None))
+    return caller.column(labels.set(pl.Series(np.isnan(returns)), None))
 
 
 def return_cutoff(returns: Array, *, min_return: float = 0.0, top: float | None = None) -> float:

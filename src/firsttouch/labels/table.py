@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from firsttouch.bars import Bars
+from firsttouch.bars.columns import Column
 from firsttouch.events.placing import Events
-from firsttouch.frames import Panel
-from firsttouch.frames.columns import Column
 from firsttouch.labels.engine import BARRIERS, NO_TICK, Outcomes
 
 BARRIER_TYPE = pl.Enum(BARRIERS)
@@ -26,7 +26,7 @@ def empty_outcomes(count: int, *, with_signals: bool) -> Outcomes:
     )
 
 
-def trades_table(panel: Panel, events: Events, outcomes: Outcomes, *, with_signals: bool) -> Any:
+def trades_table(panel: Bars, events: Events, outcomes: Outcomes, *, with_signals: bool) -> Any:
     """The outcomes as the kind of table that the bars came in."""
     columns: dict[str, Any] = {**events.keys.to_dict(), "side": events.side, **outcomes._asdict()}
     if not with_signals:
@@ -37,4 +37,4 @@ def trades_table(panel: Panel, events: Events, outcomes: Outcomes, *, with_signa
     columns["bar"] = Column(outcomes.bar, pl.Int64(), None if events.rows is None else events.rows >= 0)
     columns["barrier"] = Column(outcomes.barrier, BARRIER_TYPE)
     columns["label"] = Column(outcomes.label, pl.Int32(), ~np.isnan(outcomes.realized_return))
-    return panel.origin.assemble(columns, events.index)
+    return panel.caller.assemble(columns, events.index)

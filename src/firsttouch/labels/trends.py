@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from firsttouch.bars.columns import Column
 from firsttouch.compiled import Array, frozen, kernel, share_out
 from firsttouch.errors import SettingError, check_count
 from firsttouch.events.placing import place_events
-from firsttouch.frames.columns import Column
 from firsttouch.indicators.by_symbol import check_period, closes_of
 from firsttouch.labels.engine import NO_TICK, OPEN, SKIPPED, TIME
 from firsttouch.labels.table import BARRIER_TYPE
@@ -55,7 +55,7 @@ def trend_scanning(
     bar, held, exit_time, trend_end = (np.empty(count, np.int64) for _ in range(4))
     barrier, label, window = np.empty(count, np.uint8), np.empty(count, np.int32), np.empty(count, np.int32)
     t_value, change = np.empty(count), np.empty(count)
-    given = (panel.starts, panel.ticks, panel.close, rows, shortest, longest, float(min_t))
+    given = (panel.starts, panel.timestamps, panel.close, rows, shortest, longest, float(min_t))
     answers = (bar, held, exit_time, barrier, label, t_value, window, trend_end, change)
     share_out(lambda first, stop: _scan(*given, *answers, first, stop), count, 400_000 // longest)
     closed = barrier == TIME
@@ -71,7 +71,7 @@ def trend_scanning(
         "trend_end": Column(trend_end, panel.time.dtype, closed),
         "realized_return": change,
     }
-    return panel.origin.assemble(columns, placed.index)
+    return panel.caller.assemble(columns, placed.index)
 
 
 @kernel
@@ -98,7 +98,7 @@ def _clearest_trend(close: Array, row: int, shortest: int, longest: int) -> tupl
 @kernel
 def _scan(
     starts: Array,
-    ticks: Array,
+    timestamps: Array,
     close: Array,
     rows: Array,
     shortest: int,
@@ -136,5 +136,5 @@ def _scan(
             t, size = _clearest_trend(close, row, shortest, longest)
             barrier[event], t_value[event], window[event] = TIME, t, size
             label[event] = ((t > 0) - (t < 0)) * (abs(t) >= min_t)
-            exit_time[event], trend_end[event] = ticks[row + longest - 1], ticks[row + size - 1]
+            exit_time[event], trend_end[event] = timestamps[row + longest - 1], timestamps[row + size - 1]
             change[event] = close[row + size - 1] / close[row] - 1 if close[row] > 0 else np.nan

@@ -8,23 +8,23 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from firsttouch.compiled import Array, frozen
-from firsttouch.errors import DataError, SettingError, check_choice
-from firsttouch.events.placing import Events
-from firsttouch.frames import Panel
-from firsttouch.frames.columns import filled
-from firsttouch.frames.door import to_floats
-from firsttouch.frames.times import (
+from firsttouch.bars import Bars
+from firsttouch.bars.columns import filled
+from firsttouch.bars.convert import to_floats
+from firsttouch.bars.times import (
     are_dates,
     in_zone,
     is_duration,
     nanoseconds,
+    resolution_of,
     show_time,
-    tick_length,
-    to_ticks,
+    to_timestamps,
     wall_clock,
     zone_of,
 )
+from firsttouch.compiled import Array, frozen
+from firsttouch.errors import DataError, SettingError, check_choice
+from firsttouch.events.placing import Events
 from firsttouch.labels.engine import FOREVER
 
 
@@ -33,7 +33,7 @@ def is_single(value: Any) -> bool:
     return isinstance(value, str) or not hasattr(value, "__len__")
 
 
-def event_widths(name: str, width: Any, panel: Panel, events: Events) -> Array:
+def event_widths(name: str, width: Any, panel: Bars, events: Events) -> Array:
     """One width for each event, or one for all. Infinity switches the barrier off."""
     if name not in events.own and is_single(width):
         if width is None:
@@ -47,7 +47,7 @@ def event_widths(name: str, width: Any, panel: Panel, events: Events) -> Array:
     return frozen(_not_negative(name, to_floats(_per_event(name, width, panel, events), name), events))
 
 
-def event_horizons(horizon: Any, panel: Panel, events: Events) -> Array:
+def event_horizons(horizon: Any, panel: Bars, events: Events) -> Array:
     """The bars from each event to its vertical barrier, or one count for all; 0 where it is missing."""
     if "horizon" in events.own or not is_single(horizon):
         column = _per_event("horizon", horizon, panel, events)
@@ -85,7 +85,7 @@ def event_horizons(horizon: Any, panel: Panel, events: Events) -> Array:
     )
 
 
-def signal_rows(exits: Any, panel: Panel) -> tuple[Array, Array]:
+def signal_rows(exits: Any, panel: Bars) -> tuple[Array, Array]:
     """The rows on which longs, and shorts, are told to leave. Each list ends in FOREVER."""
     if isinstance(exits, Mapping):
         for key in exits:
@@ -98,7 +98,7 @@ def signal_rows(exits: Any, panel: Panel) -> tuple[Array, Array]:
     return rows, rows
 
 
-def _true_rows(exits: Any, panel: Panel) -> Array:
+def _true_rows(exits: Any, panel: Bars) -> Array:
     if exits is None:
         return frozen([FOREVER], np.int64)
     if is_single(exits):
@@ -114,7 +114,7 @@ def _true_rows(exits: Any, panel: Panel) -> Array:
     return frozen(np.append(np.flatnonzero(flags), FOREVER), np.int64)
 
 
-def _per_event(name: str, values: Any, panel: Panel, events: Events) -> pl.Series:
+def _per_event(name: str, values: Any, panel: Bars, events: Events) -> pl.Series:
     if name in events.own:
         return events.own[name]
     column = panel.per_bar(values, name)
@@ -136,19 +136,19 @@ def _in_days(duration: Any) -> bool:
     return isinstance(duration, str) and bool(re.fullmatch(r"(\s*\d+\s*[dDwW][a-z]*)+\s*", duration))
 
 
-def _bars_until(lengths: Array, in_days: bool, panel: Panel, events: Events) -> Array:
+def _bars_until(lengths: Array, in_days: bool, panel: Bars, events: Events) -> Array:
     """The bars from each event to the first bar that is `lengths` nanoseconds later, or more."""
     times = events.keys["time"]
-    tick = tick_length(times.dtype)
-    if tick is None:
+    resolution = resolution_of(times.dtype)
+    if resolution is None:
         raise SettingError("horizon is a duration, but the bars have no dates. Give a number of bars.")
     # Days follow the local calendar, or a change to summer time would push the exit a bar on.
     zone = (
         zone_of(times) if zone_of(times) not in (None, "UTC") and (in_days or are_dates(panel.time)) else None
     )
     clock = wall_clock(times) if zone else times
-    ticks, steps = to_ticks(clock), -(-lengths // tick)
-    due = pl.Series(np.minimum(ticks, np.iinfo(np.int64).max - steps) + steps).cast(clock.dtype)
+    timestamps, steps = to_timestamps(clock), -(-lengths // resolution)
+    due = pl.Series(np.minimum(timestamps, np.iinfo(np.int64).max - steps) + steps).cast(clock.dtype)
     rows = np.arange(len(panel)) if events.rows is None else events.rows
     codes = panel.codes if events.rows is None else np.searchsorted(panel.starts, rows, "right") - 1
     ends = panel.locate(codes, in_zone(due, zone) if zone else due, "events", "after")

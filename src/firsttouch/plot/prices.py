@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from firsttouch.bars import Bars, to_polars
+from firsttouch.bars.convert import require_columns, to_floats
 from firsttouch.errors import DataError, SettingError, check_choice, some
-from firsttouch.frames import Panel, to_polars
-from firsttouch.frames.door import require_columns, to_floats
 from firsttouch.labels import barrier_level
 from firsttouch.labels.barriers import price_panel
 from firsttouch.labels.widths import is_single
@@ -147,7 +147,7 @@ def _trades(trades: Any, needed: tuple[str, ...]) -> pl.DataFrame:
     return table.fill_nan(None)
 
 
-def _event_rows(panel: Panel, table: pl.DataFrame) -> Any:
+def _event_rows(panel: Bars, table: pl.DataFrame) -> Any:
     codes = panel.codes_of(table, "trades")
     rows = panel.starts[codes] + table["bar"].cast(pl.Int64).to_numpy()
     if (codes < 0).any() or (rows >= panel.starts[codes + 1]).any():
@@ -155,13 +155,13 @@ def _event_rows(panel: Panel, table: pl.DataFrame) -> Any:
     return rows
 
 
-def _width_at(name: str, width: Any, panel: Panel, row: int) -> float | None:
+def _width_at(name: str, width: Any, panel: Bars, row: int) -> float | None:
     if width is not None and not is_single(width):
         width = to_floats(panel.per_bar(width, name), name)[row]
     return float(width) if width is not None and np.isfinite(width) else None
 
 
-def _draw_prices(figure: Any, panel: Panel, shown: slice) -> None:
+def _draw_prices(figure: Any, panel: Bars, shown: slice) -> None:
     x = axis_times(panel.time[shown])
     if panel.open is None:
         figure.add_scatter(x=x, y=panel.close[shown], mode="lines+markers", name="close", line_color=GREY)

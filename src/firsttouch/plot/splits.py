@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from firsttouch.frames import to_polars
-from firsttouch.frames.door import require_columns
-from firsttouch.frames.times import as_times, to_ticks
+from firsttouch.bars import to_polars
+from firsttouch.bars.convert import require_columns
+from firsttouch.bars.times import as_times, to_timestamps
 from firsttouch.plot.style import BLUE, GRID, ORANGE, axis_times, new_figure
 
 
@@ -24,7 +24,7 @@ def folds(splitter: Any, trades: Any) -> Any:
     table, _ = to_polars(trades, "trades", ("time",))
     require_columns(table, ["time"], "trades")
     times = as_times(table["time"], "The trades' time")
-    _, firsts, moments = np.unique(to_ticks(times), return_index=True, return_inverse=True)
+    _, firsts, moments = np.unique(to_timestamps(times), return_index=True, return_inverse=True)
     parts = (("left out", GRID), ("train", BLUE), ("test", ORANGE))
     lines: list[tuple[list[Any], list[Any]]] = [([], []) for _ in parts]
     for number, (train, test) in enumerate(splitter.split(np.empty((len(times), 0))), 1):

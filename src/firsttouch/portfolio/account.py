@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from firsttouch.bars.times import NEVER
 from firsttouch.compiled import Array, borrowing_kernel, inline_kernel
-from firsttouch.frames.times import NEVER
 from firsttouch.portfolio.records import Books, Prices, Terms, TradeArrays
 
 
@@ -36,8 +36,8 @@ def run_closes(
             if _value(prices, books, step) <= 0:
                 account.ruin_step = step
                 for place in range(account.held):
-                    book[place].entry_tick = NEVER
-                    book[place].exit_tick = prices.calendar[step]
+                    book[place].entry_timestamp = NEVER
+                    book[place].exit_timestamp = prices.calendar[step]
                     book[place].exit_price = prices.close[book[place].row]
             else:
                 decide(prices, trades, size, rank, terms, books, step)
@@ -45,7 +45,7 @@ def run_closes(
                     return step
         fills_now = account.ruin_step == step
         for place in range(account.held - account.new, account.held):
-            fills_now |= min(book[place].entry_tick, book[place].exit_tick) <= prices.calendar[step]
+            fills_now |= min(book[place].entry_timestamp, book[place].exit_timestamp) <= prices.calendar[step]
         account.new = 0
         if fills_now:
             _settle(prices, terms, books, step, 0.0)
@@ -79,20 +79,20 @@ def _settle(prices: Prices, terms: Terms, books: Books, step: int, years: float)
                 borrow = -position.quantity * prices.close[position.row] * terms.borrow_rate * years
                 account.cash -= borrow
                 position.exit_fee += borrow
-            if position.exit_tick <= now:
+            if position.exit_timestamp <= now:
                 _leave(account, position, terms, step)
     kept = 0
     for place in range(account.held):
         position = book[place]
-        if position.entry_step < 0 and position.entry_tick <= now:
+        if position.entry_step < 0 and position.entry_timestamp <= now:
             position.entry_price *= 1 + terms.slippage * np.sign(position.quantity)
             position.entry_fee = _fee(position.quantity, position.entry_price, terms)
             position.entry_step, position.entry_order = step, account.orders
             account.cash -= position.quantity * position.entry_price + position.entry_fee
             account.orders += 1
-            if position.exit_tick <= now:
+            if position.exit_timestamp <= now:
                 _leave(account, position, terms, step)
-        if position.exit_tick <= now:
+        if position.exit_timestamp <= now:
             books.in_book[position.symbol] = False
             if position.entry_step >= 0:
                 books.closed[account.closed] = position
@@ -130,7 +130,7 @@ def decide(
     free_slots, free_cash = terms.slots, equity
     for place in range(account.held):
         position = book[place]
-        if position.entry_step < 0 or position.signal_tick > prices.calendar[step]:
+        if position.entry_step < 0 or position.signal_timestamp > prices.calendar[step]:
             free_slots -= 1
             free_cash -= abs(position.quantity) * prices.close[position.row]
     if free_slots <= 0:
@@ -166,9 +166,12 @@ def decide(
 @inline_kernel
 def _order(position: Any, trades: TradeArrays, trade: int, quantity: float) -> None:
     position.trade, position.symbol, position.row = trade, trades.symbol[trade], trades.row[trade]
-    position.quantity, position.signal_tick = quantity * trades.side[trade], trades.signal_tick[trade]
-    position.entry_tick, position.entry_price = trades.entry_tick[trade], trades.entry_price[trade]
-    position.exit_tick, position.exit_price = trades.exit_tick[trade], trades.exit_price[trade]
+    position.quantity, position.signal_timestamp = (
+        quantity * trades.side[trade],
+        trades.signal_timestamp[trade],
+    )
+    position.entry_timestamp, position.entry_price = trades.entry_timestamp[trade], trades.entry_price[trade]
+    position.exit_timestamp, position.exit_price = trades.exit_timestamp[trade], trades.exit_price[trade]
     position.entry_step = position.exit_step = position.entry_order = position.exit_order = -1
     position.entry_fee = position.exit_fee = 0.0
 

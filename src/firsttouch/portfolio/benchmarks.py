@@ -6,10 +6,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from firsttouch.bars import Bars, as_bars
+from firsttouch.bars.times import (
+    DAY,
+    are_dates,
+    day_numbers,
+    resolution_of,
+    show_time,
+    timestamps_like,
+    to_timestamps,
+)
 from firsttouch.compiled import Array, kernel
 from firsttouch.errors import DataError, some
-from firsttouch.frames import Panel, as_panel
-from firsttouch.frames.times import DAY, are_dates, day_numbers, show_time, tick_length, ticks_like, to_ticks
 
 # Two exchanges' holidays can leave this many days between their first bars, or their last.
 _HOLIDAY_DAYS = 4
@@ -30,7 +38,7 @@ class Benchmark:
         return np.asarray(self.growth[1:] / self.growth[:-1] - 1)
 
 
-def equal_weight_benchmark(panel: Panel, steps: Array, count: int) -> Benchmark:
+def equal_weight_benchmark(panel: Bars, steps: Array, count: int) -> Benchmark:
     """Equal parts of every listed symbol, rebalanced at each close, without costs."""
     sums = np.zeros(count)
     _add_returns(panel.close, steps, panel.starts, sums)
@@ -51,18 +59,22 @@ def _add_returns(close: Array, steps: Array, starts: Array, sums: Array) -> None
 def aligned_benchmark(bars: Any, times: pl.Series, adjust: bool) -> Benchmark:
     """One symbol's last known close at each of `times`. A date's close is known at that day's end."""
     try:
-        panel = as_panel(bars, adjust=adjust)
+        panel = as_bars(bars, adjust=adjust)
     except DataError as error:
         raise DataError(f"In the benchmark: {error}") from None
     if panel.symbols is not None and panel.symbol_count > 1:
         raise DataError(f"The benchmark has several symbols ({some(panel.symbols)}). Pass one of them.")
-    tick = tick_length(times.dtype)
-    if tick is not None and not panel.time.dtype.is_integer() and (are_dates(times) or are_dates(panel.time)):
+    resolution = resolution_of(times.dtype)
+    if (
+        resolution is not None
+        and not panel.time.dtype.is_integer()
+        and (are_dates(times) or are_dates(panel.time))
+    ):
         own, wanted, day = day_numbers(panel.time), day_numbers(times), 1
         known = wanted - np.append(wanted[1:] == wanted[:-1], False)
     else:
-        own, wanted = ticks_like(panel.time, times, "the benchmark", round_up=True), to_ticks(times)
-        known, day = wanted, DAY // tick if tick else 0
+        own, wanted = timestamps_like(panel.time, times, "the benchmark", round_up=True), to_timestamps(times)
+        known, day = wanted, DAY // resolution if resolution else 0
     slack = min(_HOLIDAY_DAYS * day, (wanted[-1] - wanted[0]) // 10)
     if own[0] > wanted[0] + slack or own[-1] < wanted[-1] - slack:
         raise DataError(

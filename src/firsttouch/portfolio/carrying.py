@@ -27,7 +27,14 @@ def carry_on(
     """
     arrays, picked = trades.arrays, holdings["trade"].to_numpy()
     book = np.zeros(len(holdings), POSITION)
-    for name in ("symbol", "entry_tick", "entry_price", "exit_tick", "exit_price", "signal_tick"):
+    for name in (
+        "symbol",
+        "entry_timestamp",
+        "entry_price",
+        "exit_timestamp",
+        "exit_price",
+        "signal_timestamp",
+    ):
         book[name] = getattr(arrays, name)[picked]
     book["trade"], book["quantity"] = picked, holdings["quantity"].to_numpy()
     book["row"] = trades.market.last_rows(book["symbol"], first - 1)

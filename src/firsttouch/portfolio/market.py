@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from firsttouch.compiled import Array, frozen, kernel, share_out_symbols
-from firsttouch.errors import DataError, SettingError
-from firsttouch.frames import Panel, as_panel, to_series
-from firsttouch.frames.times import (
+from firsttouch.bars import Bars, as_bars, to_series
+from firsttouch.bars.times import (
     DAY,
     are_dates,
     as_times,
     day_numbers,
-    from_ticks,
+    from_timestamps,
+    resolution_of,
     show_time,
-    tick_length,
-    ticks_like,
+    timestamps_like,
 )
+from firsttouch.compiled import Array, frozen, kernel, share_out_symbols
+from firsttouch.errors import DataError, SettingError
 from firsttouch.indicators import traded_value
 from firsttouch.portfolio.benchmarks import Benchmark, aligned_benchmark, equal_weight_benchmark
 from firsttouch.stats import periods_per_year
@@ -32,11 +32,11 @@ POSITIVE_PRICES = "A portfolio needs positive prices; mend or drop that bar."
 class Market:
     """Bars and a period. A "step" is a position among the period's closes."""
 
-    panel: Panel
+    panel: Bars
     calendar: Array
-    """The tick of each step."""
+    """The timestamp of each step."""
     earlier: Array
-    """The ticks of the closes before the period."""
+    """The timestamps of the closes before the period."""
     steps: Array
     """The step of each row of the panel: negative before the period, and past the last step after it."""
     given_benchmark: Benchmark | None = None
@@ -47,7 +47,7 @@ class Market:
     @cached_property
     def times(self) -> pl.Series:
         """The time of each step, in the bars' type."""
-        return from_ticks(self.calendar, self.panel.time.dtype).alias("time")
+        return from_timestamps(self.calendar, self.panel.time.dtype).alias("time")
 
     @cached_property
     def periods_per_year(self) -> float:
@@ -56,9 +56,11 @@ class Market:
     @cached_property
     def years(self) -> Array:
         """The years from the close before to each close, over which a short pays for borrowing."""
-        tick = tick_length(self.panel.time.dtype)
+        resolution = resolution_of(self.panel.time.dtype)
         gaps = np.diff(self.calendar, prepend=self.calendar[0])
-        return frozen(np.sign(gaps) / TRADING_DAYS if tick is None else gaps * (tick / DAY / CALENDAR_DAYS))
+        return frozen(
+            np.sign(gaps) / TRADING_DAYS if resolution is None else gaps * (resolution / DAY / CALENDAR_DAYS)
+        )
 
     @cached_property
     def equal_weight(self) -> Benchmark:
@@ -92,12 +94,12 @@ def open_market(
     bars: Any, *, start: Any = None, end: Any = None, benchmark: Any = None, adjust: bool = True
 ) -> Market:
     """Put bars on the calendar of a period. Both ends are inclusive, and a date is its whole day."""
-    panel = as_panel(bars, adjust=adjust, positive=POSITIVE_PRICES)
+    panel = as_bars(bars, adjust=adjust, positive=POSITIVE_PRICES)
     if panel is bars and panel.close.min() <= 0:
         who, when = panel.describe(int(panel.close.argmin()))
         raise DataError(f"{who} has a close of {panel.close.min():g} {when}. {POSITIVE_PRICES}")
     calendar, steps = _on_one_calendar(panel)
-    times = from_ticks(calendar, panel.time.dtype)
+    times = from_timestamps(calendar, panel.time.dtype)
     first = 0 if start is None else _closes_before(times, start, "start", inclusive=False)
     stop = len(times) if end is None else _closes_before(times, end, "end", inclusive=True)
     if first >= stop:
@@ -111,17 +113,17 @@ def open_market(
     return Market(panel, calendar[first:stop], calendar[:first], frozen(steps, np.int32), given)
 
 
-def _on_one_calendar(panel: Panel) -> tuple[Array, Array]:
-    """The distinct ticks of all symbols, and each row's place among them."""
+def _on_one_calendar(panel: Bars) -> tuple[Array, Array]:
+    """The distinct timestamps of all symbols, and each row's place among them."""
     # The longest symbol usually has every time, which spares a search for the distinct ones.
     longest = np.diff(panel.starts).argmax()
-    calendar = panel.ticks[panel.starts[longest] : panel.starts[longest + 1]]
+    calendar = panel.timestamps[panel.starts[longest] : panel.starts[longest + 1]]
     places = np.empty(len(panel), np.int32)
-    ticks = panel.ticks
+    timestamps = panel.timestamps
 
     def misfit(calendar: Array) -> int | None:
         rows = share_out_symbols(
-            lambda some: _find_places(ticks, some, calendar, places), panel.starts, 250_000
+            lambda some: _find_places(timestamps, some, calendar, places), panel.starts, 250_000
         )
         return next((row for row in rows if row >= 0), None)
 
@@ -142,25 +144,25 @@ def _closes_before(times: pl.Series, limit: Any, what: str, *, inclusive: bool) 
     side: Any = "right" if inclusive else "left"
     if are_dates(moment) and not times.dtype.is_integer():
         return int(np.searchsorted(day_numbers(times), day_numbers(moment)[0], side))
-    tick = ticks_like(moment, times, what, round_up=not inclusive)[0]
-    return int(np.searchsorted(times.to_physical().to_numpy(), tick, side))
+    timestamp = timestamps_like(moment, times, what, round_up=not inclusive)[0]
+    return int(np.searchsorted(times.to_physical().to_numpy(), timestamp, side))
 
 
 @kernel
-def _find_places(ticks: Array, starts: Array, calendar: Array, places: Array) -> int:
+def _find_places(timestamps: Array, starts: Array, calendar: Array, places: Array) -> int:
     """Fill in each row's place. Returns a row that repeats the time before it or has no place, or else -1."""
     for symbol in range(len(starts) - 1):
         place = -1
         for row in range(starts[symbol], starts[symbol + 1]):
-            if place == len(calendar) - 1 or (place >= 0 and ticks[row] == calendar[place]):
+            if place == len(calendar) - 1 or (place >= 0 and timestamps[row] == calendar[place]):
                 return row
             place += 1
             high = len(calendar) - 1
-            while calendar[place] != ticks[row]:
+            while calendar[place] != timestamps[row]:
                 if place >= high:
                     return row
                 middle = (place + high) >> 1
-                if calendar[middle] < ticks[row]:
+                if calendar[middle] < timestamps[row]:
                     place = middle + 1
                 else:
                     high = middle

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from firsttouch.bars import Bars, Caller, to_polars, to_series
+from firsttouch.bars.columns import filled, holds
+from firsttouch.bars.convert import require_columns, to_floats
+from firsttouch.bars.times import NEVER, are_dates, as_times, timestamps_like, to_timestamps, wall_clock
 from firsttouch.compiled import Array, by_column, frozen, kernel
 from firsttouch.errors import DataError, some
-from firsttouch.frames import Origin, Panel, to_polars, to_series
-from firsttouch.frames.columns import filled, holds
-from firsttouch.frames.door import require_columns, to_floats
-from firsttouch.frames.times import NEVER, are_dates, as_times, ticks_like, to_ticks, wall_clock
 from firsttouch.portfolio.checks import refuse_impossible, refuse_other_prices, refuse_price_units
 from firsttouch.portfolio.market import Market
 from firsttouch.portfolio.records import TradeArrays
@@ -27,7 +27,7 @@ class PreparedTrades:
 
     market: Market
     arrays: TradeArrays
-    origin: Origin
+    caller: Caller
 
     def __len__(self) -> int:
         return len(self.arrays.row)
@@ -64,7 +64,7 @@ class PreparedTrades:
     def _per_trade(self, values: Any, what: str) -> Array:
         if np.isscalar(values) and not isinstance(values, str):
             return frozen(np.full(len(self), values))
-        values = self.origin.aligned(values, what, "trades")
+        values = self.caller.aligned(values, what, "trades")
         if not (isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "biuf"):
             values = to_floats(to_series(values, what), what)
         if len(values) != len(self):
@@ -76,18 +76,20 @@ class PreparedTrades:
 
 def prepare_trades(market: Market, trades: Any) -> PreparedTrades:
     """Check a table of trades and line it up with a market. Events outside the period are never taken."""
-    frame, origin = to_polars(trades, "trades", (*_REQUIRED, *_OPTIONAL))
+    frame, caller = to_polars(trades, "trades", (*_REQUIRED, *_OPTIONAL))
     require_columns(frame, _REQUIRED, "trades")
     panel = market.panel
 
     def read(name: str) -> Array:
         if name == "symbol":
             return panel.codes_of(frame, "trades")
-        return _fill_ticks(panel, frame[name]) if "time" in name else frozen(to_floats(frame[name], name))
+        return (
+            _fill_timestamps(panel, frame[name]) if "time" in name else frozen(to_floats(frame[name], name))
+        )
 
     names = [name for name in (*_REQUIRED[1:], "side", "exit_signal_time") if name in frame.columns]
     given = by_column(read, ["symbol", *names], len(frame))
-    codes, entry_tick, entry_price, exit_tick, exit_price = (
+    codes, entry_timestamp, entry_price, exit_timestamp, exit_price = (
         given[name] for name in ("symbol", *_REQUIRED[1:])
     )
     if (codes < 0).any():
@@ -95,51 +97,59 @@ def prepare_trades(market: Market, trades: Any) -> PreparedTrades:
         raise DataError(
             f"The trades name {some(unknown)}, which the bars lack. Pass the bars they came from."
         )
-    rows = _event_rows(panel, frame, codes, entry_tick)
+    rows = _event_rows(panel, frame, codes, entry_timestamp)
     side = given["side"] if "side" in given else np.ones(len(frame))
     barrier = frame["barrier"] if "barrier" in frame.columns else None
     live = (rows >= 0) & (side != 0) & ~holds(barrier, "skipped")
     if "exit_signal_time" in given:
-        signal_tick = given["exit_signal_time"]
+        signal_timestamp = given["exit_signal_time"]
     else:
         # A trade that enters at its event's close also sells at the close of its signal, with no notice.
-        announced = holds(barrier, "signal") & (entry_tick > panel.ticks[rows]) & (exit_tick < NEVER)
-        signal_tick = _closes_before_exits(panel, codes, exit_tick, announced)
+        announced = (
+            holds(barrier, "signal") & (entry_timestamp > panel.timestamps[rows]) & (exit_timestamp < NEVER)
+        )
+        signal_timestamp = _closes_before_exits(panel, codes, exit_timestamp, announced)
     refuse_price_units(frame, side, entry_price, exit_price)
     queue, offsets = np.empty((2, len(frame)), np.int32), np.zeros(len(market) + 2, np.int64)
     _queue_by_step(frozen(live, np.bool_), rows, codes, market.steps, queue, offsets)
-    fills = (entry_tick, entry_price, exit_tick, exit_price, signal_tick)
+    fills = (entry_timestamp, entry_price, exit_timestamp, exit_price, signal_timestamp)
     queued = (*(frozen(part[: offsets[-1]], np.int32) for part in queue), frozen(offsets[:-1], np.int64))
     arrays = TradeArrays(codes, rows, frozen(side), *fills, *queued)
     refuse_impossible(panel, arrays, live)
     refuse_other_prices(panel, arrays, frame)
-    return PreparedTrades(market, arrays, origin)
+    return PreparedTrades(market, arrays, caller)
 
 
-def _event_rows(panel: Panel, frame: pl.DataFrame, codes: Array, entry_tick: Array) -> Array:
+def _event_rows(panel: Bars, frame: pl.DataFrame, codes: Array, entry_timestamp: Array) -> Array:
     """The bar at whose close each trade is decided; -1 for an event outside its symbol's bars."""
     times = _like_bars(panel, frame["time"])
     if times.has_nulls():
         raise DataError(f"Row {times.is_null().arg_max()} of the trades has no time. Fill it in or drop it.")
     numbered = "bar" in frame.columns and frame["bar"].dtype.is_integer()
     numbers = filled(frame["bar"].cast(pl.Int64), 0) if numbered else np.zeros(len(frame), np.int64)
-    ticks = to_ticks(times) if times.dtype == panel.time.dtype else ticks_like(times, panel.time, "trades")
-    ticks = frozen(ticks, np.int64)
+    timestamps = (
+        to_timestamps(times)
+        if times.dtype == panel.time.dtype
+        else timestamps_like(times, panel.time, "trades")
+    )
+    timestamps = frozen(timestamps, np.int64)
     rows, missed = np.empty(len(frame), np.int64), np.empty(len(frame), bool)
     # `bar` is a shortcut. It misses for events between bars, and on other bars than the trades came from.
-    _follow_numbers(panel.starts, panel.ticks, codes, frozen(numbers, np.int64), ticks, rows, missed)
+    _follow_numbers(
+        panel.starts, panel.timestamps, codes, frozen(numbers, np.int64), timestamps, rows, missed
+    )
     astray = np.flatnonzero(missed)
     if len(astray):
         before = panel.locate(codes[astray], times[astray], "trades", "before")
         after = panel.locate(codes[astray], times[astray], "trades", "after")
-        entries = entry_tick[astray]
-        waited = numbered & (rows[astray] == after) & (entries >= panel.ticks[after])
-        too_late = (after < 0) & (entries < NEVER) & (entries > panel.ticks[before])
+        entries = entry_timestamp[astray]
+        waited = numbered & (rows[astray] == after) & (entries >= panel.timestamps[after])
+        too_late = (after < 0) & (entries < NEVER) & (entries > panel.timestamps[before])
         rows[astray] = np.where(waited, after, np.where(too_late, -1, before))
     return frozen(rows, np.int64)
 
 
-def _like_bars(panel: Panel, times: pl.Series) -> pl.Series:
+def _like_bars(panel: Bars, times: pl.Series) -> pl.Series:
     """Against daily bars, a time of day belongs to its date's bar."""
     times = as_times(times, f"The trades' {times.name}")
     if isinstance(times.dtype, pl.Datetime) and not are_dates(times) and are_dates(panel.time):
@@ -147,34 +157,42 @@ def _like_bars(panel: Panel, times: pl.Series) -> pl.Series:
     return times
 
 
-def _fill_ticks(panel: Panel, times: pl.Series) -> Array:
+def _fill_timestamps(panel: Bars, times: pl.Series) -> Array:
     if times.null_count() == len(times):
         return frozen(np.full(len(times), NEVER), np.int64)
     times = _like_bars(panel, times)
     if times.dtype == panel.time.dtype:
-        return frozen(to_ticks(times), np.int64)
+        return frozen(to_timestamps(times), np.int64)
     known = times.is_not_null().to_numpy()
     whole = times.fill_null(times[int(known.argmax()) :].head(1)) if times.has_nulls() else times
-    ticks = ticks_like(whole, panel.time, "trades", round_up=True)
-    return frozen(np.where(known, ticks, NEVER), np.int64)
+    timestamps = timestamps_like(whole, panel.time, "trades", round_up=True)
+    return frozen(np.where(known, timestamps, NEVER), np.int64)
 
 
-def _closes_before_exits(panel: Panel, codes: Array, exit_tick: Array, announced: Array) -> Array:
-    ticks = np.full(len(codes), NEVER)
+def _closes_before_exits(panel: Bars, codes: Array, exit_timestamp: Array, announced: Array) -> Array:
+    timestamps = np.full(len(codes), NEVER)
     if announced.any():
-        just_before = pl.Series(exit_tick[announced] - 1).cast(panel.time.dtype)
-        ticks[announced] = panel.ticks[panel.locate(codes[announced], just_before, "trades", "before")]
-    return frozen(ticks, np.int64)
+        just_before = pl.Series(exit_timestamp[announced] - 1).cast(panel.time.dtype)
+        timestamps[announced] = panel.timestamps[
+            panel.locate(codes[announced], just_before, "trades", "before")
+        ]
+    return frozen(timestamps, np.int64)
 
 
 @kernel
 def _follow_numbers(
-    starts: Array, bar_ticks: Array, codes: Array, numbers: Array, ticks: Array, rows: Array, missed: Array
+    starts: Array,
+    bar_timestamps: Array,
+    codes: Array,
+    numbers: Array,
+    timestamps: Array,
+    rows: Array,
+    missed: Array,
 ) -> None:
     for trade in range(len(rows)):
         first, stop = starts[codes[trade]], starts[codes[trade] + 1]
         rows[trade] = first + min(max(numbers[trade], 0), stop - 1 - first)
-        missed[trade] = bar_ticks[rows[trade]] != ticks[trade]
+        missed[trade] = bar_timestamps[rows[trade]] != timestamps[trade]
 
 
 @kernel

@@ -8,7 +8,10 @@ from firsttouch.compiled import Array
 
 POSITION = np.dtype(
     [
-        *((name, np.int64) for name in ("trade", "symbol", "row", "entry_tick", "exit_tick", "signal_tick")),
+        *(
+            (name, np.int64)
+            for name in ("trade", "symbol", "row", "entry_timestamp", "exit_timestamp", "signal_timestamp")
+        ),
         # The steps of the fills, and their places among all orders; -1 until they happen.
         *((name, np.int64) for name in ("entry_step", "exit_step", "entry_order", "exit_order")),
         *((name, np.float64) for name in ("quantity", "entry_price", "exit_price", "entry_fee", "exit_fee")),
@@ -33,11 +36,11 @@ class TradeArrays(NamedTuple):
     row: Array
     """The event's row in the panel."""
     side: Array
-    entry_tick: Array
+    entry_timestamp: Array
     entry_price: Array
-    exit_tick: Array
+    exit_timestamp: Array
     exit_price: Array
-    signal_tick: Array
+    signal_timestamp: Array
     """The close from which the trade's sale is known to be pending."""
     queue: Array
     """The trades that can be taken in the period, in order of step."""

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from firsttouch.bars.times import show_time
 from firsttouch.compiled import Array
-from firsttouch.frames.times import show_time
 from firsttouch.portfolio.market import Market
 from firsttouch.portfolio.performance import period_returns, summarise_equity
 from firsttouch.portfolio.preparing import PreparedTrades
@@ -182,7 +182,7 @@ class Backtest:
 
     @property
     def _selling(self) -> Array:
-        signalled = self._book["signal_tick"] <= self._market.calendar[-1]
+        signalled = self._book["signal_timestamp"] <= self._market.calendar[-1]
         return np.asarray(signalled & (self._book["entry_step"] >= 0))
 
     @cached_property
@@ -208,7 +208,7 @@ class Backtest:
 
     def _table(self, **columns: Any) -> Any:
         known = {name: values for name, values in columns.items() if values is not None}
-        return replace(self._market.panel.origin, index=None).table(pl.DataFrame(known, nan_to_null=True))
+        return replace(self._market.panel.caller, index=None).table(pl.DataFrame(known, nan_to_null=True))
 
 
 def _profits(positions: Array, last_price: Array) -> Array:

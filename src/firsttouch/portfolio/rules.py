@@ -5,8 +5,8 @@ from numbers import Real
 
 import numpy as np
 
+from firsttouch.bars.times import day_numbers, from_timestamps
 from firsttouch.errors import SettingError, check_choice, check_count
-from firsttouch.frames.times import day_numbers, from_ticks
 from firsttouch.portfolio.market import Market
 
 ALLOCATIONS = ("slots", "hrp")
@@ -92,7 +92,7 @@ def _trades_like_shares(market: Market, step: int, slot: float) -> bool:
         return False
     if not panel.time.dtype.is_integer():
         known = np.append(market.earlier, market.calendar[: step + 1])
-        days = day_numbers(from_ticks(known, panel.time.dtype))
+        days = day_numbers(from_timestamps(known, panel.time.dtype))
         # Some exchanges open on Sundays, and a week's bar may be dated on either day, but none has both.
         if ((days[:-1] % 7 == 2) & (np.diff(days) == 1)).any():
             return False

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from firsttouch.bars import to_polars
+from firsttouch.bars.convert import require_columns, to_floats
+from firsttouch.bars.times import NEVER
 from firsttouch.compiled import Array, frozen
 from firsttouch.errors import DataError, SettingError, some
-from firsttouch.frames import to_polars
-from firsttouch.frames.door import require_columns, to_floats
-from firsttouch.frames.times import NEVER
 from firsttouch.portfolio.account import decide, run_closes
 from firsttouch.portfolio.allocation import risk_parity_scales
 from firsttouch.portfolio.market import Market, open_market
@@ -161,7 +161,7 @@ def _withdraw_new_orders(market: Market, books: Books, step: int) -> tuple[Array
     """The trades just picked, to be ordered again, and their weights among all that will then be held."""
     held, new = int(books.account["held"][0]), int(books.account["new"][0])
     book = books.book[:held]
-    staying = book[(book["entry_step"] < 0) | (book["signal_tick"] > market.calendar[step])]
+    staying = book[(book["entry_step"] < 0) | (book["signal_timestamp"] > market.calendar[step])]
     by_name = np.argsort(market.name_order[staying["symbol"]])
     scales = np.empty(len(staying))
     scales[by_name] = risk_parity_scales(market, staying["symbol"][by_name], staying["row"][by_name], step)
@@ -199,7 +199,7 @@ def _given_book(market: Market, holdings: Any) -> Array:
     book = np.zeros(len(frame), POSITION)
     book["symbol"], book["row"], book["quantity"] = codes, rows, quantity[quantity != 0]
     book["trade"] = book["exit_step"] = book["entry_order"] = book["exit_order"] = -1
-    book["entry_tick"] = book["exit_tick"] = NEVER
+    book["entry_timestamp"] = book["exit_timestamp"] = NEVER
     book["entry_step"], book["entry_price"] = np.where(waiting, -1, 0), np.nan
-    book["signal_tick"] = np.where(selling, market.calendar[-1], NEVER)
+    book["signal_timestamp"] = np.where(selling, market.calendar[-1], NEVER)
     return book

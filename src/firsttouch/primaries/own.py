@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from firsttouch.bars import Bars, to_polars
+from firsttouch.bars.as_of import Placed, latest_known, matches_nothing, place
+from firsttouch.bars.convert import require_columns
+from firsttouch.bars.user_functions import call_on_bars, function_name
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, some
-from firsttouch.frames import Panel, to_polars
-from firsttouch.frames.as_of import Placed, latest_known, matches_nothing, place
-from firsttouch.frames.door import require_columns
-from firsttouch.frames.user_functions import call_on_bars, function_name
 from firsttouch.primaries.signals import Signals
 
 _EXITS = ("exit", "exit_long", "exit_short")
@@ -21,7 +21,7 @@ _ALLOWED = {
 
 
 def own_signals(
-    panel: Panel,
+    panel: Bars,
     source: Any,
     *,
     kind: str = "polars",
@@ -33,7 +33,7 @@ def own_signals(
 
     Either may also give `exit`, or `exit_long` and `exit_short`, and `confidence`. A row counts on the first
     bar that knows it. A side with no sell signal and no barriers is a state: it is left when it stops.
-    How a table of states is meant is judged from its rows before the tick `start`.
+    How a table of states is meant is judged from its rows before the timestamp `start`.
     """
     if callable(source):
         what = f"The answer of {function_name(source)}"
@@ -86,7 +86,7 @@ def _checked(column: pl.Series, what: str) -> pl.Series:
 
 
 def _on_bars(
-    panel: Panel, table: pl.DataFrame, names: list[str], what: str, is_state: bool, start: int | None
+    panel: Bars, table: pl.DataFrame, names: list[str], what: str, is_state: bool, start: int | None
 ) -> dict[str, Array]:
     """One value a bar. Of the rows that reach one bar the newest gives the side, and any gives an exit."""
     columns = {name: np.zeros(len(panel), np.int8) for name in names}
@@ -96,7 +96,7 @@ def _on_bars(
         return columns
     placed = place(panel, table, what)
     # What was said before a symbol's first bar is stale by an unknown amount.
-    fresh = placed.ticks >= panel.ticks[panel.starts[panel.codes[placed.rows]]]
+    fresh = placed.timestamps >= panel.timestamps[panel.starts[panel.codes[placed.rows]]]
     if not fresh.any():
         raise matches_nothing(panel, table, what)
     if is_state and _lists_changes(panel, placed, start):
@@ -115,12 +115,12 @@ def _on_bars(
     return columns
 
 
-def _lists_changes(panel: Panel, placed: Placed, start: int | None) -> bool:
+def _lists_changes(panel: Bars, placed: Placed, start: int | None) -> bool:
     """Whether the rows are where the side changes, as against all the bars on which it is on.
 
     Such a table never repeats a side on the next bar, and either writes its zeros or only ever reverses.
     """
-    early = slice(None) if start is None or start <= placed.ticks.min() else placed.ticks < start
+    early = slice(None) if start is None or start <= placed.timestamps.min() else placed.timestamps < start
     side, rows = placed.table["side"].to_numpy()[early], placed.rows[early]
     same_symbol = np.diff(panel.codes[rows]) == 0
     repeats = same_symbol & (side[1:] == side[:-1])

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from firsttouch.bars import Bars
 from firsttouch.compiled import Array, kernel
 from firsttouch.errors import check_choice, check_number
-from firsttouch.frames import Panel
 from firsttouch.indicators.by_symbol import check_period, in_batches
 from firsttouch.indicators.oscillators import (
     awesome_line,
@@ -37,7 +37,7 @@ class _Rules:
     momentum_level: float = 0.01
 
 
-def built_in_signals(panel: Panel, name: str, **periods_and_levels: Any) -> Signals:
+def built_in_signals(panel: Bars, name: str, **periods_and_levels: Any) -> Signals:
     """The signals of a built-in primary. It ignores the periods and levels that belong to the others."""
     check_choice("primary", name, BUILT_IN)
     for setting in periods_and_levels:
@@ -51,7 +51,7 @@ def default_barriers(name: str) -> dict[str, Any]:
     return {"profit": 0.02, "stop": 0.01, "horizon": 5} if name == "momentum" else {}
 
 
-def _trend(panel: Panel, rules: _Rules, with_rsi: bool) -> Signals:
+def _trend(panel: Bars, rules: _Rules, with_rsi: bool) -> Signals:
     macd_periods = check_fast_and_slow(rules.macd_fast, rules.macd_slow, "macd_")
     awesome_periods = check_fast_and_slow(rules.awesome_fast, rules.awesome_slow, "awesome_")
     if with_rsi:
@@ -82,7 +82,7 @@ def _agreement(close: Array, line: Array, awesome: Array, above: Array, below: A
         below[row] = (line[row] < -zero) & (awesome[row] < -zero)
 
 
-def _momentum(panel: Panel, rules: _Rules) -> Signals:
+def _momentum(panel: Bars, rules: _Rules) -> Signals:
     bars = check_period("momentum_bars", rules.momentum_bars)
     level = check_number("momentum_level", rules.momentum_level, 0, 1) + _ROUNDING
     move = np.full(len(panel), np.nan)

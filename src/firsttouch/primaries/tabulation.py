@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from firsttouch.frames import as_panel
+from firsttouch.bars import as_bars
 from firsttouch.primaries.rules import built_in_signals
 
 
@@ -29,7 +29,7 @@ def primary_signals(bars: Any, primary: str = "macd", **settings: Any) -> Any:
     >>> ft.primary_signals([100, 103, 103.5, 99], "momentum", momentum_bars=1)["side"].to_list()
     [0, 1, 0, -1]
     """
-    panel = as_panel(bars)
+    panel = as_bars(bars)
     signals = built_in_signals(panel, primary, **settings)
     exits = {} if signals.exit_long is None else {"exit": signals.exit_long}
     return panel.table({"side": signals.side, **exits, **signals.features})

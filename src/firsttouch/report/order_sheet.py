@@ -4,8 +4,8 @@ from typing import Any
 
 import polars as pl
 
+from firsttouch.bars.times import show_time
 from firsttouch.errors import some
-from firsttouch.frames.times import show_time
 from firsttouch.report.display import aligned
 from firsttouch.strategy.tickets import Orders
 

@@ -6,8 +6,8 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
+from firsttouch.bars.times import are_dates, wall_clock
 from firsttouch.compiled import Array
-from firsttouch.frames.times import are_dates, wall_clock
 
 # Each unit's length, its name in Polars, and how a period is written.
 _UNITS = {

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from firsttouch.bars.times import wall_clock
 from firsttouch.compiled import Array
-from firsttouch.frames.times import wall_clock
 from firsttouch.report import measures
 from firsttouch.report.charts import BAND, BENCHMARK, Trace, axis, bars, figure, line, thinned, upright
 from firsttouch.report.shell import Block, Chart

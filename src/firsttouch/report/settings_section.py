@@ -6,9 +6,9 @@ from datetime import date
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from firsttouch.frames import Panel
-from firsttouch.frames.times import show_time
-from firsttouch.frames.user_functions import function_name
+from firsttouch.bars import Bars
+from firsttouch.bars.times import show_time
+from firsttouch.bars.user_functions import function_name
 from firsttouch.report.shell import Section, Table
 from firsttouch.settings import Settings
 from firsttouch.settings.model import STEPS, TABLES
@@ -63,5 +63,5 @@ def described(name: str, value: Any) -> str:
         return f"{type(value).__name__}({', '.join(numbers[:_MOST_ITEMS])})"
     if callable(value):
         return f"the function {function_name(value)}"
-    counted = isinstance(value, Panel) or isinstance(getattr(value, "shape", (None,))[0], int)
+    counted = isinstance(value, Bars) or isinstance(getattr(value, "shape", (None,))[0], int)
     return f"a table of {len(value):,} rows" if counted else "a table"

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from firsttouch import plot
-from firsttouch.frames.times import show_time, wall_clock
+from firsttouch.bars.times import show_time, wall_clock
 from firsttouch.report.charts import Trace, figure, thinned
 from firsttouch.report.shell import Block, Chart, Figure
 from firsttouch.report.view import View

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from firsttouch.bars.times import as_times, day_numbers, from_timestamps
+from firsttouch.bars.user_functions import function_name
 from firsttouch.errors import SettingError
-from firsttouch.frames.times import as_times, day_numbers, from_ticks
-from firsttouch.frames.user_functions import function_name
 from firsttouch.portfolio import open_market
 from firsttouch.research.studies import compare, settings_and_out
 from firsttouch.walkforward import Data, Plan, load_data, make_plan
@@ -94,7 +94,7 @@ def _first_change_of_study(plan: Plan) -> Finding | None:
 
 
 def _cut_off(data: Data, cut: pl.Series) -> Data:
-    panel = data.panel.filter(data.panel.ticks <= cut.to_physical()[0])
+    panel = data.panel.filter(data.panel.timestamps <= cut.to_physical()[0])
     last_day = day_numbers(cut)[0]
     tables = {
         name: table.filter(day_numbers(as_times(table["time"], name)) <= last_day + 1)
@@ -102,7 +102,7 @@ def _cut_off(data: Data, cut: pl.Series) -> Data:
         else table
         for name, table in data.tables.items()
     }
-    start = from_ticks(np.array([data.start_tick]), panel.time.dtype)[0]
+    start = from_timestamps(np.array([data.start_timestamp]), panel.time.dtype)[0]
     return replace(data, market=open_market(panel, start=start), tables=tables)
 
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import polars as pl
 
+from firsttouch.bars import Caller
 from firsttouch.errors import DataError
-from firsttouch.files import unguarded, write_table
-from firsttouch.frames import Origin
+from firsttouch.io.writing import unguarded, write_table
 from firsttouch.report.display import notebook_frame, result_text, terminal_width
 from firsttouch.report.summary_table import summary_text
 from firsttouch.settings import toml_text
@@ -84,22 +84,22 @@ class Study:
     @cached_property
     def summary(self) -> Any:
         """One row a scenario. Shares are fractions."""
-        return self._origin.table(self._tables["summary"])
+        return self._caller.table(self._tables["summary"])
 
     @cached_property
     def decisions(self) -> Any:
         """One row for each scenario and tested signal."""
-        return self._origin.table(self._tables["decisions"])
+        return self._caller.table(self._tables["decisions"])
 
     @cached_property
     def orders(self) -> Any:
         """Every fill of every scenario."""
-        return self._origin.table(self._tables["orders"])
+        return self._caller.table(self._tables["orders"])
 
     @cached_property
     def equity(self) -> Any:
         """Each scenario's equity at each close."""
-        return self._origin.table(self._tables["equity"])
+        return self._caller.table(self._tables["equity"])
 
     def report(self) -> str:
         """The report, as one HTML page that needs no network."""
@@ -129,8 +129,8 @@ class Study:
         return notebook_frame(self.report())
 
     @property
-    def _origin(self) -> Origin:
-        return self._source.plan.data.origin if isinstance(self._source, Comparison) else Origin()
+    def _caller(self) -> Caller:
+        return self._source.plan.data.caller if isinstance(self._source, Comparison) else Caller()
 
     @cached_property
     def _page(self) -> str:

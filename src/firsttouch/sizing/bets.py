@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from firsttouch.bars.convert import is_table, to_floats, to_polars, to_series
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError, check_choice, check_count, check_positive
-from firsttouch.frames.door import is_table, to_floats, to_polars, to_series
 
 SIZE_RULES = ("full", "probability", "linear", "normal", "ecdf", "kelly")
 
@@ -66,8 +66,8 @@ def bet_size(
         return float(size[0])
     if isinstance(probability, np.ndarray | list | tuple):
         return size
-    _, origin = to_polars(probability, "probability", ("size",), lone_column="size")
-    return origin.column(pl.Series("size", size))
+    _, caller = to_polars(probability, "probability", ("size",), lone_column="size")
+    return caller.column(pl.Series("size", size))
 
 
 def _above_break_even(chance: Array, even: Array, rule: str, kelly_fraction: float, past: Any) -> Any:

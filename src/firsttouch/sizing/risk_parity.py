@@ -8,11 +8,11 @@ from narwhals import dependencies
 from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
 
+from firsttouch.bars import Bars, Caller, as_bars, to_polars
+from firsttouch.bars.convert import is_table, to_floats
+from firsttouch.bars.names import plain_name
 from firsttouch.compiled import Array, frozen, kernel
 from firsttouch.errors import DataError, SettingError, some
-from firsttouch.frames import Origin, Panel, as_panel, to_polars
-from firsttouch.frames.door import is_table, to_floats
-from firsttouch.frames.names import plain_name
 
 _MOST_ASSETS = 10_000
 
@@ -43,16 +43,16 @@ def hrp(returns: Any = None, *, covariance: Any = None) -> Any:
     if (returns is None) == (covariance is None):
         raise SettingError("Give either returns or covariance.")
     if covariance is not None:
-        matrix, _, origin = _columns(covariance, "covariance")
-        return origin.column(pl.Series("weight", hrp_weights(matrix)))
+        matrix, _, caller = _columns(covariance, "covariance")
+        return caller.column(pl.Series("weight", hrp_weights(matrix)))
     if _are_bars(returns):
-        panel = as_panel(returns, columns=("time", "symbol", "close", "adj_close"))
+        panel = as_bars(returns, columns=("time", "symbol", "close", "adj_close"))
         if panel.symbols is None:
             raise DataError("The bars have no symbol column, so there is nothing to share out.")
         weights = hrp_weights(_covariance(_returns_of(panel), panel.symbols.to_list()))
-        return panel.origin.assemble({"symbol": panel.symbols, "weight": weights})
-    matrix, names, origin = _columns(returns, "returns")
-    return origin.column(pl.Series("weight", hrp_weights(_covariance(matrix, names))))
+        return panel.caller.assemble({"symbol": panel.symbols, "weight": weights})
+    matrix, names, caller = _columns(returns, "returns")
+    return caller.column(pl.Series("weight", hrp_weights(_covariance(matrix, names))))
 
 
 def hrp_weights(covariance: Array) -> Array:
@@ -87,7 +87,7 @@ def _check_size(assets: int) -> None:
 
 
 def _are_bars(data: Any) -> bool:
-    if isinstance(data, Panel):
+    if isinstance(data, Bars):
         return True
     if not is_table(data):
         return False
@@ -96,9 +96,9 @@ def _are_bars(data: Any) -> bool:
     return any(plain_name(name) in ("close", "adj_close") for name in names)
 
 
-def _columns(data: Any, what: str) -> tuple[Array, list[Any], Origin]:
+def _columns(data: Any, what: str) -> tuple[Array, list[Any], Caller]:
     """A table's or an array's numbers, with the names of the columns."""
-    origin, names = Origin(), None
+    caller, names = Caller(), None
     if dependencies.is_pandas_dataframe(data):
         data = data[
             [
@@ -107,9 +107,9 @@ def _columns(data: Any, what: str) -> tuple[Array, list[Any], Origin]:
                 if not _is_time(name, dtype.kind == "M", dtype.kind == "f")
             ]
         ]
-        origin, names = Origin("pandas", data.columns), list(data.columns)
+        caller, names = Caller("pandas", data.columns), list(data.columns)
     elif is_table(data):
-        table, origin = to_polars(data, what)
+        table, caller = to_polars(data, what)
         names = [
             name
             for name, dtype in table.schema.items()
@@ -117,12 +117,12 @@ def _columns(data: Any, what: str) -> tuple[Array, list[Any], Origin]:
         ]
         data = np.transpose([to_floats(table[name], name) for name in names])
     try:
-        matrix = np.asarray(data if origin.index is None else data.astype(float), dtype=np.float64)
+        matrix = np.asarray(data if caller.index is None else data.astype(float), dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise DataError(f"{what} must hold numbers only, one column an asset: {error}") from None
     if matrix.ndim != 2 or not matrix.size:
         raise DataError(f"{what} has the shape {matrix.shape}. Give some rows, and one column an asset.")
-    return matrix, names or [f"column {number}" for number in range(matrix.shape[1])], origin
+    return matrix, names or [f"column {number}" for number in range(matrix.shape[1])], caller
 
 
 def _is_time(name: Any, temporal: bool, fractions: bool) -> bool:
@@ -130,11 +130,11 @@ def _is_time(name: Any, temporal: bool, fractions: bool) -> bool:
     return temporal or (plain_name(name) in ("time", "date") and not fractions)
 
 
-def _returns_of(panel: Panel) -> Array:
+def _returns_of(panel: Bars) -> Array:
     """Times × symbols. Of several bars at one time, the last counts."""
     _check_size(panel.symbol_count)
     closes = np.full((len(panel.calendar), panel.symbol_count), np.nan)
-    closes[np.searchsorted(panel.calendar, panel.ticks), panel.codes] = panel.close
+    closes[np.searchsorted(panel.calendar, panel.timestamps), panel.codes] = panel.close
     known = pl.DataFrame(closes, orient="row", nan_to_null=True).fill_null(strategy="forward").to_numpy()
     changes: Array = closes[1:] / known[:-1] - 1
     return changes

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from firsttouch.bars.convert import to_series
+from firsttouch.bars.times import DAY, as_times, day_numbers, resolution_of, to_timestamps
 from firsttouch.errors import DataError, check_positive
-from firsttouch.frames.door import to_series
-from firsttouch.frames.times import DAY, as_times, day_numbers, tick_length, to_ticks
 from firsttouch.stats.samples import as_column, as_columns, as_pair
 
 TRADING_DAYS = 252.0
@@ -126,13 +126,13 @@ def periods_per_year(times: Any) -> float:
         2
     """
     distinct = as_times(to_series(times, "times"), "times").drop_nulls().unique().sort()
-    tick = tick_length(distinct.dtype)
-    if tick is None or len(distinct) < 2:
+    resolution = resolution_of(distinct.dtype)
+    if resolution is None or len(distinct) < 2:
         return TRADING_DAYS
-    ticks = to_ticks(distinct)
-    span = float(ticks[-1] - ticks[0]) * tick / DAY
-    if span >= 28 or float(np.diff(ticks).min()) * tick > 4 * DAY:
-        return (len(ticks) - 1) / span * CALENDAR_DAYS
+    timestamps = to_timestamps(distinct)
+    span = float(timestamps[-1] - timestamps[0]) * resolution / DAY
+    if span >= 28 or float(np.diff(timestamps).min()) * resolution > 4 * DAY:
+        return (len(timestamps) - 1) / span * CALENDAR_DAYS
     days = np.unique(day_numbers(distinct))
     saturdays = (days % 7 == 2).any()
-    return len(ticks) / len(days) * (CALENDAR_DAYS if saturdays else TRADING_DAYS)
+    return len(timestamps) / len(days) * (CALENDAR_DAYS if saturdays else TRADING_DAYS)

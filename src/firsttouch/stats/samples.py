@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from firsttouch.bars.convert import is_table, to_floats, to_series
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError
-from firsttouch.frames.door import is_table, to_floats, to_series
 
 
 def as_column(values: Any, what: str) -> Array:

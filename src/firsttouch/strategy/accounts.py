@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from firsttouch.bars import Bars
+from firsttouch.bars.convert import require_columns, to_floats
+from firsttouch.bars.times import are_dates, as_times, wall_clock
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError, some
-from firsttouch.frames import Panel
-from firsttouch.frames.door import require_columns, to_floats
-from firsttouch.frames.times import are_dates, as_times, wall_clock
 from firsttouch.labels import barrier_level
 from firsttouch.portfolio import Backtest, carry_on, decide_last_close, prepare_trades
 from firsttouch.strategy.scenario import Scenario
@@ -148,12 +148,12 @@ def _entries(scenario: Scenario, result: Backtest) -> pl.DataFrame:
     """The positions that were decided at the newest close, whether they wait for the open or have filled."""
     waiting = result.next_orders.filter(reason="entry").select("trade", "quantity")
     taken: pl.DataFrame = pl.concat([result.positions.select("trade", "quantity"), waiting])
-    ticks = scenario.candidates.ticks[scenario.candidates.first_tested :]
-    first_newest = int(np.searchsorted(ticks, scenario.plan.data.market.calendar[-1]))
-    return taken.filter(pl.col("trade").is_between(first_newest, len(ticks), closed="left"))
+    timestamps = scenario.candidates.timestamps[scenario.candidates.first_tested :]
+    first_newest = int(np.searchsorted(timestamps, scenario.plan.data.market.calendar[-1]))
+    return taken.filter(pl.col("trade").is_between(first_newest, len(timestamps), closed="left"))
 
 
-def last_rows(panel: Panel, rows: Array) -> Array:
+def last_rows(panel: Bars, rows: Array) -> Array:
     """The newest row of each row's symbol."""
     return np.asarray(panel.starts[panel.codes[rows] + 1] - 1)
 
@@ -223,7 +223,7 @@ def _entry_rows(scenario: Scenario, positions: pl.DataFrame, codes: Array) -> Ar
     times = as_times(positions["entry_time"], "entry_time")
     times = wall_clock(times).cast(pl.Date) if are_dates(panel.time) else times
     rows = panel.locate(codes, times, "positions", "after")
-    if (early := (rows < 0) & (panel.ticks[stops - 1] == panel.calendar[-1])).any():
+    if (early := (rows < 0) & (panel.timestamps[stops - 1] == panel.calendar[-1])).any():
         who, when = panel.describe(stops[early.argmax()] - 1)
         raise DataError(
             f"The entry_time of {who} is after its newest bar, {when}. Check it, or give newer bars."
@@ -232,7 +232,7 @@ def _entry_rows(scenario: Scenario, positions: pl.DataFrame, codes: Array) -> Ar
 
 
 def _paid(
-    panel: Panel, positions: pl.DataFrame, entered: Array, modelled: Array, splits: Array, notes: list[str]
+    panel: Bars, positions: pl.DataFrame, entered: Array, modelled: Array, splits: Array, notes: list[str]
 ) -> Array:
     """Entry prices in the bars' terms: after any later split and dividends."""
     if "entry_price" not in positions.columns:

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from firsttouch import verdict
-from firsttouch.data import suspected_splits
+from firsttouch.bars.times import show_time
 from firsttouch.errors import counted, some
-from firsttouch.frames.times import show_time
+from firsttouch.io import suspected_splits
 from firsttouch.portfolio.performance import summarise_equity
 from firsttouch.strategy.scenario import UNFILTERED, Scenario
 from firsttouch.walkforward import Plan, Probe

@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from firsttouch.bars import Caller
+from firsttouch.bars.times import as_times, day_numbers, show_time
 from firsttouch.errors import DataError, SettingError, check_choice, some
-from firsttouch.frames import Origin
-from firsttouch.frames.times import as_times, day_numbers, show_time
 from firsttouch.portfolio import Backtest, open_market
 from firsttouch.settings import Settings, make_settings
 from firsttouch.strategy.accounts import carried_account, own_account
@@ -97,7 +97,7 @@ class Strategy:
         newest = pl.col("time") == data.market.times.tail(1)
         taken = data.with_symbol(scenario.decisions()).filter(newest & (pl.col("size") > 0))
         rows, signals = (
-            np.flatnonzero(data.panel.ticks == data.market.calendar[-1]),
+            np.flatnonzero(data.panel.timestamps == data.market.calendar[-1]),
             scenario.candidates.signals,
         )
         sells = [
@@ -109,7 +109,7 @@ class Strategy:
             taken.select("symbol", "side", "probability", "size"),
             pl.concat([taken.select("symbol", "side").clear(), *sells]),
         )
-        return Evaluation(data.market.times[-1], *map(now.origin.table, tables_out), now.stale, now.notes)  # type: ignore[call-arg]
+        return Evaluation(data.market.times[-1], *map(now.caller.table, tables_out), now.stale, now.notes)  # type: ignore[call-arg]
 
     def orders(self, bars: Any, *, positions: Any = None, cash: float | None = None, **tables: Any) -> Orders:
         """The orders that follow the newest bar.
@@ -131,7 +131,7 @@ class Strategy:
         else:
             scenario = self._scenario(now.plan, int(earlier[0].plan.data.market.calendar[-1]) + 1)
             account = carried_account(scenario, *earlier, now.splice.adjustments, cash)
-        orders, holdings = map(now.origin.table, tickets(scenario, account))
+        orders, holdings = map(now.caller.table, tickets(scenario, account))
         time = now.plan.data.market.times[-1]
         return Orders(time, orders, holdings, account.equity, now.stale, (*now.notes, *account.notes))
 
@@ -190,10 +190,10 @@ class Strategy:
         return self._plan
 
     def _scenario(self, plan: Plan, since: int, *, fitting: bool = False) -> Scenario:
-        """The scenario, scored from the tick `since` on; when `fitting`, from its last signal at the latest."""
+        """The scenario, scored from the timestamp `since` on; when `fitting`, from its last signal at the latest."""
         candidates = find_candidates(plan, next(iter(plan.primaries)))
         if fitting and len(candidates.tested):
-            since = min(since, int(candidates.ticks[-1]))
+            since = min(since, int(candidates.timestamps[-1]))
         run = WalkForwardRun(candidates, since=since, fresh_models=self._models)
         scores = run.run().get(self.refit)
         if run.examples is not None:
@@ -211,7 +211,7 @@ class Strategy:
             raise SettingError(
                 "A ledger gives no signals for new bars. Study your rule as a function or as signals."
             )
-        download, origin, notes = load_bars_like(bars, plan.settings)
+        download, caller, notes = load_bars_like(bars, plan.settings)
         joined = splice(plan.data.panel, download)
         if plan.settings.unit == "price" and any(split != 1 for _, split in joined.adjustments.values()):
             raise DataError(
@@ -219,7 +219,7 @@ class Strategy:
             )
         market = open_market(joined.panel, start=plan.data.market.times[0])
         data = replace(plan.data, market=market, tables=_renewed(plan, market.times.tail(1), tables))
-        return _Present(replace(plan, data=data), joined, origin, (*notes, *joined.notes))
+        return _Present(replace(plan, data=data), joined, caller, (*notes, *joined.notes))
 
     def _study_before(self, newest: int) -> tuple[Scenario, Backtest] | None:
         """The study's own portfolio, up to the close before its last one or before the newest bar."""
@@ -249,13 +249,13 @@ class _Present:
 
     plan: Plan
     splice: Splice
-    origin: Origin
+    caller: Caller
     notes: tuple[str, ...]
 
     @property
     def stale(self) -> tuple[str, ...]:
         panel = self.plan.data.panel
-        behind = panel.ticks[panel.starts[1:] - 1] < panel.calendar[-1]
+        behind = panel.timestamps[panel.starts[1:] - 1] < panel.calendar[-1]
         return () if panel.symbols is None else tuple(panel.symbols.filter(behind).cast(pl.String))
 
 

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from firsttouch import stats
+from firsttouch.bars.times import from_timestamps, show_time
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError, did_you_mean
 from firsttouch.features import fundamental_rank
-from firsttouch.frames.times import from_ticks, show_time
-from firsttouch.meta.labeler import accepts
+from firsttouch.models.labeler import accepts
 from firsttouch.portfolio import Backtest, Rules, run_portfolio
 from firsttouch.sizing import bet_size
 from firsttouch.walkforward import Candidates, Plan, Scores
@@ -116,5 +116,5 @@ class Scenario:
             probability=pl.Series(scores.probability, nan_to_null=True),
             accepted=self.accepted,
             size=self.size,
-            trained_until=from_ticks(trained, panel.time.dtype),
+            trained_until=from_timestamps(trained, panel.time.dtype),
         )

@@ -10,11 +10,11 @@ from fractions import Fraction
 import numpy as np
 import polars as pl
 
-from firsttouch.data import suspected_splits
+from firsttouch.bars import Bars, as_bars
+from firsttouch.bars.names import PRICES
+from firsttouch.bars.times import from_timestamps, show_time, timestamps_like
 from firsttouch.errors import DataError, some
-from firsttouch.frames import Panel, as_panel
-from firsttouch.frames.names import PRICES
-from firsttouch.frames.times import from_ticks, show_time, ticks_like
+from firsttouch.io import suspected_splits
 
 Adjustments = dict[str, tuple[float, float]]
 """By symbol: what a stored price is multiplied by, and the new shares for each old one."""
@@ -26,12 +26,12 @@ _SAME_PRICE = 0.01
 class Splice:
     """The bars up to the download's newest, in its prices."""
 
-    panel: Panel
+    panel: Bars
     adjustments: Adjustments
     notes: tuple[str, ...]
 
 
-def splice(stored: Panel, download: Panel) -> Splice:
+def splice(stored: Bars, download: Bars) -> Splice:
     """Join a download to the stored bars, one bar before the last that they share, which may have been partial."""
     old, new = _comparable(stored, download)
     newest = new["time"].max()
@@ -52,7 +52,7 @@ def splice(stored: Panel, download: Panel) -> Splice:
     past = old.filter(pl.col("time").le(pl.col("seam")).fill_null(True)).with_columns(scaled)
     bars = pl.concat([past, new.filter(pl.col("time").gt(pl.col("seam")).fill_null(True))])
     unused = ["symbol"] * (stored.symbols is None) + ["volume"] * (stored.volume is None)
-    panel = as_panel(bars.drop(unused).with_columns(_symbols_like(stored)), by_name=True).detached()
+    panel = as_bars(bars.drop(unused).with_columns(_symbols_like(stored)), by_name=True).detached()
     panel = replace(panel, rounding=max(stored.rounding, download.rounding))
     adjustments = {
         name: (scale, split) for name, scale, split in seams.select("symbol", "scale", "split").iter_rows()
@@ -68,17 +68,17 @@ def _nearest_split(ratio: float) -> float:
     return float(usual if ratio >= 1 else 1 / usual)
 
 
-def _names(panel: Panel) -> list[str]:
+def _names(panel: Bars) -> list[str]:
     return ["one symbol"] if panel.symbols is None else panel.symbols.cast(pl.String).to_list()
 
 
-def _symbols_like(stored: Panel) -> list[pl.Expr]:
+def _symbols_like(stored: Bars) -> list[pl.Expr]:
     """Numbers sort otherwise than text, and the order of the symbols is the order of training."""
     is_number = stored.symbols is not None and stored.symbols.dtype.is_numeric()
     return [pl.col("symbol").cast(pl.Int64)] if is_number else []
 
 
-def _comparable(stored: Panel, download: Panel) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _comparable(stored: Bars, download: Bars) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Both as tables with the same columns, and the same kinds of time and symbol."""
     old, new = stored.to_frame(), download.to_frame()
     if missing := [name for name in old.columns if name not in (*new.columns, "symbol", "raw_close")]:
@@ -93,7 +93,7 @@ def _comparable(stored: Panel, download: Panel) -> tuple[pl.DataFrame, pl.DataFr
             )
         old, new = (side.with_columns(symbol=pl.lit(_names(stored)[0])) for side in (old, new))
     new = new.with_columns(
-        time=from_ticks(ticks_like(download.time, stored.time, "the new bars"), stored.time.dtype)
+        time=from_timestamps(timestamps_like(download.time, stored.time, "the new bars"), stored.time.dtype)
     )
     if new.select(pl.struct("symbol", "time").is_duplicated().any()).item():
         raise DataError(
@@ -167,7 +167,7 @@ def _split(fall: float, volume_ratio: float | None, exact: bool) -> float:
     return float(simple if fall > 1 else 1 / simple)
 
 
-def _notes(panel: Panel, stored: Panel, seams: pl.DataFrame, strangers: list[str]) -> list[str]:
+def _notes(panel: Bars, stored: Bars, seams: pl.DataFrame, strangers: list[str]) -> list[str]:
     splits = [
         f"{name} ({split:.4g} for 1)"
         for name, split in seams.select("symbol", "split").iter_rows()
@@ -176,7 +176,7 @@ def _notes(panel: Panel, stored: Panel, seams: pl.DataFrame, strangers: list[str
     jumps = [
         f"{' '.join(panel.describe(row))} ({phrase})"
         for row, phrase in suspected_splits(panel).select("row", "phrase").iter_rows()
-        if panel.ticks[row] > stored.calendar[-1]
+        if panel.timestamps[row] > stored.calendar[-1]
     ]
     told = {
         "Left out, since the strategy did not learn from them": strangers,

@@ -15,12 +15,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from firsttouch.bars import Bars, as_bars
+from firsttouch.bars.names import PRICES
+from firsttouch.bars.user_functions import function_name
 from firsttouch.errors import DataError, FirstTouchError, SettingError, did_you_mean, some
-from firsttouch.frames import Panel, as_panel
-from firsttouch.frames.names import PRICES
-from firsttouch.frames.user_functions import function_name
-from firsttouch.meta.models import MODELS
-from firsttouch.meta.recipes import load_recipe, recipe_text
+from firsttouch.models.estimators import MODELS
+from firsttouch.models.recipes import load_recipe, recipe_text
 from firsttouch.primaries import BUILT_IN
 from firsttouch.settings import Settings, make_settings
 from firsttouch.settings.model import TABLES
@@ -38,7 +38,7 @@ def store_plan(plan: Plan, draft: Path) -> dict[str, Any]:
     """Write a plan's inputs into a draft folder, and return the manifest's account of them."""
     data, settings = plan.data, plan.settings
     bars = data.panel.to_frame()
-    if data.panel.rounding > Panel.rounding and data.panel.raw_close is None:
+    if data.panel.rounding > Bars.rounding and data.panel.raw_close is None:
         bars = bars.with_columns(pl.col(name).cast(pl.Float32) for name in PRICES if name in bars.columns)
     tables = {"bars": bars, **data.tables}
     if data.benchmark is not None:
@@ -107,7 +107,7 @@ def stored_settings(
         for table, entry in manifest["tables"].items():
             if table not in TABLE_PRIMARIES or table == name:
                 values[table] = _restore(folder, table, entry, named.get(table))
-        panel = as_panel(values["bars"], by_name=True).detached()
+        panel = as_bars(values["bars"], by_name=True).detached()
         values["bars"] = replace(panel, rounding=float(manifest["price_rounding"]))
         return name, make_settings(values | {"benchmark": None})
 

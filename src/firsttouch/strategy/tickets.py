@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from firsttouch.bars.times import from_timestamps, nanoseconds, resolution_of
 from firsttouch.compiled import Array
-from firsttouch.frames.times import from_ticks, nanoseconds, tick_length
 from firsttouch.labels import barrier_level
 from firsttouch.strategy.accounts import Account, is_leaving, last_rows
 from firsttouch.strategy.scenario import Scenario
@@ -58,7 +58,7 @@ def tickets(scenario: Scenario, account: Account) -> tuple[pl.DataFrame, pl.Data
     """The orders, and the holdings that stay."""
     candidates, data = scenario.candidates, scenario.plan.data
     panel, held = data.panel, account.held
-    is_fresh = panel.ticks[last_rows(panel, held["row"].to_numpy())] == panel.calendar[-1]
+    is_fresh = panel.timestamps[last_rows(panel, held["row"].to_numpy())] == panel.calendar[-1]
     leaving = is_leaving(held) & pl.Series(is_fresh)
     sold, staying = held.filter(leaving), held.filter(~leaving)
     reason = pl.col("barrier").cast(pl.String).replace("open", "signal")
@@ -95,8 +95,8 @@ def _barriers(scenario: Scenario, rows: Array, side: Array, basis: Array, best: 
     }
     horizon = scenario.candidates.barriers.get("horizon")
     if isinstance(horizon, str):
-        span = -(-nanoseconds(horizon, "horizon") // (tick_length(panel.time.dtype) or 1))
-        expiry = from_ticks(panel.ticks[rows] + span, panel.time.dtype)
+        span = -(-nanoseconds(horizon, "horizon") // (resolution_of(panel.time.dtype) or 1))
+        expiry = from_timestamps(panel.timestamps[rows] + span, panel.time.dtype)
     else:
         gone = last_rows(panel, rows) - rows
         expiry = pl.Series((horizon or np.nan) - gone).cast(pl.Int64, strict=False)

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from firsttouch.bars.times import show_time
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError, some
 from firsttouch.events.cusum_filter import cusum
 from firsttouch.features import WARM_UP, membership, screen
-from firsttouch.frames.times import show_time
 from firsttouch.labels import triple_barrier
 from firsttouch.labels.ledger import from_ledger
 from firsttouch.portfolio import PreparedTrades, prepare_trades
@@ -43,12 +43,12 @@ class Candidates:
     notes: tuple[str, ...]
 
     @cached_property
-    def ticks(self) -> Array:
-        return np.asarray(self.plan.data.panel.ticks[self.rows])
+    def timestamps(self) -> Array:
+        return np.asarray(self.plan.data.panel.timestamps[self.rows])
 
     @cached_property
     def first_tested(self) -> int:
-        return int(np.searchsorted(self.ticks, self.plan.data.start_tick))
+        return int(np.searchsorted(self.timestamps, self.plan.data.start_timestamp))
 
     @cached_property
     def tested(self) -> pl.DataFrame:
@@ -137,7 +137,7 @@ def _signals(plan: Plan, primary: Any, barriers: dict[str, Any], notes: list[str
         kind=data.kind,
         per_symbol=settings.per_symbol,
         has_barriers=self_ending,
-        start=data.start_tick,
+        start=data.start_timestamp,
     )
 
 

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from firsttouch.bars.times import to_timestamps
 from firsttouch.compiled import Array, in_threads
 from firsttouch.errors import SettingError, some
 from firsttouch.features import WARM_UP
-from firsttouch.frames.times import to_ticks
 from firsttouch.labels import triple_barrier
-from firsttouch.meta import MetaLabeler
-from firsttouch.meta.models import one_native_thread
+from firsttouch.models import MetaLabeler
+from firsttouch.models.estimators import one_native_thread
 from firsttouch.portfolio import open_market
 from firsttouch.primaries import Signals
 from firsttouch.settings import Settings
@@ -31,11 +31,11 @@ def classifier_signals(plan: Plan, classifier: Any, notes: list[str]) -> Signals
     """Long where a rise is the likelier, and short where a fall is. `confidence` is the chance of that side."""
     panel = plan.data.panel
     rows = np.flatnonzero(panel.bar_numbers() >= (WARM_UP if plan.settings.standard_features else 0))
-    rows = rows[np.argsort(panel.ticks[rows], kind="stable")]
+    rows = rows[np.argsort(panel.timestamps[rows], kind="stable")]
     examples = gather_examples(plan, rows, np.ones(len(rows)), {})
     lean = np.full(len(panel), np.nan)
     if plan.settings.primary_trained_until is not None:
-        lean[rows] = _as_fitted(plan, classifier, examples, panel.ticks[rows])
+        lean[rows] = _as_fitted(plan, classifier, examples, panel.timestamps[rows])
     else:
         lean[rows] = _refitted(plan, classifier, examples, rows)
         if hasattr(classifier, "classes_"):
@@ -52,12 +52,12 @@ def _refitted(plan: Plan, classifier: Any, examples: Examples, rows: Array) -> A
     """The chance of a rise less that of a fall, from models that are refitted as the past grows by an eighth."""
     panel, settings = plan.data.panel, plan.settings
     trades = triple_barrier(panel, horizon=classifier_horizon(settings), entry=settings.entry)
-    returns, known = trades["realized_return"].to_numpy()[rows], to_ticks(trades["exit_time"])[rows]
+    returns, known = trades["realized_return"].to_numpy()[rows], to_timestamps(trades["exit_time"])[rows]
     steps = [_FIRST_FIT]
     while steps[-1] < len(panel.calendar):
         steps.append(steps[-1] + max(_LEAST_STRIDE, steps[-1] // 8))
     refits = panel.calendar[steps[:-1]]
-    edges = np.append(np.searchsorted(panel.ticks[rows], refits), len(rows))
+    edges = np.append(np.searchsorted(panel.timestamps[rows], refits), len(rows))
     lean = np.full(len(rows), np.nan)
 
     def predict(period: int) -> None:
@@ -75,7 +75,7 @@ def _refitted(plan: Plan, classifier: Any, examples: Examples, rows: Array) -> A
     return lean
 
 
-def _as_fitted(plan: Plan, classifier: Any, examples: Examples, ticks: Array) -> Array:
+def _as_fitted(plan: Plan, classifier: Any, examples: Examples, timestamps: Array) -> Array:
     if not (hasattr(classifier, "classes_") and hasattr(classifier, "predict_proba")):
         raise SettingError("primary_trained_until needs a fitted classifier that has predict_proba.")
     names = [str(name) for name in getattr(classifier, "feature_names_in_", examples.names)]
@@ -87,12 +87,12 @@ def _as_fitted(plan: Plan, classifier: Any, examples: Examples, ticks: Array) ->
         )
     values = examples.values[:, [examples.names.index(name) for name in names]]
     seen_until = open_market(plan.data.panel, end=plan.settings.primary_trained_until).calendar[-1]
-    usable = (ticks > seen_until) & np.isfinite(values).all(axis=1)
-    lean = np.full(len(ticks), np.nan)
+    usable = (timestamps > seen_until) & np.isfinite(values).all(axis=1)
+    lean = np.full(len(timestamps), np.nan)
     if usable.any():
         table: Any = values[usable]
         if hasattr(classifier, "feature_names_in_"):
-            table = plan.data.origin.table(pl.DataFrame(table, names, orient="row"))
+            table = plan.data.caller.table(pl.DataFrame(table, names, orient="row"))
         chances = classifier.predict_proba(table)
         lean[usable] = chances[:, -1] - chances[:, 0]
     return lean

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
+from firsttouch.bars.times import as_times, day_numbers, show_time
 from firsttouch.errors import some
-from firsttouch.frames.times import as_times, day_numbers, show_time
 from firsttouch.portfolio import Market
 
 _LAST_PART = 0.8

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from firsttouch.bars.times import NEVER, from_timestamps, show_time
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError
-from firsttouch.frames.times import NEVER, from_ticks, show_time
 from firsttouch.labels import beats, return_cutoff
 from firsttouch.portfolio import prepare_trades
 from firsttouch.walkforward.candidates import Candidates
@@ -18,7 +18,7 @@ LEAST_TRADES = 20
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """Everything later than the tick that a method is given stays out of its answer."""
+    """Everything later than the timestamp that a method is given stays out of its answer."""
 
     candidates: Candidates
 
@@ -28,8 +28,8 @@ class History:
 
     @cached_property
     def exits(self) -> Array:
-        """The tick from which each trade's outcome is known."""
-        exits = prepare_trades(self.candidates.plan.data.market, self.candidates.trades).arrays.exit_tick
+        """The timestamp from which each trade's outcome is known."""
+        exits = prepare_trades(self.candidates.plan.data.market, self.candidates.trades).arrays.exit_timestamp
         return np.where(np.isnan(self.returns), NEVER, exits)
 
     @cached_property
@@ -41,37 +41,37 @@ class History:
             names += [name for name in ("symbol", "bar", "bars_held") if name in trades.columns]
         return trades.select(names)
 
-    def count(self, tick: int) -> int:
-        """How many signals came before `tick`."""
-        return int(np.searchsorted(self.candidates.ticks, tick))
+    def count(self, timestamp: int) -> int:
+        """How many signals came before `timestamp`."""
+        return int(np.searchsorted(self.candidates.timestamps, timestamp))
 
-    def closed(self, tick: int) -> Array:
+    def closed(self, timestamp: int) -> Array:
         """Which of those had closed before it."""
-        return self.exits[: self.count(tick)] < tick
+        return self.exits[: self.count(timestamp)] < timestamp
 
-    def wins(self, tick: int) -> Array:
-        """Each trade's label, 0 or 1, by the rule as it stood at `tick`; NaN for a trade that never closed."""
+    def wins(self, timestamp: int) -> Array:
+        """Each trade's label, 0 or 1, by the rule as it stood at `timestamp`; NaN for a trade that never closed."""
         settings = self.candidates.plan.settings
         if settings.label == "profit":
             won = (self.candidates.trades["barrier"] == "profit").to_numpy()
         else:
-            past = self.returns[: self.count(tick)][self.closed(tick)]
+            past = self.returns[: self.count(timestamp)][self.closed(timestamp)]
             won = beats(
                 self.returns, return_cutoff(past, min_return=settings.min_return or 0.0, top=settings.top)
             )
         return np.where(self.exits == NEVER, np.nan, won)
 
-    def break_even(self, wins: Array, tick: int) -> float:
+    def break_even(self, wins: Array, timestamp: int) -> float:
         """Mean loss ÷ (mean win + mean loss) of the closed trades."""
-        closed = np.flatnonzero(self.closed(tick))
+        closed = np.flatnonzero(self.closed(timestamp))
         won, returns = wins[closed] == 1, self.returns[closed]
         win, loss = returns[won].mean(), -returns[~won].mean()
         return float(np.clip(loss / (win + loss), 0, 1)) if win + loss > 0 else 1.0
 
-    def check_enough(self, tick: int) -> None:
-        """Refuse to train at `tick` on too few trades, or on one class."""
-        name, time = self.candidates.name, self._time(tick)
-        labels = self.wins(tick)[: self.count(tick)][self.closed(tick)]
+    def check_enough(self, timestamp: int) -> None:
+        """Refuse to train at `timestamp` on too few trades, or on one class."""
+        name, time = self.candidates.name, self._time(timestamp)
+        labels = self.wins(timestamp)[: self.count(timestamp)][self.closed(timestamp)]
         if len(labels) < LEAST_TRADES:
             exits = np.sort(self.exits[self.exits < self.candidates.plan.data.market.calendar[-1]])
             way_out = "Give more bars or symbols, or a primary that fires more often."
@@ -89,5 +89,7 @@ class History:
                 f"wins, so there is one class only to learn from. Change {rule}, or move start later."
             )
 
-    def _time(self, tick: int) -> str:
-        return show_time(from_ticks(np.array([tick]), self.candidates.plan.data.panel.time.dtype)[0])
+    def _time(self, timestamp: int) -> str:
+        return show_time(
+            from_timestamps(np.array([timestamp]), self.candidates.plan.data.panel.time.dtype)[0]
+        )

@@ -9,14 +9,14 @@ from typing import Any
 
 import polars as pl
 
+from firsttouch.bars import Bars, Caller, to_polars
+from firsttouch.bars.simulation import simulate
+from firsttouch.bars.times import are_dates, from_timestamps, show_time
+from firsttouch.bars.user_functions import load_function
 from firsttouch.compiled import Array
-from firsttouch.data import load_bars, read_table
-from firsttouch.data.simulation import simulate
 from firsttouch.errors import DataError, SettingError
-from firsttouch.frames import Origin, Panel, to_polars
-from firsttouch.frames.times import are_dates, from_ticks, show_time
-from firsttouch.frames.user_functions import load_function
 from firsttouch.indicators.dispersion import volatility_of
+from firsttouch.io import load_bars, read_table
 from firsttouch.portfolio import Market, open_market
 from firsttouch.settings import Settings
 from firsttouch.settings.model import TABLES
@@ -31,7 +31,7 @@ class Data:
 
     market: Market
     """The bars up to `end`, with the tested period as its calendar."""
-    benchmark: Panel | None
+    benchmark: Bars | None
     tables: dict[str, Any]
     """Those of `signals`, `ledger`, `features`, `fundamentals` and `universe` that were given."""
     kind: Any
@@ -43,16 +43,16 @@ class Data:
     notes: tuple[str, ...]
 
     @property
-    def panel(self) -> Panel:
+    def panel(self) -> Bars:
         return self.market.panel
 
     @property
-    def origin(self) -> Origin:
+    def caller(self) -> Caller:
         """How results go back to the caller."""
-        return Origin(self.kind, None, self.time_dtype)
+        return Caller(self.kind, None, self.time_dtype)
 
     @property
-    def start_tick(self) -> int:
+    def start_timestamp(self) -> int:
         return int(self.market.calendar[0])
 
     @cached_property
@@ -99,10 +99,10 @@ def load_data(settings: Settings) -> Data:
         notes.append("No bars were given, so this market is simulated, with an edge planted in it.")
     if isinstance(bars, str) and (bars.endswith(".toml") or Path(bars, "study.toml").is_file()):
         raise SettingError(f"{bars} holds settings, not bars. Give a settings file with --config.")
-    panel, origin, flaws = load_bars_like(bars, settings)
+    panel, caller, flaws = load_bars_like(bars, settings)
     panel = _up_to_end(panel, settings)
     benchmark = None if settings.benchmark is None else load_bars_like(settings.benchmark, settings)[0]
-    start = settings.start or from_ticks(panel.calendar, panel.time.dtype)[len(panel.calendar) // 2]
+    start = settings.start or from_timestamps(panel.calendar, panel.time.dtype)[len(panel.calendar) // 2]
     market = open_market(panel, start=start, benchmark=benchmark)
     for name in ("signals", "features"):
         if isinstance(tables.get(name), pl.DataFrame):
@@ -112,15 +112,15 @@ def load_data(settings: Settings) -> Data:
     )  # not a stored copy
     lone_symbol = Path(bars).name.partition(".")[0] if named else "asset"
     told = settings.bars is None, lone_symbol, (*notes, *flaws)
-    return Data(market, benchmark, tables, origin.kind, origin.time_dtype, *told)
+    return Data(market, benchmark, tables, caller.kind, caller.time_dtype, *told)
 
 
-def load_bars_like(source: Any, settings: Settings) -> tuple[Panel, Origin, list[str]]:
+def load_bars_like(source: Any, settings: Settings) -> tuple[Bars, Caller, list[str]]:
     """Bars that are read as the settings say, the kind of table that they came in, and notes on their flaws."""
     loaded = load_bars(source, adjust=settings.adjust, **_reading(settings))
-    in_memory = not isinstance(source, str | os.PathLike | list | tuple | Panel)
-    origin = to_polars(source, "bars", ("time",), lone_column="close")[1] if in_memory else Origin()
-    return loaded.panel, replace(origin, index=None), loaded.notes
+    in_memory = not isinstance(source, str | os.PathLike | list | tuple | Bars)
+    caller = to_polars(source, "bars", ("time",), lone_column="close")[1] if in_memory else Caller()
+    return loaded.panel, replace(caller, index=None), loaded.notes
 
 
 def load_table(source: Any, name: str, settings: Settings) -> Any:
@@ -141,7 +141,7 @@ def _reading(settings: Settings) -> dict[str, Any]:
     return {name: getattr(settings, name) for name in ("columns", "dayfirst", "decimal", "timezone")}
 
 
-def _up_to_end(panel: Panel, settings: Settings) -> Panel:
+def _up_to_end(panel: Bars, settings: Settings) -> Bars:
     if not panel.time.dtype.is_temporal():
         raise DataError(
             "A study refits by the calendar, so the bars need a time column of dates or datetimes."
@@ -151,4 +151,4 @@ def _up_to_end(panel: Panel, settings: Settings) -> Panel:
     last = open_market(panel, start=settings.start, end=settings.end).calendar[-1]
     if last == panel.calendar[0]:
         raise SettingError(f"end is {show_time(settings.end)}, which leaves one bar. Move it later.")
-    return panel if last == panel.calendar[-1] else panel.filter(panel.ticks <= last)
+    return panel if last == panel.calendar[-1] else panel.filter(panel.timestamps <= last)

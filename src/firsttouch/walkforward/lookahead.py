@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from firsttouch.bars import Bars
+from firsttouch.bars.times import show_time
+from firsttouch.bars.user_functions import function_name
 from firsttouch.compiled import Array
 from firsttouch.errors import LookAheadError
 from firsttouch.features import own_block
-from firsttouch.frames import Panel
-from firsttouch.frames.times import show_time
-from firsttouch.frames.user_functions import function_name
 from firsttouch.primaries import own_signals
 from firsttouch.settings import Settings
 from firsttouch.walkforward.inputs import Data, is_classifier
 
-Answers = Callable[[Panel], Mapping[str, Array]]
+Answers = Callable[[Bars], Mapping[str, Array]]
 """Something that gives named columns with one value for each row of a panel."""
 
 _EVEN_CUTS = (0.4, 0.6, 0.8, 0.95)
@@ -84,8 +84,10 @@ def behaviours(data: Data, settings: Settings, primaries: Mapping[str, Any]) -> 
 def primary_answers(function: Any, data: Data, per_symbol: bool) -> Answers:
     """A primary's side, sell signals and confidence."""
 
-    def answers(panel: Panel) -> dict[str, Array]:
-        signals = own_signals(panel, function, kind=data.kind, per_symbol=per_symbol, start=data.start_tick)
+    def answers(panel: Bars) -> dict[str, Array]:
+        signals = own_signals(
+            panel, function, kind=data.kind, per_symbol=per_symbol, start=data.start_timestamp
+        )
         columns = {"side": signals.side, "exit": signals.exit_long, "exit_short": signals.exit_short}
         return {name: values for name, values in columns.items() if values is not None} | signals.features
 
@@ -95,29 +97,29 @@ def primary_answers(function: Any, data: Data, per_symbol: bool) -> Answers:
 def feature_answers(function: Any, kind: str, per_symbol: bool) -> Answers:
     """A function's columns of numbers."""
 
-    def answers(panel: Panel) -> dict[str, Array]:
+    def answers(panel: Bars) -> dict[str, Array]:
         block = own_block(panel, np.arange(len(panel)), function, kind=kind, per_symbol=per_symbol)
         return dict(zip(block.names, block.values.T, strict=True))
 
     return answers
 
 
-def first_change(source: str, answers: Answers, panel: Panel) -> Finding | None:
+def first_change(source: str, answers: Answers, panel: Bars) -> Finding | None:
     """The first cut that changes an earlier answer; None if none does."""
     whole = answers(panel)
     for cut in _cuts(panel, whole):
-        kept = np.flatnonzero(panel.ticks <= cut)
-        again = answers(panel.filter(panel.ticks <= cut))
+        kept = np.flatnonzero(panel.timestamps <= cut)
+        again = answers(panel.filter(panel.timestamps <= cut))
         changes = []
         for name, values in whole.items():
             before, after = values[kept], again.get(name, np.full(len(kept), np.nan))
             if len(changed := np.flatnonzero(differ(before, after))):
-                at = changed[panel.ticks[kept[changed]].argmin()]
-                changes.append((panel.ticks[kept[at]], kept[at], name, before[at], after[at]))
+                at = changed[panel.timestamps[kept[changed]].argmin()]
+                changes.append((panel.timestamps[kept[at]], kept[at], name, before[at], after[at]))
         if changes:
             _, row, name, before, after = min(changes, key=lambda change: change[:2])
             symbol = None if panel.symbols is None else panel.symbols[int(panel.codes[row])]
-            last = panel.time[int(kept[panel.ticks[kept].argmax()])]
+            last = panel.time[int(kept[panel.timestamps[kept].argmax()])]
             return Finding(source, name, symbol, panel.time[int(row)], last, before, after, _hint(panel, row))
     return None
 
@@ -130,21 +132,21 @@ def differ(before: Array, after: Array) -> Array:
     return ~np.isclose(before, after, rtol=_TOLERANCE, atol=floor, equal_nan=True)
 
 
-def _cuts(panel: Panel, whole: Mapping[str, Array]) -> list[int]:
+def _cuts(panel: Bars, whole: Mapping[str, Array]) -> list[int]:
     """Even cuts, and cuts where a flag changes: a rare signal that peeks one bar ahead shows only there."""
     calendar = panel.calendar
     cuts = {calendar[int(share * (len(calendar) - 1))] for share in _EVEN_CUTS}
-    late = (panel.ticks >= min(cuts)) & (panel.ticks < calendar[-1])
+    late = (panel.timestamps >= min(cuts)) & (panel.timestamps < calendar[-1])
     flags = [values for values in whole.values() if len(np.unique(values[:: len(values) // 5000 + 1])) <= 4]
     for values in flags:
         known = np.nan_to_num(values)
-        turns = np.unique(panel.ticks[1:][(known[1:] != known[:-1]) & (known[1:] != 0) & late[1:]])
+        turns = np.unique(panel.timestamps[1:][(known[1:] != known[:-1]) & (known[1:] != 0) & late[1:]])
         count = min(len(turns), max(2, _CUTS_AT_CHANGES // len(flags)))
         cuts.update(turns[np.linspace(0, len(turns) - 1, count).astype(int)])
     return sorted(map(int, cuts))
 
 
-def _hint(panel: Panel, row: int) -> str:
+def _hint(panel: Bars, row: int) -> str:
     causes = "a centred window, a negative shift, a statistic of the whole sample, or unseeded randomness."
     code = panel.codes[row]
     if code > 0 and row - panel.starts[code] < 0.2 * (panel.starts[code + 1] - panel.starts[code]):

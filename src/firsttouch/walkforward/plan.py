@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from firsttouch.bars.convert import is_table
+from firsttouch.bars.user_functions import function_name, load_function
 from firsttouch.errors import SettingError, check_choice
 from firsttouch.features.differencing import smallest_stationary_d
-from firsttouch.frames.door import is_table
-from firsttouch.frames.user_functions import function_name, load_function
-from firsttouch.meta.labeler import DEFAULT_KEEP
-from firsttouch.meta.models import MODELS
-from firsttouch.meta.recipes import load_recipe
+from firsttouch.models.estimators import MODELS
+from firsttouch.models.labeler import DEFAULT_KEEP
+from firsttouch.models.recipes import load_recipe
 from firsttouch.portfolio import Rules, resolve_rules
 from firsttouch.primaries import BUILT_IN
 from firsttouch.settings import Settings
@@ -59,7 +59,7 @@ def make_plan(settings: Settings, data: Data, *, audited: bool = False) -> Plan:
     if settings.keep is None and settings.threshold is None:
         resolved["keep"] = DEFAULT_KEEP
     if settings.fracdiff == "auto":
-        past = data.panel.filter(data.panel.ticks < data.start_tick)
+        past = data.panel.filter(data.panel.timestamps < data.start_timestamp)
         resolved["fracdiff"] = smallest_stationary_d(past, form="relative")
     plan = Plan(settings.model_copy(update=resolved), data, primaries, _model(settings.model), rules)
     if not audited:

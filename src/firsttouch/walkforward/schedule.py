@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from firsttouch.bars.times import NEVER, day_numbers
 from firsttouch.compiled import Array
-from firsttouch.frames.times import NEVER, day_numbers
 from firsttouch.portfolio import Market
 
 
 @dataclass(frozen=True)
 class Period:
-    """The ticks from one refit bar up to the next."""
+    """The timestamps from one refit bar up to the next."""
 
     refit: int
     until: int

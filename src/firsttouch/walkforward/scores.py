@@ -4,8 +4,8 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
+from firsttouch.bars.times import NEVER
 from firsttouch.compiled import Array
-from firsttouch.frames.times import NEVER
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +23,7 @@ class Scores:
     label: Array
     """How the trade turned out by the rule that its model trained on; NaN while it is open."""
     trained_until: Array
-    """The tick of the latest exit that the model trained on."""
+    """The timestamp of the latest exit that the model trained on."""
 
     @classmethod
     def blank(cls, count: int) -> "Scores":

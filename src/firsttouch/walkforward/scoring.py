@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from firsttouch.bars.times import resolution_of
 from firsttouch.compiled import Array, in_threads
-from firsttouch.frames.times import tick_length
-from firsttouch.meta import MetaLabeler, Network
-from firsttouch.meta.models import one_native_thread
-from firsttouch.meta.preparation import evenly
+from firsttouch.models import MetaLabeler, Network
+from firsttouch.models.estimators import one_native_thread
+from firsttouch.models.preparation import evenly
 from firsttouch.sizing import bet_size
 from firsttouch.walkforward.candidates import Candidates
 from firsttouch.walkforward.examples import Examples, gather_examples
@@ -47,7 +47,7 @@ def walk_forward(candidates: Candidates, examples: Examples | None = None) -> di
 class WalkForwardRun:
     """One primary's walk-forward. Months are independent, so threads share them out.
 
-    With `since`, a tick, earlier signals stay unscored and the models that only they need are never trained.
+    With `since`, a timestamp, earlier signals stay unscored and the models that only they need are never trained.
     With `probing`, `probe` is filled in.
     """
 
@@ -66,7 +66,7 @@ class WalkForwardRun:
             refit: Scores.blank(len(self.candidates.tested)) for refit in self.plan.settings.schedules
         }
         if self.scores:
-            self.history.check_enough(self.plan.data.start_tick)
+            self.history.check_enough(self.plan.data.start_timestamp)
         self._continues = isinstance(self.plan.model, Network) or self.plan.model == "network"
         every = months(self.plan.data.market, self.plan.settings.schedules)
         needed = (Month(month.refit, self._needed(month)) for month in every)
@@ -136,9 +136,9 @@ class WalkForwardRun:
             needed[schedule] = periods[: periods.index(used[-1]) + 1] if used and self._continues else used
         return needed
 
-    def _seed(self, tick: int) -> int:
+    def _seed(self, timestamp: int) -> int:
         """From `seed` and the refit's time alone, whatever unit the times are stored in."""
-        seconds = tick * (tick_length(self.plan.data.panel.time.dtype) or 1) // 10**9
+        seconds = timestamp * (resolution_of(self.plan.data.panel.time.dtype) or 1) // 10**9
         return int(np.random.SeedSequence([self.plan.settings.seed, seconds % 2**63]).generate_state(1)[0])
 
     def _run_month(self, month: Month, advance: Callable[[float], None]) -> Probe | None:
@@ -149,9 +149,9 @@ class WalkForwardRun:
         wins = history.wins(month.refit)
         break_even = history.break_even(wins, month.refit)
 
-        def past(tick: int) -> dict[str, Any]:
-            count = history.count(tick)
-            labels = np.where(history.closed(tick), wins[:count], np.nan)
+        def past(timestamp: int) -> dict[str, Any]:
+            count = history.count(timestamp)
+            labels = np.where(history.closed(timestamp), wins[:count], np.nan)
             return {
                 "X": values[:count],
                 "y": labels,
@@ -177,13 +177,13 @@ class WalkForwardRun:
                     self._record(self.scores[schedule], period, labeler, values, wins, break_even)
             return self._probe(month, fresh, both_sides) if self.probing else None
 
-    def _fresh_model(self, tick: int, past: dict[str, Any]) -> MetaLabeler:
+    def _fresh_model(self, timestamp: int, past: dict[str, Any]) -> MetaLabeler:
         chosen = {name: getattr(self.plan.settings, name) for name in _LABELER_SETTINGS}
-        labeler = MetaLabeler(self.plan.model, random_state=self._seed(tick), **chosen)
+        labeler = MetaLabeler(self.plan.model, random_state=self._seed(timestamp), **chosen)
         if self.fresh_models is None:
             return labeler.fit(**past)
         outcomes = past["y"] + self.history.returns[: len(past["y"])]
-        key = tick, zlib.crc32(past["X"]), zlib.crc32(np.nan_to_num(outcomes).astype(np.float32).data)
+        key = timestamp, zlib.crc32(past["X"]), zlib.crc32(np.nan_to_num(outcomes).astype(np.float32).data)
         if key not in self.fresh_models:
             self.fresh_models[key] = labeler.fit(**past)
         return self.fresh_models[key]

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from firsttouch.bars import Bars, as_bars
+from firsttouch.bars.convert import require_columns, to_floats
+from firsttouch.bars.times import timestamps_like
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError
-from firsttouch.frames import Panel, as_panel
-from firsttouch.frames.door import require_columns, to_floats
-from firsttouch.frames.times import ticks_like
 from firsttouch.indicators.dispersion import volatility_of
 from firsttouch.weights.spans import Spans, Trades
 
@@ -19,7 +19,7 @@ def attributed_returns(trades: Trades, bars: Any) -> Array:
     """The size of the sum, over each trade's bars, of the bar's log return ÷ the trades that hold it."""
     if bars is None:
         raise SettingError('The method "return" shares out the return of each bar. Pass bars= as well.')
-    panel = as_panel(bars, columns=("time", "symbol", "close", "adj_close"))
+    panel = as_bars(bars, columns=("time", "symbol", "close", "adj_close"))
     held = trades.counts("bars_held")
     first = _event_rows(trades, panel, held)
     spans = Spans.between(first, first + held)
@@ -38,7 +38,7 @@ def payoffs(trades: Trades, bars: Any) -> Array:
             'The method "payoff" divides by volatility. Pass bars=, or give trades a volatility column.'
         )
     else:
-        panel = as_panel(bars)
+        panel = as_bars(bars)
         volatility = volatility_of(panel)[_event_rows(trades, panel, 0)]
     known = (volatility > 0) & (volatility < np.inf)
     if not known.all():
@@ -52,7 +52,7 @@ def payoffs(trades: Trades, bars: Any) -> Array:
     return np.where(closed, np.minimum(sizes, cap), 0.0)
 
 
-def _event_rows(trades: Trades, panel: Panel, held: Array | int) -> Array:
+def _event_rows(trades: Trades, panel: Bars, held: Array | int) -> Array:
     """The panel's row for each trade's event, once it is plain that these are the trades' bars."""
     table = trades.table
     codes = panel.codes_of(table, "trades")
@@ -64,13 +64,13 @@ def _event_rows(trades: Trades, panel: Panel, held: Array | int) -> Array:
         row = trades.row_number(beyond.argmax())
         raise DataError(f"Row {row} of trades reaches past the last bar of its symbol. {_SAME_BARS}")
     if panel.timed and "time" in table.columns and table["time"].dtype.is_temporal():
-        ticks = ticks_like(table["time"], panel.time, "trades")
+        timestamps = timestamps_like(table["time"], panel.time, "trades")
         # An event's time may lie between its bar and a neighbour, but not at or beyond the neighbour.
-        off = np.flatnonzero(ticks != panel.ticks[rows])
+        off = np.flatnonzero(timestamps != panel.timestamps[rows])
         at, first = rows[off], panel.starts[codes[off]]
-        rounded_up = ticks_like(table["time"].gather(off), panel.time, "trades", round_up=True)
-        early = (at > first) & (rounded_up <= panel.ticks[at - 1])
-        late = (at < last[off]) & (ticks[off] >= panel.ticks[np.minimum(at + 1, last[off])])
+        rounded_up = timestamps_like(table["time"].gather(off), panel.time, "trades", round_up=True)
+        early = (at > first) & (rounded_up <= panel.timestamps[at - 1])
+        late = (at < last[off]) & (timestamps[off] >= panel.timestamps[np.minimum(at + 1, last[off])])
         if (wrong := off[early | late]).size:
             who, when = panel.describe(rows[wrong[0]])
             raise DataError(

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from firsttouch.bars import to_polars
+from firsttouch.bars.columns import holds
+from firsttouch.bars.convert import require_columns, to_floats
+from firsttouch.bars.grouping import encode
 from firsttouch.compiled import Array, frozen, kernel
 from firsttouch.errors import DataError
-from firsttouch.frames import to_polars
-from firsttouch.frames.columns import holds
-from firsttouch.frames.door import require_columns, to_floats
-from firsttouch.frames.grouping import encode
 
 # Past this many bars a trade, sorting the trades' ends is cheaper than visiting every bar.
 _SPARSE = 12
@@ -69,7 +69,7 @@ class Trades:
 
     def __init__(self, trades: Any, *more_columns: str) -> None:
         wanted = ("symbol", "bar", "bars_held", "barrier", *more_columns)
-        table, self.origin = to_polars(trades, "trades", wanted)
+        table, self.caller = to_polars(trades, "trades", wanted)
         self.length = len(table)
         self.rows: Array | None = None
         """The rows that count; None if all do."""
@@ -123,7 +123,7 @@ class Trades:
             spread = np.zeros(self.length)
             spread[self.rows] = values
             values = spread
-        return self.origin.column(pl.Series(name, values))
+        return self.caller.column(pl.Series(name, values))
 
 
 def _skipped(table: pl.DataFrame) -> Any:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from firsttouch.bars import to_series
+from firsttouch.bars.times import as_times, to_timestamps
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError, check_choice
-from firsttouch.frames import to_series
-from firsttouch.frames.times import as_times, to_ticks
 from firsttouch.weights.concurrency import mean_uniqueness, overlap_counts
 from firsttouch.weights.returns import attributed_returns, payoffs
 from firsttouch.weights.spans import Trades
@@ -102,7 +102,7 @@ def _clock(trades: Trades) -> Array:
     if time.has_nulls():
         row = trades.row_number(time.is_null().arg_max())
         raise DataError(f"Row {row} of trades has no time. Fill it in or drop the row.")
-    return to_ticks(time)
+    return to_timestamps(time)
 
 
 def _decay_factors(unique: Array, clock: Array, decay: float) -> Array:

@@ -12,9 +12,9 @@ import numpy as np
 import polars as pl
 from narwhals import dependencies
 
+from firsttouch.bars.convert import is_table
+from firsttouch.bars.user_functions import function_name
 from firsttouch.errors import SettingError
-from firsttouch.frames.door import is_table
-from firsttouch.frames.user_functions import function_name
 from firsttouch.settings import Settings, make_settings, read_toml
 from firsttouch.settings.model import TABLES
 from firsttouch.settings.sources import plain_key

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from firsttouch.bars import Caller
+from firsttouch.bars.times import show_time
 from firsttouch.errors import SettingError, check_count, counted, some
-from firsttouch.files import write_table
-from firsttouch.frames import Origin
-from firsttouch.frames.times import show_time
+from firsttouch.io.writing import write_table
 from firsttouch.report.display import aligned, notebook_frame, result_text, terminal_width
 from firsttouch.report.sweep_page import luck_in_words, sweep_page
 from firsttouch.report.trial_table import trial_cells
@@ -56,7 +56,7 @@ class Sweep:
     _grid: Grid
     _times: pl.Series
     _returns: dict[int, Any]
-    _origin: Origin
+    _caller: Caller
     _shown: Settings
     """The resolved settings of the winner, or else of the top trial."""
 
@@ -97,20 +97,20 @@ class Sweep:
             grid,
             data.market.times,
             {number: outcomes[number].returns for number in numbers},
-            Origin(data.kind, None, data.time_dtype),
+            Caller(data.kind, None, data.time_dtype),
             shown.plan.settings.model_copy(update=sources),
         )
 
     @cached_property
     def trials(self) -> Any:
         """One row a trial, from the highest Sharpe ratio down. A trial that failed has an `error`."""
-        return self._origin.table(self._table)
+        return self._caller.table(self._table)
 
     @cached_property
     def returns(self) -> Any:
         """`time`, and each finished trial's return into that close, in a column named by its number."""
         columns = {str(number): returns for number, returns in self._returns.items()}
-        return self._origin.table(pl.DataFrame({"time": self._times[1:], **columns}))
+        return self._caller.table(pl.DataFrame({"time": self._times[1:], **columns}))
 
     def settings(self, trial: int) -> Settings:
         """The settings of the trial with a number, for `ft.study(config=...)`."""

@@ -7,7 +7,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from firsttouch.files import replacing
+from firsttouch.io.writing import replacing
 from firsttouch.research.sweeps.workbench import Outcome
 
 FILES = ("trials.csv", "report.html")

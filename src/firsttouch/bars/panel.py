@@ -1,0 +1,221 @@
+"""Bars as the kernels want them: read-only arrays, in order of symbol and then time."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from firsttouch.bars.convert import Caller, to_series
+from firsttouch.bars.grouping import symbol_codes
+from firsttouch.bars.times import are_dates, as_times, day_numbers, show_time, timestamps_like, to_timestamps
+from firsttouch.compiled import Array, by_column, frozen, inline_kernel, kernel, share_out
+from firsttouch.errors import DataError
+
+_NUMBERS = ("open", "high", "low", "close", "volume", "raw_close")
+
+
+@dataclass(frozen=True, eq=False)
+class Bars:
+    """Checked bars of one symbol or many. Every function that takes bars also takes a Bars, at no cost.
+
+    A "row" is a position in these arrays; a "bar" is a position among one symbol's rows. Prices have no NaN.
+    """
+
+    time: pl.Series
+    """In the caller's type. Bars that came with no times are numbered within each symbol."""
+    symbols: pl.Series | None
+    """The distinct symbols; None if the bars had no such column."""
+    starts: Array
+    """Symbol `s` has the rows from `starts[s]` up to `starts[s + 1]`. No symbol is empty."""
+    close: Array
+    open: Array | None = None
+    """Where there is an open, there are a high and a low too."""
+    high: Array | None = None
+    low: Array | None = None
+    volume: Array | None = None
+    raw_close: Array | None = None
+    """The close before dividend adjustment, if the prices were adjusted."""
+    timed: bool = True
+    """False if the bars came with no times."""
+    rounding: float = 1e-12
+    """The relative error of the prices as they were stored."""
+    caller: Caller = field(default_factory=Caller)
+    input_rows: Array | None = None
+    """Where each row stood in the input; None if all stand where they stood."""
+    input_length: int = 0
+
+    def __len__(self) -> int:
+        return len(self.close)
+
+    @property
+    def symbol_count(self) -> int:
+        return len(self.starts) - 1
+
+    @cached_property
+    def timestamps(self) -> Array:
+        """The times as whole numbers."""
+        return frozen(to_timestamps(self.time), np.int64)
+
+    @cached_property
+    def codes(self) -> Array:
+        """Each row's symbol, as a position in `symbols`."""
+        return frozen(np.repeat(np.arange(self.symbol_count, dtype=np.int32), np.diff(self.starts)), np.int32)
+
+    @cached_property
+    def calendar(self) -> Array:
+        """The distinct timestamps of all symbols, in order."""
+        timestamps = np.sort(self.timestamps)
+        return frozen(timestamps[np.append(True, timestamps[1:] != timestamps[:-1])], np.int64)
+
+    @cached_property
+    def is_daily(self) -> bool:
+        """Whether no symbol has two bars on one date, whatever time of day they are stamped with."""
+        if are_dates(self.time) or not self.time.dtype.is_temporal():
+            return are_dates(self.time)
+        same_day = np.diff(day_numbers(self.time)) == 0
+        same_day[self.starts[1:-1] - 1] = False
+        return not same_day.any()
+
+    def bar_numbers(self) -> Array:
+        """Each row's position among its symbol's rows."""
+        return frozen(np.arange(len(self)) - np.repeat(self.starts[:-1], np.diff(self.starts)), np.int64)
+
+    def describe(self, row: int) -> tuple[str, str]:
+        """A row's symbol and time, for a message: ("AAPL", "on 2020-04-20") or ("The series", "at bar 7")."""
+        code = int(np.searchsorted(self.starts, row, "right")) - 1
+        who = "The series" if self.symbols is None else str(self.symbols[code])
+        time = self.time[int(row)]
+        return who, f"at bar {time}" if isinstance(time, int) else f"on {show_time(time)}"
+
+    def per_bar(self, values: Any, what: str) -> pl.Series:
+        """A column with one value for each row of the input, in the panel's order."""
+        column = to_series(self.caller.aligned(values, what, "bars"), what)
+        if len(column) != self.input_length:
+            raise DataError(
+                f"{what} has {len(column):,} values for {self.input_length:,} bars. Give one value a bar."
+            )
+        return column if self.input_rows is None else column[self.input_rows]
+
+    def column(self, name: str, values: Array) -> Any:
+        """One value a row as the caller's kind of column, in the input's order. NaN becomes null."""
+        # pandas has NaN for null, so marking the nulls would be wasted.
+        marked = self.caller.kind != "pandas"
+        return self.caller.column(pl.Series(name, self._in_input_order(values), nan_to_null=marked))
+
+    def table(self, columns: Mapping[str, Array]) -> Any:
+        """Several such columns as the caller's kind of table, which takes the arrays over."""
+        moved = 0 if self.input_rows is None else len(self)
+        ordered = by_column(lambda name: self._in_input_order(columns[name]), columns, moved)
+        return self.caller.assemble(ordered, None if self.caller.index is None else self.caller.index[:])
+
+    def _in_input_order(self, values: Array) -> Array:
+        if self.input_rows is None:
+            return values
+        spread = np.full(self.input_length, np.nan if values.dtype.kind == "f" else 0, values.dtype)
+        spread[self.input_rows] = values
+        return spread
+
+    def keys(self, rows: Array | None = None) -> pl.DataFrame:
+        """The `time` and, if there is one, the `symbol` of some rows, or of all."""
+        columns = [self.time if rows is None else self.time[rows]]
+        if self.symbols is not None:
+            columns.append(self.symbols[self.codes if rows is None else self.codes[rows]])
+        return pl.DataFrame(columns)
+
+    def to_frame(self) -> pl.DataFrame:
+        """The bars as a Polars table, in the panel's order."""
+        return self.keys().with_columns(
+            pl.Series(name, values, nan_to_null=True) for name, values in self._numbers().items()
+        )
+
+    def detached(self) -> "Bars":
+        """The same bars as if they came from Polars in this order, so that answers line up with the rows."""
+        return replace(self, caller=Caller(), input_rows=None, input_length=len(self))
+
+    def filter(self, keep: Array) -> "Bars":
+        """The rows where `keep` is true, detached. Symbols that lose all their rows are dropped."""
+        counts = np.add.reduceat(keep, self.starts[:-1], dtype=np.int64)
+        numbers: dict[str, Any] = {name: frozen(values[keep]) for name, values in self._numbers().items()}
+        return replace(
+            self,
+            time=self.time.filter(keep),
+            symbols=None if self.symbols is None else self.symbols.filter(counts > 0),
+            starts=frozen(np.append(0, np.cumsum(counts[counts > 0])), np.int64),
+            **numbers,
+        ).detached()
+
+    def _numbers(self) -> dict[str, Array]:
+        return {name: values for name in _NUMBERS if (values := getattr(self, name)) is not None}
+
+    def codes_of(self, table: pl.DataFrame, what: str) -> Array:
+        """The panel's code for the symbol of each row of another table; -1 for a symbol that it lacks."""
+        if "symbol" in table.columns and self.symbols is not None:
+            return symbol_codes(table["symbol"], self.symbols)
+        if self.symbol_count > 1:
+            raise DataError(f"The bars have {self.symbol_count:,} symbols, so {what} needs a symbol column.")
+        if "symbol" in table.columns and table["symbol"].n_unique() > 1:
+            raise DataError(f"{what} has several symbols, so the bars need a symbol column.")
+        return frozen(np.zeros(len(table)), np.int32)
+
+    def locate(self, codes: Array, times: pl.Series, what: str, side: Literal["before", "after"]) -> Array:
+        """For each symbol code and time, the last row at or before it, or first at or after it; else -1."""
+        if times.has_nulls():
+            raise DataError(
+                f"Row {times.is_null().arg_max()} of {what} has no time. Fill it in or drop the row."
+            )
+        times, bar_timestamps = as_times(times, what), self.timestamps
+        if are_dates(times) and not are_dates(self.time) and self.is_daily:
+            # As a midnight, a date would fall before its own bar if that is stamped at the close.
+            timestamps, bar_timestamps = (
+                frozen(day_numbers(times), np.int64),
+                frozen(day_numbers(self.time), np.int64),
+            )
+        else:
+            timestamps = frozen(timestamps_like(times, self.time, what, round_up=side == "after"), np.int64)
+        codes, rows = frozen(codes, np.int32), np.empty(len(timestamps), np.int64)
+
+        def search(first: int, stop: int) -> None:
+            part = slice(first, stop)
+            _search(bar_timestamps, self.starts, codes[part], timestamps[part], side == "before", rows[part])
+
+        share_out(search, len(rows), 25_000)
+        return rows
+
+
+@inline_kernel
+def _is_earlier(bar_timestamp: int, timestamp: int, or_equal: bool) -> bool:
+    return (bar_timestamp < timestamp) | (or_equal & (bar_timestamp == timestamp))
+
+
+@kernel
+def _search(
+    bar_timestamps: Array, starts: Array, codes: Array, timestamps: Array, before: bool, rows: Array
+) -> None:
+    near = -1
+    for query in range(len(timestamps)):
+        rows[query] = -1
+        if codes[query] < 0:
+            continue
+        first, stop, timestamp = starts[codes[query]], starts[codes[query] + 1], timestamps[query]
+        # Guess as if the bars since the last answer were evenly spaced, and widen the guess until it holds.
+        near = near if first <= near < stop else first
+        pace = (stop - 1 - first) / (float(bar_timestamps[stop - 1]) - float(bar_timestamps[first]) + 1.0)
+        guess = near + (float(timestamp) - float(bar_timestamps[near])) * pace
+        low = high = int(min(max(guess, first), stop))
+        step = 1
+        while low > first and not _is_earlier(bar_timestamps[low - 1], timestamp, before):
+            low, high, step = max(low - step, first), low - 1, 4 * step
+        while high < stop and _is_earlier(bar_timestamps[high], timestamp, before):
+            low, high, step = high + 1, min(high + step, stop), 4 * step
+        while low < high:
+            middle = (low + high) >> 1
+            if _is_earlier(bar_timestamps[middle], timestamp, before):
+                low = middle + 1
+            else:
+                high = middle
+        near = low - 1 if before else low
+        if first <= near < stop:
+            rows[query] = near

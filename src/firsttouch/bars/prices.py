@@ -1,0 +1,87 @@
+"""Checking and adjusting the prices of bars that are in order."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from firsttouch.bars.names import PRICES
+from firsttouch.bars.panel import Bars
+from firsttouch.compiled import Array, frozen, kernel, share_out
+from firsttouch.errors import DataError
+
+
+def checked_prices(panel: Bars, positive: str | None) -> Bars:
+    """Refuse impossible prices, and mend the harmless flaws: a missing open, a close outside the range."""
+    floor = 0.0 if positive else -np.inf
+    opens, high, low, close = (
+        panel.close if (own := getattr(panel, name)) is None else own for name in PRICES
+    )
+
+    def is_sound(first: int, stop: int) -> bool:
+        return _sound(opens[first:stop], high[first:stop], low[first:stop], close[first:stop], floor)
+
+    whole = panel.high is not None and panel.low is not None
+    closes_only = panel.open is None and not whole
+    if (whole or closes_only) and all(share_out(is_sound, len(panel), 250_000)):
+        return panel
+    for name in reversed(PRICES):
+        values = getattr(panel, name)
+        if values is not None and (bad := (values <= floor) | np.isinf(values)).any():
+            who, when = panel.describe(int(bad.argmax()))
+            value = values[bad.argmax()]
+            way_out = "Mend or drop that bar." if np.isinf(value) else positive
+            raise DataError(
+                f"{who} has {'an' if name == 'open' else 'a'} {name} of {value:g} {when}. {way_out}"
+            )
+    if whole and (crossed := high < low).any():
+        row = int(crossed.argmax())
+        who, when = panel.describe(row)
+        raise DataError(
+            f"{who} has a high of {high[row]:g} below its low of {low[row]:g} {when}. Mend or drop that bar."
+        )
+    high, low = np.fmax(np.fmax(high, close), opens), np.fmin(np.fmin(low, close), opens)
+    if panel.open is not None:
+        last_close = np.roll(close, 1)
+        last_close[panel.starts[:-1]] = close[panel.starts[:-1]]
+        panel = replace(panel, open=frozen(np.where(np.isnan(opens), np.clip(last_close, low, high), opens)))
+    return replace(panel, high=frozen(high), low=frozen(low))
+
+
+@kernel
+def _sound(opens: Array, high: Array, low: Array, close: Array, floor: float) -> bool:
+    sound = True
+    for row in range(len(close)):
+        sound &= (floor < low[row]) & (low[row] <= opens[row]) & (opens[row] <= high[row])
+        sound &= (low[row] <= close[row]) & (close[row] <= high[row]) & (high[row] < np.inf)
+    return sound
+
+
+def adjusted_prices(panel: Bars, adjusted_close: Array) -> Bars:
+    """Scale every price to the adjusted close. A row that lacks one takes its neighbour's scale."""
+    with np.errstate(all="ignore"):
+        scale = adjusted_close / panel.close
+    if (bad := (scale <= 0) | np.isinf(scale)).any():
+        who, when = panel.describe(int(bad.argmax()))
+        raise DataError(
+            f"{who} has an adj_close of {adjusted_close[bad.argmax()]:g} {when}. "
+            "Mend that bar, or leave the prices as they are with adjust=False."
+        )
+    if (missing := np.isnan(scale)).any():
+        known = pl.DataFrame({"scale": scale, "code": panel.codes}, nan_to_null=True)
+        filled = pl.col("scale").forward_fill().backward_fill().over("code").fill_null(1.0)
+        scale = known.select(filled).to_series().to_numpy()
+        adjusted_close = np.where(missing, panel.close * scale, adjusted_close)
+
+    def scaled(values: Array | None) -> Array | None:
+        # Dividing first keeps a price that equals the close equal to it, and the order of a bar's prices.
+        return None if values is None else frozen(values / panel.close * adjusted_close)
+
+    return replace(
+        panel,
+        open=scaled(panel.open),
+        high=scaled(panel.high),
+        low=scaled(panel.low),
+        close=frozen(adjusted_close),
+        raw_close=panel.close if panel.raw_close is None else panel.raw_close,
+    )
