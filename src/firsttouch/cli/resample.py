@@ -29,8 +29,9 @@ def resample(
     adjust: Adjust = True,
 ) -> None:
     """Make time, tick, volume, dollar or imbalance bars from trades."""
+    from firsttouch.bars import resampling
     from firsttouch.bars.tape import Tape
-    from firsttouch.io import load_bars, resampling
+    from firsttouch.io import load_bars
     from firsttouch.io.sources import find_files
     from firsttouch.io.writing import check_table_path, write_table
 
