@@ -9,11 +9,87 @@ from firsttouch.bars import Bars, to_polars
 from firsttouch.bars.as_of import known_from, matches_nothing, times_of
 from firsttouch.bars.convert import require_columns
 from firsttouch.bars.names import plain_name
-from firsttouch.bars.times import as_times, timestamps_like, to_timestamps
+from firsttouch.bars.times import as_times, day_numbers, timestamps_like, to_timestamps
 from firsttouch.compiled import Array
-from firsttouch.errors import DataError, some
+from firsttouch.errors import DataError, SettingError, check_count, check_positive, some
 
 _WHAT = "universe"
+_VALUE_DAYS = 20
+
+MIN_PRICE_NOTE = (
+    "min_price reads each close as your file gives it. If the vendor adjusted old prices for later splits, as "
+    "Yahoo does, the limit drops later winners and keeps later losers. Use min_traded_value then: splits do "
+    "not change it."
+)
+
+
+def liquid(
+    panel: Bars,
+    *,
+    min_price: float | None = None,
+    min_traded_value: float | None = None,
+    most_traded: int | None = None,
+    among: Array | None = None,
+) -> Array:
+    """For each row of the panel, whether its symbol passes every limit, judged by the bars up to that row.
+
+    Prices are the closes before our own adjustments, since an adjusted price depends on later events.
+
+    Args:
+        panel: The bars.
+        min_price: The lowest close.
+        min_traded_value: The lowest mean of close times volume a day, over the symbol's 20 days before.
+        most_traded: Keep, each month, this many symbols: those that traded the most value in the month before.
+        among: The rows that may pass. Only symbols that ended the month before among them are ranked.
+    """
+    passes = np.ones(len(panel), bool) if among is None else among.copy()
+    price = panel.close if panel.raw_close is None else panel.raw_close
+    if min_price is not None:
+        check_positive("min_price", min_price)
+        passes &= price >= min_price
+    if min_traded_value is None and most_traded is None:
+        return passes
+    if panel.volume is None or not panel.time.dtype.is_temporal():
+        name = "most_traded" if min_traded_value is None else "min_traded_value"
+        raise SettingError(
+            f"{name} needs bars with dates and a volume column. Add them, or leave {name} out."
+        )
+    value, days = np.nan_to_num(np.abs(price) * panel.volume), day_numbers(panel.time)
+    if min_traded_value is not None:
+        check_positive("min_traded_value", min_traded_value)
+        periods = _by_period(panel, days, value)
+        usual = pl.col("value").rolling_mean(_VALUE_DAYS, min_samples=1).shift().over("code")
+        passes &= _by_row(periods, usual >= min_traded_value)
+    if most_traded is not None:
+        count = check_count("most_traded", most_traded)
+        periods = _by_period(panel, days.astype("M8[D]").astype("M8[M]").astype(np.int64), value)
+        ranked = pl.col("value") > 0
+        if among is not None:
+            ranked &= pl.lit(pl.Series(among[np.cumsum(periods["rows"].to_numpy()) - 1]))
+        periods = periods.with_columns(pl.col("period").rank("dense"), value=pl.when(ranked).then("value"))
+        top = pl.col("value").rank("ordinal", descending=True).over("period") <= count
+        follows = (pl.col("period") == pl.col("period").shift() + 1) & (pl.col("code").diff() == 0)
+        passes &= _by_row(periods, top.shift() & follows)
+    return passes
+
+
+def _by_period(panel: Bars, periods: Array, value: Array) -> pl.DataFrame:
+    """The value that each symbol traded in each period, and its number of rows there."""
+    firsts = np.flatnonzero(np.append(True, (np.diff(periods) != 0) | (np.diff(panel.codes) != 0)))
+    return pl.DataFrame(
+        {
+            "code": panel.codes[firsts],
+            "period": periods[firsts],
+            "value": np.add.reduceat(value, firsts),
+            "rows": np.diff(firsts, append=len(panel)),
+        }
+    )
+
+
+def _by_row(periods: pl.DataFrame, passes: pl.Expr) -> Array:
+    return np.repeat(
+        periods.select(passes.fill_null(False)).to_series().to_numpy(), periods["rows"].to_numpy()
+    )
 
 
 def membership(panel: Bars, universe: Any) -> Array:
