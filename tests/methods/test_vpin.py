@@ -47,8 +47,8 @@ def test_one_huge_trade_in_tiny_buckets_is_all_one_sided():
     [
         ({}, {}, "no volume, size or quantity column"),
         ({"size": [1, -2]}, {}, "volume of -2 at bar 1"),
-        ({"size": [1, 2], "side": ["bid", "ask"]}, {}, "side holds 'bid'"),
-        ({"size": [1, 2], "side": [1, 2]}, {}, "side holds 2"),
+        ({"size": [1, 2], "side": ["bid", "ask"]}, {}, "side is 'bid'"),
+        ({"size": [1, 2], "side": [1, 2]}, {}, "side is 2"),
         ({"size": [1, 2], "side": [1, 0]}, {}, "side holds only 1 and 0"),
         ({"size": [1, 2]}, {"bucket_size": 0}, "bucket_size is 0"),
         ({"size": [1, 2]}, {"buckets": 10**9}, "at most 10,000"),

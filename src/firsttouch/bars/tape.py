@@ -7,13 +7,12 @@ import numpy as np
 import polars as pl
 
 from firsttouch.bars import Bars, as_bars, to_polars
-from firsttouch.bars.convert import to_floats
-from firsttouch.bars.names import BAR_COLUMNS, MISSING
+from firsttouch.bars.names import BAR_COLUMNS
+from firsttouch.bars.sides import as_sides
 from firsttouch.compiled import Array, frozen, kernel, share_out_symbols
 from firsttouch.errors import DataError
 
 _VOLUMES = ("volume", "size", "quantity", "qty")
-_SIDES = {"buy": 1, "b": 1, "1": 1, "+1": 1, "sell": -1, "s": -1, "-1": -1, "0": 0, "": 0}
 
 
 @dataclass(frozen=True)
@@ -73,17 +72,7 @@ def as_tape(trades: Any, *, positive: bool | str = True) -> Tape:
 
 
 def _read_sides(side: pl.Series) -> Array:
-    if side.dtype.is_numeric():
-        values = np.nan_to_num(to_floats(side, "side"))
-    else:
-        words = side.cast(pl.String).str.strip_chars().str.to_lowercase().str.strip_suffix(".0")
-        words = words.set(words.str.contains(MISSING).fill_null(True), "")
-        values = words.replace_strict(_SIDES, default=2, return_dtype=pl.Int8).to_numpy()
-    if (wrong := (values != 0) & (np.abs(values) != 1)).any():
-        raise DataError(
-            f"side holds {side[int(wrong.argmax())]!r}, but must be +1 or buy where the buyer crossed the "
-            "spread, and -1 or sell where the seller did. Without that column, the tick rule decides."
-        )
+    values = as_sides(side, "the trades").fill_null(0).to_numpy()
     if values.min() == 0 and values.max() == 1:
         raise DataError("side holds only 1 and 0, and 0 means unknown. Write the sells as -1.")
     return values

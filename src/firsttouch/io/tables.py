@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from firsttouch.bars.names import BAR_COLUMNS, plain_name
+from firsttouch.bars.sides import side_of
 from firsttouch.errors import DataError
 from firsttouch.io import vocabulary
 from firsttouch.io.formats import open_sheet
@@ -15,7 +16,7 @@ from firsttouch.io.remarks import data_rows
 from firsttouch.io.sheet import Sheet, first_true
 from firsttouch.io.sources import find_files, unpack
 from firsttouch.io.timestamps import find_time, holds_times, read_times, with_clock
-from firsttouch.io.words import check_spellings, clean_text, read_sides, read_text, read_truths, side_of
+from firsttouch.io.words import check_spellings, clean_text, read_sides, read_text, read_truths
 
 _TIMES = ("time", "entry_time", "exit_time", "start", "end")
 _TEXT = ("symbol", "sector")

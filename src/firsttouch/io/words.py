@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from firsttouch.bars.names import MISSING
+from firsttouch.bars.sides import as_sides, bare_word
 from firsttouch.errors import DataError
 from firsttouch.io.sheet import Sheet, first_true
 from firsttouch.io.writing import unguarded
@@ -18,13 +19,6 @@ _TRUTHS = {
         ("true", "t", "yes", "y", "1", "wahr", "ja", "verdadero", "sí", "si", "vrai", "oui"), True
     ),
     **dict.fromkeys(("false", "f", "no", "n", "0", "falsch", "nein", "falso", "faux", "non"), False),
-}
-# "Sell to close" is a sale, but "short cover" and "long-term gain" name no side.
-_SIDES = {
-    1: r"\+?1|true|b|l|bot|bto|btc|cover|long|(market |limit |you )?(buy|bought|kauf|compra|achat)\b.*",
-    -1: r"-1|\(1\)|1-|ss?|sld|sto|stc|short( sell| sale)?"
-    r"|(market |limit |you )?(sell|sold|verkauf|venta|vente)\b.*",
-    0: r"-?0|false|flat|hold|neutral",
 }
 
 
@@ -64,33 +58,17 @@ def check_spellings(table: pl.DataFrame, symbols: pl.Series, where: Callable[[in
 
 def read_sides(sheet: Sheet, column: pl.Series) -> pl.Series:
     """Sides as 1, -1 and 0."""
-    return _read_words(sheet, column, side_of, pl.Int8(), "1, -1 or 0, buy or sell, long or short")
+    return as_sides(read_text(sheet, column), sheet.where)
 
 
 def read_truths(sheet: Sheet, column: pl.Series) -> pl.Series:
     """A column of true and false."""
-    return _read_words(
-        sheet, column, lambda cell: _TRUTHS.get(_bare(cell)), pl.Boolean(), "true or false, 1 or 0, yes or no"
-    )
-
-
-def side_of(cell: str) -> int | None:
-    """The side that a word or number names, if any."""
-    return next((side for side, words in _SIDES.items() if re.fullmatch(words, _bare(cell))), None)
-
-
-def _bare(cell: str) -> str:
-    word = unicodedata.normalize("NFKC", clean_text(cell) or "").lower().replace("−", "-").replace("_", " ")
-    return re.sub(r"(?<=\d)([.,]0*)?(e\+?0+)?(?=$|[)-])|\.$", "", word)
-
-
-def _read_words(
-    sheet: Sheet, column: pl.Series, meaning: Callable[[str], Any], dtype: pl.DataType, allowed: str
-) -> pl.Series:
-    text = column.cast(pl.String)
-    values = _by_distinct(text, meaning, dtype)
+    text = read_text(sheet, column)
+    values = _by_distinct(text, lambda cell: _TRUTHS.get(bare_word(cell)), pl.Boolean())
     if (row := first_true(values.is_null() & ~text.str.contains(MISSING))) is not None:
-        raise sheet.fault(row, text, f"but must be {allowed}. Mend or delete that row.")
+        raise sheet.fault(
+            row, text, "but must be true or false, 1 or 0, yes or no. Correct or delete that row."
+        )
     return values
 
 

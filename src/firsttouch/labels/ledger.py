@@ -9,10 +9,10 @@ import polars as pl
 from firsttouch.bars import Bars, as_bars, to_polars
 from firsttouch.bars.convert import require_columns, to_floats
 from firsttouch.bars.names import plain_name
+from firsttouch.bars.sides import side_of
 from firsttouch.bars.times import are_dates, as_times, from_timestamps, timestamps_like
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, some
-from firsttouch.io.words import side_of
 from firsttouch.labels.engine import Outcomes
 from firsttouch.labels.fills import round_trips
 from firsttouch.labels.table import BARRIER_TYPE
