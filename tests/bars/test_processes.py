@@ -78,25 +78,24 @@ def test_labels_from_many_threads_at_once_equal_those_from_one():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks safely")
-def test_labels_work_after_a_fork():
-    """Polars' pool of threads does not survive one, and a call that used it would hang."""
-    code = """
-import multiprocessing, polars as pl, firsttouch as ft
-bars = ft.simulate(250, 1_000).head(249_500)
-by_date = bars.sort("time", maintain_order=True)
-zoned = bars.with_columns(pl.col("time").cast(pl.Datetime("ms")).dt.replace_time_zone("America/New_York"))
-inputs = [bars["close"].to_numpy(), bars, by_date, by_date.to_pandas().set_index(["time", "symbol"])]
-inputs += [zoned.to_pandas(), by_date.with_columns(pl.col("symbol").rank("dense"))]
-def held(which):
-    bars = inputs[which]
-    width = ft.volatility(bars)
-    trades = ft.triple_barrier(bars, ft.cusum(bars), profit=width, stop=width, horizon=5)
-    return int(trades["bars_held"].to_numpy().sum())
-before = list(map(held, range(len(inputs))))
-with multiprocessing.get_context("fork").Pool(1) as pool:
-    print(pool.map_async(held, range(len(inputs))).get(60) == before)
+@pytest.mark.parametrize(
+    ("before", "said"), [("", "[-1, -1, 1, None]"), ("pl.Series([2, 1]).sort()", "spawn")]
+)
+def test_after_a_fork_labels_work_or_say_what_to_do(before, said):
+    """Polars' threads do not survive a fork, and a call that needed them would hang."""
+    code = f"""
+import os, signal, polars as pl, firsttouch as ft
+{before}
+if os.fork():
+    os.wait()
+else:
+    signal.alarm(200)
+    try:
+        {LABEL}
+    except ft.FirstTouchError as error:
+        print(error)
 """
-    assert python(code).stdout.strip() == "True"
+    assert said in python(code).stdout
 
 
 def test_labels_work_when_no_cache_folder_can_be_written(tmp_path):

@@ -1,4 +1,4 @@
-"""The quick ways through the door, on inputs long enough to take them, against the plain ways."""
+"""The quick ways of converting, on inputs long enough to take them, against the plain ways."""
 
 import numpy as np
 import pandas as pd
@@ -8,16 +8,6 @@ import pytest
 import firsttouch as ft
 from firsttouch.bars import as_bars, to_series
 from firsttouch.bars.grouping import encode, symbol_codes
-from firsttouch.bars.times import wall_clock
-
-
-@pytest.mark.parametrize("unit", ["ms", "us", "ns"])
-@pytest.mark.parametrize("zone", ["UTC", "America/New_York", "Europe/Dublin", "Australia/Lord_Howe"])
-def test_the_wall_clock_is_the_time_without_its_zone(zone, unit):
-    ticks = np.random.default_rng(0).integers(-(2 * 10**18), 4 * 10**18, 5_000).tolist()
-    times = pl.Series("time", [*ticks, None]).cast(pl.Datetime("ns")).cast(pl.Datetime(unit))
-    times = times.dt.convert_time_zone(zone)
-    assert wall_clock(times).equals(times.dt.replace_time_zone(None), check_dtypes=True, check_names=True)
 
 
 @pytest.mark.parametrize("spread", [3, 10**6, 10**18])
@@ -48,7 +38,7 @@ def test_symbols_get_the_same_codes_in_runs_as_mixed(dtype, run):
 
 
 @pytest.mark.parametrize("missing", [None, np.nan, pd.NA])
-def test_long_runs_of_pandas_objects_keep_their_values(missing):
+def test_every_missing_pandas_object_becomes_null(missing):
     values = pd.Series(["B"] * 1_500 + [missing] * 3 + ["A"] * 1_500 + ["B"], dtype=object)
     assert to_series(values, "symbol").to_list() == ["B"] * 1_500 + [None] * 3 + ["A"] * 1_500 + ["B"]
 

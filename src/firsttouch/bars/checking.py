@@ -8,13 +8,14 @@ import polars as pl
 
 from firsttouch.bars.convert import to_floats, to_polars
 from firsttouch.bars.grouping import group_rows, order_in_time
-from firsttouch.bars.names import BAR_COLUMNS, PRICES
+from firsttouch.bars.names import PRICES
 from firsttouch.bars.panel import Bars
 from firsttouch.bars.prices import adjusted_prices, checked_prices
 from firsttouch.bars.times import as_times, from_timestamps, to_timestamps
 from firsttouch.compiled import Array, by_column, frozen, share_out
 from firsttouch.errors import DataError
 
+_NUMBERS = (*PRICES, "volume", "adj_close", "raw_close", "spread")
 _FLOAT32_ROUNDING = 2 * float(np.finfo(np.float32).eps)
 _POSITIVE = "Returns need positive prices; mend or drop that bar."
 
@@ -25,7 +26,7 @@ def as_bars(
     adjust: bool = True,
     by_name: bool = False,
     positive: bool | str = True,
-    columns: tuple[str, ...] = BAR_COLUMNS,
+    columns: tuple[str, ...] = ("time", "symbol", *_NUMBERS),
 ) -> Bars:
     """Check bars of any kind and put them in order. Checked Bars pass through untouched.
 
@@ -56,7 +57,7 @@ def as_bars(
         values = to_floats(frame[name], name)
         return frozen(values if order is None else values.take(order))
 
-    names = [name for name in BAR_COLUMNS[2:] if name in frame.columns]
+    names = [name for name in _NUMBERS if name in frame.columns]
     numbers = by_column(arranged, names, 0 if order is None else len(order))
     numbers = {name: values for name, values in numbers.items() if not _all_missing(values)}
     adjusted_close = numbers.pop("adj_close", None)

@@ -1,14 +1,22 @@
-"""A kernel's arrays as Polars columns, with their nulls, without a copy; and back.
+"""NumPy and Arrow arrays as Polars columns, with their nulls, and back."""
 
-Labelling keeps clear of the Polars methods that wait for its pool of threads (`fill_null`, `sort`, an
-unordered `unique`), because a forked process has no such pool and would wait for ever.
-"""
-
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+
+from firsttouch.errors import DataError
+
+# Polars knows no fixed offset but whole hours. These places have kept theirs, in minutes, since 1946.
+_STEADY_ZONES = {
+    270: "Asia/Kabul",
+    330: "Asia/Kolkata",
+    390: "Asia/Yangon",
+    570: "Australia/Darwin",
+    -570: "Pacific/Marquesas",
+}
 
 
 class Column(NamedTuple):
@@ -22,9 +30,47 @@ class Column(NamedTuple):
 
 def filled(column: pl.Series, value: Any) -> NDArray[Any]:
     """A column as an array, with `value` for null."""
-    if column.has_nulls():
-        column = column.zip_with(column.is_not_null(), pl.Series([value], dtype=column.dtype))
-    return column.to_numpy()
+    return (column.fill_null(value) if column.has_nulls() else column).to_numpy()
+
+
+def from_numpy(values: NDArray[Any], name: str) -> pl.Series:
+    """A one-dimensional array of any type and layout as a column."""
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    if values.ndim != 1:
+        raise DataError(
+            f"{name} has the shape {values.shape}. Pass one column, or a table with named columns."
+        )
+    values = np.ascontiguousarray(values, dtype=values.dtype.newbyteorder("="))
+    if values.dtype.kind not in "OMm":
+        return pl.Series(name, values)
+    import pyarrow as pa
+
+    if values.dtype.kind != "O" and values.dtype != "M8[D]" and not values.dtype.name.endswith("s]"):
+        values = values.astype(f"{values.dtype.kind}8[s]")
+    try:
+        array = pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError):  # objects of several types
+        return pl.Series(name, [None if value != value else value for value in values.tolist()], strict=False)
+    if getattr(array.type, "tz", None) and len({getattr(one, "tzinfo", None) for one in values} - {None}) > 1:
+        array = array.cast(pa.timestamp(array.type.unit, "UTC"))  # Arrow would take the first one's zone
+    return from_arrow(array, name)
+
+
+def from_arrow(array: Any, name: str) -> pl.Series:
+    """An Arrow array as a column. Times at a fixed offset keep their local dates."""
+    zone = getattr(array.type, "tz", None)
+    if not zone or zone[0] not in "+-":
+        return pl.Series(name, array)
+    return at_offset(pl.Series(name, array.cast(f"timestamp[{array.type.unit}]")), zone)
+
+
+def at_offset(universal: pl.Series, offset: str) -> pl.Series:
+    """Times in UTC, in a zone with an offset such as "+05:30"; with no such zone, as its clocks show them."""
+    shift = datetime.strptime(offset, "%z").utcoffset() or timedelta()
+    minutes = shift // timedelta(minutes=1)
+    zone = _STEADY_ZONES.get(minutes) if minutes % 60 else f"Etc/GMT{-minutes // 60:+d}" if minutes else "UTC"
+    return universal.dt.convert_time_zone(zone) if zone else universal.dt.replace_time_zone(None) + shift
 
 
 def as_series(name: str, values: pl.Series | Column | NDArray[Any]) -> pl.Series:
@@ -37,7 +83,7 @@ def as_series(name: str, values: pl.Series | Column | NDArray[Any]) -> pl.Series
         return pl.Series(name, values.dtype.categories, values.dtype)[values.values]
     series = pl.Series(name, values.values.astype(np.int32) if values.dtype == pl.Date else values.values)
     if values.known is not None and not values.known.all():
-        series = series.zip_with(pl.Series(values.known), pl.Series([None], dtype=series.dtype))
+        series = series.set(pl.Series(~values.known), None)
     return series if series.dtype == values.dtype else series.cast(values.dtype)
 
 

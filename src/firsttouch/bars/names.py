@@ -1,6 +1,7 @@
 """The column names that have a meaning, in whatever letter case they come."""
 
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 from typing import Any
 
 from firsttouch.errors import DataError
@@ -32,10 +33,22 @@ def plain_name(name: Any) -> str:
 
 
 def standard_names(
-    columns: Iterable[Any], what: str, wanted: Collection[str] | None = None
+    columns: Iterable[Any], what: str, wanted: Collection[str] | None = None, keep: Collection[str] = ()
 ) -> dict[Any, str]:
-    """Each wanted column's own name, mapped to its standard one. Other names stay as they are written."""
-    plain = [(column, plain_name(column)) for column in columns]
+    """Each wanted column's own name, mapped to its standard one.
+
+    Other names stay as they are written, and so do those in `keep`, such as the tickers LOW and OPEN.
+    """
+    return dict(
+        _standard_names(tuple(columns), what, None if wanted is None else tuple(wanted), frozenset(keep))
+    )
+
+
+@lru_cache(maxsize=64)
+def _standard_names(
+    columns: tuple[Any, ...], what: str, wanted: tuple[str, ...] | None, keep: frozenset[str]
+) -> dict[Any, str]:
+    plain = [(column, column if column in keep else plain_name(column)) for column in columns]
     taken = {name for _, name in plain}
     owners: dict[str, Any] = {}
     for column, name in plain:

@@ -8,13 +8,14 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
+from firsttouch.bars.columns import as_series
 from firsttouch.bars.convert import Caller, to_series
 from firsttouch.bars.grouping import symbol_codes
 from firsttouch.bars.times import are_dates, as_times, day_numbers, show_time, timestamps_like, to_timestamps
 from firsttouch.compiled import Array, by_column, frozen, inline_kernel, kernel, share_out
 from firsttouch.errors import DataError
 
-_NUMBERS = ("open", "high", "low", "close", "volume", "raw_close")
+_NUMBERS = ("open", "high", "low", "close", "volume", "raw_close", "spread")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,10 @@ class Bars:
     volume: Array | None = None
     raw_close: Array | None = None
     """The close before dividend adjustment, if the prices were adjusted."""
+    spread: Array | None = None
+    """The ask less the bid, in price; NaN where it is not known."""
+    missing_open: Array | None = None
+    """True where the bar came with no open, so that `open` only stands in."""
     timed: bool = True
     """False if the bars came with no times."""
     rounding: float = 1e-12
@@ -75,9 +80,13 @@ class Bars:
         """Whether no symbol has two bars on one date, whatever time of day they are stamped with."""
         if are_dates(self.time) or not self.time.dtype.is_temporal():
             return are_dates(self.time)
-        same_day = np.diff(day_numbers(self.time)) == 0
-        same_day[self.starts[1:-1] - 1] = False
-        return not same_day.any()
+        return not self.shares_date().any()
+
+    def shares_date(self) -> Array:
+        """Whether each row has the symbol and the local date of the row before."""
+        same = np.append(False, np.diff(day_numbers(self.time)) == 0)
+        same[self.starts[:-1]] = False
+        return same
 
     def bar_numbers(self) -> Array:
         """Each row's position among its symbol's rows."""
@@ -101,9 +110,7 @@ class Bars:
 
     def column(self, name: str, values: Array) -> Any:
         """One value a row as the caller's kind of column, in the input's order. NaN becomes null."""
-        # pandas has NaN for null, so marking the nulls would be wasted.
-        marked = self.caller.kind != "pandas"
-        return self.caller.column(pl.Series(name, self._in_input_order(values), nan_to_null=marked))
+        return self.caller.column(self._in_input_order(values), name)
 
     def table(self, columns: Mapping[str, Array]) -> Any:
         """Several such columns as the caller's kind of table, which takes the arrays over."""
@@ -127,9 +134,10 @@ class Bars:
 
     def to_frame(self) -> pl.DataFrame:
         """The bars as a Polars table, in the panel's order."""
-        return self.keys().with_columns(
-            pl.Series(name, values, nan_to_null=True) for name, values in self._numbers().items()
-        )
+        numbers = self._numbers()
+        if self.open is not None and self.missing_open is not None:
+            numbers["open"] = np.where(self.missing_open, np.nan, self.open)
+        return self.keys().with_columns(as_series(name, values) for name, values in numbers.items())
 
     def detached(self) -> "Bars":
         """The same bars as if they came from Polars in this order, so that answers line up with the rows."""
@@ -144,6 +152,7 @@ class Bars:
             time=self.time.filter(keep),
             symbols=None if self.symbols is None else self.symbols.filter(counts > 0),
             starts=frozen(np.append(0, np.cumsum(counts[counts > 0])), np.int64),
+            missing_open=None if self.missing_open is None else frozen(self.missing_open[keep], np.bool_),
             **numbers,
         ).detached()
 

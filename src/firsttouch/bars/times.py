@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from firsttouch.bars.columns import filled
+from firsttouch.bars.columns import at_offset, filled
 from firsttouch.errors import DataError, SettingError
 
 DAY = 86_400 * 10**9
@@ -38,10 +38,7 @@ def as_times(values: pl.Series, what: str) -> pl.Series:
         text = values.cast(pl.String)
         if text.str.contains(r"^\d{4}-\d\d-\d\d").all():
             try:
-                if (text.str.len_bytes() == 10).all():
-                    return text.str.to_date("%Y-%m-%d")
-                zoned = text.str.contains(r":\d\d(\.\d+)? ?(Z|[+-]\d\d(:?\d\d)?)$").any()
-                return text.str.to_datetime(time_zone="UTC" if zoned else None)
+                return _from_iso_text(text)
             except pl.exceptions.PolarsError as error:
                 raise DataError(f"{what} holds text that is no time: {str(error).splitlines()[0]}") from None
     raise DataError(
@@ -50,9 +47,21 @@ def as_times(values: pl.Series, what: str) -> pl.Series:
     )
 
 
+def _from_iso_text(text: pl.Series) -> pl.Series:
+    if (text.str.len_bytes() == 10).all():
+        return text.str.to_date("%Y-%m-%d")
+    offsets = text.str.extract(r":\d\d(?:\.\d+)? ?(Z|[+-]\d\d(?::?\d\d)?)$").drop_nulls().unique()
+    if len(offsets) > 1 and text.str.contains(r"^.{10}[ T]00:00(:00(\.0+)?)? ?[Z+-]").all():
+        return text.str.to_date("%Y-%m-%d", exact=False)  # local midnights, in winter and in summer time
+    times = text.str.to_datetime(time_zone="UTC" if len(offsets) else None)
+    if len(offsets) == 1 and offsets[0] != "Z":
+        return at_offset(times, offsets[0].ljust(5, "0"))
+    return times
+
+
 def to_timestamps(times: pl.Series) -> NDArray[np.int64]:
     """Times as whole numbers in their own unit. Nulls become the largest number: later than any time."""
-    return filled(times.cast(pl.Int64), NEVER)
+    return filled(times.to_physical() if times.dtype == pl.Datetime else times.cast(pl.Int64), NEVER)
 
 
 def from_timestamps(timestamps: NDArray[Any] | pl.Series, dtype: pl.DataType) -> pl.Series:
@@ -74,14 +83,7 @@ def zone_of(times: pl.Series) -> str | None:
 
 def wall_clock(times: pl.Series) -> pl.Series:
     """What the clocks showed in the times' own zone."""
-    if not isinstance(times.dtype, pl.Datetime) or not times.dtype.time_zone:
-        return times
-    # `replace_time_zone` would do, but hangs in a forked process.
-    timestamps, unit = times.cast(pl.Int64), times.dtype.time_unit
-    if times.dtype.time_zone != "UTC":
-        offset = times.dt.base_utc_offset() + times.dt.dst_offset()
-        timestamps += offset.cast(pl.Duration(unit)).cast(pl.Int64)
-    return timestamps.cast(pl.Datetime(unit))
+    return times.dt.replace_time_zone(None) if zone_of(times) else times
 
 
 def day_numbers(times: pl.Series) -> NDArray[np.int64]:
