@@ -9,7 +9,7 @@ from sklearn.model_selection import BaseCrossValidator
 
 from firsttouch.compiled import Array
 from firsttouch.cv.timeline import Timeline
-from firsttouch.errors import DataError, SettingError, check_count
+from firsttouch.errors import SettingError, check_count
 
 
 class TradeSplitter(BaseCrossValidator):  # type: ignore[misc]
@@ -33,12 +33,9 @@ class TradeSplitter(BaseCrossValidator):  # type: ignore[misc]
 
     def split(self, X: Any = None, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
         """The training and the test rows of each split, as ascending row numbers."""
-        timeline = self._timeline
-        if X is not None and (rows := X.shape[0] if hasattr(X, "shape") else len(X)) != timeline.length:
-            raise DataError(
-                f"X has {rows:,} rows, but the splitter was made from {timeline.length:,} trades. "
-                "Drop the same rows from both, then make the splitter."
-            )
+        for what, data in (("X", X), ("y", y)):
+            if data is not None:
+                self._timeline.check_rows(data, what)
         for number, (train, test) in enumerate(self.folds()):
             if not len(train):
                 warnings.warn(

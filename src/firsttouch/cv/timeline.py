@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from narwhals import dependencies
 
-from firsttouch.bars import to_polars
+from firsttouch.bars import to_polars, to_series
 from firsttouch.bars.columns import holds
 from firsttouch.bars.convert import require_columns
 from firsttouch.bars.times import (
@@ -37,7 +38,8 @@ class Timeline:
     """The trades that were not skipped, in `groups` runs of time with about as many trades each."""
 
     def __init__(self, trades: Any, groups: int) -> None:
-        table, _ = to_polars(trades, "trades", ("time", "exit_time", "barrier"))
+        table, caller = to_polars(trades, "trades", ("time", "exit_time", "barrier"))
+        self._index = caller.index
         require_columns(table, ("time", "exit_time"), "trades")
         self.length = len(table)
         self.rows: Array | None = None
@@ -68,6 +70,37 @@ class Timeline:
             )
         edges = _group_edges(ordered, self.times, groups)
         self.firsts, self.lasts = self.times[edges[:-1]], self.times[edges[1:] - 1]
+
+    def check_rows(self, data: Any, what: str) -> None:
+        """Refuse data that has not one row a trade, or whose pandas index shows another order."""
+        if (rows := data.shape[0] if hasattr(data, "shape") else len(data)) != self.length:
+            raise DataError(
+                f"{what} has {rows:,} rows, but the splitter was made from {self.length:,} trades. "
+                "Drop the same rows from both, then make the splitter."
+            )
+        in_pandas = dependencies.is_pandas_dataframe(data) or dependencies.is_pandas_series(data)
+        if in_pandas and not self._has_order_of(data.index):
+            raise DataError(
+                f"The index of {what} shows that its rows are in another order than the trades, so the folds "
+                f"would leak. Put them in one order, as with {what}.loc[trades.index], then make the splitter. "
+                f"If the rows do match, pass {what}.to_numpy()."
+            )
+
+    def _has_order_of(self, index: Any) -> bool:
+        own = self._index
+        if own is not None and index.equals(own):
+            return True
+        for level in map(index.get_level_values, range(index.nlevels)):
+            if level.inferred_type in ("datetime64", "datetime", "date", "period"):
+                # The dates need not be the trades' own, if they run in the same order.
+                dates = to_timestamps(to_series(level, "index"))[
+                    slice(None) if self.rows is None else self.rows
+                ]
+                in_order = dates[np.lexsort((dates, self.begin))]
+                return bool((in_order[1:] >= in_order[:-1]).all())
+        if own is not None and own.nlevels == index.nlevels and index.isin(own).all():
+            return False
+        return index.dtype.kind not in "iu" or bool(index.is_monotonic_increasing)
 
     def _row_number(self, position: Any) -> int:
         return int(position if self.rows is None else self.rows[position])

@@ -3,8 +3,9 @@
 from typing import Any
 
 import numpy as np
+from narwhals.dependencies import is_pandas_series
 
-from firsttouch.bars.convert import is_table, to_floats, to_series
+from firsttouch.bars.convert import are_row_numbers, is_table, rows_by_index, to_floats, to_series
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError
 
@@ -31,8 +32,15 @@ def as_columns(values: Any, what: str) -> Array:
 
 
 def as_pair(first: Any, second: Any, names: tuple[str, str]) -> tuple[Array, Array]:
-    """Two columns of one length, without the rows in which either is missing."""
+    """Two columns of one length, without the rows in which either is missing. pandas goes by index."""
     left, right = as_column(first, names[0]), as_column(second, names[1])
+    if is_pandas_series(first) and is_pandas_series(second):
+        if are_row_numbers(first.index) and len(left) == len(right):
+            rows = rows_by_index(first.index, second.index, *names)
+            left = left if rows is None else left[rows]
+        else:
+            rows = rows_by_index(second.index, first.index, names[1], names[0])
+            right = right if rows is None else right[rows]
     if len(left) != len(right):
         raise DataError(
             f"{names[0]} has {len(left):,} values and {names[1]} has {len(right):,}. Line them up row by row."

@@ -79,7 +79,7 @@ def _raw_weights(trades: Trades, method: str, bars: Any) -> Array:
 
 def _class_codes(classes: Any, trades: Trades) -> Array:
     """Small whole numbers for the labels. A missing label is a class of its own."""
-    labels = to_series(classes, "classes")
+    labels = to_series(trades.caller.aligned(classes, "classes", "trades"), "classes")
     if len(labels) != trades.length:
         raise DataError(f"classes has {len(labels):,} labels for {trades.length:,} trades. Give one a row.")
     labels = labels if trades.rows is None else labels.gather(trades.rows)
