@@ -1,0 +1,110 @@
+"""Features that every symbol shares: the trend, volatility and breadth of the members, and of a benchmark."""
+
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+import polars as pl
+
+from firsttouch.bars import Bars
+from firsttouch.bars.times import from_timestamps
+from firsttouch.bars.types import BarsFor, BarsLike, Frame, TableLike
+from firsttouch.compiled import Array, frozen
+from firsttouch.errors import DataError, some
+from firsttouch.features.block import FeatureBlock
+from firsttouch.features.members import Members
+from firsttouch.features.own import own_block
+from firsttouch.features.scaled import FORMULAS
+from firsttouch.features.universe import membership
+from firsttouch.features.windows import Formula, Windows, bars_in, formula_block
+
+_OF_AN_INDEX = ("move_20", "move_60", "momentum", "log_volatility", "volatility_to_year")
+_BREADTH_BARS = 50
+
+
+def _index_formulas(index: str) -> list[Formula]:
+    return [
+        replace(formula, name=f"{index}_{formula.name}", meaning=f"for the {index}, {formula.meaning}")
+        for formula in FORMULAS
+        if formula.name in _OF_AN_INDEX
+    ]
+
+
+def _above_average(w: Windows) -> Array:
+    return np.asarray(np.sign(w.now(w.close) - w.mean(w.close, _BREADTH_BARS)))
+
+
+BREADTH = Formula(
+    "market_breadth",
+    f"the share of the members above their {_BREADTH_BARS}-bar average, less the share below it",
+    _above_average,
+    reach=_BREADTH_BARS - 1,
+)
+OF_MARKET, OF_BENCHMARK = _index_formulas("market"), _index_formulas("benchmark")
+
+
+def market_features(
+    bars: BarsFor[Frame],
+    universe: TableLike | None = None,
+    *,
+    benchmark: BarsLike | None = None,
+    unit: str = "return",
+) -> Frame:
+    """The state of the whole market at each bar: its trend, its volatility and its breadth.
+
+    The market is an index of the members in equal weights. Its features are those of `ft.scaled_features`
+    with the same names.
+
+    Args:
+        bars: Bars of any kind, or closes.
+        universe: When each symbol is a member, as a study takes it. By default every symbol always is.
+        benchmark: One symbol's bars. Adds its trend and volatility, from its newest close that a bar knows.
+        unit: `"return"`, or `"price"` for changes in price, which also suits prices below zero.
+
+    Returns:
+        A table of float32 with one row for each row of the bars, in their kind and order.
+
+    >>> import firsttouch as ft
+    >>> ft.market_features(ft.simulate(5, 300)).columns[-2:]
+    ['market_volatility_to_year', 'market_breadth']
+    """
+    checked = bars_in(bars, unit)
+    members = None if universe is None else membership(checked, universe)
+    index = None if benchmark is None else bars_in(benchmark, "return")
+    block = market_block(checked, np.arange(len(checked)), members, benchmark=index, unit=unit)
+    return cast(Frame, checked.table(dict(zip(block.names, block.values.T.copy(), strict=True))))
+
+
+def market_block(
+    bars: Bars,
+    rows: Array,
+    members: Array | None = None,
+    *,
+    benchmark: Bars | None = None,
+    unit: str = "return",
+) -> FeatureBlock:
+    """The market's features at the rows with these numbers. `members` has one boolean a row of the bars."""
+    universe, in_prices = Members(bars, members), unit == "price"
+    peers, steps = universe.with_peers(rows), universe.steps[rows]
+    levels = frozen(np.cumsum(universe.mean_move(1, in_prices)))
+    index = Bars(from_timestamps(bars.calendar, bars.time.dtype), None, np.array([0, len(levels)]), levels)
+    above = formula_block(bars, peers, [BREADTH], in_prices)
+    blocks = [
+        formula_block(index, steps, OF_MARKET, in_prices=True),
+        replace(above, values=universe.means(above.values, peers, 1).astype(np.float32)[steps]),
+    ]
+    if benchmark is not None:
+        blocks.append(_benchmark_block(bars, rows, benchmark))
+    return FeatureBlock(
+        tuple(name for block in blocks for name in block.names),
+        np.hstack([block.values for block in blocks]),
+        np.concatenate([block.directional for block in blocks]),
+    )
+
+
+def _benchmark_block(bars: Bars, rows: Array, benchmark: Bars) -> FeatureBlock:
+    if benchmark.symbols is not None and benchmark.symbol_count > 1:
+        raise DataError(f"The benchmark has several symbols ({some(benchmark.symbols)}). Pass one of them.")
+    block = formula_block(benchmark, np.arange(len(benchmark)), OF_BENCHMARK, in_prices=False)
+    table = pl.DataFrame(block.values, list(block.names)).with_columns(time=benchmark.time)
+    return replace(block, values=own_block(bars, rows, table).values)

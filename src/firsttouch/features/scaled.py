@@ -1,0 +1,203 @@
+"""The scaled features: a year of a symbol's bars in units of its volatility, and against the other symbols."""
+
+from typing import cast
+
+import numpy as np
+
+from firsttouch.bars import Bars
+from firsttouch.bars.times import DAY, resolution_of, to_timestamps, wall_clock
+from firsttouch.bars.types import BarsFor, Frame, TableLike
+from firsttouch.compiled import Array
+from firsttouch.features.block import FeatureBlock
+from firsttouch.features.members import Members
+from firsttouch.features.universe import membership
+from firsttouch.features.windows import VOLATILITY_BARS, Formula, Windows, bars_in, formula_block
+
+MONTH, YEAR = 20, 250
+FEWEST_MEMBERS = 20
+"""With fewer, their mean is no market, and a symbol's features come from its own bars alone."""
+
+_BETA_BARS = 120
+_OUTLIER = 3.0
+
+
+def move_over(bars: int) -> Formula:
+    return Formula(
+        f"move_{bars}",
+        f"the return over {bars} bars",
+        lambda w: w.scaled(w.now(w.close) - w.ago(w.close, bars), bars),
+        reach=max(bars, VOLATILITY_BARS),
+    )
+
+
+def _gap(bars: int) -> Formula:
+    return Formula(
+        f"gap_{bars}",
+        f"the return from each close to the next open, over {bars} bars",
+        lambda w: w.scaled(w.sum(w.gap, bars), bars),
+        reach=max(bars, VOLATILITY_BARS),
+        needs="open",
+    )
+
+
+def _from_high(bars: int) -> Formula:
+    return Formula(
+        f"from_high_{bars}",
+        f"the return from the highest high of {bars} bars",
+        lambda w: w.scaled(w.now(w.close) - w.highest(w.high, bars), bars),
+        reach=max(bars - 1, VOLATILITY_BARS),
+    )
+
+
+def _from_low(bars: int) -> Formula:
+    return Formula(
+        f"from_low_{bars}",
+        f"the return from the lowest low of {bars} bars",
+        lambda w: w.scaled(w.now(w.close) - w.lowest(w.low, bars), bars),
+        reach=max(bars - 1, VOLATILITY_BARS),
+    )
+
+
+def _traded(bars: int, usual: int) -> Formula:
+    return Formula(
+        f"traded_{bars}_to_{usual}",
+        f"the log of the mean traded value of {bars} bars over that of {usual}",
+        lambda w: np.log(w.mean(w.traded, bars) / w.mean(w.traded, usual)),
+        reach=usual - 1,
+        directional=False,
+        needs="volume",
+    )
+
+
+def _close_in_bar(w: Windows) -> Array:
+    close, high, low = w.now(w.close), w.now(w.high), w.now(w.low)
+    return np.where(high == low, 0.0, (2 * close - high - low) / (high - low))
+
+
+FORMULAS = (
+    *(move_over(bars) for bars in (1, 3, 5, 10, MONTH, 60, 120)),
+    Formula(
+        "momentum",
+        f"the return from {YEAR} bars ago to {MONTH} bars ago",
+        lambda w: w.scaled(w.ago(w.close, MONTH) - w.ago(w.close, YEAR), YEAR - MONTH),
+        reach=YEAR,
+    ),
+    *(extreme(bars) for extreme in (_from_high, _from_low) for bars in (MONTH, YEAR)),
+    Formula("close_in_bar", "the close, from −1 at the low to 1 at the high", _close_in_bar, 0, needs="high"),
+    *(_gap(bars) for bars in (1, 5, MONTH, 120)),
+    Formula(
+        "largest_rise",
+        f"the best one-bar return of {MONTH} bars",
+        lambda w: w.scaled(w.highest(w.move, MONTH)),
+    ),
+    Formula(
+        "largest_fall",
+        f"the worst one-bar return of {MONTH} bars",
+        lambda w: w.scaled(w.lowest(w.move, MONTH)),
+    ),
+    Formula(
+        "move_on_volume",
+        f"the return over {MONTH} bars, with each bar weighted by its traded value",
+        lambda w: w.scaled(w.sum(w.move * w.traded, MONTH) / w.mean(w.traded, MONTH), MONTH),
+        needs="volume",
+    ),
+    Formula(
+        "log_volatility",
+        f"the log of the volatility of {VOLATILITY_BARS} bars",
+        lambda w: np.log(w.volatility),
+        directional=False,
+    ),
+    Formula(
+        "volatility_to_year",
+        f"the log of the volatility of {MONTH} bars over that of {YEAR}",
+        lambda w: np.log(w.root_mean_square(w.move, MONTH) / w.root_mean_square(w.move, YEAR)),
+        reach=YEAR,
+        directional=False,
+    ),
+    Formula(
+        "bar_range",
+        "the bar's high less its low",
+        lambda w: w.scaled(w.now(w.high) - w.now(w.low)),
+        directional=False,
+        needs="high",
+    ),
+    _traded(1, MONTH),
+    _traded(5, 60),
+    _traded(MONTH, YEAR),
+)
+
+
+def _market_formulas(market_move: Array) -> tuple[Formula, ...]:
+    """`market_move` has one value a row of the bars."""
+
+    def beta(w: Windows) -> Array:
+        market = w.of(market_move)
+        return np.asarray(w.sum(w.move * market, _BETA_BARS) / w.sum(market * market, _BETA_BARS))
+
+    def correlation(w: Windows) -> Array:
+        market, own = (w.root_mean_square(moves, _BETA_BARS) for moves in (w.of(market_move), w.move))
+        return np.asarray(beta(w) * market / own)
+
+    span = f"the members' mean return, over {_BETA_BARS} bars"
+    return (
+        Formula("beta", f"the beta to {span}", beta, _BETA_BARS),
+        Formula("correlation", f"the correlation with {span}", correlation, _BETA_BARS),
+    )
+
+
+def _time_of_day(w: Windows) -> Array:
+    times = w.bars.time[w.rows + w.part.start]
+    day = DAY // (resolution_of(times.dtype) or 1)
+    return np.asarray(to_timestamps(wall_clock(times)) % day * (24 / day))
+
+
+TIME_OF_DAY = Formula("time_of_day", "the hours since midnight", _time_of_day, reach=0, directional=False)
+
+
+def scaled_features(
+    bars: BarsFor[Frame], universe: TableLike | None = None, *, relative: bool = True, unit: str = "return"
+) -> Frame:
+    """The features that a study's filter sees by default. Each reads at most 250 earlier bars.
+
+    They are returns over 1 to 250 bars, distances from highs and lows, opening gaps, volatility and traded
+    value, and the time of day for intraday bars. A return is divided by the symbol's 60-bar volatility, so
+    that calm and wild symbols can be compared. A feature whose column the bars lack is left out.
+
+    Args:
+        bars: Bars of any kind, or closes.
+        universe: When each symbol is a member, as a study takes it. By default every symbol always is.
+        relative: Where 20 or more members have a bar, subtract their mean from each feature that has a
+            direction, and add each symbol's beta to them and its correlation with them.
+        unit: `"return"`, or `"price"` for changes in price, which also suits prices below zero.
+
+    Returns:
+        A table of float32 with one row for each row of the bars, in their kind and order. A feature is null
+        until its symbol has enough bars.
+
+    >>> import firsttouch as ft
+    >>> ft.scaled_features(ft.simulate(2, 300)).shape
+    (600, 26)
+    """
+    checked = bars_in(bars, unit)
+    members = None if universe is None else membership(checked, universe)
+    block = scaled_block(checked, np.arange(len(checked)), members, relative=relative, unit=unit)
+    return cast(Frame, checked.table(dict(zip(block.names, block.values.T.copy(), strict=True))))
+
+
+def scaled_block(
+    bars: Bars, rows: Array, members: Array | None = None, *, relative: bool = True, unit: str = "return"
+) -> FeatureBlock:
+    """The scaled features of the rows with these numbers. `members` has one boolean a row of the bars."""
+    in_prices = unit == "price"
+    own = (*FORMULAS, TIME_OF_DAY) if bars.time.dtype.is_temporal() and not bars.is_daily else FORMULAS
+    if not relative or bars.symbol_count < FEWEST_MEMBERS:
+        return formula_block(bars, rows, own, in_prices)
+    universe = Members(bars, members)
+    peers, market_move = universe.with_peers(rows), universe.mean_move(FEWEST_MEMBERS, in_prices)
+    block = formula_block(bars, peers, (*own, *_market_formulas(market_move[universe.steps])), in_prices)
+    means = np.nan_to_num(universe.means(block.values, peers, FEWEST_MEMBERS, _OUTLIER)) * block.directional
+    places = np.empty(len(bars), np.int64)
+    places[peers] = np.arange(len(peers))
+    values = block.values.take(places[rows], axis=0)
+    values -= means.astype(np.float32).take(universe.steps[rows], axis=0)
+    return FeatureBlock(block.names, values, block.directional)
