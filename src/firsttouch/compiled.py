@@ -60,7 +60,7 @@ def vector_kernel(function: Function) -> Function:
 def frozen(values: ArrayLike, dtype: DTypeLike = np.float64) -> Array:
     """A contiguous, read-only view. Numba compiles anew for each layout, so all inputs take this one."""
     view = np.ascontiguousarray(values, dtype=dtype).view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 
@@ -98,13 +98,16 @@ def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Re
 
 def by_column(work: Callable[[str], Result], names: Collection[str], rows: int) -> dict[str, Result]:
     """`work(name)` for each name, in threads if the columns are long enough to pay for them."""
-    return dict(zip(names, in_threads(work, names) if rows > 200_000 else map(work, names), strict=True))
+    if rows <= 200_000:
+        return {name: work(name) for name in names}
+    return dict(zip(names, in_threads(work, names), strict=True))
 
 
 def share_out(work: Callable[[int, int], Result], count: int, grain: int = 50_000) -> list[Result]:
     """`work(first, stop)` over pieces of `range(count)`, none much smaller than `grain`."""
-    threads = thread_count()
-    pieces = max(1, min(count // max(grain, 1), 4 * threads if threads > 1 else 1))
+    if count < 2 * max(grain, 1) or (threads := thread_count()) == 1:
+        return [work(0, count)]
+    pieces = min(count // max(grain, 1), 4 * threads)
     edges = [count * piece // pieces for piece in range(pieces + 1)]
     return in_threads(lambda span: work(*span), pairwise(edges))
 
@@ -112,11 +115,14 @@ def share_out(work: Callable[[int, int], Result], count: int, grain: int = 50_00
 def share_out_symbols(work: Callable[[Array], Result], starts: Array, grain: int = 50_000) -> list[Result]:
     """`work(some_starts)` over runs of whole symbols; `some_starts` is a slice of a panel's `starts`."""
 
+    if len(starts) <= 2:
+        return [work(starts)]
+
     def run(first: int, stop: int) -> Result:
         low, high = np.searchsorted(starts, (first, stop))
         return work(starts[low : high + 1])
 
-    return share_out(run, int(starts[-1]), grain if len(starts) > 2 else sys.maxsize)
+    return share_out(run, int(starts[-1]), grain)
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]

@@ -39,7 +39,7 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
 
 def check_count(name: str, value: object, least: int = 1) -> int:
     """Refuse anything but a whole number of at least `least`."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+    if isinstance(value, bool) or not isinstance(value, int | Integral) or int(value) < least:
         raise SettingError(f"{name} is {value!r}, but must be a whole number of at least {least}.")
     return int(value)
 

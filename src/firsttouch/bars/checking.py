@@ -1,18 +1,20 @@
 """Turning a user's bars into checked Bars: ordering, checking and adjusting them."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from firsttouch.bars.convert import to_floats, to_polars
+from firsttouch.bars.columns import Column, as_series
+from firsttouch.bars.convert import to_columns, to_floats
 from firsttouch.bars.grouping import group_rows, order_in_time
 from firsttouch.bars.names import PRICES
 from firsttouch.bars.panel import Bars
 from firsttouch.bars.prices import adjusted_prices, checked_prices
-from firsttouch.bars.times import as_times, from_timestamps, to_timestamps
-from firsttouch.compiled import Array, by_column, frozen, share_out
+from firsttouch.bars.times import as_times, to_timestamps
+from firsttouch.compiled import Array, by_column, frozen
 from firsttouch.errors import DataError
 
 _NUMBERS = (*PRICES, "volume", "adj_close", "raw_close", "spread")
@@ -36,38 +38,38 @@ def as_bars(
     """
     if isinstance(bars, Bars):
         return bars
-    frame, caller = to_polars(bars, "bars", (*columns, "price"), lone_column="close")
-    if "close" not in frame.columns:
-        if "price" not in frame.columns and "adj_close" not in frame.columns:
+    given, caller = to_columns(bars, "bars", (*columns, "price"), lone_column="close")
+    if "close" not in given:
+        if "price" not in given and "adj_close" not in given:
             raise DataError("The bars have no close column. Name the closing prices close.")
-        frame = frame.rename({"price" if "price" in frame.columns else "adj_close": "close"})
-    input_length, rows = len(frame), None
-    close = to_floats(frame["close"], "close")
-    lowest, highest = _extent(close)
-    if np.isnan(lowest):
+        given["close"] = given.pop("price" if "price" in given else "adj_close")
+    close = to_floats(given["close"], "close")
+    input_length, rows = len(close), None
+    lowest, highest = close.min(initial=np.inf), close.max(initial=-np.inf)
+    if math.isnan(lowest):
         rows = np.flatnonzero(~np.isnan(close))
-        frame = frame[rows]
-    if frame.is_empty():
+        given, close = {name: column.gather(rows) for name, column in given.items()}, close[rows]
+    if not len(close):
         raise DataError("There are no bars: no row has a close.")
-    time, symbols, starts, order = _arrange(frame, by_name, rows)
+    time, symbols, starts, order = _arrange(given, len(close), by_name, rows)
     if order is not None:
         rows = order if rows is None else rows[order]
 
     def arranged(name: str) -> Array:
-        values = to_floats(frame[name], name)
+        values = close if name == "close" else to_floats(given[name], name)
         return frozen(values if order is None else values.take(order))
 
-    names = [name for name in _NUMBERS if name in frame.columns]
+    names = [name for name in _NUMBERS if name in given]
     numbers = by_column(arranged, names, 0 if order is None else len(order))
     numbers = {name: values for name, values in numbers.items() if not _all_missing(values)}
     adjusted_close = numbers.pop("adj_close", None)
-    stored_short = any(frame[name].dtype == pl.Float32 for name in names if name in PRICES)
+    stored_short = any(isinstance(given[name].dtype, pl.Float32) for name in names if name in PRICES)
     panel = Bars(
         time,
         symbols,
         starts,
         **numbers,
-        timed="time" in frame.columns,
+        timed="time" in given,
         rounding=_FLOAT32_ROUNDING if stored_short else Bars.rounding,
         caller=caller,
         input_rows=rows,
@@ -81,45 +83,34 @@ def as_bars(
     return adjusted_prices(panel, adjusted_close) if adjust and adjusted_close is not None else panel
 
 
-def _extent(values: Array) -> tuple[float, float]:
-    """The lowest and the highest value; NaN if one is missing."""
-
-    def of_part(first: int, stop: int) -> tuple[float, float]:
-        return values[first:stop].min(initial=np.inf), values[first:stop].max(initial=-np.inf)
-
-    parts = np.array(share_out(of_part, len(values), 1_000_000))
-    return parts[:, 0].min(), parts[:, 1].max()
-
-
 def _all_missing(values: Array) -> bool:
-    return bool(np.isnan(values[0]) and np.isnan(values).all())
+    return math.isnan(values[0]) and bool(np.isnan(values).all())
 
 
 def _arrange(
-    frame: pl.DataFrame, by_name: bool, input_rows: Array | None
+    given: dict[str, pl.Series], length: int, by_name: bool, input_rows: Array | None
 ) -> tuple[pl.Series, pl.Series | None, Array, Array | None]:
     """The times in order, the distinct symbols, their starts, and the order itself if rows had to move."""
     for name in ("time", "symbol"):
-        if name in frame.columns and frame[name].has_nulls():
-            row = frame[name].is_null().arg_max() or 0
+        if name in given and given[name].has_nulls():
+            row = given[name].is_null().arg_max() or 0
             row = row if input_rows is None else int(input_rows[row])
             raise DataError(f"Row {row} of the bars has a close but no {name}. Fill it in or drop the row.")
-    symbols, starts, order = None, frozen([0, len(frame)], np.int64), None
-    if "symbol" in frame.columns:
-        symbols, starts, order = group_rows(frame["symbol"], by_name=by_name)
-    if "time" not in frame.columns:
-        numbers = np.arange(len(frame)) if input_rows is None or symbols is not None else input_rows
+    symbols, starts, order = None, frozen([0, length], np.int64), None
+    if "symbol" in given:
+        symbols, starts, order = group_rows(given["symbol"], by_name=by_name)
+    if "time" not in given:
+        numbers = np.arange(length) if input_rows is None or symbols is not None else input_rows
         if symbols is not None:
             numbers -= np.repeat(starts[:-1], np.diff(starts))
         return pl.Series("time", numbers), symbols, starts, order
-    time = as_times(frame["time"], "The bars' time")
+    time = as_times(given["time"], "The bars' time").alias("time")
+    if symbols is None and time.is_sorted():
+        return time, symbols, starts, order
     timestamps = to_timestamps(time) if order is None else to_timestamps(time).take(order)
     within = order_in_time(timestamps, starts)
     if within is not None:
         timestamps, order = timestamps.take(within), within if order is None else order.take(within)
-    return (
-        time if order is None else from_timestamps(timestamps, time.dtype).alias("time"),
-        symbols,
-        starts,
-        order,
-    )
+    if order is not None:
+        time = as_series("time", Column(timestamps, time.dtype))
+    return time, symbols, starts, order

@@ -1,5 +1,6 @@
 """NumPy and Arrow arrays as Polars columns, with their nulls, and back."""
 
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 
 from firsttouch.errors import DataError
 
+_LONG = 1_000
+_NAT = np.iinfo(np.int64).min
 # Polars knows no fixed offset but whole hours. These places have kept theirs, in minutes, since 1946.
 _STEADY_ZONES = {
     270: "Asia/Kabul",
@@ -41,13 +44,35 @@ def from_numpy(values: NDArray[Any], name: str) -> pl.Series:
         raise DataError(
             f"{name} has the shape {values.shape}. Pass one column, or a table with named columns."
         )
+    if values.dtype.kind == "O":
+        return _from_objects(values, name)
     values = np.ascontiguousarray(values, dtype=values.dtype.newbyteorder("="))
-    if values.dtype.kind not in "OMm":
+    if values.dtype.kind not in "Mm" or (values.dtype.kind, unit := np.datetime_data(values.dtype)[0]) == (
+        "M",
+        "D",
+    ):
         return pl.Series(name, values)
+    # Several times quicker than NumPy's change of unit and Polars' search for NaT.
+    counts, known = values.view(np.int64), None
+    if counts.min(initial=0) == _NAT:
+        known = counts != _NAT
+    if unit not in ("ms", "us", "ns"):
+        counts, unit = values.astype(f"{values.dtype.kind}8[s]", copy=False).view(np.int64) * 1000, "ms"
+    kind: Any = pl.Datetime if values.dtype.kind == "M" else pl.Duration
+    return as_series(name, Column(counts, kind(unit), known))
+
+
+def _from_objects(values: NDArray[Any], name: str) -> pl.Series:
+    if len(values) > _LONG and isinstance(values[0], str):
+        with suppress(TypeError):  # pd.NA is neither equal nor unequal
+            if np.count_nonzero(values[1:_LONG] != values[: _LONG - 1]) < _LONG // 10:
+                # Symbols come in long runs, and comparing them is four times quicker than converting them.
+                firsts = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
+                return _from_objects(values[firsts], name)[
+                    np.arange(len(firsts)).repeat(np.diff(firsts, append=len(values)))
+                ]
     import pyarrow as pa
 
-    if values.dtype.kind != "O" and values.dtype != "M8[D]" and not values.dtype.name.endswith("s]"):
-        values = values.astype(f"{values.dtype.kind}8[s]")
     try:
         array = pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError):  # objects of several types
@@ -76,7 +101,7 @@ def at_offset(universal: pl.Series, offset: str) -> pl.Series:
 def as_series(name: str, values: pl.Series | Column | NDArray[Any]) -> pl.Series:
     """Any of the three as a Polars column. NaN in an array becomes null."""
     if isinstance(values, pl.Series):
-        return values.alias(name)
+        return values if values.name == name else values.alias(name)
     if not isinstance(values, Column):
         return pl.Series(name, values, nan_to_null=True)
     if isinstance(values.dtype, pl.Enum):

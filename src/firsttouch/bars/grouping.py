@@ -5,7 +5,6 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from firsttouch.bars.columns import filled
 from firsttouch.compiled import Array, frozen, kernel, share_out
 
 _SAMPLE = 16_384
@@ -27,15 +26,15 @@ def group_rows(symbol: pl.Series, *, by_name: bool = False) -> tuple[pl.Series, 
 
 def encode(symbol: pl.Series) -> tuple[pl.Series, Array]:
     """The distinct symbols in order of name, and each row's position among them; -1 for a null."""
-    heads, lengths = _shortened(symbol)
-    symbols = heads.unique(maintain_order=True).drop_nulls()
-    symbols = symbols[np.argsort(_sortable(symbols).to_numpy())]
-    return symbols, _codes(heads, lengths, symbols)
+    distinct = _Distinct(symbol)
+    symbols = distinct.values.drop_nulls()
+    symbols = symbols[_sortable(symbols).arg_sort()]
+    return symbols, distinct.codes_among(symbols)
 
 
 def symbol_codes(symbol: pl.Series, symbols: pl.Series) -> Array:
     """The position of each symbol among the distinct `symbols`, or -1. They are compared as text."""
-    return _codes(*_shortened(symbol), symbols)
+    return _Distinct(symbol).codes_among(symbols)
 
 
 def order_in_time(timestamps: Array, starts: Array) -> Array | None:
@@ -67,31 +66,31 @@ def _all_differ(symbols: pl.Series) -> bool:
     return len(symbols) == 1 or len(symbols.unique(maintain_order=True)) == len(symbols)
 
 
-def _shortened(symbol: pl.Series) -> tuple[pl.Series, Array | None]:
-    """One symbol for each run, and the runs' lengths, if they are long: comparing is quicker than hashing."""
-    if len(symbol) <= _SAMPLE or len(_runs(symbol.head(_SAMPLE))[0]) > _SAMPLE // 8:
-        return symbol, None
-    heads, starts = _runs(symbol)
-    return heads, np.diff(starts)
+class _Distinct:
+    """The distinct values of a column, and which of them each row has."""
 
+    def __init__(self, symbol: pl.Series) -> None:
+        self._lengths = None
+        if len(symbol) > _SAMPLE and len(_runs(symbol.head(_SAMPLE))[0]) <= _SAMPLE // 8:
+            symbol, starts = _runs(symbol)
+            self._lengths = np.diff(starts)
+        # Two of 100,000 symbols share a 64-bit hash with a chance below one in a billion.
+        hashes = frozen(symbol.hash().to_numpy(), np.uint64)
+        if len(hashes) <= _SAMPLE:
+            _, firsts, self._numbers = np.unique(hashes, return_index=True, return_inverse=True)
+        else:
+            self._numbers, firsts = np.empty(len(hashes), np.intp), np.empty(len(hashes), np.intp)
+            slots = _SAMPLE
+            while (count := _number_hashes(hashes, np.full(slots, -1), self._numbers, firsts)) < 0:
+                slots *= 8
+            firsts = firsts[:count]
+        self.values = symbol[firsts]
 
-def _codes(heads: pl.Series, lengths: Array | None, symbols: pl.Series) -> Array:
-    codes = np.empty(len(heads), np.int32)
-    if heads.dtype.is_integer() and heads.dtype == symbols.dtype and len(symbols):
-        known, values = symbols.to_numpy(), heads.to_numpy()
-        order = np.argsort(known)
-        nearest = order.take(np.searchsorted(known[order], values), mode="clip")
-        codes[:] = np.where(known[nearest] == values, nearest, -1)
-    else:
-        text = heads if heads.dtype in (pl.Categorical, pl.Enum) else heads.cast(pl.String)
-        names = pl.Enum(symbols.cast(pl.String))
-
-        def look_up(first: int, stop: int) -> None:
-            found = text[first:stop].cast(names, strict=False).to_physical()
-            codes[first:stop] = filled(found.cast(pl.Int32), -1)
-
-        share_out(look_up, len(text), 100_000)
-    return frozen(codes if lengths is None else codes.repeat(lengths), np.int32)
+    def codes_among(self, symbols: pl.Series) -> Array:
+        code_of = {name: code for code, name in enumerate(symbols.cast(pl.String).to_list())}
+        codes = np.array([code_of.get(name, -1) for name in self.values.cast(pl.String).to_list()], np.int32)
+        codes = codes.take(self._numbers)
+        return frozen(codes if self._lengths is None else codes.repeat(self._lengths), np.int32)
 
 
 def _sortable(symbols: pl.Series) -> pl.Series:
@@ -103,6 +102,23 @@ def _counting_sort(codes: Array, count: int) -> tuple[Array, Array]:
     order = np.empty(len(codes), np.int64)
     _deal_rows(codes, starts[:-1].copy(), order)
     return starts, order
+
+
+@kernel
+def _number_hashes(hashes: Array, table: Array, numbers: Array, firsts: Array) -> int:
+    """Number the hashes as they first appear, and return their count; -1 if the table is too small."""
+    count, mask = 0, len(table) - 1
+    for row in range(len(hashes)):
+        slot = np.int64(hashes[row] >> np.uint64(32)) & mask
+        while table[slot] >= 0 and hashes[firsts[table[slot]]] != hashes[row]:
+            slot = (slot + 1) & mask
+        if table[slot] < 0:
+            if 4 * count > mask:
+                return -1
+            table[slot], firsts[count] = count, row
+            count += 1
+        numbers[row] = table[slot]
+    return count
 
 
 @kernel

@@ -1,5 +1,6 @@
 """Every way of giving events, turned into rows of a panel."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -8,7 +9,7 @@ import polars as pl
 from narwhals import dependencies
 
 from firsttouch.bars import Bars, to_polars, to_series
-from firsttouch.bars.columns import filled
+from firsttouch.bars.columns import Column, filled
 from firsttouch.bars.convert import is_table, require_columns, to_floats
 from firsttouch.bars.times import as_times, from_timestamps, show_time, timestamps_like, zone_of
 from firsttouch.compiled import Array, frozen
@@ -33,6 +34,10 @@ class Events:
 
     def __len__(self) -> int:
         return len(self.side)
+
+    def table(self, panel: Bars, columns: Mapping[str, pl.Series | Column | Array]) -> Any:
+        """Columns with one value an event, as the kind of table that the bars came in."""
+        return panel.caller.assemble(columns, self.index)
 
 
 def place_events(panel: Bars, events: Any, between: Literal["before", "after"]) -> Events:
