@@ -1,14 +1,13 @@
-"""The exit rules as a slow loop over one symbol's bars."""
+"""The exit rules as a slow loop over one symbol's bars. A blank open is NaN, and a volume of 0 is no trade."""
+
+import math
 
 
-def plain_trade(bars, t, side, *, profit, stop, trail, horizon, exits, enter_next):
+def plain_trade(bars, t, side, *, profit, stop, trail, horizon, exits, enter_next, ties):
     """(barrier, bars held, entry, exit, best, worst, ambiguous, signal bar) of the event on bar `t`."""
     full = "open" in bars
     opens, high, low, close = (bars[name if full else "close"] for name in ("open", "high", "low", "close"))
-    if t + enter_next >= len(close):
-        return "open", 0, None, None, None, None, False, None
-    entry = opens[t + 1] if enter_next else close[t]
-    seen, signal = [entry], None
+    entry, seen, signal, told = None, [], None, False
 
     def end(barrier, bar, price, ambiguous=False):
         gains = [side * (one / entry - 1) for one in [*seen, price or entry]]
@@ -17,30 +16,49 @@ def plain_trade(bars, t, side, *, profit, stop, trail, horizon, exits, enter_nex
     def beyond(price, level, direction):
         return level is not None and direction * (price - level) >= -1e-10
 
-    for bar in range(t + 1, len(close)):
+    for bar in range(t + enter_next, len(close)):
+        told = told or (bar > t and exits[bar])
+        if "volume" in bars and bars["volume"][bar] == 0:
+            if told and entry is not None and signal is None:
+                signal = bar
+            continue
+        blank = math.isnan(opens[bar])
+        first_price = close[bar] if blank or bar == t else opens[bar]
         if signal is not None:
-            return end("signal", bar, opens[bar])
-        target = profit and entry * (1 + side * profit)
-        loser, floor = "stop", stop and entry * (1 - side * stop)
-        if trail:
-            level = (max(seen) if side > 0 else min(seen)) * (1 - side * trail)
-            if floor is None or side * (level - floor) > 1e-10:
-                loser, floor = "trail", level
-        good, bad = (high[bar], low[bar])[::side]
-        if beyond(opens[bar], floor, -side):
-            return end(loser, bar, opens[bar])
-        if beyond(opens[bar], target, side):
-            return end("profit", bar, opens[bar])
-        seen.append(opens[bar])
-        if beyond(bad, floor, -side):
-            return end(loser, bar, floor, beyond(good, target, side))
-        if beyond(good, target, side):
-            return end("profit", bar, target)
-        seen[:] = max(*seen, high[bar]), min(*seen, low[bar])
-        if bar - t == horizon:
+            return end("signal", bar, first_price)
+        watched = entry is not None or (full and not blank and bar > t)
+        if entry is None:
+            entry, seen = first_price, [first_price]
+        if watched:
+            target = profit and entry * (1 + side * profit)
+            loser, floor = "stop", stop and entry * (1 - side * stop)
+            if trail:
+                level = (max(seen) if side > 0 else min(seen)) * (1 - side * trail)
+                if floor is None or side * (level - floor) > 1e-10:
+                    loser, floor = "trail", level
+            start = min(max(close[bar - 1], low[bar]), high[bar]) if blank else opens[bar]
+            if beyond(start, floor, -side):
+                return end(loser, bar, first_price)
+            if beyond(start, target, side):
+                return end("profit", bar, first_price)
+            seen += [] if blank else [start]
+            good, bad = (high[bar], low[bar])[::side]
+            path = (bad, good)
+            if ties == "path" and close[bar] != start:
+                path = (low[bar], high[bar]) if close[bar] > start else (high[bar], low[bar])
+            both = beyond(bad, floor, -side) and beyond(good, target, side)
+            for price in path:
+                if beyond(price, floor, -side):
+                    return end(loser, bar, floor, both)
+                if beyond(price, target, side):
+                    return end("profit", bar, target, both)
+            seen[:] = max(*seen, high[bar]), min(*seen, low[bar])
+        if bar - t >= horizon:
             return end("time", bar, close[bar])
-        if exits is not None and exits[bar]:
+        if told:
             signal = bar
             if not enter_next:
                 return end("signal", bar, close[bar])
+    if entry is None:
+        return "open", 0, None, None, None, None, False, None
     return end("open", len(close) - 1, None)

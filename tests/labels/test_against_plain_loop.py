@@ -14,25 +14,38 @@ def random_bars(rng, count, step, full):
     return bars if full else {"close": bars["close"]}
 
 
-@pytest.mark.parametrize("seed", range(96))
+@pytest.mark.filterwarnings("ignore:There is no open")
+@pytest.mark.parametrize("seed", range(192))
 def test_every_column_matches_a_plain_loop(seed):
     rng = np.random.default_rng(seed)
     full, enter_next, long_run = seed & 1, bool(seed & 2), seed % 12 > 7
     count = 9_000 if long_run else 200
     bars = random_bars(rng, count, 0.0002 if long_run else 0.005, full)
+    if seed >= 96:
+        bars["volume"] = np.append([1] * 5, rng.random(count - 5) > 0.2)
+        if full:
+            bars["open"] = np.where(rng.random(count) < 0.3, np.nan, bars["open"])
+    ties = rng.choice(["path", "stop"])
     sides = rng.choice([-1, 1], count) * (rng.random(count) < (0.001 if long_run else 0.7))
     widths = {
-        name: rng.choice([0.01, 0.02, 0.06], count) if rng.random() < 0.6 else None
+        name: rng.choice([0.002, 0.01, 0.02, 0.06], count) if rng.random() < 0.6 else None
         for name in ("profit", "stop", "trail")
     }
     horizon = rng.integers(1, 9_000 if long_run else 90, count)
     exits = [rng.random(count) < rng.choice([0, 0.0002 if long_run else 0.1]) for _ in range(2)]
     entry = "next" if enter_next else "close"
-    trades = ft.triple_barrier(bars, sides, horizon=horizon, exits=tuple(exits), entry=entry, **widths)
+    trades = ft.triple_barrier(
+        bars, sides, horizon=horizon, exits=tuple(exits), entry=entry, ties=ties, **widths
+    )
     lists = {name: values.tolist() for name, values in bars.items()}
     for t, row in zip(np.flatnonzero(sides), trades.select(*COLUMNS, "exit_signal_time").rows(), strict=True):
         own = {name: None if values is None else values[t] for name, values in widths.items()}
-        rules = {"horizon": horizon[t], "exits": exits[int(sides[t] < 0)], "enter_next": enter_next}
+        rules = {
+            "horizon": horizon[t],
+            "exits": exits[int(sides[t] < 0)],
+            "enter_next": enter_next,
+            "ties": ties,
+        }
         assert row == pytest.approx(plain_trade(lists, t, int(sides[t]), **own, **rules), abs=1e-9)
 
 

@@ -9,6 +9,7 @@ import firsttouch as ft
 
 BOX = {"profit": 0.02, "stop": 0.01}
 FLAT = (100, 100, 100, 100)
+ROSE, FELL = (100, 103, 98, 101), (100, 103, 98, 99.5)
 DAYS = pl.DataFrame({"time": [date(2024, 1, day) for day in (5, 8, 9, 10)], "close": [100.0, 101, 102, 103]})
 
 
@@ -34,7 +35,22 @@ WORKED = {
         {"stop": 0.01},
         {"barrier": "stop", "exit_price": 95},
     ),
-    "the stop wins a tie": (full(FLAT, (100, 103, 98, 101)), BOX, {"exit_price": 99, "ambiguous": True}),
+    "a bar that rose made its low first": (full(FLAT, ROSE), BOX, {"exit_price": 99, "ambiguous": True}),
+    "one that fell, its high": (full(FLAT, FELL), BOX, {"exit_price": 102, "label": 1, "ambiguous": True}),
+    "which is a short's stop": (full(FLAT, FELL), {"events": [-1, 0], **BOX}, {"barrier": "stop"}),
+    "and comes before a trail": (full(FLAT, FELL), {"profit": 0.02, "trail": 0.01}, {"barrier": "profit"}),
+    "the stop wins a flat bar": (full(FLAT, (100, 103, 98, 100)), BOX, {"barrier": "stop"}),
+    "or every bar, if asked": (
+        full(FLAT, FELL),
+        {**BOX, "ties": "stop"},
+        {"exit_price": 99, "ambiguous": True},
+    ),
+    "the nearer stop is the distance": (
+        full(FLAT, (110,) * 4),
+        {"stop": 0.05, "trail": 0.03},
+        {"stop_distance": 3.0},
+    ),
+    "a rank is handed on": ([100, 90], {"events": {"time": [0], "rank": [7]}, **BOX}, {"rank": 7}),
     "the open comes first": (
         full(FLAT, (100, 101, 99.5, 100), (104, 105, 97, 98)),
         BOX,
@@ -91,6 +107,33 @@ def test_a_width_in_its_warm_up_is_skipped():
     assert skipped.to_list() == width.is_null().to_list()
 
 
+@pytest.mark.parametrize(
+    ("unit", "measure", "plain"),
+    [("atr", ft.indicators.atr, "price"), ("volatility", ft.volatility, "return")],
+)
+def test_widths_in_a_unit_are_multiples_of_the_event_bars_measure(unit, measure, plain):
+    bars = ft.simulate(2, 200)
+    size = measure(bars, 10)
+    trades = ft.triple_barrier(bars, profit=2, trail=1.5, unit=unit, unit_period=10)
+    expected = ft.triple_barrier(bars, profit=2 * size, trail=1.5 * size, unit=plain)
+    same = ["barrier", "exit_price", "stop_distance"]
+    assert trades[same].equals(expected[same])
+    assert (
+        trades["realized_return"] - (trades["exit_price"] / trades["entry_price"] - 1)
+    ).abs().max() < 1e-12
+
+
+def test_a_future_below_zero_keeps_the_sign_of_its_gain():
+    trades = ft.triple_barrier([-4, -3, -2, 0, 5], profit=1, unit="atr", unit_period=2)
+    assert trades["realized_return"].to_list() == [None, None, 1.0, 5.0, None]
+
+
+def test_the_average_true_range_is_ta_libs():
+    talib, bars = pytest.importorskip("talib"), ft.simulate(1, 300)
+    expected = talib.ATR(*(bars[name].to_numpy() for name in ("high", "low", "close")))
+    np.testing.assert_allclose(ft.indicators.atr(bars).to_numpy(), expected)
+
+
 def test_an_event_between_bars_never_fills_before_its_time():
     events = [date(2024, 1, 6), date(2024, 2, 1)]
     closes = ft.triple_barrier(DAYS, events, horizon=1)
@@ -116,7 +159,9 @@ def test_a_delisted_trade_closes_at_the_last_price_on_the_tenth_day():
 
 def test_no_events_give_an_empty_typed_table():
     for events in ([], [False] * 4):
-        assert ft.triple_barrier(DAYS, events, horizon="1d").schema == ft.triple_barrier(DAYS, **BOX).schema
+        assert (
+            ft.triple_barrier(DAYS, events, horizon="1d").schema == ft.triple_barrier(DAYS, horizon=1).schema
+        )
 
 
 @pytest.mark.parametrize(
@@ -128,6 +173,10 @@ def test_no_events_give_an_empty_typed_table():
         (DAYS, {"stop": [0.1]}, "one value a bar"),
         (DAYS, {"horizon": 2.5}, "whole number"),
         (DAYS, {}, "Nothing would end"),
+        (DAYS, {**BOX, "ties": "paht"}, 'Did you mean "path"'),
+        (DAYS, {**BOX, "unit_period": 5}, "unit_period belongs to"),
+        (DAYS, {**BOX, "timezone": "UTC"}, "zone of the sessions"),
+        (DAYS, {"horizon": "session"}, "horizon=1"),
         ([1, 2], {"horizon": "1d"}, "no dates"),
         (DAYS, {"events": [0.5, 0, 0, 0], **BOX}, "a side is"),
         (DAYS, {"events": [date(2030, 1, 1)], **BOX}, "No event has a bar"),

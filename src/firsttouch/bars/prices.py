@@ -41,10 +41,12 @@ def checked_prices(panel: Bars, positive: str | None) -> Bars:
             f"{who} has a high of {high[row]:g} below its low of {low[row]:g} {when}. Mend or drop that bar."
         )
     high, low = np.fmax(np.fmax(high, close), opens), np.fmin(np.fmin(low, close), opens)
-    if panel.open is not None:
+    if (missing := np.isnan(opens)).any():
+        # The stand-in serves ranges and charts. No order fills at it.
         last_close = np.roll(close, 1)
         last_close[panel.starts[:-1]] = close[panel.starts[:-1]]
-        panel = replace(panel, open=frozen(np.where(np.isnan(opens), np.clip(last_close, low, high), opens)))
+        opens = np.where(missing, np.clip(last_close, low, high), opens)
+        panel = replace(panel, open=frozen(opens), missing_open=frozen(missing, np.bool_))
     return replace(panel, high=frozen(high), low=frozen(low))
 
 
@@ -82,6 +84,7 @@ def adjusted_prices(panel: Bars, adjusted_close: Array) -> Bars:
         open=scaled(panel.open),
         high=scaled(panel.high),
         low=scaled(panel.low),
+        spread=scaled(panel.spread),
         close=frozen(adjusted_close),
         raw_close=panel.close if panel.raw_close is None else panel.raw_close,
     )

@@ -15,7 +15,7 @@ from firsttouch.bars.times import as_times, from_timestamps, show_time, timestam
 from firsttouch.compiled import Array, frozen
 from firsttouch.errors import DataError, some
 
-OWN_BARRIERS = ("profit", "stop", "trail", "horizon")
+OWN_BARRIERS = ("profit", "stop", "trail", "horizon", "rank")
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Events:
     index: Any = None
     """The pandas index of the answer."""
     own: dict[str, pl.Series] = field(default_factory=dict)
-    """The barriers that came with the events."""
+    """The barriers, and the rank, that came with the events."""
 
     def __len__(self) -> int:
         return len(self.side)

@@ -4,5 +4,6 @@ from firsttouch.indicators.averages import ema, sma
 from firsttouch.indicators.dispersion import volatility
 from firsttouch.indicators.liquidity import traded_value
 from firsttouch.indicators.oscillators import awesome, macd, rsi, stochastic_rsi
+from firsttouch.indicators.ranges import atr
 
-__all__ = ["awesome", "ema", "macd", "rsi", "sma", "stochastic_rsi", "traded_value", "volatility"]
+__all__ = ["atr", "awesome", "ema", "macd", "rsi", "sma", "stochastic_rsi", "traded_value", "volatility"]

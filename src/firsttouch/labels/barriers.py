@@ -1,58 +1,76 @@
 """Triple-barrier labels: the trades table."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+import warnings
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any, Literal, cast
 
 import numpy as np
-import polars as pl
 
-from firsttouch.bars import Bars, as_bars
-from firsttouch.bars.names import PRICES
-from firsttouch.bars.times import timestamps_like
-from firsttouch.compiled import Array, frozen, share_out
-from firsttouch.errors import SettingError, check_choice
-from firsttouch.events.placing import Events, place_events
-from firsttouch.labels.blocks import block_extremes
-from firsttouch.labels.delisting import find_stretches
-from firsttouch.labels.engine import NO_TICK, BarArrays, EventArrays, FillRules, Outcomes, follow_trades
-from firsttouch.labels.table import empty_outcomes, trades_table
-from firsttouch.labels.widths import event_horizons, event_widths, signal_rows
-
-_NEEDS_POSITIVE = 'Barriers given as returns need positive prices; pass unit="price".'
+from firsttouch.bars import Bars
+from firsttouch.bars.convert import to_floats
+from firsttouch.bars.opens import notes_on_opens
+from firsttouch.bars.sessions import find_sessions
+from firsttouch.bars.types import BarsFor, BarsLike, ColumnLike, Frame, TableLike
+from firsttouch.errors import SettingError, check_choice, check_count
+from firsttouch.io.zones import check_zone
+from firsttouch.labels.day_trading import first_trades, within_sessions
+from firsttouch.labels.detail import finer_bars
+from firsttouch.labels.engine import FOREVER
+from firsttouch.labels.labelling import Labelling, prepare_labelling, price_panel
+from firsttouch.labels.table import RETURNS, return_base, trades_table
+from firsttouch.labels.widths import UNITS, event_horizons, event_widths, stop_distances, unit_sizes
 
 
 def triple_barrier(
-    bars: Any,
-    events: Any = None,
+    bars: BarsFor[Frame],
+    events: TableLike | ColumnLike | None = None,
     *,
-    profit: Any = None,
-    stop: Any = None,
-    horizon: Any = None,
-    trail: Any = None,
-    exits: Any = None,
+    profit: float | ColumnLike | None = None,
+    stop: float | ColumnLike | None = None,
+    horizon: float | str | timedelta | ColumnLike | None = None,
+    trail: float | ColumnLike | None = None,
+    exits: ColumnLike | TableLike | None = None,
     entry: Literal["close", "next"] | None = None,
-    unit: Literal["return", "price"] = "return",
+    unit: Literal["return", "price", "atr", "volatility"] = "return",
+    unit_period: int | None = None,
+    ties: Literal["path", "stop"] = "path",
+    detail: BarsLike | None = None,
+    session: str | None = None,
+    timezone: str | None = None,
+    session_trades: int | None = None,
     expiry: Literal["zero", "sign"] = "zero",
     adjust: bool = True,
-) -> Any:
+) -> Frame:
     """What each event's trade would have done: which barrier it touched first, when, and at what price.
 
     The method is from López de Prado, *Advances in Financial Machine Learning* (2018), chapter 3. With closes
     only, a trade leaves at the close that touched. With open, high and low, it leaves at the barrier, or at
-    the open if that gapped past; if one bar holds both barriers, the stop wins.
+    the open if that gapped past. Nothing fills on a bar without volume, or at an open that is missing.
 
     Args:
         bars: A pandas, Polars or Arrow table with a `close` column, or one column of closes.
         events: Nothing (every bar, long); one boolean or side (−1, 0, +1) a bar; times; or a table with
-            `time`, `symbol` and optionally `side` and its own `profit`, `stop`, `trail` and `horizon`.
+            `time`, `symbol` and optionally `side` and its own `profit`, `stop`, `trail`, `horizon` and `rank`.
         profit: The distance from the entry at which to take the profit: a number, or one value a bar.
         stop: The distance at which to take the loss. Both are positive, and mirrored for shorts.
-        horizon: A number of bars, a duration such as "4h", or one of those a bar.
+        horizon: A number of bars, a duration such as "4h", or one of those a bar; or "session", which leaves
+            at the session's last close.
         trail: The distance of a trailing stop from the best price of the earlier bars.
-        exits: One boolean a bar, the sell signal; or a pair (long, short), or a dict with those keys.
+        exits: One boolean a bar, the exit signal; or a pair (long, short), or a dict with those keys.
         entry: "close" fills at the event's close, "next" at the next open, or the next close if there are
             no opens. The default is "next" for bars with opens and "close" for others.
-        unit: "return", or "price" for widths and results in price units.
+        unit: What the distances are in: "return"; "price", which gives the results in price units too; or
+            multiples of the event bar's average true range ("atr") or "volatility".
+        unit_period: The bars over which "atr" (14) or "volatility" (20) is measured.
+        ties: What happens when one bar holds both barriers. With "path", a bar that closed above its open made
+            its low first, one that closed below made its high first, and in a flat one the stop wins. With
+            "stop", the stop always wins.
+        detail: Finer bars, which show what really came first in such a bar.
+        session: The trading hours, such as "09:30-16:00", or an exchange, such as "XNYS". Nothing fills outside
+            them. Without it, a session is a calendar day's bars.
+        timezone: The zone of those hours; by default, the bars' own.
+        session_trades: The most trades of one symbol in a session, one after another. Other events are skipped.
         expiry: The label of a trade that no price barrier ended: "zero", or the "sign" of its return.
         adjust: Scale prices to `adj_close`, if there is one.
 
@@ -66,103 +84,65 @@ def triple_barrier(
     >>> trades["label"].to_list()
     [-1, -1, 1, None, None]
     """
-    check_choice("expiry", expiry, ("zero", "sign"))
-    labelling = prepare_labelling(bars, events, entry, unit, adjust)
-    if not labelling.events.own and all(one is None for one in (profit, stop, horizon, trail, exits)):
-        raise SettingError("Nothing would end a trade. Give a profit, stop, horizon, trail or exits.")
-    widths = [
-        event_widths(name, width, labelling.panel, labelling.events)
-        for name, width in (("profit", profit), ("stop", stop), ("trail", trail))
-    ]
-    outcomes = labelling.follow(
-        widths[0], widths[1], widths[2], horizon, exits, sign_at_expiry=expiry == "sign"
-    )
-    return trades_table(labelling.panel, labelling.events, outcomes, with_signals=exits is not None)
-
-
-@dataclass(frozen=True)
-class Labelling:
-    """Checked bars, the events placed on them, and how trades fill."""
-
-    panel: Bars
-    events: Events
-    stretches: Array
-    rules: FillRules
-
-    def follow(
-        self,
-        profit: Array,
-        stop: Array,
-        trail: Array,
-        horizon: Any,
-        exits: Any = None,
-        *,
-        sign_at_expiry: bool = False,
-    ) -> Outcomes:
-        """Run the engine. Each width has one value an event, or one for all."""
-        orders = EventArrays(
-            frozen([] if self.events.rows is None else self.events.rows, np.int64),
-            frozen(self.events.side, np.int32),
-            frozen(profit),
-            frozen(stop),
-            frozen(trail),
-            event_horizons(horizon, self.panel, self.events),
-        )
-        rules = self.rules._replace(sign_at_expiry=sign_at_expiry)
-        return _follow(self.panel, self.stretches, orders, rules, exits)
-
-
-def prepare_labelling(bars: Any, events: Any, entry: str | None, unit: str, adjust: bool) -> Labelling:
-    """Check the bars and place the events."""
-    check_choice("unit", unit, ("return", "price"))
-    if entry is not None:
-        check_choice("entry", entry, ("close", "next"))
+    check_choice("unit", unit, UNITS)
     panel = price_panel(bars, unit, adjust)
-    full_bars = panel.open is not None
-    enter_next = full_bars if entry is None else entry == "next"
-    placed = place_events(panel, events, "before" if full_bars and enter_next else "after")
-    stretches = find_stretches(panel)
-    rules = FillRules(full_bars, enter_next, unit == "price", False, panel.rounding)
-    return Labelling(panel, _without_delisted(placed, panel, stretches), stretches, rules)
-
-
-def price_panel(bars: Any, unit: str, adjust: bool) -> Bars:
-    """The bars as the engine reads them."""
-    columns = ("time", "symbol", *PRICES, "adj_close")
-    return as_bars(bars, adjust=adjust, positive=unit != "price" and _NEEDS_POSITIVE, columns=columns)
-
-
-def _follow(panel: Bars, stretches: Array, orders: EventArrays, rules: FillRules, exits: Any) -> Outcomes:
-    opens, high, low, close = (getattr(panel, name if rules.full_bars else "close") for name in PRICES)
-    count = len(orders.side)
-    longest = min(int(orders.horizon.max(initial=0)), len(panel))
-    leaps = longest > 48 and count * longest > 2 * len(panel)
-    blocks = block_extremes(high, low) if leaps else frozen([])
-    market = BarArrays(
-        panel.timestamps, opens, high, low, close, blocks, stretches, *signal_rows(exits, panel)
+    labelling = prepare_labelling(panel, events, entry, unit, ties=ties, expiry=expiry)
+    placed, flat_at_close = (
+        labelling.events,
+        isinstance(horizon, str) and horizon.strip().lower() == "session",
     )
-    outcomes = empty_outcomes(count, with_signals=exits is not None)
+    if placed.own.keys() <= {"rank"} and all(one is None for one in (profit, stop, horizon, trail, exits)):
+        raise SettingError("Nothing would end a trade. Give a profit, stop, horizon, trail or exits.")
+    by_day = flat_at_close or session_trades is not None
+    labelling = _with_hours_and_detail(labelling, session, timezone, by_day, detail, adjust)
 
-    def follow(first: int, stop: int) -> None:
-        follow_trades(market, orders, rules, outcomes, first, stop)
-
-    share_out(follow, count, 10_000 if leaps else 30_000)
-    return outcomes
-
-
-def _without_delisted(events: Events, panel: Bars, stretches: Array) -> Events:
-    """An event that comes once its symbol is delisted does not belong to the last bar before the gap."""
-    gone = stretches[2] != NO_TICK
-    if events.rows is None or not gone.any():
-        return events
-    last_rows, known_at = stretches[0][gone] - 1, stretches[2][gone]
-    near = np.flatnonzero(np.isin(events.rows, last_rows))
-    times: pl.Series = events.keys["time"].gather(near)
-    late = (
-        timestamps_like(times, panel.time, "events") > known_at[np.searchsorted(last_rows, events.rows[near])]
+    sizes = unit_sizes(panel, unit, unit_period, placed.rows)
+    profits, stops, trails = (
+        event_widths(name, width, panel, placed, sizes)
+        for name, width in (("profit", profit), ("stop", stop), ("trail", trail))
     )
-    if not late.any():
-        return events
-    rows = events.rows.copy()
-    rows[near[late]] = -1
-    return replace(events, rows=frozen(rows, np.int64))
+    horizons = event_horizons(None if flat_at_close else horizon, panel, placed)
+    more: dict[str, Any] = {}
+    if horizon is not None or "horizon" in placed.own:
+        more["has_horizon"] = np.full(len(placed), flat_at_close | (horizons < FOREVER))
+    if (sessions := labelling.sessions) is not None:
+        rows, enter_next = (
+            np.arange(len(panel)) if placed.rows is None else placed.rows,
+            labelling.rules.enter_next,
+        )
+        horizons = within_sessions(
+            horizons, rows, sessions, labelling.waits, enter_next=enter_next, flat_at_close=flat_at_close
+        )
+        if session_trades is not None:
+            most = check_count("session_trades", session_trades)
+            every = labelling.follow(profits, stops, trails, horizons, exits)
+            horizons = horizons * first_trades(every, rows, sessions, panel.timestamps, most)
+    outcomes = labelling.follow(profits, stops, trails, horizons, exits)
+
+    if unit == "atr":
+        for name in RETURNS:
+            getattr(outcomes, name)[:] /= return_base(outcomes.entry_price)
+    if stop is not None or trail is not None or placed.own.keys() & {"stop", "trail"}:
+        more["stop_distance"] = stop_distances(stops, trails, panel, placed.rows, labelling.rules.in_price)
+    if "rank" in placed.own:
+        more["rank"] = np.array(to_floats(placed.own["rank"], "rank"))
+    # A caller that has checked the bars itself has its own place for these notes.
+    if not isinstance(bars, Bars) and labelling.rules.enter_next and labelling.untrue_opens is not None:
+        warnings.warn(" ".join(notes_on_opens(panel)), stacklevel=2)
+    return cast(Frame, trades_table(panel, placed, outcomes, with_signals=exits is not None, **more))
+
+
+def _with_hours_and_detail(
+    labelling: Labelling, session: str | None, timezone: str | None, by_day: bool, detail: Any, adjust: bool
+) -> Labelling:
+    panel = labelling.panel
+    if timezone is not None:
+        check_zone(timezone)
+        if session is None and not by_day:
+            raise SettingError('timezone is the zone of the sessions. Give session or horizon="session" too.')
+    if detail is not None:
+        labelling = replace(labelling, finer=finer_bars(panel, detail, session, timezone, adjust))
+    # With daily bars, the hours only say which finer bars belong to them.
+    if by_day or (session is not None and not (detail is not None and panel.is_daily)):
+        labelling = replace(labelling, sessions=find_sessions(panel, session, timezone))
+    return labelling

@@ -19,7 +19,10 @@ at = np.uint64
 
 
 class BarArrays(NamedTuple):
-    """The bars. With closes only, `open`, `high` and `low` are the closes."""
+    """The bars. With closes only, `open`, `high` and `low` are the closes.
+
+    A bar on which nothing can fill has a high of −∞ and a low of +∞, so that it touches nothing.
+    """
 
     timestamps: Array
     open: Array
@@ -33,6 +36,23 @@ class BarArrays(NamedTuple):
     long_exits: Array
     """The rows with a sell signal for longs, in order, and then FOREVER."""
     short_exits: Array
+    waits: Array
+    """The bars from each row to the first on which an order can fill; empty if it can on all."""
+    untrue_opens: Array
+    """True where nothing can fill at the open; empty if there is no such row."""
+
+
+class FinerBars(NamedTuple):
+    """Finer bars, of which those from `first[row]` up to `stop[row]` make up a row. `open` may be empty."""
+
+    first: Array
+    stop: Array
+    scale: Array
+    """For each row, the factor that brings its finer bars to its own prices."""
+    open: Array
+    high: Array
+    low: Array
+    close: Array
 
 
 class EventArrays(NamedTuple):
@@ -50,6 +70,7 @@ class FillRules(NamedTuple):
     full_bars: bool
     enter_next: bool
     in_price: bool
+    ties_by_path: bool
     sign_at_expiry: bool
     rounding: float
 
@@ -84,7 +105,7 @@ def barrier_level(price: Any, side: Any, width: Any, barrier: str, unit: str = "
     >>> barrier_level(100.0, -1, 0.25, "stop")
     125.0
     """
-    return _moved(price, (side if barrier == "profit" else -side) * width, unit == "price")
+    return _moved(price, (side if barrier == "profit" else -side) * width, unit in ("price", "atr"))
 
 
 _level = inline_kernel(_moved)
@@ -124,12 +145,18 @@ def _trail_holds(
 
 @kernel
 def follow_trades(
-    market: BarArrays, orders: EventArrays, rules: FillRules, out: Outcomes, first: int, stop: int
+    market: BarArrays,
+    finer: FinerBars | None,
+    orders: EventArrays,
+    rules: FillRules,
+    out: Outcomes,
+    first: int,
+    stop: int,
 ) -> None:
     """Fill in the outcomes of the events from `first` up to `stop`."""
-    timestamps, opens, high, low, close, blocks, stretches, long_exits, short_exits = market
+    timestamps, opens, high, low, close, blocks, stretches, long_exits, short_exits, waits, untrue = market
     rows, sides, profits, stops, trails, horizons = orders
-    full_bars, enter_next, in_price, sign_at_expiry, rounding = rules
+    full_bars, enter_next, in_price, ties_by_path, sign_at_expiry, rounding = rules
     bar, held, entry_time, entry_price, exit_time, exit_price, barriers, labels = out[:8]
     returns, favorable, adverse, ambiguous, signal_time = out[8:]
     stretch_stops, symbol_starts, delisted_at = stretches[0], stretches[1], stretches[2]
@@ -151,6 +178,8 @@ def follow_trades(
             stretch, found_from = _first_above(stretch_stops, row), row
             last_row = stretch_stops[at(stretch)] - 1
         entry_row = row + enter_next
+        if len(waits) and 0 <= entry_row <= last_row:
+            entry_row += waits[at(entry_row)]
         entry = fill = highest = lowest = np.nan
         entry_timestamp = exit_timestamp = signal_timestamp = NO_TICK
         barrier, exit_row, both = OPEN, row, False
@@ -158,7 +187,8 @@ def follow_trades(
         if not (row >= 0 and profit > 0 and loss > 0 and trail > 0 and horizon > 0):
             barrier = SKIPPED
         elif entry_row <= last_row:
-            entry = opens[at(entry_row)] if enter_next else close[at(row)]
+            at_open = full_bars and entry_row > row and not (len(untrue) and untrue[at(entry_row)])
+            entry = opens[at(entry_row)] if at_open else close[at(entry_row)]
             entry_timestamp = timestamps[at(entry_row)]
             signal_row = FOREVER
             if len(signal_time):
@@ -168,15 +198,18 @@ def follow_trades(
                     signal_at += signals[at(signal_at)] <= row
                 if side != signal_side or row < signal_from or signals[at(signal_at)] <= row:
                     signal_at = _first_above(signals, row)
-                signal_row, signal_from, signal_side = signals[at(signal_at)], row, side
-            end = min(row + horizon, signal_row, last_row) + 1
+                signal_row, signal_from, signal_side = max(signals[at(signal_at)], entry_row), row, side
+            due = row + horizon
+            if len(waits) and due <= last_row:
+                due += waits[at(due)]
+            end = min(due, signal_row, last_row) + 1
             upper = _reach(entry, 1.0, profit if side > 0 else loss, in_price, rounding)
             lower = _reach(entry, -1.0, loss if side > 0 else profit, in_price, rounding)
             trailing = trail < np.inf
             highest = lowest = entry
 
             # Walk bars to a block's edge, leap over the blocks that can touch nothing, and walk again.
-            now = row + 1 if full_bars else entry_row + 1
+            now = entry_row + 1 - at_open
             while now < end:
                 edge = min(end, (now | 15) + 1) if len(blocks) else end
                 while now < edge:
@@ -221,7 +254,7 @@ def follow_trades(
             exit_row = min(now, end - 1)
             if now < end:
                 # Prices are multiplied by the side, so that more is better for shorts too.
-                fill = opens[at(now)]
+                fill, top, bottom, last = opens[at(now)], high[at(now)], low[at(now)], close[at(now)]
                 win, lose = (upper, lower) if side > 0 else (-lower, -upper)
                 losing, lose_level = STOP, _level(entry, -side * loss, in_price)
                 if trailing:
@@ -230,21 +263,40 @@ def follow_trades(
                     if side * trail_level > lose:
                         losing, lose_level = TRAIL, trail_level
                     lose = max(lose, side * _reach(best, -side, trail, in_price, rounding))
-                highest, lowest = max(highest, fill), min(lowest, fill)
-                barrier = losing if side * fill <= lose else PROFIT
-                if full_bars and lose < side * fill < win:
-                    top, bottom = side * high[at(now)], side * low[at(now)]
-                    lost = min(top, bottom) <= lose
-                    both = lost & (max(top, bottom) >= win)
-                    barrier = losing if lost else PROFIT
+                upper, lower = (win, lose) if side > 0 else (-lose, -win)
+                true_open = not (len(untrue) and untrue[at(now)])
+                if true_open:
+                    highest, lowest = max(highest, fill), min(lowest, fill)
+                # Numba compiles this away when there are no finer bars.
+                if finer is not None and bottom <= lower < fill < upper <= top:
+                    scale = finer.scale[now]
+                    for part in range(finer.first[now], finer.stop[now]):
+                        if scale * finer.high[part] >= upper or scale * finer.low[part] <= lower:
+                            top, bottom = scale * finer.high[part], scale * finer.low[part]
+                            fill = scale * finer.open[part] if len(finer.open) else fill
+                            last = scale * finer.close[part]
+                            break
+                lost = side * fill <= lose
+                if full_bars and lower < fill < upper:
+                    both = (top >= upper) & (bottom <= lower)
+                    # A bar that closed against the trade went its way first.
+                    won_first = both & ties_by_path & (side * last < side * fill)
+                    lost = (bottom <= lower if side > 0 else top >= upper) & (not won_first)
                     fill = lose_level if lost else _level(entry, side * profit, in_price)
-            elif exit_row == row + horizon:
+                elif not true_open:
+                    fill = last
+                barrier = losing if lost else PROFIT
+            elif exit_row == due:
                 barrier, fill = TIME, close[at(exit_row)]
             elif exit_row == signal_row:
                 signal_timestamp = timestamps[at(exit_row)]
-                if exit_row + enter_next <= last_row:
-                    exit_row += enter_next
-                    barrier, fill = SIGNAL, opens[at(exit_row)] if enter_next else close[at(exit_row)]
+                exit_row += enter_next
+                if len(waits) and exit_row <= last_row:
+                    exit_row += waits[at(exit_row)]
+                if exit_row <= last_row:
+                    at_open = exit_row > signal_row and not (len(untrue) and untrue[at(exit_row)])
+                    barrier, fill = SIGNAL, opens[at(exit_row)] if at_open else close[at(exit_row)]
+                exit_row = min(exit_row, last_row)
 
         if barrier < DELISTED:
             exit_timestamp = timestamps[at(exit_row)]

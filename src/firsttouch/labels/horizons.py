@@ -1,29 +1,32 @@
 """Fixed-horizon labels, which look at where the price ended and not at its path."""
 
+from datetime import timedelta
 from numbers import Real
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 
 from firsttouch.bars import Bars
-from firsttouch.errors import SettingError
+from firsttouch.bars.types import BarsFor, ColumnLike, Frame, TableLike
+from firsttouch.errors import SettingError, check_choice
 from firsttouch.events.placing import Events
-from firsttouch.labels.barriers import prepare_labelling
+from firsttouch.labels.engine import FOREVER
+from firsttouch.labels.labelling import prepare_labelling, price_panel
 from firsttouch.labels.outcomes import beats
 from firsttouch.labels.table import trades_table
-from firsttouch.labels.widths import event_widths, is_single
+from firsttouch.labels.widths import event_horizons, event_widths, is_single
 
 
 def fixed_horizon(
-    bars: Any,
-    events: Any = None,
+    bars: BarsFor[Frame],
+    events: TableLike | ColumnLike | None = None,
     *,
-    horizon: Any = 1,
-    threshold: Any = 0.0,
+    horizon: int | str | timedelta | ColumnLike = 1,
+    threshold: float | ColumnLike = 0.0,
     entry: Literal["close", "next"] | None = None,
     unit: Literal["return", "price"] = "return",
     adjust: bool = True,
-) -> Any:
+) -> Frame:
     """Label each event by its return over a fixed horizon, whatever the path did on the way.
 
     The label is +1 above `threshold`, −1 below −`threshold`, and 0 between (López de Prado 2018, section
@@ -38,15 +41,18 @@ def fixed_horizon(
     """
     if horizon is None:
         raise SettingError("horizon is None. Give a number of bars or a duration.")
-    labelling = prepare_labelling(bars, events, entry, unit, adjust)
+    check_choice("unit", unit, ("return", "price"))
+    labelling = prepare_labelling(price_panel(bars, unit, adjust), events, entry, unit)
     thresholds = _thresholds(threshold, labelling.panel, labelling.events)
     # An infinite barrier is never touched, and a missing one skips the event.
     no_barrier = np.full(1, np.inf)
     profit = no_barrier if is_single(threshold) else np.where(thresholds > 0, np.inf, np.nan)
-    outcomes = labelling.follow(profit, no_barrier, no_barrier, horizon)
+    horizons = event_horizons(horizon, labelling.panel, labelling.events)
+    outcomes = labelling.follow(profit, no_barrier, no_barrier, horizons)
     outcomes.label[:] = beats(outcomes.realized_return, thresholds)
     outcomes.label[:] -= beats(-outcomes.realized_return, thresholds)
-    return trades_table(labelling.panel, labelling.events, outcomes, with_signals=False)
+    limited = np.full(len(labelling.events), horizons < FOREVER)
+    return cast(Frame, trades_table(labelling.panel, labelling.events, outcomes, has_horizon=limited))
 
 
 def _thresholds(threshold: Any, panel: Bars, events: Events) -> Any:

@@ -2,13 +2,14 @@
 
 from collections.abc import Collection
 from numbers import Real
-from typing import Any
+from typing import cast
 
 import numpy as np
 import polars as pl
 
 from firsttouch.bars import to_polars
 from firsttouch.bars.convert import require_columns, to_floats
+from firsttouch.bars.types import Series, TableForColumn
 from firsttouch.compiled import Array
 from firsttouch.errors import SettingError, check_choice
 from firsttouch.labels.engine import BARRIERS, OPEN
@@ -18,8 +19,12 @@ _ROUNDING = 1e-12
 
 
 def meta_labels(
-    trades: Any, *, min_return: float = 0.0, top: float | None = None, barrier: str | None = None
-) -> Any:
+    trades: TableForColumn[Series],
+    *,
+    min_return: float = 0.0,
+    top: float | None = None,
+    barrier: str | None = None,
+) -> Series:
     """1 for each trade that was worth taking, 0 for the others, and null where there is no outcome yet.
 
     These are the targets of a meta-model (López de Prado 2018, section 3.6). Give one of the three rules.
@@ -48,7 +53,7 @@ def meta_labels(
         check_choice("barrier", barrier, BARRIERS[:OPEN])
         won = (table["barrier"].cast(pl.String) == barrier).fill_null(False).to_numpy()
     labels = pl.Series("meta_label", won.astype(np.int32))
-    return caller.column(labels.set(pl.Series(np.isnan(returns)), None))
+    return cast(Series, caller.column(labels.set(pl.Series(np.isnan(returns)), None)))
 
 
 def return_cutoff(returns: Array, *, min_return: float = 0.0, top: float | None = None) -> float:

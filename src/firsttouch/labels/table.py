@@ -7,10 +7,12 @@ import polars as pl
 
 from firsttouch.bars import Bars
 from firsttouch.bars.columns import Column
+from firsttouch.compiled import Array
 from firsttouch.events.placing import Events
 from firsttouch.labels.engine import BARRIERS, NO_TICK, Outcomes
 
 BARRIER_TYPE = pl.Enum(BARRIERS)
+RETURNS = ("realized_return", "max_favorable", "max_adverse")
 
 _STORED = {
     **dict.fromkeys(("bar", "bars_held", "entry_time", "exit_time", "exit_signal_time"), np.int64),
@@ -26,8 +28,15 @@ def empty_outcomes(count: int, *, with_signals: bool) -> Outcomes:
     )
 
 
-def trades_table(panel: Bars, events: Events, outcomes: Outcomes, *, with_signals: bool) -> Any:
-    """The outcomes as the kind of table that the bars came in."""
+def return_base(entry_price: Array) -> Array:
+    """What a gain in price is divided by to give a return. A back-adjusted future can be at or below zero."""
+    return np.asarray(np.abs(entry_price) + (entry_price == 0))
+
+
+def trades_table(
+    panel: Bars, events: Events, outcomes: Outcomes, *, with_signals: bool = False, **more: Array
+) -> Any:
+    """The outcomes, and `more` columns, as the kind of table that the bars came in."""
     columns: dict[str, Any] = {**events.keys.to_dict(), "side": events.side, **outcomes._asdict()}
     if not with_signals:
         del columns["exit_signal_time"]
@@ -37,4 +46,4 @@ def trades_table(panel: Bars, events: Events, outcomes: Outcomes, *, with_signal
     columns["bar"] = Column(outcomes.bar, pl.Int64(), None if events.rows is None else events.rows >= 0)
     columns["barrier"] = Column(outcomes.barrier, BARRIER_TYPE)
     columns["label"] = Column(outcomes.label, pl.Int32(), ~np.isnan(outcomes.realized_return))
-    return panel.caller.assemble(columns, events.index)
+    return panel.caller.assemble(columns | more, events.index)

@@ -1,12 +1,13 @@
 """Trend scanning: label each event by the clearest trend that starts on its bar."""
 
 from numbers import Real
-from typing import Any
+from typing import cast
 
 import numpy as np
 import polars as pl
 
 from firsttouch.bars.columns import Column
+from firsttouch.bars.types import BarsFor, ColumnLike, Frame, TableLike
 from firsttouch.compiled import Array, frozen, kernel, share_out
 from firsttouch.errors import SettingError, check_count
 from firsttouch.events.placing import place_events
@@ -19,8 +20,13 @@ _PERFECT_FIT = 1e-12
 
 
 def trend_scanning(
-    bars: Any, events: Any = None, *, min_window: int = 5, max_window: int = 20, min_t: float = 0.0
-) -> Any:
+    bars: BarsFor[Frame],
+    events: TableLike | ColumnLike | None = None,
+    *,
+    min_window: int = 5,
+    max_window: int = 20,
+    min_t: float = 0.0,
+) -> Frame:
     """Fit a line to the closes from each event on, over windows of every length, and keep the largest |t|.
 
     See López de Prado, *Machine Learning for Asset Managers* (2020), section 5.4. The label depends on every
@@ -71,7 +77,7 @@ def trend_scanning(
         "trend_end": Column(trend_end, panel.time.dtype, closed),
         "realized_return": change,
     }
-    return panel.caller.assemble(columns, placed.index)
+    return cast(Frame, panel.caller.assemble(columns, placed.index))
 
 
 @kernel

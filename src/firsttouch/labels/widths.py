@@ -25,7 +25,14 @@ from firsttouch.bars.times import (
 from firsttouch.compiled import Array, frozen
 from firsttouch.errors import DataError, SettingError, check_choice
 from firsttouch.events.placing import Events
+from firsttouch.indicators.by_symbol import check_period
+from firsttouch.indicators.dispersion import volatility_of
+from firsttouch.indicators.ranges import atr_of
 from firsttouch.labels.engine import FOREVER
+
+UNITS = ("return", "price", "atr", "volatility")
+IN_PRICE = ("price", "atr")
+"""The units whose widths are distances in price."""
 
 
 def is_single(value: Any) -> bool:
@@ -33,8 +40,34 @@ def is_single(value: Any) -> bool:
     return isinstance(value, str) or not hasattr(value, "__len__")
 
 
-def event_widths(name: str, width: Any, panel: Bars, events: Events) -> Array:
-    """One width for each event, or one for all. Infinity switches the barrier off."""
+def unit_sizes(panel: Bars, unit: str, period: int | None, rows: Array | None) -> Array | None:
+    """One average true range, or one volatility, on some rows or on all; None for the other units."""
+    if unit not in ("atr", "volatility"):
+        if period is not None:
+            raise SettingError('unit_period belongs to unit="atr" or "volatility". Set one, or drop it.')
+        return None
+    measure, usual = (atr_of, 14) if unit == "atr" else (volatility_of, 20)
+    sizes = measure(panel, usual if period is None else check_period("unit_period", period, 2))
+    return sizes if rows is None else sizes[rows]
+
+
+def stop_distances(stops: Array, trails: Array, panel: Bars, rows: Array | None, in_price: bool) -> Array:
+    """The distance in price to the nearer of the stop and the trail, as known at each event's close."""
+    nearer = np.minimum(stops, trails)
+    nearer[~((nearer > 0) & (nearer < np.inf))] = np.nan
+    close = panel.close if rows is None else np.where(rows < 0, np.nan, panel.close[rows])
+    return np.full(len(close), nearer) if in_price else close * nearer
+
+
+def event_widths(name: str, width: Any, panel: Bars, events: Events, sizes: Array | None = None) -> Array:
+    """One width for each event, or one for all, times the `sizes` of its unit. Infinity is no barrier."""
+    widths = _given_widths(name, width, panel, events)
+    if sizes is None or np.isinf(widths).all():
+        return widths
+    return widths * np.where(np.isinf(widths), 1.0, sizes)
+
+
+def _given_widths(name: str, width: Any, panel: Bars, events: Events) -> Array:
     if name not in events.own and is_single(width):
         if width is None:
             return frozen([np.inf])
@@ -80,7 +113,7 @@ def event_horizons(horizon: Any, panel: Bars, events: Events) -> Array:
         if count >= 1 and count.is_integer():
             return frozen([min(int(count), FOREVER)], np.int64)
     raise SettingError(
-        f'horizon is {horizon!r}, but must be a whole number of bars from 1 up, or a duration such as "4h". '
+        f'horizon is {horizon!r}, but must be a whole number of bars from 1 up, a duration such as "4h", or "session". '
         "None switches it off."
     )
 
@@ -152,5 +185,5 @@ def _bars_until(lengths: Array, in_days: bool, panel: Bars, events: Events) -> A
     rows = np.arange(len(panel)) if events.rows is None else events.rows
     codes = panel.codes if events.rows is None else np.searchsorted(panel.starts, rows, "right") - 1
     ends = panel.locate(codes, in_zone(due, zone) if zone else due, "events", "after")
-    counts = np.where(ends < 0, FOREVER, np.maximum(ends - rows, 1))
+    counts = np.where(ends < 0, len(panel), np.maximum(ends - rows, 1))
     return frozen(counts * (lengths > 0), np.int64)

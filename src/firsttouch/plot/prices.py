@@ -9,7 +9,7 @@ from firsttouch.bars import Bars, to_polars
 from firsttouch.bars.convert import require_columns, to_floats
 from firsttouch.errors import DataError, SettingError, check_choice, some
 from firsttouch.labels import barrier_level
-from firsttouch.labels.barriers import price_panel
+from firsttouch.labels.labelling import price_panel
 from firsttouch.labels.widths import is_single
 from firsttouch.plot.style import BARRIER_COLORS, GREY, INK, axis_times, new_figure
 

@@ -1,0 +1,52 @@
+"""What sessions ask of trades: no entry after the last bar, an exit at its close, and only so many trades."""
+
+import numpy as np
+
+from firsttouch.bars.sessions import Sessions
+from firsttouch.compiled import Array, frozen, kernel
+from firsttouch.labels.engine import NO_TICK, OPEN, SKIPPED, Outcomes
+
+
+def within_sessions(
+    horizons: Array, rows: Array, sessions: Sessions, waits: Array, *, enter_next: bool, flat_at_close: bool
+) -> Array:
+    """The events' horizons, with 0 for those that cannot enter in their own session."""
+    left = sessions.bars_left[rows]
+    wait = waits.take(rows + enter_next, mode="clip") * (left > 0) if len(waits) else 0
+    enters = sessions.inside[rows] & (enter_next + wait <= left)
+    return frozen((np.minimum(horizons, left) if flat_at_close else horizons) * enters, np.int64)
+
+
+def first_trades(outcomes: Outcomes, rows: Array, sessions: Sessions, timestamps: Array, most: int) -> Array:
+    """Whether each event is among the first `most` trades, one after another, of its symbol's session."""
+    over_at = np.where(outcomes.barrier == OPEN, len(timestamps), rows + outcomes.bars_held)
+    told_at = outcomes.exit_signal_time if len(outcomes.exit_signal_time) else np.full(len(rows), NO_TICK)
+    order = np.argsort(rows, kind="stable")
+    order = order[outcomes.barrier[order] != SKIPPED]
+    kept = np.zeros(len(rows), bool)
+    session_ends = rows + sessions.bars_left[rows]
+    _keep_first(order, frozen(rows, np.int64), session_ends, over_at, told_at, timestamps, most, kept)
+    return kept
+
+
+@kernel
+def _keep_first(
+    order: Array,
+    rows: Array,
+    session_ends: Array,
+    over_at: Array,
+    told_at: Array,
+    timestamps: Array,
+    most: int,
+    kept: Array,
+) -> None:
+    last, count = -1, 0
+    for event in order:
+        row = rows[event]
+        if last < 0 or session_ends[event] != session_ends[last]:
+            count = 0
+        # A trade that has had its exit signal makes room for a reversal at the same open.
+        if count == 0 or (
+            count < most and (over_at[last] <= row or NO_TICK < told_at[last] <= timestamps[row])
+        ):
+            kept[event], last, count = True, event, count + 1

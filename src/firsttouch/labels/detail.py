@@ -1,0 +1,93 @@
+"""Finer bars, lined up with the bars that they make up."""
+
+from typing import Any
+
+import numpy as np
+
+from firsttouch.bars import Bars, as_bars
+from firsttouch.bars.sessions import find_sessions
+from firsttouch.bars.times import from_timestamps, timestamps_like
+from firsttouch.compiled import Array, frozen, kernel
+from firsttouch.errors import DataError, SettingError
+from firsttouch.labels.engine import FinerBars
+
+# Two vendors never agree exactly, and closes alone fall short of the range. This is a share of the bar's range.
+_WORST_FIT = 0.5
+
+
+def finer_bars(
+    panel: Bars, detail: Any, session: str | None, timezone: str | None, adjust: bool
+) -> FinerBars:
+    """Each bar's finer bars. A bar whose high and low they do not reproduce gets none."""
+    if panel.open is None:
+        raise SettingError(
+            "detail settles bars whose high and low hold both barriers, but these bars have closes only. "
+            "Drop detail, or label the finer bars themselves."
+        )
+    fine = as_bars(detail, adjust=adjust, positive=False)
+    if (panel.symbols is None and fine.symbol_count > 1) or (fine.symbols is None and panel.symbol_count > 1):
+        raise DataError("With several symbols, both the bars and detail need a symbol column.")
+    timestamps_like(fine.time, panel.time, "detail")  # refuses times that cannot be compared
+    if session is not None:
+        fine = fine.filter(find_sessions(fine, session, timezone).inside)
+    high, low = (fine.close if edge is None else edge for edge in (fine.high, fine.low))
+    unadjusted = panel.raw_close is not None and fine.raw_close is None
+    scale = frozen(panel.close / panel.raw_close if unadjusted else np.ones(len(panel)))
+    choices = []
+    for first, stop in _windows(panel, fine):
+        misfit = np.ones((2, len(panel)))
+        _misfits(first, stop, high, low, fine.close, scale, panel.high, panel.low, panel.close, misfit)
+        choices.append((misfit.sum(), first, np.where(misfit[0] <= _WORST_FIT, stop, first)))
+    _, first, stop = min(choices, key=lambda choice: choice[0])
+    if not (stop - first > 1).any():
+        raise DataError(
+            "No bar is made up of several bars of detail. Give finer bars of the same symbols, times and prices."
+        )
+    opens = fine.close[:0] if fine.open is None else fine.open
+    return FinerBars(first, frozen(stop, np.int64), scale, opens, high, low, fine.close)
+
+
+def _windows(panel: Bars, fine: Bars) -> list[tuple[Array, Array]]:
+    """The rows of `fine` in each bar, for each way in which the two may be stamped: at the start or the end."""
+    codes = fine.codes_of(panel.keys(panel.starts[:-1]), "bars")[panel.codes]
+    timestamps, gaps = panel.timestamps, np.diff(panel.timestamps)
+    gaps[panel.starts[1:-1] - 1] = 0
+    usual = int(np.median(gaps[gaps > 0])) if gaps.any() else 0
+    earlier, later = np.roll(timestamps, 1), np.roll(timestamps, -1)
+    earlier[panel.starts[:-1]] = timestamps[panel.starts[:-1]] - usual
+    later[panel.starts[1:] - 1] = timestamps[panel.starts[1:] - 1] + usual
+
+    def edges(moments: Array) -> tuple[Array, Array]:
+        """The first finer row at or after each moment, and the first after it."""
+        times = from_timestamps(moments, panel.time.dtype)
+        at, before = (fine.locate(codes, times, "bars", side) for side in ("after", "before"))
+        at = np.where(at < 0, fine.starts[codes + 1], at)
+        after = np.where(before < 0, fine.starts[codes], before + 1)
+        return frozen(at * (codes >= 0), np.int64), frozen(after * (codes >= 0), np.int64)
+
+    own = edges(timestamps)
+    return [*zip(own, edges(later), strict=True), *zip(edges(earlier), own, strict=True)]
+
+
+@kernel
+def _misfits(
+    first: Array,
+    stop: Array,
+    fine_high: Array,
+    fine_low: Array,
+    fine_close: Array,
+    scale: Array,
+    high: Array,
+    low: Array,
+    close: Array,
+    misfit: Array,
+) -> None:
+    """How far the finer bars miss each bar's high and low, and its close, in ranges of the bar, up to 1."""
+    for row in range(len(close)):
+        if first[row] < stop[row] and high[row] > low[row]:
+            top, bottom, width = -np.inf, np.inf, high[row] - low[row]
+            for part in range(first[row], stop[row]):
+                top, bottom = max(top, fine_high[part]), min(bottom, fine_low[part])
+            missed = abs(top * scale[row] - high[row]) + abs(bottom * scale[row] - low[row])
+            misfit[0, row] = min(missed / width, 1.0)
+            misfit[1, row] = min(abs(fine_close[stop[row] - 1] * scale[row] - close[row]) / width, 1.0)

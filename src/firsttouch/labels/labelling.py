@@ -1,0 +1,142 @@
+"""Bars and events, made ready for the exit engine, and the run itself."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from firsttouch.bars import Bars, as_bars
+from firsttouch.bars.names import PRICES
+from firsttouch.bars.opens import untrue_opens
+from firsttouch.bars.sessions import Sessions
+from firsttouch.bars.times import timestamps_like
+from firsttouch.bars.volumes import untraded_bars
+from firsttouch.compiled import Array, frozen, share_out
+from firsttouch.errors import check_choice
+from firsttouch.events.placing import Events, place_events
+from firsttouch.labels.blocks import block_extremes
+from firsttouch.labels.delisting import find_stretches
+from firsttouch.labels.engine import (
+    NO_TICK,
+    BarArrays,
+    EventArrays,
+    FillRules,
+    FinerBars,
+    Outcomes,
+    follow_trades,
+)
+from firsttouch.labels.table import empty_outcomes
+from firsttouch.labels.widths import IN_PRICE, signal_rows
+
+_NEEDS_POSITIVE = 'Barriers given as returns need positive prices; pass unit="price".'
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """Checked bars, the events placed on them, and how trades fill."""
+
+    panel: Bars
+    events: Events
+    stretches: Array
+    rules: FillRules
+    sessions: Sessions | None = None
+    finer: FinerBars | None = None
+
+    @cached_property
+    def untrue_opens(self) -> Array | None:
+        return untrue_opens(self.panel)
+
+    @cached_property
+    def idle_rows(self) -> Array:
+        """The rows on which nothing fills: those without volume, and those outside the sessions."""
+        idle = untraded_bars(self.panel)
+        if self.sessions is not None:
+            idle = ~self.sessions.inside if idle is None else idle | ~self.sessions.inside
+        return np.empty(0, np.int64) if idle is None else np.flatnonzero(idle)
+
+    @cached_property
+    def waits(self) -> Array:
+        """See `BarArrays.waits`."""
+        idle = self.idle_rows
+        waits = np.zeros(len(self.panel) if len(idle) else 0, np.int32)
+        if len(idle):
+            ends = np.append(np.flatnonzero(np.diff(idle) > 1), len(idle) - 1)
+            waits[idle] = np.repeat(idle[ends] + 1, np.diff(ends, prepend=-1)) - idle
+        return frozen(waits, np.int32)
+
+    def follow(
+        self, profit: Array, stop: Array, trail: Array, horizons: Array, exits: Any = None
+    ) -> Outcomes:
+        """Run the engine. The widths and the horizons have one value an event, or one for all."""
+        panel, rules, count = self.panel, self.rules, len(self.events)
+        rows = frozen([] if self.events.rows is None else self.events.rows, np.int64)
+        sides = frozen(self.events.side, np.int32)
+        orders = EventArrays(
+            rows, sides, frozen(profit), frozen(stop), frozen(trail), frozen(horizons, np.int64)
+        )
+        opens, high, low, close = (getattr(panel, name if rules.full_bars else "close") for name in PRICES)
+        if len(self.idle_rows):
+            high, low = high.copy(), low.copy()
+            high[self.idle_rows], low[self.idle_rows] = -np.inf, np.inf
+            high, low = frozen(high), frozen(low)
+        longest = min(int(horizons.max(initial=0)), len(panel))
+        leaps = longest > 48 and count * longest > 2 * len(panel)
+        market = BarArrays(
+            *(panel.timestamps, opens, high, low, close),
+            block_extremes(high, low) if leaps else frozen([]),
+            self.stretches,
+            *signal_rows(exits, panel),
+            self.waits,
+            frozen([] if self.untrue_opens is None else self.untrue_opens, np.bool_),
+        )
+        outcomes = empty_outcomes(count, with_signals=exits is not None)
+
+        def follow(first: int, stop: int) -> None:
+            follow_trades(market, self.finer, orders, rules, outcomes, first, stop)
+
+        share_out(follow, count, 10_000 if leaps else 30_000)
+        return outcomes
+
+
+def prepare_labelling(
+    panel: Bars, events: Any, entry: str | None, unit: str, *, ties: str = "path", expiry: str = "zero"
+) -> Labelling:
+    """Place the events on the bars, and settle how their trades fill."""
+    check_choice("ties", ties, ("path", "stop"))
+    check_choice("expiry", expiry, ("zero", "sign"))
+    if entry is not None:
+        check_choice("entry", entry, ("close", "next"))
+    full_bars = panel.open is not None
+    enter_next = full_bars if entry is None else entry == "next"
+    placed = place_events(panel, events, "before" if full_bars and enter_next else "after")
+    stretches = find_stretches(panel)
+    rules = FillRules(
+        full_bars, enter_next, unit in IN_PRICE, ties == "path", expiry == "sign", panel.rounding
+    )
+    return Labelling(panel, _without_delisted(placed, panel, stretches), stretches, rules)
+
+
+def price_panel(bars: Any, unit: str, adjust: bool) -> Bars:
+    """The bars as the engine reads them."""
+    columns = ("time", "symbol", *PRICES, "volume", "adj_close", "raw_close")
+    return as_bars(bars, adjust=adjust, positive=unit not in IN_PRICE and _NEEDS_POSITIVE, columns=columns)
+
+
+def _without_delisted(events: Events, panel: Bars, stretches: Array) -> Events:
+    """An event that comes once its symbol is delisted does not belong to the last bar before the gap."""
+    gone = stretches[2] != NO_TICK
+    if events.rows is None or not gone.any():
+        return events
+    last_rows, known_at = stretches[0][gone] - 1, stretches[2][gone]
+    near = np.flatnonzero(np.isin(events.rows, last_rows))
+    times: pl.Series = events.keys["time"].gather(near)
+    late = (
+        timestamps_like(times, panel.time, "events") > known_at[np.searchsorted(last_rows, events.rows[near])]
+    )
+    if not late.any():
+        return events
+    rows = events.rows.copy()
+    rows[near[late]] = -1
+    return replace(events, rows=frozen(rows, np.int64))

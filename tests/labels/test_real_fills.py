@@ -1,0 +1,92 @@
+"""Nothing fills on a bar without volume, or at an open that nobody traded at."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import firsttouch as ft
+from firsttouch.bars import as_bars
+from firsttouch.bars.opens import notes_on_opens, untrue_opens
+from firsttouch.bars.volumes import untraded_bars
+
+LAST_CLOSE = pl.col("close").shift().over("symbol")
+COPIED = {"open": LAST_CLOSE.fill_null(pl.col("open"))}
+FLAWS = {
+    "nine opens in ten are blank": {"open": pl.when(pl.int_range(pl.len()) % 10 == 0).then("open")},
+    "one symbol has opens": {"open": pl.when(symbol="S00").then("open")},
+    "the open is the last close": COPIED,
+    "the copy is moved into the range": {"open": LAST_CLOSE.clip("low", "high").fill_null(pl.col("open"))},
+}
+
+
+@pytest.mark.parametrize("flaw", FLAWS)
+def test_a_bid_ask_bounce_is_no_edge(flaw):
+    bars = ft.simulate(20, 600, bounce=0.02, drift=0).with_columns(**FLAWS[flaw])
+    against_the_move = bars.select((LAST_CLOSE - pl.col("close")).sign()).to_series()
+
+    def edge(entry):
+        trades = ft.triple_barrier(bars, against_the_move, horizon=2, entry=entry)
+        return trades.filter(pl.col("bar") > 150)["realized_return"].mean()
+
+    assert edge("close") > 0.003
+    with pytest.warns(UserWarning, match="fill at their close"):
+        assert abs(edge("next")) < 0.001
+
+
+def test_a_market_that_opens_at_its_last_close_and_does_not_bounce_fills_there():
+    bars = ft.simulate(20, 600).with_columns(**COPIED)
+    entries = ft.triple_barrier(bars, horizon=1)["entry_price"]
+    assert (entries == bars["close"]).all()
+    assert "a market that never closes" in notes_on_opens(as_bars(bars))[0]
+
+
+def test_true_opens_are_used_however_the_closes_bounce():
+    half_copied = (
+        pl.when(np.random.default_rng(0).random(12_000) < 0.5).then(COPIED["open"]).otherwise("open")
+    )
+    bars = as_bars(ft.simulate(20, 600, bounce=0.02).with_columns(open=half_copied))
+    assert untrue_opens(bars) is None
+    assert notes_on_opens(bars) == []
+
+
+def test_later_bars_change_no_judgement_of_an_open_or_a_volume():
+    volume = pl.col("volume") * (np.random.default_rng(0).random(1500) < 0.3)
+    bars = as_bars(ft.simulate(5, 300, bounce=0.02).with_columns(**COPIED, volume=volume))
+    for judge in (untrue_opens, untraded_bars):
+        whole = judge(bars)
+        assert 0.1 < whole.mean() < 0.9
+        for count in range(20, 300, 20):
+            kept = bars.bar_numbers() < count
+            early = judge(bars.filter(kept))
+            assert not whole[kept].any() if early is None else (early == whole[kept]).all()
+
+
+def test_orders_wait_for_a_bar_with_volume():
+    prices = [10, 11, 12, 13, 14, 15]
+    bars = {"open": prices, "close": np.add(prices, 0.5), "volume": [5, 0, 5, 0, 0, 5]}
+    trade = ft.triple_barrier(bars, horizon=3).select("entry_time", "entry_price", "exit_time", "exit_price")
+    assert trade.row(0) == (2, 12, 5, 15.5)
+    assert ft.triple_barrier(bars, profit=0.1).select("exit_time", "exit_price").row(0) == (5, 15)
+
+
+@pytest.mark.parametrize(
+    "volume",
+    [
+        [0] * 200,
+        [None] * 199 + [0],
+        [9, None] * 100,
+        [9] * 50 + [0] * 150,
+        [0] * 150 + [9] * 50,
+        ([9] + [0] * 19) * 10,
+    ],
+    ids=["none", "blank", "partly blank", "no longer reported", "reported of late", "reported now and then"],
+)
+def test_an_index_or_currency_trades_without_volume(volume):
+    bars = ft.simulate(1, 200).with_columns(volume=pl.Series(volume, dtype=pl.Float64))
+    assert (ft.triple_barrier(bars, horizon=1)["bars_held"][80:-1] == 1).all()
+
+
+def test_a_thin_stock_does_not_trade_on_its_stale_bars():
+    bars = {"close": np.repeat(np.arange(1.0, 6), 100), "volume": ([9] + [0] * 99) * 5}
+    trades = ft.triple_barrier(bars, horizon=1, entry="next")
+    assert set(trades["entry_time"].drop_nulls()) == {100, 200, 300, 400}
