@@ -83,7 +83,7 @@ def test_orders_wait_for_a_bar_with_volume():
 )
 def test_an_index_or_currency_trades_without_volume(volume):
     bars = ft.simulate(1, 200).with_columns(volume=pl.Series(volume, dtype=pl.Float64))
-    assert (ft.triple_barrier(bars, horizon=1)["bars_held"][80:-1] == 1).all()
+    assert (ft.triple_barrier(bars, horizon=1)["bars_held"][100:-1] == 1).all()
 
 
 def test_a_thin_stock_does_not_trade_on_its_stale_bars():

@@ -16,8 +16,8 @@ from firsttouch.errors import counted
 _PENALTY, _HABIT, _HIGHEST_TALLY = 4, 30, 60
 _SAME_PRICE = 3e-7
 # How negative the correlation of successive moves must be to count as a bounce. Markets that never close
-# can honestly open at the last close, and coins reach −0.1 with no spread to speak of.
-_BOUNCE, _BOUNCE_IF_NEVER_CLOSED = 0.03, 0.12
+# can honestly open at the last close, and coins reach −0.1 by the day and −0.2 by the hour with no real spread.
+_BOUNCE_ON_WEEKDAYS, _BOUNCE_EVERY_DAY, _BOUNCE_INTRADAY = 0.03, 0.13, 0.25
 _LEAST_T = 3.5
 
 
@@ -107,13 +107,14 @@ def _has_bounced(bars: Bars, copied: Array) -> Array:
 def _add_reversals(starts: Array, days: Array, close: Array, copied: Array, totals: Array) -> None:
     """Add each bar's share of the correlation, and of what is allowed, to the day after its own."""
     for symbol in range(len(starts) - 1):
-        weekends = 0
-        for row in range(starts[symbol] + 2, starts[symbol + 1]):
+        first, weekends = starts[symbol], 0
+        for row in range(first + 2, starts[symbol + 1]):
             here, before = np.uint64(row), np.uint64(row - 1)
             weekends += days[here] - days[before] > 1
             move, last_move = close[here] - close[before], close[before] - close[np.uint64(row - 2)]
             if copied[here] and (move != 0 or last_move != 0):
                 # Its mean is near the correlation, and no single move can outweigh the others.
                 totals[days[here] + 1, 0] += 4 * move * last_move / (move * move + last_move * last_move)
-                closes_daily = 10 * weekends > row - starts[symbol]
-                totals[days[here] + 1, 1] += _BOUNCE if closes_daily else _BOUNCE_IF_NEVER_CLOSED
+                daily = _BOUNCE_ON_WEEKDAYS if 10 * weekends > row - first else _BOUNCE_EVERY_DAY
+                intraday = row - first > 2 * (days[here] - days[first])
+                totals[days[here] + 1, 1] += _BOUNCE_INTRADAY if intraday else daily

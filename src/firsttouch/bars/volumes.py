@@ -6,14 +6,14 @@ from firsttouch.bars.panel import Bars
 from firsttouch.compiled import Array, kernel, share_out_symbols
 
 _RECENT_BARS = 20
-_LEAST_SHARE = 0.25
+_LEAST_SHARE = 0.1
 
 
 def untraded_bars(bars: Bars) -> Array | None:
     """For each row, whether it has no volume although its symbol has real volume; None if no row is so.
 
     Earlier bars alone decide what is real. A bar that did not move is untraded if its symbol ever had volume.
-    One that moved is untraded only if a quarter of the recent bars that moved had volume: an index or a
+    One that moved is untraded only if a tenth of the recent bars that moved had volume: an index or a
     currency moves without any. A blank volume is unknown, and is not zero.
     """
     if bars.volume is None or bars.volume.min() > 0:
