@@ -53,7 +53,10 @@ def sequential_bootstrap(trades: Any, size: int | None = None, seed: Any = None)
         chances = spans.mean_share(running).cumsum()
         luck = random.random((max(tries, done // 4), 3))
         since = np.zeros(spans.slots + 2, np.int32)
-        done = _draw(spans.first, spans.stop, sharers, running, chances, luck, since, draws, done)
+        tried = np.empty((len(luck), 5), np.int64)
+        # In order of chance, the look-ups move through memory in one direction.
+        _look_up(spans.first, spans.stop, sharers, running, chances, luck, np.argsort(luck[:, 0]), tried)
+        done = _draw(tried, luck, since, draws, done)
     return draws if taken.rows is None else taken.rows[draws]
 
 
@@ -82,24 +85,35 @@ def _first_above(values: Array, low: int, high: int, level: float) -> int:
 
 
 @kernel
-def _draw(
+def _look_up(
     first: Array,
     stop: Array,
     sharers: Array,
     running: Array,
     chances: Array,
     luck: Array,
-    since: Array,
-    draws: Array,
-    done: int,
-) -> int:
-    """One round. `since` is a Fenwick tree of the holders that this round's draws have added."""
-    for attempt in range(len(luck)):
-        trade = _first_above(chances, 0, len(chances) - 1, luck[attempt, 0] * chances[-1])
+    order: Array,
+    tried: Array,
+) -> None:
+    """For each try: its trade, that trade's ends, the bar that it picked, and that bar's sharers."""
+    trade = 0
+    for attempt in order:
+        level = luck[attempt, 0] * chances[-1]
+        while chances[trade] <= level and trade < len(chances) - 1:
+            trade += 1
         low, high = first[trade], stop[trade]
         level = running[low] + luck[attempt, 1] * (running[high] - running[low])
         node = _first_above(running, low + 1, high, level)
-        then, added = sharers[node - 1], 0
+        tried[attempt, 0], tried[attempt, 1], tried[attempt, 2] = trade, low, high
+        tried[attempt, 3], tried[attempt, 4] = node, sharers[node - 1]
+
+
+@kernel
+def _draw(tried: Array, luck: Array, since: Array, draws: Array, done: int) -> int:
+    """One round. `since` is a Fenwick tree of the holders that this round's draws have added."""
+    for attempt in range(len(luck)):
+        trade, low, high = tried[attempt, 0], tried[attempt, 1], tried[attempt, 2]
+        node, then, added = tried[attempt, 3], tried[attempt, 4], 0
         while node > 0:
             added += since[node]
             node &= node - 1
