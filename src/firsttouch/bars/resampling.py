@@ -1,6 +1,7 @@
 """Bars from ticks, cut by the clock or by activity, and stamped when they complete."""
 
-from typing import Any
+from datetime import timedelta
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,7 @@ from firsttouch.bars import Bars
 from firsttouch.bars.columns import Column
 from firsttouch.bars.tape import Tape, as_tape
 from firsttouch.bars.times import DAY, day_numbers, is_duration, nanoseconds, resolution_of, timestamps_like
+from firsttouch.bars.types import BarsFor, Frame
 from firsttouch.compiled import Array, frozen, kernel, share_out, share_out_symbols
 from firsttouch.errors import DataError, SettingError, check_choice, check_count, is_positive
 
@@ -20,7 +22,7 @@ _LONGEST_DAYS = 3_660
 _NONE = frozen([])
 
 
-def resample(trades: Any, by: str, size: Any) -> Any:
+def resample(trades: BarsFor[Frame] | Tape, by: str, size: float | str | timedelta) -> Frame:
     """Bars from a tape of trades, each stamped with the time at which it was complete.
 
     A trade is never divided, and a symbol's unfinished last bar is left out, so that more data changes no
@@ -71,7 +73,7 @@ def resample(trades: Any, by: str, size: Any) -> Any:
     columns |= {"open": opens[firsts], "high": high, "low": low, "close": panel.close[stops - 1]}
     if len(volume):
         columns |= {"volume": traded, "vwap": vwap}
-    return panel.caller.assemble({**columns, "ticks": stops - firsts})
+    return cast(Frame, panel.caller.assemble({**columns, "ticks": stops - firsts}))
 
 
 def price_rule(by: str) -> bool | str:
@@ -110,7 +112,7 @@ def _cut_by_clock(panel: Bars, size: Any) -> tuple[Array, Array, Array]:
 
 
 def _clock(panel: Bars, size: Any) -> tuple[Array, int]:
-    """The ticks from which bars are counted afresh, which surround all the rows, and a bar's ticks."""
+    """The timestamps from which bars are counted afresh, which surround all the rows, and a bar's length."""
     if not panel.timed:
         raise DataError("Time bars need a time column. Add one, or cut by tick.")
     ends = panel.time.gather(np.append(panel.starts[:-1], panel.starts[1:] - 1))

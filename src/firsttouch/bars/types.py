@@ -63,7 +63,7 @@ ColumnLike: TypeAlias = AnyColumn | _Values
 """A column of any library, an array or a list."""
 TableLike: TypeAlias = AnyTable | _Columns
 """A table of any library, or a dict of columns."""
-BarsLike: TypeAlias = Union[TableLike, ColumnLike, "Bars"]
+BarsLike: TypeAlias = Union[TableLike, ColumnLike, _ColumnOf[Any], "Bars"]
 """A table of bars, or closes alone."""
 
 TableFor: TypeAlias = Frame | _Columns

@@ -4,12 +4,14 @@ import math
 from collections.abc import Iterable, Iterator
 from functools import reduce
 from itertools import combinations
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from firsttouch.bars.types import TableLike
 from firsttouch.compiled import Array
 from firsttouch.cv.splitters import TradeSplitter
+from firsttouch.cv.timeline import Length
 from firsttouch.errors import DataError, SettingError, check_count
 
 _MOST_SPLITS = 100_000
@@ -39,7 +41,9 @@ class CombinatorialPurgedCV(TradeSplitter):
 
     _shown = ("n_groups", "n_test_groups", "embargo")
 
-    def __init__(self, trades: Any, n_groups: int = 6, n_test_groups: int = 2, embargo: Any = 0) -> None:
+    def __init__(
+        self, trades: TableLike, n_groups: int = 6, n_test_groups: int = 2, embargo: Length = 0
+    ) -> None:
         self.n_groups = check_count("n_groups", n_groups, 2)
         self.n_test_groups = check_count("n_test_groups", n_test_groups)
         if self.n_test_groups >= self.n_groups:
@@ -66,7 +70,7 @@ class CombinatorialPurgedCV(TradeSplitter):
         by_group = np.argsort(self.test_groups, axis=None, kind="stable") // self.n_test_groups
         return by_group.reshape(self.n_groups, self.n_paths).T
 
-    def backtest_paths(self, predictions: Iterable[Any]) -> Array:
+    def backtest_paths(self, predictions: Iterable[ArrayLike]) -> Array:
         """Join the splits' predictions into whole out-of-sample histories.
 
         Args:

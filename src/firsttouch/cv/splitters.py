@@ -7,8 +7,9 @@ from typing import Any
 
 from sklearn.model_selection import BaseCrossValidator
 
+from firsttouch.bars.types import TableLike
 from firsttouch.compiled import Array
-from firsttouch.cv.timeline import Timeline
+from firsttouch.cv.timeline import Length, Timeline
 from firsttouch.errors import SettingError, check_count
 
 
@@ -18,7 +19,7 @@ class TradeSplitter(BaseCrossValidator):  # type: ignore[misc]
     n_splits: int
     _shown: tuple[str, ...] = ("n_splits", "embargo")
 
-    def __init__(self, trades: Any, groups: int, embargo: Any) -> None:
+    def __init__(self, trades: TableLike, groups: int, embargo: Length) -> None:
         self.embargo = embargo
         self._timeline = Timeline(trades, groups)
         self._embargo = self._timeline.stretch(embargo, "embargo")
@@ -75,7 +76,7 @@ class PurgedKFold(TradeSplitter):
         [([3, 4, 5], [0, 1]), ([0, 5], [2, 3]), ([0, 1, 2], [4, 5])]
     """
 
-    def __init__(self, trades: Any, n_splits: int = 5, embargo: Any = 0) -> None:
+    def __init__(self, trades: TableLike, n_splits: int = 5, embargo: Length = 0) -> None:
         self.n_splits = check_count("n_splits", n_splits, 2)
         super().__init__(trades, self.n_splits, embargo)
 
@@ -107,7 +108,9 @@ class WalkForward(TradeSplitter):
 
     _shown = ("n_splits", "embargo", "window")
 
-    def __init__(self, trades: Any, n_splits: int = 5, embargo: Any = 0, window: Any = None) -> None:
+    def __init__(
+        self, trades: TableLike, n_splits: int = 5, embargo: Length = 0, window: Length | None = None
+    ) -> None:
         self.n_splits, self.window = check_count("n_splits", n_splits), window
         super().__init__(trades, self.n_splits + 1, embargo)
         self._window = self._timeline.stretch(window, "window")

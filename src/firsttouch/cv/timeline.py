@@ -2,8 +2,9 @@
 
 import math
 from dataclasses import dataclass
+from datetime import timedelta
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -24,6 +25,9 @@ from firsttouch.bars.times import (
 )
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError
+
+Length: TypeAlias = float | str | timedelta
+"""A number of bars, a share of them below 1, or a duration."""
 
 
 @dataclass(frozen=True)

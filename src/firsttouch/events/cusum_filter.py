@@ -1,11 +1,12 @@
 """The symmetric CUSUM filter: an event whenever the price has drifted far enough."""
 
-from typing import Any
+from typing import Any, Literal, cast
 
 import numpy as np
 
 from firsttouch.bars import Bars, as_bars
 from firsttouch.bars.convert import to_floats
+from firsttouch.bars.types import BarsForColumn, ColumnLike, Series
 from firsttouch.compiled import Array, frozen, kernel, share_out_symbols
 from firsttouch.errors import DataError, SettingError, is_positive
 from firsttouch.indicators.by_symbol import closes_of
@@ -14,7 +15,7 @@ from firsttouch.indicators.dispersion import volatility_of
 _VOLATILITIES = 2.0
 
 
-def cusum(bars: Any, threshold: Any = "auto") -> Any:
+def cusum(bars: BarsForColumn[Series], threshold: float | Literal["auto"] | ColumnLike = "auto") -> Series:
     """Whether each bar is an event of the symmetric CUSUM filter on log returns r.
 
     S⁺ = max(0, S⁺ + r) and S⁻ = min(0, S⁻ + r). A bar is an event if S⁻ < −threshold or else S⁺ > threshold,
@@ -39,7 +40,7 @@ def cusum(bars: Any, threshold: Any = "auto") -> Any:
     thresholds = frozen(_past_volatility(panel) if automatic else _given(threshold, panel))
     events = np.zeros(len(panel), np.bool_)
     share_out_symbols(lambda starts: _mark_events(starts, panel.close, thresholds, events), panel.starts)
-    return panel.column("cusum", events)
+    return cast(Series, panel.column("cusum", events))
 
 
 def _past_volatility(panel: Bars) -> Array:

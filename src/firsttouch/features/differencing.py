@@ -1,11 +1,12 @@
 """Fractional differencing with a window of fixed width."""
 
 import math
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from firsttouch.bars import Bars
+from firsttouch.bars.types import BarsForColumn, BarsLike, Series
 from firsttouch.compiled import Array, frozen, kernel, share_out, vector_kernel
 from firsttouch.errors import DataError, SettingError, check_choice, check_count, check_number, missing_extra
 from firsttouch.indicators.by_symbol import closes_of
@@ -47,8 +48,13 @@ def fracdiff_weights(d: float, window: int | None = None, *, threshold: float = 
 
 
 def fracdiff(
-    bars: Any, d: float, *, form: str = "close", window: int | None = None, threshold: float = 1e-4
-) -> Any:
+    bars: BarsForColumn[Series],
+    d: float,
+    *,
+    form: str = "close",
+    window: int | None = None,
+    threshold: float = 1e-4,
+) -> Series:
     """The closes, differenced just enough: Σ wₖ × close(t − k), with the weights of `fracdiff_weights`.
 
     Args:
@@ -70,11 +76,11 @@ def fracdiff(
     """
     weights = fracdiff_weights(d, window, threshold=threshold)
     panel, series = _series(bars, form)
-    return panel.column("fracdiff", _differenced(panel, series, weights, form))
+    return cast(Series, panel.column("fracdiff", _differenced(panel, series, weights, form)))
 
 
 def smallest_stationary_d(
-    bars: Any,
+    bars: BarsLike,
     *,
     form: str = "close",
     p_value: float = 0.05,

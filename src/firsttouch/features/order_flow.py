@@ -1,12 +1,13 @@
 """VPIN: how one-sided the latest volume has been."""
 
 import math
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from firsttouch.bars import Bars
 from firsttouch.bars.tape import as_tape
+from firsttouch.bars.types import BarsForColumn, Series
 from firsttouch.compiled import Array, frozen, kernel, share_out, share_out_symbols
 from firsttouch.errors import SettingError, check_choice, check_count, check_positive
 from firsttouch.indicators.dispersion import volatility_of
@@ -16,7 +17,13 @@ _MOST_BUCKETS = 10_000
 _ROUNDING = 1e-10
 
 
-def vpin(bars: Any, bucket_size: float | None = None, buckets: int = 50, *, method: str | None = None) -> Any:
+def vpin(
+    bars: BarsForColumn[Series],
+    bucket_size: float | None = None,
+    buckets: int = 50,
+    *,
+    method: str | None = None,
+) -> Series:
     """Σ |bought − sold| ÷ Σ volume over the latest full buckets of volume, as known at each row's close.
 
     A row that overflows a bucket spills into the next. See Easley, López de Prado and O'Hara, "Flow Toxicity
@@ -58,7 +65,7 @@ def vpin(bars: Any, bucket_size: float | None = None, buckets: int = 50, *, meth
         _fill_buckets(starts, volume, float(bucket_size or 0), _ROWS_A_BUCKET[method], history, values)
 
     share_out_symbols(fill, panel.starts)
-    return panel.column("vpin", values)
+    return cast(Series, panel.column("vpin", values))
 
 
 def _bulk_pressure(panel: Bars) -> Array:

@@ -1,14 +1,15 @@
 """Moving averages."""
 
-from typing import Any
+from typing import cast
 
 import numpy as np
 
+from firsttouch.bars.types import BarsForColumn, Series
 from firsttouch.compiled import Array, kernel
 from firsttouch.indicators.by_symbol import check_period, closes_of, run_by_symbol
 
 
-def sma(bars: Any, period: int = 20) -> Any:
+def sma(bars: BarsForColumn[Series], period: int = 20) -> Series:
     """The mean of the last `period` closes.
 
     Args:
@@ -20,10 +21,10 @@ def sma(bars: Any, period: int = 20) -> Any:
     [None, 1.5, 2.5, 4.5]
     """
     period, panel = check_period("period", period), closes_of(bars)
-    return panel.column("sma", rolling_mean(panel.close, panel.starts, period))
+    return cast(Series, panel.column("sma", rolling_mean(panel.close, panel.starts, period)))
 
 
-def ema(bars: Any, period: int = 20) -> Any:
+def ema(bars: BarsForColumn[Series], period: int = 20) -> Series:
     """The exponential mean of the closes: each bar moves it 2 ÷ (`period` + 1) of the way to the close.
 
     Args:
@@ -35,7 +36,9 @@ def ema(bars: Any, period: int = 20) -> Any:
     [None, None, 2.0, 4.0]
     """
     period, panel = check_period("period", period), closes_of(bars)
-    return panel.column("ema", run_by_symbol(_exponential_mean, panel.starts, panel.close, period)[0])
+    return cast(
+        Series, panel.column("ema", run_by_symbol(_exponential_mean, panel.starts, panel.close, period)[0])
+    )
 
 
 def rolling_mean(values: Array, starts: Array, period: int, *, from_start: bool = False) -> Array:

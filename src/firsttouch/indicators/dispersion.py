@@ -1,10 +1,11 @@
 """How far a price moves in one bar."""
 
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from firsttouch.bars import Bars
+from firsttouch.bars.types import BarsForColumn, Series
 from firsttouch.compiled import Array, kernel
 from firsttouch.errors import DataError, check_choice
 from firsttouch.indicators.by_symbol import check_period, closes_of, run_by_symbol
@@ -15,7 +16,9 @@ _LEVEL_SPANS = 10
 _LEAST_CORRECTION, _MOST_CORRECTION = 0.5, 3.0
 
 
-def volatility(bars: Any, span: int = 20, *, method: str | None = None, unit: str = "return") -> Any:
+def volatility(
+    bars: BarsForColumn[Series], span: int = 20, *, method: str | None = None, unit: str = "return"
+) -> Series:
     """The standard deviation of one-bar returns, close to close, as known at each close. It is not annual.
 
     `"close"` is the exponentially weighted standard deviation of the returns, as in López de Prado (2018),
@@ -41,7 +44,7 @@ def volatility(bars: Any, span: int = 20, *, method: str | None = None, unit: st
     ranges = () if method == "close" else ("open", "high", "low")
     way_out = 'Returns need positive prices; pass unit="price".'
     panel = closes_of(bars, *ranges, positive=unit == "return" and way_out)
-    return panel.column("volatility", volatility_of(panel, span, method=method, unit=unit))
+    return cast(Series, panel.column("volatility", volatility_of(panel, span, method=method, unit=unit)))
 
 
 def volatility_of(panel: Bars, span: int = 20, *, method: str | None = None, unit: str = "return") -> Array:

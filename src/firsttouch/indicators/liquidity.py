@@ -1,17 +1,16 @@
 """How much of a symbol changes hands."""
 
-from typing import Any
-
 import numpy as np
 
 from firsttouch.bars import as_bars
+from firsttouch.bars.types import BarsLike
 from firsttouch.compiled import Array, share_out_symbols
 from firsttouch.indicators.averages import rolling_mean
 
 _PERIOD = 20
 
 
-def traded_value(bars: Any) -> Array:
+def traded_value(bars: BarsLike) -> Array:
     """The 20-bar mean of close × volume: the portfolio's default rank.
 
     The close is the one before dividend adjustment, since the adjusted one carries later dividends. In a

@@ -1,10 +1,11 @@
 """Indicators that swing around a middle: MACD, the Awesome Oscillator, RSI and its stochastic."""
 
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from firsttouch.bars import Bars
+from firsttouch.bars.types import BarsFor, BarsForColumn, Frame, Series
 from firsttouch.compiled import Array, kernel
 from firsttouch.errors import SettingError
 from firsttouch.indicators.averages import rolling_mean
@@ -14,7 +15,7 @@ from firsttouch.indicators.by_symbol import check_period, closes_of, run_by_symb
 _FLAT_RSI = 1e-9
 
 
-def macd(bars: Any, fast: int = 12, slow: int = 26, signal: int = 9) -> Any:
+def macd(bars: BarsFor[Frame], fast: int = 12, slow: int = 26, signal: int = 9) -> Frame:
     """Appel's moving average convergence/divergence, in price units, started as TA-Lib starts it.
 
     Args:
@@ -34,10 +35,10 @@ def macd(bars: Any, fast: int = 12, slow: int = 26, signal: int = 9) -> Any:
     periods = *check_fast_and_slow(fast, slow), check_period("signal", signal)
     panel = closes_of(bars)
     line, smoothed = macd_lines(panel.close, panel.starts, *periods)
-    return panel.table({"macd": line, "signal": smoothed, "histogram": line - smoothed})
+    return cast(Frame, panel.table({"macd": line, "signal": smoothed, "histogram": line - smoothed}))
 
 
-def awesome(bars: Any, fast: int = 5, slow: int = 34) -> Any:
+def awesome(bars: BarsForColumn[Series], fast: int = 5, slow: int = 34) -> Series:
     """Williams's Awesome Oscillator: the fast SMA of (high + low) ÷ 2 minus the slow one, in price units.
 
     Args:
@@ -50,10 +51,10 @@ def awesome(bars: Any, fast: int = 5, slow: int = 34) -> Any:
     [None, 0.5, 1.0, 2.0]
     """
     periods, panel = check_fast_and_slow(fast, slow), closes_of(bars, "open", "high", "low")
-    return panel.column("awesome", awesome_line(middles(panel), panel.starts, *periods))
+    return cast(Series, panel.column("awesome", awesome_line(middles(panel), panel.starts, *periods)))
 
 
-def rsi(bars: Any, period: int = 14) -> Any:
+def rsi(bars: BarsForColumn[Series], period: int = 14) -> Series:
     """Wilder's relative strength index: 100 × mean gain ÷ (mean gain + mean loss).
 
     Args:
@@ -65,10 +66,10 @@ def rsi(bars: Any, period: int = 14) -> Any:
     [None, None, 75.0]
     """
     period, panel = check_period("period", period, 2), closes_of(bars)
-    return panel.column("rsi", rsi_line(panel.close, panel.starts, period))
+    return cast(Series, panel.column("rsi", rsi_line(panel.close, panel.starts, period)))
 
 
-def stochastic_rsi(bars: Any, period: int = 14, window: int | None = None) -> Any:
+def stochastic_rsi(bars: BarsForColumn[Series], period: int = 14, window: int | None = None) -> Series:
     """Chande and Kroll's stochastic RSI, unsmoothed: 100 × (RSI − its lowest) ÷ (its highest − its lowest).
 
     Args:
@@ -82,7 +83,9 @@ def stochastic_rsi(bars: Any, period: int = 14, window: int | None = None) -> An
     """
     period = check_period("period", period, 2)
     window, panel = check_period("window", period if window is None else window, 2), closes_of(bars)
-    return panel.column("stochastic_rsi", stochastic_rsi_line(panel.close, panel.starts, period, window))
+    return cast(
+        Series, panel.column("stochastic_rsi", stochastic_rsi_line(panel.close, panel.starts, period, window))
+    )
 
 
 def check_fast_and_slow(fast: object, slow: object, prefix: str = "") -> tuple[int, int]:

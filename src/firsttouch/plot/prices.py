@@ -3,10 +3,12 @@
 from typing import Any
 
 import numpy as np
+import plotly.graph_objects as go
 import polars as pl
 
 from firsttouch.bars import Bars, to_polars
 from firsttouch.bars.convert import require_columns, to_floats
+from firsttouch.bars.types import BarsLike, ColumnLike, TableLike
 from firsttouch.errors import DataError, SettingError, check_choice, some
 from firsttouch.labels import barrier_level
 from firsttouch.labels.labelling import price_panel
@@ -18,17 +20,17 @@ _MOST_POINTS = 500_000
 
 
 def trade(
-    bars: Any,
-    trades: Any,
+    bars: BarsLike,
+    trades: TableLike,
     row: int = 0,
     *,
-    profit: Any = None,
-    stop: Any = None,
+    profit: float | ColumnLike | None = None,
+    stop: float | ColumnLike | None = None,
     horizon: int | None = None,
-    trail: Any = None,
+    trail: float | ColumnLike | None = None,
     unit: str = "return",
     adjust: bool = True,
-) -> Any:
+) -> go.Figure:
     """One trade in its box of barriers, as a Plotly figure.
 
     Args:
@@ -102,7 +104,9 @@ def trade(
     return figure
 
 
-def labels(bars: Any, trades: Any, *, symbol: Any = None, adjust: bool = True) -> Any:
+def labels(
+    bars: BarsLike, trades: TableLike, *, symbol: str | int | None = None, adjust: bool = True
+) -> go.Figure:
     """The closes of one symbol, with each event coloured by its label, as a Plotly figure.
 
     Args:
@@ -141,7 +145,7 @@ def labels(bars: Any, trades: Any, *, symbol: Any = None, adjust: bool = True) -
     return figure
 
 
-def _trades(trades: Any, needed: tuple[str, ...]) -> pl.DataFrame:
+def _trades(trades: TableLike, needed: tuple[str, ...]) -> pl.DataFrame:
     table, _ = to_polars(trades, "trades", (*needed, "symbol"))
     require_columns(table, needed, "trades")
     return table.fill_nan(None)
@@ -161,7 +165,7 @@ def _width_at(name: str, width: Any, panel: Bars, row: int) -> float | None:
     return float(width) if width is not None and np.isfinite(width) else None
 
 
-def _draw_prices(figure: Any, panel: Bars, shown: slice) -> None:
+def _draw_prices(figure: go.Figure, panel: Bars, shown: slice) -> None:
     x = axis_times(panel.time[shown])
     if panel.open is None:
         figure.add_scatter(x=x, y=panel.close[shown], mode="lines+markers", name="close", line_color=GREY)

@@ -3,14 +3,16 @@
 from typing import Any
 
 import numpy as np
+import plotly.graph_objects as go
 
 from firsttouch.bars import to_polars
 from firsttouch.bars.convert import require_columns
 from firsttouch.bars.times import as_times, to_timestamps
+from firsttouch.bars.types import TableLike
 from firsttouch.plot.style import BLUE, GRID, ORANGE, axis_times, new_figure
 
 
-def folds(splitter: Any, trades: Any) -> Any:
+def folds(splitter: Any, trades: TableLike) -> go.Figure:
     """Which events each split trains on, tests on and leaves out, as a Plotly figure.
 
     Args:

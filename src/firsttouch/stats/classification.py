@@ -1,15 +1,14 @@
 """How well scores and decisions match labels. All are unweighted, and leave out rows with a missing value."""
 
-from typing import Any
-
 import numpy as np
 
+from firsttouch.bars.types import ColumnLike
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError
 from firsttouch.stats.samples import as_pair
 
 
-def auc(labels: Any, scores: Any) -> float:
+def auc(labels: ColumnLike, scores: ColumnLike) -> float:
     """The chance that a winner's score is above a loser's, with a tie counted as half.
 
     Args:
@@ -31,7 +30,7 @@ def auc(labels: Any, scores: Any) -> float:
     return _share(int(beaten), 2 * len(winners) * len(losers))
 
 
-def precision(labels: Any, accepted: Any) -> float:
+def precision(labels: ColumnLike, accepted: ColumnLike) -> float:
     """The share of accepted trades that won; NaN if none was accepted.
 
     Example:
@@ -43,7 +42,7 @@ def precision(labels: Any, accepted: Any) -> float:
     return _share(hits, taken)
 
 
-def recall(labels: Any, accepted: Any) -> float:
+def recall(labels: ColumnLike, accepted: ColumnLike) -> float:
     """The share of winners that were accepted; NaN if none won.
 
     Example:
@@ -55,7 +54,7 @@ def recall(labels: Any, accepted: Any) -> float:
     return _share(hits, winners)
 
 
-def f1(labels: Any, accepted: Any) -> float:
+def f1(labels: ColumnLike, accepted: ColumnLike) -> float:
     """The harmonic mean of precision and recall; NaN if no trade won and none was accepted.
 
     Example:
@@ -67,7 +66,7 @@ def f1(labels: Any, accepted: Any) -> float:
     return _share(2 * hits, winners + taken)
 
 
-def _counts(labels: Any, accepted: Any) -> tuple[int, int, int]:
+def _counts(labels: ColumnLike, accepted: ColumnLike) -> tuple[int, int, int]:
     truth, decisions = as_pair(labels, accepted, ("labels", "accepted"))
     won, taken = _booleans(truth, "labels"), _booleans(decisions, "accepted")
     return int((won & taken).sum()), int(won.sum()), int(taken.sum())

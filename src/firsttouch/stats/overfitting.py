@@ -1,10 +1,11 @@
 """How often the best of many backtests is no better than their median on other data."""
 
+from collections.abc import Sequence
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
+from firsttouch.bars.types import TableLike
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError, check_count
 from firsttouch.stats.samples import as_columns
@@ -13,7 +14,9 @@ _MOST_BLOCKS = 20
 _CELLS_AT_ONCE = 50_000
 
 
-def probability_of_overfitting(returns: Any, *, blocks: int = 16) -> float:
+def probability_of_overfitting(
+    returns: TableLike | Array | Sequence[Sequence[float]], *, blocks: int = 16
+) -> float:
     """The probability of backtest overfitting, by combinatorially symmetric cross-validation.
 
     The periods are cut into `blocks`. For every way to pick half of them, the trial with the best Sharpe

@@ -1,11 +1,14 @@
 """What a series of returns earned, and at what risk."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, overload
 
 import numpy as np
 
 from firsttouch.bars.convert import to_series
 from firsttouch.bars.times import DAY, as_times, day_numbers, resolution_of, to_timestamps
+from firsttouch.bars.types import AnyColumn, AnyTable, ColumnLike
+from firsttouch.compiled import Array
 from firsttouch.errors import DataError, check_positive
 from firsttouch.stats.samples import as_column, as_columns, as_pair
 
@@ -16,7 +19,17 @@ CALENDAR_DAYS = 365.25
 _FLAT = 1e-12
 
 
-def sharpe_ratio(returns: Any, *, periods_per_year: float = TRADING_DAYS, risk_free: float = 0.0) -> Any:
+@overload
+def sharpe_ratio(returns: AnyTable, *, periods_per_year: float = ..., risk_free: float = ...) -> Array: ...
+@overload
+def sharpe_ratio(
+    returns: AnyColumn | Sequence[float], *, periods_per_year: float = ..., risk_free: float = ...
+) -> float: ...
+@overload
+def sharpe_ratio(returns: ColumnLike, *, periods_per_year: float = ..., risk_free: float = ...) -> Any: ...
+def sharpe_ratio(
+    returns: AnyTable | ColumnLike, *, periods_per_year: float = TRADING_DAYS, risk_free: float = 0.0
+) -> Array | float:
     """The mean excess return over its sample standard deviation, times √`periods_per_year`.
 
     Args:
@@ -45,7 +58,7 @@ def sharpe_ratio(returns: Any, *, periods_per_year: float = TRADING_DAYS, risk_f
     return ratio if values.ndim == 2 else float(ratio)
 
 
-def max_drawdown(equity: Any) -> float:
+def max_drawdown(equity: ColumnLike) -> float:
     """The deepest fall from an earlier peak, as a positive share of that peak.
 
     Args:
@@ -67,13 +80,17 @@ def max_drawdown(equity: Any) -> float:
 
 
 def alpha_beta(
-    returns: Any, benchmark: Any, *, periods_per_year: float = TRADING_DAYS, risk_free: float = 0.0
+    returns: ColumnLike,
+    benchmark: ColumnLike,
+    *,
+    periods_per_year: float = TRADING_DAYS,
+    risk_free: float = 0.0,
 ) -> tuple[float, float]:
     """The intercept, compounded over a year, and the slope of excess returns on the benchmark's.
 
     Args:
         returns: Simple returns, one a period.
-        benchmark: The benchmark's returns over the same periods, row by row.
+        benchmark: The benchmark's returns over the same periods: by index for two pandas Series, or else row by row.
         periods_per_year: The periods that the intercept compounds over.
         risk_free: An annual rate.
 
@@ -94,7 +111,7 @@ def alpha_beta(
         return float(np.maximum(1 + intercept, 0.0) ** periods_per_year - 1), float(beta)
 
 
-def skew_kurtosis(returns: Any) -> tuple[float, float]:
+def skew_kurtosis(returns: ColumnLike) -> tuple[float, float]:
     """The third and fourth standardised moments: 0 and 3 for normal returns.
 
     Example:
@@ -111,7 +128,7 @@ def skew_kurtosis(returns: Any) -> tuple[float, float]:
     return float((squared * standard).mean()), float((squared * squared).mean())
 
 
-def periods_per_year(times: Any) -> float:
+def periods_per_year(times: ColumnLike) -> float:
     """The bars that there really are in a year: about 252 for a stock's days, 365 for a coin's.
 
     Less than four weeks of daily or finer bars would misjudge the weekends, so there it is the bars of a day

@@ -6,16 +6,17 @@ chances are worked out once a round, so they go stale; accepting a try with chan
 (1 + holders now) makes up for that exactly, and few tries are lost however much the trades overlap.
 """
 
-from typing import Any
-
 import numpy as np
 
+from firsttouch.bars.types import TableLike
 from firsttouch.compiled import Array, frozen, inline_kernel, kernel
 from firsttouch.errors import DataError, check_count
 from firsttouch.weights.spans import Spans, Trades
 
 
-def sequential_bootstrap(trades: Any, size: int | None = None, seed: Any = None) -> Array:
+def sequential_bootstrap(
+    trades: TableLike, size: int | None = None, seed: int | np.random.Generator | None = None
+) -> Array:
     """Draw trades with replacement, preferring those that overlap little with the ones drawn so far.
 
     Each draw's chances are in proportion to the uniqueness that each trade would have among the drawn ones.

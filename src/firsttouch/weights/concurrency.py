@@ -1,14 +1,15 @@
 """How much of its time each trade has to itself."""
 
-from typing import Any
+from typing import cast
 
 import numpy as np
 
+from firsttouch.bars.types import Series, TableForColumn
 from firsttouch.compiled import Array
 from firsttouch.weights.spans import Spans, Trades
 
 
-def uniqueness(trades: Any) -> Any:
+def uniqueness(trades: TableForColumn[Series]) -> Series:
     """The mean, over the bars that a trade holds, of 1 ÷ the trades of its symbol that hold the bar.
 
     A trade holds the bars after its event, up to its exit. One that holds none shares nothing and has 1.
@@ -27,7 +28,7 @@ def uniqueness(trades: Any) -> Any:
         [0.833, 0.75, 1.0]
     """
     taken = Trades(trades)
-    return taken.column("uniqueness", mean_uniqueness(taken.spans))
+    return cast(Series, taken.column("uniqueness", mean_uniqueness(taken.spans)))
 
 
 def mean_uniqueness(spans: Spans) -> Array:

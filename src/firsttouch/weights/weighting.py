@@ -1,13 +1,14 @@
 """Sample weights: a method, then a rescaling within classes, then time decay."""
 
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
 
 from firsttouch.bars import to_series
 from firsttouch.bars.times import as_times, to_timestamps
+from firsttouch.bars.types import BarsLike, ColumnLike, Series, TableForColumn
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError, check_choice
 from firsttouch.weights.concurrency import mean_uniqueness, overlap_counts
@@ -18,8 +19,12 @@ METHODS = ("none", "uniqueness", "overlap", "return", "payoff")
 
 
 def sample_weights(
-    trades: Any, method: str = "uniqueness", decay: float | None = None, bars: Any = None, classes: Any = None
-) -> Any:
+    trades: TableForColumn[Series],
+    method: str = "uniqueness",
+    decay: float | None = None,
+    bars: BarsLike | None = None,
+    classes: ColumnLike | None = None,
+) -> Series:
     """One weight a trade, with mean 1, for a model's `sample_weight`. Skipped rows have 0.
 
     See López de Prado, *Advances in Financial Machine Learning* (2018), sections 4.4, 4.6 and 4.7.
@@ -64,7 +69,7 @@ def sample_weights(
         weights = decayed
     if len(weights):
         weights *= taken.length / weights.sum()
-    return taken.column("weight", weights)
+    return cast(Series, taken.column("weight", weights))
 
 
 def _raw_weights(trades: Trades, method: str, bars: Any) -> Array:
