@@ -5,6 +5,7 @@ calls it from threads or after a fork. A kernel calls only kernels of its own fi
 misses a change to a callee elsewhere. `NUMBA_NUM_THREADS` sets the number of threads.
 """
 
+import gc
 import math
 import sys
 import threading
@@ -126,20 +127,30 @@ def share_out_symbols(work: Callable[[Array], Result], starts: Array, grain: int
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
-    """Explains the pause, once, when a kernel is not in the cache."""
+    """Explains the wait, once, when a kernel is not in the cache, and shortens it."""
 
     said = False
     ended_at = -math.inf
     """When the latest compilation ended, by `time.monotonic`."""
+    _paused_gc_for: Any = None
 
     def on_start(self, started: Any) -> None:
         module = started.data["dispatcher"].py_func.__module__ or ""
-        if not self.said and module.startswith("firsttouch."):
+        if not module.startswith("firsttouch."):
+            return
+        if not self.said:
             self.said = True
             print("firsttouch is compiling its kernels; later runs reuse them.", file=sys.stderr)
+        # The compiler makes so many objects that searching them for garbage would take a seventh of its time.
+        if gc.isenabled():
+            self._paused_gc_for = started.data
+            gc.disable()
 
     def on_end(self, ended: Any) -> None:
         self.ended_at = time.monotonic()
+        if ended.data is self._paused_gc_for:
+            self._paused_gc_for = None
+            gc.enable()
 
 
 compilations = _CompileNotice()

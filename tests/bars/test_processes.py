@@ -108,3 +108,9 @@ def test_labels_work_when_no_cache_folder_can_be_written(tmp_path):
     ran = python(f"import firsttouch as ft; print(ft.__file__); {LABEL}", PYTHONPATH=str(tmp_path), **homes)
     assert ran.stdout.splitlines() == [str(copy / "__init__.py"), "[-1, -1, 1, None]"]
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_garbage_collection_is_as_it_was_after_compiling(tmp_path):
+    code = "ft.indicators.ema([1, 2], 2); print(gc.isenabled()); gc.disable(); ft.indicators.rsi([1, 2], 2)"
+    ran = python(f"import gc, firsttouch as ft; {code}; print(gc.isenabled())", NUMBA_CACHE_DIR=str(tmp_path))
+    assert ran.stdout.split() == ["True", "False"]
