@@ -42,15 +42,9 @@ class Caller:
             return self.table(pl.DataFrame(list(finished.values())))
         from firsttouch.bars.pandas_frames import pandas_array, pandas_table
 
-        def finish(name: str) -> Any:
-            values = columns[name]
-            return (
-                values
-                if isinstance(values, np.ndarray)
-                else pandas_array(as_series(name, values), self.time_dtype)
-            )
-
-        return pandas_table(by_column(finish, columns, rows), index)
+        return pandas_table(
+            by_column(lambda name: pandas_array(name, columns[name], self.time_dtype), columns, rows), index
+        )
 
     def aligned(self, values: Any, what: str, whose: str) -> Any:
         """A pandas Series in the order of the input's index. Anything else goes by position, as it is."""

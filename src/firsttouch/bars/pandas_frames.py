@@ -10,8 +10,9 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 
-from firsttouch.bars.columns import filled, from_arrow, from_numpy
+from firsttouch.bars.columns import Column, as_series, filled, from_arrow, from_numpy
 from firsttouch.bars.names import plain_name, standard_names
+from firsttouch.bars.times import to_timestamps
 from firsttouch.compiled import Array, by_column
 
 
@@ -56,25 +57,30 @@ def pandas_table(arrays: Mapping[str, Any], index: Any) -> Any:
 
 def pandas_column(name: str, column: pl.Series | Array, index: Any, time_dtype: Any) -> Any:
     """A pandas Series that takes over the values."""
-    values = column if isinstance(column, np.ndarray) else pandas_array(column, time_dtype)
+    values = pandas_array(name, column, time_dtype)
     return pd.Series(values, None if index is None else index.view(), name=name, copy=False)
 
 
-def pandas_array(column: pl.Series, time_dtype: Any) -> Any:
+def pandas_array(name: str, column: pl.Series | Column | Array, time_dtype: Any) -> Any:
     """A column as a writable array for pandas, with times in the unit and zone of `time_dtype`."""
+    if isinstance(column, np.ndarray):
+        return column
     if isinstance(column.dtype, pl.Enum):
-        codes = filled(column.to_physical().cast(pl.Int32), -1)
+        codes = (
+            column.values if isinstance(column, Column) else filled(column.to_physical().cast(pl.Int32), -1)
+        )
         return pd.Categorical.from_codes(codes, dtype=_categories(*column.dtype.categories), validate=False)
-    if column.dtype in (pl.String, pl.Categorical):
-        return column.cast(pl.String).to_arrow().to_pandas().array
-    if column.dtype == pl.Date and time_dtype == np.dtype("O"):
-        return np.array(column.to_list(), dtype=object)
-    if column.dtype in (pl.Date, pl.Datetime):
+    if column.dtype == pl.Datetime or (column.dtype == pl.Date and time_dtype != np.dtype("O")):
         return _pandas_times(column, time_dtype)
-    if column.dtype.is_integer() and column.name.endswith("time") and column.has_nulls():
+    series = as_series(name, column)
+    if series.dtype in (pl.String, pl.Categorical):
+        return series.cast(pl.String).to_arrow().to_pandas().array
+    if series.dtype == pl.Date:
+        return np.array(series.to_list(), dtype=object)
+    if series.dtype.is_integer() and name.endswith("time") and series.has_nulls():
         # As floats, large whole-number times would lose their last digits.
-        return column.cast(pl.Int64).to_arrow().to_pandas(types_mapper=lambda _: pd.Int64Dtype()).array.copy()
-    return column.to_numpy(writable=True)
+        return pd.arrays.IntegerArray(filled(series, 0), series.is_null().to_numpy(), copy=True)
+    return series.to_numpy(writable=True)
 
 
 @lru_cache(maxsize=8)
@@ -82,15 +88,26 @@ def _categories(*names: str) -> Any:
     return pd.CategoricalDtype(list(names))
 
 
-def _pandas_times(column: pl.Series, time_dtype: Any) -> Any:
-    values = column.to_numpy(writable=True)
-    times = pd.array(values.astype("M8[s]") if column.dtype == pl.Date else values, copy=False)
+def _pandas_times(column: pl.Series | Column, time_dtype: Any) -> Any:
+    if isinstance(column, Column):
+        counts, known = np.require(column.values, np.int64, "W"), column.known
+    else:
+        counts, known = (
+            np.array(to_timestamps(column)),
+            column.is_not_null().to_numpy() if column.has_nulls() else None,
+        )
+    if column.dtype == pl.Date:
+        counts *= 86_400
+    values = counts.view(f"M8[{getattr(column.dtype, 'time_unit', 's')}]")
+    if known is not None:
+        values[~known] = "NaT"
+    times = pd.array(values, copy=False)
     if str(time_dtype).startswith("datetime64[s"):
         with suppress(ValueError):  # some are not whole seconds
             times = times.as_unit("s", round_ok=False)
     zone, given = getattr(column.dtype, "time_zone", None), getattr(time_dtype, "tz", None)
     if zone:
-        return times.tz_localize("UTC").tz_convert(given or zone)
+        return pd.array(times.asi8, pd.DatetimeTZDtype(times.unit, given or zone), copy=False)
     # Times at an offset that Polars has no name for were kept as their clocks showed them.
     return times.tz_localize(given) if given and given.utcoffset(None) else times
 
