@@ -29,7 +29,7 @@ LAST = "2024-01-05,AAA,10,12,9,11,100\n"
         ("2024-01-04,AAA,10,12,9,#REF!,100", "not a number"),
         ("2024-01-04,AAA,10,9,12,11,100", "AAA has a high of 9 below its low of 12 on 2024-01-04"),
         ("2024-01-04,AAA,10,inf,9,11,100", "AAA has a high of inf"),
-        ("2024-01-04,AAA,10,12,9,0,100", "AAA has a close of 0"),
+        ("2024-01-04,AAA,10,12,9,-1,100", "AAA has a close of -1"),
         ("2024-01-04,AAA,10,12,9,110,100", "close of 110 outside its range"),
         ("2024-01-04,AAA,10,12,9,11,-5", "volume of -5"),
         ("2024-01-04,,10,12,9,11,100", "no symbol"),
@@ -49,7 +49,7 @@ def test_a_bad_row_is_refused_by_file_and_line(write, row, message):
 def test_lines_are_counted_across_files_and_quoted_line_breaks(write, tmp_path):
     write("date,close\n2024-01-02,1\n", "A.csv")
     write('date,note,close\n2024-01-04,"one\ntwo",1\n2024-01-03,x,-1\n2024-01-02,x,1\n', "B.csv")
-    with pytest.raises(ft.DataError, match=r"B\.csv, line 4: B has a close of -1"):
+    with pytest.warns(UserWarning, match=r"B\.csv, line 4: B has a close of -1"):
         ft.read_bars(tmp_path)
     assert ft.read_bars(tmp_path, positive=False)["close"].to_list() == [1, 1, -1, 1]
 
@@ -102,7 +102,7 @@ def test_a_mistyped_path_suggests_the_file(write, tmp_path):
 
 def test_swapped_columns_with_no_header_are_refused(write):
     rows = "".join(
-        f"2024-01-{day:02},99,101,98,100,5\n".replace("99,101,98", "98,101,100.5") for day in range(1, 20)
+        f"2024-01-{day:02},99,101,98,100,5\n".replace("99,101,98", "98,99,97") for day in range(1, 20)
     )
     with pytest.raises(ft.DataError, match="swapped"):
         ft.read_bars(write(rows))
@@ -111,10 +111,10 @@ def test_swapped_columns_with_no_header_are_refused(write):
 def test_harmless_flaws_are_mended_and_counted_in_one_line(write):
     flawed = "2024-01-03,AAA,11,12,9,10,100\n2024-01-04,AAA,,12,9,12.01,0\n2024-01-05,AAA,,,,,\n"
     loaded = load_bars(write(GOOD + flawed))
-    assert loaded.panel.to_frame().rows()[2:] == [(date(2024, 1, 4), "AAA", 10, 12.01, 9, 12.01, 0)]
+    assert loaded.panel.to_frame().rows()[2:] == [(date(2024, 1, 4), "AAA", None, 12.01, 9, 12.01, 0)]
     assert loaded.notes == [
-        "Harmless flaws in the bars: 1 row with no close (left out), 1 duplicate row (left out), "
-        "1 missing open (the last close stands in), 1 open or close outside the range (range widened), "
+        "Harmless flaws in the bars: 1 row with no close (left out), 1 missing open (orders fill at that bar's "
+        "close), 1 open or close outside the range (range widened), 1 duplicate row (left out), "
         "1 bar with no volume."
     ]
     assert load_bars(write(GOOD)).notes == []
@@ -133,8 +133,9 @@ def test_tables_in_memory_get_the_same_treatment(kind):
     loaded = load_bars(kind(table), columns={"close": "Px"})
     assert loaded.panel.to_frame().rows() == [(days[1], "A", 5), (days[1], "B", 1), (days[0], "B", 2)]
     assert "1 duplicate row" in loaded.notes[0]
-    with pytest.raises(ft.DataError, match="row 3: B has two different bars"):
-        load_bars(kind(table | {"Px": [2.0, 1.0, 5.0, 1.5]}), columns={"close": "Px"})
+    clashing = load_bars(kind(table | {"Px": [2.0, 1.0, 5.0, 1.5]}), columns={"close": "Px"})
+    assert "row 3: B has two different bars" in clashing.notes[0]
+    assert clashing.panel.close.tolist() == [5, 2]
 
 
 def test_an_array_a_series_and_a_panel_are_bars_too():

@@ -1,4 +1,4 @@
-"""`check_bars`, `suspected_splits` and `firsttouch check`."""
+"""`check_bars` and `firsttouch check`."""
 
 from datetime import date, datetime, timedelta
 
@@ -7,7 +7,6 @@ import polars as pl
 import pytest
 
 import firsttouch as ft
-from firsttouch.io import load_bars, suspected_splits
 
 
 def daily(symbol="AAA", seed=0):
@@ -18,36 +17,9 @@ def daily(symbol="AAA", seed=0):
     return pl.DataFrame(bars)
 
 
-def scaled(bars, rows, price, volume=1.0):
+def scaled(bars, rows, price):
     inside = pl.int_range(pl.len()).is_in(list(rows))
-    return bars.with_columns(
-        pl.col("open", "close") * pl.when(inside).then(price).otherwise(1.0),
-        pl.col("volume") * pl.when(inside).then(volume).otherwise(1.0),
-    )
-
-
-@pytest.mark.parametrize(
-    ("ratio", "phrase"), [(2, "2-for-1"), (1.5, "3-for-2"), (20, "20-for-1"), (0.1, "1-for-10")]
-)
-def test_an_unadjusted_split_is_named(ratio, phrase):
-    bars = pl.concat([daily("A", 1), scaled(daily("B"), range(40, 99), 1 / ratio, ratio)])
-    found = suspected_splits(load_bars(bars).panel)
-    assert found.columns == ["row", "symbol", "time", "ratio", "phrase"]
-    assert found.rows() == [(len(daily()) + 40, "B", date(2024, 2, 26), ratio, phrase)]
-
-
-@pytest.mark.parametrize(
-    "bars",
-    [
-        scaled(daily(), range(40, 99), 0.5, volume=15.0),
-        scaled(daily(), [40], 0.5),
-        scaled(daily(), range(40, 99), 0.58),
-        pl.concat([daily("A"), scaled(daily("B"), range(99), 0.5 * daily()["close"][-1] / 100)]),
-    ],
-    ids=["a crash", "one bad bar", "no usual ratio", "the next symbol"],
-)
-def test_other_jumps_are_no_splits(bars):
-    assert suspected_splits(load_bars(bars).panel).is_empty()
+    return bars.with_columns(pl.col("open", "close") * pl.when(inside).then(price).otherwise(1.0))
 
 
 def test_gaps_and_stale_prices_are_found_but_not_weekends_or_shared_holidays():

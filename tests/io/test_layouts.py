@@ -244,3 +244,59 @@ def test_an_adjusted_close_with_no_header_is_no_volume(write):
 def test_an_epoch_under_an_unknown_name_is_found(write):
     bars = ft.read_bars(write("market_cap_id,close,window_start\n7,2,1704189660\n7,1,1704189600\n"))
     assert bars["close"].to_list() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "2024-01-30,1190.25,1210,1200.5,1205.75,1500000\n2024-01-31,1201,1230.5,1206,1228.25,2500",
+        "2024-01-30,1200.5,1205.75,1210,1190.25,1500000\n2024-01-31,1206,1228.25,1230.5,1201,2500",
+        CLEAN.partition("\n")[2].replace(",1500000", ",1203,1500000,7").replace(",2500", ",1220,2500,9"),
+        "日期,开盘,收盘,最高,最低,成交量,成交额\n"
+        "2024-01-30,1200.5,1205.75,1210,1190.25,1500000,7\n2024-01-31,1206,1228.25,1230.5,1201,2500,9",
+    ],
+    ids=["coinbase", "kucoin", "kraken", "akshare"],
+)
+def test_prices_may_come_in_another_vendors_order(write, rows):
+    assert ft.read_bars(write(rows)).equals(BARS)
+
+
+def test_names_in_an_unknown_script_are_no_tickers(write):
+    with pytest.raises(ft.DataError, match="--columns"):
+        ft.read_bars(write("날짜,시가,종가\n2024-01-02,1,2\n"))
+
+
+def test_crsps_factor_undoes_a_split_and_its_minus_marks_a_quote(write):
+    rows = "date,BIDLO,ASKHI,PRC,OPENPRC,CFACPR\n20240513,99,101,100,99.5,2\n20240514,49,51,-50,,1\n"
+    assert ft.read_bars(write(rows)).drop("time").rows() == [
+        (49.75, 50.5, 49.5, 50, 100),
+        (None, 51, 49, 50, 50),
+    ]
+
+
+def test_metatraders_spread_in_points_becomes_a_price(write):
+    rows = "2024-01-02,1.10432,7,15\n2024-01-03,1.1035,9,8\n"
+    in_points = ft.read_bars(write(f"<DATE>,<CLOSE>,<TICKVOL>,<SPREAD>\n{rows}"))
+    assert in_points["spread"].to_list() == pytest.approx([0.00015, 0.00008])
+    assert ft.read_bars(write("date,close,spread\n2024-01-02,50,0.02\n"))["spread"].to_list() == [0.02]
+
+
+@pytest.mark.parametrize("offset", ["+09:00", "-05:00", ""])
+@pytest.mark.parametrize("live_day", [16, 17])
+def test_a_live_row_after_daily_bars_is_left_out(write, offset, live_day):
+    rows = [f"2024-05-{day} 00:00:00{offset},10" for day in range(13, 17)]
+    bars = ft.read_bars(write("\n".join(["Date,Close", *rows, f"2024-05-{live_day} 15:00:01{offset},11\n"])))
+    assert bars.select(pl.col("time").dt.day(), "close").rows() == [(day, 10) for day in range(13, 17)]
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("clocks", ["00:30 01:00 01:30 01:00 01:30 02:00", "00:00 01:00 01:00 02:00"])
+def test_the_order_of_the_rows_settles_the_hour_that_comes_twice(write, clocks, step):
+    rows = [f"2023-11-05 {clock},{100 + at}" for at, clock in enumerate(clocks.split())]
+    path = write("\n".join(["time,close", *rows[::step], ""]))
+    bars = ft.read_bars(path, timezone="America/New_York")
+    assert bars["close"].to_list() == list(range(100, 100 + len(rows)))
+    assert bars["time"].diff().drop_nulls().n_unique() == 1
+    if "01:30" in clocks:
+        with pytest.raises(ft.DataError, match="summer time.*timezone"):
+            ft.read_bars(path)

@@ -1,10 +1,11 @@
 """`firsttouch check`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from firsttouch.cli.reading_flags import Adjust, Columns, Dayfirst, Decimal, Timezone, parse_columns
+from firsttouch.errors import DataError
 
 
 def check(
@@ -16,16 +17,17 @@ def check(
     decimal: Decimal = None,
     timezone: Timezone = None,
 ) -> None:
-    """Show how a file of bars is understood, and what looks wrong in it."""
+    """Show how files of bars are understood, and list all that looks wrong in them."""
     from firsttouch.io import check_bars
+    from firsttouch.io.findings import RefusedBarsError
 
-    checked = check_bars(
-        bars,
-        adjust=adjust,
-        columns=parse_columns(columns),
-        dayfirst=dayfirst,
-        decimal=decimal,
-        timezone=timezone,
-        positive=positive,
-    )
-    print(checked)
+    reading: dict[str, Any] = {
+        "columns": parse_columns(columns),
+        "dayfirst": dayfirst,
+        "decimal": decimal,
+        "timezone": timezone,
+    }
+    try:
+        print(check_bars(bars, adjust=adjust, positive=positive, **reading))
+    except RefusedBarsError as error:
+        raise DataError("\n".join(error.reasons)) from None

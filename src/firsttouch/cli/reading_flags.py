@@ -46,7 +46,7 @@ Adjust = Annotated[
     bool,
     typer.Option(
         "--adjust/--no-adjust",
-        help="Scale prices to the adjusted close, where there is one.",
+        help="Adjust prices for dividends, and take out false jumps such as unadjusted splits.",
         rich_help_panel=_PANEL,
     ),
 ]

@@ -10,13 +10,15 @@ from firsttouch.errors import DataError
 from firsttouch.io.numerals import share_of_numbers
 from firsttouch.io.sheet import Sheet, as_text
 from firsttouch.io.timestamps import find_time, has_clock, holds_clocks, holds_times
-from firsttouch.io.vocabulary import BARS, LETTERS, candidates, is_known, mapped_positions, spellings
+from firsttouch.io.vocabulary import BARS, DIVISOR, LETTERS, candidates, is_known, mapped_positions, spellings
 
 EVERY_COLUMN = "*"
 """As the `close` of `columns`, this says that each column holds one symbol's closes."""
 
 _NUMBERS = BAR_COLUMNS[2:]
-_BY_COUNT = {1: ("close",), 2: ("close", "volume"), 4: PRICES}
+_BY_COUNT = {1: ("close",), 2: ("close", "volume")}
+# With no header: most vendors' order, Coinbase's, and that of KuCoin and Bitfinex.
+_PRICE_ORDERS = (PRICES, ("low", "high", "open", "close"), ("open", "close", "high", "low"))
 _NO_TICKERS = {"bid", "ask", "mid", "prev", "previous", "px", "side", "signal", "adj", "52w", "return"}
 _LONE_VALUES = {"value", "nav", "wert", "valor", "valeur"}
 _FIELD = r"open|high|low|close|volume|adj[ _.]?close|adjusted"
@@ -42,7 +44,11 @@ class BarColumns:
 def find_bar_columns(sheet: Sheet, columns: dict[str, str]) -> BarColumns:
     """Match the headers with the table of names, after the user's own."""
     wide = columns.get("close") == EVERY_COLUMN
-    own = {name: header for name, header in columns.items() if name in BAR_COLUMNS and header != EVERY_COLUMN}
+    own = {
+        name: header
+        for name, header in columns.items()
+        if name in (*BAR_COLUMNS, "spread") and header != EVERY_COLUMN
+    }
     mapped = mapped_positions(sheet.headers, own, sheet.name)
     if not sheet.headed:
         return _by_position(sheet, mapped)
@@ -63,6 +69,13 @@ def find_bar_columns(sheet: Sheet, columns: dict[str, str]) -> BarColumns:
     if "close" not in numbers and "adj_close" in numbers:
         numbers["close"] = numbers.pop("adj_close")
     if "close" in numbers:
+        if "adj_close" not in numbers and (divisors := candidates(sheet.headers, DIVISOR)):
+            numbers["divisor"] = divisors[0]
+        spreads = [
+            at for at in free if spellings(sheet.headers[at])[0] == "spread" and _is_numeric(sheet.cells[at])
+        ]
+        if (spread := mapped.get("spread", next(iter(spreads), None))) is not None:
+            numbers["spread"] = spread
         return BarColumns(time, clock, chosen.get("symbol"), {None: numbers})
     several = _in_headers(sheet, rest, wide, numbers) if time is not None and "symbol" not in chosen else None
     if several is None:
@@ -145,7 +158,9 @@ def _in_headers(
         return {None: {"close": next(iter(headers))}}
     # LOW and OPEN are tickers too.
     like_tickers = all(
-        re.fullmatch(r"[^a-z]{1,24}( Equity| Index)?", header) and header.lower() not in _NO_TICKERS
+        re.fullmatch(r"[^a-z]{1,24}( Equity| Index)?", header)
+        and header.isascii()
+        and header.lower() not in _NO_TICKERS
         for header in headers.values()
     ) and (not numbers or (set(numbers) <= {"low", "open"} and len(headers) > len(numbers) + 1))
     if not headers or not (wide or like_tickers):
@@ -172,9 +187,7 @@ def _by_position(sheet: Sheet, mapped: dict[str, int]) -> BarColumns:
     ]
     symbol = mapped.get("symbol", others[0] if others else None)
     rest = [at for at in rest if at not in others]
-    names = _BY_COUNT.get(len(rest), (*PRICES, "volume") if len(rest) > 4 else ())
-    if len(rest) == 6 and _moves_with(cells[rest[4]], cells[rest[3]]):
-        names = (*PRICES, "adj_close", "volume")
+    names = _BY_COUNT.get(len(rest), ()) if len(rest) < 4 else _unnamed_prices([cells[at] for at in rest])
     numbers = {name: at for name, at in mapped.items() if name in _NUMBERS}
     if "close" in numbers:
         return BarColumns(time, clock, symbol, {None: numbers})
@@ -183,7 +196,27 @@ def _by_position(sheet: Sheet, mapped: dict[str, int]) -> BarColumns:
             f"{sheet.name} has no header, and its columns are not time, open, high, low, close and volume. "
             "Add a header, or number them with columns (--columns time=1,close=2)."
         )
-    return BarColumns(time, clock, symbol, {None: dict(zip(names, rest, strict=False)) | numbers})
+    placed = {name: at for name, at in zip(names, rest, strict=False) if name in _NUMBERS}
+    return BarColumns(time, clock, symbol, {None: placed | numbers})
+
+
+def _unnamed_prices(cells: list[pl.Series]) -> tuple[str, ...]:
+    """The names of four or more columns, in the known order in which the high and the low hold the others."""
+    values = [column.head(200).cast(pl.Float64, strict=False) for column in cells[:5]]
+
+    def share_within(order: tuple[str, ...], *others: pl.Series) -> float:
+        bar = dict(zip(order, values, strict=False))
+        inside = [
+            price.is_between(bar["low"], bar["high"]) for price in others or (bar["open"], bar["close"])
+        ]
+        return min(int(flags.sum()) / max(flags.count(), 1) for flags in inside)
+
+    order = next((order for order in _PRICE_ORDERS if share_within(order) > 0.95), PRICES)
+    if len(cells) == 6 and _moves_with(cells[4], cells[3]):
+        return (*order, "adj_close", "volume")
+    if len(cells) == 7 and share_within(order, values[4]) > 0.5:
+        return (*order, "vwap", "volume")  # Kraken's
+    return (*order, "volume")
 
 
 def _moves_with(cells: pl.Series, close: pl.Series) -> bool:

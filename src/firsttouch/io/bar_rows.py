@@ -1,30 +1,32 @@
 """From sheets to one table of bars with standard names and types, not yet checked."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from firsttouch.bars import Bars, to_polars
-from firsttouch.bars.names import BAR_COLUMNS
+from firsttouch.bars.names import BAR_COLUMNS, PRICES
 from firsttouch.bars.times import to_timestamps, zone_of
-from firsttouch.compiled import in_threads
+from firsttouch.compiled import Array
 from firsttouch.errors import DataError
 from firsttouch.io.bar_columns import BarColumns, find_bar_columns
-from firsttouch.io.formats import open_sheet, typed_sheet
+from firsttouch.io.formats import typed_sheet
 from firsttouch.io.numerals import read_numbers
 from firsttouch.io.options import Options
 from firsttouch.io.remarks import data_rows
 from firsttouch.io.sheet import Sheet, first_true
-from firsttouch.io.sources import find_files, unpack
 from firsttouch.io.timestamps import read_times, with_clock, with_timezone
-from firsttouch.io.vocabulary import candidates, spellings
+from firsttouch.io.vocabulary import METATRADER, candidates, spellings
 from firsttouch.io.words import clean_text, read_text
-from firsttouch.io.zones import in_one_kind, with_trading_dates
+from firsttouch.io.zones import live_rows, with_trading_dates
 
+NO_CLOSE = "row{0} with no close (left out)"
+_LIVE = "live row{0} after the daily bars (left out)"
+_OTHER_NAMES = ("tick_volume", "real_volume")  # those of MetaTrader for Python
 _TRADE_PRICES = {"price", "tradeprice"}
 _TRADE_SIZES = {"size", "tradesize", "quantity", "qty", "amount"}
 
@@ -38,8 +40,8 @@ class BarRows:
     """Each file's name, and whether it counts in "line"s or "row"s."""
     headers: dict[str, str]
     """The first file's own name for each column."""
-    empty: int
-    """How many rows had no close."""
+    dropped: Counter[tuple[str, str | None]]
+    """How many rows were left out, by flaw and symbol."""
     trades: bool
     """Whether the headers are those of single trades."""
 
@@ -49,22 +51,9 @@ class BarRows:
         return f"{name}, {unit} {self.frame['line'][row]}"
 
 
-def rows_from_files(source: Any, options: Options) -> BarRows:
-    """The bars in a file, several files, a folder or a glob."""
-    paths, collection = find_files(source)
-
-    def read(path: Path) -> list[BarRows]:
-        files = unpack(path)
-        named = collection or len(files) > 1
-        return [_from_file(open_sheet(file), options, file.stem if named else None) for file in files]
-
-    parts = [part for parts in in_threads(read, paths) for part in parts]
-    return parts[0] if len(parts) == 1 else _joined(parts)
-
-
 def rows_from_memory(table: Any, options: Options) -> BarRows:
     """The bars in a table of any kind. Times and symbols that have a type keep it."""
-    wanted = (*BAR_COLUMNS, *_TRADE_PRICES, *_TRADE_SIZES, *options.columns.values())
+    wanted = (*BAR_COLUMNS, "spread", *_OTHER_NAMES, *_TRADE_PRICES, *_TRADE_SIZES, *options.columns.values())
     frame = (
         table.to_frame()
         if isinstance(table, Bars)
@@ -73,53 +62,94 @@ def rows_from_memory(table: Any, options: Options) -> BarRows:
     if "close" in frame.columns:
         frame = frame.drop(_TRADE_SIZES - set(options.columns.values()), strict=False)
     sheet = typed_sheet("The table of bars", frame, first_row=0)
-    return _from_sheet(sheet, find_bar_columns(sheet, options.columns), options, in_memory=True)
+    return rows_from_sheet(sheet, find_bar_columns(sheet, options.columns), options, [None], in_memory=True)
 
 
-def _from_file(sheet: Sheet, options: Options, symbol: str | None) -> BarRows:
+def rows_from_file(sheet: Sheet, options: Options, symbol: str | None) -> BarRows:
+    """The bars in one file. `symbol` is what its name stands for, and serves if it has no such column."""
     found = find_bar_columns(sheet, options.columns)
     key = next(iter(found.numbers.values()))["close"] if found.time is None else found.time
     sheet = data_rows(sheet, key, timed=found.time is not None, whole_rows=True)
-    rows = _from_sheet(sheet, found, options, in_memory=False)
-    frame = rows.frame
-    _check_last_close(sheet, found, frame)
-    if symbol is not None and "symbol" not in frame.columns:
-        frame = frame.with_columns(symbol=pl.lit(clean_text(symbol) or symbol))
-    if "time" in frame.columns:
-        if options.timezone is None and zone_of(frame["time"]) == "UTC":
-            frame = frame.with_columns(with_trading_dates(frame["time"]))
-        frame = frame.reverse() if _is_newest_first(frame) else frame
-    return replace(rows, frame=frame)
+    rows = rows_from_sheet(sheet, found, options, [symbol])
+    _check_last_close(sheet, found, rows.frame)
+    if "time" not in rows.frame.columns:
+        return rows
+    return replace(rows, frame=rows.frame.reverse()) if _is_newest_first(rows) else rows
 
 
-def _from_sheet(sheet: Sheet, found: BarColumns, options: Options, in_memory: bool) -> BarRows:
+def rows_from_sheet(
+    sheet: Sheet, found: BarColumns, options: Options, symbols: Sequence[str | None], in_memory: bool = False
+) -> BarRows:
+    """The bars in a sheet with no remarks. `symbols` has one for each file that its rows came from."""
     positions = sorted({at for numbers in found.numbers.values() for at in numbers.values()})
     read = read_numbers(sheet, [sheet.cells[at] for at in positions], options.decimal)
-    values = dict(zip(positions, read, strict=True))
-    keys = sheet.rows.select("line", file=pl.lit(0, pl.UInt16))
-    if found.time is not None:
-        keys = keys.with_columns(time=_times(sheet, found.time, found.clock, options, in_memory))
-    if found.symbol is not None and (in_memory or sheet.cells[found.symbol].count()):
-        symbols = sheet.cells[found.symbol]
-        keys = keys.with_columns(symbol=symbols if in_memory else read_text(sheet, symbols))
-    if None in found.numbers:
-        frame = keys.hstack([values[at].alias(name) for name, at in found.numbers[None].items()])
-    else:
-        frame = _stacked(keys, found, values, guarded=sheet.guarded)
+    keys = sheet.rows.select("line", file="file" if "file" in sheet.rows.columns else pl.lit(0, pl.UInt32))
     headers = _headers(sheet, found)
+    if found.symbol is not None and (in_memory or sheet.cells[found.symbol].count()):
+        own = sheet.cells[found.symbol]
+        keys = keys.with_columns(symbol=own if in_memory else read_text(sheet, own))
+    elif symbols[0] is not None and None in found.numbers:
+        keys, headers["symbol"] = (
+            keys.with_columns(symbol=pl.Series(symbols).gather(keys["file"])),
+            "the file names",
+        )
+    if found.time is not None:
+        times = _times(sheet, found.time, found.clock, options, keys[:, -1], in_memory)
+        if (live := live_rows(times)) is not None:
+            rows = rows_from_sheet(sheet.filter(~live), found, options, symbols, in_memory)
+            return replace(rows, dropped=rows.dropped + tally(_LIVE, keys.filter(live)))
+        keys = keys.with_columns(time=times)
+    frame = _with_numbers(keys, sheet, found, dict(zip(positions, read, strict=True)))
     spelled = {spellings(header)[-1] for header in headers.values()}
     priced_as_trades = bool(spelled & _TRADE_PRICES) and not {"open", "high"} & set(headers)
     # On bars, a side column is a signal, and says nothing of who traded.
     if priced_as_trades and None in found.numbers and (sides := candidates(sheet.headers, ["side"])):
         frame = frame.with_columns(side=sheet.cells[sides[0]])
-    has_close = frame["close"].is_not_nan().fill_null(False)
-    frame = frame if has_close.all() else frame.filter(has_close)
+    dropped: Counter[tuple[str, str | None]] = Counter()
+    if not (has_close := frame["close"].is_not_nan().fill_null(False)).all():
+        # Symbols side by side have empty cells wherever their calendars differ.
+        dropped = tally(NO_CLOSE, frame.filter(~has_close)) if len(found.numbers) == 1 else dropped
+        frame = frame.filter(has_close)
     trades = priced_as_trades and bool(spelled & _TRADE_SIZES)
-    # Symbols side by side have empty cells wherever their calendars differ.
-    empty = len(sheet) - len(frame) if len(found.numbers) == 1 else 0
-    rows = BarRows(frame, [(sheet.name, sheet.unit)], headers, empty, trades)
+    rows = BarRows(frame, [(sheet.name, sheet.unit)] * len(symbols), headers, dropped, trades)
     _check_keys(rows, sheet.name)
     return rows
+
+
+def tally(flaw: str, rows: pl.DataFrame) -> Counter[tuple[str, str | None]]:
+    """The number of these rows, by flaw and symbol."""
+    if "symbol" not in rows.columns or rows.is_empty():
+        return +Counter({(flaw, None): len(rows)})
+    return Counter(
+        {(flaw, symbol): count for symbol, count in rows["symbol"].cast(pl.String).value_counts().rows()}
+    )
+
+
+def _with_numbers(
+    keys: pl.DataFrame, sheet: Sheet, found: BarColumns, values: dict[int, pl.Series]
+) -> pl.DataFrame:
+    if None not in found.numbers:
+        return _stacked(keys, found, values, guarded=sheet.guarded)
+    frame = keys.hstack([values[at].alias(name) for name, at in found.numbers[None].items()])
+    if spellings(sheet.headers[found.numbers[None]["close"]]) == ("prc",):
+        # CRSP marks with a minus the prices of a day with no trade, which are the quotes.
+        frame = frame.with_columns(pl.col(name).abs() for name in PRICES if name in frame.columns)
+    if "divisor" in frame.columns:
+        frame = frame.with_columns(adj_close=pl.col("close") / pl.col("divisor").replace(0, None)).drop(
+            "divisor"
+        )
+    if "spread" in frame.columns and candidates(sheet.headers, METATRADER):
+        point = _point(pl.col("close"))
+        frame = frame.with_columns(
+            pl.col("spread") * (point.over("symbol") if "symbol" in frame.columns else point)
+        )
+    return frame
+
+
+def _point(close: pl.Expr) -> pl.Expr:
+    """The value of the last decimal that the prices use."""
+    fits = [((close.round(digits) - close).abs() <= 1e-9 * close.abs()).all() for digits in range(8)]
+    return pl.coalesce(*(pl.when(fit).then(10.0**-digits) for digits, fit in enumerate(fits)), 1e-8)
 
 
 def _stacked(
@@ -145,11 +175,15 @@ def _headers(sheet: Sheet, found: BarColumns) -> dict[str, str]:
     return headers if None in found.numbers else headers | {"symbol": "the header"}
 
 
-def _times(sheet: Sheet, time: int, clock: int | None, options: Options, in_memory: bool) -> pl.Series:
+def _times(
+    sheet: Sheet, time: int, clock: int | None, options: Options, symbols: pl.Series, in_memory: bool
+) -> pl.Series:
     column = sheet.cells[time] if clock is None else with_clock(sheet.cells[time], sheet.cells[clock])
     if in_memory and column.dtype not in (pl.String, pl.Categorical):
-        return with_timezone(sheet, column, options.timezone)
-    return read_times(sheet, [column], options.dayfirst, options.timezone)[0]
+        return with_timezone(sheet, column, options.timezone, symbols)
+    times = read_times(sheet, [column], options.dayfirst, options.timezone, symbols)[0]
+    in_utc = options.timezone is None and zone_of(times) == "UTC" and not in_memory
+    return with_trading_dates(times) if in_utc else times
 
 
 def _check_keys(rows: BarRows, name: str) -> None:
@@ -176,7 +210,8 @@ def _check_last_close(sheet: Sheet, found: BarColumns, frame: pl.DataFrame) -> N
             )
 
 
-def _is_newest_first(frame: pl.DataFrame) -> bool:
+def _is_newest_first(rows: BarRows) -> bool:
+    frame = rows.frame
     timestamps = to_timestamps(frame["time"])
     falls = timestamps[1:] < timestamps[:-1]
     if not falls.any():
@@ -185,30 +220,20 @@ def _is_newest_first(frame: pl.DataFrame) -> bool:
     if "symbol" in frame.columns and rises.any():
         same = (frame["symbol"][1:] == frame["symbol"][:-1]).to_numpy()
         falls, rises = falls & same, rises & same
-    return bool(np.any(falls) and not np.any(rises))
+    if falls.any() and rises.any():
+        _check_repeated_hour(rows, np.flatnonzero(falls if falls.sum() <= rises.sum() else rises))
+    return bool(falls.any() and not rises.any())
 
 
-def _joined(parts: Sequence[BarRows]) -> BarRows:
-    names = [part.files[0][0] for part in parts]
-    frames = [part.frame.with_columns(file=pl.lit(number, pl.UInt32)) for number, part in enumerate(parts)]
-    timed = ["time" in frame.columns for frame in frames]
-    if all(timed):
-        times = in_one_kind([frame["time"] for frame in frames], names)
-        frames = [frame.with_columns(time) for frame, time in zip(frames, times, strict=True)]
-    elif any(timed):
-        raise DataError(f"{names[timed.index(False)]} has no time column. Name it with columns (time=NAME).")
-    # A side counts only if every file has one, and the files may write it in different types.
-    sided = all("side" in frame.columns for frame in frames)
-    frames = [
-        frame.cast({"side": pl.String}) if sided else frame.drop("side", strict=False) for frame in frames
-    ]
-    frame = pl.concat(frames, how="diagonal_relaxed", rechunk=True)
-    if "raw_close" in frame.columns:
-        frame = frame.with_columns(pl.col("raw_close").fill_null(pl.col("close")))
-    return BarRows(
-        frame,
-        [part.files[0] for part in parts],
-        {"symbol": "the file names"} | parts[0].headers,
-        sum(part.empty for part in parts),
-        all(part.trades for part in parts),
-    )
+def _check_repeated_hour(rows: BarRows, turns: Array) -> None:
+    """Refuse clock times that run the wrong way only where summer time ends, since sorting would mix them."""
+    times = rows.frame["time"]
+    if times.dtype != pl.Datetime or zone_of(times):
+        return
+    before, after = times.gather(turns), times.gather(turns + 1)
+    at_night = (after.dt.weekday() == 7) & (after.dt.hour() < 4) & after.dt.month().is_in([4, 9, 10, 11])
+    if (at_night & ((after - before).abs().dt.total_minutes() < 60)).all():
+        raise DataError(
+            f"{rows.where(int(turns[0]) + 1)}: the time goes from {before[0]} to {after[0]}, as when summer time "
+            "ends. Name the zone of these times with timezone, such as America/New_York."
+        )

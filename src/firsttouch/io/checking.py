@@ -1,5 +1,6 @@
 """What was understood of some bars, and what looks wrong with them."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -20,8 +21,8 @@ from firsttouch.bars.times import (
 )
 from firsttouch.compiled import Array
 from firsttouch.errors import counted, some
+from firsttouch.io.findings import Findings
 from firsttouch.io.reading import load_bars
-from firsttouch.io.splits import suspected_splits
 from firsttouch.io.words import clean_text
 
 _UNITS = (
@@ -33,7 +34,8 @@ _UNITS = (
 )
 _LONG_HOLIDAY = 6  # days from one bar to the next, as over Easter or the New Year
 _STALE_DAYS, _STALE_BARS = 5, 60
-_SHOWN = 10
+_SHOWN = 30
+_JUMP = "{phrase} on {time}"
 
 
 @dataclass(frozen=True)
@@ -49,16 +51,19 @@ class BarsCheck:
     zone: str | None
     bar_size: str
     notes: list[str]
+    """What a study of these bars would say of them."""
     gaps: pl.DataFrame
     """The `symbol` and `time` of the bar before each gap, and the time of the next one, `until`."""
     stale: pl.DataFrame
     """The `symbol`, first `time`, `close` and number of `bars` of each run of equal closes."""
     splits: pl.DataFrame
-    """The `symbol`, `time`, `ratio` and `phrase` of each jump that looks like an unadjusted split."""
+    """The `symbol`, `time`, `ratio` and `phrase` of each jump that is false or may be, and if it was `taken_out`."""
+    findings: Findings
+    """The files, symbols and bars that were left out or mended."""
 
     def __str__(self) -> str:
         owns = {name: f" ({own})" * (own.lower() != name) for name, own in self.columns.items()}
-        columns = [name + owns[name] for name in BAR_COLUMNS if name in owns]
+        columns = [name + owns[name] for name in (*BAR_COLUMNS, "spread") if name in owns]
         symbols = f"{len(self.symbols):,} ({some(self.symbols)})" if self.symbols else "one, unnamed"
         zone = f" ({self.zone})" if self.zone else ""
         lines = [
@@ -66,26 +71,45 @@ class BarsCheck:
             f"Symbols:  {symbols}",
             f"Period:   {show_time(self.start)} to {show_time(self.end)}{zone}, {self.bars:,} bars",
             f"Bar size: {self.bar_size}",
-            *self.notes,
+            *(note for note in self.notes if note.startswith(("Harmless", "columns gives"))),
         ]
-        findings = [
-            *_section("Jumps that look like an unadjusted split", self.splits, "{phrase} on {time}"),
-            *_section("Gaps", self.gaps, "no bar between {time} and {until}"),
-            *_section("Stale prices", self.stale, "{bars:,} closes of {close:g} in a row from {time}"),
+        found, taken_out = self.findings, pl.col("taken_out")
+        sections = {
+            "Files and symbols that are left out": list(found.left_out.values()),
+            "Files that hold no bars": [f"{name}: {holds}" for name, holds in found.passed_over.items()],
+            "Impossible bars, which are left out": found.bad_bars,
+            "Bars with prices in two units, which are mended": found.misprints,
+            "False jumps, which are taken out": _lines(self.splits.filter(taken_out), _JUMP),
+            "Jumps that count as returns, but may be false": _lines(self.splits.filter(~taken_out), _JUMP),
+            "Harmless flaws, by symbol": found.harmless_by_symbol() * (len(self.symbols) > 1),
+            "Gaps": _lines(self.gaps, "no bar between {time} and {until}", _SHOWN),
+            "Stale prices": _lines(self.stale, "{bars:,} closes of {close:g} in a row from {time}", _SHOWN),
+        }
+        listed = [
+            line
+            for title, entries in sections.items()
+            for line in ["", f"{title}:", *(f"  {clean_text(entry)}" for entry in entries)] * bool(entries)
         ]
-        return "\n".join(lines + (findings or ["", "No gaps, stale prices or unadjusted splits were found."]))
+        return "\n".join(lines + (listed or ["", "No gaps, stale prices or false jumps were found."]))
 
 
-def _section(title: str, found: pl.DataFrame, sentence: str) -> list[str]:
-    """One line for each finding, with all the symbols that share it."""
-    if "symbol" in found.columns:
-        found = found.group_by(pl.exclude("symbol"), maintain_order=True).agg("symbol")
-    lines = ["", f"{title}: {len(found):,}"] if len(found) else []
-    for row in found.head(_SHOWN).iter_rows(named=True):
+def _lines(found: pl.DataFrame, sentence: str, most: float = math.inf) -> list[str]:
+    """One line for each finding, with all the symbols that share it. Past `most`, one for each symbol."""
+    named = "symbol" in found.columns
+    shared = found.group_by(pl.exclude("symbol"), maintain_order=True).agg("symbol") if named else found
+    if len(shared) > most:
+        rest = (pl.len().over("symbol") if named else pl.len()) - 1
+        firsts = found.with_columns(more=rest).unique(
+            "symbol" if named else "more", keep="first", maintain_order=True
+        )
+        shared = firsts.sort("symbol").with_columns(pl.concat_list("symbol")) if named else firsts
+    lines = []
+    for row in shared.iter_rows(named=True):
         times = {name: show_time(row[name]) for name in ("time", "until") if name in row}
-        who = f"{clean_text(some(row['symbol'], 3))}: " if "symbol" in row else ""
-        lines.append(f"  {who}{sentence.format(**row | times)}")
-    return lines + ([f"  and {len(found) - _SHOWN:,} more"] if len(found) > _SHOWN else [])
+        who = f"{some(row['symbol'], len(row['symbol']))}: " if named else ""
+        more = f", and {row['more']:,} more" if row.get("more") else ""
+        lines.append(f"{who}{sentence.format(**row | times)}{more}")
+    return lines
 
 
 def check_bars(
@@ -98,7 +122,7 @@ def check_bars(
     timezone: str | None = None,
     positive: bool = True,
 ) -> BarsCheck:
-    """Say how bars were understood, and find gaps, stale prices and unadjusted splits.
+    """Say how bars were understood, and list every flaw, false jump, gap and stale price.
 
     Args:
         source: Whatever `read_bars` reads, or a table of bars.
@@ -136,7 +160,8 @@ def check_bars(
         loaded.notes,
         _gaps(panel, steps * within, step),
         _stale(panel, within, step),
-        suspected_splits(panel).drop("row"),
+        loaded.jumps.drop("row", "new_shares"),
+        loaded.findings,
     )
 
 

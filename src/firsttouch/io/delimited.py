@@ -115,7 +115,7 @@ def _cut(
 
     stream = io.BytesIO(data)
     start = sum(len(stream.readline()) for _ in range(skipped))
-    first_line, lines = stream.readline(), _line_count(data, start)
+    first_line, lines = stream.readline(), line_count(data, start)
     check_shape(lines, max(width, 3), name)
     cells = None
     # Polars takes the number of columns from the first line. If it fails, measuring finds the line at fault.
@@ -139,7 +139,8 @@ def _cut(
     return cells[:, :width], rows.head(len(cells))
 
 
-def _line_count(data: bytes, start: int) -> int:
+def line_count(data: bytes, start: int) -> int:
+    """The lines from `start` on, with a last one that no line break ends."""
     body = np.frombuffer(data, np.uint8)[start:]
     pieces = (body[first : first + 2**18] for first in range(0, len(body), 2**18))
     unended = len(body) > 0 and not data.endswith(b"\n")

@@ -1,7 +1,9 @@
 """Opening a file of any format as a Sheet. Its first bytes tell the format, whatever its name."""
 
 import io
+import json
 import logging
+import re
 from dataclasses import replace
 
 import polars as pl
@@ -24,7 +26,12 @@ def open_sheet(file: File) -> Sheet:
         raise DataError(f"{file.name} is an old or locked Excel file. Save it as xlsx or CSV.")
     if file.content.startswith((b"PAR1", b"ARROW1", b"\xff\xff\xff\xff")):
         return typed_sheet(file.name, _read_columnar(file), first_row=1)
-    return read_delimited(file)
+    return _read_candles(file) if holds_candles(file) else read_delimited(file)
+
+
+def holds_candles(file: File) -> bool:
+    """Whether a file is a JSON list of lists that start with a number, as freqtrade and exchanges write."""
+    return bool(re.match(rb"\s*\[\s*\[\s*\d", file.content))
 
 
 def typed_sheet(name: str, frame: pl.DataFrame, first_row: int) -> Sheet:
@@ -45,6 +52,15 @@ def _read_columnar(file: File) -> pl.DataFrame:
         return table.collect()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise _damaged(file, error) from None
+
+
+def _read_candles(file: File) -> Sheet:
+    try:
+        rows = json.loads(file.content)
+        columns = [pl.Series(column, strict=False) for column in zip(*rows, strict=True)]
+    except (ValueError, TypeError, RecursionError, pl.exceptions.PolarsError) as error:
+        raise _damaged(file, error) from None
+    return sheet_of(file.name, Layout(0, [], [], 0), columns, numbered(1, len(rows)), "candle")
 
 
 def _read_workbook(file: File) -> Sheet:

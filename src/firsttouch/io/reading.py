@@ -1,18 +1,24 @@
 """Bars from files or from memory, checked and in order."""
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
-from firsttouch.bars import Bars
+from firsttouch.bars import Bars, as_bars
+from firsttouch.bars.forks import refuse_broken_fork
 from firsttouch.bars.names import BAR_COLUMNS
+from firsttouch.compiled import in_threads
 from firsttouch.errors import SettingError
 from firsttouch.io.bar_columns import EVERY_COLUMN
-from firsttouch.io.bar_rows import BarRows, rows_from_files, rows_from_memory
-from firsttouch.io.flaws import checked_panel
+from firsttouch.io.bar_files import Source, bar_sources, in_batches, rows_from_files
+from firsttouch.io.bar_rows import BarRows, rows_from_memory
+from firsttouch.io.findings import Findings
+from firsttouch.io.flaws import Checked, checked_bars
+from firsttouch.io.jumps import jump_notes
 from firsttouch.io.options import Options, checked_options
 from firsttouch.io.sources import is_paths
 from firsttouch.io.vocabulary import spellings
@@ -25,11 +31,14 @@ class LoadedBars:
     panel: Bars
     """Sorted by symbol and time, and detached."""
     notes: list[str]
-    """Lines for the user, such as the one that counts harmless flaws."""
-    headers: dict[str, str] = field(default_factory=dict)
+    """Lines for the user: what was left out, taken out or mended."""
+    headers: dict[str, str]
     """The source's own name for each column that was used."""
-    side: pl.Series | None = None
+    side: pl.Series | None
     """For files of single trades, their `side` column as it was written, in the panel's order."""
+    jumps: pl.DataFrame
+    """Those of `find_jumps`, with `taken_out` in place of `false`."""
+    findings: Findings
 
 
 def read_bars(
@@ -45,10 +54,11 @@ def read_bars(
     """Read bars or trades from files as vendors export them.
 
     Args:
-        path: A CSV, TSV, Parquet, Arrow, xlsx, gzip or zip file; or several, a folder or a glob, in which a
-            file with no symbol column takes its name as the symbol.
-        adjust: Scale the prices to the adjusted close, where there is one, and keep the close as it was in
-            `raw_close`. If false, the prices and `adj_close` stay as they are.
+        path: A CSV, TSV, Parquet, Arrow, JSON, xlsx, gzip or zip file; or several, a folder or a glob, in
+            which a file with no symbol column takes its name as the symbol.
+        adjust: Scale the prices to the adjusted close, where there is one, and take out false jumps such as
+            unadjusted splits. `raw_close` keeps the close as it was. If false, the prices and `adj_close`
+            stay as they are.
         columns: The file's own names, such as `{"close": "Px"}`. With no header, their numbers from 1.
         dayfirst: Whether 01/02/2024 is 1 February, where no date in the file shows it.
         decimal: The decimal mark, "." or ",", where no number in the file shows it.
@@ -57,9 +67,11 @@ def read_bars(
 
     Returns:
         Those of `time, symbol, open, high, low, close, volume` that the files have, by symbol and time.
+        A warning names the files, symbols and bars that were left out, and the jumps.
 
     Raises:
-        DataError: For bad or ambiguous data, with the file, the line and the way out.
+        DataError: If a lone file, or much of a folder, is bad or ambiguous. It names the file, the line and
+            the way out.
 
     >>> import pathlib, tempfile
     >>> import firsttouch as ft
@@ -68,16 +80,15 @@ def read_bars(
     >>> ft.read_bars(path).rows()
     [(datetime.date(2018, 12, 14), 10865.77), (datetime.date(2018, 12, 17), 10772.2)]
     """
-    options = checked_options(columns, dayfirst, decimal, timezone)
-    rows = rows_from_files(path, options)
-    if unused := _unused_columns(rows, options):
+    refuse_broken_fork()
+    parts, findings = _read_files(
+        path, _Job(checked_options(columns, dayfirst, decimal, timezone), adjust, positive)
+    )
+    if unused := parts[0].unused:
         raise SettingError(unused[0])
-    panel, order, _ = checked_panel(rows, adjust, positive)
-    bars = panel.to_frame()
-    if adjust or "adj_close" not in rows.frame.columns:
-        return bars
-    adjusted = rows.frame["adj_close"].cast(pl.Float64).fill_nan(None)
-    return bars.with_columns(adjusted if order is None else adjusted.gather(order))
+    for note in findings.warnings() + jump_notes(_jumps(parts)):
+        warnings.warn(note, stacklevel=2)
+    return _table(parts).drop("side", strict=False)
 
 
 def load_bars(
@@ -94,12 +105,99 @@ def load_bars(
 
     As text, `positive` is the way out that the error for a price at or below zero gives.
     """
-    options = checked_options(columns, dayfirst, decimal, timezone)
-    rows = rows_from_files(source, options) if is_paths(source) else rows_from_memory(source, options)
-    panel, order, notes = checked_panel(rows, adjust, positive)
-    side = rows.frame.get_column("side", default=None)
-    side = side if side is None or order is None else side.gather(order)
-    return LoadedBars(panel, notes + _unused_columns(rows, options), rows.headers, side)
+    refuse_broken_fork()
+    job = _Job(checked_options(columns, dayfirst, decimal, timezone), adjust, positive)
+    if is_paths(source):
+        parts, findings = _read_files(source, job)
+    else:
+        findings = Findings()
+        parts = _accepted([job.check(rows_from_memory(source, job.options), findings)], findings, lone=True)
+    panel, side, jumps = parts[0].checked.panel, parts[0].checked.carried.get("side"), _jumps(parts)
+    if len(parts) > 1:
+        table = _table(parts)
+        panel = as_bars(table, adjust=False, positive=False).detached()
+        side = table.get_column("side", default=None)
+    notes = findings.warnings() + jump_notes(jumps) + findings.harmless_note() + parts[0].unused
+    return LoadedBars(panel, notes, parts[0].headers, side, jumps, findings)
+
+
+@dataclass(frozen=True)
+class _Part:
+    """The bars of some symbols."""
+
+    checked: Checked
+    headers: dict[str, str]
+    unused: list[str]
+
+
+@dataclass(frozen=True)
+class _Job:
+    options: Options
+    adjust: bool
+    positive: bool | str
+
+    def read(self, sources: Sequence[Source]) -> tuple[_Part | None, Findings]:
+        findings = Findings()
+        rows = rows_from_files(sources, self.options, findings)
+        return None if rows is None else self.check(rows, findings), findings
+
+    def check(self, rows: BarRows, findings: Findings) -> _Part | None:
+        findings.harmless += rows.dropped
+        checked = checked_bars(rows, self.adjust, self.positive, findings)
+        return checked and _Part(checked, rows.headers, _unused_columns(rows, self.options))
+
+
+def _read_files(source: Any, job: _Job) -> tuple[list[_Part], Findings]:
+    """Files that hold one symbol each are checked a batch at a time, which takes less time and memory."""
+    findings = Findings()
+    sources = bar_sources(source, findings)
+    first, *others = in_batches(sources)
+    read = [job.read(first)]
+    if others and _stand_apart([first], read):
+        read += in_threads(job.read, others)
+    if others and (len(read) == 1 or not _stand_apart([first, *others], read)):
+        read.clear()
+        read.append(job.read(sources))
+    for _, found in read:
+        findings.add(found)
+    return _accepted([part for part, _ in read], findings, lone=len(sources) == 1), findings
+
+
+def _stand_apart(batches: list[list[Source]], read: list[tuple[_Part | None, Findings]]) -> bool:
+    """Whether each batch holds only the symbols that its files are named for, with the columns of the others."""
+    schemas = set()
+    for batch, (part, _) in zip(batches, read, strict=True):
+        if part is not None:
+            panel = part.checked.panel
+            if panel.symbols is None or not set(panel.symbols) <= {source.symbol for source in batch}:
+                return False
+            schemas.add(tuple(part.checked.frame.drop("raw_close", strict=False).schema.items()))
+    return len(schemas) < 2
+
+
+def _accepted(parts: list[_Part | None], findings: Findings, lone: bool) -> list[_Part]:
+    kept = [part for part in parts if part is not None]
+    findings.refuse_too_much(sum(part.checked.panel.symbol_count for part in kept), lone)
+    return kept
+
+
+def _jumps(parts: list[_Part]) -> pl.DataFrame:
+    tables, before = [], 0
+    for part in parts:
+        tables.append(part.checked.jumps.with_columns(pl.col("row") + before))
+        before += len(part.checked.panel)
+    return pl.concat(tables)
+
+
+def _table(parts: list[_Part]) -> pl.DataFrame:
+    """The parts' bars, one below the other, with no copy."""
+    frames = [part.checked.frame for part in parts]
+    if any("raw_close" in frame.columns for frame in frames):
+        frames = [
+            frame if "raw_close" in frame.columns else frame.with_columns(raw_close="close")
+            for frame in frames
+        ]
+    return pl.concat(frames, how="diagonal", rechunk=False)
 
 
 def _unused_columns(rows: BarRows, options: Options) -> list[str]:

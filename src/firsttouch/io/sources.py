@@ -22,7 +22,7 @@ MAX_FILES = 50_000
 MAX_UNPACKING = 100
 _ALWAYS_UNPACKED = 32 * 2**20
 
-_ENDINGS = re.compile(r"(?i)(\.(csv|tsv|txt|parquet|pq|arrow|feather|ipc|xlsx|xlsm|gz|zip))+$")
+_ENDINGS = re.compile(r"(?i)(\.(csv|tsv|txt|parquet|pq|arrow|feather|ipc|json|xlsx|xlsm|gz|zip))+$")
 _DAMAGE = (OSError, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError)
 
 
@@ -76,6 +76,11 @@ def _holds_data(name: str) -> bool:
     return bool(_ENDINGS.search(name)) and not re.match(r"(?i)\.|~\$|(readme|licen[cs]e)\b", name)
 
 
+def stem_of(name: str) -> str:
+    """A file's name without the endings of its formats."""
+    return _ENDINGS.sub("", name)
+
+
 def unpack(path: Path) -> list[File]:
     """The file at `path`, or the files in it if it is an archive."""
     name = str(path)
@@ -96,7 +101,7 @@ def unpack(path: Path) -> list[File]:
             _check_workbook(archive, name)
     except _DAMAGE as error:
         raise DataError(f"{name} is cut off, damaged or locked ({error}). Download it again.") from None
-    return [File(name, _ENDINGS.sub("", path.name), content)]
+    return [File(name, stem_of(path.name), content)]
 
 
 def _gunzip(content: bytes, room: int, name: str) -> bytes:
@@ -114,11 +119,12 @@ def _gunzip(content: bytes, room: int, name: str) -> bytes:
 def _members(archive: zipfile.ZipFile, name: str) -> list[File]:
     inside = [member for member in sorted(archive.namelist()) if _holds_data(PurePosixPath(member).name)]
     # HistData and others pack a report beside the prices.
+    inside = [member for member in inside if not member.endswith(".json")] or inside
     inside = [m for m in inside if not (m.endswith(".txt") and f"{m[:-4]}.csv" in archive.NameToInfo)]
     if not inside:
         raise DataError(f"{name} holds no CSV, Parquet or Arrow file.")
     _check_file_count(len(inside), name)
-    files = [File(f"{m} in {name}", _ENDINGS.sub("", PurePosixPath(m).name), archive.read(m)) for m in inside]
+    files = [File(f"{m} in {name}", stem_of(PurePosixPath(m).name), archive.read(m)) for m in inside]
     for file in files:
         if file.content.startswith((b"PK\x03\x04", b"\x1f\x8b")):
             raise DataError(f"{file.name} is packed twice. Unpack {name} first.")

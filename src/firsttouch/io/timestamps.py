@@ -11,7 +11,7 @@ from firsttouch.io import vocabulary
 from firsttouch.io.dates import CLOCK, looks_like_time, parse_times
 from firsttouch.io.epochs import times_from_numbers
 from firsttouch.io.sheet import Sheet, as_text, first_true
-from firsttouch.io.zones import at_local_midnight
+from firsttouch.io.zones import at_local_midnight, repeated_hour
 
 _NAMED_ZONE = re.compile(r" ((?:US|America|Europe|Asia|Australia|Africa|Pacific)/[A-Za-z_]+)$")
 _NO_TIME = "which is no date or time. Write it like 2024-01-31 or 2024-01-31 09:30:00."
@@ -75,11 +75,18 @@ def with_clock(day: pl.Series, clock: pl.Series) -> pl.Series:
 
 
 def read_times(
-    sheet: Sheet, columns: Sequence[pl.Series], dayfirst: bool | None, timezone: str | None
+    sheet: Sheet,
+    columns: Sequence[pl.Series],
+    dayfirst: bool | None,
+    timezone: str | None,
+    symbols: pl.Series | None = None,
 ) -> list[pl.Series]:
-    """Columns of a sheet as times, null where a cell is empty. They share one order of day and month."""
+    """Columns of a sheet as times, null where a cell is empty. They share one order of day and month.
+
+    `symbols` tells whose each row is, for `with_timezone`.
+    """
     if len(columns) == 1 and (plain := _plain(columns[0])) is not None:
-        return [with_timezone(sheet, plain, timezone)]
+        return [with_timezone(sheet, plain, timezone, symbols)]
     values = [_values(column) for column in columns]
     if dayfirst is None:
         text = [column for column in values if column.dtype == pl.String]
@@ -92,7 +99,7 @@ def read_times(
         else _from_typed(sheet, column)
         for column in values
     ]
-    return [with_timezone(sheet, column, timezone) for column in times]
+    return [with_timezone(sheet, column, timezone, symbols) for column in times]
 
 
 def _plain(column: pl.Series) -> pl.Series | None:
@@ -213,13 +220,28 @@ def _check_year_last(sheet: Sheet, text: pl.Series, clock: pl.Series) -> None:
         raise sheet.fault(0, text, "in which the year could be first or last. Write years in four digits.")
 
 
-def with_timezone(sheet: Sheet, times: pl.Series, timezone: str | None) -> pl.Series:
-    """Times with a zone converted to `timezone`, and those without taken to be in it. Dates stay dates."""
+def with_timezone(
+    sheet: Sheet, times: pl.Series, timezone: str | None, symbols: pl.Series | None = None
+) -> pl.Series:
+    """Times with a zone converted to `timezone`, and those without taken to be in it. Dates stay dates.
+
+    With each row's symbol, the order of a symbol's rows settles the hour that the clocks showed twice.
+    """
     if timezone is None or times.dtype != pl.Datetime:
         return times
     if zone_of(times):
         return times.dt.convert_time_zone(timezone)
     zoned = times.dt.replace_time_zone(timezone, ambiguous="null", non_existent="null")
+    if symbols is not None and (unsettled := zoned.is_null() & times.is_not_null()).any():
+        twice, whose = times.filter(unsettled), symbols.filter(unsettled)
+        newest_first = times.drop_nulls()[0] > times.drop_nulls()[-1] and symbols[0] == symbols[-1]
+        which = (
+            repeated_hour(twice.reverse(), whose.reverse()).reverse()
+            if newest_first
+            else repeated_hour(twice, whose)
+        )
+        settled = twice.dt.replace_time_zone(timezone, ambiguous=which, non_existent="null")
+        zoned = zoned.scatter(unsettled.arg_true(), settled)
     if (row := first_true(zoned.is_null() & times.is_not_null())) is not None:
         raise sheet.fault(
             row,

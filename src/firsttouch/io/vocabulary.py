@@ -17,30 +17,34 @@ def _table(**spellings: str) -> dict[str, list[str]]:
 _TIME = (
     "time datetime timeopen timestamp dateandtime unix unixtime unixtimestamp epoch tsevent ts gmttime "
     "utctime timeutc localtime datetimeutc zeitstempel datumzeit datumuhrzeit fechahora fechayhora dateheure "
-    "dateetheure date datum fecha tradedate tradingdate pricedate dtyyyymmdd observationdate"
+    "dateetheure date datum fecha tradedate tradingdate pricedate dtyyyymmdd observationdate 日期 交易日期 日付"
 )
-_SYMBOL = "symbol ticker tickersymbol sym instrument pair simbolo symbole kurzel"
+_SYMBOL = "symbol ticker tickersymbol sym instrument pair simbolo symbole kurzel 股票代码 证券代码 代码"
 
 CLOCK = ["time", "tradetime", "timeofday", "uhrzeit", "zeit", "hora", "heure", "hour"]
 BARS = _table(
     time=f"{_TIME} opentime starttime tradetime transacttime datadate",
     symbol=f"{_SYMBOL} tic tscode code security asset stock coin isin wkn permno name",
     open="open openprice opening openingprice pxopen first erster eroffnung eroffnungskurs eroffn apertura "
-    "ouverture ouv premier abertura otwarcie",
+    "ouverture ouv premier abertura otwarcie openprc prcod 开盘 开盘价 始値",
     high="high highprice pxhigh dayhigh max maximum hoch hochst hochstkurs tageshoch maximo plushaut "
-    "haut maxima massimo najwyzszy",
+    "haut maxima massimo najwyzszy askhi prchd 最高 最高价 高値",
     low="low lowprice pxlow daylow min minimum tief tiefst tiefstkurs tagestief minimo plusbas bas "
-    "minima najnizszy",
+    "minima najnizszy bidlo prcld 最低 最低价 安値",
     close="close closeprice closing closingprice closelast pxlast schlusskurs schluss cierre cloture clot "
     "fermeture last lastprice lasttradedprice latest ltp letzter zuletzt ultimo dernier settle settlement "
-    "chiusura fechamento zamkniecie prc prccd price tradeprice kurs preis precio prix cours",
+    "chiusura fechamento zamkniecie prc prccd price tradeprice kurs preis precio prix cours 收盘 收盘价 終値",
     volume="volume vol pxvolume realvolume tickvolume tickvol totalvolume sharestraded totaltradedquantity "
-    "tottrdqty noofshares stuecke stucke stuck umsatzinstuck volumen wolumen "
+    "tottrdqty noofshares stuecke stucke stuck umsatzinstuck volumen wolumen cshtrd 成交量 出来高 "
     "size tradesize quantity qty amount",
     adj_close="adjclose adjustedclose closeadj closeadjusted adjusted adjcloseprice adjustedcloseprice "
     "adjschluss cierreajustado clotureajustee coursdeclotureajuste",
     raw_close="rawclose",
 )
+# CRSP and Compustat give a number that the prices are divided by, in place of an adjusted close.
+DIVISOR = ["cfacpr", "ajexdi"]
+# Only MetaTrader names its columns so, and it gives the spread in points.
+METATRADER = ["tickvol", "tickvolume"]
 # Each of these is also a ticker, so they count only together.
 LETTERS = _table(time="t", open="o", high="h", low="l", close="c", volume="v")
 
@@ -74,7 +78,7 @@ BROKERS = _table(
 )
 
 _KNOWN = {word for table in (BARS, TABLES, SIDES, BROKERS) for words in table.values() for word in words}
-_TARGETS = {*BAR_COLUMNS, *TABLES, *BROKERS}
+_TARGETS = {*BAR_COLUMNS, "spread", *TABLES, *BROKERS}
 
 
 @lru_cache(maxsize=4096)

@@ -2,12 +2,12 @@
 
 import zoneinfo
 from collections.abc import Sequence
-from datetime import time
+from datetime import time, timedelta
 
 import polars as pl
 
 from firsttouch.bars.times import are_dates, wall_clock, zone_of
-from firsttouch.errors import DataError, SettingError
+from firsttouch.errors import SettingError
 
 # Where exchanges are. Of zones that agree, the first is taken.
 _MARKETS = (
@@ -53,23 +53,51 @@ def with_trading_dates(instants: pl.Series) -> pl.Series:
     return local if same_dates or clears_sundays else instants
 
 
-def in_one_kind(times: Sequence[pl.Series], names: Sequence[str]) -> list[pl.Series]:
-    """The times of several files in one type."""
+def live_rows(times: pl.Series) -> pl.Series | None:
+    """The rows that follow daily bars at a time of day, as Yahoo's quote of the moment does; None if none do."""
+    if times.dtype != pl.Datetime or len(times) < 3 or _at_midnights(times.head(2), times.tail(2)) is None:
+        return None
+    older = times.filter(times < times.max() - timedelta(hours=23))
+    local = _at_midnights(older)
+    if local is None or older.n_unique() < 2:
+        return None
+    clock = wall_clock(times.cast(local.dtype))
+    live = (clock.dt.truncate("1d") != clock).fill_null(False)
+    return live if 0 < live.sum() <= (older == older.max()).sum() else None
+
+
+def _at_midnights(*samples: pl.Series) -> pl.Series | None:
+    """The first of the samples that holds midnights alone, in their zone."""
+    for times in samples:
+        if (
+            local := times if are_dates(times) else at_local_midnight(times) if zone_of(times) else None
+        ) is not None:
+            return local
+    return None
+
+
+def repeated_hour(times: pl.Series, symbols: pl.Series) -> pl.Series:
+    """For clock times that their zone showed twice, in the file's order: which of the two each one is.
+
+    It is null where the order does not tell, since the clock does not go back exactly once.
+    """
+    time = pl.col("time")
+    steps_back = time < time.shift()
+    # With hourly bars, the clock shows one time twice.
+    back = pl.when(pl.len() == 2).then(time <= time.shift()).otherwise(steps_back).fill_null(False)
+    which = pl.when(back.sum() == 1).then(back.cum_sum() > 0).over("symbol", time.dt.date())
+    later = pl.DataFrame({"time": times, "symbol": symbols}).select(which).to_series()
+    return later.cast(pl.Int8).replace_strict({0: "earliest", 1: "latest"}, default="null")
+
+
+def in_one_kind(times: Sequence[pl.Series]) -> list[pl.Series]:
+    """The times of several files, which are of one `kind_of`, in one type."""
     if len({column.dtype for column in times}) == 1:
         return list(times)
-    kinds = {_kind(column): name for column, name in zip(times, names, strict=True)}
-    if set(kinds) == {"dates"}:
-        return [wall_clock(column).cast(pl.Date) for column in times]
-    if set(kinds) == {"whole numbers"}:
+    if times[0].dtype.is_integer():
         return [column.cast(pl.Int64) for column in times]
-    if len(kinds) > 1:
-        (kind, name), (other_kind, other) = list(kinds.items())[:2]
-        way_out = (
-            "Name the zone with timezone."
-            if "times" in kind and "times" in other_kind
-            else "Read them apart."
-        )
-        raise DataError(f"{name} has {kind}, but {other} has {other_kind}. {way_out}")
+    if are_dates(times[0]):
+        return [wall_clock(column).cast(pl.Date) for column in times]
     zones = {zone_of(column) for column in times}
     finest = any(column.dtype == pl.Datetime("ns", zone_of(column)) for column in times)
     return [
@@ -77,7 +105,8 @@ def in_one_kind(times: Sequence[pl.Series], names: Sequence[str]) -> list[pl.Ser
     ]
 
 
-def _kind(times: pl.Series) -> str:
+def kind_of(times: pl.Series) -> str:
+    """What kind of times these are, in words. Times of different kinds cannot stand in one table."""
     if times.dtype.is_integer():
         return "whole numbers"
     if are_dates(times):

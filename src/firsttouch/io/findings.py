@@ -1,0 +1,98 @@
+"""What was mended or left out of some bars, and when that is too much to go on."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from firsttouch.errors import DataError, counted, some
+
+_SEE_ALL = " `firsttouch check` lists them all."
+_SHOWN = 5
+
+
+class RefusedBarsError(DataError):
+    """Bars that cannot be used. The message has the first reasons."""
+
+    reasons: tuple[str, ...] = ()
+
+
+@dataclass
+class Findings:
+    """Each entry is a sentence that names the file or the symbol."""
+
+    harmless: Counter[tuple[str, str | None]] = field(default_factory=Counter)
+    """Counts by flaw and symbol. In a flaw, `{0}` stands for the plural's s."""
+    passed_over: dict[str, str] = field(default_factory=dict)
+    """What the files hold that a vendor keeps beside its bars, by their names."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """Why whole files and symbols are left out, by their names."""
+    bad_bars: list[str] = field(default_factory=list)
+    """Bars that are left out of symbols that are kept."""
+    misprints: list[str] = field(default_factory=list)
+
+    def add(self, other: "Findings") -> None:
+        self.harmless += other.harmless
+        self.passed_over |= other.passed_over
+        self.left_out |= other.left_out
+        self.bad_bars += other.bad_bars
+        self.misprints += other.misprints
+
+    def refuse_too_much(self, symbols: int, lone: bool) -> None:
+        """Refuse a lone file's only symbol for any fault, and many if so much is bad that the cause is another.
+
+        `symbols` is the number that are kept.
+        """
+        bad, reasons = len(self.left_out), (*self.left_out.values(), *self.bad_bars)
+        too_much = (lone and symbols + bad == 1) or bad + lone > symbols or bad > max(10, symbols / 4)
+        if not (too_much and reasons):
+            return
+        lines = [
+            *reasons[:_SHOWN],
+            *[f"There are {len(reasons) - _SHOWN:,} more.{_SEE_ALL}"] * (len(reasons) > _SHOWN),
+        ]
+        if bad > 1:
+            lines.insert(
+                0, f"{bad:,} of {bad + symbols:,} files or symbols cannot be read, so they may share a cause."
+            )
+        error = RefusedBarsError("\n".join(lines))
+        error.reasons = reasons
+        raise error
+
+    def warnings(self) -> list[str]:
+        """Lines on what changes the bars beyond the harmless."""
+        lines = []
+        if self.left_out:
+            lines.append(
+                f"Left out, since they cannot be read: {some(self.left_out, 50)}. {_first(list(self.left_out.values()))}"
+            )
+        if self.passed_over:
+            lines.append(f"Left out, since they hold no bars: {some(self.passed_over)}.")
+        if self.bad_bars:
+            lines.append(f"Impossible bars are left out. {_first(self.bad_bars)}")
+        if self.misprints:
+            lines.append(
+                f"Mended {counted(len(self.misprints), 'bar')} with prices in two units. {_first(self.misprints)}"
+            )
+        return lines
+
+    def harmless_note(self) -> list[str]:
+        """The line that counts the harmless flaws, if there are any."""
+        totals: Counter[str] = Counter()
+        for (flaw, _), count in self.harmless.items():
+            totals[flaw] += count
+        return [f"Harmless flaws in the bars: {_counts(totals)}."] if totals.total() else []
+
+    def harmless_by_symbol(self) -> list[str]:
+        """One line for each symbol that has harmless flaws."""
+        symbols: dict[str, Counter[str]] = {}
+        for (flaw, symbol), count in self.harmless.items():
+            if symbol is not None and count:
+                symbols.setdefault(symbol, Counter())[flaw] = count
+        return [f"{symbol}: {_counts(counts)}" for symbol, counts in sorted(symbols.items())]
+
+
+def _counts(counts: Counter[str]) -> str:
+    return ", ".join(f"{count:,} {flaw.format('s' * (count > 1))}" for flaw, count in counts.items() if count)
+
+
+def _first(sentences: list[str]) -> str:
+    return " ".join(sentences[:3]) + _SEE_ALL * (len(sentences) > 3)

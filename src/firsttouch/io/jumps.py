@@ -1,0 +1,168 @@
+"""Jumps in price that are no returns: unadjusted splits, new shares under an old ticker, and wrong units."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from firsttouch.bars import Bars
+from firsttouch.bars.names import PRICES
+from firsttouch.bars.times import show_time
+from firsttouch.compiled import frozen
+from firsttouch.errors import counted, some
+from firsttouch.io.jump_evidence import jump_evidence
+
+_FORWARD = [(3, 2), (5, 2), *((new, 1) for new in (*range(2, 11), 12, 15, 20, 25, 30, 40, 50, 100, 1000))]
+_COMMON = [*_FORWARD, *((old, new) for new, old in _FORWARD)]
+_SPLITS = [*_COMMON, (5, 4), (4, 3), (7, 5), (5, 3), (7, 4)]
+_RATIOS = np.array([new / old for new, old in _SPLITS])
+_SCHEMA = {"row": int, "ratio": float, "phrase": str, "false": bool, "new_shares": bool}
+
+
+def find_jumps(panel: Bars) -> pl.DataFrame:
+    """The jumps from a close to the next open that are false, or that may be.
+
+    A real move of that size comes with a rush of trading and a wild bar. A false one comes with neither.
+
+    Returns:
+        The panel's `row` of the first bar after the jump, its `symbol` and `time`; the `ratio` of new shares
+        to old; a `phrase` such as "2-for-1"; whether the bars show the jump to be `false`, as against leaving
+        it open; and whether it looks like `new_shares`, whose whole first bar is no return for the old ones.
+    """
+    evidence = jump_evidence(panel)
+    nearest = np.abs(np.log(evidence["fall"].to_numpy()[:, None] / _RATIOS)).argmin(axis=1)
+    judged = (
+        _judged(evidence.with_columns(split=nearest, nearest=_RATIOS[nearest])) if len(evidence) else None
+    )
+    jumps: dict[int, dict[str, Any]] = {}
+    for jump in [] if judged is None else judged.iter_rows(named=True):
+        earlier = jumps.get(jump["undoes"])
+        if earlier is not None and earlier["false"] and "paired" not in earlier:
+            _pair(earlier, jump)
+        elif jump["false"] or jump["doubtful"]:
+            _describe(panel, jump)
+            # Taking out only the way back would leave the way there as a lasting return.
+            jump["false"] &= jump["undoes"] < 0 or (earlier is not None and earlier["false"])
+        else:
+            continue
+        jumps[jump["row"]] = jump
+    found = pl.DataFrame(list(jumps.values()), _SCHEMA)
+    keys = panel.keys(found["row"].to_numpy())
+    return found.select("row", *reversed(keys.get_columns()), pl.exclude("row"))
+
+
+def without_jumps(panel: Bars, jumps: pl.DataFrame) -> Bars:
+    """The bars with all prices before each jump divided by its ratio. The jumps are rows of `find_jumps`.
+
+    `raw_close` and `volume` stay as they were traded.
+    """
+    if jumps.is_empty():
+        return panel
+    scale = np.ones(len(panel))
+    for row, ratio in jumps.select("row", "ratio").iter_rows():
+        scale[panel.starts[np.searchsorted(panel.starts, row, "right") - 1] : row] *= ratio
+    prices = {
+        name: values / scale for name in (*PRICES, "spread") if (values := getattr(panel, name)) is not None
+    }
+    listings = jumps.filter("new_shares")["row"].to_numpy()
+    for name in set(PRICES) & set(prices):
+        prices[name][listings] = prices["close"][listings]
+    scaled: dict[str, Any] = {name: frozen(values) for name, values in prices.items()}
+    return replace(panel, **scaled, raw_close=panel.close if panel.raw_close is None else panel.raw_close)
+
+
+def named_jumps(jumps: pl.DataFrame) -> list[str]:
+    """Each jump in words, such as "AAPL on 2020-08-31 (4-for-1)"."""
+    return [
+        f"{jump.get('symbol', 'the series')} {'at bar' if isinstance(jump['time'], int) else 'on'} {show_time(jump['time'])} ({jump['phrase']})"
+        for jump in jumps.iter_rows(named=True)
+    ]
+
+
+def jump_notes(jumps: pl.DataFrame) -> list[str]:
+    """Lines on the jumps that were `taken_out`, and on those that were not."""
+    told = {
+        "Taken out as false jumps, such as unadjusted splits (adjust=False leaves them)": pl.col("taken_out"),
+        "Counted as returns, though they may be false jumps": ~pl.col("taken_out"),
+    }
+    found = {what: named_jumps(jumps.filter(which)) for what, which in told.items()}
+    return [f"{what}: {some(names, 10)}." for what, names in found.items() if names]
+
+
+def _judged(evidence: pl.DataFrame) -> pl.DataFrame:
+    """Whether each jump `fits` the nearest split, is `false` or `doubtful`, and looks like `new_shares`."""
+    fall, noise, gapped, swing = (pl.col(name) for name in ("fall", "noise", "gapped", "swing"))
+    rush, wildness = pl.col("rush"), pl.col("wildness")
+    size, times = fall.log().abs(), pl.max_horizontal(fall, 1 / fall)
+
+    def unless_unknown(holds: pl.Expr) -> pl.Expr:
+        return holds.fill_null(True)
+
+    def calm(most_rush: float, most_wildness: float) -> pl.Expr:
+        return unless_unknown(rush < most_rush) & unless_unknown(wildness < most_wildness)
+
+    # The night has a real move too. With no open, the day's is added to it.
+    real_move = noise.fill_null(0.02) * pl.when(gapped).then(1).otherwise(2)
+    slack = 0.015 + pl.min_horizontal(real_move, 0.06 * size, 0.085)
+    fits, common = (fall / pl.col("nearest")).log().abs() < slack, pl.col("split") < len(_COMMON)
+    # Thin or restless prices, such as a warrant's, double and halve for no reason.
+    sudden = (size > 5 * noise) & unless_unknown(size > 3 * swing)
+    sudden &= ~pl.col("thin") | (times > 4)
+    traded = (rush > 0) | (rush.is_null() & (wildness > 0))
+    # Prices fall by a third far more often than by nine tenths, so small ratios need more evidence.
+    like_a_split = (
+        pl.when((rush.is_null() | wildness.is_null()) & (fall > 1 / 4))
+        .then(fits & (times > 1.9) & calm(2, 2.5) & traded | (times > 2.5) & rush.is_between(0.01, 1.5))
+        .when(fall <= 1 / 4)
+        .then(calm(3, 10) & traded)
+        .when(fits & (times > 1.9))
+        .then((rush > 0) & calm(3, 4))
+        .when(times > 2.2)
+        .then((rush > 0) & calm(2, 4) & (swing < 0.25))
+        .when(common)
+        .then(fits & gapped & (rush > 0) & calm(2.2, 3))
+        .otherwise(fits & gapped & (rush > 0) & calm(1.5, 2) & (size > 8 * noise))
+    )
+    # No market opens so far from its close. From close to close, a collapse can, but it does not start so.
+    absurd = (fall < 1 / 50) | (
+        unless_unknown(rush < 10)
+        & ((fall > 50) & (gapped | fits | unless_unknown(noise < 0.2)) | (fall < 1 / 8) & (size > 3 * noise))
+    )
+    false = absurd.fill_null(False) | (sudden & like_a_split).fill_null(False)
+    unexplained = (size > 3 * noise).fill_null(times > 3) & unless_unknown(size > 2 * swing)
+    unexplained &= unless_unknown(rush < 3) | (fits & (times > 1.9) & calm(6, 4))
+    doubtful = (
+        unexplained
+        & ((times > 1.8) | (fits & gapped & (common | calm(2, 4) & (rush > 0) & (size > 8 * noise))))
+        | (times > 8)
+        | (gapped & (fall < 1 / 3))
+    )
+    new_shares = ~fits & (swing > 0.15).fill_null(False)
+    verdicts = {"fits": fits, "false": false, "doubtful": doubtful, "new_shares": new_shares}
+    return (
+        evidence.lazy()
+        .with_columns(**verdicts)
+        .filter(pl.col("false") | pl.col("doubtful") | (pl.col("undoes") >= 0))
+        .collect()
+    )
+
+
+def _describe(panel: Bars, jump: dict[str, Any]) -> None:
+    """Give a jump its ratio and its phrase."""
+    if jump["fits"]:
+        jump |= {"ratio": jump["nearest"], "phrase": "{}-for-{}".format(*_SPLITS[jump["split"]])}
+        return
+    fall = panel.close[jump["row"] - 1] / panel.close[jump["row"]] if jump["new_shares"] else jump["fall"]
+    digits = 0 if fall < 50 else 2
+    phrase = f"a fall of {1 - 1 / fall:.{digits}%}" if fall > 1 else f"a rise of {1 / fall - 1:,.0%}"
+    jump |= {"ratio": fall, "phrase": phrase}
+
+
+def _pair(there: dict[str, Any], back: dict[str, Any]) -> None:
+    """A false jump and its way back enclose bars in the wrong unit, such as pence for pounds."""
+    ratio = there["ratio"]
+    wrong = f"{ratio:.4g} times too low" if ratio > 1 else f"{1 / ratio:.4g} times too high"
+    there["phrase"] = f"prices {wrong} for {counted(back['row'] - there['row'], 'bar')}"
+    back |= {"ratio": 1 / ratio, "phrase": "prices right again", "false": True, "new_shares": False}
+    there["paired"] = back["paired"] = True
