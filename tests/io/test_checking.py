@@ -4,7 +4,6 @@ from datetime import date, datetime, timedelta
 
 import numpy as np
 import polars as pl
-import pytest
 
 import firsttouch as ft
 

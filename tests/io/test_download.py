@@ -2,16 +2,19 @@
 
 import json
 import sys
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from types import SimpleNamespace
 from zoneinfo import ZoneInfo
 
 import pytest
 
 import firsttouch as ft
+from firsttouch.io import yahoo
 
 yfinance = pytest.importorskip("yfinance")
 ZONES = {"AAPL": "America/New_York", "7203.T": "Asia/Tokyo", "ZM": "America/New_York"}
+
+NEW_YORK = ZoneInfo("America/New_York")
 
 
 def chart(symbol):
@@ -97,3 +100,81 @@ def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "yfinance", None)
     with pytest.raises(ft.FirstTouchError, match="yfinance extra"):
         ft.download("AAPL")
+
+
+def moment(text):
+    return datetime.fromisoformat(text).replace(tzinfo=NEW_YORK)
+
+
+@pytest.fixture
+def market(monkeypatch):
+    """Sets the clock, and the starts of the bars that Yahoo sends, with the session that it calls current."""
+
+    def set_up(now, starts, session=None, kind="EQUITY"):
+        day = session or now[:10]
+        hours = {"start": f"{day} 09:30", "end": f"{day} 16:00"}
+        period = {name: int(moment(time).timestamp()) for name, time in hours.items()}
+        period |= {"timezone": "EST", "gmtoffset": -18000}
+        first = chart("AAPL")["result"][0]
+        quote = {name: values[:1] * len(starts) for name, values in first["indicators"]["quote"][0].items()}
+
+        def written(symbol):
+            meta = {"instrumentType": kind, "currentTradingPeriod": {"regular": dict(period)}}
+            stamps = [int(moment(start).timestamp()) for start in starts]
+            result = {"meta": first["meta"] | meta, "timestamp": stamps, "indicators": {"quote": [quote]}}
+            return {"result": [result], "error": None}
+
+        monkeypatch.setitem(globals(), "chart", written)
+        monkeypatch.setattr(yahoo, "_now", lambda: moment(now).astimezone(ZoneInfo("UTC")))
+
+    return set_up
+
+
+@pytest.mark.parametrize(
+    ("now", "session", "days"),
+    [
+        ("2024-01-05 09:31", None, [4]),
+        ("2024-01-05 15:59", None, [4]),
+        ("2024-01-05 16:01", None, [4, 5]),
+        ("2024-01-05 23:00", "2024-01-08", [4, 5]),
+        ("2024-01-06 12:00", "2024-01-05", [4, 5]),
+    ],
+)
+def test_todays_bar_is_left_out_until_the_session_ends(market, now, session, days):
+    market(now, ["2024-01-04 09:30", "2024-01-05 09:30"], session)
+    assert ft.download("AAPL", start="2024-01-01")["time"].dt.day().to_list() == days
+
+
+@pytest.mark.parametrize(("now", "count"), [("15:29", 1), ("15:45", 2), ("16:01", 3)])
+def test_an_hour_that_has_not_ended_is_left_out(market, now, count):
+    market(f"2024-01-05 {now}", [f"2024-01-05 {hour}:30" for hour in (13, 14, 15)])
+    assert len(ft.download("AAPL", interval="1h")) == count
+
+
+@pytest.mark.parametrize(
+    ("interval", "kind", "starts", "ends"),
+    [
+        ("1wk", "EQUITY", ["2024-03-18", "2024-03-25", "2024-04-01"], ["2024-03-22", "2024-03-29"]),
+        ("1wk", "CRYPTOCURRENCY", ["2024-03-18", "2024-03-25", "2024-04-01"], ["2024-03-24", "2024-03-31"]),
+        ("1mo", "EQUITY", ["2024-02-01", "2024-03-01", "2024-04-01"], ["2024-02-29", "2024-03-29"]),
+        ("3mo", "EQUITY", ["2023-10-01", "2024-01-01", "2024-04-01"], ["2023-12-29", "2024-03-29"]),
+    ],
+)
+def test_longer_bars_are_dated_at_their_end_once_it_has_come(market, interval, kind, starts, ends):
+    market("2024-04-03 17:00", starts, kind=kind)
+    assert ft.download("AAPL", interval=interval)["time"].cast(str).to_list() == ends
+
+
+@pytest.mark.parametrize(("interval", "kept", "at_once"), [("1m", 30, 8), ("5m", 60, 60), ("1h", 730, 730)])
+def test_requests_stay_within_yahoos_limits(market, requests, interval, kept, at_once):
+    market("2024-01-05 17:00", ["2024-01-03 10:00"])
+    with pytest.warns(UserWarning, match=f"last {kept} days only"):
+        ft.download("AAPL", start="2020-01-01", end="2024-01-04", interval=interval)
+    spans = [(asked["period1"], asked["period2"]) for _, asked in requests if "period1" in asked]
+    oldest = moment("2024-01-05 17:00") - timedelta(days=kept)
+    assert 0 < spans[0][0] - oldest.timestamp() < 3 * 86_400
+    assert [start for start, _ in spans[1:]] == [end for _, end in spans[:-1]]
+    assert spans[-1][1] == moment("2024-01-05").timestamp()
+    assert max(end - start for start, end in spans) <= at_once * 86_400
+    with pytest.raises(ft.SettingError, match=f"last {kept} days only"):
+        ft.download("AAPL", end="2020-01-01", interval=interval)

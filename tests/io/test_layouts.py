@@ -298,5 +298,5 @@ def test_the_order_of_the_rows_settles_the_hour_that_comes_twice(write, clocks, 
     assert bars["close"].to_list() == list(range(100, 100 + len(rows)))
     assert bars["time"].diff().drop_nulls().n_unique() == 1
     if "01:30" in clocks:
-        with pytest.raises(ft.DataError, match="summer time.*timezone"):
+        with pytest.raises(ft.DataError, match=r"summer time.*timezone"):
             ft.read_bars(path)

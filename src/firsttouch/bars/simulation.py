@@ -8,7 +8,7 @@ from firsttouch.errors import SettingError, check_count, check_number
 
 _FIRST_DAY = np.datetime64("2015-01-01")
 _MOST_BARS = 2_000_000  # the weekdays after that have five-digit years
-_MOST_ROWS = 100_000_000
+_MOST_ROWS = 50_000_000  # these need about 4 GB
 _NIGHT = 0.2  # the share of a bar's variance and expected return that comes before its open
 _SWING, _PERSISTENCE = 0.3, 0.98  # of log volatility: its standard deviation and daily autocorrelation
 _EDGE_FROM, _EDGE_TO = 60, 20
@@ -79,25 +79,29 @@ def simulate(
         for share in (_NIGHT, 1 - _NIGHT)
     )
     surprise = night + day
+    del own, night  # here and below, since each array is as large as a column of the result
     growth = np.log1p(drift) + edge * _old_surprises(surprise)
     # exp(normal) has the mean exp(variance / 2), so taking that off leaves exactly the expected return.
     trend = growth[:, :-1] - variance / 2
     log_close = np.cumsum(surprise + trend, axis=1) + random.uniform(np.log(20), np.log(200), (symbols, 1))
+    expected = {"expected_return": np.expm1(growth[:, 1:])} if truth else {}
+    del growth
+    day += (1 - _NIGHT) * trend
+    del trend
     if np.abs(log_close).max() > 600:
         raise SettingError(
             f"Over {bars:,} bars the prices leave the range of floating point. "
             "Use fewer bars, or a smaller drift and volatility."
         )
-    columns = {"close": np.exp(log_close)}
+    columns = {"close": np.exp(log_close, out=log_close)}
     if not closes_only:
-        day += (1 - _NIGHT) * trend
-        columns = _whole_bars(range_random, columns["close"], day, (1 - _NIGHT) * variance)
-        columns["volume"] = _volume(range_random, np.sqrt(variance) / usual, np.abs(surprise) / usual)
+        columns = _whole_bars(range_random, columns["close"], day, variance)
+        del day
+        columns["volume"] = _volume(range_random, usual, variance, surprise)
+    del variance, surprise
     if bounce:
         _add_bounce(bounce_random, columns, bounce / 2)
-    if truth:
-        columns["expected_return"] = np.expm1(growth[:, 1:])
-    return _table(columns)
+    return _table(columns | expected)
 
 
 def _turbulence(random: np.random.Generator, shape: tuple[int, int], tails: float | None) -> Array:
@@ -129,21 +133,29 @@ def _old_surprises(surprise: Array) -> Array:
 
 def _whole_bars(random: np.random.Generator, close: Array, move: Array, variance: Array) -> dict[str, Array]:
     """Highs and lows are the extremes of a Brownian bridge from the open, so a barrier's fill is fair."""
+
+    def overshoot() -> Array:
+        reach = 2 * ((1 - _NIGHT) * variance) * random.standard_exponential(move.shape)
+        reach += move**2
+        np.sqrt(reach, out=reach)
+        reach -= np.abs(move)
+        reach /= 2
+        return np.exp(reach, out=reach)
+
+    high, low = overshoot(), overshoot()
     opens = close * np.exp(-move)
-    up, down = (
-        np.exp((np.sqrt(move**2 + 2 * variance * random.standard_exponential(move.shape)) - np.abs(move)) / 2)
-        for _ in range(2)
-    )
-    high, low = np.maximum(opens, close) * up, np.minimum(opens, close) / down
+    high *= np.maximum(opens, close)
+    np.divide(np.minimum(opens, close), low, out=low)
     return {"open": opens, "high": high, "low": low, "close": close}
 
 
-def _volume(random: np.random.Generator, turbulence: Array, move: Array) -> Array:
-    """Busier when volatility is high and on the day of a large move."""
-    usual = 1e6 * np.exp(random.standard_normal((len(move), 1)))
-    noise = np.exp(0.25 * random.standard_normal(move.shape))
-    volume: Array = np.ceil(usual * turbulence * (0.75 + 0.3 * move) * noise)
-    return volume
+def _volume(random: np.random.Generator, usual: Array, variance: Array, surprise: Array) -> Array:
+    """Busier when volatility is high against the `usual` one, and on the day of a large move."""
+    volume: Array = np.sqrt(variance) / usual
+    volume *= 1e6 * np.exp(random.standard_normal((len(usual), 1)))
+    volume *= 0.75 + 0.3 * (np.abs(surprise) / usual)
+    volume *= np.exp(0.25 * random.standard_normal(volume.shape))
+    return np.ceil(volume, out=volume)
 
 
 def _add_bounce(random: np.random.Generator, columns: dict[str, Array], half_spread: float) -> None:

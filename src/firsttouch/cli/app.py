@@ -37,6 +37,14 @@ def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
         build_app(arguments[0] if arguments else None)(arguments, prog_name="firsttouch")
-    except (FirstTouchError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+    except (FirstTouchError, OSError, MemoryError) as error:
+        print(f"Error: {_in_words(error)}", file=sys.stderr)
         sys.exit(1)
+
+
+def _in_words(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "There is not enough memory. Use fewer symbols or a shorter period."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return str(error)

@@ -20,7 +20,7 @@ def download(
 ) -> None:
     """Download bars from Yahoo Finance. If symbols are missing, it names them and ends with exit code 1."""
     from firsttouch.io.writing import check_table_path, write_table
-    from firsttouch.io.yahoo import describe_missing, fetch
+    from firsttouch.io.yahoo import fetch
 
     check_table_path(out)
     downloaded = fetch(symbols, start, end, interval)
@@ -31,6 +31,7 @@ def download(
     write_table(bars, out)
     written = counted(bars["symbol"].n_unique(), "symbol")
     print(f"Wrote {len(bars):,} bars of {written} to {out}.")
+    for note in downloaded.notes:
+        print(note, file=sys.stderr)
     if downloaded.missing:
-        print(describe_missing(downloaded.missing), file=sys.stderr)
         raise typer.Exit(1)

@@ -61,8 +61,9 @@ class Findings:
         """Lines on what changes the bars beyond the harmless."""
         lines = []
         if self.left_out:
+            names = some(self.left_out, 50)
             lines.append(
-                f"Left out, since they cannot be read: {some(self.left_out, 50)}. {_first(list(self.left_out.values()))}"
+                f"Left out, since they cannot be used: {names}. {_first(list(self.left_out.values()))}"
             )
         if self.passed_over:
             lines.append(f"Left out, since they hold no bars: {some(self.passed_over)}.")

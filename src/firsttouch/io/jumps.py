@@ -74,8 +74,9 @@ def without_jumps(panel: Bars, jumps: pl.DataFrame) -> Bars:
 
 def named_jumps(jumps: pl.DataFrame) -> list[str]:
     """Each jump in words, such as "AAPL on 2020-08-31 (4-for-1)"."""
+    on = "at bar" if jumps["time"].dtype.is_integer() else "on"
     return [
-        f"{jump.get('symbol', 'the series')} {'at bar' if isinstance(jump['time'], int) else 'on'} {show_time(jump['time'])} ({jump['phrase']})"
+        f"{jump.get('symbol', 'the series')} {on} {show_time(jump['time'])} ({jump['phrase']})"
         for jump in jumps.iter_rows(named=True)
     ]
 

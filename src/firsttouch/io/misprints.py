@@ -52,9 +52,8 @@ def without_misprints(rows: BarRows, findings: Findings) -> BarRows:
             values[name][row] /= 10.0**power
         wrong = " and ".join(name for name in names if powers.get(name))
         who, when = layout.describe(int(place))
-        findings.misprints.append(
-            f"{rows.where(int(row))}: {who} had its {wrong} {10 ** abs(largest):,} times too {'high' if largest > 0 else 'low'} {when}."
-        )
+        off = f"{10 ** abs(largest):,} times too {'high' if largest > 0 else 'low'}"
+        findings.misprints.append(f"{rows.where(int(row))}: {who} had its {wrong} {off} {when}.")
         if "high" in values and "low" in values:
             bar = [values[name][row] for name in names if values[name][row] > 0]
             values["high"][row], values["low"][row] = max(bar), min(bar)

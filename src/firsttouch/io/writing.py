@@ -1,5 +1,6 @@
 """Writing tables and folders so that a failure leaves what was there whole."""
 
+import errno
 import os
 import re
 import tempfile
@@ -20,11 +21,19 @@ _FORMULA = r"'*[=+\-@\t\r]"
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """A draft to write, which takes the place of `path` in one step if the block succeeds."""
     target = Path(path).expanduser()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".firsttouch-") as folder:
-        draft = Path(folder, target.name)
-        yield draft
-        draft.replace(target)
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".firsttouch-") as folder:
+            draft = Path(folder, target.name)
+            yield draft
+            draft.replace(target)
+    except (OSError, pl.exceptions.ComputeError) as error:
+        # Polars tells of a full disk in its own words, and under Parquet as an error of its own.
+        told = re.search(r"\(os error (\d+)\)", str(error))
+        number = int(told[1]) if told else getattr(error, "errno", None)
+        if not told and number not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise OSError(number, f"{path} was not written: {os.strerror(number or 0)}") from None
 
 
 def check_table_path(path: str | os.PathLike[str], *inputs: str | os.PathLike[str]) -> None:
