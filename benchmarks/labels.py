@@ -1,4 +1,4 @@
-"""Time triple-barrier labels against the peers. Needs the benchmark extra, and Python 3.12 for ml4t-engineer.
+"""Time triple-barrier labels against the peers. Needs the benchmark extra; ml4t-engineer joins on Python 3.12.
 
 Run: python benchmarks/labels.py [FOLDER OF INTRADAY PARQUET FILES] [--quick]
 
@@ -86,7 +86,8 @@ def with_vectorbt(closes, rows, profit, stop, horizon):
 
 PEERS = {"pymlfinance": with_pymlfinance, "finmlkit": with_finmlkit}
 if not QUICK:
-    PEERS |= {"ml4t-engineer": with_ml4t, "vectorbt (labels only)": with_vectorbt}
+    PEERS |= {"ml4t-engineer": with_ml4t} if sys.version_info >= (3, 12) else {}
+    PEERS |= {"vectorbt (labels only)": with_vectorbt}
 
 
 def against_peers(name, closes, every, profit, stop, horizon):
@@ -121,9 +122,13 @@ def other_paths():
     work = {
         "1M full bars": (bars, {}),
         "per-bar widths": (bars, {"profit": rng.uniform(0.01, 0.03, len(bars))}),
-        "sell signals": (bars, {"exits": rng.random(len(bars)) < 0.1}),
+        "exit signals": (bars, {"exits": rng.random(len(bars)) < 0.1}),
         "trail": (bars, {"trail": 0.01}),
         "a duration": (bars, {"horizon": "5m"}),
+        "widths in ATRs": (bars, {"unit": "atr", "profit": 2, "stop": 1}),
+        "sessions": (bars, {"horizon": "session", "session": "09:30-16:00"}),
+        "a tenth without volume": (bars.with_columns(volume=(rng.random(len(bars)) > 0.1) * 1.0), {}),
+        "1M finer bars": (ft.resample(bars, "time", "10m"), {"detail": bars}),
         "pandas": (bars.to_pandas().set_index("time"), {}),
         "NumPy closes": (path[:, 3], {}),
         "2,500 bars": (bars[:2500], {}),
@@ -155,7 +160,7 @@ def memory():
 if __name__ == "__main__" and "--memory" in sys.argv:
     memory()
 elif __name__ == "__main__":
-    print_machine("pymlfinance", "finmlkit", *([] if QUICK else ["ml4t-engineer", "vectorbt"]))
+    print_machine(*(name.split()[0] for name in PEERS))
     # A child starts with its parent's peak, so this comes first.
     subprocess.run([sys.executable, __file__, "--memory"], check=True)
     print_table(
