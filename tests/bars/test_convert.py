@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from datetime import date
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -127,6 +128,25 @@ def test_pandas_series_in_a_dict_are_lined_up_by_index():
     assert table["y"].to_list() == [1, 2, 3]
 
 
+def test_sparse_and_arrow_backed_pandas_columns_are_read():
+    days = pd.date_range("2024-01-01", periods=6, tz="+05:45")
+    bars = pd.DataFrame({"time": days}).convert_dtypes(dtype_backend="pyarrow")
+    trades = ft.triple_barrier(bars.assign(close=pd.arrays.SparseArray(CLOSES)), **BOX)
+    assert trades["time"].tolist() == days.tolist()
+    assert trades["label"][:5].tolist() == LABELS
+
+
 def test_a_spread_follows_its_bar():
     bars = as_bars({"time": [3, 1, 2], "close": [1, 1, 1], "Spread": [0.3, 0.1, None]})
     assert bars.filter(np.array([False, True, True])).to_frame()["spread"].to_list() == [None, 0.3]
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize("label", [partial(ft.triple_barrier, horizon=3, **BOX), ft.trend_scanning])
+def test_bars_in_date_order_give_the_same_trades_in_their_own_order(label, sparse):
+    bars = ft.simulate(3, 80).to_pandas()
+    bars.loc[[5, 100], "close"] = np.nan
+    by_date = bars.sort_values("time", kind="stable")
+    trades, mixed = (label(one, one["volume"] % 3 < 1 if sparse else None) for one in (bars, by_date))
+    assert len(trades) > 30
+    pd.testing.assert_frame_equal(mixed, trades.loc[by_date.index.intersection(trades.index, sort=False)])

@@ -68,3 +68,11 @@ def test_a_fault_far_down_a_long_table_of_trades_is_named_by_its_row():
     trades = trades.with_columns(trades["side"].scatter(240_000, 2))
     with pytest.raises(ft.DataError, match="Row 240000 of the trades"):
         ft.backtest(bars, trades)
+
+
+def test_more_symbols_than_the_first_hash_table_holds_get_their_own_codes():
+    numbers = np.random.default_rng(0).integers(0, 50_000, 100_000)
+    distinct, expected = np.unique(numbers, return_inverse=True)
+    symbols, codes = encode(pl.Series(numbers))
+    np.testing.assert_array_equal(symbols, distinct)
+    np.testing.assert_array_equal(codes, expected)

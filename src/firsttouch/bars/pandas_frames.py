@@ -22,7 +22,7 @@ def series_from_pandas(values: Any, name: str) -> pl.Series:
         values = pd.PeriodIndex(values).to_timestamp()
     if isinstance(values.dtype, pd.CategoricalDtype):
         return _decoded(values.array.codes, values.dtype.categories, name)
-    if isinstance(values.dtype, np.dtype):
+    if isinstance(values.dtype, np.dtype | pd.SparseDtype):
         return from_numpy(values.to_numpy(), name)
     return from_arrow(pa.array(values.array), name)
 
@@ -105,6 +105,8 @@ def _pandas_times(column: pl.Series | Column, time_dtype: Any) -> Any:
     if str(time_dtype).startswith("datetime64[s"):
         with suppress(ValueError):  # some are not whole seconds
             times = times.as_unit("s", round_ok=False)
+    if getattr(arrow_type := getattr(time_dtype, "pyarrow_dtype", None), "tz", None):
+        time_dtype = arrow_type.to_pandas_dtype()  # type: ignore[union-attr]
     zone, given = getattr(column.dtype, "time_zone", None), getattr(time_dtype, "tz", None)
     if zone:
         return pd.array(times.asi8, pd.DatetimeTZDtype(times.unit, given or zone), copy=False)
