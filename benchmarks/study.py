@@ -52,10 +52,11 @@ def tech():
 
 
 def verdict_and_report(config):
-    from firsttouch.research.result import Study
-    from firsttouch.research.studies import compare
-    from firsttouch.settings import make_settings
     from firsttouch.walkforward import load_data, make_plan
+
+    from firsttouch.research.result import Study
+    from firsttouch.research.settings import make_settings
+    from firsttouch.research.studies import compare
 
     settings = make_settings(config)
     comparison = compare(make_plan(settings, load_data(settings)))

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from firsttouch.strategy.folder import add_input
 from lightgbm import LGBMClassifier
 from polars.testing import assert_frame_equal
 from sklearn.calibration import CalibratedClassifierCV
@@ -14,7 +15,6 @@ from study.markets import BARS, DAYS, fundamentals, up_to
 
 import firsttouch as ft
 from firsttouch.models.recipes import load_recipe, recipe_text
-from firsttouch.strategy.folder import add_input
 
 SAVED = Path(__file__).parent / "saved"
 PAST = up_to(BARS, DAYS[600])

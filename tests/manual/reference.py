@@ -1,11 +1,14 @@
 """The reference pages, built from the source. To write them again: python tests/manual/reference.py"""
 
 import inspect
+import json
 import re
 from pathlib import Path
+from types import UnionType
+from typing import Annotated, Literal, Union, get_args, get_origin
 
 import firsttouch as ft
-from firsttouch.settings.model import STEPS
+from firsttouch.research.settings.model import GROUPS, default_text
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -21,13 +24,11 @@ and a function or estimator for `file.py:name`. This page is built from `ft.Sett
 
 def settings_page():
     parts = [SETTINGS_HEAD]
-    for step in STEPS:
-        parts.append(f"## {step}\n\n| Setting | Default | Meaning |\n|---|---|---|")
-        for name, field in ft.Settings.model_fields.items():
-            if ft.Settings.step_of(name) == step:
-                default = ", ".join(field.default) if isinstance(field.default, tuple) else field.default
-                shown = "" if default in (None, "") else f"`{str(default).lower().removesuffix('.0')}`"
-                parts.append(f"| `{name}` | {shown} | {field.description} |")
+    for group in GROUPS:
+        parts.append(f"## {group.step}\n\n| Setting | Default | Meaning |\n|---|---|---|")
+        for name, field in group.model_fields.items():
+            shown = f"`{default_text(name)}`" if default_text(name) else ""
+            parts.append(f"| `{name}` | {shown} | {field.description} |")
         parts.append("")
     return "\n".join(parts)
 
@@ -111,8 +112,58 @@ def markdown(docstring):
     return "\n\n".join(blocks)
 
 
-PAGES = {"settings.md": settings_page, "api.md": api_page}
+KEYWORDS_HEAD = '''"""The settings as keywords for editors. tests/manual/reference.py writes this file."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypeAlias, TypedDict
+
+from firsttouch.research.settings.model import Settings
+
+Paths: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+Config: TypeAlias = Settings | Mapping[str, Any] | str | os.PathLike[str]
+
+
+# fmt: off
+'''
+
+
+def written_as(annotation):
+    """The types that a user may give for a field. A number may also be text, such as "2%"."""
+    origin, parts = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        return written_as(parts[0])
+    if origin is Literal:
+        return [f"Literal[{json.dumps(parts)[1:-1]}]"]
+    if origin in (Union, UnionType):
+        return [name for part in parts for name in written_as(part)]
+    if origin is tuple:
+        return [*written_as(parts[0]), f"Sequence[{' | '.join(written_as(parts[0]))}]"]
+    simple = {float: ["float", "str"], int: ["int"], bool: ["bool"], str: ["str"], type(None): []}
+    return simple.get(annotation, ["Any"])
+
+
+def keywords_file():
+    def declared(names):
+        for name in names:
+            field = ft.Settings.model_fields[name]
+            kinds = dict.fromkeys([*written_as(field.annotation), "None"])
+            yield f"    {name}: {'Any' if 'Any' in kinds else ' | '.join(kinds)}\n"
+            yield f'    """{field.description}"""\n'
+
+    apart = ("primary", "refit")
+    rest = [name for name in ft.Settings.model_fields if name not in ("bars", *apart)]
+    lines = ["class StrategyKeywords(TypedDict, total=False):\n", *declared(rest)]
+    lines += ["\n\nclass Keywords(StrategyKeywords, total=False):\n", *declared(apart)]
+    return KEYWORDS_HEAD + "".join(lines)
+
+
+PAGES = {
+    "settings.md": settings_page,
+    "api.md": api_page,
+    "../src/firsttouch/research/settings/keywords.py": keywords_file,
+}
 
 if __name__ == "__main__":
-    for file, build in PAGES.items():
+    for file, build in reversed(PAGES.items()):
         (DOCS / file).write_text(build(), encoding="utf-8")

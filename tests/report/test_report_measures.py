@@ -1,13 +1,13 @@
 import numpy as np
 import polars as pl
 import pytest
+from firsttouch.walkforward import Probe
 from scipy.stats import t as student
 from sklearn.metrics import roc_auc_score
 
 from firsttouch.report import measures
 from firsttouch.report.charts import thinned
 from firsttouch.report.periods import periods_of
-from firsttouch.walkforward import Probe
 
 
 def jackknife_margin(statistic, stretches):

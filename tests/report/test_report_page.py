@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 import pytest
+from firsttouch.walkforward import load_data, make_plan
 from report.browser import chromium, drawn_charts, opened
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
@@ -15,9 +16,8 @@ import firsttouch as ft
 from firsttouch.report.page import study_page
 from firsttouch.report.settings_section import described
 from firsttouch.research.result import Study
+from firsttouch.research.settings import make_settings
 from firsttouch.research.studies import compare
-from firsttouch.settings import make_settings
-from firsttouch.walkforward import load_data, make_plan
 
 MARKUP, CLOSING = '<b>&"x', "</script><script>alert(1)</script>"
 TITLES = [

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import firsttouch as ft
-from firsttouch.settings import make_settings, toml_text
+from firsttouch.research.settings import make_settings, toml_text
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,11 @@
 import numpy as np
 import polars as pl
 import pytest
+from firsttouch.research.sweeps.workbench import Outcome
 from sweeps.small import small_sweep
 
 import firsttouch as ft
 from firsttouch.research.sweeps.ranking import rank_trials
-from firsttouch.research.sweeps.workbench import Outcome
 
 
 def ranked(returns, skill, primary_sharpe=0.0):

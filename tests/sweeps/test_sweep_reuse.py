@@ -4,6 +4,7 @@ import threading
 
 import polars as pl
 import pytest
+from firsttouch.research.sweeps.fingerprints import Fingerprint
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -11,7 +12,6 @@ from sweeps.small import QUICK, fits, market, small_sweep, spy
 
 import firsttouch as ft
 from firsttouch.bars.user_functions import load_function
-from firsttouch.research.sweeps.fingerprints import Fingerprint
 
 UNFILTERED = {"refit": "none", "horizon": 5}
 

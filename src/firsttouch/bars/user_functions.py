@@ -73,10 +73,10 @@ def call_on_bars(
     that come back unchanged beside others are dropped.
     """
     check_choice("kind", kind, _KINDS)
-    kind, bars = _kind_for(function, kind), panel.to_frame()
+    kinds, bars = _kinds_for(function, kind), panel.to_frame()
 
     def answer_for(part: pl.DataFrame) -> pl.DataFrame:
-        answer = _call(function, part, kind)
+        answer = _call(function, part, kinds)
         return _without_bars(_Reader(part, function_name(function), names).table(answer), part)
 
     if not per_symbol or panel.symbol_count == 1:
@@ -99,42 +99,46 @@ def _innermost(function: Any) -> Any:
     return _innermost(inner.func) if hasattr(inner, "func") else inner
 
 
-def _kind_for(function: Callable[..., Any], kind: str) -> str:
-    """The kind that the first parameter's annotation names; else pandas for code that knows no Polars."""
+def _kinds_for(function: Callable[..., Any], kind: str) -> list[str]:
+    """The kind that the first parameter's annotation names. Without one, the caller's, and then pandas."""
     first = next(iter(inspect.signature(function).parameters.values()), None)
     annotation = "" if first is None else first.annotation
     library = annotation if isinstance(annotation, str) else getattr(annotation, "__module__", "")
     if annotated := _KIND_OF_LIBRARY.get(library.strip("'\"").partition(".")[0]):
-        return annotated
-    inner = _innermost(function)
-    imported = {
-        (value.__name__ if inspect.ismodule(value) else value.__module__ or "").partition(".")[0]
-        for value in list(getattr(inner, "__globals__", {}).values())
-        if inspect.ismodule(value) or inspect.isclass(value) or inspect.isfunction(value)
-    }
-    imported.update(inner.__code__.co_names if hasattr(inner, "__code__") else ())
-    return "pandas" if kind == "polars" and "pandas" in imported and "polars" not in imported else kind
+        return [annotated]
+    return [kind, "pandas"] if kind == "polars" and "pandas" in sys.modules else [kind]
 
 
-def _call(function: Callable[..., Any], bars: pl.DataFrame, kind: Any) -> Any:
-    name, library = function_name(function), "pyarrow" if kind == "arrow" else kind
-    if find_spec(library) is None:
-        raise SettingError(f"{name} takes {_KINDS[kind]} table. Run: pip install {library}")
-    table = Caller(kind).table(bars.clone())
-    try:
-        answer = function(table)
-        if isinstance(answer, pl.Expr):
-            return bars.select(answer).to_series()
-        return answer.collect() if isinstance(answer, pl.LazyFrame) else answer
-    except Exception as error:
-        file = getattr(getattr(_innermost(function), "__code__", None), "co_filename", "")
-        other = "pl" if kind == "pandas" else "pd"
-        misspelt = isinstance(error, KeyError) and did_you_mean(str(error).strip("'"), bars.columns)
-        raise DataError(
-            f"The function {name} failed{_place(error, file)}: {_summary(error)}\n"
-            f"It was given {_KINDS[kind]} table of {', '.join(bars.columns)}."
-            + (misspelt or f" For another kind, annotate its first parameter: bars: {other}.DataFrame.")
-        ) from error
+def _call(function: Callable[..., Any], bars: pl.DataFrame, kinds: list[Any]) -> Any:
+    """The answer to the first kind of table that the function works on, which is then the only one in `kinds`."""
+    name, failures = function_name(function), []
+    for kind in kinds:
+        if kind == "pandas" and find_spec("pandas") is None:
+            raise SettingError(f"{name} takes a pandas table. Run: pip install pandas")
+        table = Caller(kind).table(bars.clone())
+        try:
+            answer = function(table)
+            answer = bars.select(answer).to_series() if isinstance(answer, pl.Expr) else answer
+            kinds[:] = [kind]
+            return answer.collect() if isinstance(answer, pl.LazyFrame) else answer
+        except Exception as error:
+            failures.append((kind, error))
+    file = getattr(getattr(_innermost(function), "__code__", None), "co_filename", "")
+    told = (
+        f"Given {_KINDS[kind]} table, it failed{_place(error, file)}: {_summary(error)}"
+        for kind, error in failures
+    )
+    misspelt = [
+        did_you_mean(str(error).strip("'"), bars.columns)
+        for _, error in failures
+        if isinstance(error, KeyError)
+    ]
+    other = "pl" if kinds[0] == "pandas" else "pd"
+    hint = f" For another kind, annotate its first parameter: bars: {other}.DataFrame." * (len(kinds) == 1)
+    raise DataError(
+        "\n".join([f"The function {name} failed.", *told, f"The columns are {', '.join(bars.columns)}."])
+        + ("".join(misspelt[:1]) or hint)
+    ) from failures[0][1]
 
 
 def _place(error: Exception, file: str) -> str:

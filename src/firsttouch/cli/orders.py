@@ -25,7 +25,7 @@ def orders(
     out: Annotated[Path | None, _file("Also write the orders here, as CSV or Parquet.")] = None,
     signals: Annotated[str | None, _file("The latest signals, if the study had a table of them.")] = None,
     features: Annotated[
-        str | None, _file("The latest features, or the study's function as file.py:name.")
+        list[str] | None, _file("The latest features, or the study's functions as file.py:name.")
     ] = None,
     fundamentals: Annotated[str | None, _file("The latest fundamentals.")] = None,
     universe: Annotated[str | None, _file("The latest universe.")] = None,
@@ -36,12 +36,18 @@ def orders(
     """Print the orders for the next open. Nothing is placed with a broker."""
     from firsttouch.io.sources import find_files
     from firsttouch.io.writing import check_table_path, write_table
+    from firsttouch.live import Strategy
     from firsttouch.report.order_sheet import order_sheet
-    from firsttouch.strategy import Strategy
-    from firsttouch.walkforward.inputs import names_code
+    from firsttouch.research.code import names_code
 
-    function, features = (features, None) if names_code(features) else (None, features)
-    given = {"signals": signals, "features": features, "fundamentals": fundamentals, "universe": universe}
+    function = [one for one in features or () if names_code(one)]
+    files = tuple(one for one in features or () if not names_code(one))
+    given = {
+        "signals": signals,
+        "features": files or None,
+        "fundamentals": fundamentals,
+        "universe": universe,
+    }
     tables = {name: path for name, path in given.items() if path is not None}
     if out is not None:
         own = [
@@ -50,7 +56,12 @@ def orders(
             if path.stem in ("summary", "decisions", "equity") or path.name == "orders.parquet"
         ]
         check_table_path(
-            out, *find_files(bars)[0], *tables.values(), *([positions] if positions else []), *own
+            out,
+            *find_files(bars)[0],
+            *files,
+            *filter(None, (signals, fundamentals, universe)),
+            *([positions] if positions else []),
+            *own,
         )
     strategy = Strategy.load(study_dir, primary, refit, features=function, model=model)
     result = strategy.orders(bars, positions=positions, cash=cash, **tables)

@@ -56,6 +56,6 @@ def parse_columns(pairs: list[str] | None) -> dict[str, str] | None:
     """`["close=Px,time=Day"]` as `{"close": "Px", "time": "Day"}`; None if the flag was not given."""
     if not pairs:
         return None
-    from firsttouch.settings import make_settings
+    from firsttouch.research.settings import make_settings
 
     return make_settings({"columns": pairs}).columns

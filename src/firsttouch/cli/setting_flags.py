@@ -6,13 +6,13 @@ from typing import Annotated, Any, get_args
 
 import typer
 
-_REPEATED = ("primary", "refit", "sector", "columns")
+_REPEATED = ("primary", "refit", "sector", "columns", "features")
 _METAVARS = {"start": "DATE", "end": "DATE", "primary_trained_until": "DATE"}
 
 
 def with_setting_flags(command: Callable[..., None]) -> Callable[..., None]:
     """Replace a command's `**settings` with one option a setting. One that is not given arrives as None."""
-    from firsttouch.settings.model import TABLES, Settings
+    from firsttouch.research.settings.model import HOLDS, STEP_OF, Settings, default_text
 
     signature = inspect.signature(command)
     own = [parameter for parameter in signature.parameters.values() if parameter.name != "settings"]
@@ -21,12 +21,12 @@ def with_setting_flags(command: Callable[..., None]) -> Callable[..., None]:
         if name in signature.parameters:
             continue
         flag, is_switch = name.replace("_", "-"), bool in (field.annotation, *get_args(field.annotation))
-        default = "" if field.default in (None, (), False) else f" Default: {_shown(field.default)}."
+        default = "" if field.default in (None, (), False) else f" Default: {default_text(name)}."
         option = typer.Option(
             f"--{flag}/--no-{flag}" if is_switch else f"--{flag}",
             help=f"{field.description}{default}",
-            rich_help_panel=Settings.step_of(name),
-            metavar=None if is_switch else "FILE" if name in TABLES else _METAVARS.get(name, "X"),
+            rich_help_panel=STEP_OF[name],
+            metavar=None if is_switch else "FILE" if name in HOLDS else _METAVARS.get(name, "X"),
             show_default=False,
         )
         kind: Any = bool if is_switch else list[str] if name in _REPEATED else str
@@ -48,9 +48,3 @@ def with_setting_flags(command: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = signature.replace(parameters=[*own, *flags])  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own, *flags)}
     return run
-
-
-def _shown(default: Any) -> str:
-    if isinstance(default, tuple):
-        return ", ".join(default)
-    return "on" if default is True else f"{default:g}" if isinstance(default, float) else str(default)

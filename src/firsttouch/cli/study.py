@@ -1,6 +1,5 @@
 """`firsttouch study`."""
 
-from itertools import count
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -27,9 +26,11 @@ def study(
     **settings: Any,
 ) -> None:
     """Test whether a filter improves a trading rule, and write the report."""
+    from firsttouch.research.saved.folder import new_folder
     from firsttouch.research.studies import run_study, settings_and_out
 
-    chosen, folder = settings_and_out(config, settings | ({"bars": bars} if bars else {}), out)
-    folder = folder or next(new for number in count(1) if not (new := Path(f"study-{number}")).exists())
+    chosen, folder = settings_and_out(config, settings, bars or None, out)
     result = run_study(chosen, folder, progress=True)
+    if folder is None:
+        result.save(folder := new_folder("study"))
     print(result.text(f"The report is {folder / 'report.html'}, beside the study's other files."))

@@ -1,20 +1,30 @@
-"""What the filter sees of a signal: the standard features, a user's own, and fundamentals."""
+"""What the filter sees of a signal: families of features, and which symbols may be traded."""
 
-from firsttouch.features.block import FeatureBlock
-from firsttouch.features.fundamentals import Screen, fundamental_rank, fundamentals_block, screen
-from firsttouch.features.own import own_block
-from firsttouch.features.standard import WARM_UP, standard_block, standard_features
+from firsttouch.features.block import KEYS, Feature, FeatureBlock, feature_block
+from firsttouch.features.companions import Fracdiff, OfPrimary, Vpin
+from firsttouch.features.fundamentals import Fundamentals, Screen, fundamental_rank, screen
+from firsttouch.features.own import OwnFeatures
+from firsttouch.features.standard import OF_VOLUME, Standard, standard_features
 from firsttouch.features.universe import membership
 
+UNDIRECTED = frozenset({*OF_VOLUME, "vpin", "confidence"})
+"""The built-in features that mean the same for a long and a short, for tables that come with names alone."""
+
 __all__ = [
-    "WARM_UP",
+    "KEYS",
+    "UNDIRECTED",
+    "Feature",
     "FeatureBlock",
+    "Fracdiff",
+    "Fundamentals",
+    "OfPrimary",
+    "OwnFeatures",
     "Screen",
+    "Standard",
+    "Vpin",
+    "feature_block",
     "fundamental_rank",
-    "fundamentals_block",
     "membership",
-    "own_block",
     "screen",
-    "standard_block",
     "standard_features",
 ]

@@ -1,10 +1,15 @@
-"""Features as a model takes them."""
+"""What a family of features is, and its values as a model takes them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
+import polars as pl
 
+from firsttouch.bars import Bars
 from firsttouch.compiled import Array
+from firsttouch.errors import SettingError
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,12 +22,55 @@ class FeatureBlock:
     directional: Array
     """One boolean a feature: whether it means the opposite for a short."""
 
+    def to_frame(self) -> pl.DataFrame:
+        return pl.DataFrame(self.values, list(self.names), orient="row").fill_nan(None)
 
-def picked_block(columns: dict[str, Array], picks: Array) -> FeatureBlock:
-    """The values of `columns` at `picks`, where -1 is missing, as directional features."""
+
+class Feature(Protocol):
+    """A family of named columns, each of which knows only its own bar and earlier ones."""
+
+    @property
+    def name(self) -> str:
+        """What goes before a column's name if another family has taken it."""
+
+    @property
+    def warm_up(self) -> int:
+        """How many of a symbol's first bars give no signal, since the columns are missing there."""
+
+    def columns(self, bars: Bars, rows: Array) -> FeatureBlock:
+        """The values at some rows of the bars, in the order given."""
+
+
+KEYS = ("primary", "time", "symbol", "side")
+"""The columns of a table of features that say which signal a row is."""
+
+
+def feature_block(families: Sequence[Feature], bars: Bars, rows: Array) -> FeatureBlock:
+    """The families' columns side by side. A user's own column keeps its name; one that clashes gets a prefix."""
+    if not families:
+        raise SettingError(
+            "standard_features is off and there are no others. Give features, or switch it on."
+        )
+    blocks = [family.columns(bars, rows) for family in families]
+    taken, names = set(KEYS), {}
+    for place, family in sorted(enumerate(families), key=lambda item: item[1].name != "own"):
+        for column, name in enumerate(blocks[place].names):
+            while name in taken:
+                name = f"{family.name}_{name}"
+            taken.add(name)
+            names[place, column] = name
+    return FeatureBlock(
+        tuple(names[key] for key in sorted(names)),
+        blocks[0].values if len(blocks) == 1 else np.hstack([block.values for block in blocks]),
+        np.concatenate([block.directional for block in blocks]),
+    )
+
+
+def picked_block(columns: dict[str, Array], picks: Array, *, directional: bool = True) -> FeatureBlock:
+    """The values of `columns` at `picks`, where -1 is missing."""
     values = np.empty((len(picks), len(columns)), np.float32)
     with np.errstate(over="ignore"):
         for position, column in enumerate(columns.values()):
             values[:, position] = column[picks]
     values[picks < 0] = np.nan
-    return FeatureBlock(tuple(columns), values, np.ones(len(columns), bool))
+    return FeatureBlock(tuple(columns), values, np.full(len(columns), directional))

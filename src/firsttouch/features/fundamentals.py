@@ -31,10 +31,17 @@ class Screen:
     """The symbols that have no current fundamentals on any of their bars, and so never pass."""
 
 
-def fundamentals_block(panel: Bars, rows: Array, table: Any) -> FeatureBlock:
+@dataclass(frozen=True, eq=False)
+class Fundamentals:
     """Every column of numbers, from the day after its date until 15 months after it."""
-    filings = _Filings.read(panel, table)
-    return picked_block(filings.numbers, filings.of_rows[rows])
+
+    table: Any
+    name = "fundamentals"
+    warm_up = 0
+
+    def columns(self, bars: Bars, rows: Array) -> FeatureBlock:
+        filings = _Filings.read(bars, self.table)
+        return picked_block(filings.numbers, filings.of_rows[rows])
 
 
 def fundamental_rank(panel: Bars, table: Any, column: str) -> Array:

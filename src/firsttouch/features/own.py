@@ -1,5 +1,6 @@
 """A user's own features, from a table or a function."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -22,35 +23,45 @@ from firsttouch.errors import DataError
 from firsttouch.features.block import FeatureBlock, picked_block
 
 
-def own_block(
-    panel: Bars, rows: Array, features: Any, *, kind: str = "polars", per_symbol: bool = False
-) -> FeatureBlock:
-    """A user's features for some rows of the panel.
+@dataclass(frozen=True, eq=False)
+class OwnFeatures:
+    """A function of bars (see `call_on_bars`), or a table of `time`, optionally `symbol`, and numbers.
 
-    `features` is a function of bars (see `call_on_bars`), or a table of `time`, optionally `symbol`, and
-    numbers or booleans. Each bar takes the newest row that it knows; without `symbol`, all symbols share it.
+    Each bar takes the newest row that it knows. Without `symbol`, all symbols share it.
     """
-    if callable(features):
-        what = f"The answer of {function_name(features)}"
-        table = call_on_bars(features, panel, kind, per_symbol=per_symbol)
-        if "time" not in table.columns:
-            return picked_block(_numbers(table, what), rows)
-    else:
-        what = "features"
-        table = to_polars(features, what)[0]
-    if "symbol" in table.columns or panel.symbol_count == 1:
-        placed = place(panel, table, what)
-        return picked_block(_numbers(placed.table, what), latest_known(panel, placed, rows))
-    times = times_of(table, what)
-    order = np.argsort(to_timestamps(times), kind="stable")
-    table, times = table[order], times[order]
-    columns = _numbers(table, what)
-    refuse_rivals(table, np.diff(to_timestamps(times)) == 0, what)
-    known = timestamps_like(known_from(panel, times), panel.time, what, round_up=True)
-    if known.min() > panel.timestamps.max():
-        raise matches_nothing(panel, table, what)
-    known = np.minimum.accumulate(known[::-1])[::-1]  # a date gives way to the timed rows of its own day
-    return picked_block(columns, np.searchsorted(known, panel.timestamps[rows], "right") - 1)
+
+    source: Any
+    kind: str = "polars"
+    per_symbol: bool = False
+    name = "own"
+    warm_up = 0
+
+    def answer(self, bars: Bars) -> pl.DataFrame:
+        """What the function returns, as a table."""
+        return call_on_bars(self.source, bars, self.kind, per_symbol=self.per_symbol)
+
+    def columns(self, bars: Bars, rows: Array) -> FeatureBlock:
+        if callable(self.source):
+            what = f"The answer of {function_name(self.source)}"
+            table = self.answer(bars)
+            if "time" not in table.columns:
+                return picked_block(_numbers(table, what), rows)
+        else:
+            what = "features"
+            table = to_polars(self.source, what)[0]
+        if "symbol" in table.columns or bars.symbol_count == 1:
+            placed = place(bars, table, what)
+            return picked_block(_numbers(placed.table, what), latest_known(bars, placed, rows))
+        times = times_of(table, what)
+        order = np.argsort(to_timestamps(times), kind="stable")
+        table, times = table[order], times[order]
+        columns = _numbers(table, what)
+        refuse_rivals(table, np.diff(to_timestamps(times)) == 0, what)
+        known = timestamps_like(known_from(bars, times), bars.time, what, round_up=True)
+        if known.min() > bars.timestamps.max():
+            raise matches_nothing(bars, table, what)
+        known = np.minimum.accumulate(known[::-1])[::-1]  # a date gives way to the timed rows of its own day
+        return picked_block(columns, np.searchsorted(known, bars.timestamps[rows], "right") - 1)
 
 
 def _numbers(table: pl.DataFrame, what: str) -> dict[str, Array]:

@@ -13,9 +13,6 @@ from firsttouch.indicators.oscillators import awesome_line, macd_lines, middles,
 _SPANS = (1, 3, 5, 10, 20, 60)
 _STEPS = (3, 5, 10, 15)
 
-WARM_UP = max(_SPANS)
-"""The bars of a symbol that come before the first one with every standard feature."""
-
 _OF_PRICES = (
     *(f"return_{span}" for span in _SPANS),
     "macd",
@@ -28,7 +25,7 @@ _OF_PRICES = (
         for step in _STEPS
     ),
 )
-_OF_VOLUME = tuple(f"volume_change_{span}" for span in _SPANS)
+OF_VOLUME = tuple(f"volume_change_{span}" for span in _SPANS)
 
 
 def standard_features(bars: Any) -> Any:
@@ -57,20 +54,25 @@ def standard_features(bars: Any) -> Any:
     return panel.table(dict(zip(names, columns, strict=True)))
 
 
-def standard_block(panel: Bars, rows: Array) -> FeatureBlock:
-    """The standard features of the rows with these numbers, in the order given."""
-    names = _names(panel)
-    values = np.empty((len(rows), len(names)), np.float32)
-    if (rows[1:] >= rows[:-1]).all():
-        _fill(panel, frozen(rows, np.int64), values)
-    else:
-        order = np.argsort(rows)
-        values[order] = standard_block(panel, rows[order]).values
-    return FeatureBlock(names, values, np.arange(len(names)) < len(_OF_PRICES))
+class Standard:
+    """The family of `standard_features`."""
+
+    name = "standard"
+    warm_up = max(_SPANS)
+
+    def columns(self, bars: Bars, rows: Array) -> FeatureBlock:
+        names = _names(bars)
+        values = np.empty((len(rows), len(names)), np.float32)
+        if (rows[1:] >= rows[:-1]).all():
+            _fill(bars, frozen(rows, np.int64), values)
+        else:
+            order = np.argsort(rows)
+            values[order] = self.columns(bars, rows[order]).values
+        return FeatureBlock(names, values, np.arange(len(names)) < len(_OF_PRICES))
 
 
 def _names(panel: Bars) -> tuple[str, ...]:
-    return _OF_PRICES if panel.volume is None else _OF_PRICES + _OF_VOLUME
+    return _OF_PRICES if panel.volume is None else _OF_PRICES + OF_VOLUME
 
 
 def _fill(panel: Bars, rows: Array, values: Array) -> None:

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from firsttouch.models.preparation import evenly
 
 MODELS = ("network", "logistic", "forest", "boosting")
 
+_SEEDS = ("random_state", "random_seed", "seed")
 _ROWS_PER_TREE = 2_000
 # Trees this shallow gain nothing from more rows, and neighbouring bars' trades are nearly the same trade.
 _MOST_ROWS = {"forest": 30_000, "boosting": 100_000}
@@ -66,12 +68,7 @@ def fit_model(
         estimator = _named_model(model, len(labels))
     else:
         estimator = _own_model(model)
-    seeds = [
-        name
-        for name, value in estimator.get_params().items()
-        if name.endswith("random_state") and (reseed or value is None)
-    ]
-    estimator.set_params(**dict.fromkeys(seeds, seed))
+    estimator.set_params(**dict.fromkeys(_seed_parameters(estimator, reseed), seed))
     keywords = {} if weights is None else dict.fromkeys(_weight_keywords(estimator), weights)
     with config_context(enable_metadata_routing=False):
         estimator.fit(features, labels, **keywords)
@@ -123,11 +120,36 @@ def _own_model(model: Any) -> Any:
     return clone(model)
 
 
+def _seed_parameters(estimator: Any, reseed: bool) -> list[str]:
+    """The parameters to seed, in the estimator and in those inside it. Each keeps the spelling that it was given."""
+    parameters = estimator.get_params()
+    parts = {"": estimator} | {f"{name}__": part for name, part in parameters.items() if hasattr(part, "fit")}
+    names = []
+    for prefix, part in parts.items():
+        given = [prefix + name for name in _SEEDS if parameters.get(prefix + name) is not None]
+        # CatBoost lists only the parameters that it was given.
+        takes_one = prefix + "random_state" in parameters or "random_seed" in signature(type(part)).parameters
+        if given:
+            names += given if reseed else []
+        elif takes_one:
+            names.append(f"{prefix}random_state")
+    return names
+
+
 def _weight_keywords(estimator: Any) -> list[str]:
     """The keywords of `fit` through which weights reach the classifier inside any wrappers."""
     if hasattr(estimator, "steps"):
         name, last = estimator.steps[-1]
         return [f"{name}__{keyword}" for keyword in _weight_keywords(last)]
+    if isinstance(members := getattr(estimator, "estimators", None), list):
+        # Voting and stacking hand this one keyword to every member.
+        for name, member in members:
+            if member != "drop" and _weight_keywords(member) != ["sample_weight"]:
+                raise SettingError(
+                    f"{type(estimator).__name__} cannot pass sample weights into its member {name}. Features are "
+                    'scaled already, so give that member without its pipeline, or set weights="none".'
+                )
+        return ["sample_weight"]
     inner = getattr(estimator, "estimator", None)
     if has_fit_parameter(estimator, "sample_weight"):
         # CalibratedClassifierCV takes weights, then keeps them from a classifier that does not name them.

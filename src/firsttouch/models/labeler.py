@@ -1,10 +1,12 @@
 """The whole filter as one estimator: preparation, weights, model, calibration and cutoff."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
+from scipy.optimize import bisect
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -12,12 +14,14 @@ from firsttouch.bars import to_polars
 from firsttouch.bars.times import DAY, resolution_of, to_timestamps
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError, check_choice, check_count
+from firsttouch.features import UNDIRECTED
 from firsttouch.models.binary import BinaryClassifier, both_chances, checked_labels, checked_weights
 from firsttouch.models.calibration import CALIBRATIONS, learn_calibration
 from firsttouch.models.estimators import fit_model, model_scores
 from firsttouch.models.held_out import held_out_scores, memorised
 from firsttouch.models.network import Network
-from firsttouch.models.preparation import Preparation, evenly
+from firsttouch.models.preparation import PREPARATION_ROWS, Preparation, evenly
+from firsttouch.models.signal_rows import split_keys, with_side
 from firsttouch.weights import sample_weights, sequential_bootstrap, uniqueness
 
 DEFAULT_KEEP = 0.5
@@ -53,15 +57,16 @@ class _Examples:
 
     features: Array
     """Of every row that was passed, labelled or not."""
+    side: Array | None
     rows: Array
     labels: Array
     trades: pl.DataFrame | None
     given_weights: Array | None
 
-    def take(self, picked: Array) -> "_Examples":
-        trades = None if self.trades is None else self.trades[picked]
+    def take(self, picked: Array, with_trades: bool = True) -> "_Examples":
+        trades = self.trades[picked] if with_trades and self.trades is not None else None
         weights = None if self.given_weights is None else self.given_weights[picked]
-        return _Examples(self.features, self.rows[picked], self.labels[picked], trades, weights)
+        return _Examples(self.features, self.side, self.rows[picked], self.labels[picked], trades, weights)
 
 
 class MetaLabeler(BinaryClassifier):
@@ -71,11 +76,15 @@ class MetaLabeler(BinaryClassifier):
     is the median. Given `trades`, `fit` weights them, calibrates on purged folds and sets the cutoff from the
     past year's signals. Without them it is a plain classifier that cuts at 0.5.
 
+    This is one fit of a study's filter, and takes rows of `Study.features` as they are. If the trades hold
+    longs and shorts, the model also sees the side, and each directional feature multiplied by it. Rows to
+    score then need a `side` column, or the argument `side`.
+
     Args:
         model: "network", "logistic", "forest", "boosting", or any scikit-learn classifier or pipeline.
         weights: "none", or a method of `sample_weights`. By default "payoff" when `fit` is given trades.
         decay: Time decay of the weights, as in `sample_weights`.
-        calibrate: "sigmoid" or "isotonic". Payoff weights imply "sigmoid", since their score is no chance.
+        calibrate: "sigmoid" or "isotonic". Payoff weights imply "sigmoid", since their score is not a probability.
         keep: Accept scores above the cutoff that would have kept this share of the past year's signals.
             By default 0.5 when `fit` is given trades.
         threshold: Accept probabilities above this instead.
@@ -83,6 +92,8 @@ class MetaLabeler(BinaryClassifier):
         bagging: Average this many models, each trained on a sequential bootstrap of the trades.
         n_splits: The purged folds behind calibration and the cutoff.
         embargo: Their embargo, as in `PurgedKFold`.
+        directional: One boolean a feature: whether it means the opposite for a short. By default all do, but
+            for the built-in ones that have no direction, such as changes in volume.
         random_state: Seeds everything.
 
     Examples:
@@ -107,6 +118,7 @@ class MetaLabeler(BinaryClassifier):
         bagging: int = 0,
         n_splits: int = 3,
         embargo: Any = 0,
+        directional: Sequence[bool] | None = None,
         random_state: Any = None,
     ) -> None:
         self.model = model
@@ -119,6 +131,7 @@ class MetaLabeler(BinaryClassifier):
         self.bagging = bagging
         self.n_splits = n_splits
         self.embargo = embargo
+        self.directional = directional
         self.random_state = random_state
 
     def __sklearn_tags__(self) -> Any:
@@ -140,8 +153,13 @@ class MetaLabeler(BinaryClassifier):
         self.threshold_ = (
             0.5 if table is None and self.keep is None and self.threshold is None else self.threshold
         )
-        self.preparation_ = Preparation.learn(examples.features, examples.rows, examples.given_weights)
-        prepared = self.preparation_.apply(examples.features, examples.rows)
+        self.directional_ = self._directional()
+        self.sided_ = examples.side is not None and bool(np.ptp(examples.side))
+        sample = examples.take(evenly(len(examples.rows), PREPARATION_ROWS), with_trades=False)
+        self.preparation_ = Preparation.learn(
+            *self._inputs(sample.features, sample.side, sample.rows), sample.given_weights
+        )
+        prepared = self._prepared(examples)
         weights = self._weights(examples, bars)
         self.models_ = self._fit_models(prepared, examples, weights)
         self._learn_scale(prepared, examples, weights, _recent_rows(len(examples.features), table))
@@ -156,7 +174,7 @@ class MetaLabeler(BinaryClassifier):
         check_is_fitted(self)
         examples = self._examples(X, y, None, to_polars(trades, "trades")[0], reset=False)
         if not isinstance(self.models_[0], Network):
-            prepared = self.preparation_.apply(examples.features, examples.rows)
+            prepared = self._prepared(examples)
             self.models_ = self._fit_models(prepared, examples, self._weights(examples, bars))
         else:
             picked = new[examples.rows]
@@ -167,37 +185,79 @@ class MetaLabeler(BinaryClassifier):
                 weights = self._weights(sample, bars)
             else:
                 weights = np.asarray(self._weights(examples, bars))[picked]
-            prepared = self.preparation_.apply(sample.features, sample.rows)
+            prepared = self._prepared(sample)
             for network in self.models_:
                 network.partial_fit(prepared, sample.labels, sample_weight=weights)
         self.recent_scores_ = np.sort(_mean_score(self.models_, self.recent_) - self.memorised_)
         return self
 
-    def assess(self, X: Any) -> Assessment:
-        """The score, the probability, and the score's place among the past year's."""
+    def prepare(self, X: Any, side: Any = None) -> Array:
+        """The rows as the fitted models take them."""
         check_is_fitted(self)
-        prepared = self.preparation_.apply(self._checked(X, finite=False))
+        X, sides = split_keys(X, side)
+        return self.preparation_.apply(*self._inputs(self._checked(X, finite=False), sides))
+
+    def assess(self, X: Any, side: Any = None) -> Assessment:
+        """The score, the probability, and the score's place among the past year's."""
+        prepared = self.prepare(X, side)
         score = _mean_score(self.models_, prepared)
         below, up_to = (np.searchsorted(self.recent_scores_, score + edge) for edge in (-_TIE, _TIE))
         percentile = (below + (up_to - below) * _lots(prepared)) / len(self.recent_scores_)
         return Assessment(score, self._probability(score), percentile)
 
+    @property
+    def cutoff(self) -> float:
+        """The score above which a signal is accepted."""
+        if self.threshold_ is None:
+            keep, recent = DEFAULT_KEEP if self.keep is None else self.keep, self.recent_scores_
+            rejected = int(np.searchsorted(np.arange(len(recent) + 1) / len(recent), 1 - keep))
+            return np.inf if not keep else float(recent[rejected - 1]) if rejected else -np.inf
+
+        def excess(score: float) -> float:
+            return 1.0 if self._probability(np.array([score]))[0] > self.threshold_ else -1.0
+
+        return float(bisect(excess, 0, 1) if excess(0) < excess(1) else -np.inf * excess(0))
+
     def recent_probabilities(self) -> Array:
         """The probabilities of the past year's signals, in rising order."""
         return self._probability(np.clip(self.recent_scores_, 0, 1))
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any, side: Any = None) -> Array:
         """The chance of each class."""
-        return both_chances(self.assess(X).probability)
+        return both_chances(self.assess(X, side).probability)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, side: Any = None) -> Array:
         """The second class for the signals that are accepted, and the first for the rest."""
-        assessed = self.assess(X)
+        assessed = self.assess(X, side)
         accepted = accepts(assessed.probability, assessed.percentile, self.keep, self.threshold_)
         return np.asarray(self.classes_[accepted.astype(np.intp)])
 
     def _probability(self, score: Array) -> Array:
         return score if self.calibration_ is None else self.calibration_(score)
+
+    def _directional(self) -> Array:
+        if self.directional is None:
+            names = getattr(self, "feature_names_in_", [""] * self.n_features_in_)
+            return np.array([name not in UNDIRECTED for name in names])
+        if len(self.directional) != self.n_features_in_:
+            raise SettingError(
+                f"directional needs one boolean for each of the {self.n_features_in_} features."
+            )
+        return np.array(self.directional, bool)
+
+    def _inputs(self, features: Array, side: Array | None, rows: Array | None = None) -> tuple[Array, Array]:
+        """The columns that are to be prepared, and where some rows, or all, stand among them."""
+        if self.sided_:
+            picked = slice(None) if rows is None else rows
+            features, rows = (
+                with_side(features[picked], None if side is None else side[picked], self.directional_),
+                None,
+            )
+        return features, np.arange(len(features)) if rows is None else rows
+
+    def _prepared(self, examples: _Examples, rows: Array | None = None) -> Array:
+        rows = examples.rows if rows is None else rows
+        return self.preparation_.apply(*self._inputs(examples.features, examples.side, rows))
 
     def _check_settings(self, has_trades: bool) -> None:
         check_count("seeds", self.seeds)
@@ -215,7 +275,10 @@ class MetaLabeler(BinaryClassifier):
     def _examples(
         self, X: Any, y: Any, sample_weight: Any, trades: pl.DataFrame | None, reset: bool
     ) -> _Examples:
+        X, side = split_keys(X, None)
         features = self._checked(X, reset=reset, finite=False)
+        if trades is not None and "side" in trades.columns:
+            side = trades["side"].cast(pl.Float32).to_numpy()
         y = checked_labels(y, len(features))
         if trades is not None and len(trades) != len(y):
             raise DataError(
@@ -228,7 +291,7 @@ class MetaLabeler(BinaryClassifier):
             self._learn_classes(labels)
         given = None if sample_weight is None else checked_weights(sample_weight, len(y))[rows]
         closed = None if trades is None else trades.filter(~np.isnan(y))
-        return _Examples(features, rows, (labels == self.classes_[1]).astype(np.int8), closed, given)
+        return _Examples(features, side, rows, (labels == self.classes_[1]).astype(np.int8), closed, given)
 
     def _weights(self, examples: _Examples, bars: Any) -> Array | None:
         if self.weighting_ == "none" and self.decay is None:
@@ -284,7 +347,7 @@ class MetaLabeler(BinaryClassifier):
             if method:
                 usable = ~np.isnan(held_out) & (np.arange(len(wanted)) >= len(trained))
                 self.calibration_ = learn_calibration(method, levelled[usable], labels[usable], labels.mean())
-        self.recent_ = self.preparation_.apply(examples.features, recent)
+        self.recent_ = self._prepared(examples, recent)
         self.recent_scores_ = np.sort(_mean_score(self.models_, self.recent_) - self.memorised_)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from firsttouch.compiled import Array, frozen, kernel
 
-_MOST_ROWS = 40_000
+PREPARATION_ROWS = 40_000
 """Quantiles and moments come from an even sample of this many rows, which pins them well enough."""
 
 
@@ -25,9 +25,8 @@ class Preparation:
     @classmethod
     def learn(cls, features: Array, rows: Array, weights: Array | None = None) -> "Preparation":
         """Learn from `features[rows]`. `weights`, one for each of `rows`, count like repeated rows."""
-        picked = evenly(len(rows), _MOST_ROWS)
-        columns = np.ascontiguousarray(features[rows[picked]].T)
-        learned = [_learn_column(column, None if weights is None else weights[picked]) for column in columns]
+        columns = np.ascontiguousarray(features[rows].T)
+        learned = [_learn_column(column, weights) for column in columns]
         return cls(*(frozen(values) for values in zip(*learned, strict=True)))
 
     def apply(self, features: Array, rows: Array | None = None) -> Array:

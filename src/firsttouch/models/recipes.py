@@ -16,16 +16,31 @@ from firsttouch.errors import DataError, SettingError
 
 TRUSTED_PACKAGES = ("sklearn", "lightgbm", "xgboost", "firsttouch")
 
+# Keywords that LightGBM takes without naming them, and that choose among its own options.
+_CHOICES = (
+    *(
+        "metric",
+        "metrics",
+        "boosting",
+        "boost",
+        "tree_learner",
+        "data_sample_strategy",
+        "device",
+        "device_type",
+    ),
+    *("monotone_constraints", "monotone_constraints_method", "interaction_constraints", "max_bin_by_feature"),
+)
+
 
 def recipe_text(estimator: Any) -> str:
     """The estimator's recipe. Arguments that have their default value are left out."""
     return json.dumps(_describe(estimator), indent=2)
 
 
-def load_recipe(path: Path) -> Any:
-    """The estimator that a recipe's file describes."""
+def load_recipe(path: Path, content: bytes | None = None) -> Any:
+    """The estimator that a recipe's file describes. Its `content` may have been read already."""
     try:
-        return json.loads(path.read_text(encoding="utf-8"), object_hook=_build)
+        return json.loads(path.read_bytes() if content is None else content, object_hook=_build)
     except (OSError, ValueError, TypeError, KeyError, ImportError, AttributeError) as error:
         raise DataError(f"The model in {path} cannot be built: {error}") from None
 
@@ -46,7 +61,7 @@ def _describe(value: Any) -> Any:
         raise SettingError(
             f"{getattr(value, '__name__', kind.__name__)} is code of your own, which is not stored."
         )
-    defaults = {name: parameter.default for name, parameter in inspect.signature(kind).parameters.items()}
+    defaults = {name: parameter.default for name, parameter in _parameters(kind).items()}
     given = (
         value.get_params(deep=False)
         if hasattr(value, "get_params")
@@ -67,6 +82,9 @@ def _build(node: dict[str, Any]) -> Any:
     if "pairs" in node:
         return dict(node["pairs"])
     module, _, name = node["class"].rpartition(".")
+    module = (
+        "firsttouch" if module.startswith("firsttouch.") else module
+    )  # our classes may move between files
     parts = module.split(".")
     importable = parts[0] in TRUSTED_PACKAGES and not any(part.startswith("__") for part in parts)
     kind = getattr(importlib.import_module(module), name) if importable else None
@@ -78,10 +96,21 @@ def _build(node: dict[str, Any]) -> Any:
 
 def _check_arguments(kind: type, arguments: dict[str, Any]) -> None:
     """`memory` would unpickle a cache, and free-form text can name files to write or hosts to call."""
-    named = inspect.signature(kind).parameters
+    named = {*_parameters(kind), *_CHOICES} - {"memory"}
     for name, value in arguments.items():
-        if name == "memory" or (name not in named and not isinstance(value, int | float)):
+        if name not in named and not isinstance(value, int | float | None):
             raise SettingError(f"The argument {name} of {kind.__name__} is not stored.")
+
+
+def _parameters(kind: type) -> dict[str, inspect.Parameter]:
+    """The arguments that a class names. One that takes `**kwargs`, as XGBoost's do, hands them to its bases."""
+    named: dict[str, inspect.Parameter] = {}
+    for base in (base for base in kind.__mro__[:-1] if "__init__" in vars(base)):
+        own = inspect.signature(base).parameters.values()
+        named = {one.name: one for one in own if one.kind != one.VAR_KEYWORD} | named
+        if all(one.kind != one.VAR_KEYWORD for one in own):
+            break
+    return named
 
 
 def _is_trusted(kind: type) -> bool:

@@ -1,8 +1,16 @@
-"""Primaries: the rules that give each bar a side and a sell signal."""
+"""Primaries: the rules that give each bar a side and an exit signal."""
 
-from firsttouch.primaries.own import own_signals
-from firsttouch.primaries.rules import BUILT_IN, built_in_signals, default_barriers
-from firsttouch.primaries.signals import Signals
+from firsttouch.primaries.built_in import BUILT_IN, built_in_primary, parameters_of
+from firsttouch.primaries.own import OwnPrimary
+from firsttouch.primaries.signals import Primary, Signals
 from firsttouch.primaries.tabulation import primary_signals
 
-__all__ = ["BUILT_IN", "Signals", "built_in_signals", "default_barriers", "own_signals", "primary_signals"]
+__all__ = [
+    "BUILT_IN",
+    "OwnPrimary",
+    "Primary",
+    "Signals",
+    "built_in_primary",
+    "parameters_of",
+    "primary_signals",
+]

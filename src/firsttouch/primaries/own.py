@@ -1,5 +1,6 @@
 """A user's own primary, from a function or a table of signals."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,50 +21,55 @@ _ALLOWED = {
 }
 
 
-def own_signals(
-    panel: Bars,
-    source: Any,
-    *,
-    kind: str = "polars",
-    per_symbol: bool = False,
-    has_barriers: bool = False,
-    start: int | None = None,
-) -> Signals:
-    """The signals of a function of bars (see `call_on_bars`) or of a table with `time`, `symbol` and `side`.
+@dataclass(frozen=True, eq=False)
+class OwnPrimary:
+    """A function of bars (see `call_on_bars`), or a table with `time`, `symbol` and `side`.
 
     Either may also give `exit`, or `exit_long` and `exit_short`, and `confidence`. A row counts on the first
-    bar that knows it. A side with no sell signal and no barriers is a state: it is left when it stops.
-    How a table of states is meant is judged from its rows before the timestamp `start`.
+    bar that knows it. A side with no exit signal and no barriers is a state: it is left when it stops.
     """
-    if callable(source):
-        what = f"The answer of {function_name(source)}"
-        table = call_on_bars(source, panel, kind, per_symbol=per_symbol, names=("side", "exit"))
-    else:
-        what = "signals"
-        table = to_polars(source, what, ("time", "symbol", "side", *_EXITS, "confidence"))[0]
-        require_columns(table, ("time", "side"), what)
-    if "side" not in table.columns:
-        raise DataError(
-            f"{what} has {some(table.columns)}, but no side column. Return that one column, or name it side."
-        )
-    table = table.drop(name for name in _EXITS if name in table.columns and not table[name].count())
-    keys = [name for name in ("time", "symbol") if name in table.columns]
-    names = [name for name in ("side", *_EXITS, "confidence") if name in table.columns]
-    table = table.select(*keys, *(_checked(table[name], what) for name in names))
-    if keys:
-        is_state = not has_barriers and not set(names) & set(_EXITS)
-        columns = _on_bars(panel, table, names, what, is_state, start)
-    else:
-        columns = {name: table[name].to_numpy() for name in names}
-    side = columns["side"]
 
-    def sell_signal(own: str, direction: int) -> Array | None:
-        if given := [columns[name] for name in ("exit", own) if name in columns]:
-            return np.asarray(np.any(given, axis=0))
-        return None if has_barriers else side != direction
+    source: Any
+    kind: str = "polars"
+    per_symbol: bool = False
+    has_barriers: bool = False
+    start: int | None = None
+    """How a table of states is meant is judged from its rows before this timestamp."""
 
-    features = {"confidence": columns["confidence"]} if "confidence" in columns else {}
-    return Signals(side, sell_signal("exit_long", 1), sell_signal("exit_short", -1), features)
+    def answer(self, bars: Bars) -> pl.DataFrame:
+        """What the function returns, as a table."""
+        return call_on_bars(self.source, bars, self.kind, per_symbol=self.per_symbol, names=("side", "exit"))
+
+    def signals(self, bars: Bars) -> Signals:
+        if callable(self.source):
+            what = f"The answer of {function_name(self.source)}"
+            table = self.answer(bars)
+        else:
+            what = "signals"
+            table = to_polars(self.source, what, ("time", "symbol", "side", *_EXITS, "confidence"))[0]
+            require_columns(table, ("time", "side"), what)
+        if "side" not in table.columns:
+            raise DataError(
+                f"{what} has {some(table.columns)}, but no side column. Return that one column, or name it side."
+            )
+        table = table.drop(name for name in _EXITS if name in table.columns and not table[name].count())
+        keys = [name for name in ("time", "symbol") if name in table.columns]
+        names = [name for name in ("side", *_EXITS, "confidence") if name in table.columns]
+        table = table.select(*keys, *(_checked(table[name], what) for name in names))
+        if keys:
+            is_state = not self.has_barriers and not set(names) & set(_EXITS)
+            columns = _on_bars(bars, table, names, what, is_state, self.start)
+        else:
+            columns = {name: table[name].to_numpy() for name in names}
+        side = columns["side"]
+
+        def exit_signal(own: str, direction: int) -> Array | None:
+            if given := [columns[name] for name in ("exit", own) if name in columns]:
+                return np.asarray(np.any(given, axis=0))
+            return None if self.has_barriers else side != direction
+
+        features = {"confidence": columns["confidence"]} if "confidence" in columns else {}
+        return Signals(side, exit_signal("exit_long", 1), exit_signal("exit_short", -1), features)
 
 
 def _checked(column: pl.Series, what: str) -> pl.Series:

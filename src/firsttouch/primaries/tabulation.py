@@ -1,13 +1,19 @@
 """A primary's signals as a table."""
 
+from collections.abc import Callable
 from typing import Any
 
 from firsttouch.bars import as_bars
-from firsttouch.primaries.rules import built_in_signals
+from firsttouch.errors import SettingError, check_choice
+from firsttouch.primaries.built_in import built_in_primary, parameters_of
+from firsttouch.primaries.own import OwnPrimary
+from firsttouch.primaries.signals import Primary
 
 
-def primary_signals(bars: Any, primary: str = "macd", **settings: Any) -> Any:
-    """What a built-in primary says at each bar's close.
+def primary_signals(
+    bars: Any, primary: str | Callable[..., Any] = "macd", *, per_symbol: bool = False, **settings: Any
+) -> Any:
+    """What a primary says at each bar's close.
 
     | `primary` | Enter while | Leave when |
     |---|---|---|
@@ -17,19 +23,33 @@ def primary_signals(bars: Any, primary: str = "macd", **settings: Any) -> Any:
 
     Args:
         bars: Bars of any kind, or closes.
-        primary: The rule's name.
+        primary: A rule's name, or your own function of bars, as a study takes it.
+        per_symbol: Call your function on each symbol's bars alone.
         **settings: `macd_fast` (12), `macd_slow` (26), `awesome_fast` (5), `awesome_slow` (34), `rsi_period`
             (14), `rsi_low` (30), `rsi_high` (70), `momentum_bars` (20), `momentum_level` (0.01).
 
     Returns:
         A table with one row for each row of the bars, in their kind and order: `side` (−1, 0 or +1) and the
-        sell signal `exit`; for `momentum`, `side` and `confidence`, which is min(1, 20 × |log return|).
+        exit signal `exit`; for `momentum`, `side` and `confidence`, which is min(1, 20 × |log return|). A function
+        that goes short has `exit_long` and `exit_short` in place of `exit`.
 
     >>> import firsttouch as ft
     >>> ft.primary_signals([100, 103, 103.5, 99], "momentum", momentum_bars=1)["side"].to_list()
     [0, 1, 0, -1]
     """
     panel = as_bars(bars)
-    signals = built_in_signals(panel, primary, **settings)
-    exits = {} if signals.exit_long is None else {"exit": signals.exit_long}
-    return panel.table({"side": signals.side, **exits, **signals.features})
+    rule: Primary
+    if callable(primary):
+        if settings:
+            raise SettingError(f"{next(iter(settings))} is a setting of a built-in primary. Leave it out.")
+        rule = OwnPrimary(primary, panel.caller.kind, per_symbol)
+    else:
+        for name in settings:
+            check_choice(f"A setting of {primary}", name, parameters_of(primary))
+        rule = built_in_primary(primary, settings)
+    signals = rule.signals(panel)
+    exits = {"exit": signals.exit_long}
+    if (signals.side < 0).any():
+        exits = {"exit_long": signals.exit_long, "exit_short": signals.exit_short}
+    given = {name: flags for name, flags in exits.items() if flags is not None}
+    return panel.table({"side": signals.side, **given, **signals.features})

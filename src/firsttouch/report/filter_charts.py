@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
+from firsttouch.compiled import Array
 from firsttouch.plot.style import escape
-from firsttouch.report import measures
 from firsttouch.report.charts import (
     BENCHMARK,
     FILTERED,
@@ -20,7 +20,8 @@ from firsttouch.report.charts import (
 )
 from firsttouch.report.shell import Block, Chart
 from firsttouch.report.view import View
-from firsttouch.walkforward import Probe, Scores
+from firsttouch.research import analysis
+from firsttouch.stats.jackknife import by_quantile
 
 _FEATURES_SHOWN = 14
 _LONGEST_NAME = 28
@@ -29,8 +30,8 @@ _ONE_OUTCOME = "This needs both winners and losers among the closed trades."
 
 
 def deciles(view: View) -> list[Block]:
-    returns = view.scenario.candidates.tested["realized_return"].to_numpy()
-    table = measures.by_decile(_scores(view).score, returns, view.steps)
+    returns = view.scenario.trades["realized_return"].to_numpy()
+    table = by_quantile(_column(view, "score"), returns, view.steps)
     if table.is_empty():
         return [_NO_CLOSED_TRADE]
     decile, count, _, mean, margin = (column.to_numpy() for column in table)
@@ -43,7 +44,7 @@ def deciles(view: View) -> list[Block]:
 
 
 def calibration(view: View) -> list[Block]:
-    table = measures.by_decile(_scores(view).probability, _scores(view).label, view.steps)
+    table = by_quantile(_column(view, "probability"), _column(view, "won"), view.steps)
     if table.is_empty():
         return [_NO_CLOSED_TRADE]
     _, _, probability, won, margin = (column.to_numpy() for column in table)
@@ -57,8 +58,8 @@ def calibration(view: View) -> list[Block]:
 
 
 def cutoffs(view: View) -> list[Block]:
-    settings = view.scenario.plan.settings
-    table = measures.by_cutoff(view.scenario, view.reruns.cutoffs)
+    settings = view.pipeline.settings
+    table = analysis.by_cutoff(view.pipeline, view.scenario.refit, view.reruns.cutoffs)
     cutoff, precision, recall, sharpe = (column.to_numpy() for column in table)
     by_share = settings.threshold is None
     x = axis("Share of signals to keep", ".0%") if by_share else axis("Threshold on the probability", ".1%")
@@ -75,14 +76,12 @@ def cutoffs(view: View) -> list[Block]:
 
 
 def auc(view: View) -> list[Block]:
-    scores, periods = _scores(view), view.long_periods
-    volatility = view.scenario.candidates.tested["volatility"].to_numpy()
-    both = np.isfinite(scores.score) & np.isfinite(volatility)
+    scores, won, periods = _column(view, "score"), _column(view, "won"), view.long_periods
+    volatility = view.scenario.trades["volatility"].to_numpy()
+    both = np.isfinite(scores) & np.isfinite(volatility)
     traces = []
-    for name, values, color in ("Model", scores.score, FILTERED), ("Volatility alone", volatility, SECOND):
-        found = measures.aucs(
-            scores.label[both], values[both], periods.of_step[view.steps][both], len(periods)
-        )
+    for name, values, color in ("Model", scores, FILTERED), ("Volatility alone", volatility, SECOND):
+        found = analysis.aucs(won[both], values[both], periods.of_step[view.steps][both], len(periods))
         if np.isnan(found[0]):
             return [_ONE_OUTCOME]
         shown = {"base": 0.5, "customdata": found, "hovertemplate": "%{customdata:.3f}"}
@@ -90,8 +89,10 @@ def auc(view: View) -> list[Block]:
     return [Chart(figure(traces, x=axis(type="category"), y=axis("AUC", ".2f"), height=380))]
 
 
-def importance(view: View, probe: Probe | None) -> list[Block]:
-    table = measures.importance(probe, _scores(view).label, view.steps) if probe else pl.DataFrame()
+def importance(table: pl.DataFrame) -> list[Block]:
+    table = table.drop_nulls("importance").with_columns(
+        fall="importance", margin=pl.col("high") - pl.col("importance")
+    )
     if table.is_empty():
         return [_ONE_OUTCOME]
     shown = table.head(_FEATURES_SHOWN)
@@ -119,9 +120,8 @@ def importance(view: View, probe: Probe | None) -> list[Block]:
     ]
 
 
-def _scores(view: View) -> Scores:
-    assert view.scenario.scores is not None
-    return view.scenario.scores
+def _column(view: View, name: str) -> Array:
+    return view.scenario.trades[name].to_numpy()
 
 
 def _shortened(name: str) -> str:

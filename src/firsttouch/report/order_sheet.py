@@ -6,8 +6,8 @@ import polars as pl
 
 from firsttouch.bars.times import show_time
 from firsttouch.errors import some
+from firsttouch.live.orders import Orders
 from firsttouch.report.display import aligned
-from firsttouch.strategy.tickets import Orders
 
 _FORMATS = {"quantity": "+,.10g", "probability": ".3f"}
 _LEVELS = ("profit", "stop", "trail")

@@ -12,7 +12,7 @@ from firsttouch.report.settings_section import settings_section, without_folders
 from firsttouch.report.shell import Block, Interval, Section, Table, render
 from firsttouch.report.summary_table import cell_text, cells
 from firsttouch.report.view import Reruns, View
-from firsttouch.strategy.comparison import Comparison
+from firsttouch.research.findings import Findings
 from firsttouch.verdict import Verdict
 
 _POINTS = 12_000
@@ -25,25 +25,25 @@ _OUTCOME = (
 _QUALITY = ("accepted", "auc", "precision", "recall", "f1")
 
 
-def study_page(comparison: Comparison) -> str:
+def study_page(findings: Findings) -> str:
     """The report, as one HTML page that needs no network."""
-    verdicts = list(comparison.verdicts.values())
+    verdicts = list(findings.verdicts.values())
     named = _named(verdicts)
     word = "" if named is None else "cannot be judged" if math.isnan(named.t) else named.verdict
-    primaries = (" or " if verdicts else " and ").join(comparison.plan.primaries)
+    primaries = (" or " if verdicts else " and ").join(findings.pipelines)
     sections = [
-        _scenario_section(comparison),
-        *_detail_sections(comparison),
-        settings_section(comparison.plan.settings),
+        _scenario_section(findings),
+        *_detail_sections(findings),
+        settings_section(findings.settings),
     ]
     return render(
         f"Does a filter improve {primaries}?" if verdicts else f"A backtest of {primaries}",
-        comparison.answer,
+        findings.answer,
         sections,
         verdict=word,
         lead=_changes(verdicts),
-        heading=comparison.heading,
-        notes=[without_folders(note, comparison.plan.settings) for note in comparison.notes],
+        heading=findings.heading,
+        notes=[without_folders(note, findings.settings) for note in findings.notes],
         view=named.name if named else "",
     )
 
@@ -89,32 +89,40 @@ def _changes(verdicts: list[Verdict]) -> list[Block]:
     ]
 
 
-def _scenario_section(comparison: Comparison) -> Section:
-    summary, benchmark = comparison.summary, comparison.benchmark
-    names = _OUTCOME + (_QUALITY if comparison.verdicts else ())
+def _scenario_section(findings: Findings) -> Section:
+    summary, benchmark = findings.summary, findings.benchmark
+    names = _OUTCOME + (_QUALITY if findings.verdicts else ())
     reading = "Compare each row with the benchmark."
-    if comparison.verdicts:
+    if findings.verdicts:
         reading = "Compare each filtered row with its primary’s unfiltered one, whose refit is “none”."
     key = (
         "PSR is the confidence that the true Sharpe ratio is above "
-        f"{comparison.plan.settings.psr_against:g}, and max DD is the deepest drawdown. "
+        f"{findings.settings.psr_against:g}, and max DD is the deepest drawdown. "
         "Alpha and variance are yearly."
     )
     return Section("Scenarios", reading, [Table(cells(summary, benchmark, names), (0, 1)), key])
 
 
-def _detail_sections(comparison: Comparison) -> list[Section]:
-    times = comparison.plan.data.market.times
-    shown = {one.name: scenario for scenario, one in comparison.verdicts.items()}
-    shown = shown or {scenario.primary: scenario for scenario in comparison.scenarios}
+def _detail_sections(findings: Findings) -> list[Section]:
+    times = findings.inputs.market.times
+    shown = {one.name: scenario for scenario, one in findings.verdicts.items()}
+    shown = shown or {scenario.primary: scenario for scenario in findings.scenarios}
     long, short = periods_of(times, 1), periods_of(times, 12)
     points = min(1500, max(_POINTS // len(shown), 120))
-    reruns = Reruns.under(comparison.plan)
+    reruns = Reruns.under(next(iter(findings.pipelines.values())))
     views = {
-        name: View(scenario, comparison.unfiltered(scenario.primary), long, short, points, reruns)
+        name: View(
+            findings.pipelines[scenario.primary],
+            scenario,
+            findings.pipelines[scenario.primary].scenario(),
+            long,
+            short,
+            points,
+            reruns,
+        )
         for name, scenario in shown.items()
     }
-    filtered = bool(comparison.verdicts)
+    filtered = bool(findings.verdicts)
 
     def section(title: str, draw: Callable[[View], list[Block]], reading: str, **style: Any) -> list[Section]:
         return [Section(title, reading, views={name: draw(view) for name, view in views.items()}, **style)]
@@ -124,8 +132,7 @@ def _detail_sections(comparison: Comparison) -> list[Section]:
 
     @cache
     def importance(primary: str) -> list[Block]:
-        view = next(view for view in views.values() if view.scenario.primary == primary)
-        return filter_charts.importance(view, comparison.probes[primary])
+        return filter_charts.importance(findings.importance.filter(primary=primary))
 
     return [
         *section(

@@ -4,10 +4,11 @@ import numpy as np
 
 from firsttouch.bars.times import wall_clock
 from firsttouch.compiled import Array
-from firsttouch.report import measures
 from firsttouch.report.charts import BAND, BENCHMARK, Trace, axis, bars, figure, line, thinned, upright
 from firsttouch.report.shell import Block, Chart
 from firsttouch.report.view import View
+from firsttouch.research import analysis
+from firsttouch.stats.jackknife import group_means
 from firsttouch.verdict import random_filter_equity
 
 _BASIS_POINTS = 10_000
@@ -19,9 +20,10 @@ def equity(view: View) -> list[Block]:
     times = _times(view, kept)
     traces = [line(name, times, values[kept], color) for name, values, color in curves]
     if scenario is not view.primary:
-        plan = scenario.plan
-        trades = scenario.candidates.prepared, scenario.size, scenario.rank, plan.rules
-        random = random_filter_equity(*trades, count=view.reruns.random_filters, seed=plan.settings.seed)
+        trades = scenario.prepared, scenario.size, scenario.rank, scenario.rules
+        random = random_filter_equity(
+            *trades, count=view.reruns.random_filters, seed=view.pipeline.settings.seed
+        )
         low, high = np.quantile(random[:, kept], (0.05, 0.95), axis=0)
         edge: Trace = {"width": 0, "legendgroup": "band", "legendrank": 2000, "hoverinfo": "skip"}
         traces[:0] = [
@@ -35,8 +37,8 @@ def equity(view: View) -> list[Block]:
 
 
 def drawdown(view: View) -> list[Block]:
-    cash = view.scenario.plan.rules.cash
-    curves = [(name, measures.drawdown(values, cash), color) for name, values, color in _curves(view)]
+    cash = view.scenario.rules.cash
+    curves = [(name, analysis.drawdown(values, cash), color) for name, values, color in _curves(view)]
     kept = thinned([values for _, values, _ in curves], view.most_points)
     times = _times(view, kept)
     traces = [line(name, times, values[kept], color, width=1.3) for name, values, color in curves]
@@ -44,9 +46,9 @@ def drawdown(view: View) -> list[Block]:
 
 
 def returns(view: View) -> list[Block]:
-    cash, periods = view.scenario.plan.rules.cash, view.long_periods
+    cash, periods = view.scenario.rules.cash, view.long_periods
     traces = [
-        bars(name, periods.names, measures.period_gains(values, cash, periods.of_step), color)
+        bars(name, periods.names, analysis.period_gains(values, cash, periods.of_step), color)
         for name, values, color in _curves(view)
     ]
     return [Chart(figure(traces, x=axis(type="category"), y=axis("", ".3p")))]
@@ -58,28 +60,30 @@ def activity(view: View) -> list[Block]:
     dots: Trace = {"mode": "lines+markers", "marker": {"size": 4}}
     if view.scenario is not view.primary:
         name, scenario, color = view.portfolios[-1]
-        shares = measures.group_means(periods.of_step[view.steps], scenario.accepted, len(periods))
+        shares = group_means(
+            periods.of_step[view.steps], scenario.trades["accepted"].to_numpy(), len(periods)
+        )
         accepted = line(name, times, shares, color, **dots)
         drawn = figure([accepted], y=axis("", ".0%", range=(-0.03, 1.03)), showlegend=True)
         charts.append(Chart(drawn, f"Signals accepted, each {periods.unit}"))
     traces = []
     for name, scenario, color in view.portfolios:
         exposure = np.asarray(scenario.backtest.exposure["exposure"])
-        shares = measures.group_means(periods.of_step, exposure, len(periods))
+        shares = group_means(periods.of_step, exposure, len(periods))
         traces.append(line(name, times, shares, color, **dots))
     drawn = figure(traces, y=axis("", ".0%", rangemode="tozero"), showlegend=True)
     return [*charts, Chart(drawn, f"Share of equity invested, each {periods.unit}")]
 
 
 def slippage(view: View) -> list[Block]:
-    assumed = view.scenario.plan.rules.slippage
-    moves = np.abs(view.scenario.candidates.tested["realized_return"].drop_nulls().to_numpy())
+    assumed = view.scenario.rules.slippage
+    moves = np.abs(view.scenario.trades["realized_return"].drop_nulls().to_numpy())
     # Trades that move a few basis points are all lost long before a stock's usual slippage.
     scale = 10 if len(moves) and np.median(moves) < 0.003 else 1
     slippages = sorted({assumed, *(points / (scale * _BASIS_POINTS) for points in view.reruns.slippages)})
     points = np.array(slippages) * _BASIS_POINTS
     traces = [
-        line(name, points, measures.by_slippage(scenario, slippages), color, mode="lines+markers")
+        line(name, points, analysis.by_slippage(scenario, slippages), color, mode="lines+markers")
         for name, scenario, color in view.portfolios
     ]
     x, y = axis("Slippage a fill, in basis points"), axis("Sharpe ratio", ".2f")
@@ -87,7 +91,7 @@ def slippage(view: View) -> list[Block]:
 
 
 def _curves(view: View) -> list[tuple[str, Array, str]]:
-    benchmark = "Benchmark", view.market.benchmark.growth * view.scenario.plan.rules.cash, BENCHMARK
+    benchmark = "Benchmark", view.market.benchmark.growth * view.scenario.rules.cash, BENCHMARK
     return [benchmark, *((name, one.backtest.values, color) for name, one, color in view.portfolios)]
 
 

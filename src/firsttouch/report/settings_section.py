@@ -10,20 +10,19 @@ from firsttouch.bars import Bars
 from firsttouch.bars.times import show_time
 from firsttouch.bars.user_functions import function_name
 from firsttouch.report.shell import Section, Table
-from firsttouch.settings import Settings
-from firsttouch.settings.model import STEPS, TABLES
+from firsttouch.research.settings import Settings
+from firsttouch.research.settings.model import GROUPS, SOURCES
 
-_MAY_BE_PATHS = ("bars", *TABLES, "primary", "model")
 _MOST_ITEMS = 6
 
 
 def settings_section(settings: Settings) -> Section:
     """A table for each step."""
     tables = []
-    for step in STEPS:
-        values = {name: value for name, value in settings if Settings.step_of(name) == step}
+    for group in GROUPS:
+        values = {name: value for name, value in settings if name in group.model_fields}
         rows = [(name, described(name, value)) for name, value in values.items()]
-        tables.append(Table([(step, ""), *(row for row in rows if row[1])], narrow=True))
+        tables.append(Table([(group.step, ""), *(row for row in rows if row[1])], narrow=True))
     return Section(
         "Settings", "These are the values that the run used; those that were not set are left out.", tables
     )
@@ -31,7 +30,7 @@ def settings_section(settings: Settings) -> Section:
 
 def without_folders(note: str, settings: Settings) -> str:
     """A note whose files go by their names alone."""
-    for name in _MAY_BE_PATHS:
+    for name in SOURCES:
         value = getattr(settings, name)
         for path in value if isinstance(value, tuple) else [value]:
             folders = Path(path).expanduser().parents if isinstance(path, str) else ()
@@ -46,7 +45,7 @@ def described(name: str, value: Any) -> str:
         return ""
     if isinstance(value, str):
         # Either system's separator ends a folder here.
-        return PureWindowsPath(value).name if name in _MAY_BE_PATHS else value
+        return PureWindowsPath(value).name if name in SOURCES else value
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, int | float):

@@ -12,7 +12,7 @@ from firsttouch.report.charts import axis, figure
 from firsttouch.report.settings_section import settings_section
 from firsttouch.report.shell import Chart, Section, Table, render
 from firsttouch.report.trial_table import MORE_MEASURES, trial_cells, value_text
-from firsttouch.settings import Settings
+from firsttouch.research.settings import Settings
 
 _MOST_ROWS, _MOST_MAPS, _MOST_WRITTEN_CELLS = 100, 6, 100
 _VERDICT_COLORS = {"helps": GREEN, "no evidence": BLUE, "hurts": RED, "no filter": GREY}

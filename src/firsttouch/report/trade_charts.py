@@ -10,8 +10,8 @@ from firsttouch.bars.times import show_time, wall_clock
 from firsttouch.report.charts import Trace, figure, thinned
 from firsttouch.report.shell import Block, Chart, Figure
 from firsttouch.report.view import View
-from firsttouch.strategy.scenario import Scenario
-from firsttouch.walkforward import Candidates
+from firsttouch.research.pipeline import Pipeline
+from firsttouch.research.steps.account import Scenario
 
 _MOST_CANDLES = 120
 _VALUES = ("y", "open", "high", "low", "close")
@@ -31,20 +31,19 @@ def extremes(view: View) -> list[Block]:
     if ranked.is_empty():
         return ["The portfolio closed no trade."]
     ends = [("Best", 0), ("Second best", 1), ("Worst", -1), ("Second worst", -2)]
-    candidates = view.scenario.candidates
+    pipeline = view.pipeline
     return [
-        Chart(_drawn(candidates, ranked[place]), f"{name}: {_caption(candidates, ranked[place])}", wide=True)
+        Chart(_drawn(pipeline, ranked[place]), f"{name}: {_caption(pipeline, ranked[place])}", wide=True)
         for name, place in (ends if len(ranked) >= len(ends) else ends[::2][: len(ranked)])
     ]
 
 
 def _closed_trades(scenario: Scenario) -> pl.DataFrame:
     """With each one's `row` in the panel. One that ruin cut short ends there, at the close."""
-    candidates, panel = scenario.candidates, scenario.plan.data.panel
+    panel = scenario.prepared.market.panel
     positions = scenario.backtest.positions.drop_nulls("exit_time")
-    taken = positions["trade"].to_numpy()
-    rows = candidates.tested_rows[taken]
-    trades: pl.DataFrame = candidates.tested[taken].with_columns(pl.col("barrier").cast(pl.String), row=rows)
+    trades: pl.DataFrame = scenario.trades[positions["trade"]].with_columns(pl.col("barrier").cast(pl.String))
+    rows = trades["row"].to_numpy()
     if not scenario.backtest.ruined:
         return trades
     last = panel.locate(panel.codes[rows], positions["exit_time"], "positions", "before")
@@ -61,8 +60,8 @@ def _closed_trades(scenario: Scenario) -> pl.DataFrame:
     )
 
 
-def _caption(candidates: Candidates, trade: pl.DataFrame) -> str:
-    table = candidates.plan.data.with_symbol(trade)
+def _caption(pipeline: Pipeline, trade: pl.DataFrame) -> str:
+    table = pipeline.inputs.with_symbol(trade)
     one = table.with_columns(wall_clock(table["entry_time"])).row(0, named=True)
     return (
         f"{one['realized_return']:+.2%}, {'long' if one['side'] > 0 else 'short'} {one['symbol']} from "
@@ -70,12 +69,9 @@ def _caption(candidates: Candidates, trade: pl.DataFrame) -> str:
     )
 
 
-def _drawn(candidates: Candidates, trade: pl.DataFrame) -> Figure:
-    plan = candidates.plan
-    # A ledger's trades keep their own exits, whatever barriers the other primaries have.
-    widths = {} if candidates.name == "ledger" else candidates.widths(trade["row"][0])
-    unit = "price" if plan.settings.unit == "price" else "return"
-    drawn = plot.trade(plan.data.panel, trade, unit=unit, **widths)
+def _drawn(pipeline: Pipeline, trade: pl.DataFrame) -> Figure:
+    widths = pipeline.exits.widths(trade["row"][0])
+    drawn = plot.trade(pipeline.inputs.bars, trade, unit=pipeline.exits.unit, **widths)
     box = drawn.layout.shapes[0].to_plotly_json()
     # On a side with no barrier, the box reaches to the exit.
     if not {"profit", "stop"} <= set(widths):

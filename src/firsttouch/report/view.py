@@ -7,8 +7,8 @@ from firsttouch.compiled import Array
 from firsttouch.portfolio import Market
 from firsttouch.report.charts import FILTERED, PRIMARY
 from firsttouch.report.periods import Periods
-from firsttouch.strategy.scenario import Scenario
-from firsttouch.walkforward import Plan
+from firsttouch.research.pipeline import Pipeline
+from firsttouch.research.steps.account import Scenario
 
 _MANY_CLOSES = 10_000
 
@@ -23,15 +23,16 @@ class Reruns:
     """In basis points."""
 
     @classmethod
-    def under(cls, plan: Plan) -> "Reruns":
+    def under(cls, pipeline: Pipeline) -> "Reruns":
         """Fewer where each is slow: risk parity clusters the symbols at every entry."""
-        if plan.rules.allocation == "hrp":
+        if pipeline.rules.allocation == "hrp":
             return cls(20, 5, (0, 10, 50))
-        return cls(40, 10) if len(plan.data.market) > _MANY_CLOSES else cls()
+        return cls(40, 10) if len(pipeline.inputs.market) > _MANY_CLOSES else cls()
 
 
 @dataclass(frozen=True, eq=False)
 class View:
+    pipeline: Pipeline
     scenario: Scenario
     primary: Scenario
     """The unfiltered scenario, which is the same one if no filter was run."""
@@ -44,7 +45,7 @@ class View:
 
     @property
     def market(self) -> Market:
-        return self.scenario.plan.data.market
+        return self.pipeline.inputs.market
 
     @property
     def portfolios(self) -> list[tuple[str, Scenario, str]]:
@@ -57,4 +58,4 @@ class View:
     @cached_property
     def steps(self) -> Array:
         """The close of each tested signal."""
-        return self.market.steps[self.scenario.candidates.tested_rows]
+        return self.market.steps.take(self.scenario.trades["row"].to_numpy())

@@ -1,18 +1,20 @@
 """Auditing a function or a whole study for look-ahead, by running it again on data that are cut off."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Unpack
 
-import numpy as np
 import polars as pl
 
-from firsttouch.bars.times import as_times, day_numbers, from_timestamps
+from firsttouch.bars.times import as_times, day_numbers
 from firsttouch.bars.user_functions import function_name
 from firsttouch.errors import SettingError
-from firsttouch.portfolio import open_market
-from firsttouch.research.studies import compare, settings_and_out
-from firsttouch.walkforward import Data, Plan, load_data, make_plan
-from firsttouch.walkforward.lookahead import Finding, differ, feature_answers, first_change, user_functions
+from firsttouch.features import OwnFeatures
+from firsttouch.research.findings import run_scenarios
+from firsttouch.research.inputs import Inputs, load_inputs
+from firsttouch.research.lookahead import Finding, differ, feature_answers, first_change, user_functions
+from firsttouch.research.pipeline import Pipeline, checked_pipelines
+from firsttouch.research.settings.keywords import Config, Keywords
+from firsttouch.research.studies import settings_and_out
 
 _STUDY_CUTS = (0.15, 0.4, 0.7)
 
@@ -41,7 +43,12 @@ class Audit:
 
 
 def audit(
-    bars: Any = None, function: Any = None, *, config: Any = None, whole: bool | None = None, **settings: Any
+    bars: Any = None,
+    function: Any = None,
+    *,
+    config: Config | None = None,
+    whole: bool | None = None,
+    **settings: Unpack[Keywords],
 ) -> Audit:
     """Run something again on data that are cut off at several dates, and name the first answer that changes.
 
@@ -62,48 +69,47 @@ def audit(
         >>> bool(result), result.findings[0].time.year == ft.simulate(3, 300)["time"][0].year
         (False, True)
     """
-    chosen, _ = settings_and_out(config, settings if bars is None else settings | {"bars": bars}, None)
+    chosen, _ = settings_and_out(config, settings, bars, None)
     if function is not None and not callable(function):
         raise SettingError("audit takes the bars first, and then a function of bars.")
-    data = load_data(chosen)
-    plan = make_plan(chosen, data, audited=True)
-    functions = dict(user_functions(data, chosen, plan.primaries))
+    inputs = load_inputs(chosen)
+    pipelines = checked_pipelines(chosen, inputs)
+    functions = list(user_functions(pipelines))
     if function is not None:
-        functions[f"The function {function_name(function)}"] = feature_answers(
-            function, data.kind, chosen.per_symbol
-        )
-    findings = [first_change(name, answers, data.panel) for name, answers in functions.items()]
+        family = OwnFeatures(function, inputs.caller.kind, chosen.per_symbol)
+        functions.append((f"The function {function_name(function)}", feature_answers(family)))
+    findings = [(name, first_change(name, answers, inputs.bars)) for name, answers in functions]
     if not functions if whole is None else whole:
-        return Audit(
-            (*functions, "The study"), tuple(filter(None, [*findings, _first_change_of_study(plan)]))
-        )
-    return Audit(tuple(functions), tuple(filter(None, findings)))
+        findings.append(("The study", _first_change_of_study(pipelines)))
+    return Audit(tuple(name for name, _ in findings), tuple(found for _, found in findings if found))
 
 
-def _first_change_of_study(plan: Plan) -> Finding | None:
-    times, whole = plan.data.market.times, compare(plan, probing=False).tables(judged=False)
+def _first_change_of_study(pipelines: list[Pipeline]) -> Finding | None:
+    inputs, whole = pipelines[0].inputs, run_scenarios(pipelines, explained=False).tables()
     first_signal = whole["decisions"].group_by("primary").agg(pl.col("time").min())["time"].max()
-    times = times.filter(times >= first_signal)
+    times = inputs.market.times.filter(inputs.market.times >= first_signal)
     for share in _STUDY_CUTS:
         cut = times[int(share * (len(times) - 1)) :].head(1)
-        again = compare(replace(plan, data=_cut_off(plan.data, cut)), probing=False).tables(judged=False)
+        shorter = _cut_off(inputs, cut)
+        again = run_scenarios([replace(one, inputs=shorter) for one in pipelines], explained=False).tables()
         for name, table in again.items():
-            if finding := _first_difference(name, whole[name].filter(pl.col("time") <= cut), table, cut[0]):
+            before, after = (one.drop("realized_return", strict=False) for one in (whole[name], table))
+            if finding := _first_difference(name, before.filter(pl.col("time") <= cut), after, cut[0]):
                 return finding
     return None
 
 
-def _cut_off(data: Data, cut: pl.Series) -> Data:
-    panel = data.panel.filter(data.panel.timestamps <= cut.to_physical()[0])
-    last_day = day_numbers(cut)[0]
-    tables = {
-        name: table.filter(day_numbers(as_times(table["time"], name)) <= last_day + 1)
-        if name in ("signals", "features", "fundamentals") and isinstance(table, pl.DataFrame)
-        else table
-        for name, table in data.tables.items()
-    }
-    start = from_timestamps(np.array([data.start_timestamp]), panel.time.dtype)[0]
-    return replace(data, market=open_market(panel, start=start), tables=tables)
+def _cut_off(inputs: Inputs, cut: pl.Series) -> Inputs:
+    def shortened(name: str, table: Any) -> Any:
+        if name not in ("signals", "features", "fundamentals") or callable(table):
+            return table
+        return table.filter(day_numbers(as_times(table["time"], name)) <= day_numbers(cut)[0] + 1)
+
+    return replace(
+        inputs.with_bars(inputs.bars.filter(inputs.bars.timestamps <= cut.to_physical()[0])),
+        tables={name: shortened(name, table) for name, table in inputs.tables.items()},
+        features=tuple(shortened("features", table) for table in inputs.features),
+    )
 
 
 def _first_difference(name: str, before: pl.DataFrame, after: pl.DataFrame, cut: Any) -> Finding | None:

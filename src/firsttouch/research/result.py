@@ -1,42 +1,31 @@
-"""What a study gives, and its folder."""
+"""What a study gives."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
-from typing import Any
+from typing import Any, Generic, cast
 
+import numpy as np
 import polars as pl
 
 from firsttouch.bars import Caller
-from firsttouch.errors import DataError
-from firsttouch.io.writing import unguarded, write_table
+from firsttouch.bars.times import show_time
+from firsttouch.bars.types import Frame
+from firsttouch.errors import DataError, SettingError, check_choice, did_you_mean
+from firsttouch.models import FittedFilter
+from firsttouch.portfolio import open_market
 from firsttouch.report.display import notebook_frame, result_text, terminal_width
 from firsttouch.report.summary_table import summary_text
-from firsttouch.settings import toml_text
-from firsttouch.strategy.comparison import SUMMARY_SCHEMA, Comparison
-from firsttouch.strategy.folder import (
-    MANIFEST,
-    check_free,
-    checked_input,
-    checksum,
-    publishing,
-    read_manifest,
-    write_manifest,
-)
-from firsttouch.strategy.storing import reading, repeatable_settings, store_plan
-
-_TABLES = {
-    "summary": "summary.csv",
-    "decisions": "decisions.parquet",
-    "orders": "orders.parquet",
-    "equity": "equity.parquet",
-}
-FILES = (*_TABLES.values(), "study.toml", "report.html")
+from firsttouch.research import breakdown
+from firsttouch.research.findings import Findings, with_names
+from firsttouch.research.pipeline import Pipeline
+from firsttouch.research.saved.study_folder import FILES as FILES
+from firsttouch.research.saved.study_folder import SavedStudy, save_study
+from firsttouch.research.steps.trades import INTERNAL
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Study:
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Study(Generic[Frame]):
     """The result of `ft.study`. Its tables are of the same kind as the bars, and a notebook shows its report.
 
     Attributes:
@@ -51,55 +40,123 @@ class Study:
     notes: tuple[str, ...]
     benchmark: dict[str, float]
     _tables: dict[str, pl.DataFrame]
-    _source: Comparison | dict[str, bytes]
-    """The run itself, or the files of a saved one."""
+    _source: Findings | SavedStudy
+    _caller: Caller = field(default_factory=Caller)
 
-    @classmethod
-    def of(cls, comparison: Comparison) -> "Study":
-        told = comparison.answer, comparison.heading, comparison.notes, comparison.benchmark
-        return cls(*told, comparison.tables(), comparison)
+    @staticmethod
+    def of(findings: Findings) -> "Study[Any]":
+        return Study(
+            answer=findings.answer,
+            heading=findings.heading,
+            notes=findings.notes,
+            benchmark=findings.benchmark,
+            _tables={"summary": findings.summary, **findings.tables()},
+            _source=findings,
+            _caller=findings.inputs.caller,
+        )
 
-    @classmethod
-    def load(cls, folder: str | os.PathLike[str]) -> "Study":
-        """Open a saved study. Its tables come as Polars."""
-        source = Path(folder).expanduser()
-        manifest = read_manifest(source)
-        if manifest.get("kind") != "study":
-            raise DataError(f"{source} holds no study. Open a strategy with ft.Strategy.load.")
-        with reading(source):
-            inputs = [name for name in manifest["files"] if name not in FILES]
-            paths = {name: source / name for name in (*FILES, MANIFEST)}
-            paths |= {name: checked_input(source, name) for name in inputs}
-            contents = {name: path.read_bytes() for name, path in paths.items()}
-            tables = {
-                name: pl.read_parquet(contents[file]) for name, file in _TABLES.items() if name != "summary"
-            }
-            summary = pl.read_csv(contents["summary.csv"], schema=SUMMARY_SCHEMA)
-            tables["summary"] = summary.with_columns(
-                primary=pl.Series([unguarded(name) for name in summary["primary"]])
-            )
-            told = str(manifest["answer"]), str(manifest["heading"]), tuple(map(str, manifest["notes"]))
-            return cls(*told, dict(manifest["benchmark"]), tables, contents)
+    @staticmethod
+    def load(
+        folder: str | os.PathLike[str], primary: Any = None, *, features: Any = None, model: Any = None
+    ) -> "Study[pl.DataFrame]":
+        """Open a saved study. Its tables come as Polars.
+
+        Its trades, features and models are rebuilt from the folder when they are first asked for. An error
+        says so if that needs code of yours, which you then pass here as `primary`, `features` or `model`.
+        """
+        saved = SavedStudy.open(folder, primary, features, model)
+        return Study(**saved.told, _tables=saved.tables(), _source=saved)
 
     @cached_property
-    def summary(self) -> Any:
+    def summary(self) -> Frame:
         """One row a scenario. Shares are fractions."""
-        return self._caller.table(self._tables["summary"])
+        return self._out(self._tables["summary"])
 
     @cached_property
-    def decisions(self) -> Any:
+    def decisions(self) -> Frame:
         """One row for each scenario and tested signal."""
-        return self._caller.table(self._tables["decisions"])
+        return self._out(self._decisions)
 
     @cached_property
-    def orders(self) -> Any:
+    def orders(self) -> Frame:
         """Every fill of every scenario."""
-        return self._caller.table(self._tables["orders"])
+        return self._out(self._tables["orders"])
 
     @cached_property
-    def equity(self) -> Any:
+    def equity(self) -> Frame:
         """Each scenario's equity at each close."""
-        return self._caller.table(self._tables["equity"])
+        return self._out(self._tables["equity"])
+
+    @cached_property
+    def trades(self) -> Frame:
+        """`primary` and the trade's columns, for every signal, the training ones too."""
+        return self._out(self._trades)
+
+    @cached_property
+    def features(self) -> Frame:
+        """`primary`, `time`, `symbol`, `side` and each feature before preparation, in the rows of `trades`."""
+        values = pl.concat(
+            (self._source.pipeline(name).features.to_frame() for name in self._names("primary")),
+            how="diagonal",
+        )
+        return self._out(self._trades.select("primary", "time", "symbol", "side").hstack(values))
+
+    @cached_property
+    def importance(self) -> Frame:
+        """For each primary and feature, the AUC that is lost out of sample when the feature is swapped.
+
+        `low` and `high` are a 95% interval. `direction` is +1 if higher values raise the score, and −1 if they
+        lower it. Features that move together share a `group`, and `group_importance` swaps them all at once.
+        """
+        return self._out(self._source.importance)
+
+    @cached_property
+    def by_year(self) -> Frame:
+        """Each scenario's results, and its accepted and rejected signals' mean returns, in each year."""
+        source = self._source
+        return self._out(
+            breakdown.by_year(self._decisions, self._tables["equity"], source.inputs, source.settings.cash)
+        )
+
+    @cached_property
+    def by_regime(self) -> Frame:
+        """The same for the calm, usual and volatile thirds of the tested period."""
+        source = self._source
+        return self._out(
+            breakdown.by_regime(self._decisions, self._tables["equity"], source.inputs, source.settings.cash)
+        )
+
+    @cached_property
+    def by_side(self) -> Frame:
+        """Each scenario's accepted and rejected signals' mean returns, for longs and for shorts."""
+        return self._out(breakdown.by_side(self._decisions))
+
+    def model(self, time: Any, primary: str | None = None, refit: str | None = None) -> FittedFilter:
+        """The filter that was in force at a time. A date means its last bar.
+
+        `primary` and `refit` may be left out where the study has only one.
+        """
+        pipeline, refit = self._scenario(primary, refit)
+        return pipeline.filter.refits.filter_at(_last_tested_close(pipeline, time), refit)
+
+    def explain(self, symbol: Any, time: Any, primary: str | None = None, refit: str | None = None) -> Frame:
+        """Each `feature`'s `value` and `contribution` to one signal's score, the largest first.
+
+        The contributions are Shapley values. They add up to the score, less the score of a signal on the same
+        side whose features are all at their training medians.
+        """
+        pipeline, refit = self._scenario(primary, refit)
+        refits = pipeline.filter.refits
+        row = pipeline.filter.asked[[pipeline.first_tested + _signal_at(pipeline, symbol, time)]]
+        values = refits.features.values[row]
+        fitted = refits.filter_at(refits.history.signalled[row[0]], refit)
+        columns = {
+            "feature": fitted.columns,
+            "value": values[0],
+            "contribution": fitted.contributions(values, refits.side[row])[0],
+        }
+        table = pl.DataFrame(columns, nan_to_null=True)
+        return self._out(table.sort(pl.col("contribution").abs(), descending=True, maintain_order=True))
 
     def report(self) -> str:
         """The report, as one HTML page that needs no network."""
@@ -107,15 +164,10 @@ class Study:
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the study's files. An earlier study there is replaced only once all of them are ready."""
-        target = Path(folder).expanduser()
-        check_free(target, FILES, "study")
-        with publishing(target) as draft:
-            if isinstance(self._source, Comparison):
-                self._write(self._source, draft)
-                return
-            (draft / "inputs").mkdir()
-            for name, content in self._source.items():
-                (draft / name).write_bytes(content)
+        if isinstance(self._source, SavedStudy):
+            self._source.copy_to(folder)
+        else:
+            save_study(self._source, self._tables, self._page, folder)
 
     def text(self, *more: str) -> str:
         """The table, the notes and any `more`, and last the answer."""
@@ -128,30 +180,80 @@ class Study:
     def _repr_html_(self) -> str:
         return notebook_frame(self.report())
 
-    @property
-    def _caller(self) -> Caller:
-        return self._source.plan.data.caller if isinstance(self._source, Comparison) else Caller()
-
     @cached_property
     def _page(self) -> str:
         from firsttouch.report.page import study_page
 
-        source = self._source
-        return study_page(source) if isinstance(source, Comparison) else source["report.html"].decode()
+        return self._source.page if isinstance(self._source, SavedStudy) else study_page(self._source)
 
-    def _write(self, comparison: Comparison, draft: Path) -> None:
-        stored = store_plan(comparison.plan, draft)
-        for name, file in _TABLES.items():
-            write_table(self._tables[name], draft / file)
-        settings = toml_text(repeatable_settings(comparison.plan, stored))
-        (draft / "study.toml").write_text(settings, encoding="utf-8")
-        (draft / "report.html").write_text(self.report(), encoding="utf-8")
-        outcome = {
-            "features": comparison.feature_names,
-            "answer": self.answer,
-            "heading": self.heading,
-            "notes": self.notes,
-            "benchmark": {name: value if value == value else None for name, value in self.benchmark.items()},
-            "decisions_checksum": checksum((draft / _TABLES["decisions"]).read_bytes()),
-        }
-        write_manifest(draft, {"kind": "study", **stored, **outcome})
+    @cached_property
+    def _trades(self) -> pl.DataFrame:
+        tables = (
+            with_names(
+                self._source.inputs.with_symbol(self._source.pipeline(name).trades.drop(INTERNAL)),
+                primary=name,
+            )
+            for name in self._names("primary")
+        )
+        return pl.concat(tables, how="diagonal_relaxed")
+
+    @cached_property
+    def _decisions(self) -> pl.DataFrame:
+        decisions = self._tables["decisions"]
+        return self._source.completed(decisions) if isinstance(self._source, SavedStudy) else decisions
+
+    def _names(self, column: str) -> list[str]:
+        return self._tables["summary"][column].unique(maintain_order=True).to_list()
+
+    def _scenario(self, primary: str | None, refit: str | None) -> tuple[Pipeline, str]:
+        choices = {"primary": self._names("primary"), "refit": self._names("refit")[1:]}
+        if not choices["refit"]:
+            raise SettingError('The study has no filter. Run it with a refit, such as refit="monthly".')
+        chosen = []
+        for (name, known), given in zip(choices.items(), (primary, refit), strict=True):
+            if given is None and len(known) > 1:
+                raise SettingError(
+                    f"The study has several scenarios. Give {name}= as one of {', '.join(known)}."
+                )
+            chosen.append(known[0] if given is None else given)
+            check_choice(name, chosen[-1], known)
+        return self._source.pipeline(chosen[0], with_model=True), chosen[1]
+
+    def _out(self, table: pl.DataFrame) -> Frame:
+        return cast(Frame, self._caller.table(table))
+
+
+def _last_tested_close(pipeline: Pipeline, time: Any) -> int:
+    inputs = pipeline.inputs
+    try:
+        return int(open_market(inputs.bars, start=inputs.market.times[0], end=time).calendar[-1])
+    except SettingError:
+        raise SettingError(
+            f"There is no filter on {show_time(time)}: the test starts on {show_time(inputs.start)}."
+        ) from None
+
+
+def _signal_at(pipeline: Pipeline, symbol: Any, time: Any) -> int:
+    """A signal's place among the tested trades."""
+    inputs = pipeline.inputs
+    symbols = inputs.with_symbol(pipeline.tested)["symbol"].cast(pl.String)
+    own = np.flatnonzero(symbols == str(symbol))
+    if not len(own):
+        raise DataError(
+            f"{pipeline.name} has no tested signal for {symbol}.{did_you_mean(symbol, symbols.unique())}"
+        )
+    rows = pipeline.tested["row"].to_numpy()[own]
+    wanted = _last_tested_close(pipeline, time)
+    nearest = int(np.abs(inputs.bars.timestamps[rows] - wanted).argmin())
+    try:
+        closes = open_market(inputs.bars, start=time, end=time).calendar
+    except SettingError:
+        closes = np.empty(0)
+    found = np.flatnonzero(np.isin(inputs.bars.timestamps[rows], closes))
+    if len(found) != 1:
+        problem = f"{len(found)} signals" if len(found) else "no signal"
+        raise DataError(
+            f"{pipeline.name} has {problem} for {symbol} on {show_time(time)}. Give the time of one, such as "
+            f"{show_time(inputs.bars.time[int(rows[nearest])])}."
+        )
+    return int(own[found[0]])

@@ -3,25 +3,28 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
-from firsttouch.research.progress import progress_bar
+from firsttouch.bars.types import BarsFor, Frame
+from firsttouch.research.findings import run_scenarios
+from firsttouch.research.inputs import load_inputs
+from firsttouch.research.lookahead import refuse_look_ahead
+from firsttouch.research.pipeline import checked_pipelines
 from firsttouch.research.result import FILES, Study
-from firsttouch.settings import Settings, make_settings, read_toml
-from firsttouch.strategy.comparison import Comparison
-from firsttouch.strategy.folder import check_free
-from firsttouch.strategy.scenario import Scenario
-from firsttouch.walkforward import Plan, WalkForwardRun, find_candidates, load_data, make_plan
+from firsttouch.research.saved.folder import check_free
+from firsttouch.research.saved.migrations import read_config
+from firsttouch.research.settings import Settings, make_settings
+from firsttouch.research.settings.keywords import Config, Keywords, Paths
 
 
 def study(
-    bars: Any = None,
+    bars: BarsFor[Frame] | Paths | None = None,
     *,
-    config: Settings | Mapping[str, Any] | str | os.PathLike[str] | None = None,
+    config: Config | None = None,
     out: str | os.PathLike[str] | None = None,
     progress: bool = True,
-    **settings: Any,
-) -> Study:
+    **settings: Unpack[Keywords],
+) -> Study[Frame]:
     """Test whether a filter that learns from past trades improves a primary.
 
     Each primary runs unfiltered and under each refit schedule. Bars before `start` only train.
@@ -39,39 +42,28 @@ def study(
         >>> result.summary["refit"].to_list()
         ['none', 'monthly']
     """
-    given = settings if bars is None else settings | {"bars": bars}
-    return run_study(*settings_and_out(config, given, out), progress=progress)
+    return run_study(*settings_and_out(config, settings, bars, out), progress=progress)
 
 
-def settings_and_out(config: Any, given: Mapping[str, Any], out: Any) -> tuple[Settings, Path | None]:
+def settings_and_out(
+    config: Any, given: Mapping[str, Any], bars: Any, out: Any
+) -> tuple[Settings, Path | None]:
     """The settings of a config and what overrides it, and the folder that either names."""
     if isinstance(config, str | os.PathLike):
-        config = read_toml(config)
+        config = read_config(config)
         in_file = config.pop("out", None)
         out = in_file if out is None else out
-    return make_settings(config, given), None if out is None else Path(out).expanduser()
+    settings = make_settings(config, given, None if bars is None else {"bars": bars})
+    return settings, None if out is None else Path(out).expanduser()
 
 
-def run_study(settings: Settings, out: Path | None, *, progress: bool) -> Study:
+def run_study(settings: Settings, out: Path | None, *, progress: bool) -> Study[Any]:
     """Run a study, and save it if there is a folder."""
     if out is not None:
         check_free(out, FILES, "study")
-    result = Study.of(compare(make_plan(settings, load_data(settings)), progress=progress))
+    pipelines = checked_pipelines(settings, load_inputs(settings))
+    refuse_look_ahead(pipelines)
+    result = Study.of(run_scenarios(pipelines, progress=progress))
     if out is not None:
         result.save(out)
     return result
-
-
-def compare(plan: Plan, *, progress: bool = False, probing: bool = True) -> Comparison:
-    """Run every scenario of a plan. Whatever can be refused is refused before the first model trains."""
-    runs = [WalkForwardRun(find_candidates(plan, name), probing=probing) for name in plan.primaries]
-    unfiltered = [Scenario(plan, run.candidates) for run in runs]
-    for scenario in unfiltered:
-        scenario.check()
-    scenarios, feature_names = [], {}
-    with progress_bar("Training", sum(run.cost for run in runs), progress) as advance:
-        for run, primary in zip(runs, unfiltered, strict=True):
-            scores = run.run(advance)
-            scenarios += [primary, *(Scenario(plan, run.candidates, *pair) for pair in scores.items())]
-            feature_names[primary.primary], run.examples = run.examples.names if run.examples else (), None
-    return Comparison(plan, tuple(scenarios), {run.candidates.name: run.probe for run in runs}, feature_names)

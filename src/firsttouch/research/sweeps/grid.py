@@ -15,16 +15,17 @@ from narwhals import dependencies
 from firsttouch.bars.convert import is_table
 from firsttouch.bars.user_functions import function_name
 from firsttouch.errors import SettingError
-from firsttouch.settings import Settings, make_settings, read_toml
-from firsttouch.settings.model import TABLES
-from firsttouch.settings.sources import plain_key
-from firsttouch.walkforward.inputs import is_classifier, names_code
-from firsttouch.walkforward.plan import TABLE_PRIMARIES
+from firsttouch.research.code import TABLE_PRIMARIES, is_estimator, names_code
+from firsttouch.research.saved.migrations import read_config
+from firsttouch.research.settings import Settings, make_settings
+from firsttouch.research.settings.model import HOLDS
+from firsttouch.research.settings.sources import given_settings, plain_key
 
 MOST_TRIALS = 10_000
 
 _OF_THE_PERIOD = ("bars", "start", "end", "columns", "dayfirst", "decimal", "timezone")
-_TAKE_LISTS = ("bars", *TABLES, "columns", "sector")
+_TAKE_LISTS = (*HOLDS, "columns", "sector")
+_OF_THE_MODEL = "model__"
 _ALWAYS_AXES = ("primary", "refit")
 
 
@@ -41,10 +42,28 @@ class Grid:
             yield dict(zip(self.axes, positions, strict=True))
 
     def settings(self, choice: Mapping[str, int]) -> Settings:
-        values = {name: self.axes[name][position] for name, position in choice.items()}
+        """A trial's settings, apart from the model's own parameters."""
+        values = {
+            name: self.axes[name][place]
+            for name, place in choice.items()
+            if not name.startswith(_OF_THE_MODEL)
+        }
         if values.get("label") == "return":
             values["label"] = None  # the default, which must not override the file's min_return
         return make_settings(self.in_file, self.keywords | values)
+
+    def model_choice(self, choice: Mapping[str, int]) -> tuple[tuple[str, int], ...]:
+        """The part of a choice that makes the model."""
+        return tuple(
+            item for item in choice.items() if item[0] == "model" or item[0].startswith(_OF_THE_MODEL)
+        )
+
+    def parameters(self, choice: Mapping[str, int]) -> dict[str, Any]:
+        """The model's own parameters in a choice."""
+        chosen = (
+            (name, self.axes[name][place]) for name, place in choice.items() if name.startswith(_OF_THE_MODEL)
+        )
+        return {name.removeprefix(_OF_THE_MODEL): value for name, value in chosen}
 
     def table(self) -> pl.DataFrame:
         """One row a trial: its number, from 1, and its value on each axis."""
@@ -57,8 +76,8 @@ class Grid:
 def read_grid(config: Any, grid: Any, keywords: Mapping[str, Any]) -> tuple[Grid, Any]:
     """The grid of a config and what overrides it, and the folder that the config names."""
     if isinstance(config, Settings):
-        config = {name: getattr(config, name) for name in config.model_fields_set}
-    in_file = read_toml(config) if isinstance(config, str | os.PathLike) else dict(config or {})
+        config = given_settings(config)
+    in_file = read_config(config) if isinstance(config, str | os.PathLike) else dict(config or {})
     out, grid_in_file = in_file.pop("out", None), in_file.pop("grid", None)
     (in_file, file_axes), (fixed, axes) = _split(in_file, grid_in_file), _split(keywords, grid)
     axes = {name: values for name, values in file_axes.items() if name not in fixed} | axes
@@ -77,7 +96,8 @@ def _split(values: Mapping[str, Any], grid: Any) -> tuple[dict[str, Any], dict[s
     """The settings that have one value, and the axes."""
     if not isinstance(grid, Mapping | None):
         raise SettingError("grid must give a list for each setting: under [grid], write keep = [0.3, 0.5].")
-    make_settings(dict.fromkeys(map(str, [*values, *(grid or {})])))  # refuses a name that does not exist
+    names = [name for name in map(str, [*values, *(grid or {})]) if not name.startswith(_OF_THE_MODEL)]
+    make_settings(dict.fromkeys(names))  # refuses a name that does not exist
     fixed = {plain_key(name): value for name, value in values.items()}
     axes = {name: value for name, value in fixed.items() if _is_axis(name, value)}
     axes |= {plain_key(name): value for name, value in (grid or {}).items()}
@@ -92,15 +112,15 @@ def _split(values: Mapping[str, Any], grid: Any) -> tuple[dict[str, Any], dict[s
 
 
 def _is_list(value: Any) -> bool:
-    is_one = isinstance(value, str | Mapping) or is_table(value) or is_classifier(value)
+    is_one = isinstance(value, str | Mapping) or is_table(value) or is_estimator(value)
     return isinstance(value, Iterable) and not is_one
 
 
 def _is_axis(name: str, value: Any) -> bool:
     if name in _TAKE_LISTS:  # several files make one table, but several functions or tables cannot
-        several = name in TABLES and isinstance(value, list | tuple)
+        several = name in HOLDS.keys() - {"bars"} and isinstance(value, list | tuple)
         return several and any(callable(one) or names_code(one) or is_table(one) for one in value)
-    return _is_list(value) or (name in _ALWAYS_AXES and value is not None)
+    return _is_list(value) or name.startswith(_OF_THE_MODEL) or (name in _ALWAYS_AXES and value is not None)
 
 
 def _values(name: str, value: Any) -> list[Any]:
@@ -166,6 +186,6 @@ def _short_name(value: Any) -> str:
         return ", ".join(map(_short_name, value)) or "none"
     if is_table(value):
         return "table"
-    if is_classifier(value):
+    if is_estimator(value):
         return " ".join(repr(value).split()) if hasattr(value, "get_params") else type(value).__name__
     return function_name(value) if callable(value) else "none" if value is None else str(value)

@@ -9,9 +9,9 @@ import polars as pl
 from firsttouch import stats
 from firsttouch.compiled import Array
 from firsttouch.report.trial_table import value_text
-from firsttouch.research.sweeps.workbench import Outcome
-from firsttouch.strategy.comparison import SUMMARY_SCHEMA
-from firsttouch.strategy.scenario import UNFILTERED
+from firsttouch.research.settings import UNFILTERED
+from firsttouch.research.steps.verdicts import SUMMARY_SCHEMA
+from firsttouch.research.sweeps.outcomes import Outcome
 from firsttouch.verdict import LEVEL, max_t_test, p_in_words, verdict_of
 
 _BLOCKS = 16

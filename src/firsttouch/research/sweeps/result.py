@@ -18,14 +18,18 @@ from firsttouch.io.writing import write_table
 from firsttouch.report.display import aligned, notebook_frame, result_text, terminal_width
 from firsttouch.report.sweep_page import luck_in_words, sweep_page
 from firsttouch.report.trial_table import trial_cells
+from firsttouch.research.code import load_model
+from firsttouch.research.pipeline import unused_settings
+from firsttouch.research.saved.folder import publishing, write_manifest
+from firsttouch.research.settings import Settings, make_settings
+from firsttouch.research.settings.model import HOLDS
+from firsttouch.research.settings.sources import given_settings
 from firsttouch.research.sweeps.grid import Grid
+from firsttouch.research.sweeps.outcomes import Outcome
 from firsttouch.research.sweeps.ranking import Ranking
 from firsttouch.research.sweeps.store import FILES
 from firsttouch.research.sweeps.trials import Trial
-from firsttouch.research.sweeps.workbench import Outcome
-from firsttouch.settings import Settings
-from firsttouch.settings.model import TABLES
-from firsttouch.strategy.folder import check_free, publishing, write_manifest
+from firsttouch.research.sweeps.tuning import with_parameters
 
 _ROWS_IN_TEXT = 10
 _CAUSES_TOLD = 5
@@ -59,6 +63,8 @@ class Sweep:
     _caller: Caller
     _shown: Settings
     """The resolved settings of the winner, or else of the top trial."""
+    _unused: dict[int, tuple[str, ...]]
+    """By trial, the settings that matter only to other trials."""
 
     @classmethod
     def of(
@@ -72,17 +78,17 @@ class Sweep:
         *,
         stored: bool,
     ) -> "Sweep":
-        table, data, numbers = ranking.table, trials[0].plan.data, sorted(outcomes)
+        table, data, numbers = ranking.table, trials[0].pipeline.inputs, sorted(outcomes)
         notes = [*data.notes, *(note for n in numbers for note in outcomes[n].notes), *failure_notes(errors)]
         if stored and (unsure := sum(trial.key is None for trial in trials)):
             notes.append(
-                f"{counted(unsure, 'trial')} cannot be reused by a later run: your function or model reads, "
+                f"{counted(unsure, 'trial')} cannot be reused by a later run: your model reads, "
                 "imports or holds something that could change unseen."
             )
         best = table["deflated_sharpe"][0]
         shown = next(trial for trial in trials if trial.number == (ranking.winner or table["trial"][0]))
         given = _settings_of(grid, shown.number)
-        sources = {name: getattr(given, name) for name in ("bars", *TABLES)}
+        sources = {name: getattr(given, name) for name in HOLDS}
         return cls(
             ranking.answer,
             None
@@ -97,8 +103,9 @@ class Sweep:
             grid,
             data.market.times,
             {number: outcomes[number].returns for number in numbers},
-            Caller(data.kind, None, data.time_dtype),
-            shown.plan.settings.model_copy(update=sources),
+            data.caller,
+            shown.pipeline.settings.model_copy(update=sources),
+            {trial.number: tuple(unused_settings([trial.pipeline])) for trial in trials},
         )
 
     @cached_property
@@ -118,7 +125,10 @@ class Sweep:
             raise SettingError(
                 f"There is no trial {trial}. They are numbered from 1 to {len(self._table):,}."
             )
-        return _settings_of(self._grid, trial)
+        given = given_settings(_settings_of(self._grid, trial))
+        return make_settings(
+            {name: value for name, value in given.items() if name not in self._unused.get(trial, ())}
+        )
 
     def report(self) -> str:
         """The report, as one HTML page that needs no network."""
@@ -129,11 +139,10 @@ class Sweep:
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write `trials.csv`, `report.html` and `manifest.json`, in place of an earlier sweep's."""
         target = Path(folder).expanduser()
-        check_free(target, FILES, "sweep")
         luck = {name: getattr(self, name) for name in ("deflated_sharpe", "probability_of_overfitting")}
         told = {name: getattr(self, name) for name in ("answer", "heading", "notes", "reused")}
         told |= {name: value if value == value else None for name, value in luck.items()}
-        with publishing(target) as draft:
+        with publishing(target, FILES, "sweep") as draft:
             write_table(self._table, draft / "trials.csv")
             (draft / "report.html").write_text(self.report(), encoding="utf-8")
             write_manifest(draft, {"kind": "sweep", "winner": self.winner and self.winner["trial"], **told})
@@ -175,17 +184,21 @@ def failure_notes(errors: Mapping[int, str]) -> list[str]:
 
 
 def _settings_of(grid: Grid, trial: int) -> Settings:
-    return grid.settings(next(islice(grid.choices(), trial - 1, None)))
+    choice = next(islice(grid.choices(), trial - 1, None))
+    settings, parameters = grid.settings(choice), grid.parameters(choice)
+    return make_settings(
+        settings, {"model": with_parameters(load_model(settings.model), parameters)} if parameters else None
+    )
 
 
 def _heading(trials: list[Trial], count: int, reused: int | None) -> str:
-    data, costs = trials[0].plan.data, {trial.plan.rules.costs for trial in trials}
-    symbols = counted(data.panel.symbol_count, "simulated symbol" if data.simulated else "symbol")
+    data, costs = trials[0].pipeline.inputs, {trial.pipeline.rules.costs for trial in trials}
+    symbols = counted(data.bars.symbol_count, "simulated symbol" if data.simulated else "symbol")
     period = f"from {show_time(data.market.times[0])} to {show_time(data.market.times[-1])}"
     earlier = "" if reused is None else f"; {reused:,} reused from earlier runs"
     assumed = (
         costs.pop()
         if len(costs) == 1
-        else f"Costs vary. In trial {trials[0].number}: {trials[0].plan.rules.costs}"
+        else f"Costs vary. In trial {trials[0].number}: {trials[0].pipeline.rules.costs}"
     )
     return f"{counted(count, 'trial')} on {symbols}, tested {period}{earlier}. {assumed}"

@@ -9,16 +9,19 @@ from pathlib import Path
 from typing import Any
 
 from firsttouch.errors import FirstTouchError, SettingError, check_count, missing_extra
+from firsttouch.research.pipeline import unused_settings
 from firsttouch.research.progress import progress_bar
+from firsttouch.research.saved.folder import check_free
+from firsttouch.research.settings.keywords import Config
+from firsttouch.research.settings.sources import refuse_unused
+from firsttouch.research.sweeps.executor import run_on
 from firsttouch.research.sweeps.grid import Grid, read_grid
 from firsttouch.research.sweeps.local import run_locally
+from firsttouch.research.sweeps.outcomes import Outcome, explain
 from firsttouch.research.sweeps.ranking import rank_trials
 from firsttouch.research.sweeps.result import Sweep, failure_notes
 from firsttouch.research.sweeps.store import FILES, Store
 from firsttouch.research.sweeps.trials import Resolver, Trial, in_groups
-from firsttouch.research.sweeps.workbench import Outcome, explain
-from firsttouch.settings import Settings
-from firsttouch.strategy.folder import check_free
 
 MOST_RETURNS = 50_000_000
 """Trials times tested closes. All of their returns are in memory at once."""
@@ -30,7 +33,7 @@ def sweep(
     bars: Any = None,
     grid: Mapping[str, Any] | None = None,
     *,
-    config: Settings | Mapping[str, Any] | str | os.PathLike[str] | None = None,
+    config: Config | None = None,
     out: str | os.PathLike[str] | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -94,16 +97,17 @@ def run_sweep(grid: Grid, out: Any, workers: int | None, scheduler: str | None, 
                 advance(1)
 
             if waiting and client is not None:
-                from firsttouch.research.sweeps.cluster import run_on_cluster
+                from firsttouch.research.sweeps.cluster import Cluster
 
-                run_on_cluster(client, in_groups(waiting), resolver.modules, finish)
+                groups = in_groups(waiting)
+                run_on(Cluster(client, groups), groups, finish)
             elif waiting:
-                run_locally(in_groups(waiting), resolver.modules, workers, finish)
+                run_locally(in_groups(waiting), workers, finish)
     if not outcomes:
         raise FirstTouchError(f"No trial finished. {' '.join(failure_notes(errors))}")
-    plan = trials[0].plan
+    first = trials[0].pipeline
     ranking = rank_trials(
-        grid.table(), outcomes, errors, plan.data.market.periods_per_year, plan.settings.seed
+        grid.table(), outcomes, errors, first.inputs.market.periods_per_year, first.settings.seed
     )
     result = Sweep.of(grid, ranking, trials, outcomes, errors, reused, stored=store is not None)
     if folder is not None:
@@ -135,11 +139,14 @@ def _make_trials(
         except Exception as error:  # a user's code can raise anything
             errors[number] = error
             continue
-        if len(choices) * (closes := len(trials[0].plan.data.market)) > MOST_RETURNS:
+        if len(choices) * (closes := len(trials[0].pipeline.inputs.market)) > MOST_RETURNS:
             raise SettingError(
                 f"{len(choices):,} trials of {closes:,} closes each are past the limit of {MOST_RETURNS:,} "
                 f"in all. Try at most {MOST_RETURNS // closes:,} trials, or move start later."
             )
+    if trials:
+        unused = unused_settings([trial.pipeline for trial in trials])
+        refuse_unused(resolver.grid.settings(choices[trials[0].number - 1]), unused)
     for trial in trials:
         if store and trial.key and (stored := store.get(trial.key)):
             outcomes[trial.number] = stored

@@ -8,7 +8,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from firsttouch.io.writing import replacing
-from firsttouch.research.sweeps.workbench import Outcome
+from firsttouch.research.sweeps.outcomes import Outcome
 
 FILES = ("trials.csv", "report.html")
 

@@ -1,20 +1,22 @@
 """A grid's trials with every path read and every name resolved, so that they can run anywhere."""
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from firsttouch.research.sweeps.fingerprints import Fingerprint, installation
+from firsttouch.bars import Bars
+from firsttouch.features import OwnFeatures
+from firsttouch.primaries import OwnPrimary
+from firsttouch.research.code import is_function, load_model, load_primaries
+from firsttouch.research.inputs import Inputs, load_inputs
+from firsttouch.research.lookahead import refuse_look_ahead
+from firsttouch.research.pipeline import STAGES, Pipeline, resolve
+from firsttouch.research.settings.model import HOLDS, SOURCES, STEP_OF
 from firsttouch.research.sweeps.grid import Grid
-from firsttouch.settings import Settings
-from firsttouch.settings.model import STEPS, TABLES
-from firsttouch.walkforward import Data, Plan, load_data, make_plan
-from firsttouch.walkforward.inputs import is_classifier
-from firsttouch.walkforward.lookahead import refuse_look_ahead, user_functions
+from firsttouch.research.sweeps.shipping import fingerprint, installation
+from firsttouch.research.sweeps.tuning import with_parameters
 
 Value = TypeVar("Value")
-
-_HASHED_APART = ("bars", *TABLES, "primary", "model")
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,19 +24,16 @@ class Trial:
     """One primary under one refit and one set of settings."""
 
     number: int
-    plan: Plan
-    """Its first primary is the trial's. Its settings name no path."""
+    pipeline: Pipeline
+    """It is copied to be run, and its settings name no path."""
     key: str | None
     """The hash of all that its outcome depends on; None if that cannot be known."""
-    of_candidates: Hashable
-    """Equal for trials that have the same candidates; and so on for the next three."""
-    of_examples: Hashable
-    of_scores: Hashable
-    of_unfiltered: Hashable
+    stages: tuple[Hashable, ...]
+    """For each stage up to the scores, what is equal for the trials that share it."""
 
     @property
     def refit(self) -> str:
-        return self.plan.settings.refit[0]
+        return self.pipeline.settings.refit[0]
 
 
 @dataclass(eq=False)
@@ -42,76 +41,42 @@ class Resolver:
     """Makes trials. Each input is read, and each function loaded, hashed and audited, once for all."""
 
     grid: Grid
-    modules: set[str] = field(default_factory=set)
-    """The user's own modules, which a worker cannot import."""
     _known: dict[Hashable, Any] = field(default_factory=dict)
 
     def trial(self, number: int, choice: Mapping[str, int]) -> Trial:
-        settings = self.grid.settings(choice)
-        of_data = _up_to("Data", choice)
-        data, data_print = self._once(("data", of_data), lambda: self._load(settings))
-        settings, code_prints = self._with_objects(settings, data, of_data, choice)
-        plan = make_plan(settings, data, audited=True)
-        of_functions = of_data, choice["primary"], settings.per_symbol
-        answers = self._once(("answers", of_functions), lambda: _answers(plan))
-        plain = repr([(name, value) for name, value in plan.settings if name not in _HASHED_APART])
-        key = Fingerprint(
-            installation(), plain, answers, *(one.text for one in (data_print, *code_prints))
-        ).text
-        # What a function reads shows in its answers. What an estimator reads shows nowhere.
-        estimators = zip(code_prints, (settings.primary[0], settings.model), strict=True)
-        sure = all(one.sure for one in (data_print, *code_prints)) and not any(
-            one.reads and is_classifier(code) for one, code in estimators
+        given = self.grid.settings(choice)
+        read = tuple(item for item in choice.items() if item[0] in HOLDS or STEP_OF.get(item[0]) == "Data")
+        inputs = self._once(("inputs", read), lambda: load_inputs(given))
+        [(name, source)] = self._once(
+            ("primary", read, choice["primary"]), lambda: load_primaries(given.primary, inputs.tables)
+        ).items()
+        model = self._once(
+            ("model", self.grid.model_choice(choice)),
+            lambda: with_parameters(load_model(given.model), self.grid.parameters(choice)),
         )
-        of_candidates: Hashable = (
-            _up_to("Primary", choice),
-            settings.standard_features,
-            settings.label == "profit",
+        fracdiff = self._once(("fracdiff", read, given.fracdiff), lambda: resolve(given, inputs).fracdiff)
+        loaded = {name: "loaded" for name in HOLDS if getattr(given, name) is not None}
+        settings = resolve(given.model_copy(update={"fracdiff": fracdiff}), inputs)
+        settings = settings.model_copy(update=loaded | {"primary": (source,), "model": model})
+        pipeline = Pipeline(inputs, settings, name, source, model)
+        parts = (
+            installation(),
+            repr([item for item in settings if item[0] not in SOURCES]),
+            self._once(("content", *_of_functions(pipeline)), lambda: _content(pipeline)),
+            self._once(("estimator", id(model)), lambda: fingerprint(model)),
         )
-        if is_classifier(settings.primary[0]):
-            of_candidates = of_candidates, _up_to("Features", choice), settings.seed
-        of_examples = of_candidates, _up_to("Features", choice)
-        of_scores = of_examples, _up_to("Filter", choice), settings.threshold is None
-        of_portfolio = tuple(item for item in choice.items() if Settings.step_of(item[0]) == "Portfolio")
-        shared = of_candidates, of_examples, of_scores, (of_candidates, of_portfolio)
-        return Trial(number, plan, key if sure else None, *shared)
+        stages = [
+            tuple(
+                item for item in choice.items() if item[0] != "refit" and _stage(pipeline, item[0]) == stage
+            )
+            for stage in STAGES[:-1]
+        ]
+        key = None if None in parts else fingerprint(" ".join(map(str, parts)))
+        return Trial(number, pipeline, key, (read, *stages, settings.threshold is None))
 
     def audit(self, trial: Trial) -> None:
         """Refuse a trial whose functions look ahead."""
-        plan = trial.plan
-        which = "audit", id(plan.data), id(next(iter(plan.primaries.values()))), plan.settings.per_symbol
-        self._once(which, lambda: refuse_look_ahead(plan.data, plan.settings, plan.primaries))
-
-    def _load(self, settings: Settings) -> tuple[Data, Fingerprint]:
-        data = load_data(settings)
-        benchmark = None if data.benchmark is None else data.benchmark.to_frame()
-        content = data.panel.to_frame(), data.panel.rounding, data.market.calendar, benchmark, data.tables
-        return data, self._fingerprint(*content, data.kind)
-
-    def _with_objects(
-        self, settings: Settings, data: Data, of_data: Hashable, choice: Mapping[str, int]
-    ) -> tuple[Settings, list[Fingerprint]]:
-        """The settings with objects in place of paths, and the fingerprints of the primary and the model."""
-
-        def resolved(name: str, value_of: Callable[[Plan], Any]) -> tuple[Any, Fingerprint]:
-            def resolve() -> tuple[Any, Fingerprint]:
-                alone = Settings(primary=("macd",)).model_copy(update={name: getattr(settings, name)})
-                value = value_of(make_plan(alone, data, audited=True))
-                return value, self._fingerprint(value)
-
-            return self._once((name, of_data, choice.get(name)), resolve)
-
-        primary, primary_print = resolved("primary", lambda plan: next(iter(plan.primaries.values())))
-        model, model_print = resolved("model", lambda plan: plan.model)
-        fracdiff, _ = resolved("fracdiff", lambda plan: plan.settings.fracdiff)
-        loaded = {name: "loaded" for name in ("bars", *TABLES) if getattr(settings, name) is not None}
-        objects = {"primary": (primary,), "model": model, "fracdiff": fracdiff}
-        return settings.model_copy(update=loaded | objects), [primary_print, model_print]
-
-    def _fingerprint(self, *values: Any) -> Fingerprint:
-        found = Fingerprint(*values)
-        self.modules |= found.modules
-        return found
+        self._once(("audit", *_of_functions(trial.pipeline)), lambda: refuse_look_ahead([trial.pipeline]))
 
     def _once(self, key: Hashable, work: Callable[[], Value]) -> Value:
         if key not in self._known:
@@ -125,28 +90,34 @@ class Resolver:
 
 
 def in_groups(trials: list[Trial]) -> list[list[Trial]]:
-    """Trials that share a walk-forward, with groups that share earlier steps next to each other."""
-    tree: dict[Hashable, dict[Hashable, dict[Hashable, list[Trial]]]] = {}
-    for trial in trials:
-        alike = tree.setdefault(trial.of_candidates, {}).setdefault(trial.of_examples, {})
-        alike.setdefault(trial.of_scores, []).append(trial)
-    return [group for examples in tree.values() for scores in examples.values() for group in scores.values()]
+    """Trials that share a walk-forward, with groups that share earlier stages next to each other."""
+    groups: dict[Hashable, list[Trial]] = {}
+    for trial in sorted(trials, key=lambda trial: trial.stages):
+        groups.setdefault(trial.stages, []).append(trial)
+    return list(groups.values())
 
 
-def with_refits(plan: Plan, trials: list[Trial]) -> Plan:
-    """A plan that trains for the refits of all of `trials`, which then share each month's fresh model."""
-    return replace(
-        plan, settings=plan.settings.model_copy(update={"refit": tuple({t.refit for t in trials})})
+def _stage(pipeline: Pipeline, axis: str) -> str:
+    return pipeline.stage_of(axis.partition("__")[0])
+
+
+def _of_functions(pipeline: Pipeline) -> tuple[Hashable, ...]:
+    return id(pipeline.inputs), id(pipeline.source), pipeline.settings.per_symbol
+
+
+def _content(pipeline: Pipeline) -> str | None:
+    """A hash of the tables and the primary. A function counts by its answers, which is all that a trial sees."""
+    inputs: Inputs = pipeline.inputs
+    calling = inputs.caller.kind, pipeline.settings.per_symbol
+    primary = (
+        OwnPrimary(pipeline.source, *calling).answer(inputs.bars)
+        if is_function(pipeline.source)
+        else pipeline.source
     )
-
-
-def _up_to(step: str, choice: Mapping[str, int]) -> Hashable:
-    """The part of a choice that steers a step or an earlier one."""
-    steps = STEPS[: STEPS.index(step) + 1]
-    return tuple(item for item in choice.items() if item[0] != "refit" and Settings.step_of(item[0]) in steps)
-
-
-def _answers(plan: Plan) -> str:
-    """A hash of what the user's functions say of the bars, which changes with any file that they read."""
-    functions = user_functions(plan.data, plan.settings, plan.primaries)
-    return Fingerprint(*(answers(plan.data.panel) for _, answers in functions)).text
+    features = [
+        OwnFeatures(one, *calling).answer(inputs.bars) if callable(one) else one for one in inputs.features
+    ]
+    tables = {name: one.to_frame() if isinstance(one, Bars) else one for name, one in inputs.tables.items()}
+    return fingerprint(
+        inputs.bars.to_frame(), inputs.bars.rounding, inputs.market.times, tables, features, primary
+    )

@@ -1,0 +1,106 @@
+"""A classifier as the primary: its out-of-sample predictions give the side, and become a feature."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from firsttouch.bars import Bars, Caller
+from firsttouch.bars.times import to_timestamps
+from firsttouch.compiled import Array, in_threads
+from firsttouch.errors import SettingError, some
+from firsttouch.features import Feature, FeatureBlock, feature_block
+from firsttouch.labels import triple_barrier
+from firsttouch.models.estimators import one_native_thread
+from firsttouch.models.labeler import MetaLabeler
+from firsttouch.primaries import Signals
+
+HORIZON = 5
+
+_FIRST_FIT, _LEAST_STRIDE = 250, 125
+
+
+@dataclass(frozen=True, eq=False)
+class ClassifierPrimary:
+    """Long where a rise is the likelier, and short where a fall is. `confidence` is the probability of that side."""
+
+    classifier: Any
+    features: Sequence[Feature]
+    horizon: Any
+    """How far ahead it predicts, and so how long its trades last."""
+    entry: Any
+    seed: int
+    trained_until: int | None
+    """The last timestamp that a fitted classifier saw, if it is to be used as it is."""
+    caller: Caller
+
+    def signals(self, bars: Bars) -> Signals:
+        rows = np.flatnonzero(
+            bars.bar_numbers() >= max((family.warm_up for family in self.features), default=0)
+        )
+        rows = rows[np.argsort(bars.timestamps[rows], kind="stable")]
+        block, lean, notes = feature_block(self.features, bars, rows), np.full(len(bars), np.nan), []
+        if self.trained_until is not None:
+            lean[rows] = self._as_fitted(block, bars.timestamps[rows] > self.trained_until)
+        else:
+            lean[rows] = self._refitted(bars, rows, block.values)
+            if hasattr(self.classifier, "classes_"):
+                notes.append(
+                    "The fitted primary may have seen these bars, so a copy was refitted on the past alone. "
+                    "To use it as it is, set primary_trained_until."
+                )
+        return Signals(
+            side=np.sign(np.nan_to_num(lean)).astype(np.int8),
+            features={"confidence": (1 + np.abs(lean)) / 2},
+            barriers={"horizon": self.horizon},
+            notes=tuple(notes),
+        )
+
+    def _refitted(self, bars: Bars, rows: Array, values: Array) -> Array:
+        """The probability of a rise less that of a fall, from models refitted as the past grows by an eighth."""
+        trades = triple_barrier(bars, horizon=self.horizon, entry=self.entry)
+        returns, known = trades["realized_return"].to_numpy()[rows], to_timestamps(trades["exit_time"])[rows]
+        steps = [_FIRST_FIT]
+        while steps[-1] < len(bars.calendar):
+            steps.append(steps[-1] + max(_LEAST_STRIDE, steps[-1] // 8))
+        refits = bars.calendar[steps[:-1]]
+        edges = np.append(np.searchsorted(bars.timestamps[rows], refits), len(rows))
+        lean = np.full(len(rows), np.nan)
+
+        def predict(period: int) -> None:
+            past = np.flatnonzero((known < refits[period]) & ~np.isnan(returns))
+            rose, ahead = returns[past] > 0, slice(edges[period], edges[period + 1])
+            if rose.any() and not rose.all() and ahead.stop > ahead.start:
+                with one_native_thread():
+                    model = MetaLabeler(self.classifier, random_state=self.seed % 2**32).fit(
+                        values[past], rose
+                    )
+                    lean[ahead] = 2 * model.assess(values[ahead]).score - 1
+
+        with one_native_thread():
+            in_threads(predict, range(len(refits)))
+        return lean
+
+    def _as_fitted(self, block: FeatureBlock, unseen: Array) -> Array:
+        classifier = self.classifier
+        if not (hasattr(classifier, "classes_") and hasattr(classifier, "predict_proba")):
+            raise SettingError("primary_trained_until needs a fitted classifier that has predict_proba.")
+        names = [str(name) for name in getattr(classifier, "feature_names_in_", block.names)]
+        missing = [name for name in names if name not in block.names]
+        if missing or getattr(classifier, "n_features_in_", len(names)) != len(names):
+            raise SettingError(
+                f"The primary was fitted on {some(missing) or 'other columns'}, but the study's features are "
+                f"{some(block.names)}. Fit it on ft.standard_features(bars), or pass its columns as features."
+            )
+        values = block.values[:, [block.names.index(name) for name in names]]
+        usable = unseen & np.isfinite(values).all(axis=1)
+        lean = np.full(len(values), np.nan)
+        if usable.any():
+            table: Any = values[usable]
+            if hasattr(classifier, "feature_names_in_"):
+                table = self.caller.table(pl.DataFrame(table, names, orient="row"))
+            chances = classifier.predict_proba(table)
+            lean[usable] = chances[:, -1] - chances[:, 0]
+        return lean

@@ -1,0 +1,94 @@
+"""One refit of a study's filter."""
+
+from dataclasses import dataclass
+from typing import Any, cast
+
+import numpy as np
+import polars as pl
+
+from firsttouch.bars import to_polars
+from firsttouch.bars.convert import require_columns, to_floats
+from firsttouch.bars.times import show_time
+from firsttouch.bars.types import Frame, TableFor, TableLike
+from firsttouch.compiled import Array
+from firsttouch.models.labeler import Assessment, MetaLabeler
+from firsttouch.models.signal_rows import names_with_side
+
+_ORDERS = 16
+"""The orders of the features over which a contribution is averaged, each also taken backwards."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FittedFilter:
+    """The filter as it stood after one refit. `Study.model` gives the one that was in force at a time.
+
+    Attributes:
+        labeler: The fitted `ft.MetaLabeler`, with its preparation and calibration.
+        columns: The columns of `Study.features` that it reads.
+        refitted_at: The time of the first bar that it scored.
+        trained_until: The latest exit among the trades that it learned from.
+        break_even: The probability at which the mean win and the mean loss of those trades cancel.
+    """
+
+    labeler: MetaLabeler
+    columns: tuple[str, ...]
+    refitted_at: Any
+    trained_until: Any
+    break_even: float
+
+    def __repr__(self) -> str:
+        return (
+            f"FittedFilter({type(self.estimator).__name__} on {len(self.feature_names)} features, "
+            f"trained until {show_time(self.trained_until)}, cutoff {self.cutoff:.4g})"
+        )
+
+    @property
+    def estimator(self) -> Any:
+        """The fitted model, which takes the columns of `prepare`; the first, if several are averaged."""
+        return self.labeler.models_[0]
+
+    @property
+    def feature_names(self) -> list[str]:
+        """The estimator's inputs: the features and, with longs and shorts, `side` and its products with them."""
+        sided = self.labeler.sided_
+        return list(names_with_side(self.columns, self.labeler.directional_) if sided else self.columns)
+
+    @property
+    def cutoff(self) -> float:
+        """The score above which a signal is accepted."""
+        return self.labeler.cutoff
+
+    def prepare(self, rows: TableFor[Frame]) -> Frame:
+        """Rows of `Study.features` as the estimator takes them: clipped, standardised and filled in."""
+        table = pl.DataFrame(self.labeler.prepare(*self._arrays(rows)), self.feature_names, orient="row")
+        return cast(Frame, to_polars(rows, "rows", ())[1].table(table))
+
+    def score(self, rows: TableLike) -> Array:
+        """The score of each of some rows of `Study.features`."""
+        return self.assess(rows).score
+
+    def assess(self, rows: TableLike) -> Assessment:
+        """Their `score`, `probability`, and `percentile` among the past year's scores."""
+        return self.labeler.assess(*self._arrays(rows))
+
+    def contributions(self, values: Array, side: Array, orders: int = _ORDERS) -> Array:
+        """What each feature adds to each row's score, against a row of the training medians on the same side.
+
+        These are Shapley values from a sample of orders (Štrumbelj and Kononenko, 2014), so a row's sum is
+        exactly the difference between the two scores.
+        """
+        count, width = values.shape
+        usual = self.labeler.preparation_.median[:width].astype(np.float32)
+        places = np.random.default_rng(0).permuted(np.tile(np.arange(width), (orders, 1)), axis=1)
+        places = np.vstack([places, width - 1 - places])
+        switched = places[:, None, :] < np.arange(width + 1)[:, None]
+        paths = np.where(switched, values[:, None, None, :], usual).reshape(-1, width)
+        scores = self.labeler.assess(paths, np.repeat(side, len(paths) // count)).score
+        steps = np.diff(scores.reshape(count, len(places), width + 1))
+        return np.asarray(np.take_along_axis(steps, places[None], axis=2).mean(axis=1))
+
+    def _arrays(self, rows: Any) -> tuple[Array, Any]:
+        table = to_polars(rows, "rows")[0]
+        require_columns(table, self.columns, "rows")
+        values = np.column_stack([to_floats(table[name], name) for name in self.columns]).astype(np.float32)
+        return values, table.get_column("side", default=None)

@@ -1,0 +1,47 @@
+"""When the model learns. A refit bar is known from that bar and the one before, never from later ones."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from firsttouch.bars.times import NEVER, day_numbers, to_timestamps
+from firsttouch.compiled import Array
+
+
+@dataclass(frozen=True)
+class Period:
+    """The timestamps from one refit bar up to the next."""
+
+    refit: int
+    until: int
+
+
+@dataclass(frozen=True)
+class Month:
+    """A fresh model at `refit`, and each schedule's periods that descend from it."""
+
+    refit: int
+    periods: dict[str, list[Period]]
+
+
+def months(times: pl.Series, schedules: tuple[str, ...]) -> list[Month]:
+    """The first of the tested `times`, then the first bar of each month. A week that began in a month stays with it."""
+    calendar, days = to_timestamps(times), day_numbers(times)
+    monday_weeks = (days + 3) // 7
+    numbers = {
+        "monthly": days.astype("M8[D]").astype("M8[M]").astype(np.int64),
+        "weekly": monday_weeks,
+        "daily": days,
+    }
+    fresh = _firsts(calendar, numbers["monthly"])
+    result = [Month(int(refit), {schedule: [] for schedule in schedules}) for refit in fresh]
+    for schedule in schedules:
+        refits = _firsts(calendar, numbers[schedule])
+        for refit, until in zip(refits.tolist(), [*refits[1:].tolist(), NEVER], strict=True):
+            result[np.searchsorted(fresh, refit, "right") - 1].periods[schedule].append(Period(refit, until))
+    return result
+
+
+def _firsts(calendar: Array, numbers: Array) -> Array:
+    return np.asarray(calendar[np.append(True, numbers[1:] > numbers[:-1])])

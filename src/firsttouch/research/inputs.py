@@ -1,0 +1,159 @@
+"""Loading what the settings name: bars, and the tables and functions that go with them."""
+
+import os
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from firsttouch.bars import Bars, Caller, to_polars
+from firsttouch.bars.simulation import simulate
+from firsttouch.bars.times import are_dates, from_timestamps, show_time
+from firsttouch.bars.user_functions import load_function
+from firsttouch.compiled import Array
+from firsttouch.errors import DataError, SettingError
+from firsttouch.indicators.dispersion import volatility_of
+from firsttouch.io import load_bars, read_table
+from firsttouch.portfolio import Market, open_market
+from firsttouch.research.code import names_code
+from firsttouch.research.coverage import coverage_notes
+from firsttouch.research.settings import Settings
+from firsttouch.research.settings.data import DataSettings
+from firsttouch.research.settings.model import HOLDS
+
+_SIMULATED_EDGE = 0.1
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Inputs:
+    """Everything that a study reads, in memory."""
+
+    market: Market
+    """The bars up to `end`, with the tested period as its calendar."""
+    tables: dict[str, Any]
+    """By setting, each other table or set of bars that was given, apart from the features."""
+    features: tuple[Any, ...]
+    """The user's own: tables, and functions of bars."""
+    caller: Caller
+    """The kind of table that the bars came in, and that results go back as."""
+    simulated: bool
+    lone_symbol: str
+    """What results call the symbol of bars that have no such column."""
+    notes: tuple[str, ...]
+
+    @property
+    def bars(self) -> Bars:
+        return self.market.panel
+
+    @property
+    def start_timestamp(self) -> int:
+        return int(self.market.calendar[0])
+
+    @cached_property
+    def start(self) -> Any:
+        """The first tested bar's time, as a setting: a date, if the bars are daily."""
+        time = self.market.times[0]
+        return time.date() if hasattr(time, "date") and are_dates(self.bars.time) else time
+
+    @cached_property
+    def volatility(self) -> Array:
+        return volatility_of(self.bars)
+
+    def with_bars(self, bars: Bars, end: Any = None) -> "Inputs":
+        """The same inputs with longer or shorter bars, tested from the same start."""
+        return replace(self, market=open_market(bars, start=self.market.times[0], end=end))
+
+    def with_symbol(self, table: pl.DataFrame) -> pl.DataFrame:
+        """A result that is sure to have a `symbol` column, after its `time`."""
+        if "symbol" in table.columns:
+            return table
+        symbol = pl.repeat(self.lone_symbol, len(table), eager=True).alias("symbol")
+        return table.clone().insert_column(int("time" in table.columns), symbol)
+
+
+def load_inputs(settings: Settings) -> Inputs:
+    """Read and check the inputs. With no bars, simulate a market that has an edge."""
+    tables: dict[str, Any] = {
+        name: load_bars_like(source, settings)[0] if holds == "bars" else load_table(source, name, settings)
+        for name, holds in HOLDS.items()
+        if name not in ("bars", "features") and (source := getattr(settings, name)) is not None
+    }
+    features = load_features(settings.features, settings)
+    feature_tables = [("features", table) for table in features if not callable(table)]
+    source, notes = settings.bars, []
+    if source is None:
+        if needy := [name for name, _ in (*tables.items(), *feature_tables) if name != "benchmark"]:
+            raise SettingError(f"{needy[0]} needs the bars that go with it. Give a price file too.")
+        source = simulate(edge=_SIMULATED_EDGE)
+        notes.append("No bars were given, so this market is simulated, with an edge planted in it.")
+    if isinstance(source, str) and (source.endswith(".toml") or Path(source, "study.toml").is_file()):
+        raise SettingError(f"{source} holds settings, not bars. Give a settings file with --config.")
+    bars, caller, flaws = load_bars_like(source, settings)
+    bars = _up_to_end(bars, settings)
+    start = settings.start or from_timestamps(bars.calendar, bars.time.dtype)[len(bars.calendar) // 2]
+    market = open_market(bars, start=start, benchmark=tables.get("benchmark"))
+    for name, table in (*tables.items(), *feature_tables):
+        notes += coverage_notes(market, name, table) if name in ("signals", "features") else []
+    is_named = isinstance(source, str) and not re.fullmatch("bars-[0-9a-f]{16}", Path(source).stem)
+    return Inputs(
+        market=market,
+        tables=tables,
+        features=features,
+        caller=caller,
+        simulated=settings.bars is None,
+        lone_symbol=Path(source).name.partition(".")[0] if is_named else "asset",
+        notes=(*notes, *flaws),
+    )
+
+
+def load_bars_like(source: Any, settings: DataSettings) -> tuple[Bars, Caller, list[str]]:
+    """Bars that are read as the settings say, the kind of table that they came in, and notes on their flaws."""
+    loaded = load_bars(source, adjust=settings.adjust, **settings.reading)
+    in_memory = not isinstance(source, str | os.PathLike | list | tuple | Bars)
+    caller = to_polars(source, "bars", ("time",), lone_column="close")[1] if in_memory else Caller()
+    return loaded.panel, replace(caller, index=None), loaded.notes
+
+
+def load_table(source: Any, name: str, settings: DataSettings) -> pl.DataFrame:
+    """A table from paths or from memory."""
+    if names_code(source) or callable(source):
+        raise SettingError(f"{name} must be a table. Give a function of bars as the primary.")
+    if isinstance(source, str | os.PathLike | tuple):
+        paths = source if isinstance(source, tuple) else [source]
+        return pl.concat([read_table(path, **settings.reading) for path in paths], how="diagonal_relaxed")
+    return to_polars(source, name)[0]
+
+
+def load_features(given: Any, settings: DataSettings) -> tuple[Any, ...]:
+    """Functions and tables, in the order given. Tables that have the same columns are parts of one."""
+    parts: dict[Any, list[Any]] = {}
+    for place, source in enumerate(listed(given)):
+        if names_code(source) or callable(source):
+            parts[place] = [source if callable(source) else load_function(source)]
+        else:
+            table = load_table(source, "features", settings)
+            parts.setdefault(frozenset(table.columns), []).append(table)
+    return tuple(
+        one[0] if len(one) == 1 else pl.concat(one, how="diagonal_relaxed") for one in parts.values()
+    )
+
+
+def listed(given: Any) -> list[Any]:
+    """A setting that takes one value or several, as a list."""
+    return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+
+
+def _up_to_end(bars: Bars, settings: DataSettings) -> Bars:
+    if not bars.time.dtype.is_temporal():
+        raise DataError(
+            "A study refits by the calendar, so the bars need a time column of dates or datetimes."
+        )
+    if settings.end is None:
+        return bars
+    last = open_market(bars, start=settings.start, end=settings.end).calendar[-1]
+    if last == bars.calendar[0]:
+        raise SettingError(f"end is {show_time(settings.end)}, which leaves one bar. Move it later.")
+    return bars if last == bars.calendar[-1] else bars.filter(bars.timestamps <= last)

@@ -1,0 +1,1 @@
+"""What a reader of a study should be told, by subject."""

@@ -1,0 +1,230 @@
+"""The one pipeline of a study, a sweep and live orders.
+
+    bars → signals → trades → + features → + score → + size → portfolio
+
+Only this file knows the order of the steps. Each runs when its result is first asked for, and once.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from firsttouch.bars.times import show_time
+from firsttouch.errors import DataError, SettingError
+from firsttouch.features import Feature, FeatureBlock, feature_block
+from firsttouch.features.differencing import smallest_stationary_d
+from firsttouch.models.labeler import DEFAULT_KEEP
+from firsttouch.portfolio import PreparedTrades, Rules
+from firsttouch.primaries import Primary
+from firsttouch.research.code import is_estimator, load_model, load_primaries, primary_sources
+from firsttouch.research.inputs import Inputs
+from firsttouch.research.settings import UNFILTERED, Settings
+from firsttouch.research.settings.model import STEP_OF
+from firsttouch.research.settings.sources import refuse_unused
+from firsttouch.research.steps.account import Scenario, account_rules, prepare, resolved_account
+from firsttouch.research.steps.features import feature_families
+from firsttouch.research.steps.scores import Filter, make_filter
+from firsttouch.research.steps.signals import make_primary, unused_by
+from firsttouch.research.steps.sizes import add_rank, add_sizes
+from firsttouch.research.steps.trades import Exits, find_exits, make_trades
+from firsttouch.research.steps.universe import Universe, find_universe
+
+STAGES = ("trades", "features", "scores", "portfolio")
+"""A setting changes its own stage and later ones, never an earlier one."""
+
+_KEPT = {
+    "trades": ("universe", "exits", "trades", "prepared"),
+    "features": ("features",),
+    "scores": ("scores",),
+}
+
+
+@dataclass(eq=False)
+class Pipeline:
+    """One primary's way from the bars to its scenarios."""
+
+    inputs: Inputs
+    settings: Settings
+    name: str
+    source: Any
+    """A built-in name, "signals", "ledger", a function of bars, or a classifier."""
+    model: Any
+    since: int | None = None
+    """The timestamp from which signals are tested, if later than the start: live orders need only the newest."""
+    fitted: dict[Any, Any] | None = None
+    """Where to keep each month's fit, so that a pipeline on longer bars need not repeat it."""
+    importance: pl.DataFrame | None = field(default=None, init=False)
+    _scenarios: dict[str, Scenario] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def universe(self) -> Universe:
+        return find_universe(self.inputs, self.settings)
+
+    @cached_property
+    def families(self) -> list[Feature]:
+        return feature_families(self.inputs, self.universe, self.settings, self.settings.per_symbol, {})
+
+    @cached_property
+    def primary(self) -> Primary:
+        settings = self.settings
+        return make_primary(self.source, self.inputs, settings, settings, self.families, settings.seed)
+
+    @cached_property
+    def exits(self) -> Exits:
+        return find_exits(self.primary, self.inputs, self.settings)
+
+    @cached_property
+    def trades(self) -> pl.DataFrame:
+        """Of every signal, the training ones too."""
+        warm_up = max((family.warm_up for family in self.families), default=0)
+        return make_trades(self.name, self.primary, self.exits, self.inputs, self.universe, warm_up)
+
+    @cached_property
+    def first_tested(self) -> int:
+        signalled = self.inputs.bars.timestamps[self.trades["row"].to_numpy()]
+        return int(
+            np.searchsorted(signalled, self.inputs.start_timestamp if self.since is None else self.since)
+        )
+
+    @property
+    def tested(self) -> pl.DataFrame:
+        return self.trades[self.first_tested :]
+
+    @cached_property
+    def features(self) -> FeatureBlock:
+        """One row a trade. They stay a matrix beside the table, since that is what a model takes."""
+        settings, of_primary = self.settings, self.exits.signals.features
+        families = feature_families(self.inputs, self.universe, settings, settings.per_symbol, of_primary)
+        return feature_block(families, self.inputs.bars, self.trades["row"].to_numpy())
+
+    @cached_property
+    def filter(self) -> Filter:
+        settings = self.settings
+        if settings.label == "profit" and "profit" not in self.exits.barriers:
+            raise SettingError('label is "profit", but there is no profit barrier. Set profit, such as 2%.')
+        found = make_filter(
+            self.trades, self.features, self.inputs.market, self.model, settings, settings, self.fitted
+        )
+        found.check(self.name)
+        return found
+
+    @cached_property
+    def scores(self) -> dict[str, pl.DataFrame]:
+        """For each refit schedule, the filter's columns for the tested trades."""
+        return self.train()
+
+    def train(
+        self, advance: Callable[[float], None] = lambda cost: None, *, explained: bool = False
+    ) -> dict[str, pl.DataFrame]:
+        """Work out `scores` now, and if `explained` the features' `importance` too."""
+        schedules = self.settings.schedules
+        self.scores, self.importance = self.filter.score(
+            schedules, self.first_tested, advance, explained=explained
+        )
+        return self.scores
+
+    @cached_property
+    def rules(self) -> Rules:
+        return account_rules(self.inputs, self.settings)
+
+    @cached_property
+    def prepared(self) -> PreparedTrades:
+        return prepare(self.tested, self.inputs, self.universe)
+
+    def scenario(self, refit: str = UNFILTERED) -> Scenario:
+        """The tested trades, accepted, sized and ranked under one refit schedule, and their portfolio."""
+        if refit not in self._scenarios:
+            trades = self.tested if refit == UNFILTERED else self.tested.hstack(self.scores[refit])
+            self._scenarios[refit] = Scenario(
+                primary=self.name,
+                refit=refit,
+                trades=add_rank(add_sizes(trades, self.settings), self.inputs, self.settings),
+                prepared=self.prepared,
+                rules=self.rules,
+                settings=self.settings,
+            )
+        return self._scenarios[refit]
+
+    def check(self) -> None:
+        """Refuse a period in which there is nothing to test."""
+        if self.scenario().trades.is_empty():
+            raise DataError(
+                f"The primary {self.name} gives no signal from {show_time(self.inputs.start)} on, so there is "
+                "nothing to test. Move start earlier, or choose another primary."
+            )
+
+    def stage_of(self, setting: str) -> str:
+        """The first of `STAGES` that a setting can change."""
+        step = STEP_OF[setting]
+        if step == "Features" or setting == "seed":
+            # The features' warm-up decides which signals count, and a classifier's signals come from them.
+            reaches_trades = setting == "standard_features" or is_estimator(self.source)
+            return "trades" if reaches_trades else "scores" if setting == "seed" else "features"
+        return {"Filter": "scores", "Acceptance": "portfolio", "Portfolio": "portfolio"}.get(step, "trades")
+
+    def with_settings(self, **changes: Any) -> "Pipeline":
+        """A pipeline with some settings changed, which starts with the results that they cannot affect."""
+        return replace(self, settings=self.settings.model_copy(update=changes)).resuming(self)
+
+    def resuming(self, earlier: "Pipeline") -> "Pipeline":
+        """This pipeline, having taken over the results of the stages that it shares with an earlier one."""
+        if self.inputs is not earlier.inputs or not _same(self.source, earlier.source):
+            return self
+        changed = [name for name, value in self.settings if not _same(value, getattr(earlier.settings, name))]
+        if (self.settings.threshold is None) != (earlier.settings.threshold is None):
+            changed.append("calibrate")  # a share to keep needs held-out scores, and a threshold may not
+        for stage in STAGES[
+            : min((STAGES.index(self.stage_of(name)) for name in changed), default=len(_KEPT))
+        ]:
+            vars(self).update({name: vars(earlier)[name] for name in _KEPT[stage] if name in vars(earlier)})
+        if "scores" in vars(self) and {"keep", "threshold"} & set(changed):
+            self.scores = {refit: table.drop("cutoff", strict=False) for refit, table in self.scores.items()}
+        return self
+
+
+def open_pipelines(settings: Settings, inputs: Inputs) -> list[Pipeline]:
+    """A pipeline for each primary."""
+    settings = resolve(settings, inputs)
+    primaries, model = load_primaries(settings.primary, inputs.tables), load_model(settings.model)
+    return [Pipeline(inputs, settings, name, source, model) for name, source in primaries.items()]
+
+
+def resolve(settings: Settings, inputs: Inputs) -> Settings:
+    """The settings with nothing left for the bars to decide, so that they repeat the run on longer bars."""
+    resolved = {
+        "primary": primary_sources(settings.primary, inputs.tables),
+        "start": settings.start or inputs.start,
+    }
+    resolved |= resolved_account(account_rules(inputs, settings))
+    if settings.keep is None and settings.threshold is None:
+        resolved["keep"] = DEFAULT_KEEP
+    if settings.fracdiff == "auto":
+        past = inputs.bars.filter(inputs.bars.timestamps < inputs.start_timestamp)
+        resolved["fracdiff"] = smallest_stationary_d(past, form="relative")
+    return settings.model_copy(update=resolved)
+
+
+def unused_settings(pipelines: Sequence[Pipeline]) -> dict[str, str]:
+    """The settings that have no effect in any of the pipelines, each with what it would need."""
+    each = [one.settings.unused() | unused_by(one.source, one.settings) for one in pipelines]
+    return {name: needs for name, needs in each[0].items() if all(name in unused for unused in each)}
+
+
+def checked_pipelines(settings: Settings, inputs: Inputs) -> list[Pipeline]:
+    """`open_pipelines`, refusing a setting that was given and has no effect."""
+    pipelines = open_pipelines(settings, inputs)
+    refuse_unused(settings, unused_settings(pipelines))
+    return pipelines
+
+
+def _same(one: Any, other: Any) -> bool:
+    if isinstance(one, tuple) and isinstance(other, tuple):
+        return len(one) == len(other) and all(map(_same, one, other))
+    return one is other or (
+        isinstance(one, str | int | float | date | dict) and type(one) is type(other) and one == other
+    )

@@ -1,0 +1,109 @@
+"""Opening what earlier formats stored. A folder is migrated as it is read, and stays as it is on disk.
+
+It goes on with the model, features and settings that it was saved with, so a setting that is new, or whose
+default has changed, gets here the value that does what the earlier version did.
+"""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from firsttouch.research.lookahead import user_functions
+from firsttouch.research.pipeline import Pipeline
+from firsttouch.research.saved.folder import Folder, checksum, damaged, read_folder, reading
+from firsttouch.research.settings import read_toml
+
+_AS_IN_FORMAT_1: dict[str, Any] = {"decide": "each"}
+
+# Format 1 wrote every setting, with these values where the user gave none, whether or not it had an effect.
+_WRITTEN_ANYWAY = {
+    **{"macd_fast": 12, "macd_slow": 26, "awesome_fast": 5, "awesome_slow": 34},
+    **{"rsi_period": 14, "rsi_low": 30, "rsi_high": 70, "momentum_bars": 20, "momentum_level": 0.01},
+    **{"screen_keep": 0.6, "kelly_fraction": 0.5},
+}
+_FEES_BY_THE_SHARE = {"fee_per_share": 0.005, "min_fee": 1.0, "max_fee": 0.005}
+
+
+def open_folder(path: str | os.PathLike[str]) -> Folder:
+    """A folder of any format, with its manifest in today's."""
+    folder = read_folder(path)
+    if folder.manifest["firsttouch_format"] > 1:
+        return folder
+    with reading(folder.path):
+        manifest = dict(folder.manifest)
+        if manifest["kind"] == "study":
+            _check_format_1(folder)
+        tables = dict(manifest["tables"])
+        own_features = [tables.pop("features")] if "features" in tables else []
+        changed = {
+            "tables": tables,
+            "own_features": own_features,
+            "settings": _from_format_1(manifest["settings"]),
+        }
+        return replace(folder, manifest=manifest | changed)
+
+
+def read_config(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """A TOML file's keys. Only format 1's study.toml has all the settings of that time, and none that is newer."""
+    values = read_toml(path)
+    is_format_1 = (
+        values.keys() >= {*_WRITTEN_ANYWAY, *_FEES_BY_THE_SHARE, "psr_against"} and "decide" not in values
+    )
+    return _from_format_1(values) if is_format_1 else values
+
+
+def edited_since_format_1(manifest: Mapping[str, Any], pipeline: Pipeline) -> list[str]:
+    """The functions that no longer give the weighted sums that format 1 kept of their answers."""
+    if "behaviours" not in manifest:
+        return []
+    bars, edited = pipeline.inputs.bars, []
+    wave = 2 + np.sin(np.arange(len(bars)))
+    for name, answers in user_functions([pipeline]):
+        sums = [
+            float(np.nan_to_num(np.abs(values + 0.5), posinf=0) @ wave) for values in answers(bars).values()
+        ]
+        known = manifest["behaviours"].values()
+        if not any(len(one) == len(sums) and np.allclose(one, sums, 1e-6, 0) for one in known):
+            edited.append(name)
+    return edited
+
+
+def _from_format_1(stored: Mapping[str, Any]) -> dict[str, Any]:
+    settings = {name: value for name, value in stored.items() if _WRITTEN_ANYWAY.get(name, ...) != value}
+    untouched = all(settings.get(name) == value for name, value in _FEES_BY_THE_SHARE.items())
+    if settings.get("fee_rate") is None and settings.get("fractional") and untouched:
+        settings["fee_rate"] = 0.0001
+    if settings.get("fee_rate") is not None:
+        settings = {name: value for name, value in settings.items() if name not in _FEES_BY_THE_SHARE}
+    return _AS_IN_FORMAT_1 | settings
+
+
+def _check_format_1(folder: Folder) -> None:
+    """It kept one checksum, so its other results are checked against each other."""
+    contents, keys = folder.contents, ["primary", "refit"]
+    if checksum(contents["decisions.parquet"]) != folder.manifest["decisions_checksum"]:
+        raise damaged(folder.path, "decisions.parquet has changed")
+    summary, cash = (
+        pl.read_csv(contents["summary.csv"], infer_schema=False),
+        folder.manifest["settings"]["cash"],
+    )
+    equity = folder.table("equity.parquet").group_by(keys, maintain_order=True).last()["equity"].to_numpy()
+    scenarios = folder.table("decisions.parquet").n_unique(keys)
+    whole: dict[str, Callable[[], Any]] = {
+        "summary.csv": lambda: len(summary) == scenarios and contents["summary.csv"].endswith(b"\n"),
+        "equity.parquet": lambda: (
+            len(equity) == scenarios
+            and np.allclose(equity / cash - 1, summary["total_return"].cast(pl.Float64))
+        ),
+        "orders.parquet": lambda: (
+            len(folder.table("orders.parquet")) == summary["orders"].cast(pl.Int64).sum()
+        ),
+        "report.html": lambda: contents["report.html"].rstrip().endswith(b"</html>"),
+    }
+    for name, is_whole in whole.items():
+        if not is_whole():
+            raise damaged(folder.path, f"{name} has changed")

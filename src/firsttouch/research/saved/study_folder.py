@@ -1,0 +1,170 @@
+"""A study's folder: its results as files, beside the inputs that rebuild the rest."""
+
+import os
+import tomllib
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from firsttouch.errors import DataError, SettingError
+from firsttouch.io.writing import unguarded, write_table
+from firsttouch.research.findings import Findings, run_scenarios
+from firsttouch.research.inputs import Inputs, listed
+from firsttouch.research.pipeline import Pipeline
+from firsttouch.research.saved.folder import EDITABLE, Folder, publishing, reading, write_manifest
+from firsttouch.research.saved.migrations import open_folder
+from firsttouch.research.saved.restoring import choose_primary, restore_inputs, restore_pipeline
+from firsttouch.research.saved.storing import path_from, repeatable_settings, store_inputs
+from firsttouch.research.settings import Settings, toml_text
+from firsttouch.research.settings.sources import with_paths
+from firsttouch.research.steps.verdicts import SUMMARY_SCHEMA
+
+_TABLES = {
+    "summary": "summary.csv",
+    "decisions": "decisions.parquet",
+    "orders": "orders.parquet",
+    "equity": "equity.parquet",
+}
+FILES = (*_TABLES.values(), "importance.parquet", EDITABLE, "report.html")
+
+
+def save_study(
+    findings: Findings, tables: dict[str, pl.DataFrame], page: str, path: str | os.PathLike[str]
+) -> None:
+    """Write a study that has just run."""
+    folder, pipelines = Path(path).expanduser(), list(findings.pipelines.values())
+    with publishing(folder, FILES, "study") as draft:
+        stored = store_inputs(pipelines, draft)
+        for name, file in _TABLES.items():
+            write_table(tables[name], draft / file)
+        write_table(findings.importance, draft / "importance.parquet")
+        (draft / EDITABLE).write_text(
+            toml_text(repeatable_settings(pipelines, stored, folder)), encoding="utf-8"
+        )
+        (draft / "report.html").write_text(page, encoding="utf-8")
+        told = {
+            "features": {one.name: one.features.names if one.settings.schedules else () for one in pipelines},
+            "answer": findings.answer,
+            "heading": findings.heading,
+            "notes": findings.notes,
+            "benchmark": {
+                name: value if value == value else None for name, value in findings.benchmark.items()
+            },
+        }
+        write_manifest(draft, {"kind": "study", **stored, **told})
+
+
+@dataclass(eq=False)
+class SavedStudy:
+    """A study's folder as it was read, and the code that the user named with it."""
+
+    folder: Folder
+    primaries: dict[str, Any]
+    features: Any
+    model: Any
+    _pipelines: dict[tuple[str, bool], Pipeline] = field(default_factory=dict)
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str], primary: Any, features: Any, model: Any) -> "SavedStudy":
+        folder = open_folder(path)
+        if folder.manifest.get("kind") != "study":
+            raise DataError(f"{folder.path} holds no study. Open a strategy with ft.Strategy.load.")
+        with reading(folder.path):
+            named = dict(choose_primary(folder.manifest["primaries"], one) for one in listed(primary))
+        return cls(folder, named, features, model)
+
+    @property
+    def told(self) -> dict[str, Any]:
+        """The `answer`, `heading`, `notes` and `benchmark`."""
+        manifest = self.folder.manifest
+        with reading(self.folder.path):
+            texts = {name: str(manifest[name]) for name in ("answer", "heading")}
+            return texts | {
+                "notes": tuple(map(str, manifest["notes"])),
+                "benchmark": dict(manifest["benchmark"]),
+            }
+
+    @property
+    def page(self) -> str:
+        return self.folder.contents["report.html"].decode()
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        with reading(self.folder.path):
+            summary = pl.read_csv(self.folder.contents["summary.csv"], infer_schema=False)
+            summary = summary.with_columns(
+                primary=pl.Series([unguarded(name) for name in summary["primary"]])
+            )
+            summary = summary.cast(
+                {name: kind for name, kind in SUMMARY_SCHEMA.items() if name in summary.columns}
+            )
+            return {
+                name: summary if name == "summary" else self.folder.table(file)
+                for name, file in _TABLES.items()
+            }
+
+    @cached_property
+    def _restored(self) -> tuple[Settings, Inputs]:
+        return restore_inputs(self.folder)
+
+    @property
+    def settings(self) -> Settings:
+        return self._restored[0]
+
+    @property
+    def inputs(self) -> Inputs:
+        return self._restored[1]
+
+    @property
+    def importance(self) -> pl.DataFrame:
+        if "importance.parquet" in self.folder.contents:
+            return self.folder.table("importance.parquet")
+        names = self.folder.manifest["primaries"]
+        return run_scenarios([self.pipeline(name, with_model=True) for name in names]).importance
+
+    def pipeline(self, name: str, with_model: bool = False) -> Pipeline:
+        if (name, with_model) not in self._pipelines:
+            code = self.primaries.get(name) or name, self.features, self.model
+            self._pipelines[name, with_model] = restore_pipeline(
+                self.folder, *code, live=False, with_model=with_model
+            )
+        return self._pipelines[name, with_model]
+
+    def completed(self, decisions: pl.DataFrame) -> pl.DataFrame:
+        """Format 1's decisions have no `cutoff`. `realized_return` comes from the trades, if those can be rebuilt."""
+        if "cutoff" in decisions.columns:
+            return decisions
+        unknown, keys = pl.lit(None, pl.Float64), ["primary", "time", "symbol"]
+        try:
+            trades = pl.concat(
+                self.inputs.with_symbol(self.pipeline(name).tested).select(
+                    *keys[1:], "realized_return", primary=pl.lit(name)
+                )
+                for name in self.folder.manifest["primaries"]
+            )
+        except SettingError:
+            return decisions.with_columns(cutoff=unknown, realized_return=unknown)
+        trades = trades.cast({key: decisions.schema[key] for key in keys}).unique(keys)
+        return decisions.with_columns(cutoff=unknown).join(trades, on=keys, how="left", maintain_order="left")
+
+    def copy_to(self, path: str | os.PathLike[str]) -> None:
+        """Write the same files elsewhere, with the paths of study.toml as they are seen from there."""
+        source, target = self.folder, Path(path).expanduser()
+
+        def moved(file: str) -> str:
+            return (
+                file
+                if file in source.contents
+                else path_from(target, str(source.path / Path(file).expanduser()))
+            )
+
+        with publishing(target, FILES, "study") as draft:
+            (draft / "inputs").mkdir()
+            for name, content in source.contents.items():
+                (draft / name).write_bytes(content)
+            if EDITABLE in source.contents:
+                with reading(source.path):
+                    values = with_paths(tomllib.loads(source.contents[EDITABLE].decode("utf-8-sig")), moved)
+                (draft / EDITABLE).write_text(toml_text(values), encoding="utf-8")

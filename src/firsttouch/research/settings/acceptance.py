@@ -1,0 +1,41 @@
+"""Which scores are accepted, and at what size."""
+
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from firsttouch.research.settings.group import Group, setting
+from firsttouch.research.settings.spellings import (
+    Count,
+    Lower,
+    Number,
+    Share,
+)
+
+
+class AcceptanceSettings(Group):
+    step: ClassVar[str] = "Acceptance"
+
+    keep: Share | None = setting(None, "Accept about this share of the signals. By default 0.5.")
+    threshold: Share | None = setting(None, "Accept probabilities above this instead.")
+    size: Annotated[Literal["full", "probability", "linear", "normal", "ecdf", "kelly"], Lower] = setting(
+        "full", "Size from probability: full, probability, linear, normal, ecdf or kelly."
+    )
+    size_steps: Count | None = setting(None, "Round sizes to this many steps.")
+    kelly_fraction: Annotated[Number, Field(gt=0, le=1)] = setting(0.5, "The share of Kelly's bet.")
+    rank: str = setting(
+        "traded_value",
+        "Who gets a free slot: traded_value, probability, or a fundamental such as pb.",
+    )
+
+    @model_validator(mode="after")
+    def _one_cutoff(self) -> Self:
+        if self.keep is not None and self.threshold is not None:
+            raise ValueError("Give keep or threshold, not both.")
+        return self
+
+    def unused(self) -> dict[str, str]:
+        needs = {} if self.size == "kelly" else {"kelly_fraction": 'size="kelly"'}
+        if self.size == "full":
+            needs["size_steps"] = 'a size that varies, such as size="linear"'
+        return super().unused() | needs

@@ -1,0 +1,24 @@
+"""Which signals count."""
+
+from typing import ClassVar, Literal
+
+from firsttouch.research.settings.group import Group, setting
+from firsttouch.research.settings.spellings import (
+    Names,
+    Positive,
+    Share,
+)
+
+
+class UniverseSettings(Group):
+    step: ClassVar[str] = "Universe"
+
+    cusum: Positive | Literal["auto"] | None = setting(
+        None, 'Enter only on CUSUM events with this threshold; "auto" follows past volatility.'
+    )
+    screen: bool = setting(False, "Enter only symbols that pass the screen on fundamentals.")
+    screen_keep: Share = setting(0.6, "The share of each sector that passes the screen.")
+    sector: Names = setting((), "Enter only symbols in these sectors of the fundamentals.")
+
+    def unused(self) -> dict[str, str]:
+        return super().unused() | ({} if self.screen else {"screen_keep": "screen"})

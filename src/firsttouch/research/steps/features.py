@@ -1,0 +1,35 @@
+"""What the filter sees of each signal. A new family of features is a file in `features`, and a line here."""
+
+from firsttouch.compiled import Array
+from firsttouch.features import (
+    Feature,
+    Fracdiff,
+    Fundamentals,
+    OfPrimary,
+    OwnFeatures,
+    Standard,
+    Vpin,
+)
+from firsttouch.research.inputs import Inputs
+from firsttouch.research.settings.features import FeatureSettings
+from firsttouch.research.steps.universe import Universe
+
+
+def feature_families(
+    inputs: Inputs,
+    universe: Universe,
+    settings: FeatureSettings,
+    per_symbol: bool,
+    of_primary: dict[str, Array],
+) -> list[Feature]:
+    """The families of a study, in the order of the model's columns."""
+    fundamentals = inputs.tables.get("fundamentals") if settings.fundamental_features else None
+    families: list[Feature | None] = [
+        Standard() if settings.standard_features else None,
+        *(OwnFeatures(source, inputs.caller.kind, per_symbol) for source in inputs.features),
+        None if fundamentals is None else Fundamentals(fundamentals),
+        Fracdiff(settings.fracdiff) if isinstance(settings.fracdiff, float) else None,
+        OfPrimary(of_primary) if of_primary else None,
+        Vpin() if settings.vpin else None,
+    ]
+    return [family for family in families if family is not None]

@@ -1,0 +1,90 @@
+"""The filter's answer to each tested signal."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from firsttouch.compiled import Array
+from firsttouch.features import FeatureBlock
+from firsttouch.models import MetaLabeler
+from firsttouch.models.history import History
+from firsttouch.models.importance import Permutations
+from firsttouch.models.walk_forward import Refits
+from firsttouch.portfolio import Market
+from firsttouch.research.settings.acceptance import AcceptanceSettings
+from firsttouch.research.settings.filter import FilterSettings
+
+_OF_THE_LABELER = ("weights", "decay", "calibrate", "seeds", "bagging", "n_splits", "embargo")
+
+
+@dataclass(frozen=True, eq=False)
+class Filter:
+    """One primary's walk-forward, over the signals that it is asked about."""
+
+    refits: Refits
+    asked: Array
+    """For each trade, the row of `refits` whose answer it gets."""
+    market: Market
+
+    def check(self, primary: str) -> None:
+        """Refuse to learn from too little."""
+        self.refits.history.check_enough(primary, *self.market.calendar[[0, -1]])
+
+    def cost(self, schedules: tuple[str, ...]) -> float:
+        return self.refits.cost(schedules, self.market.calendar[0])
+
+    def score(
+        self, schedules: tuple[str, ...], first: int, advance: Callable[[float], None], *, explained: bool
+    ) -> tuple[dict[str, pl.DataFrame], pl.DataFrame | None]:
+        """Each schedule's scores for the trades from the `first` on, and if `explained` the features' importance."""
+        history, asked = self.refits.history, self.asked[first:]
+        since = int(history.signalled[asked.min()]) if len(asked) else int(self.market.calendar[-1]) + 1
+        permutations = Permutations(self.refits.features, self.refits.side, history.count(since))
+        scores = self.refits.scores(schedules, since, advance, permutations.visit if explained else None)
+        importance = None
+        if explained:
+            steps = self.market.steps[history.trades["row"].to_numpy()]
+            importance = permutations.table(scores[schedules[0]]["won"].to_numpy(), steps)
+        if len(history.trades) == len(self.asked):
+            return {schedule: table[first:] for schedule, table in scores.items()}, importance
+        # An answer that is handed on to later bars is judged by its first bar's trade alone.
+        won = pl.when(pl.Series(asked).is_first_distinct()).then("won")
+        return {name: table[asked].with_columns(won=won) for name, table in scores.items()}, importance
+
+
+def make_filter(
+    trades: pl.DataFrame,
+    features: FeatureBlock,
+    market: Market,
+    model: Any,
+    settings: FilterSettings,
+    cutoff: AcceptanceSettings,
+    fitted: dict[Any, MetaLabeler] | None,
+) -> Filter:
+    """Set the walk-forward up. Nothing is trained yet."""
+    asked = np.arange(len(trades))
+    if settings.decide == "once":
+        firsts, asked = np.unique(_first_bars(trades, market), return_inverse=True)
+        trades, features = trades[firsts], replace(features, values=features.values[firsts])
+    signalled = market.panel.timestamps[trades["row"].to_numpy()]
+    history = History(trades, signalled, settings.label, settings.min_return, settings.top)
+    chosen = {name: getattr(settings, name) for name in _OF_THE_LABELER}
+    labeler = MetaLabeler(model, keep=cutoff.keep, threshold=cutoff.threshold, **chosen)
+    refits = Refits(history, features, market.panel, market.times, labeler, settings.seed, fitted)
+    return Filter(refits, asked, market)
+
+
+def _first_bars(trades: pl.DataFrame, market: Market) -> Array:
+    """For each trade, the first of its run: signals on one side, on a symbol's consecutive bars, from `start` on."""
+    order = np.argsort(trades["row"].to_numpy(), kind="stable")
+    rows, side = (trades[name].to_numpy()[order] for name in ("row", "side"))
+    alike = np.column_stack(
+        [rows - np.arange(len(rows)), side, market.panel.codes[rows], market.steps[rows] < 0]
+    )
+    starts_run = np.append(True, (alike[1:] != alike[:-1]).any(axis=1))
+    firsts = np.empty(len(rows), np.int64)
+    firsts[order] = order[starts_run][np.cumsum(starts_run) - 1]
+    return firsts

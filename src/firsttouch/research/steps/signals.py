@@ -1,0 +1,62 @@
+"""From what the settings name to a Primary."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from firsttouch.features import Feature
+from firsttouch.models.classifier_primary import HORIZON, ClassifierPrimary
+from firsttouch.portfolio import open_market
+from firsttouch.primaries import BUILT_IN, OwnPrimary, Primary, built_in_primary, parameters_of
+from firsttouch.research.code import is_estimator
+from firsttouch.research.inputs import Inputs
+from firsttouch.research.settings.exits import ExitSettings
+from firsttouch.research.settings.primary import PrimarySettings
+from firsttouch.research.steps.trade_list import TradeList
+
+
+def make_primary(
+    source: Any,
+    inputs: Inputs,
+    settings: PrimarySettings,
+    exits: ExitSettings,
+    features: Sequence[Feature],
+    seed: int,
+) -> Primary:
+    """The adapter for a built-in name, "signals", "ledger", a function of bars or a classifier."""
+    if is_estimator(source):
+        until = settings.primary_trained_until
+        return ClassifierPrimary(
+            source,
+            features,
+            horizon=HORIZON if exits.horizon in (None, math.inf) else exits.horizon,
+            entry=exits.entry,
+            seed=seed,
+            trained_until=None if until is None else int(open_market(inputs.bars, end=until).calendar[-1]),
+            caller=inputs.caller,
+        )
+    if source in BUILT_IN:
+        return built_in_primary(source, dict(settings))
+    if source == "ledger":
+        return TradeList(inputs.tables["ledger"])
+    barriers = exits.barriers({})
+    return OwnPrimary(
+        inputs.tables["signals"] if source == "signals" else source,
+        kind=inputs.caller.kind,
+        per_symbol=settings.per_symbol,
+        # A stop alone could end no winner, and a profit barrier alone no loser.
+        has_barriers="horizon" in barriers or "trail" in barriers or {"profit", "stop"} <= barriers.keys(),
+        start=inputs.start_timestamp,
+    )
+
+
+def unused_by(source: Any, exits: ExitSettings) -> dict[str, str]:
+    """The settings that mean nothing to one primary, each with what it would need."""
+    needs = {name: f"the primary {rule}" for rule in reversed(BUILT_IN) for name in parameters_of(rule)}
+    if not is_estimator(source):
+        needs["primary_trained_until"] = "a fitted classifier as the primary"
+    if isinstance(source, str) and source == "ledger":
+        signals = "a primary that gives signals, since a ledger's trades keep their own exits"
+        needs |= dict.fromkeys(exits.barriers({}), signals)
+    own = parameters_of(source) if isinstance(source, str) and source in BUILT_IN else []
+    return {name: need for name, need in needs.items() if name not in own}

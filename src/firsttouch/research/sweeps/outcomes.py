@@ -1,0 +1,83 @@
+"""Running trials in one process. Each takes over the stages that it shares with the one before."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+from firsttouch.compiled import Array, in_threads
+from firsttouch.errors import FirstTouchError
+from firsttouch.research.pipeline import Pipeline
+from firsttouch.research.settings import UNFILTERED
+from firsttouch.research.steps.verdicts import skill_of, statistics
+from firsttouch.research.sweeps.trials import Trial
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """What is kept of a finished trial."""
+
+    statistics: dict[str, float]
+    """Those of a study's summary, and `primary_sharpe`."""
+    returns: Array
+    skill: Array
+    """See `skill_of`."""
+    notes: tuple[str, ...]
+
+
+Finish: TypeAlias = Callable[[Trial, Outcome | str], None]
+"""Hears of each trial as it ends: its outcome, or why it failed."""
+
+
+def explain(error: BaseException) -> str:
+    """Why a trial failed."""
+    return str(error) if isinstance(error, FirstTouchError) else f"{type(error).__name__}: {error}"
+
+
+class Runner:
+    """All that a worker needs: the groups of trials that share a walk-forward."""
+
+    def __init__(self, groups: list[list[Trial]]) -> None:
+        self.groups = groups
+        self._thread = threading.local()
+
+    def run(self, group: int, finish: Finish = lambda trial, outcome: None) -> list[Outcome | str]:
+        """Each trial's outcome, or why it failed."""
+        trials = self.groups[group]
+        refits = tuple({trial.refit for trial in trials})  # they share each month's fresh model
+        shared = trials[0].pipeline.with_settings(refit=refits)
+        self._thread.latest = shared.resuming(getattr(self._thread, "latest", shared))
+        untrained = None
+        try:
+            shared.check()
+            if shared.settings.schedules:
+                shared.train()
+        except Exception as error:  # a user's function or model can raise anything
+            untrained = explain(error)
+
+        def run_trial(trial: Trial) -> Outcome | str:
+            outcome: Outcome | str
+            try:
+                own = replace(
+                    trial.pipeline, settings=trial.pipeline.settings.model_copy(update={"refit": refits})
+                )
+                failed = trial.refit != UNFILTERED and untrained
+                outcome = failed or outcome_of(own.resuming(shared), trial.refit)
+            except Exception as error:
+                outcome = explain(error)
+            finish(trial, outcome)
+            return outcome
+
+        return in_threads(run_trial, trials)
+
+
+def outcome_of(pipeline: Pipeline, refit: str) -> Outcome:
+    """Run one scenario beside its unfiltered one."""
+    pipeline.check()
+    scenario, unfiltered = pipeline.scenario(refit), pipeline.scenario()
+    return Outcome(
+        statistics=statistics(scenario) | {"primary_sharpe": unfiltered.backtest.summary["sharpe"]},
+        returns=scenario.backtest.returns,
+        skill=skill_of(scenario, unfiltered),
+        notes=(*pipeline.universe.notes, *pipeline.exits.signals.notes),
+    )
