@@ -52,14 +52,15 @@ def tech():
 
 
 def verdict_and_report(config):
-    from firsttouch.walkforward import load_data, make_plan
 
+    from firsttouch.research.findings import run_scenarios
+    from firsttouch.research.inputs import load_inputs
+    from firsttouch.research.pipeline import open_pipelines
     from firsttouch.research.result import Study
     from firsttouch.research.settings import make_settings
-    from firsttouch.research.studies import compare
 
     settings = make_settings(config)
-    comparison = compare(make_plan(settings, load_data(settings)))
+    comparison = run_scenarios(open_pipelines(settings, load_inputs(settings)))
     began = time.perf_counter()
     page = Study.of(comparison).report()
     return (

@@ -5,8 +5,8 @@ import pytest
 
 import firsttouch as ft
 from firsttouch.bars import as_bars
-from firsttouch.features import own_block
-from firsttouch.primaries import own_signals
+from firsttouch.features import OwnFeatures
+from firsttouch.primaries import OwnPrimary
 
 PRICES = dict.fromkeys(("open", "high", "low", "close"), (1.0, 2.0, 3.0, 4.0))
 AT_THE_CLOSE = pl.DataFrame({"time": [datetime(2024, 1, day, 16) for day in (2, 3, 4, 5)], **PRICES})
@@ -20,8 +20,8 @@ def test_a_date_names_its_own_daily_bar_even_if_that_is_stamped_at_the_close(zon
     )
     assert ft.triple_barrier(bars, dated, horizon=1).select("bar", "entry_price").row(0) == (1, 3.0)
     panel = as_bars(bars)
-    assert own_signals(panel, dated | {"side": [1]}, has_barriers=True).side.tolist() == [0, 1, 0, 0]
-    known = own_block(panel, panel.bar_numbers(), dated | {"x": [7.0]}).values[:, 0]
+    assert OwnPrimary(dated | {"side": [1]}, has_barriers=True).signals(panel).side.tolist() == [0, 1, 0, 0]
+    known = OwnFeatures(dated | {"x": [7.0]}).columns(panel, panel.bar_numbers()).values[:, 0]
     assert (known == 7).tolist() == [False, True, True, True]
 
 
@@ -37,14 +37,16 @@ def test_on_intraday_bars_a_date_is_known_the_next_day_whatever_rows_follow(late
     panel = as_bars(pl.DataFrame({"time": HOURS, "close": 1.0, **symbol}))
     rows = [0, 24, *later_rows]
     table = pl.DataFrame({"time": HOURS[rows].dt.convert_time_zone(zone), "x": rows, **symbol})
-    seen = own_block(panel, panel.bar_numbers(), table).values[:, 0]
+    seen = OwnFeatures(table).columns(panel, panel.bar_numbers()).values[:, 0]
     assert [(seen == row).argmax() for row in rows] == [24, 48, *later_rows]
 
 
 @pytest.mark.parametrize("symbol", [{}, {"symbol": "A"}])
 def test_a_midnight_among_timed_rows_is_a_time(symbol):
     bars = pl.DataFrame({"time": HOURS, "close": 1.0, **symbol})
-    seen = own_block(as_bars(bars), as_bars(bars).bar_numbers(), bars.drop("close").with_row_index("x"))
+    seen = OwnFeatures(bars.drop("close").with_row_index("x")).columns(
+        as_bars(bars), as_bars(bars).bar_numbers()
+    )
     assert seen.values[1:, 0].tolist() == list(range(1, len(HOURS)))
 
 

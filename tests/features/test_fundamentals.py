@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 
 import firsttouch as ft
 from firsttouch.bars import as_bars
-from firsttouch.features import fundamental_rank, fundamentals_block, screen
+from firsttouch.features import Fundamentals, fundamental_rank, screen
 
 FIGURES = ("pe", "eps", "roe", "net_income")
 
@@ -86,7 +86,7 @@ def test_a_filing_counts_from_the_next_day_for_15_months():
         "Period": [date(2019, 12, 31)],
         "P/B": [3.0],
     }
-    block = fundamentals_block(panel, np.arange(8), table)
+    block = Fundamentals(table).columns(panel, np.arange(8))
     assert block.names == ("pb",)
     assert_array_equal(block.values[:, 0], [np.nan, 3, 3, *[np.nan] * 5])
     assert fundamental_rank(panel, table, "pb").tolist() == [-np.inf, 3, 3, *[-np.inf] * 5]
@@ -95,7 +95,7 @@ def test_a_filing_counts_from_the_next_day_for_15_months():
 def test_a_loss_does_not_inherit_the_last_pe():
     panel = as_bars({"time": [date(2020, 2, 1), date(2020, 5, 1)], "close": [1, 1]})
     table = {"time": [date(2020, 1, 15), date(2020, 4, 15)], "pe": [12.0, None]}
-    assert_array_equal(fundamentals_block(panel, np.arange(2), table).values[:, 0], [12, np.nan])
+    assert_array_equal(Fundamentals(table).columns(panel, np.arange(2)).values[:, 0], [12, np.nan])
 
 
 def test_cutting_off_later_bars_and_filings_changes_nothing(bars, filings):

@@ -7,14 +7,14 @@ from numpy.testing import assert_array_equal
 
 import firsttouch as ft
 from firsttouch.bars import as_bars
-from firsttouch.features import own_block
+from firsttouch.features import OwnFeatures
 
 NONE = np.nan
 
 
 def seen(times, features):
     panel = as_bars({"time": times, "close": np.ones(len(times))})
-    return own_block(panel, np.arange(len(panel)), features).values[:, 0]
+    return OwnFeatures(features).columns(panel, np.arange(len(panel))).values[:, 0]
 
 
 def day(number, hour=None):
@@ -47,7 +47,7 @@ def test_each_bar_takes_the_newest_row_that_it_knows(with_symbol):
 
     rows = random.permutation(len(bars))[:100]
     for features in (table, table.to_pandas().set_index(keys), table.to_arrow()):
-        block = own_block(as_bars(bars), rows, features)
+        block = OwnFeatures(features).columns(as_bars(bars), rows)
         assert_array_equal(block.values, [plain(bars.row(row, named=True)) for row in rows])
         assert (block.names, block.directional.tolist()) == (("x", "flag"), [True, True])
 
@@ -103,7 +103,7 @@ def test_a_missing_value_stays_missing():
 )
 def test_a_table_that_cannot_be_used_says_why(table, words):
     with pytest.raises(ft.DataError, match=words):
-        own_block(as_bars(ft.simulate(2, 10)), np.arange(3), table)
+        OwnFeatures(table).columns(as_bars(ft.simulate(2, 10)), np.arange(3))
 
 
 def test_a_daily_summary_from_a_function_reaches_intraday_bars_the_next_day():

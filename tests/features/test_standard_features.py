@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import firsttouch as ft
 from firsttouch.bars import as_bars
-from firsttouch.features import WARM_UP, standard_block
+from firsttouch.features import Standard
 
 
 def plain_features(bars):
@@ -44,25 +44,25 @@ def test_the_32_features_match_their_plain_formulas_in_any_row_order(bars):
 
 def test_the_warm_up_is_exactly_as_long_as_stated(bars):
     whole = ft.standard_features(bars).select(pl.all_horizontal(pl.all().is_not_null())).to_series()
-    assert whole.to_list() == ([False] * WARM_UP + [True] * (200 - WARM_UP)) * 4
+    assert whole.to_list() == ([False] * Standard.warm_up + [True] * (200 - Standard.warm_up)) * 4
 
 
 def test_a_block_holds_the_chosen_rows_in_their_order():
     bars = ft.simulate(50, 1500)
     rows = np.random.default_rng(0).integers(0, len(bars), 5000)
-    block, table = standard_block(as_bars(bars), rows), ft.standard_features(bars)
+    block, table = Standard().columns(as_bars(bars), rows), ft.standard_features(bars)
     assert_array_equal(block.values, table.to_numpy()[rows])
     assert (block.values.dtype, block.values.flags.c_contiguous) == (np.float32, True)
     assert block.names == tuple(table.columns)
     assert block.directional.tolist() == [not name.startswith("volume") for name in block.names]
-    assert standard_block(as_bars(bars), rows[:0]).values.shape == (0, 32)
+    assert Standard().columns(as_bars(bars), rows[:0]).values.shape == (0, 32)
 
 
 def test_one_long_symbol_is_shared_out_without_a_seam():
     bars = ft.simulate(1, 120_000)
     rows = np.arange(59_990, 60_010)
     assert_array_equal(
-        ft.standard_features(bars)[rows].to_numpy(), standard_block(as_bars(bars), rows).values
+        ft.standard_features(bars)[rows].to_numpy(), Standard().columns(as_bars(bars), rows).values
     )
 
 

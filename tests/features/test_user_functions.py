@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 import firsttouch as ft
 from firsttouch.bars import as_bars
 from firsttouch.bars.user_functions import call_on_bars, load_function
-from firsttouch.features import own_block
+from firsttouch.features import OwnFeatures
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +19,7 @@ def panel():
 
 
 def block_of(panel, function, **options):
-    return own_block(panel, np.arange(len(panel)), function, **options)
+    return OwnFeatures(function, **options).columns(panel, np.arange(len(panel)))
 
 
 def assert_is_the_change(panel, block):
@@ -119,19 +119,19 @@ def test_a_function_gets_adjusted_bars_that_it_cannot_spoil():
     assert panel.close.tolist() == [5, 20]
 
 
-@pytest.mark.parametrize(
-    ("imports", "kind"),
-    [
-        ("import pandas as pd", "pandas"),
-        ("from pandas import Series", "pandas"),
-        ("import pandas, polars", "polars"),
-        ("", "polars"),
-    ],
-)
-def test_a_file_that_knows_only_pandas_gets_pandas(panel, tmp_path, imports, kind):
-    (tmp_path / "mine.py").write_text(f"{imports}\ndef f(bars):\n    raise KeyError(type(bars).__module__)")
+@pytest.mark.parametrize("imports", ["", "import pandas as pd", "import pandas, polars"])
+@pytest.mark.parametrize("doubled", ["bars.get_column('close') * 2", "bars.loc[:, 'close'] * 2"])
+def test_a_function_gets_the_table_that_it_works_on_whatever_its_file_imports(
+    panel, tmp_path, imports, doubled
+):
+    (tmp_path / "mine.py").write_text(f"{imports}\ndef f(bars):\n    return {doubled}")
+    assert_allclose(call_on_bars(load_function(f"{tmp_path / 'mine.py'}:f"), panel)["f"], 2 * panel.close)
+
+
+def test_a_function_that_works_on_no_table_is_shown_each_failure(panel, tmp_path):
+    (tmp_path / "mine.py").write_text("def f(bars):\n    raise KeyError(type(bars).__module__)")
     with pytest.raises(
-        ft.DataError, match=rf"(?is)f failed at line 3 of mine.py: KeyError: '{kind}.*a {kind} table"
+        ft.DataError, match=r"(?s)a Polars table.*line 2 of mine.py.*'polars.*a pandas table.*'pandas"
     ):
         call_on_bars(load_function(f"{tmp_path / 'mine.py'}:f"), panel)
 

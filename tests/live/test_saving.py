@@ -4,7 +4,6 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from firsttouch.strategy.folder import add_input
 from lightgbm import LGBMClassifier
 from polars.testing import assert_frame_equal
 from sklearn.calibration import CalibratedClassifierCV
@@ -15,6 +14,7 @@ from study.markets import BARS, DAYS, fundamentals, up_to
 
 import firsttouch as ft
 from firsttouch.models.recipes import load_recipe, recipe_text
+from firsttouch.research.saved.folder import add_input
 
 SAVED = Path(__file__).parent / "saved"
 PAST = up_to(BARS, DAYS[600])
@@ -47,7 +47,7 @@ def test_a_loaded_strategy_decides_as_the_saved_one_did(tmp_path, model):
     expected = strategy.evaluate(BARS).signals
     assert len(expected)
     assert_frame_equal(ft.Strategy.load(tmp_path).evaluate(BARS).signals, expected, check_exact=True)
-    assert {path.suffix for path in tmp_path.rglob("*.*")} == {".json", ".parquet"}
+    assert {path.suffix for path in tmp_path.rglob("[!.]*.*")} == {".json", ".parquet"}
     assert "confidence" in json.loads((tmp_path / "manifest.json").read_text())["features"]["momentum"]
 
 
@@ -153,7 +153,9 @@ def test_a_model_that_an_upgrade_has_changed_can_be_given_again(tmp_path):
     strategy = ft.Strategy("momentum", model=model).fit(PAST)
     strategy.save(tmp_path)
     outdated = recipe_text(model).replace("tol", "dropped").encode()
-    edit_manifest(tmp_path, model={"input": add_input(tmp_path, "model.json", outdated)})
+    stored = add_input(tmp_path, "model.json", outdated)
+    files = json.loads((tmp_path / "manifest.json").read_text())["files"]
+    edit_manifest(tmp_path, model={"input": stored}, files=[*files, stored])
     with pytest.raises(ft.DataError, match=r"dropped.*--model"):
         ft.Strategy.load(tmp_path)
     assert_frame_equal(

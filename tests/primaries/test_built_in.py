@@ -5,7 +5,8 @@ import talib
 from numpy.testing import assert_allclose, assert_array_equal
 
 import firsttouch as ft
-from firsttouch.primaries import BUILT_IN, default_barriers
+from firsttouch.bars import as_bars
+from firsttouch.primaries import BUILT_IN
 
 OTHER_PERIODS = {"macd_fast": 5, "macd_slow": 15, "awesome_fast": 3, "awesome_slow": 40, "rsi_period": 7}
 
@@ -40,7 +41,11 @@ def test_momentum_takes_the_side_of_the_20_bar_return(bars):
     signals = ft.primary_signals(bars, "momentum")
     assert_array_equal(signals.side, np.select([move > 0.01, move < -0.01], [1, -1]))
     assert_allclose(signals.confidence, (20 * move.abs()).clip(upper=1))
-    assert default_barriers("momentum") == {"profit": 0.02, "stop": 0.01, "horizon": 5}
+    assert BUILT_IN["momentum"]().signals(as_bars([1.0, 2.0])).barriers == {
+        "profit": 0.02,
+        "stop": 0.01,
+        "horizon": 5,
+    }
     assert ft.primary_signals([1.0, 2.0], "momentum")["side"].to_list() == [0, 0]
 
 

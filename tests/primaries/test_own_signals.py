@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 
 import firsttouch as ft
 from firsttouch.bars import as_bars
-from firsttouch.primaries import built_in_signals, own_signals
+from firsttouch.primaries import OwnPrimary, built_in_primary
 
 # Tuesday to Friday, then Monday and Tuesday.
 WEEK = as_bars({"time": [date(2024, 1, day) for day in (2, 3, 4, 5, 8, 9)], "close": np.ones(6)})
@@ -15,13 +15,13 @@ WEEK = as_bars({"time": [date(2024, 1, day) for day in (2, 3, 4, 5, 8, 9)], "clo
 
 def from_table(days, sides, has_barriers=False, **columns):
     table = {"time": [date(2024, 1, day) for day in days], "side": sides, **columns}
-    return own_signals(WEEK, table, has_barriers=has_barriers)
+    return OwnPrimary(table, has_barriers=has_barriers).signals(WEEK)
 
 
 def test_a_built_in_rule_comes_back_the_same_in_every_form():
     bars = ft.simulate(3, 200)
     panel, table = as_bars(bars), bars.select("time", "symbol").hstack(ft.primary_signals(bars))
-    expected = built_in_signals(panel, "macd")
+    expected = built_in_primary("macd", {}).signals(panel)
 
     def pair(bars):
         signals = ft.primary_signals(bars)
@@ -35,14 +35,14 @@ def test_a_built_in_rule_comes_back_the_same_in_every_form():
         (pair, {"kind": "pandas", "per_symbol": True}),
         (lambda bars: sparse, {}),
     ]:
-        signals = own_signals(panel, source, **options)
+        signals = OwnPrimary(source, **options).signals(panel)
         assert signals.side.dtype == np.int8
         assert_array_equal(signals.side, expected.side)
         assert_array_equal(signals.exit_long, expected.exit_long)
 
 
 def test_with_no_exit_and_no_barriers_a_side_is_a_state():
-    signals = own_signals(WEEK, lambda bars: [None, 1, 1, -1, 0, 1])
+    signals = OwnPrimary(lambda bars: [None, 1, 1, -1, 0, 1]).signals(WEEK)
     assert signals.exit_long.tolist() == [1, 0, 0, 1, 1, 0]
     assert signals.exit_short.tolist() == [1, 1, 1, 0, 1, 1]
 
@@ -75,7 +75,7 @@ def test_a_signal_off_the_bars_only_ever_moves_later():
     signals = from_table([1, 6, 10], [1, -1, 1], has_barriers=True, confidence=[0.1, 0.2, 0.3])
     assert signals.side.tolist() == [0, 0, 0, 0, -1, 0]
     assert_array_equal(signals.features["confidence"], [*[np.nan] * 4, 0.2, np.nan])
-    evening = own_signals(WEEK, {"time": [datetime(2024, 1, 3, 18)], "side": [1]}, has_barriers=True)
+    evening = OwnPrimary({"time": [datetime(2024, 1, 3, 18)], "side": [1]}, has_barriers=True).signals(WEEK)
     assert evening.side.tolist() == [0, 0, 1, 0, 0, 0]
 
 
@@ -85,7 +85,7 @@ def test_of_rows_that_reach_one_bar_the_newest_gives_the_side_and_any_the_exit()
 
 
 def test_a_function_that_never_fires_gives_no_side():
-    assert not own_signals(WEEK, lambda bars: bars.select("time", side=1).clear()).side.any()
+    assert not OwnPrimary(lambda bars: bars.select("time", side=1).clear()).signals(WEEK).side.any()
 
 
 @pytest.mark.parametrize(
@@ -104,4 +104,4 @@ def test_a_function_that_never_fires_gives_no_side():
 )
 def test_signals_that_cannot_be_used_say_why(source, words):
     with pytest.raises(ft.DataError, match=words):
-        own_signals(WEEK, source)
+        OwnPrimary(source).signals(WEEK)

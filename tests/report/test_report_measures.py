@@ -1,13 +1,14 @@
 import numpy as np
 import polars as pl
 import pytest
-from firsttouch.walkforward import Probe
 from scipy.stats import t as student
 from sklearn.metrics import roc_auc_score
 
-from firsttouch.report import measures
+from firsttouch.models.importance import auc_falls
 from firsttouch.report.charts import thinned
 from firsttouch.report.periods import periods_of
+from firsttouch.research import analysis
+from firsttouch.stats.jackknife import by_quantile
 
 
 def jackknife_margin(statistic, stretches):
@@ -19,11 +20,11 @@ def jackknife_margin(statistic, stretches):
 
 
 def test_drawdown_counts_from_the_starting_cash():
-    assert measures.drawdown(np.array([90.0, 120, 60, 130]), 100) == pytest.approx([-0.1, 0, -0.5, 0])
+    assert analysis.drawdown(np.array([90.0, 120, 60, 130]), 100) == pytest.approx([-0.1, 0, -0.5, 0])
 
 
 def test_a_period_after_ruin_has_no_return():
-    gains = measures.period_gains(np.array([100.0, 110, 55, -11, -11]), 100, np.array([0, 0, 1, 1, 2]))
+    gains = analysis.period_gains(np.array([100.0, 110, 55, -11, -11]), 100, np.array([0, 0, 1, 1, 2]))
     assert gains == pytest.approx([0.1, -1.1, np.nan], nan_ok=True)
 
 
@@ -33,7 +34,7 @@ def test_deciles_match_sorting_and_leaving_stretches_out(closes):
     key, outcome = random.normal(size=(2, 1000))
     steps = np.arange(1000) // (1000 // closes)
     tenths, stretches = key.argsort().argsort() // 100, steps * min(closes, 10) // closes
-    table = measures.by_decile(np.append(key, 9), np.append(outcome, np.nan), np.append(steps, 0))
+    table = by_quantile(np.append(key, 9), np.append(outcome, np.nan), np.append(steps, 0))
     assert table["count"].to_list() == [100] * 10
     for tenth, row in enumerate(table.iter_rows(named=True)):
         own = tenths == tenth
@@ -43,7 +44,7 @@ def test_deciles_match_sorting_and_leaving_stretches_out(closes):
 
 
 def test_equal_scores_are_not_split_into_a_trend_over_time():
-    table = measures.by_decile(np.full(100, 0.5), np.arange(100.0), np.arange(100))
+    table = by_quantile(np.full(100, 0.5), np.arange(100.0), np.arange(100))
     assert table.select("count", "outcome").rows() == [(100, 49.5)]
 
 
@@ -53,10 +54,9 @@ def test_importance_is_the_fall_in_auc_with_a_jackknife_margin():
     labels[tested[-40:]] = np.nan
     noise = random.normal(size=(3, 400))
     scores = (np.nan_to_num(labels[tested]) * np.array([[1], [0.9], [0]]) + noise).round(1)
-    table = measures.importance(Probe(("weak", "strong"), tested, scores), labels, np.arange(800))
+    falls, margins = auc_falls(scores, labels[tested], tested)
     won, scores = labels[tested][:360], scores[:, :360]
-    assert table["feature"].to_list() == ["strong", "weak"]
-    for (_, fall, margin), swapped in zip(table.rows(), scores[:0:-1], strict=True):
+    for fall, margin, swapped in zip(falls[1:], margins[1:], scores[1:], strict=True):
 
         def plain(kept, swapped=swapped):
             return roc_auc_score(won[kept], scores[0, kept]) - roc_auc_score(won[kept], swapped[kept])
@@ -67,8 +67,7 @@ def test_importance_is_the_fall_in_auc_with_a_jackknife_margin():
 
 @pytest.mark.parametrize("label", [1.0, np.nan])
 def test_there_is_no_importance_without_winners_and_losers(label):
-    probe = Probe(("a",), np.arange(20), np.ones((2, 20)))
-    assert measures.importance(probe, np.full(20, label), np.arange(20)).is_empty()
+    assert np.isnan(auc_falls(np.ones((2, 20)), np.full(20, label), np.arange(20))[0]).all()
 
 
 @pytest.mark.parametrize("count", [1501, 99_991])

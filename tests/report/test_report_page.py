@@ -7,7 +7,6 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 import pytest
-from firsttouch.walkforward import load_data, make_plan
 from report.browser import chromium, drawn_charts, opened
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
@@ -15,9 +14,11 @@ from sklearn.metrics import roc_auc_score
 import firsttouch as ft
 from firsttouch.report.page import study_page
 from firsttouch.report.settings_section import described
+from firsttouch.research.findings import run_scenarios
+from firsttouch.research.inputs import load_inputs
+from firsttouch.research.pipeline import open_pipelines
 from firsttouch.research.result import Study
 from firsttouch.research.settings import make_settings
-from firsttouch.research.studies import compare
 
 MARKUP, CLOSING = '<b>&"x', "</script><script>alert(1)</script>"
 TITLES = [
@@ -32,7 +33,7 @@ ONE = ft.simulate(1, 640).drop("symbol", strict=False)
 def compared(bars=BARS, **given):
     quick = {"bars": bars, "model": "logistic", "refit": "monthly", "primary": "momentum"}
     settings = make_settings(quick | given)
-    return compare(make_plan(settings, load_data(settings)))
+    return run_scenarios(open_pipelines(settings, load_inputs(settings)))
 
 
 def words(html):
@@ -153,7 +154,7 @@ def test_years_and_drawdowns_agree_with_the_equity_table(plain):
 
 def test_acceptance_agrees_with_the_decisions(plain):
     comparison, html = plain
-    decisions = comparison.scenarios[1].decisions()
+    decisions = comparison.scenarios[1].trades
     months = decisions.group_by(pl.col("time").dt.truncate("1mo"), maintain_order=True)
     expected = {str(month): share for month, share in months.agg(pl.mean("accepted")).rows()}
     drawn = traces_of(html, "Acceptance")["Filtered"]
@@ -178,7 +179,7 @@ def test_other_cutoffs_and_slippages_give_what_a_study_with_them_gives(plain):
         trace = traces_of(html, title, chart)[name]
         return trace["y"][trace["x"].index(x)]
 
-    stricter = compared(slippage=0.0007, keep=0.2).scenarios[1].statistics
+    stricter = compared(slippage=0.0007, keep=0.2).summary.row(1, named=True)
     assert at(0.2, "Moving", "Precision") == pytest.approx(stricter["precision"])
     assert at(0.2, "Moving", "Recall") == pytest.approx(stricter["recall"])
     assert at(0.2, "Moving", "Filtered", 1) == pytest.approx(stricter["sharpe"])

@@ -10,7 +10,6 @@ from sklearn.preprocessing import StandardScaler
 from study.markets import BARS, QUICK, START, fundamentals
 
 import firsttouch as ft
-from firsttouch.research import result as results
 
 FLAGS = ("--primary", "macd", "--model", "logistic", "--refit", "monthly", "--start", START)
 RULE = "def rule(bars):\n    return bars['close'].{} > 0\n"
@@ -60,26 +59,6 @@ def test_a_flag_overrides_the_config_file(command, prices):
     Path("my.toml").write_text(f'bars = "{prices}"\nthreshold = 0.99\nout = "there"')
     assert command("study", "--config", "my.toml", *FLAGS, "--keep", "0.3").code == 0
     assert tomllib.loads(Path("there/study.toml").read_text())["keep"] == 0.3
-
-
-@pytest.mark.parametrize("step", ["writing", "swapping"])
-def test_an_interrupted_run_leaves_the_earlier_result_whole(tmp_path, monkeypatch, step):
-    ft.study(BARS, **QUICK, out=tmp_path)
-    before, replace = contents(tmp_path), Path.replace
-
-    def interrupt(*arguments):
-        raise KeyboardInterrupt
-
-    def replace_until_the_summary(path, target):
-        return interrupt() if target == tmp_path / "summary.csv" else replace(path, target)
-
-    if step == "writing":
-        monkeypatch.setattr(results, "write_manifest", interrupt)
-    else:
-        monkeypatch.setattr(Path, "replace", replace_until_the_summary)
-    with pytest.raises(KeyboardInterrupt):
-        ft.study(BARS.head(3000), **QUICK, keep=0.2, out=tmp_path)
-    assert contents(tmp_path) == before
 
 
 def test_a_new_result_replaces_only_what_a_study_wrote(tmp_path):

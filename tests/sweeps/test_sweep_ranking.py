@@ -1,10 +1,10 @@
 import numpy as np
 import polars as pl
 import pytest
-from firsttouch.research.sweeps.workbench import Outcome
 from sweeps.small import small_sweep
 
 import firsttouch as ft
+from firsttouch.research.sweeps.outcomes import Outcome
 from firsttouch.research.sweeps.ranking import rank_trials
 
 

@@ -4,7 +4,6 @@ import threading
 
 import polars as pl
 import pytest
-from firsttouch.research.sweeps.fingerprints import Fingerprint
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -12,6 +11,7 @@ from sweeps.small import QUICK, fits, market, small_sweep, spy
 
 import firsttouch as ft
 from firsttouch.bars.user_functions import load_function
+from firsttouch.research.sweeps.shipping import fingerprint
 
 UNFILTERED = {"refit": "none", "horizon": 5}
 
@@ -53,18 +53,23 @@ def test_a_function_is_run_again_when_it_or_a_file_that_it_reads_changes(tmp_pat
     assert reused() == 0
 
 
-def test_a_function_that_holds_what_cannot_be_seen_is_never_reused(tmp_path):
+def test_a_function_counts_by_its_answers_but_a_lock_cannot_be_sent(tmp_path):
     lock = threading.Lock()
 
     def rule(bars):
         with lock:
             return bars["close"] > bars["open"]
 
-    runs = [small_sweep(primary=rule, out=tmp_path, **UNFILTERED) for _ in range(2)]
-    assert runs[1].reused == 0
-    assert "cannot be reused" in runs[1].notes[0]
+    assert [small_sweep(primary=rule, out=tmp_path, **UNFILTERED).reused for _ in range(2)] == [0, 1]
     with pytest.raises(ft.SettingError, match="cannot be sent to workers"):
         small_sweep({"stop": [0.01, 0.02]}, primary=rule, workers=2)
+
+
+def test_a_model_that_reads_a_file_is_never_reused(tmp_path):
+    model = typed("class It(LogisticRegression):\n  def update(self): return pl.read_csv('a.csv')\nit = It()")
+    runs = [small_sweep(model=model, out=tmp_path, **UNFILTERED) for _ in range(2)]
+    assert runs[1].reused == 0
+    assert "cannot be reused" in runs[1].notes[0]
 
 
 def typed(source):
@@ -97,29 +102,30 @@ def typed(source):
     ],
 )
 def test_any_edit_of_code_changes_its_fingerprint(source):
-    prints = [Fingerprint(typed(source.format(number))) for number in (2, 2, 3)]
-    assert not prints[0].sure or prints[0].text == prints[1].text != prints[2].text
-    assert prints[0].sure or "singledispatch" in source
+    prints = [fingerprint(typed(source.format(number))) for number in (2, 2, 3)]
+    assert prints[0] == prints[1] != prints[2] or prints == [None] * 3
+    assert prints[0] or "functools." in source
 
 
 def test_code_inside_a_pipeline_or_a_neighbouring_file_counts(tmp_path):
     pipelines = [make_pipeline(FunctionTransformer(typed(f"it = lambda x: x * {n}"))) for n in (2, 3)]
-    assert Fingerprint(pipelines[0]).text != Fingerprint(pipelines[1]).text
+    assert fingerprint(pipelines[0]) != fingerprint(pipelines[1])
     (tmp_path / "rule.py").write_text("import sweep_neighbour as near\ndef rule(bars): return near.LEVEL\n")
     prints = []
     for level in (1, 100):
         (tmp_path / "sweep_neighbour.py").write_text(f"LEVEL = {level}\n")
-        prints.append(Fingerprint(load_function(f"{tmp_path / 'rule.py'}:rule")))
+        prints.append(fingerprint(load_function(f"{tmp_path / 'rule.py'}:rule")))
         del sys.modules["sweep_neighbour"]
-    assert prints[0].text != prints[1].text
-    assert "sweep_neighbour" in prints[0].modules
+    assert prints[0] != prints[1]
 
 
-def test_code_that_imports_evaluates_or_reads_is_noticed():
-    assert not Fingerprint(typed("def it(x):\n  import my_levels")).sure
-    assert not Fingerprint(typed("def it(x): return eval('BY')")).sure
-    assert Fingerprint(typed("def it(x):\n  import numpy")).sure
-    assert Fingerprint(typed("def it(x): return pl.read_csv('a.csv')")).reads
+def test_code_that_imports_evaluates_or_reads_has_no_fingerprint(tmp_path):
+    (tmp_path / "my_levels.py").touch()
+    (tmp_path / "mine.py").write_text("def it(x):\n  import my_levels")
+    assert fingerprint(load_function(f"{tmp_path / 'mine.py'}:it")) is None
+    assert fingerprint(typed("def it(x): return eval('BY')")) is None
+    assert fingerprint(typed("def it(x): return pl.read_csv('a.csv')")) is None
+    assert fingerprint(typed("def it(x):\n  import numpy"))
 
 
 def test_a_damaged_trial_is_run_again(tmp_path):

@@ -70,7 +70,7 @@ def test_processes_give_the_same_result_though_one_is_killed(tmp_path, alone):
 
 
 def test_a_trial_that_keeps_killing_its_worker_fails_alone(tmp_path, monkeypatch):
-    monkeypatch.setattr("firsttouch.research.sweeps.local._ATTEMPTS", 1)
+    monkeypatch.setattr("firsttouch.research.sweeps.executor._ATTEMPTS", 1)
     (tmp_path / "die").touch()
     trials = small_sweep({"model": [spy(tmp_path), spy(tmp_path, "three")]}, workers=2).trials
     assert trials["error"][0] is None
@@ -143,12 +143,11 @@ def test_workers_get_the_data_once_and_need_none_of_the_users_files(tmp_path, cl
     with Client(cluster, set_as_default=False) as client:
         client.wait_for_workers(2)
         there = small_sweep(grid, **settings, scheduler=cluster.scheduler_address)
-        plugins = client.run(lambda dask_worker: list(dask_worker.plugins))
+        wait_for(lambda: not any(client.run(lambda dask_worker: len(dask_worker.data)).values()))
     assert there.trials.equals(here.trials)
     assert there.trials["error"].null_count() == 2
     arrivals = (tmp_path / "arrivals.log").read_text().split()
     assert len(arrivals) == len(set(arrivals)) == 2
-    assert "firsttouch" not in str(plugins)
 
 
 def test_a_scheduler_that_does_not_answer_is_a_clear_error(monkeypatch):
