@@ -27,7 +27,10 @@ def plain_macd(bars, macd_fast=12, macd_slow=26, awesome_fast=5, awesome_slow=34
 
 @pytest.mark.parametrize(("periods", "levels"), [({}, {}), (OTHER_PERIODS, {"rsi_low": 45, "rsi_high": 90})])
 def test_the_macd_rules_match_their_plain_statements(bars, periods, levels):
-    plain, with_rsi = (ft.primary_signals(bars, name, **periods, **levels) for name in ("macd", "macd-rsi"))
+    plain = ft.primary_signals(
+        bars, "macd", **{name: periods[name] for name in periods if name != "rsi_period"}
+    )
+    with_rsi = ft.primary_signals(bars, "macd-rsi", **periods, **levels)
     for _, part in bars.groupby("symbol"):
         rising, falling, k = plain_macd(part, **periods)
         assert_array_equal(plain.side[part.index], rising)

@@ -91,11 +91,11 @@ def test_a_function_that_never_fires_gives_no_side():
 @pytest.mark.parametrize(
     ("source", "words"),
     [
-        (lambda bars: [0, 1, 0.5, 0, 0, 0], "0.5 as its side in row 2"),
+        (lambda bars: [0, 1, 0.5, 0, 0, 0], "row 2: side is 0.5"),
         (lambda bars: ([0] * 6, [-1] * 6), "-1 as its exit"),
         (lambda bars: ([0] * 6,) * 3, r"Return \(side, exit\)"),
         (lambda bars: bars.select(signal="close"), "no side column"),
-        ({"time": [date(2024, 1, 2)], "side": ["buy"]}, "'buy' as its side"),
+        ({"time": [date(2024, 1, 2)], "side": ["maybe"]}, "side is 'maybe'"),
         ({"side": [1] * 6}, "no time column"),
         ({"time": [date(2023, 1, 2)], "side": [1]}, "matches no bar"),
         ({"time": [date(2025, 1, 2)], "side": [1]}, "matches no bar"),

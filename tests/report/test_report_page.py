@@ -148,7 +148,7 @@ def test_years_and_drawdowns_agree_with_the_equity_table(plain):
         assert years["x"] == [str(year) for year in ends]
         assert years["y"] == pytest.approx([b / a - 1 for a, b in pairwise([100_000, *ends.values()])])
         assert min(traces_of(html, "Drawdown")[name]["y"]) == pytest.approx(
-            -scenario.statistics["max_drawdown"]
+            -scenario.backtest.summary["max_drawdown"]
         )
 
 
@@ -164,11 +164,11 @@ def test_acceptance_agrees_with_the_decisions(plain):
 def test_the_aucs_agree_with_scikit_learn(plain):
     comparison, html = plain
     scenario = comparison.scenarios[1]
-    closed = np.isfinite(scenario.scores.label)
-    volatility = scenario.candidates.tested["volatility"].to_numpy()
-    for name, values in ("Model", scenario.scores.score), ("Volatility alone", volatility):
+    closed = np.isfinite(scenario.trades["won"].to_numpy())
+    volatility = scenario.trades["volatility"].to_numpy()
+    for name, values in ("Model", scenario.trades["score"].to_numpy()), ("Volatility alone", volatility):
         bars = traces_of(html, "AUC beside")[name]
-        expected = roc_auc_score(scenario.scores.label[closed], values[closed])
+        expected = roc_auc_score(scenario.trades["won"].to_numpy()[closed], values[closed])
         assert bars["base"] + bars["y"][0] == pytest.approx(expected)
 
 
@@ -196,7 +196,7 @@ def test_the_best_trade_is_drawn_between_its_own_barriers(unit):
     best = scenario.backtest.positions.sort("realized_return", nulls_last=True, descending=True).row(
         0, named=True
     )
-    trade = scenario.candidates.tested.row(best["trade"], named=True)
+    trade = scenario.trades.row(best["trade"], named=True)
     entry = trade["entry_price"]
     distance = (
         trade["side"] * width * {"return": entry, "price": 1, "volatility": entry * trade["volatility"]}[unit]

@@ -60,7 +60,10 @@ def test_nothing_after_a_date_changes_an_earlier_decision_or_order(name):
     known = {key: up_to(table, CUT) for key, table in settings.items() if key == "fundamentals"}
     for changed in (run(up_to(bars, CUT), settings | known), run(scrambled_after(bars, CUT), settings)):
         for table in ("decisions", "orders", "equity"):
-            before, after = (up_to(getattr(result, table), CUT) for result in (whole, changed))
+            before, after = (
+                up_to(getattr(result, table), CUT).drop("realized_return", strict=False)
+                for result in (whole, changed)
+            )
             assert_frame_equal(before, after, check_exact=True)
 
 

@@ -201,7 +201,7 @@ class _Reader:
             raise DataError(f"{self.what} is {answer!r}. {_ANSWERS}")
         else:
             table = to_series(answer, self.what).alias(name).to_frame()
-        table = self._long(table, name)
+        table = as_long(table, self.bars.get_column("symbol", default=None), name)
         keys = [key for key in _KEYS if key in table.columns]
         if len(table) == len(self.bars) and all(self._is_unchanged(table[key]) for key in keys):
             return table.drop(keys)
@@ -238,11 +238,16 @@ class _Reader:
         positions = pl.Series(source, nan_to_null=True).cast(pl.Int64)
         return table.drop("symbol", strict=False).select(pl.all().gather(positions))
 
-    def _long(self, table: pl.DataFrame, name: str) -> pl.DataFrame:
-        """A table with a column for each symbol, as one with a row for each time and symbol."""
-        if "time" not in table.columns or "symbol" in table.columns or "symbol" not in self.bars.columns:
-            return table
-        symbols = set(self.bars["symbol"].unique().cast(pl.String))
-        if table.width == 1 or not symbols.issuperset(table.drop("time").columns):
-            return table
-        return table.unpivot(index="time", variable_name="symbol", value_name=name)
+
+def as_long(table: pl.DataFrame, symbols: pl.Series | None, name: str) -> pl.DataFrame:
+    """A table with a column for each symbol, as one with a row for each time and symbol. Any other stays as it is."""
+    if "time" not in table.columns or "symbol" in table.columns or symbols is None or table.width == 1:
+        return table
+    names = symbols.unique().cast(pl.String).to_list()
+    # Reading a table has put tickers such as LOW and OPEN in lower case.
+    spelled = {symbol.lower(): symbol for symbol in names} | {symbol: symbol for symbol in names}
+    columns = table.drop("time").columns
+    if not spelled.keys() >= set(columns):
+        return table
+    wide = table.rename({column: spelled[column] for column in columns})
+    return wide.unpivot(index="time", variable_name="symbol", value_name=name)

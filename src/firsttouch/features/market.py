@@ -13,7 +13,7 @@ from firsttouch.compiled import Array, frozen
 from firsttouch.errors import DataError, some
 from firsttouch.features.block import FeatureBlock
 from firsttouch.features.members import Members
-from firsttouch.features.own import own_block
+from firsttouch.features.own import OwnFeatures
 from firsttouch.features.scaled import FORMULAS
 from firsttouch.features.universe import membership
 from firsttouch.features.windows import Formula, Windows, bars_in, formula_block
@@ -107,4 +107,4 @@ def _benchmark_block(bars: Bars, rows: Array, benchmark: Bars) -> FeatureBlock:
         raise DataError(f"The benchmark has several symbols ({some(benchmark.symbols)}). Pass one of them.")
     block = formula_block(benchmark, np.arange(len(benchmark)), OF_BENCHMARK, in_prices=False)
     table = pl.DataFrame(block.values, list(block.names)).with_columns(time=benchmark.time)
-    return replace(block, values=own_block(bars, rows, table).values)
+    return replace(block, values=OwnFeatures(table).columns(bars, rows).values)

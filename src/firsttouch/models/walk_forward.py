@@ -1,10 +1,9 @@
 """Scoring each tested signal with a filter that knew only the trades that had closed before its refit bar."""
 
-import threading
 import zlib
 from collections.abc import Callable, Iterator
 from copy import copy, deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -56,7 +55,7 @@ class Refits:
     seed: int = 0
     fitted: dict[tuple[int, ...], MetaLabeler] | None = None
     """If given, each month's fresh fit is taken from here, or kept here, by what it learned from."""
-    _stopped: threading.Event = field(default_factory=threading.Event)
+    _stopped: bool = False
 
     def scores(
         self,
@@ -69,7 +68,7 @@ class Refits:
 
         `advance` hears of each piece of work as it ends, in the units of `cost`.
         """
-        count = len(self.history.trades)
+        count, self._stopped = len(self.history.trades), False
         found = {name: {column: np.full(count, np.nan) for column in SCORE_COLUMNS} for name in schedules}
         for columns in found.values():
             columns["trained_until"] = np.zeros(count, np.int64)
@@ -91,7 +90,7 @@ class Refits:
             with one_native_thread():
                 in_threads(run, self._months(schedules, since))
         except BaseException:
-            self._stopped.set()
+            self._stopped = True  # the other threads end at their next refit
             raise
         return {schedule: self._table(columns) for schedule, columns in found.items()}
 
@@ -196,7 +195,7 @@ class Refits:
         labeler, break_even = copy(fresh), self.history.break_even(wins, learned)
         labeler.models_ = deepcopy(fresh.models_) if self._continues else fresh.models_
         for period in periods:
-            if self._stopped.is_set():
+            if self._stopped:
                 return
             if period.refit > learned:
                 exits = self.history.exits[: self.history.count(period.refit)]

@@ -22,6 +22,11 @@ def parameters_of(name: str) -> list[str]:
     return list(signature(BUILT_IN[name]).parameters)
 
 
+def rules_by_parameter() -> dict[str, str]:
+    """Each built-in parameter, with the first primary that has it."""
+    return {name: rule for rule in reversed(BUILT_IN) for name in parameters_of(rule)}
+
+
 def built_in_primary(name: str, settings: Mapping[str, Any]) -> Primary:
     """A built-in primary, with those of the settings that are its parameters."""
     own = {parameter: settings[parameter] for parameter in parameters_of(name) if parameter in settings}

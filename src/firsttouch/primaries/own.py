@@ -9,16 +9,14 @@ import polars as pl
 from firsttouch.bars import Bars, to_polars
 from firsttouch.bars.as_of import Placed, latest_known, matches_nothing, place
 from firsttouch.bars.convert import require_columns
-from firsttouch.bars.user_functions import call_on_bars, function_name
+from firsttouch.bars.sides import as_sides
+from firsttouch.bars.user_functions import as_long, call_on_bars, function_name
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, some
 from firsttouch.primaries.signals import Signals
 
 _EXITS = ("exit", "exit_long", "exit_short")
-_ALLOWED = {
-    "side": ((-1, 0, 1), "1 (long), -1 (short), 0 or a boolean"),
-    **dict.fromkeys(_EXITS, ((0, 1), "true or false")),
-}
+_ALLOWED = dict.fromkeys(_EXITS, ((0, 1), "true or false"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +44,8 @@ class OwnPrimary:
             table = self.answer(bars)
         else:
             what = "signals"
-            table = to_polars(self.source, what, ("time", "symbol", "side", *_EXITS, "confidence"))[0]
+            table = to_polars(self.source, what)[0]
+            table = as_long(table, bars.symbols, "side")
             require_columns(table, ("time", "side"), what)
         if "side" not in table.columns:
             raise DataError(
@@ -74,6 +73,8 @@ class OwnPrimary:
 
 def _checked(column: pl.Series, what: str) -> pl.Series:
     """Sides and exits as int8, where missing is 0, and the confidence as floats."""
+    if column.name == "side":
+        return as_sides(column, lambda row: f"{what}, row {row}").fill_null(0)
     allowed, in_words = _ALLOWED.get(column.name, ((), "a number"))
     is_number = column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null, pl.String)
     numbers = (

@@ -1,11 +1,12 @@
 """A primary's signals as a table."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 from firsttouch.bars import as_bars
 from firsttouch.errors import SettingError, check_choice
-from firsttouch.primaries.built_in import built_in_primary, parameters_of
+from firsttouch.primaries.built_in import built_in_primary, parameters_of, rules_by_parameter
 from firsttouch.primaries.own import OwnPrimary
 from firsttouch.primaries.signals import Primary
 
@@ -45,7 +46,9 @@ def primary_signals(
         rule = OwnPrimary(primary, panel.caller.kind, per_symbol)
     else:
         for name in settings:
-            check_choice(f"A setting of {primary}", name, parameters_of(primary))
+            check_choice("A setting of the primary", name, rules_by_parameter())
+            if name not in parameters_of(primary):
+                warnings.warn(f"{name} has no effect on {primary}.", stacklevel=2)
         rule = built_in_primary(primary, settings)
     signals = rule.signals(panel)
     exits = {"exit": signals.exit_long}

@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from firsttouch.bars import Bars, Caller, to_polars
+from firsttouch.bars.forks import refuse_broken_fork
 from firsttouch.bars.simulation import simulate
 from firsttouch.bars.times import are_dates, from_timestamps, show_time
 from firsttouch.bars.user_functions import load_function
@@ -76,6 +77,7 @@ class Inputs:
 
 def load_inputs(settings: Settings) -> Inputs:
     """Read and check the inputs. With no bars, simulate a market that has an edge."""
+    refuse_broken_fork()
     tables: dict[str, Any] = {
         name: load_bars_like(source, settings)[0] if holds == "bars" else load_table(source, name, settings)
         for name, holds in HOLDS.items()

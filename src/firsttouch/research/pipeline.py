@@ -21,11 +21,11 @@ from firsttouch.features.differencing import smallest_stationary_d
 from firsttouch.models.labeler import DEFAULT_KEEP
 from firsttouch.portfolio import PreparedTrades, Rules
 from firsttouch.primaries import Primary
+from firsttouch.primaries.built_in import rules_by_parameter
 from firsttouch.research.code import is_estimator, load_model, load_primaries, primary_sources
 from firsttouch.research.inputs import Inputs
 from firsttouch.research.settings import UNFILTERED, Settings
 from firsttouch.research.settings.model import STEP_OF
-from firsttouch.research.settings.sources import refuse_unused
 from firsttouch.research.steps.account import Scenario, account_rules, prepare, resolved_account
 from firsttouch.research.steps.features import feature_families
 from firsttouch.research.steps.scores import Filter, make_filter
@@ -215,10 +215,17 @@ def unused_settings(pipelines: Sequence[Pipeline]) -> dict[str, str]:
     return {name: needs for name, needs in each[0].items() if all(name in unused for unused in each)}
 
 
+def refuse_unused(given: Settings, pipelines: Sequence[Pipeline]) -> None:
+    """Refuse a setting that was given and has no effect. Another primary's parameter only gets a note."""
+    for name, needs in unused_settings(pipelines).items():
+        if name in given.model_fields_set - rules_by_parameter().keys():
+            raise SettingError(f"{name} has no effect without {needs}. Add that, or leave {name} out.")
+
+
 def checked_pipelines(settings: Settings, inputs: Inputs) -> list[Pipeline]:
     """`open_pipelines`, refusing a setting that was given and has no effect."""
     pipelines = open_pipelines(settings, inputs)
-    refuse_unused(settings, unused_settings(pipelines))
+    refuse_unused(settings, pipelines)
     return pipelines
 
 

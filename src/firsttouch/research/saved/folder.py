@@ -20,6 +20,7 @@ from typing import Any
 import polars as pl
 from filelock import FileLock
 
+from firsttouch.bars.forks import refuse_broken_fork
 from firsttouch.errors import DataError, FirstTouchError, SettingError, some
 
 FORMAT = 2
@@ -47,6 +48,7 @@ class Folder:
 
 def read_folder(path: str | os.PathLike[str]) -> Folder:
     """Read a folder that this version can open, and refuse a file that is not as it was written."""
+    refuse_broken_fork()
     folder = Path(path).expanduser()
     with _settled(folder), reading(folder):
         manifest = _read_manifest(folder)

@@ -41,13 +41,6 @@ def given_settings(settings: Settings) -> dict[str, Any]:
     return {name: getattr(settings, name) for name in settings.model_fields_set}
 
 
-def refuse_unused(settings: Settings, unused: Mapping[str, str]) -> None:
-    """Refuse a setting that was given, and is among the `unused` ones, each with what it would need."""
-    for name, needs in unused.items():
-        if name in settings.model_fields_set:
-            raise SettingError(f"{name} has no effect without {needs}. Add that, or leave {name} out.")
-
-
 def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
     """A TOML file's keys. Paths in it are taken from the file's own folder."""
     file = Path(path).expanduser()

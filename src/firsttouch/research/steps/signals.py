@@ -8,6 +8,7 @@ from firsttouch.features import Feature
 from firsttouch.models.classifier_primary import HORIZON, ClassifierPrimary
 from firsttouch.portfolio import open_market
 from firsttouch.primaries import BUILT_IN, OwnPrimary, Primary, built_in_primary, parameters_of
+from firsttouch.primaries.built_in import rules_by_parameter
 from firsttouch.research.code import is_estimator
 from firsttouch.research.inputs import Inputs
 from firsttouch.research.settings.exits import ExitSettings
@@ -52,7 +53,7 @@ def make_primary(
 
 def unused_by(source: Any, exits: ExitSettings) -> dict[str, str]:
     """The settings that mean nothing to one primary, each with what it would need."""
-    needs = {name: f"the primary {rule}" for rule in reversed(BUILT_IN) for name in parameters_of(rule)}
+    needs = {name: f"the primary {rule}" for name, rule in rules_by_parameter().items()}
     if not is_estimator(source):
         needs["primary_trained_until"] = "a fitted classifier as the primary"
     if isinstance(source, str) and source == "ledger":

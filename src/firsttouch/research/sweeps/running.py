@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from firsttouch.errors import FirstTouchError, SettingError, check_count, missing_extra
-from firsttouch.research.pipeline import unused_settings
+from firsttouch.research.pipeline import refuse_unused
 from firsttouch.research.progress import progress_bar
 from firsttouch.research.saved.folder import check_free
 from firsttouch.research.settings.keywords import Config
-from firsttouch.research.settings.sources import refuse_unused
 from firsttouch.research.sweeps.executor import run_on
 from firsttouch.research.sweeps.grid import Grid, read_grid
 from firsttouch.research.sweeps.local import run_locally
@@ -145,8 +144,8 @@ def _make_trials(
                 f"in all. Try at most {MOST_RETURNS // closes:,} trials, or move start later."
             )
     if trials:
-        unused = unused_settings([trial.pipeline for trial in trials])
-        refuse_unused(resolver.grid.settings(choices[trials[0].number - 1]), unused)
+        given = resolver.grid.settings(choices[trials[0].number - 1])
+        refuse_unused(given, [trial.pipeline for trial in trials])
     for trial in trials:
         if store and trial.key and (stored := store.get(trial.key)):
             outcomes[trial.number] = stored
