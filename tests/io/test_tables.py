@@ -132,3 +132,19 @@ def test_a_list_of_positions_may_be_empty_but_signals_may_not(write):
     assert held.shape == (0, 4)
     with pytest.raises(ft.DataError, match="no rows"):
         ft.read_table(write("time,symbol,side\n"))
+
+
+@pytest.mark.parametrize("cells", ["1,0,-1,1", "buy,flat,sell,buy"])
+def test_a_wide_table_keeps_tickers_that_look_like_our_names(write, cells):
+    table = ft.read_table(write(f"Date,AAPL,LOW,OPEN,SYM\n2024-01-02,{cells}\n"))
+    assert table.columns == ["time", "AAPL", "LOW", "OPEN", "SYM"]
+    assert ft.read_table(write("DATE,SYM,LOW\n2024-01-02,AAPL,9\n")).columns == ["time", "symbol", "low"]
+
+
+def test_a_trades_number_is_never_taken_for_its_time(write):
+    table = ft.read_table(
+        write("agg_trade_id,price,quantity,transact_time\n2500000001,9.5,1,1704153600500\n")
+    )
+    assert str(table["time"][0]) == "2024-01-02 00:00:00.500000+00:00"
+    assert table["agg_trade_id"][0] == 2500000001
+    assert "time" not in ft.read_table(write("tradeId,price,quantity\n2500000001,9.5,1\n")).columns

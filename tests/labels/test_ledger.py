@@ -1,5 +1,6 @@
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -39,12 +40,15 @@ def test_the_trades_of_backtesting_py_keep_their_profit():
 
         def next(self):
             if len(self.data) % 10 == 0:
-                (self.sell if self.position.is_long else self.buy)(size=5)
+                (self.sell if self.position.is_long else self.buy)(
+                    size=5, tag={"why": 1} if self.position else "long"
+                )
 
     theirs = Backtest(GOOG[:100], Flip, commission=0.001, exclusive_orders=True).run()["_trades"]
     trades = ft.from_ledger(theirs.drop(columns="PnL"), GOOG)
     assert set(trades["side"]) == {1, -1}
     assert trades["realized_profit"].tolist() == pytest.approx(theirs["PnL"].tolist())
+    assert ft.from_ledger(theirs)["realized_profit"].tolist() == theirs["PnL"].tolist()
     assert (trades["bar"] == theirs["EntryBar"] - 1).all()
     assert (trades["bar"] + trades["bars_held"] == theirs["ExitBar"]).all()
 
@@ -63,3 +67,116 @@ def test_a_ledgers_exit_frees_no_slot_before_it_has_happened():
     closed = {"symbol": ["A", "B"], "entry_time": [days[1], days[3]], "exit_time": [days[3], days[5]]}
     trades = ft.from_ledger(closed | {"entry_price": [10, 10], "exit_price": [10, 10]}, bars)
     assert set(ft.backtest(bars, trades, slots=1).orders["symbol"]) == {"A"}
+
+
+def hourly(count=400):
+    close = 100 * np.exp(np.cumsum(np.random.default_rng(0).normal(0, 0.003, count)))
+    opens = np.append(100, close[:-1])
+    times = pl.Series([datetime(2024, 1, 1) + timedelta(hours=hour) for hour in range(count)])
+    prices = {
+        "open": opens,
+        "high": np.maximum(opens, close),
+        "low": np.minimum(opens, close),
+        "close": close,
+    }
+    return pl.DataFrame({"time": times.dt.replace_time_zone("UTC"), **prices})
+
+
+def reversals(bars):
+    """Every 20 bars, one order closes the position and the next, a second later, opens the other side."""
+    at = bars[20::20].with_columns(
+        price=(pl.col("open") + pl.col("close")) / 2, quantity=pl.int_range(pl.len()) % 2 * 2 - 1
+    )
+    orders = [
+        at[first:].select(pl.col("time") + timedelta(seconds=4 - first), "price", "quantity")
+        for first in (0, 1)
+    ]
+    return pl.concat(orders).sort("time")
+
+
+def test_a_fill_belongs_to_the_bar_that_it_came_in_and_a_reversal_has_one_time():
+    bars = hourly()
+    trades = ft.from_ledger(reversals(bars), bars)
+    assert trades["entry_time"].equals(bars["time"][20::20])
+    assert trades["time"].equals(bars["time"][19:-1:20])
+    assert trades["exit_time"][:-1].equals(trades["entry_time"][1:])
+
+
+def test_a_wrong_time_zone_is_found_from_the_prices():
+    bars = hourly()
+    local = reversals(bars).with_columns(
+        pl.col("time").dt.convert_time_zone("Asia/Tokyo").dt.replace_time_zone(None)
+    )
+    with pytest.raises(ft.DataError, match=r"9h earlier.*time zone"):
+        ft.from_ledger(local, bars)
+    assert ft.from_ledger(local, bars, timezone="Asia/Tokyo").equals(ft.from_ledger(reversals(bars), bars))
+
+
+def test_bars_that_are_dated_at_their_end_are_known_by_the_fills():
+    bars = hourly()
+    with pytest.warns(UserWarning, match="time is its end"):
+        trades = ft.from_ledger(reversals(bars), bars.with_columns(pl.col("time") + timedelta(hours=1)))
+    assert trades["bar"].equals(ft.from_ledger(reversals(bars), bars)["bar"])
+
+
+def test_a_fill_before_the_open_is_decided_at_the_last_close_and_one_after_the_bars_is_skipped():
+    bars = hourly().filter(pl.col("time").dt.hour().is_between(9, 15)).head(21)
+    times = pl.Series([datetime(2024, 1, day, 8) for day in (2, 3, 4, 5)]).dt.replace_time_zone("UTC")
+    with pytest.warns(UserWarning, match="Skipped 1 trade"):
+        trades = ft.from_ledger({"time": times, "quantity": [1, -1, 1, -1], "price": [100] * 4}, bars)
+    assert trades.select("bar", "barrier").rows() == [(6, "signal"), (None, "skipped")]
+
+
+def test_fills_outside_their_bars_are_refused_unless_they_are_few():
+    bars = hourly()
+    fills = reversals(bars).with_row_index()
+
+    def off(rows, factor):
+        return fills.with_columns(price=pl.when(rows).then(pl.col("price") * factor).otherwise("price")).drop(
+            "index"
+        )
+
+    with pytest.warns(UserWarning, match=r"row 5: a fill at .* 1 of 37 fills"):
+        ft.from_ledger(off(pl.col("index") == 5, 1.05), bars)
+    for wrong in (off(pl.col("index") == 5, 10), off(pl.col("index") >= 5, 1.05)):
+        with pytest.raises(ft.DataError, match=r"row 5: a fill at .* outside"):
+            ft.from_ledger(wrong, bars)
+
+
+@pytest.mark.parametrize("closes", [[100, 100, 100, 25.5, 25.5, 26], [25, 25, 25, 25.5, 25.5, 26]])
+def test_a_split_inside_a_trade_makes_no_short(closes):
+    bars = {"close": closes, "adj_close": [25, 25, 25, 25.5, 25.5, 26]}
+    fills = {"time": [1, 3, 4, 5], "quantity": [10, -40, 40, -40], "price": [100, 25.5, 25.5, 26]}
+    with pytest.warns(UserWarning, match="4 for 1"):
+        trades = ft.from_ledger(fills, bars)
+    assert trades.select("side", "entry_price", "realized_profit").rows() == [(1, 25, 20), (1, 25.5, 20)]
+
+
+def test_a_backtest_on_adjusted_bars_is_not_adjusted_again():
+    bars = {"close": [100, 100, 95], "adj_close": [95, 95, 95]}
+    assert (
+        ft.from_ledger({"time": [1, 2], "quantity": [1, -1], "price": [95, 95]}, bars)["realized_return"][0]
+        == 0
+    )
+
+
+def test_symbols_are_spelled_as_the_bars_do_and_those_without_bars_are_named():
+    bars = {"time": [0, 1, 2], "symbol": ["ETH_BTC"] * 3, "close": [1, 1, 1]}
+    fills = {"time": [1, 1], "symbol": ["eth/btc", "XYZ"], "quantity": [1, 1], "price": [1, 50]}
+    with pytest.warns(UserWarning, match="no symbol XYZ"):
+        trades = ft.from_ledger(fills, bars)
+    assert trades.select("symbol", "barrier").rows() == [("ETH_BTC", "open"), ("XYZ", "skipped")]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_profits_of_round_trips_add_up_to_the_cash_that_changed_hands(seed):
+    random = np.random.default_rng(seed)
+    quantity = random.integers(-5, 6, 60)
+    quantity[-1] = -quantity[:-1].sum()
+    price, fee = random.uniform(90, 110, 60), random.uniform(0, 1, 60) * (quantity != 0)
+    fills = pl.DataFrame({"time": range(60), "quantity": quantity, "price": price, "fee": fee}).filter(
+        quantity != 0
+    )
+    assert ft.from_ledger(fills)["realized_profit"].sum() == pytest.approx(
+        -(quantity * price).sum() - fee.sum()
+    )

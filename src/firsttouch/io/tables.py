@@ -1,6 +1,7 @@
 """Signals, features, fundamentals, fills and positions from files."""
 
 import os
+import re
 from collections.abc import Mapping
 
 import polars as pl
@@ -10,15 +11,20 @@ from firsttouch.bars.sides import side_of
 from firsttouch.errors import DataError
 from firsttouch.io import vocabulary
 from firsttouch.io.formats import open_sheet
+from firsttouch.io.funding import vendor_funding
 from firsttouch.io.numerals import read_numbers, share_of_numbers
 from firsttouch.io.options import Options, checked_options
 from firsttouch.io.remarks import data_rows
-from firsttouch.io.sheet import Sheet, first_true
+from firsttouch.io.sheet import Sheet, as_text, first_true
 from firsttouch.io.sources import find_files, unpack
 from firsttouch.io.timestamps import find_time, holds_times, read_times, with_clock
 from firsttouch.io.words import check_spellings, clean_text, read_sides, read_text, read_truths
 
 _TIMES = ("time", "entry_time", "exit_time", "start", "end")
+_TIME_WORDS = [*vocabulary.TABLES["time"], "transacttime"]
+_TICKER = r"[A-Z0-9^][A-Z0-9./:_=-]*"
+# An exchange's trade numbers are as long as epochs.
+_NUMBERING = r"(?i)(^|[ _])(id|no|number|ticket|order)\W*$|(?-i:[a-z]I[Dd])$"
 _TEXT = ("symbol", "sector")
 _TRUTHS = ("exit", "exit_long", "exit_short")
 _NUMBERS = (
@@ -70,6 +76,8 @@ def read_table(
     [('0700', 1), ('NA', -1)]
     """
     options = checked_options(columns, dayfirst, decimal, timezone)
+    if (rates := vendor_funding(path, timezone)) is not None:
+        return rates
     paths, _ = find_files(path)
     files = unpack(paths[0])
     if len(paths) > 1 or len(files) > 1:
@@ -96,9 +104,11 @@ def read_table(
 def _standard_positions(sheet: Sheet, options: Options) -> tuple[dict[str, int], int | None]:
     """The position of each column with a meaning, and of the time of day if that stands apart."""
     chosen = vocabulary.mapped_positions(sheet.headers, options.columns, sheet.name)
-    time, clock = find_time(sheet, vocabulary.TABLES["time"], chosen.get("time"))
+    time, clock = find_time(sheet, _TIME_WORDS, chosen.get("time"))
     if time is not None:
         chosen["time"] = time
+    if not chosen.keys() - {"time"} and _is_wide(sheet, (time or 0, clock)):
+        return {"time": time or 0}, clock
 
     def choose(names: Mapping[str, list[str]]) -> None:
         for name, words in names.items():
@@ -124,9 +134,29 @@ def _standard_positions(sheet: Sheet, options: Options) -> tuple[dict[str, int],
         and 0 not in chosen.values()
         and not first.dtype.is_numeric()
         and holds_times(first)
+        and not re.search(_NUMBERING, sheet.headers[0])
     ):
         chosen["time"] = 0
     return chosen, clock
+
+
+def _is_wide(sheet: Sheet, times: tuple[int, int | None]) -> bool:
+    """Whether each column is a symbol's, so that LOW, OPEN and SYM are tickers and not our own names."""
+    others = [at for at in range(len(sheet.headers)) if at not in times and sheet.headers[at]]
+    names = {sheet.headers[at] for at in others}
+    known = set(filter(vocabulary.is_known, names))
+    if (
+        not known
+        or not all(re.fullmatch(_TICKER, name) for name in names)
+        or not holds_times(sheet.cells[times[0]])
+    ):
+        return False
+    if any(len(name) > 4 or name in ("SIDE", "EXIT") for name in known):
+        return False
+    words = [as_text(sheet.cells[at].head(200)).drop_nulls() for at in others if sheet.headers[at] in known]
+    return all(
+        share_of_numbers(cells) == 1 or all(side_of(cell) is not None for cell in cells) for cells in words
+    )
 
 
 def _fits(sheet: Sheet, at: int, name: str) -> bool:

@@ -1,0 +1,205 @@
+"""From a list's cells to checked fills, trades or positions, with the other rows passed over and counted."""
+
+import re
+from dataclasses import replace
+
+import polars as pl
+
+from firsttouch.bars.sides import ALLOWED, side_of
+from firsttouch.io.options import Options
+from firsttouch.io.trade_lists.columns import FILLED, UNFILLED
+from firsttouch.io.trade_lists.round_trips import OPENS
+from firsttouch.io.trade_lists.rows import TIMES, Rows
+from firsttouch.io.trade_lists.vendors import Vendor
+
+_CASH = (
+    r".*\b(div|dividends?|interest|tax|fees?|deposit|withdrawal|balance|credit|rewards?|income|cash|gain)\b.*"
+)
+_MOVES_SHARES = (
+    r".*\b(splits?|merger|spin-?off|name change|conversion|convert|transfer|journal(ed)?|stock div.*|send|receive"
+    r"|expired|assigned|exercised?|redemption|reorg.*)\b.*"
+)
+_TOTAL = r"(\w+ )?(sub)?totals?\b.*|summe|gesamt"
+_KEPT = {
+    "fills": ("time", "symbol", "account", "book", "side", "quantity", "price", "closes"),
+    "trades": ("symbol", "side", "quantity", "entry_time", "entry_price", "exit_time", "exit_price"),
+    "positions": ("symbol", "side", "quantity", "entry_time", "entry_price"),
+}
+
+
+def clean(rows: Rows, vendor: Vendor, options: Options, bar_numbers: bool | None) -> pl.DataFrame:
+    """The rows that hold fills, trades or positions, with a `side` of 1 or -1 and a positive `quantity`."""
+    _drop_remarks(rows)
+    if vendor.tidy:
+        vendor.tidy(rows)
+    rows.read_words("account", "book", "trade")
+    if rows.has("symbol") and not rows.table["symbol"].dtype.is_integer():
+        rows.read_words("symbol")
+    _drop_unfilled(rows, vendor)
+    _read_sides(rows, vendor)
+    # A spreadsheet that saved it with semicolons may have changed the numbers too.
+    rows.read_numbers(options.decimal or (None if rows.sheet.separator == ";" else vendor.decimal))
+    rows.read_times(
+        options if options.dayfirst is not None else replace(options, dayfirst=vendor.dayfirst),
+        in_utc=vendor.in_utc
+        or any(re.search(r"(?i)\butc\W*$", rows.headers.get(name, "")) for name in TIMES),
+        bar_numbers=bar_numbers,
+    )
+    _add_fees(rows)
+    if rows.has("quantity"):
+        rows.pass_over(pl.col("quantity") == 0, "rows with a quantity of 0")
+    if vendor.kind == "fills":
+        _drop_corrected(rows)
+    _sign(rows)
+    if vendor.finish:
+        vendor.finish(rows)
+    absent = {"quantity": None, "profit": None, "entry_price": None, "multiplier": 1.0, "closes": OPENS}
+    rows.set(**{name: pl.lit(value, pl.Float64) for name, value in absent.items() if not rows.has(name)})
+    rows.set(quantity=pl.col("quantity").abs(), multiplier=pl.col("multiplier").fill_null(1.0))
+    rows.refuse(pl.col("multiplier") <= 0, "multiplier", "but must be above 0.")
+    if rows.has("symbol") and rows.table["symbol"].null_count() == len(rows.table) > 0:
+        rows.table = rows.table.drop("symbol")
+    if rows.has("symbol"):
+        rows.require("symbol")
+    {"fills": _check_fills, "trades": _check_trades, "positions": _check_positions}[vendor.kind](rows)
+    kept = filter(rows.has, _KEPT[vendor.kind])
+    return rows.table.select(*kept, "multiplier", "fee", "profit", "row", place=rows.places())
+
+
+def _drop_remarks(rows: Rows) -> None:
+    """Blank rows, notes and totals."""
+    names = [name for name in rows.table.columns if name != "row"]
+    dated = pl.any_horizontal(False, *(rows.word(name).str.contains(r"\d") for name in TIMES))
+    priced = pl.any_horizontal(
+        rows.word(name).str.contains(r"\d") for name in ("quantity", "price", "entry_price")
+    )
+    is_total = pl.any_horizontal(
+        rows.says(name, _TOTAL) for name in names if rows.table[name].dtype == pl.String or name == names[0]
+    )
+    named = pl.any_horizontal(rows.word(name) != "" for name in ("symbol", "side"))
+    is_timed = any(map(rows.has, TIMES))
+    is_holding = named & ~rows.says("symbol", r".*\s.*|symbol") & ~pl.lit(is_timed and rows.has("time"))
+    rows.pass_over(~dated & (is_total | (~priced & ~is_holding)), None)
+
+
+def _drop_unfilled(rows: Rows, vendor: Vendor) -> None:
+    if vendor.kind == "trades":
+        is_open = rows.says("status", "open(ed)?|active") | rows.says("is_open", "true|1")
+        rows.pass_over(rows.says("status", UNFILLED) & ~is_open, "orders that were not filled")
+        rows.set(is_open=is_open)
+    elif rows.has("status"):
+        # An order that was cancelled half-way still has its filled part.
+        counts_fills = bool(re.match("(?i)fill|exec", rows.headers.get("quantity", "")))
+        some_filled = rows.word("quantity").str.contains("[1-9]") & counts_fills
+        rows.pass_over(rows.says("status", UNFILLED) & ~some_filled, "orders that were not filled")
+        rows.refuse(
+            ~rows.says("status", f"{FILLED}|") & ~some_filled,
+            "status",
+            "which does not say how much was filled. Write Filled or Cancelled, with the quantity that was filled.",
+        )
+
+
+def _read_sides(rows: Rows, vendor: Vendor) -> None:
+    """Add `sign`, and `moves` for shares that came or went without a trade. Pass over cash rows."""
+    unsized = rows.word("quantity") == ""
+    unpriced = (rows.word("price") == "") & (rows.word("entry_price") == "")
+    if not rows.has("side"):
+        if vendor.kind == "fills":
+            rows.pass_over(unsized & unpriced, "rows with no quantity and no price")
+        rows.refuse(~rows.says("short", r"true|false|[01](\.0)?|"), "short", "but must be true or false.")
+        is_short = rows.says("short", r"true|1(\.0)?")
+        rows.set(
+            sign=pl.when(is_short).then(-1).otherwise(1 if rows.has("short") else None), moves=pl.lit(False)
+        )
+        return
+    words = rows.table.select(rows.word("side")).to_series()
+    distinct = words.unique()
+    meanings = pl.Series([side_of(word) or None for word in distinct], dtype=pl.Int8)
+    rows.set(sign=words.replace_strict(distinct, meanings, return_dtype=pl.Int8))
+    other = pl.col("sign").is_null()
+    moves = other & rows.says("side", _MOVES_SHARES) & ~unsized & (rows.word("symbol") != "")
+    rows.set(moves=moves & (vendor.kind == "fills"))
+    is_cash = rows.says("side", _CASH) | (unsized & (unpriced | rows.has("quantity")))
+    action = pl.col("side").cast(pl.String).fill_null("rows with no side and no quantity")
+    rows.pass_over(other & ~pl.col("moves") & is_cash, action)
+    if vendor.kind == "positions":
+        rows.pass_over(other & rows.says("side", "flat|0"), None)
+    rows.passed.update(rows.table.filter("moves")["side"].cast(pl.String))
+    rows.refuse(
+        other & ~pl.col("moves"),
+        "side",
+        f"but must be {ALLOWED.replace(', -1 or 0', ' or -1')}. Correct or delete that row.",
+    )
+
+
+def _add_fees(rows: Rows) -> None:
+    """Some brokers write fees as negative cash flows. Either way, the few of the other sign are rebates."""
+    fees = [pl.col(name).fill_null(0) for name in rows.table.columns if name.startswith("fee ")]
+    costs = [pl.when(fee.sum() < 0).then(-fee).otherwise(fee) for fee in fees]
+    earned = pl.col("swap").fill_null(0) if rows.has("swap") else 0.0
+    rows.set(fee=pl.sum_horizontal(0.0, *costs) - earned)
+
+
+def _drop_corrected(rows: Rows) -> None:
+    """A broker takes a fill back with a second row, such as "BUY (Ca.)". Both go."""
+    marked = rows.says("side", r".*(\(ca\.?\)|cancel.*)")
+    cancels = rows.where(marked | pl.col("cancels") if rows.has("cancels") else marked)
+    if not cancels.any():
+        return
+    rows.set(cancels=cancels)
+    same = [pl.col("^symbol$"), pl.col("price"), pl.col("quantity")]
+    undone = pl.when("cancels").then(-pl.col("quantity")).otherwise("quantity")
+    signed = pl.coalesce(pl.col("sign") * pl.col("quantity").abs(), undone)
+    rows.set(fill=pl.struct(*same[:2], signed.alias("signed")))
+    count = pl.col("cancels").sum().over("fill")
+    # Of equal fills, the latest before the correction is the one that it takes back.
+    before = pl.col("time") <= pl.col("time").filter("cancels").max().over("fill")
+    rows.set(candidate=~pl.col("cancels") & before)
+    rank = pl.col("time").rank("ordinal", descending=True).over("fill", "candidate")
+    rows.refuse(
+        pl.col("cancels") & (pl.col("candidate").sum().over("fill") < count),
+        "quantity",
+        "in a row that cancels a fill, but the list has no such fill. Delete that row.",
+    )
+    rows.pass_over(pl.col("cancels") | (pl.col("candidate") & (rank <= count)), "fills that were cancelled")
+
+
+def _sign(rows: Rows) -> None:
+    """The side, from its column or else from the quantity's sign."""
+    quantity = pl.col("quantity") if rows.has("quantity") else pl.lit(1.0)
+    bought = pl.col("sign") == 1
+    if rows.has("quantity") and rows.where(bought & (quantity > 0)).any():
+        rows.refuse(
+            bought & (quantity < 0), "quantity", "but the row is a buy. Correct its side or its sign."
+        )
+    by_quantity = pl.when(quantity < 0).then(-1).otherwise(1)
+    rows.set(side=pl.when(~pl.col("moves")).then(pl.coalesce("sign", by_quantity)).cast(pl.Int8))
+
+
+def _check_fills(rows: Rows) -> None:
+    rows.require("time")
+    for name in ("quantity", "price"):
+        rows.require(name, ~pl.col("moves"))
+    rows.set(closes=pl.col("closes").cast(pl.Int8))
+    # A list that was made without its profits has zeros in their place.
+    if not rows.where(pl.col("profit") != 0).any():
+        rows.set(profit=pl.lit(None, pl.Float64))
+
+
+def _check_trades(rows: Rows) -> None:
+    for name in ("entry_time", "entry_price"):
+        rows.require(name)
+    rows.refuse(pl.col("entry_price") <= 0, "entry_price", "so the trade has no return. Delete that row.")
+    closed = ~pl.col("is_open") & pl.col("exit_time").is_not_null() & pl.col("exit_price").is_not_null()
+    rows.table = rows.table.with_columns(pl.when(closed).then(pl.col("exit_time", "exit_price", "profit")))
+    rows.refuse(
+        pl.col("exit_time") < pl.col("entry_time"),
+        "exit_time",
+        "which is before the entry. Correct the times.",
+    )
+
+
+def _check_positions(rows: Rows) -> None:
+    rows.require("quantity")
+    if rows.has("value"):
+        rows.set(entry_price=pl.coalesce("entry_price", pl.col("value").abs() / pl.col("quantity")))

@@ -1,0 +1,148 @@
+"""Which column of a trade list holds what, and the refusal of one that would be ignored."""
+
+import re
+from collections.abc import Mapping
+
+import polars as pl
+
+from firsttouch.bars.names import MISSING
+from firsttouch.bars.sides import side_of
+from firsttouch.errors import DataError
+from firsttouch.io.sheet import Sheet, as_text
+from firsttouch.io.timestamps import has_clock, holds_clocks, holds_times, with_clock
+from firsttouch.io.trade_lists.rows import TIMES, Rows
+from firsttouch.io.trade_lists.vendors import OTHER_LAYOUTS, Vendor, find_columns
+
+FILLED = r"(fully )?filled|fill|executed|completed?|closed?|done|traded|settled|success(ful)?|ok|ausgeführt"
+UNFILLED = (
+    r"(.* )?(cancell?ed|cancel|rejected|expired|failed|invalid|pending|submitted|replaced|deleted|void(ed)?)( .*)?"
+    r"|cancelpending|updatesubmitted|working|new|accepted|inactive|open|unfilled|storniert"
+)
+_TICKER = r"[A-Z0-9^][A-Z0-9 ./:_=!-]{0,20}"
+_NAMES_SYMBOLS = r"(?i)name|descr|stock|share|token|code|asset|instr|secur|tick|symb|pair|coin|ccy pair"
+_NAMES_NO_SYMBOLS = (
+    r"(?i)(\b|_)id$|ID$|order|ref|tag|note|comment|reason|type|curr|ccy|exch|venue|route|liquid|force|tif|strategy"
+    r"|account|barrier|signal|setup|time|date|(entry|exit).?name"
+)
+
+
+def rows_of(sheet: Sheet, vendor: Vendor, named: Mapping[str, int]) -> Rows:
+    """The columns of a layout under our names. `named` has the positions that the user gave."""
+    chosen = {"fee 0" if name == "fee" else name: at for name, at in named.items()}
+    clocks = {}
+    for name, patterns in vendor.columns.items():
+        found = [at for at in find_columns(sheet.headers, patterns) if at not in chosen.values()]
+        if name == "fee":
+            fees = [] if "fee" in named else _fee_columns(sheet, found)
+            chosen |= {f"fee {number}": at for number, at in enumerate(fees)}
+        elif name in TIMES:
+            days = [at for at in found if not _holds_clocks(sheet.cells[at])]
+            if name in chosen or days:
+                day = chosen.setdefault(name, days[0] if days else 0)
+                clock = next((at for at in found if at not in days or _is_packed_clock(sheet, at, day)), None)
+                if clock is not None and not has_clock(sheet.cells[day]):
+                    clocks[name] = clock
+        elif name not in chosen and (found := [at for at in found if _fits(sheet, at, name, vendor)]):
+            chosen[name] = found[0]
+    if "time" in vendor.needed and "time" not in chosen and "index" in sheet.headers:
+        chosen["time"] = sheet.headers.index("index")
+    if vendor in OTHER_LAYOUTS:
+        _refuse_unused(sheet, chosen, {*chosen.values(), *clocks.values()}, vendor)
+    cells = {name: sheet.cells[at] for name, at in chosen.items()}
+    headers = {name: sheet.headers[at] for name, at in chosen.items()}
+    for name, at in clocks.items():
+        cells[name] = with_clock(cells[name], sheet.cells[at])
+        headers[name] += f" and {sheet.headers[at]}"
+    return Rows(sheet, pl.DataFrame(cells).with_row_index("row"), headers)
+
+
+def _fee_columns(sheet: Sheet, found: list[int]) -> list[int]:
+    """A column of total fees has the others in it already."""
+    return [at for at in found if "total" in sheet.headers[at].lower()][:1] or found
+
+
+def _holds_clocks(cells: pl.Series) -> bool:
+    return holds_clocks(cells) and as_text(cells.head(200)).str.contains(":").any()
+
+
+def _is_packed_clock(sheet: Sheet, at: int, day: int) -> bool:
+    """Whether a column holds times such as 093000, beside one of dates."""
+    return at != day and holds_times(sheet.cells[day]) and holds_clocks(sheet.cells[at])
+
+
+def _words(cells: pl.Series) -> list[str]:
+    text = as_text(cells).str.strip_chars().drop_nulls().unique(maintain_order=True).head(1000)
+    return text.filter(~text.str.contains(MISSING)).to_list()
+
+
+def _names_sides(words: list[str]) -> bool:
+    return any(side_of(word) and re.search(r"(?i)^(?!true)[a-z]", word) for word in words)
+
+
+def _fits(sheet: Sheet, at: int, name: str, vendor: Vendor) -> bool:
+    """Whether a column also holds the right kind of values. "Type" may hold sides, or Market and Limit."""
+    header, cells = sheet.headers[at].lower(), sheet.cells[at]
+    if name != "side" or " " not in vendor.columns["side"] or header in ("side", "direction", "action"):
+        return name != "quantity" or header != "position" or not _names_sides(_words(cells))
+    return _names_sides(_words(cells))
+
+
+def _refuse_unused(sheet: Sheet, chosen: Mapping[str, int], used: set[int], vendor: Vendor) -> None:
+    for at, (header, cells) in enumerate(zip(sheet.headers, sheet.cells, strict=True)):
+        if at in used or cells.dtype.is_temporal() or not (words := _words(cells)):
+            continue
+        if _holds_other_sides(sheet, chosen, at, words):
+            name, things = "side", "sides"
+        elif vendor.kind != "positions" and "status" not in chosen and _holds_statuses(words):
+            name, things = "status", "the statuses of orders"
+        elif "symbol" not in chosen and _holds_symbols(header, words):
+            name, things = "symbol", "symbols"
+        else:
+            continue
+        raise DataError(
+            f"{sheet.name}: the column {header!r} holds {things}, such as {words[0]!r}, but would not be used. "
+            f'Name it with columns={{"{name}": "{header}"}} (--columns "{name}={header}"), or delete it.'
+        )
+
+
+def _holds_other_sides(sheet: Sheet, chosen: Mapping[str, int], at: int, words: list[str]) -> bool:
+    """Whether a column holds sides that the list does not give in another way."""
+    spoken = _names_sides(words) and 2 * sum(side_of(word) is not None for word in words) >= len(words)
+    if "side" in chosen or "short" in chosen:
+        given = sheet.cells[chosen.get("side", at)]
+        pairs = pl.DataFrame({"one": as_text(given), "other": as_text(sheet.cells[at])}).drop_nulls().unique()
+        # Beside buys and sales, "long" and "short" name the position that a fill belongs to.
+        is_position = "time" in chosen and {word.lower() for word in words} <= {"long", "short"}
+        return (
+            spoken
+            and not is_position
+            and any((side_of(a) or 0) * (side_of(b) or 0) < 0 for a, b in pairs.rows())
+        )
+    if "quantity" in chosen and as_text(sheet.cells[chosen["quantity"]]).str.contains(r"^\s*[-−(]").any():
+        return False
+    is_flag = re.search(r"(?i)short|long|buy|sell|side|dir", sheet.headers[at]) or "-1" in words
+    is_label = re.search(r"(?i)label|win|result|outcome|pn?l|profit|return", sheet.headers[at])
+    return spoken or bool(is_flag and not is_label and all(side_of(word) is not None for word in words))
+
+
+def _holds_statuses(words: list[str]) -> bool:
+    lowered = [word.lower() for word in words]
+    # "Open" and "Close" say what a fill does to the position.
+    unfilled = any(re.fullmatch(UNFILLED, word) and word not in ("open", "new") for word in lowered)
+    return unfilled and 2 * sum(bool(re.fullmatch(f"{FILLED}|{UNFILLED}", word)) for word in lowered) >= len(
+        words
+    )
+
+
+def _holds_symbols(header: str, words: list[str]) -> bool:
+    if (
+        len(words) < 2
+        or re.search(_NAMES_NO_SYMBOLS, header)
+        or any(side_of(word) for word in words[:20] if len(word) > 3)
+    ):
+        return False
+    if not all(
+        re.search("[A-Za-z]", word) and not re.match(r"\d+[-/:]|[-+$\d.,]+(e|$)", word) for word in words
+    ):
+        return False
+    return bool(re.search(_NAMES_SYMBOLS, header)) or all(re.fullmatch(_TICKER, word) for word in words)

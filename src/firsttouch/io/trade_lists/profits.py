@@ -1,0 +1,82 @@
+"""Each trade's profit after fees, and the check of a list's own profits against its prices."""
+
+import polars as pl
+
+from firsttouch.errors import DataError, counted, some
+from firsttouch.io.sheet import first_true
+from firsttouch.io.trade_lists.vendors import Vendor
+
+_UNITS = pl.col("quantity").fill_null(1.0) * pl.col("multiplier")
+_MOVE = pl.col("side") * (pl.col("exit_price") - pl.col("entry_price"))
+
+BEFORE_FEES = _MOVE * pl.col("quantity") * pl.col("multiplier")
+"""A trade's profit from its prices."""
+
+# As shares of a trade's value: fees that a list does not show, and interest or dividends that it does not.
+_HIDDEN_COSTS, _HIDDEN_INCOME = 0.02, 0.003
+# How far an exchange rate may move within one list.
+_DRIFT = 0.5
+
+
+def leaves_out_fees(trades: pl.DataFrame, vendor: Vendor) -> bool:
+    """Whether the list's own profits are before fees."""
+    if vendor.profit_before_fees is not None:
+        return vendor.profit_before_fees
+    gap = pl.col("profit") - BEFORE_FEES
+    return bool(trades.select(gap.abs().sum() < 0.1 * (gap + pl.col("fee")).abs().sum()).item())
+
+
+def check_profits(trades: pl.DataFrame, vendor: Vendor) -> list[str]:
+    """Refuse a list whose own profits, after fees, disagree with its sides and prices. Returns any notes.
+
+    Where the list may count in contracts or in another currency, each symbol's profits may be a steady
+    multiple of ours.
+    """
+    trades = trades.drop_nulls(["profit", "exit_price"]).with_columns(ours=_MOVE * _UNITS)
+    theirs, ours, scale = pl.col("profit") + pl.col("fee"), pl.col("ours"), pl.col("scale")
+    # Large moves show the multiple best, since hidden costs matter least in them.
+    multiple = (theirs / ours).abs().filter(ours.abs() >= ours.abs().median()).median()
+    symbol = "symbol" if "symbol" in trades.columns else pl.col("multiplier")
+    trades = trades.with_columns(scale=pl.lit(1.0))
+    plain = trades.select(_agrees(0.01).all().over(symbol)).to_series()
+    if vendor.in_contracts is not False:
+        trades = trades.with_columns(scale=pl.when(plain).then(1.0).otherwise(multiple.over(symbol)))
+        trades = trades.with_columns(pl.when(scale.is_finite()).then(scale).otherwise(1.0))
+    wrong = ~_agrees(0.01 if vendor.in_contracts is False else _DRIFT)
+    # Costs make a small gain a loss, but seldom a loss a gain: many of those are shorts that were read as longs.
+    gains = (ours < 0) & (pl.col("profit") > 0) & (theirs > 0)
+    mirrored = (theirs + ours * scale).abs() < 0.02 * (ours * scale).abs()
+    wrong |= (gains & (gains.mean() > 0.1)) | (mirrored & (mirrored.mean() > 0.1))
+    found = trades.select(wrong.fill_null(False)).to_series()
+    if (row := first_true(found)) is not None:
+        one = trades.row(row, named=True)
+        raise DataError(
+            f"{one['place']}: the list gives a profit of {one['profit']:.6g}, but a "
+            f"{'long' if one['side'] > 0 else 'short'} from {one['entry_price']:.6g} to {one['exit_price']:.6g} "
+            f"makes {one['ours'] * one['scale'] - one['fee']:.6g} ({counted(int(found.sum()), 'trade')} of "
+            f"{len(trades):,} disagree). Check the columns of sides, quantities and fees, and name them with "
+            "columns. If the profit includes other things, delete its column."
+        )
+    scaled = trades.filter((scale != 1) & pl.col("quantity").is_not_null())
+    if vendor.in_contracts is None and len(scaled):
+        names = (
+            f" of {some(scaled['symbol'].unique(maintain_order=True))}" if "symbol" in scaled.columns else ""
+        )
+        return [
+            f"The list's profits{names} are not what its prices give, but about {scaled['scale'][0]:.3g} times "
+            "that. They are taken to count contracts, or to be in another currency."
+        ]
+    return []
+
+
+def _agrees(slack: float) -> pl.Expr:
+    expected, value = pl.col("ours") * pl.col("scale"), pl.col("entry_price") * _UNITS * pl.col("scale")
+    room, fee = slack * expected.abs(), pl.col("fee")
+    # A list that shows cents rounds small profits.
+    room += (
+        pl.when((pl.col("profit").round(2) - pl.col("profit")).abs().max() < 1e-9).then(0.011).otherwise(0.0)
+    )
+    lowest = expected - fee.clip(lower_bound=0) - _HIDDEN_COSTS * value - room
+    return pl.col("profit").is_between(
+        lowest, expected - fee.clip(upper_bound=0) + _HIDDEN_INCOME * value + room
+    )

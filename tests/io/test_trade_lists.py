@@ -1,0 +1,480 @@
+"""Each vendor's layout, with made-up trades."""
+
+# ruff: noqa: E501 (a vendor's header is one line)
+
+import io
+import json
+import zipfile
+from datetime import UTC, date, datetime
+
+import pandas as pd
+import polars as pl
+import pytest
+import xlsxwriter
+
+import firsttouch as ft
+from firsttouch.io.trade_lists import describe_trade_list, read_positions, read_trade_list
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+# Each has a long of AAA from 20 to 22 and then a short from 25 to 24, with the profits given.
+LONG_THEN_SHORT = {
+    "TradingView, older": (
+        """Trade #,Type,Signal,Date/Time,Price USDT,Contracts,Profit USDT,Profit %,Cum. Profit USDT
+3,Exit Long,Open,,,,,,
+3,Entry Long,L,2023-03-20 10:00,24,10,,,
+2,Exit Short,Long,2023-03-17 10:00,24,10,9.5,3.8,29
+2,Entry Short,S,2023-03-16 10:00,25,10,9.5,3.8,29
+1,Exit Long,Short,2023-03-15 10:00,22,10,19.5,9.7,19.5
+1,Entry Long,L,2023-03-14 10:00,20,10,,,
+""",
+        [19.5, 9.5],
+    ),
+    "TradingView, newer": (
+        """Trade number,Type,Date and time,Signal,Price USD,Size (qty),Size (value),Net PnL USD,Return %,Commission USD
+1,Exit long,2023-03-15 10:00,Out,22,10,200,19,9.5,1
+1,Entry long,2023-03-14 10:00,In,20,10,200,19,9.5,1
+2,Exit short,2023-03-17 10:00,Out,24,10,250,9,3.6,1
+2,Entry short,2023-03-16 10:00,In,25,10,250,9,3.6,1
+3,Exit long,2023-03-21 10:00,Open,26,10,240,20,8,1
+3,Entry long,2023-03-20 10:00,In,24,10,240,20,8,1
+""",
+        [19, 9],
+    ),
+    "MetaTrader signal": (
+        """Time;Type;Volume;Symbol;Price;Volume;Time;Price;Commission;Swap;Profit
+2023.03.13 08:00:00;Balance;;;;;;;;;5 000.00
+2023.03.14 10:00:00;Buy;0.10;AAA;20.00;0.10;2023.03.15 10:00:00;22.00;-1.00;0.25;2 000.00
+2023.03.15 12:00:00;Sell Limit;0.10;AAA;30.00;0.10;2023.03.15 13:00:00;22.00;;;
+2023.03.16 10:00:00;Sell;0.10;AAA;25.00;0.10;2023.03.17 10:00:00;24.00;-1.00;-0.50;1 000.00
+""",
+        [1999.25, 998.5],
+    ),
+    "MetaTrader 5 deals, hedged": (
+        """Time,Deal,Symbol,Type,Direction,Volume,Price,Order,Commission,Swap,Profit,Balance,Comment
+2023.03.13 00:00:00,1,,balance,,,,,0,0,5000,5000,
+2023.03.14 10:00:00,2,AAA,buy,in,1,20,2,-1,0,0,4999,
+2023.03.15 10:00:00,3,AAA,sell,in,1,25,3,-1,0,0,4998,
+2023.03.16 10:00:00,4,AAA,sell,out,1,22,4,-1,-2,200,5195,
+2023.03.17 10:00:00,5,AAA,buy,out,1,24,5,-1,0,100,5294,
+""",
+        [196, 98],
+    ),
+    "MetaTrader 4 tester": (
+        """#,Time,Type,Order,Size,Price,S / L,T / P,Profit,Balance
+1,2023.03.14 09:00,buy stop,1,1.00,20,0,0,,
+2,2023.03.14 10:00,buy,1,1.00,20,0,0,,
+3,2023.03.14 11:00,modify,1,1.00,20,19,22,,
+4,2023.03.15 10:00,t/p,1,1.00,22,19,22,200,5200
+5,2023.03.16 10:00,sell,2,1.00,25,0,0,,
+6,2023.03.17 10:00,close at stop,2,1.00,24,0,0,100,5300
+""",
+        [200, 100],
+    ),
+    "NinjaTrader trades, in German numbers": (
+        """Trade number;Instrument;Account;Market pos.;Qty;Entry price;Exit price;Entry time;Exit time;Profit;Commission;
+1;AAA 06-23;Sim;Long;1;20,00;22,00;14.03.2023 10:00:00;15.03.2023 10:00:00;96,00 $;4,00 $;
+2;AAA 06-23;Sim;Short;1;25,00;24,00;16.03.2023 10:00:00;17.03.2023 10:00:00;46,00 $;4,00 $;
+""",
+        [96, 46],
+    ),
+    "NinjaTrader executions": (
+        """Instrument,Action,Quantity,Price,Time,ID,E/X,Position,Order ID,Name,Commission,Rate,Account,Connection,
+MES 06-23,Sell,1,19,3/13/2023 10:00:00 AM,a0,Exit,-,o0,Close,$0.50,1,Sim,Feed,
+MES 06-23,Buy,2,20,3/14/2023 10:00:00 AM,a1,Entry,2 L,o1,In,$1.00,1,Sim,Feed,
+MES 06-23,Sell,2,22,3/15/2023 10:00:00 AM,a2,Exit,-,o2,Out,$1.00,1,Sim,Feed,
+MES 06-23,Sell,2,25,3/16/2023 10:00:00 AM,a3,Entry,2 S,o3,In,$1.00,1,Sim,Feed,
+MES 06-23,Buy,2,24,3/17/2023 1:00:00 PM,a4,Exit,-,o4,Out,$1.00,1,Sim,Feed,
+""",
+        [18, 8],
+    ),
+    "Interactive Brokers Flex": (
+        """AssetClass,Symbol,DateTime,Buy/Sell,Quantity,TradePrice,Multiplier,IBCommission,Open/CloseIndicator,FifoPnlRealized,LevelOfDetail
+FUT,AAA,20230314;100000,BUY,1,20,50,-2,O,0,ORDER
+FUT,AAA,20230314;100000,BUY,1,20,50,-2,O,0,EXECUTION
+CASH,EUR.USD,20230314;110000,SELL,-900,1.1,1,-2,,0,EXECUTION
+FUT,AAA,20230315;100000,SELL,-1,22,50,-2,C,96,EXECUTION
+FUT,AAA,20230316;100000,SELL,-1,25,50,-2,O,0,EXECUTION
+FUT,AAA,20230317;100000,BUY,1,24,50,-2,C,46,EXECUTION
+""",
+        [96, 46],
+    ),
+    "Schwab": (
+        """"Date","Action","Symbol","Description","Quantity","Price","Fees & Comm","Amount"
+"03/08/2023","Buy to Cover","AAA","A INC","10","$24.00","","-$240.00"
+"03/08/2023","Sell Short","AAA","A INC","10","$25.00","$0.10","$249.90"
+"03/07/2023 as of 03/06/2023","Qualified Dividend","AAA","A INC","","","","$3.00"
+"03/02/2023","Sell","AAA","A INC","10","$22.00","$0.10","$219.90"
+"03/01/2023","Buy","AAA","A INC","10","$20.00","","-$200.00"
+""",
+        [19.9, 9.9],
+    ),
+    "Binance futures": (
+        """Uid,Time,Symbol,Side,Price,Quantity,Amount,Fee,Realized Profit,Buyer,Maker
+7,23-03-17 10:00:00,AAAUSDT,BUY,24,10,240,0.1 USDT,10,true,false
+7,23-03-16 10:00:00,AAAUSDT,SELL,25,10,250,0.1 USDT,0,false,false
+7,23-03-15 10:00:00,AAAUSDT,SELL,22,10,220,0.1 USDT,20,false,false
+7,23-03-14 10:00:00,AAAUSDT,BUY,20,10,200,0.1 USDT,0,true,false
+7,23-03-13 10:00:00,AAAUSDT,SELL,19,10,190,0.1 USDT,-4,false,false
+""",
+        [19.8, 9.8],
+    ),
+    "QuantConnect orders": (
+        """Time,Symbol,Price,Quantity,Type,Status,Value,Tag
+2023-03-14T14:00:00Z,AAA,20,10,Market,Filled,200,
+2023-03-14T14:00:00Z,AAA,0,-10,Stop Market,Canceled,0,stop
+2023-03-15T14:00:00Z,AAA,22,-10,Limit,Filled,-220,
+2023-03-16T14:00:00Z,AAA,25,-10,Market,Filled,-250,
+2023-03-17T14:00:00Z,AAA,24,10,Market,Filled,240,
+""",
+        [20, 10],
+    ),
+    "QuantConnect trades": (
+        """Entry Time,Symbols,Exit Time,Direction,Entry Price,Exit Price,Quantity,P&L,Fees,Drawdown,IsWin,Order Ids
+2023-03-14T14:00:00Z,AAA,2023-03-15T14:00:00Z,Buy,20,22,10,20,2,0,1,"1,2"
+2023-03-16T14:00:00Z,AAA,2023-03-17T14:00:00Z,Sell,25,24,10,10,2,0,1,"3,4"
+""",
+        [18, 8],
+    ),
+    "freqtrade": (
+        """pair,amount,open_date,close_date,open_rate,close_rate,fee_open,fee_close,profit_abs,is_open,is_short
+AAA/USDT,10,2023-03-14 10:00:00+00:00,2023-03-15 10:00:00+00:00,20,22,0.001,0.001,19.58,False,False
+AAA/USDT,10,2023-03-16 10:00:00+00:00,2023-03-17 10:00:00+00:00,25,24,0.001,0.001,9.51,False,True
+""",
+        [19.58, 9.51],
+    ),
+    "an order history": (
+        """Trade Date,Time,Coin,Type,B/S,Status,Filled,Qty,Price,Avg Price,Commission,Fees
+2023-03-14,10:00:00,AAA,Limit,B,Cancelled,10,50,21,20,1,0
+2023-03-14,11:00:00,AAA,Limit,S,Rejected,0,10,30,,,
+2023-03-15,10:00:00,AAA,Limit,S,Filled,10,10,21,22,1,0.5
+2023-03-16,10:00:00,AAA,Limit,S,Filled,10,10,24,25,1,0.5
+2023-03-17,10:00:00,AAA,Limit,B,Filled,10,10,25,24,1,0
+""",
+        [17.5, 7.5],
+    ),
+}
+STATEMENT = """Statement,Header,Field Name,Field Value
+Statement,Data,Title,Activity Statement
+Open Positions,Header,DataDiscriminator,Asset Category,Currency,Symbol,Quantity,Mult,Cost Price,Close Price,Code
+Open Positions,Data,Summary,Stocks,USD,CCC,-5,1,31.5,30,
+Open Positions,Total,,Stocks,USD,,,,,,
+Trades,Header,DataDiscriminator,Asset Category,Currency,Symbol,Date/Time,Quantity,T. Price,C. Price,Proceeds,Comm/Fee,Realized P/L,Code
+Trades,Data,Order,Stocks,USD,AAA,"2023-03-14, 10:00:00","1,000",20,21,-20000,-1,0,O;P
+Trades,Data,Trade,Stocks,USD,AAA,"2023-03-14, 10:00:00","1,000",20,21,-20000,-1,0,O
+Trades,Data,Order,Stocks,USD,AAA,"2023-03-15, 10:00:00","-1,000",22,21,22000,-1,1998,C
+Trades,Data,ClosedLot,Stocks,USD,AAA,2023-03-14,"1,000",20.001,,,,1998,ST
+Trades,SubTotal,,Stocks,USD,AAA,,0,,,2000,-2,1998,
+Trades,Header,DataDiscriminator,Asset Category,Currency,Symbol,Date/Time,Quantity,T. Price,C. Price,Proceeds,Comm/Fee,Realized P/L,Code
+Trades,Data,Order,Equity and Index Options,USD,AAA 21APR23 5 C,"2023-03-16, 10:00:00",-1,25,21,2500,-1,0,O
+Trades,Data,Order,Equity and Index Options,USD,AAA 21APR23 5 C,"2023-03-17, 10:00:00",1,24,21,-2400,-1,98,C
+Trades,Header,DataDiscriminator,Asset Category,Currency,Symbol,Date/Time,Quantity,T. Price,,Proceeds,Comm in USD,,Code
+Trades,Data,Order,Forex,USD,EUR.USD,"2023-03-13, 10:00:00",-900,1.1,,990,-2,,
+Dividends,Header,Currency,Date,Description,Amount
+Dividends,Data,USD,2023-03-15,AAA Cash Dividend,2.5
+"""
+METATRADER_5 = [
+    ["Trade History Report"],
+    ["Positions"],
+    ["Time", "Position", "Symbol", "Type", "Volume", "Price", "S / L", "T / P", "Time", "Price", "Swap", "Profit"],
+    ["2023.03.14 10:00:00", 1, "AAA", "buy", 0.1, 20, "", "", "2023.03.15 10:00:00", 22, -1, 200],
+    ["2023.03.16 10:00:00", 2, "AAA", "sell", 0.1, 25, "", "", "2023.03.17 10:00:00", 24, 0, 100],
+    ["Orders"],
+    ["Open Time", "Order", "Symbol", "Type", "Volume", "Price", "S / L", "T / P", "Time", "State"],
+    ["2023.03.14 10:00:00", 1, "AAA", "buy", "0.1 / 0.1", "market", "", "", "2023.03.14 10:00:00", "filled"],
+    ["Open Positions"],
+    ["Time", "Position", "Symbol", "Type", "Volume", "Price", "S / L", "T / P", "Market Price", "Swap", "Profit"],
+    ["2023.03.20 10:00:03", 3, "CCC", "sell", 5, 31.5, "", "", 30, 0, 7.5],
+    ["", "", "", "", "", "", "", "", "", 0, 7.5],
+    ["Balance:", "", "", 5299, "", "", "Free Margin:", "", "", 5000],
+]  # fmt: skip
+METATRADER_4 = """<html><body><table>
+<tr><td colspan=2><b>Account: 1</b></td></tr><tr><td colspan=13><b>Closed Transactions:</b></td></tr>
+<tr><td>Ticket<td>Open Time<td>Type<td>Size<td>Item<td>Price<td>S / L<td>T / P<td>Close Time<td>Price
+<td>Commission<td>Taxes<td>Swap<td>Profit</tr>
+<tr><td>1<td>2023.03.13 08:00:00<td>balance<td colspan=10>Deposit<td>5&nbsp;000.00</tr>
+<tr><td>2<td>2023.03.14 10:00:00<td>buy<td>0.10<td>aaa<td>20.00<td>0<td>0<td>2023.03.15 10:00:00<td>22.00
+<td>-1.00<td>0.00<td>0.00<td>200.00</tr>
+<tr><td colspan=9>&nbsp;<td>77<td colspan=3>[tp]</tr>
+<tr><td>3<td>2023.03.15 11:00:00<td>buy limit<td>0.10<td>aaa<td>9<td>0<td>0<td>2023.03.15 12:00:00<td>22
+<td colspan=4>cancelled</tr>
+<tr><td>4<td>2023.03.16 10:00:00<td>sell<td>0.10<td>aaa<td>25.00<td>0<td>0<td>2023.03.17 10:00:00<td>24.00
+<td>0.00<td>0.00<td>0.00<td>100.00</tr>
+<tr><td colspan=10>&nbsp;<td>-1.00<td>0.00<td>0.00<td>300.00</tr>
+<tr><td colspan=12><b>Closed P/L:</b><td colspan=2><b>299.00</b></tr>
+<tr><td colspan=14><b>Open Trades:</b></tr>
+<tr><td>Ticket<td>Open Time<td>Type<td>Size<td>Item<td>Price<td>S / L<td>T / P<td>&nbsp;<td>Price
+<td>Commission<td>Taxes<td>Swap<td>Profit</tr>
+<tr><td>5<td>2023.03.20 10:00:03<td>sell<td>5<td>CCC<td>31.5<td>0<td>0<td>&nbsp;<td>30<td>0<td>0<td>0<td>7.5</tr>
+<tr><td colspan=14><b>Working Orders:</b></tr><tr><td colspan=13>No transactions</tr>
+</table></body></html>"""
+FILLS = "Date,Symbol,Side,Quantity,Price\n"
+TRADES = "symbol,side,quantity,entry_time,entry_price,exit_time,exit_price,pnl\n"
+
+
+def closed(ledger, **settings):
+    trades = pl.DataFrame(ft.from_ledger(ledger, **settings)).drop_nulls("exit_price")
+    return trades.select("side", "entry_price", "exit_price", pl.col("realized_profit").round(6)).rows()
+
+
+def long_then_short(profits):
+    return [(1, 20, 22, profits[0]), (-1, 25, 24, profits[1])]
+
+
+def workbook(sheets):
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content, {"default_date_format": "yyyy-mm-dd hh:mm"}) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for at, row in enumerate(rows):
+                sheet.write_row(at, 0, row)
+    return content
+
+
+@pytest.fixture(params=["MetaTrader 4 page", "MetaTrader 5 page", "MetaTrader 5 workbook"])
+def report(request, tmp_path):
+    path = tmp_path / "report"
+    if request.param == "MetaTrader 4 page":
+        path.write_text(METATRADER_4)
+    elif request.param == "MetaTrader 5 page":
+        rows = ("<tr>" + "".join(f"<td>{cell}</td>" for cell in row) + "</tr>\n" for row in METATRADER_5)
+        page = "".join(rows).replace("<td>0.1</td>", '<td class="hidden" colspan="8">note</td><td>0.1</td>')
+        path.write_text(f"<!DOCTYPE html><table>{page}</table>", "utf-16")
+    else:
+        with zipfile.ZipFile(workbook({"Sheet1": METATRADER_5})) as plain, zipfile.ZipFile(path, "w") as wide:
+            for name in plain.namelist():
+                wide.writestr(name, plain.read(name).decode().replace("UTF-8", "UTF-16").encode("utf-16"))
+    return path
+
+
+@pytest.mark.parametrize("layout", LONG_THEN_SHORT)
+def test_a_vendors_list_reads_alike_as_a_file_and_as_a_frame(write, layout):
+    text, profits = LONG_THEN_SHORT[layout]
+    path, separator = write(text), ";" if ";" in text.partition("\n")[0] else ","
+    for ledger in (path, pd.read_csv(path, sep=separator), pl.read_csv(path, separator=separator)):
+        assert closed(ledger) == long_then_short(profits)
+
+
+@pytest.mark.parametrize("layout", LONG_THEN_SHORT)
+def test_a_stored_list_reads_back_the_same(write, tmp_path, layout):
+    path = write(LONG_THEN_SHORT[layout][0])
+    listed = read_trade_list(path)
+    listed.to_frame().write_parquet(tmp_path / "stored.parquet")
+    assert read_trade_list(tmp_path / "stored.parquet").notes == listed.notes
+    assert ft.from_ledger(tmp_path / "stored.parquet").equals(ft.from_ledger(path))
+    assert ft.from_ledger(listed.to_frame()).equals(ft.from_ledger(path))
+
+
+def test_a_metatrader_report_gives_its_closed_trades_and_its_open_positions(report):
+    assert closed(report) == long_then_short([199, 100])
+    assert read_positions(report)[0].rows() == [("CCC", -5, datetime(2023, 3, 20, 10, 0, 3), 31.5)]
+
+
+def test_an_activity_statement_gives_each_fill_once(write):
+    with pytest.warns(UserWarning, match=r"currency conversions \(1\)"):
+        assert closed(write(STATEMENT)) == long_then_short([1998, 98])
+    assert read_positions(write(STATEMENT))[0].rows() == [("CCC", -5, None, 31.5)]
+
+
+def test_a_flex_statement_may_be_xml(write):
+    fill = '<Trade assetCategory="STK" symbol="A" dateTime="202303{};100000" quantity="{}" tradePrice="{}" ibCommission="-1" />'
+    text = f"<FlexQueryResponse><Trades>{fill.format(14, 10, 20)}{fill.format(15, -10, 22)}</Trades></FlexQueryResponse>"
+    assert closed(write(text)) == [(1, 20, 22, 18)]
+
+
+def test_tradingviews_workbook_has_its_trades_on_a_later_sheet(tmp_path):
+    rows = [
+        ["Trade #", "Type", "Date/Time", "Signal", "Price USD", "Position size (qty)", "Net P&L USD"],
+        [1, "Exit short", datetime(2023, 3, 17, 10, 15), "Out", 24, 10, 10],
+        [1, "Entry short", datetime(2023, 3, 16, 9, 35), "In", 25, 10, 10],
+    ]
+    path = tmp_path / "tester.xlsx"
+    path.write_bytes(
+        workbook({"Performance": [["", "All USD"], ["Net profit", 10]], "List of trades": rows}).getvalue()
+    )
+    assert closed(path) == [(-1, 25, 24, 10)]
+    assert ft.from_ledger(path)["entry_time"][0] == datetime(2023, 3, 16, 9, 35)
+
+
+def test_freqtrades_result_reads_as_json_as_a_zip_and_as_a_frame(tmp_path):
+    text, profits = LONG_THEN_SHORT["freqtrade"]
+    records = [one | {"orders": [{"ft_is_entry": True}]} for one in pl.read_csv(text.encode()).to_dicts()]
+    result = json.dumps({"strategy": {"Mine": {"trades": records}}})
+    (tmp_path / "result.json").write_text(result)
+    with zipfile.ZipFile(tmp_path / "result.zip", "w") as archive:
+        archive.writestr("result.json", result)
+        archive.writestr("result_config.json", '{"strategy": "Mine"}')
+        archive.writestr("result_market_change.feather", b"ARROW1")
+    frame = pd.DataFrame(records).astype(dict.fromkeys(("open_date", "close_date"), "datetime64[ns, UTC]"))
+    for ledger in (tmp_path / "result.json", tmp_path / "result.zip", frame, pl.DataFrame(records)):
+        assert closed(ledger) == long_then_short(profits)
+    (tmp_path / "two.json").write_text(json.dumps({"strategy": {"A": {}, "B": {}}}))
+    with pytest.raises(ft.DataError, match="backtests of A, B"):
+        ft.from_ledger(tmp_path / "two.json")
+
+
+def test_vectorbts_columns_are_symbols_unless_they_are_several_backtests():
+    def records(columns):
+        times = {"Entry Timestamp": pd.Timestamp("2023-03-14"), "Exit Timestamp": pd.Timestamp("2023-03-15")}
+        prices = {"Avg Entry Price": [20, 25], "Avg Exit Price": [22, 24], "Entry Fees": 1, "Exit Fees": 1}
+        results = {"PnL": [18, 8], "Direction": ["Long", "Short"], "Status": "Closed"}
+        return pd.DataFrame({"Column": columns, "Size": 10} | times | prices | results)
+
+    for columns in (["A", "B"], [(10, 50, "A"), (10, 50, "B")]):
+        assert closed(records(columns)) == long_then_short([18, 8])
+        assert ft.from_ledger(records(columns))["symbol"].tolist() == ["A", "B"]
+    with pytest.raises(ft.DataError, match="several backtests"):
+        ft.from_ledger(records([(10, 50, "A"), (20, 50, "A")]))
+
+
+def test_a_spot_fee_may_be_paid_in_either_coin_or_in_a_third(write):
+    path = write(
+        "Date(UTC),Pair,Side,Price,Executed,Amount,Fee\n"
+        "2023-03-17 10:00:00,1INCHUSDT,SELL,3,101INCH,30USDT,0.001BNB\n"
+        "2023-03-16 10:00:00,1INCHUSDT,BUY,2,101INCH,20USDT,0.02USDT\n"
+        '2023-03-15 10:00:00,1INCHUSDT,SELL,3,9991INCH,"2,997USDT",3USDT\n'
+        '2023-03-14 10:00:00,1INCHUSDT,BUY,2,"1,0001INCH","2,000USDT",11INCH\n'
+    )
+    with pytest.warns(UserWarning, match="fees of 1 fill, paid in BNB"):
+        assert closed(path) == [(1, 2, 3, 2997 - 2000 - 3), (1, 2, 3, 9.98)]
+    assert ft.from_ledger(path)["entry_time"][0] == datetime(2023, 3, 14, 10, tzinfo=UTC)
+
+
+def test_coinbases_two_lists_give_the_same_trade(write):
+    retail = (
+        "\nTransactions\nUser,Someone,1\n"
+        "ID,Timestamp,Transaction Type,Asset,Quantity Transacted,Price Currency,Price at Transaction,Fees and/or Spread\n"
+        "c,2023-03-15 10:00:00 UTC,Advanced Trade Sell,AAA,-10,USD,$22.00,$1.00\n"
+        "b,2023-03-14 12:00:00 UTC,Staking Income,AAA,0.001,USD,$21.00,$0.00\n"
+        "a,2023-03-14 10:00:00 UTC,Buy,AAA,10,USD,$20.00,$1.00\n"
+    )
+    fills = (
+        "portfolio,trade id,product,side,created at,size,size unit,price,fee,total,price/fee/total unit\n"
+        "default,1,AAA-USD,BUY,2023-03-14T10:00:00.120Z,10,AAA,20,1,-201,USD\n"
+        "default,2,AAA-USD,SELL,2023-03-15T10:00:00.450Z,10,AAA,22,1,219,USD\n"
+    )
+    assert closed(write(retail)) == closed(write(fills)) == [(1, 20, 22, 18)]
+
+
+def test_symbols_that_cannot_be_followed_are_named_and_the_rest_are_kept(write):
+    path = write(
+        "Date,Action,Symbol,Quantity,Price,Fees & Comm\n03/20/2023,Sell,SPLIT,40,$6,\n03/17/2023,Stock Split,SPLIT,30,,\n"
+        "03/16/2023,Sell,OLD,5,$9,\n03/15/2023,Sell,AAA,10,$22,\n03/14/2023,Buy,AAA,10,$20,\n03/13/2023,Buy,SPLIT,10,$20,\n"
+    )
+    with pytest.warns(UserWarning, match=r"Stock Split \(1\).*OLD, SPLIT cannot all be followed"):
+        assert ft.from_ledger(path)["symbol"].to_list() == ["AAA"]
+
+
+@pytest.mark.parametrize(
+    ("quantities", "sides"),
+    [
+        ([100, -99.9, 100, -99.9], [1, 1]),
+        ([100, -99.9, 100, -100.1], [1, 1]),
+        ([1000, -999, -1], [1]),
+        ([0.1, 0.2, -0.3], [1]),
+    ],
+)
+def test_dust_neither_keeps_a_trade_open_nor_opens_a_short(quantities, sides):
+    count = len(quantities)
+    trades = ft.from_ledger({"time": range(count), "quantity": quantities, "price": [2] * count})
+    assert trades.select("side", "barrier").rows() == [(side, "signal") for side in sides]
+
+
+def test_a_cancelled_fill_goes_with_its_correction_and_a_rebate_lowers_the_fee(write):
+    rows = ("14,BUY,10,20,-3", "14,BUY (Ca.),-10,20,3", "14,BUY,10,20,-2", "15,SELL,-10,22,0.5")
+    text = "TradeDate,Buy/Sell,Quantity,TradePrice,Commission\n" + "".join(f"202303{row}\n" for row in rows)
+    assert closed(write(text)) == [(1, 20, 22, 18.5)]
+
+
+def test_accounts_are_kept_apart_and_a_trade_may_span_two_files(tmp_path):
+    header = "Date,Account,Side,Quantity,Price\n"
+    (tmp_path / "1.csv").write_text(header + "2023-12-14,one,buy,10,20\n2023-12-15,two,sell,10,25\n")
+    (tmp_path / "2.csv").write_text(header + "2024-01-15,two,buy,10,24\n2024-01-16,one,sell,10,22\n")
+    assert closed([tmp_path / "2.csv", tmp_path / "1.csv"]) == long_then_short([20, 10])
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "name"),
+    [
+        ("Way", ("Buy", "Sell"), "side"),
+        ("Outcome", ("Filled", "Canceled"), "status"),
+        ("What", ("AAA", "BBB"), "symbol"),
+    ],
+)
+def test_an_unused_column_of_sides_statuses_or_symbols_is_refused_by_name(write, header, cells, name):
+    path = write(f"Date,Quantity,Price,{header}\n2023-03-14,10,20,{cells[0]}\n2023-03-15,10,22,{cells[1]}\n")
+    with pytest.raises(ft.DataError, match=f"'{header}' holds.*{name}={header}"):
+        ft.from_ledger(path)
+    trades = ft.from_ledger(path, columns={name: header})
+    assert trades["quantity"].to_list() == ([10, 10] if name == "symbol" else [10])
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (FILLS + "2023-03-14,A,buy,10,20\n2023-03-15,A,swap,10,22\n", "line 3: Side is 'swap'"),
+        (FILLS + "2023-03-14,A,buy,10,20\n2023-03-15,A,sell,10,\n", "line 3: Price is empty"),
+        (FILLS + "2023-03-14,A,buy,10,20\n2023-03-15,A,sell,ten,22\n", "line 3: Quantity is 'ten'"),
+        (FILLS + "2023-03-14,A,buy,10,20\n2023-03-15,,sell,10,22\n", "line 3: Symbol is empty"),
+        (FILLS + "2023-03-14,A,buy,10,20\n,A,sell,10,22\n", "line 3: Date is empty"),
+        (FILLS + "2023-03-14,A,buy,10,20\n2023-03-15,A,sell,1,000,22\n", "line 3 has 6 fields"),
+        (FILLS + "03/04/2023,A,buy,10,20\n", "line 2.*dayfirst"),
+        (TRADES + "A,long,10,2023-03-14,20,2023-03-13,22,20\n", "line 2.*before the entry"),
+        (TRADES + "A,long,10,2023-03-14,20,2023-03-15,22,-20\n", "line 2: the list gives a profit of -20"),
+        (TRADES + "A,long,10,2023-03-14,20,2023-03-15,19.99,0.1\n", "line 2: the list gives a profit of 0.1"),
+        (LONG_THEN_SHORT["freqtrade"][0].replace("9.51", "95.1"), "line 3: the list gives a profit of 95.1"),
+        ("Date,Symbol,Side,Lots of it,Price\n2023-03-14,A,buy,10,20\n", "no quantity column.*'Lots of it'"),
+    ],
+)
+def test_a_fault_is_refused_with_its_file_and_line(write, text, words):
+    path = write(text)
+    with pytest.raises(ft.DataError, match=f"{path.name}.*{words}"):
+        ft.from_ledger(path)
+
+
+def test_a_profit_in_contracts_is_kept_and_said(write):
+    path = write(
+        TRADES + "A,long,1,2023-03-14,20,2023-03-15,22,100\nA,short,1,2023-03-16,25,2023-03-17,24,50\n"
+    )
+    with pytest.warns(UserWarning, match="about 50 times"):
+        assert closed(path) == long_then_short([100, 50])
+
+
+def test_a_name_in_columns_that_the_list_lacks_is_refused(write):
+    with pytest.raises(ft.SettingError, match="'Charge'"):
+        ft.from_ledger(write(FILLS + "2023-03-14,A,buy,10,20\n"), columns={"fee": "Charge"})
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("symbol,quantity,entry_time,entry_price\nA,-5,44999,31.5\n", [("A", -5, date(2023, 3, 14), 31.5)]),
+        ("symbol,quantity,entry_time,entry_price\n", []),
+        ("Instrument,Side,Quantity,Avg. price,PnL\nA,Short,5,31.5,$7\n", [("A", -5, None, 31.5)]),
+        ("Symbol,Qty,Price\nLOW,5,30\nTotal,5,\n", [("LOW", 5, None, None)]),
+        (FILLS + "2023-03-14,A,buy,10,20\n2023-03-15,A,sell,4,22\n", [("A", 6, date(2023, 3, 14), 20)]),
+        (
+            '"Positions for account One as of 09:00 PM ET, 2023/03/14"\n\n'
+            '"Symbol","Description","Qty (Quantity)","Price","Mkt Val (Market Value)","Cost Basis",\n'
+            '"A","A INC","10","$30.00","$300.00","$200.00",\n'
+            '"Cash & Cash Investments","--","--","--","$50.00","--",\n"Account Total","--","--","--","$350.00","$200.00",\n',
+            [("A", 10, None, 20)],
+        ),
+    ],
+)
+def test_positions_have_a_signed_quantity_and_what_is_known_of_their_entry(write, text, expected):
+    assert read_positions(write(text))[0].rows() == expected
+
+
+def test_a_description_says_how_a_list_was_understood_and_leaves_bars_alone(write):
+    said = describe_trade_list(write(LONG_THEN_SHORT["Schwab"][0]))
+    for words in (
+        "layout of Schwab",
+        "side = Action",
+        "1 long and 1 short",
+        "29.8",
+        "Qualified Dividend (1)",
+    ):
+        assert words in said
+    assert describe_trade_list(write("date,open,high,low,close,volume\n2023-03-14,1,2,1,2,100\n")) is None
+    assert describe_trade_list(write("time,price,size\n2023-03-14 10:00:00,1,2\n")) is None
