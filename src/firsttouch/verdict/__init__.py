@@ -1,15 +1,17 @@
 """Whether a filter helped, or was lucky."""
 
-from firsttouch.verdict.bootstrap import max_t_test, sharpe_change_interval
-from firsttouch.verdict.judging import LEVEL, Filtered, Verdict, judge, verdict_of
+from firsttouch.verdict.bootstrap import LEVEL, max_t_test, sharpe_change_interval
+from firsttouch.verdict.judging import Filtered, Verdict, capped_sharpe_change, judge, verdict_of
 from firsttouch.verdict.random_filters import random_filter_equity
 from firsttouch.verdict.skill import skill_returns
 from firsttouch.verdict.wording import in_words, p_in_words
+from firsttouch.verdict.advice import what_to_trade
 
 __all__ = [
     "LEVEL",
     "Filtered",
     "Verdict",
+    "capped_sharpe_change",
     "in_words",
     "judge",
     "max_t_test",
@@ -18,4 +20,5 @@ __all__ = [
     "sharpe_change_interval",
     "skill_returns",
     "verdict_of",
+    "what_to_trade",
 ]

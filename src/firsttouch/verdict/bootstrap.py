@@ -4,9 +4,13 @@ import numpy as np
 
 from firsttouch.compiled import Array
 
+LEVEL = 0.05
+"""The p-value at or below which there is evidence."""
+
 _DRAWS = 4999
 _INTERVAL_DRAWS = 2000
 _MOST_BLOCKS = 500
+_TEST_BLOCK = 0.5
 _SERIES_AT_ONCE = 512
 
 
@@ -25,10 +29,15 @@ def max_t_test(series: Array, seed: int = 0) -> tuple[Array, Array, Array]:
         For each column its t, the p-value for a mean above 0, and that for a mean below 0. A column of
         zeros has a t of NaN and p-values of 1.
     """
+    return flip_signs(series, seed)[:3]
+
+
+def flip_signs(series: Array, seed: int) -> tuple[Array, Array, Array, float]:
+    """The answers of `max_t_test`, and the t that a column needs for a p-value of `LEVEL`."""
     t, above, below = np.full(series.shape[1], np.nan), np.ones(series.shape[1]), np.ones(series.shape[1])
     if len(series) < 2:
-        return t, above, below
-    sums = np.add.reduceat(series, _block_starts(len(series), 0.5), axis=0, dtype=np.float64)
+        return t, above, below, np.nan
+    sums = np.add.reduceat(series, _block_starts(len(series), _TEST_BLOCK), axis=0, dtype=np.float64)
     lengths = np.sqrt((sums * sums).sum(axis=0))
     varied = lengths > 0
     # Flips keep a column's length, so this ratio is an increasing function of t that needs no new variance.
@@ -39,16 +48,27 @@ def max_t_test(series: Array, seed: int = 0) -> tuple[Array, Array, Array]:
     for first in range(0, units.shape[1], _SERIES_AT_ONCE):
         drawn = units[:, first : first + _SERIES_AT_ONCE].T.astype(np.float32) @ signs.T
         highest, lowest = np.maximum(highest, drawn.max(axis=0)), np.minimum(lowest, drawn.min(axis=0))
-    with np.errstate(divide="ignore"):
-        t[varied] = observed * np.sqrt((blocks - 1) / np.maximum(blocks - observed**2, 0.0))
+    t[varied] = _as_t(observed, blocks)
     above[varied], below[varied] = _share_reaching(highest, observed), _share_reaching(-lowest, -observed)
-    return t, above, below
+    needed = _as_t(np.quantile(highest, 1 - LEVEL), blocks) if varied.any() else np.nan
+    return t, above, below, float(needed)
+
+
+def _as_t(ratio: Array | np.floating, blocks: int) -> Array:
+    with np.errstate(divide="ignore"):
+        return np.asarray(ratio * np.sqrt((blocks - 1) / np.maximum(blocks - ratio**2, 0.0)))
 
 
 def _share_reaching(drawn: Array, observed: Array) -> Array:
     """The data count as one draw, and so does a tie, within the rounding of the draws."""
     short = np.searchsorted(np.sort(drawn), observed - 1e-5)
     return np.asarray((1 + len(drawn) - short) / (1 + len(drawn)))
+
+
+def standard_error(series: Array) -> float:
+    """Of the mean of one series, from the same blocks as its t."""
+    sums = np.add.reduceat(series, _block_starts(len(series), _TEST_BLOCK))
+    return float(sums.std(ddof=1) * np.sqrt(len(sums)) / len(series))
 
 
 def sharpe_change_interval(

@@ -1,21 +1,24 @@
 """The verdict on each filtered scenario of a study."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtr
 
 from firsttouch.compiled import Array
-from firsttouch.portfolio import PreparedTrades
+from firsttouch.errors import check_count
+from firsttouch.portfolio import PreparedTrades, Rules
+from firsttouch.portfolio.performance import period_returns
 from firsttouch.stats import sharpe_ratio
-from firsttouch.verdict.bootstrap import max_t_test, sharpe_change_interval
+from firsttouch.verdict.bootstrap import LEVEL, flip_signs, sharpe_change_interval, standard_error
+from firsttouch.verdict.random_filters import RANDOM_FILTERS, random_filter_equity
 from firsttouch.verdict.skill import skill_returns
 
-LEVEL = 0.05
-"""The p-value at or below which there is evidence."""
-
 _ALMOST = 0.02
+_POWER = 0.8
+_EXTREME = 10.0  # times the 95th percentile of a portfolio's moves, or 20 standard deviations if normal
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +35,14 @@ class Filtered:
     """The `returns` of the filtered backtest."""
     primary_returns: Array
     """The `returns` of the unfiltered one."""
+    rank: Any = None
+    """The filter's own order for free slots, such as its scores. None if it keeps the primary's order."""
+    rules: Rules | None = None
+    """The rules of both backtests."""
+    primary_rank: Any = None
+    """The `rank` of the unfiltered backtest."""
+    primary: str = "the rule"
+    """What the sentences call the primary."""
 
 
 @dataclass(frozen=True)
@@ -55,51 +66,118 @@ class Verdict:
     """A 95% interval for `sharpe_change`, with no allowance for the other scenarios."""
     note: str
     """Empty, or what is odd about the filter, such as "accepts almost nothing"."""
+    random_sharpe: float = np.nan
+    """The mean Sharpe ratio of the random filters."""
+    detectable_gain: float = np.nan
+    """About the least true gain in Sharpe ratio for which data like these say "helps" four times in five."""
+    extreme_bars: int = 0
+    """How many bars gave either portfolio a gain so large that the verdict capped it."""
+    years: float = np.nan
+    """The length of the tested period."""
+    primary: str = "the rule"
+    random_equity: Array = field(default_factory=lambda: np.empty((0, 0)), repr=False, compare=False)
+    """The equity of the random filters: a row a filter and a column a close."""
 
     @property
     def sharpe_change(self) -> float:
         return self.sharpe - self.primary_sharpe
 
+    @property
+    def p(self) -> float:
+        """The p-value that belongs to the verdict: `p_hurts` where the filter hurts, else `p_value`."""
+        return self.p_hurts if self.verdict == "hurts" else self.p_value
 
-def judge(scenarios: Sequence[Filtered], *, seed: int = 0, risk_free: float = 0.0) -> list[Verdict]:
-    """A verdict for each scenario, allowing for all of them. They must share one period."""
+
+def judge(
+    scenarios: Sequence[Filtered],
+    *,
+    seed: int = 0,
+    risk_free: float = 0.0,
+    random_filters: int = RANDOM_FILTERS,
+) -> list[Verdict]:
+    """A verdict for each scenario, allowing for all of them. They must share one period.
+
+    `random_filters` is how many are run for each `random_sharpe`. The test does not need them, so it may be 0.
+    """
+    check_count("random_filters", random_filters, 0)
     if not scenarios:
         return []
-    series = [skill_returns(scenario.trades, scenario.size) for scenario in scenarios]
-    tests = np.column_stack(max_t_test(np.column_stack(series), seed))
-    return [
-        _verdict(scenario, test, seed, risk_free) for scenario, test in zip(scenarios, tests, strict=True)
-    ]
+    series = [skill_returns(one.trades, one.size, one.rank, one.rules, one.primary_rank) for one in scenarios]
+    t, above, below, needed_t = flip_signs(np.column_stack(series), seed)
+
+    def verdict(one: Filtered, skill: Array, t: float, p_value: float, p_hurts: float) -> Verdict:
+        year, both = one.trades.market.periods_per_year, (one.returns, one.primary_returns)
+        sizes = np.nan_to_num(one.trades.sizes(one.size)[one.trades.arrays.queue])
+        accepted = float((sizes > 0).mean()) if len(sizes) else np.nan
+        interval = sharpe_change_interval(*both, year, risk_free=risk_free, seed=seed)
+        equity = random_filter_equity(
+            one.trades, one.size, one.rank, one.rules, one.primary_rank, count=random_filters, seed=seed
+        )
+        cash = (one.rules or Rules()).cash
+        random_sharpes = [_sharpe(period_returns(values, cash), year, risk_free) for values in equity]
+        skill_error = np.nan if np.isnan(t) else standard_error(skill) * np.sqrt(year)
+        return Verdict(
+            name=one.name,
+            verdict=verdict_of(p_value, p_hurts, capped_sharpe_change(*both, year, risk_free)),
+            t=t,
+            p_value=p_value,
+            p_hurts=p_hurts,
+            accepted=accepted,
+            sharpe=_sharpe(one.returns, year, risk_free),
+            primary_sharpe=_sharpe(one.primary_returns, year, risk_free),
+            interval=interval,
+            note=_note(sizes, accepted, t, ranks=one.rank is not None),
+            random_sharpe=float(np.mean(random_sharpes)) if random_sharpes else np.nan,
+            detectable_gain=_detectable_gain(needed_t, skill_error, interval),
+            extreme_bars=int(np.any([_capped(returns) < returns for returns in both], axis=0).sum()),
+            years=len(one.returns) / year,
+            primary=one.primary,
+            random_equity=equity,
+        )
+
+    return list(map(verdict, scenarios, series, t.tolist(), above.tolist(), below.tolist()))
 
 
 def verdict_of(p_value: float, p_hurts: float, sharpe_change: float) -> str:
-    """A filter helps or hurts only where the test of its picks and the real portfolio agree."""
+    """A filter helps or hurts only where the test of its trades and the real portfolio agree."""
     if p_value <= LEVEL and sharpe_change > 0:
         return "helps"
     return "hurts" if p_hurts <= LEVEL and sharpe_change < 0 else "no evidence"
 
 
-def _verdict(scenario: Filtered, test: Array, seed: int, risk_free: float) -> Verdict:
-    t, p_value, p_hurts = test.tolist()
-    year = scenario.trades.market.periods_per_year
-    both = (scenario.returns, scenario.primary_returns)
-    # A portfolio that never trades has no Sharpe ratio; it earns as much as one of 0.
-    sharpe, primary = np.nan_to_num(
-        [sharpe_ratio(r, periods_per_year=year, risk_free=risk_free) for r in both]
-    )
-    verdict = verdict_of(p_value, p_hurts, sharpe - primary)
-    sizes = np.nan_to_num(scenario.trades.sizes(scenario.size)[scenario.trades.arrays.queue])
-    accepted = float((sizes > 0).mean()) if len(sizes) else np.nan
-    interval = sharpe_change_interval(*both, year, risk_free=risk_free, seed=seed)
-    note = _note(sizes, accepted, t)
-    return Verdict(
-        scenario.name, verdict, t, p_value, p_hurts, accepted, float(sharpe), float(primary), interval, note
-    )
+def capped_sharpe_change(returns: Array, primary_returns: Array, year: float, risk_free: float = 0.0) -> float:
+    """The change in Sharpe ratio with extreme gains capped. `year` is the periods in one.
+
+    One huge gain, as when a coin is listed again in new units, gives every portfolio that held it the same
+    Sharpe ratio. Losses count in full, since they end an account.
+    """
+    return _sharpe(_capped(returns), year, risk_free) - _sharpe(_capped(primary_returns), year, risk_free)
 
 
-def _note(sizes: Array, accepted: float, t: float) -> str:
+def _capped(returns: Array) -> Array:
+    moves = np.abs(returns[returns != 0])
+    return np.minimum(returns, _EXTREME * np.quantile(moves, 0.95)) if len(moves) else returns
+
+
+def _sharpe(returns: Array, year: float, risk_free: float) -> float:
+    """A portfolio that never trades has no Sharpe ratio; it earns as much as one of 0."""
+    return float(np.nan_to_num(sharpe_ratio(returns, periods_per_year=year, risk_free=risk_free)))
+
+
+def _detectable_gain(needed_t: float, skill_error: float, interval: tuple[float, float]) -> float:
+    """The least gain at which t passes and the measured Sharpe ratio rises, taken as independent events."""
+    change_error = (interval[1] - interval[0]) / (2 * 1.96)
+    if not (skill_error > 0 and change_error > 0):
+        return np.nan
+    gains = np.linspace(0, (needed_t + 2) * skill_error + 2 * change_error, 1000)
+    power = ndtr(gains / skill_error - needed_t) * ndtr(gains / change_error)
+    return float(np.interp(_POWER, power, gains))
+
+
+def _note(sizes: Array, accepted: float, t: float, *, ranks: bool) -> str:
     if accepted < _ALMOST:
         return "accepts almost nothing" if accepted else "accepts nothing"
-    if len(sizes) and (unchanged := (sizes == sizes.max()).mean()) > 1 - _ALMOST:
+    chooses_by_rank = ranks and not np.isnan(t)
+    if len(sizes) and not chooses_by_rank and (unchanged := (sizes == sizes.max()).mean()) > 1 - _ALMOST:
         return "accepts almost everything" if unchanged < 1 else "accepts everything"
     return "has too little data to test" if np.isnan(t) else ""

@@ -1,6 +1,6 @@
-"""Filters that decide as often and as persistently as the real one, but at the wrong times."""
+"""Filters that decide as often and as persistently as the real one, but know nothing."""
 
-from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,44 +8,49 @@ import numpy as np
 from firsttouch.compiled import Array, in_threads
 from firsttouch.portfolio import PreparedTrades, Rules, resolve_rules, run_portfolio
 
+RANDOM_FILTERS = 40
+
 
 def random_filter_equity(
     trades: PreparedTrades,
     size: Any,
     rank: Any = None,
     rules: Rules | None = None,
+    primary_rank: Any = None,
     *,
-    count: int = 100,
+    count: int = RANDOM_FILTERS,
     seed: int = 0,
 ) -> Array:
     """The equity of `count` random filters: a row a filter and a column a close.
 
-    Each one starts the real filter's decisions from another date, the same for all symbols, and wraps around.
-    Every symbol keeps its own sizes, so the share accepted is the real one.
+    The signals are put in order of symbol and then time, and each random filter moves the real one's sizes and
+    ranks along that order, wrapping around. A signal thus gets the answer that belonged to another symbol and
+    date. The other arguments are the fields of `Filtered` with the same names.
     """
-    rules = resolve_rules(trades.market, rules or Rules(), trades.first_decision)
-    sizes, ranks, steps = trades.sizes(size), trades.ranks(rank), len(trades.market)
+    rules = in_equal_slots(resolve_rules(trades.market, rules or Rules(), trades.first_decision))
+    order = signal_order(trades)
+    sizes, ranks = trades.sizes(size)[order], None if rank is None else trades.ranks(rank)[order]
+    fixed_ranks = trades.ranks(primary_rank) if rank is None else None
+
+    def equity(shift: int) -> Array:
+        def moved(values: Array) -> Array:
+            result = np.zeros(len(trades))
+            result[order] = np.roll(values, shift)
+            return result
+
+        return run_portfolio(trades, moved(sizes), fixed_ranks if ranks is None else moved(ranks), rules).values
+
     # A short shift would leave most of a persistent filter's skill in place.
-    shifts = np.random.default_rng(seed).integers(steps // 10, steps - steps // 10, count)
-    shifted = _shifter(trades, sizes)
-    return np.array(
-        in_threads(lambda shift: run_portfolio(trades, shifted(shift), ranks, rules).values, shifts)
-    )
+    shifts = np.random.default_rng(seed).uniform(0.1, 0.9, count) * len(order)
+    return np.array(in_threads(equity, shifts.astype(int))).reshape(count, len(trades.market))
 
 
-def _shifter(trades: PreparedTrades, sizes: Array) -> Callable[[int], Array]:
-    arrays, steps = trades.arrays, len(trades.market)
-    keys = arrays.queued_symbol.astype(np.int64) * steps + trades.market.steps[arrays.row[arrays.queue]]
-    order = np.argsort(keys, kind="stable")
-    keys, rows = keys[order], arrays.queue[order]
-    symbols, firsts, counts = np.unique(keys // steps, return_index=True, return_counts=True)
-    own, places, stops = sizes[rows], np.arange(len(rows)), np.repeat(firsts + counts, counts)
-    lengths = np.repeat(counts, counts)
+def signal_order(trades: PreparedTrades) -> Array:
+    """The period's trades by their symbol's name and then time, whatever order their table has."""
+    queue = trades.arrays.queue
+    return np.asarray(queue[np.argsort(trades.market.name_order[trades.arrays.symbol[queue]], kind="stable")])
 
-    def shifted(shift: int) -> Array:
-        source = places + np.repeat(np.searchsorted(keys, symbols * steps + shift) - firsts, counts)
-        result = np.zeros(len(sizes))
-        result[rows] = own[source - lengths * (source >= stops)]
-        return result
 
-    return shifted
+def in_equal_slots(rules: Rules) -> Rules:
+    """Risk parity weighs the trades but does not pick them, and is too slow to run dozens of times."""
+    return replace(rules, allocation="slots")

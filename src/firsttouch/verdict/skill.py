@@ -1,117 +1,102 @@
-"""What a filter earns that neither its primary nor the market's drift explains."""
+"""What a filter's trades earn that neither its primary, nor the luck of the slots, nor a tilt explains."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from firsttouch.compiled import Array, frozen, kernel
-from firsttouch.indicators.dispersion import volatility_of
-from firsttouch.portfolio import Market, PreparedTrades, Rules, run_portfolio
+from firsttouch.compiled import Array, in_threads
+from firsttouch.portfolio import Market, PreparedTrades, Rules, resolve_rules, run_portfolio
+from firsttouch.verdict.moves import Earnings, Moves, moves_of
+from firsttouch.verdict.random_filters import in_equal_slots, signal_order
 
 _FEWEST_CLOSES = 60
 _FEWEST_HELD = 20
+_RANDOM_SLOT_RUNS = 20
+# A size so small that cash never limits the portfolio, and nothing ruins it.
+_TINY = 1e-9
 
-# So many slots make every stake so small that cash never limits the portfolio, and nothing ruins it.
-_ROOM_FOR_ALL = Rules(slots=10**12, fractional=True, fee_rate=0.0)
-_CALMEST = 0.25
-
-
-@dataclass(frozen=True)
-class _Earnings:
-    """What a test portfolio earned into each close but the first."""
-
-    returns: Array
-    exposure: float
-    """The mean of longs less shorts."""
+# A study's scenarios and a sweep's trials share these. The inner key is the number of slots.
+_moves: WeakKeyDictionary[Market, Moves] = WeakKeyDictionary()
+_unskilled: WeakKeyDictionary[PreparedTrades, dict[int, Earnings]] = WeakKeyDictionary()
 
 
-# A study's scenarios and a sweep's trials share these.
-_stakes: WeakKeyDictionary[Market, Array] = WeakKeyDictionary()
-_of_all_signals: WeakKeyDictionary[PreparedTrades, _Earnings] = WeakKeyDictionary()
-
-
-def skill_returns(trades: PreparedTrades, size: Any) -> Array:
+def skill_returns(
+    trades: PreparedTrades, size: Any, rank: Any = None, rules: Rules | None = None, primary_rank: Any = None
+) -> Array:
     """One value for each close but the first, whose mean is the filter's skill.
 
-    Two portfolios have a slot for every symbol and no costs: one takes all signals, and one the accepted
-    ones at their sizes. Each position is scaled by 1 ÷ its symbol's volatility at the close before. The
-    answer is the second's returns, less their regression on the first's, less the market's return on the mean
-    exposure that remains. It is all zeros if there is too little to test, or the filter made no choice.
+    It is what the trades that got a slot earned before costs, less its regression on three portfolios with no
+    filter: the primary's own, the mean of those with random slots, and one with a slot for every symbol. The
+    unit is the standard deviation of the filtered portfolio, so the mean is about the gain in Sharpe ratio of
+    one bar. All values are 0 if there is too little to test, or the filter made no choice.
+
+    The arguments are the fields of `Filtered` with the same names.
     """
     market = trades.market
     nothing = np.zeros(len(market) - 1)
     if len(market) < _FEWEST_CLOSES:
         return nothing
-    if trades not in _of_all_signals:
-        _of_all_signals[trades] = _earnings(trades, trades.full_size)
-    every, accepted = _of_all_signals[trades], _earnings(trades, trades.sizes(size))
-    if np.count_nonzero(accepted.returns) < _FEWEST_HELD or not every.returns.std() > 0:
+    if market not in _moves:
+        _moves[market] = moves_of(market)
+    moves, rules = _moves[market], in_equal_slots(resolve_rules(market, rules or Rules(), trades.first_decision))
+
+    def earnings(sizes: Array, ranks: Any) -> Earnings:
+        positions = run_portfolio(trades, sizes, ranks, replace(rules, slippage=0.0)).position_records
+        return moves.earnings(market, positions, sizes, trades.arrays.row)
+
+    filtered = earnings(trades.sizes(size), primary_rank if rank is None else rank)
+    whole = filtered.own + (filtered.exposure * moves.market_returns).sum(axis=1)
+    if np.count_nonzero(whole) < _FEWEST_HELD:
         return nothing
-    beta = ((every.returns - every.returns.mean()) * accepted.returns).mean() / every.returns.var()
-    unexplained = accepted.returns - beta * every.returns
-    if unexplained.std() <= 1e-9 * accepted.returns.std():
-        return nothing
-    # Where all prices drift up alike, merely preferring longs or calm symbols would otherwise pass for skill.
-    drift = (accepted.exposure - beta * every.exposure) * market.equal_weight.returns
-    return np.asarray(unexplained - drift)
+    controls = [
+        earnings(trades.full_size, primary_rank),
+        _with_random_slots(trades, moves, rules.slots or 1),
+        _with_random_slots(trades, moves, market.panel.symbol_count),
+    ]
+    selection = _unexplained(filtered.own, [control.own for control in controls])
+    exposure = _unexplained(filtered.exposure, [control.exposure for control in controls])
+    # Only changes in exposure count. Its level earns the market's drift, which takes no skill.
+    exposure -= exposure.mean(axis=0)
+    timing = (exposure * moves.market_returns).sum(axis=1)
+    skill = selection + _timing_weight(moves, selection, exposure) * timing
+    return skill / whole.std() if skill.std() > 1e-6 * whole.std() > 0 else nothing
 
 
-def _earnings(trades: PreparedTrades, sizes: Array) -> _Earnings:
-    market, panel = trades.market, trades.market.panel
-    if market not in _stakes:
-        _stakes[market] = _inverse_volatility(market)
-    positions = run_portfolio(trades, sizes, trades.full_size, _ROOM_FOR_ALL).position_records
-    returns = np.zeros(len(market))
-    rows = trades.arrays.row[positions["trade"]]
-    bets = sizes[positions["trade"]] * np.sign(positions["quantity"])
-    opens = panel.close[:0] if panel.open is None else panel.open
-    held = _add_returns(
-        positions, rows, bets, _stakes[market], opens, panel.close, market.steps, panel.starts, returns
-    )
-    return _Earnings(returns[1:], held / (len(market) - 1))
+def _with_random_slots(trades: PreparedTrades, moves: Moves, slots: int) -> Earnings:
+    """The mean of portfolios that accept every signal, pay no costs, and fill their slots at random."""
+    market, known = trades.market, _unskilled.setdefault(trades, {})
+    slots = min(slots, market.panel.symbol_count)
+    if slots not in known:
+        runs = _RANDOM_SLOT_RUNS if slots < market.panel.symbol_count else 1
+        rules, order = Rules(slots=slots, fractional=True, fee_rate=0.0), signal_order(trades)
+        sizes = trades.sizes(_TINY)
+
+        def earnings(run: int) -> Earnings:
+            ranks = np.zeros(len(trades))
+            ranks[order] = np.random.default_rng([_RANDOM_SLOT_RUNS, run]).random(len(order))
+            positions = run_portfolio(trades, sizes, ranks, rules).position_records
+            return moves.earnings(market, positions, trades.full_size, trades.arrays.row)
+
+        own, exposure = zip(*in_threads(earnings, range(runs)), strict=True)
+        known[slots] = Earnings(np.mean(own, axis=0), np.mean(exposure, axis=0))
+    return known[slots]
 
 
-def _inverse_volatility(market: Market) -> Array:
-    """A stake for each row. A stale price looks calm, so no stake is more than four times the usual one."""
-    volatility = volatility_of(market.panel)
-    known = volatility[(market.steps >= 0) & (market.steps < len(market)) & (volatility > 0)]
-    usual = np.median(known) if len(known) else 1.0
-    return frozen(usual / np.maximum(np.where(volatility > 0, volatility, usual), _CALMEST * usual))
+def _unexplained(values: Array, controls: list[Array]) -> Array:
+    """`values` less their regression on the controls, with the intercept left in."""
+    centred = np.column_stack([(control - control.mean(axis=0)).ravel() for control in controls])
+    slopes = np.linalg.lstsq(centred, values.ravel(), rcond=1e-6)[0]
+    return np.asarray(values - np.tensordot(slopes, controls, 1))
 
 
-@kernel
-def _add_returns(
-    positions: Array,
-    rows: Array,
-    bets: Array,
-    stakes: Array,
-    opens: Array,
-    close: Array,
-    steps: Array,
-    starts: Array,
-    returns: Array,
-) -> float:
-    """Add each position's returns to their steps. The answer is the stakes times the bars they were held.
+def _timing_weight(moves: Moves, selection: Array, exposure: Array) -> float:
+    """How much the timing of the market counts beside the choice of symbols, up to 1.
 
-    A position that leaves within a bar is valued at that bar's close. Its own fill would carry the rule that
-    the stop wins an ambiguous bar, and a filter that shuns wide bars would look skilled in any market.
+    Independent picks move the exposure by chance, which adds the market's noise to the test and tells nothing.
+    So timing counts by how far the exposure varies beyond that, and at least as much as one symbol.
     """
-    held = 0.0
-    for place in range(len(positions)):
-        position, row = positions[place], rows[place] + 1
-        price, stop = position.entry_price, starts[position.symbol + 1]
-        last = len(returns) - 1 if position.exit_step < 0 else position.exit_step
-        while row < stop and steps[row] <= last:
-            if steps[row] >= position.entry_step:
-                stake = bets[place] * stakes[row - 1]
-                left_at_open = (
-                    steps[row] == position.exit_step and len(opens) > 0 and position.exit_price == opens[row]
-                )
-                entered_at_close = steps[row] == position.entry_step and len(opens) == 0
-                returns[steps[row]] += stake * ((opens[row] if left_at_open else close[row]) / price - 1)
-                held += 0.0 if left_at_open or entered_at_close else stake
-                price = close[row]
-            row += 1
-    return held
+    varied = np.mean(exposure**2) * moves.own_variance
+    by_chance = selection.var()
+    return 1.0 if varied >= 2 * by_chance else max(float(varied / by_chance) - 1, 1 / moves.symbols)

@@ -3,30 +3,24 @@
 import math
 from collections.abc import Sequence
 
-from firsttouch.verdict.judging import LEVEL, Verdict
+from firsttouch.errors import counted
+from firsttouch.verdict.bootstrap import LEVEL
+from firsttouch.verdict.judging import Verdict
 
 
 def in_words(verdicts: Sequence[Verdict]) -> str:
-    """Whether the filter helped, in one or two sentences of plain text."""
+    """Whether the filter helped, and what happened to the Sharpe ratio, in plain text."""
     if not verdicts:
         return "No filter was run, so there is no verdict."
     helped, hurt = ([v for v in verdicts if v.verdict == word] for word in ("helps", "hurts"))
-    tested = [verdict for verdict in verdicts if not math.isnan(verdict.t)]
-    if not tested:
-        return f"The filter cannot be judged. {_notes(verdicts)}"
-    if not (helped or hurt):
-        best = max(tested, key=lambda verdict: verdict.t)
-        reason = f"{_example(best, verdicts)}, {_why_not(best, verdicts)}"
-        return f"There is no evidence that the filter helps: {reason}. {_notes(verdicts)}".strip()
-    word, found = ("helps", helped) if helped else ("hurts", hurt)
-    clearest = max(found, key=lambda verdict: abs(verdict.t))
-    luck = p_in_words(clearest.p_value if helped else clearest.p_hurts, len(verdicts))
-    first = (
-        f"The filter {word}{_where(found, verdicts)}: {_example(clearest, verdicts)}, "
-        f"and luck is an unlikely cause ({luck})."
-    )
-    second = f"It hurts{_where(hurt, verdicts)}." if helped and hurt else _notes(verdicts)
-    return f"{first} {second}".strip()
+    if all(math.isnan(verdict.t) for verdict in verdicts):
+        sentences = ["The filter cannot be judged."]
+    elif helped or hurt:
+        sentences = _evidence(helped or hurt, verdicts)
+        sentences += [f"It hurts{_where(hurt, verdicts)}."] if helped and hurt else []
+    else:
+        sentences = ["There is no evidence that the filter helps.", *_no_evidence(verdicts)]
+    return " ".join([*sentences, *_notes(verdicts)])
 
 
 def p_in_words(value: float, tried: int) -> str:
@@ -35,17 +29,55 @@ def p_in_words(value: float, tried: int) -> str:
     return shown + (f", allowing for the {tried:,} tried" if tried > 1 else "")
 
 
-def _example(verdict: Verdict, verdicts: Sequence[Verdict]) -> str:
-    which = f"in the clearest case ({verdict.name}) " if len(verdicts) > 1 else ""
-    return f"{which}the Sharpe ratio went from {verdict.primary_sharpe:.2f} to {verdict.sharpe:.2f}"
+def _evidence(found: Sequence[Verdict], verdicts: Sequence[Verdict]) -> list[str]:
+    clearest = max(found, key=lambda verdict: abs(verdict.t))
+    which = f"In the clearest case ({clearest.name}) the" if len(verdicts) > 1 else "The"
+    return [
+        f"The filter {clearest.verdict}{_where(found, verdicts)}.",
+        f"{which} Sharpe ratio went {_from_to(clearest)}.",
+        f"Luck is an unlikely cause ({p_in_words(clearest.p, len(verdicts))}).",
+    ]
 
 
-def _why_not(best: Verdict, verdicts: Sequence[Verdict]) -> str:
+def _no_evidence(verdicts: Sequence[Verdict]) -> list[str]:
+    tried, rose = len(verdicts), [verdict for verdict in verdicts if verdict.sharpe_change > 0]
+    falls = [-verdict.sharpe_change for verdict in verdicts if verdict.sharpe_change < 0]
+    if tried == 1:
+        verb = "rose" if rose else "fell" if falls else "went"
+        happened = f"The Sharpe ratio {verb} {_from_to(verdicts[0])}."
+    elif rose:
+        most = max(rose, key=lambda verdict: verdict.sharpe_change)
+        happened = f"The Sharpe ratio rose{_where(rose, verdicts)}, at most {_from_to(most, named=True)}."
+    elif falls:
+        least, largest = f"{min(falls):.2f}", f"{max(falls):.2f}"
+        amount = least if least == largest else f"{least} to {largest}"
+        where = f"all {tried:,}" if len(falls) == tried else f"{len(falls):,} of {tried:,}"
+        happened = f"The Sharpe ratio fell in {where} scenarios, by {amount}."
+    else:
+        happened = "The Sharpe ratio did not change."
+    return [happened, _why_no_evidence(verdicts, rose=bool(rose))]
+
+
+def _why_no_evidence(verdicts: Sequence[Verdict], *, rose: bool) -> str:
+    best, worst = min(verdicts, key=lambda v: v.p_value), min(verdicts, key=lambda v: v.p_hurts)
+    better, worse = (p_in_words(value, len(verdicts)) for value in (best.p_value, worst.p_hurts))
+
+    def trades_of(verdict: Verdict) -> str:
+        return f"The filter's trades{f' ({verdict.name})' if len(verdicts) > 1 else ''}"
+
     if best.p_value <= LEVEL:
-        return f"although the accepted signals did better than the rest ({p_in_words(best.p_value, len(verdicts))})"
-    if best.p_hurts <= LEVEL:
-        return f"although the accepted signals did worse than the rest ({p_in_words(best.p_hurts, len(verdicts))})"
-    return f"and its picks did no better than luck could ({p_in_words(best.p_value, len(verdicts))})"
+        return f"{trades_of(best)} did better than random ones ({better}), but that portfolio gained nothing."
+    if worst.p_hurts <= LEVEL:
+        return f"{trades_of(worst)} did worse than random ones ({worse}), though that portfolio lost nothing."
+    if rose:
+        return f"A filter with no skill could have chosen as well ({better})."
+    return f"A filter with no skill could have chosen as badly, so there is no evidence of harm either ({worse})."
+
+
+def _from_to(verdict: Verdict, *, named: bool = False) -> str:
+    name = f" ({verdict.name})" if named else ""
+    random = "" if math.isnan(verdict.random_sharpe) else f", where random filters get {verdict.random_sharpe:.2f}"
+    return f"from {verdict.primary_sharpe:.2f} to {verdict.sharpe:.2f}{name}{random}"
 
 
 def _where(found: Sequence[Verdict], verdicts: Sequence[Verdict]) -> str:
@@ -54,7 +86,13 @@ def _where(found: Sequence[Verdict], verdicts: Sequence[Verdict]) -> str:
     return f" in {len(found):,} of {len(verdicts):,} scenarios"
 
 
-def _notes(verdicts: Sequence[Verdict]) -> str:
+def _notes(verdicts: Sequence[Verdict]) -> list[str]:
     notes = dict.fromkeys(verdict.note for verdict in verdicts if verdict.note)
     parts = [note + _where([v for v in verdicts if v.note == note], verdicts) for note in notes]
-    return f"It {', and '.join(parts)}." if parts else ""
+    sentences = [f"The filter {', and '.join(parts)}."] if parts else []
+    if extreme := max(verdict.extreme_bars for verdict in verdicts):
+        sentences.append(
+            f"An extreme gain on {counted(extreme, 'bar')} distorts the Sharpe ratios, so the verdict caps it. "
+            "Check the prices for splits and new listings."
+        )
+    return sentences

@@ -1,0 +1,174 @@
+"""Each symbol's moves, split into its own part and the market's, and what positions earn from them.
+
+A bar has two halves: the night up to its open, and the day up to its close. A position that enters at an open
+is thus hedged over just the time that it is held.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from firsttouch.compiled import Array, frozen, kernel
+from firsttouch.indicators.dispersion import volatility_of
+from firsttouch.portfolio import Market
+
+_LARGEST_MOVE = 5.0  # in volatilities
+_CALMEST = 0.25  # of the usual volatility, since a stale price looks calm
+_BETA_SHRINKAGE = 0.25  # a few symbols with similar betas say little about what beta earned
+
+
+class Earnings(NamedTuple):
+    """A portfolio's sums, with a row for each close but the first."""
+
+    own: Array
+    """What it earned from the symbols' own moves."""
+    exposure: Array
+    """The value of longs less shorts, in each half of the bar."""
+
+
+@dataclass(frozen=True, eq=False)
+class Moves:
+    """Moves are in units of their symbol's volatility at the close before."""
+
+    volatility: Array
+    """In price units, for each row of the panel."""
+    value: Array
+    """The value of a position that gains 1 from a move of one volatility, for each row."""
+    own: Array
+    """For each row and half, the move that neither the market nor the symbol's beta explains."""
+    market_returns: Array
+    """For each close but the first, and half."""
+    own_variance: float
+    """Of one symbol's own return over a whole bar."""
+    symbols: float
+    """How many have a bar at the usual close."""
+
+    def earnings(self, market: Market, positions: Array, sizes: Array, event_rows: Array) -> Earnings:
+        """`positions` are a backtest's `position_records`; the other two have one value a trade."""
+        panel, count, trades = market.panel, len(market), positions["trade"]
+        held = _Held(
+            frozen(event_rows[trades], np.int64),
+            frozen(panel.starts[positions["symbol"] + 1], np.int64),
+            frozen(sizes[trades] * np.sign(positions["quantity"])),
+            frozen(positions["entry_step"], np.int64),
+            frozen(positions["entry_price"]),
+            frozen(np.where(positions["exit_step"] < 0, count, positions["exit_step"]), np.int64),
+            frozen(positions["exit_price"]),
+        )
+        own, exposure = np.zeros(count), np.zeros((count, 2))
+        prices = market.steps, panel.close if panel.open is None else panel.open, panel.close
+        _add_positions(held, *prices, self.volatility, self.value, self.own, own, exposure)
+        return Earnings(own[1:], exposure[1:])
+
+
+def moves_of(market: Market) -> Moves:
+    """Regress each half bar's moves, across the symbols, on their positions' values and on their betas.
+
+    What remains has a mean of 0 whether all symbols drift alike or in proportion to their betas.
+    """
+    panel = market.panel
+    tested = (market.steps > 0) & (market.steps < len(market))
+    tested[panel.starts[:-1]] = False
+    rows = np.flatnonzero(tested)
+    steps, codes, before = market.steps[rows], panel.codes[rows], panel.close[rows - 1]
+
+    def by_step(values: Array) -> Array:
+        return np.bincount(steps, values, len(market))
+
+    def slope(values: Array, factor: Array, shrinkage: float = 1e-300) -> Array:
+        return np.asarray(by_step(values * factor) / (by_step(factor * factor) + shrinkage))
+
+    volatility = _floored(volatility_of(panel, unit="price")[rows - 1], np.abs(before))
+    value = np.abs(before) / volatility
+    opens = (panel.close if panel.open is None else panel.open)[rows]
+    halves = [
+        np.clip(change / volatility, -_LARGEST_MOVE, _LARGEST_MOVE)
+        for change in (opens - before, panel.close[rows] - opens)
+    ]
+    counts = np.bincount(steps, minlength=len(market))
+    beta = _betas(halves[0] + halves[1], (by_step(halves[0] + halves[1]) / counts.clip(1))[steps], codes)
+    beta -= value * slope(beta, value)[steps]
+    market_returns = [slope(half, value) for half in halves]
+    night, day = (
+        half - value * common[steps] - beta * slope(half, beta, _BETA_SHRINKAGE)[steps]
+        for half, common in zip(halves, market_returns, strict=True)
+    )
+
+    def on_all_rows(values: Array) -> Array:
+        spread = np.zeros((len(panel), *values.shape[1:]))
+        spread[rows] = values
+        return frozen(spread)
+
+    return Moves(
+        volatility=on_all_rows(volatility),
+        value=on_all_rows(value),
+        own=on_all_rows(np.column_stack([night, day])),
+        market_returns=np.column_stack(market_returns)[1:],
+        own_variance=float(np.sum((night + day) ** 2) / (np.sum(value**2) + 1e-300)),
+        symbols=max(len(rows) / len(market), 1.0),
+    )
+
+
+def _floored(volatility: Array, price: Array) -> Array:
+    """The usual volatility, as a share of the price, stands in where a symbol's own is unknown."""
+    known = volatility > 0
+    shares = volatility[known & (price > 0)] / price[known & (price > 0)]
+    usual = price * (np.median(shares) if len(shares) else 1.0)
+    floored = np.where(known, np.maximum(volatility, _CALMEST * usual), usual)
+    return np.where(floored > 0, floored, np.inf)
+
+
+def _betas(moves: Array, mean_moves: Array, codes: Array) -> Array:
+    """Each row's symbol's, over the whole period. A symbol with few bars gets one near 1."""
+    prior = 20 * np.sum(mean_moves**2) / max(len(moves), 1) + 1e-300
+    betas = (np.bincount(codes, moves * mean_moves) + prior) / (np.bincount(codes, mean_moves**2) + prior)
+    return np.asarray(betas[codes])
+
+
+class _Held(NamedTuple):
+    """One value a position."""
+
+    event_row: Array
+    stop_row: Array
+    """The row after its symbol's last."""
+    bet: Array
+    entry_step: Array
+    entry_price: Array
+    exit_step: Array
+    exit_price: Array
+
+
+@kernel
+def _add_positions(
+    held: _Held,
+    steps: Array,
+    opens: Array,
+    close: Array,
+    volatility: Array,
+    value: Array,
+    moves: Array,
+    own: Array,
+    exposure: Array,
+) -> None:
+    """A position that leaves within a bar is valued at that bar's close.
+
+    Its own fill would carry a guess at the path within the bar, whose error depends on the bar's width.
+    """
+    for place in range(len(held.bet)):
+        bet, first, last = held.bet[place], held.entry_step[place], held.exit_step[place]
+        for row in range(held.event_row[place] + 1, held.stop_row[place]):
+            step = steps[row]
+            if step > last or step >= len(own):
+                break
+            if step > first:
+                own[step] += bet * moves[row, 0]
+                exposure[step, 0] += bet * value[row]
+                if step == last and held.exit_price[place] == opens[row]:
+                    break
+            if step > first or (step == first and held.entry_price[place] == opens[row]):
+                own[step] += bet * moves[row, 1]
+                exposure[step, 1] += bet * value[row]
+            elif step == first:
+                move = (close[row] - held.entry_price[place]) / volatility[row]
+                own[step] += bet * min(max(move, -_LARGEST_MOVE), _LARGEST_MOVE)
