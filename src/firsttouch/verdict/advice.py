@@ -48,7 +48,9 @@ def _doubt(sharpe: float, years: float) -> str:
 
 
 def _detectable(verdicts: Sequence[Verdict]) -> list[str]:
-    open_cases = [one for one in verdicts if one.verdict == "no evidence" and math.isfinite(one.detectable_gain)]
+    open_cases = [
+        one for one in verdicts if one.verdict == "no evidence" and math.isfinite(one.detectable_gain)
+    ]
     if not open_cases:
         return []
     least, most = (f"{pick(one.detectable_gain for one in open_cases):.1f}" for pick in (min, max))

@@ -145,7 +145,9 @@ def verdict_of(p_value: float, p_hurts: float, sharpe_change: float) -> str:
     return "hurts" if p_hurts <= LEVEL and sharpe_change < 0 else "no evidence"
 
 
-def capped_sharpe_change(returns: Array, primary_returns: Array, year: float, risk_free: float = 0.0) -> float:
+def capped_sharpe_change(
+    returns: Array, primary_returns: Array, year: float, risk_free: float = 0.0
+) -> float:
     """The change in Sharpe ratio with extreme gains capped. `year` is the periods in one.
 
     One huge gain, as when a coin is listed again in new units, gives every portfolio that held it the same

@@ -29,7 +29,7 @@ class Earnings(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Moves:
-    """Moves are in units of their symbol's volatility at the close before."""
+    """Moves are in units of their symbol's volatility two closes before."""
 
     volatility: Array
     """In price units, for each row of the panel."""
@@ -79,8 +79,11 @@ def moves_of(market: Market) -> Moves:
     def slope(values: Array, factor: Array, shrinkage: float = 1e-300) -> Array:
         return np.asarray(by_step(values * factor) / (by_step(factor * factor) + shrinkage))
 
-    volatility = _floored(volatility_of(panel, unit="price")[rows - 1], np.abs(before))
-    value = np.abs(before) / volatility
+    # The last close holds a bid-ask bounce that the next move undoes, so no scale may depend on it.
+    earlier = np.maximum(rows - 2, panel.starts[codes])
+    level = np.abs(panel.close[earlier])
+    volatility = _floored(volatility_of(panel, unit="price")[earlier], level)
+    value = level / volatility
     opens = (panel.close if panel.open is None else panel.open)[rows]
     halves = [
         np.clip(change / volatility, -_LARGEST_MOVE, _LARGEST_MOVE)

@@ -38,7 +38,9 @@ def random_filter_equity(
             result[order] = np.roll(values, shift)
             return result
 
-        return run_portfolio(trades, moved(sizes), fixed_ranks if ranks is None else moved(ranks), rules).values
+        return run_portfolio(
+            trades, moved(sizes), fixed_ranks if ranks is None else moved(ranks), rules
+        ).values
 
     # A short shift would leave most of a persistent filter's skill in place.
     shifts = np.random.default_rng(seed).uniform(0.1, 0.9, count) * len(order)

@@ -40,7 +40,10 @@ def skill_returns(
         return nothing
     if market not in _moves:
         _moves[market] = moves_of(market)
-    moves, rules = _moves[market], in_equal_slots(resolve_rules(market, rules or Rules(), trades.first_decision))
+    moves, rules = (
+        _moves[market],
+        in_equal_slots(resolve_rules(market, rules or Rules(), trades.first_decision)),
+    )
 
     def earnings(sizes: Array, ranks: Any) -> Earnings:
         positions = run_portfolio(trades, sizes, ranks, replace(rules, slippage=0.0)).position_records
@@ -59,7 +62,7 @@ def skill_returns(
     exposure = _unexplained(filtered.exposure, [control.exposure for control in controls])
     # Only changes in exposure count. Its level earns the market's drift, which takes no skill.
     exposure -= exposure.mean(axis=0)
-    timing = (exposure * moves.market_returns).sum(axis=1)
+    timing = (exposure * (moves.market_returns + _hindsight(moves.market_returns))).sum(axis=1)
     skill = selection + _timing_weight(moves, selection, exposure) * timing
     return skill / whole.std() if skill.std() > 1e-6 * whole.std() > 0 else nothing
 
@@ -89,6 +92,18 @@ def _unexplained(values: Array, controls: list[Array]) -> Array:
     centred = np.column_stack([(control - control.mean(axis=0)).ravel() for control in controls])
     slopes = np.linalg.lstsq(centred, values.ravel(), rcond=1e-6)[0]
     return np.asarray(values - np.tensordot(slopes, controls, 1))
+
+
+def _hindsight(returns: Array) -> Array:
+    """What to add to each return, because the mean exposure is known only at the end.
+
+    A filter that buys after falls has a high mean exposure in just the periods that fell, so taking that mean
+    off would flatter it, and wrong one that follows trends. The bias is the covariance of the exposure with the
+    sum of earlier returns, over the number of periods. The last third of the period stands for "earlier".
+    """
+    lags = len(returns) // 3
+    sums = np.cumsum(np.pad(returns - returns.mean(axis=0), ((lags + 1, 0), (0, 0))), axis=0)
+    return np.asarray((sums[lags:-1] - sums[: -lags - 1]) / len(returns))
 
 
 def _timing_weight(moves: Moves, selection: Array, exposure: Array) -> float:

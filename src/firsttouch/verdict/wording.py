@@ -76,7 +76,9 @@ def _why_no_evidence(verdicts: Sequence[Verdict], *, rose: bool) -> str:
 
 def _from_to(verdict: Verdict, *, named: bool = False) -> str:
     name = f" ({verdict.name})" if named else ""
-    random = "" if math.isnan(verdict.random_sharpe) else f", where random filters get {verdict.random_sharpe:.2f}"
+    random = (
+        "" if math.isnan(verdict.random_sharpe) else f", where random filters get {verdict.random_sharpe:.2f}"
+    )
     return f"from {verdict.primary_sharpe:.2f} to {verdict.sharpe:.2f}{name}{random}"
 
 
