@@ -171,10 +171,8 @@ def with_edge(count):
     ]
 
 
-def main(part, *arguments):
-    if part == "real":
-        return show(run(random_on_real, [(path, name) for path in arguments for name in PRIMARIES]), "bars")
-    count = int(arguments[0]) if arguments else 60
+def main(part="", *arguments):
+    count = int(arguments[0]) if arguments and part != "real" else 60
     small, monthly = {"symbols": 10, "bars": 1250}, {"refit": "monthly"}
     studies = {
         "alarms": (0, {}, TESTED_BARS, monthly | {"primary": "macd"}),
@@ -184,6 +182,8 @@ def main(part, *arguments):
     if part in studies:
         first_seed, *terms = studies[part]
         show(run(study_without_edge, [(*job, *terms) for job in without_edge(count, first_seed)]), "market")
+    elif part == "real":
+        show(run(random_on_real, [(path, name) for path in arguments for name in PRIMARIES]), "bars")
     elif part == "tilts":
         rows = run(tilted, without_edge(count, 400_000))
         show(rows, "market")

@@ -1,11 +1,11 @@
 """Whether a filter helped, or was lucky."""
 
+from firsttouch.verdict.advice import what_to_trade
 from firsttouch.verdict.bootstrap import LEVEL, max_t_test, sharpe_change_interval
 from firsttouch.verdict.judging import Filtered, Verdict, capped_sharpe_change, judge, verdict_of
 from firsttouch.verdict.random_filters import random_filter_equity
 from firsttouch.verdict.skill import skill_returns
 from firsttouch.verdict.wording import in_words, p_in_words
-from firsttouch.verdict.advice import what_to_trade
 
 __all__ = [
     "LEVEL",

@@ -23,7 +23,9 @@ def what_to_trade(verdicts: Sequence[Verdict]) -> str:
         name = f" ({filtered.name})" if len(verdicts) > 1 else ""
         return f"These results favour trading with the filter{name}{_doubt(filtered.sharpe, filtered.years)}"
     if filtered and plain.primary_sharpe > 0:
-        return f"{unfiltered}, since no scenario where the filter helps does better{_doubt(plain.primary_sharpe, plain.years)}"
+        return (
+            f"{unfiltered}, which beats every scenario that helps{_doubt(plain.primary_sharpe, plain.years)}"
+        )
     if filtered:
         return (
             f"These results favour not trading: even with the filter, {filtered.primary} earns no more than cash "

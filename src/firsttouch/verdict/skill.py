@@ -1,5 +1,6 @@
 """What a filter's trades earn that neither its primary, nor the luck of the slots, nor a tilt explains."""
 
+import zlib
 from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -13,13 +14,13 @@ from firsttouch.verdict.random_filters import in_equal_slots, signal_order
 
 _FEWEST_CLOSES = 60
 _FEWEST_HELD = 20
-_RANDOM_SLOT_RUNS = 20
+_RUNS = 20
 # A size so small that cash never limits the portfolio, and nothing ruins it.
 _TINY = 1e-9
 
-# A study's scenarios and a sweep's trials share these. The inner key is the number of slots.
+# A study's scenarios and a sweep's trials share these. The inner key is the slots and a checksum of the ranks.
 _moves: WeakKeyDictionary[Market, Moves] = WeakKeyDictionary()
-_unskilled: WeakKeyDictionary[PreparedTrades, dict[int, Earnings]] = WeakKeyDictionary()
+_unskilled: WeakKeyDictionary[PreparedTrades, dict[tuple[int, int | None], Earnings]] = WeakKeyDictionary()
 
 
 def skill_returns(
@@ -27,10 +28,10 @@ def skill_returns(
 ) -> Array:
     """One value for each close but the first, whose mean is the filter's skill.
 
-    It is what the trades that got a slot earned before costs, less its regression on three portfolios with no
-    filter: the primary's own, the mean of those with random slots, and one with a slot for every symbol. The
-    unit is the standard deviation of the filtered portfolio, so the mean is about the gain in Sharpe ratio of
-    one bar. All values are 0 if there is too little to test, or the filter made no choice.
+    It is what the trades that got a slot earned before costs, less its regression on four portfolios with no
+    skill: the unfiltered one, and those that accept at random, rank at random, or have a slot for every symbol.
+    The unit is the standard deviation of the filtered portfolio, so the mean is about the gain in Sharpe ratio
+    of one bar. All values are 0 if there is too little to test, or the filter made no choice.
 
     The arguments are the fields of `Filtered` with the same names.
     """
@@ -55,8 +56,9 @@ def skill_returns(
         return nothing
     controls = [
         earnings(trades.full_size, primary_rank),
-        _with_random_slots(trades, moves, rules.slots or 1),
-        _with_random_slots(trades, moves, market.panel.symbol_count),
+        _mean_of_runs(trades, moves, rules.slots or 1, trades.ranks(primary_rank)),
+        _mean_of_runs(trades, moves, rules.slots or 1),
+        _mean_of_runs(trades, moves, market.panel.symbol_count),
     ]
     selection = _unexplained(filtered.own, [control.own for control in controls])
     exposure = _unexplained(filtered.exposure, [control.exposure for control in controls])
@@ -67,24 +69,27 @@ def skill_returns(
     return skill / whole.std() if skill.std() > 1e-6 * whole.std() > 0 else nothing
 
 
-def _with_random_slots(trades: PreparedTrades, moves: Moves, slots: int) -> Earnings:
-    """The mean of portfolios that accept every signal, pay no costs, and fill their slots at random."""
+def _mean_of_runs(trades: PreparedTrades, moves: Moves, slots: int, ranks: Array | None = None) -> Earnings:
+    """The mean of portfolios with no costs that choose at random.
+
+    With `ranks` they accept a random half of the signals. Without, they accept all and rank them at random.
+    """
     market, known = trades.market, _unskilled.setdefault(trades, {})
-    slots = min(slots, market.panel.symbol_count)
-    if slots not in known:
-        runs = _RANDOM_SLOT_RUNS if slots < market.panel.symbol_count else 1
+    key = slots, None if ranks is None else zlib.crc32(ranks.data)
+    if key not in known:
         rules, order = Rules(slots=slots, fractional=True, fee_rate=0.0), signal_order(trades)
-        sizes = trades.sizes(_TINY)
 
         def earnings(run: int) -> Earnings:
-            ranks = np.zeros(len(trades))
-            ranks[order] = np.random.default_rng([_RANDOM_SLOT_RUNS, run]).random(len(order))
-            positions = run_portfolio(trades, sizes, ranks, rules).position_records
+            draws = np.zeros(len(trades))
+            draws[order] = np.random.default_rng([_RUNS, run]).random(len(order))
+            choice = (_TINY, draws) if ranks is None else (_TINY * (draws < 0.5), ranks)
+            positions = run_portfolio(trades, *choice, rules).position_records
             return moves.earnings(market, positions, trades.full_size, trades.arrays.row)
 
-        own, exposure = zip(*in_threads(earnings, range(runs)), strict=True)
-        known[slots] = Earnings(np.mean(own, axis=0), np.mean(exposure, axis=0))
-    return known[slots]
+        all_alike = ranks is None and slots >= market.panel.symbol_count
+        own, exposure = zip(*in_threads(earnings, range(1 if all_alike else _RUNS)), strict=True)
+        known[key] = Earnings(np.mean(own, axis=0), np.mean(exposure, axis=0))
+    return known[key]
 
 
 def _unexplained(values: Array, controls: list[Array]) -> Array:
