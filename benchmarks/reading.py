@@ -1,9 +1,12 @@
-"""Reading a clean and a messy CSV file, against `polars.read_csv` with dates parsed on the clean one.
+"""Reading a clean and a messy CSV file against `polars.read_csv`, and a folder against `polars.scan_csv`.
 
-python benchmarks/reading.py [--rows 10000000] [--exports FOLDER]
+python benchmarks/reading.py [--rows 5000000] [--files 400] [--memory-files 6000] [--exports FOLDER]
 """
 
 import argparse
+import shutil
+import subprocess
+import sys
 import tempfile
 from datetime import datetime, timedelta
 from functools import partial
@@ -16,6 +19,11 @@ from timing import best_time, print_machine, print_table, seconds
 import firsttouch as ft
 
 PRICES = ("open", "high", "low", "close")
+READERS = {
+    "ft.read_bars": "ft.read_bars(folder)",
+    "polars.scan_csv": "pl.scan_csv(folder + '/*.csv').collect()",
+    "the same, with dates and file names": "pl.scan_csv(folder + '/*.csv', try_parse_dates=True, include_file_paths='file').collect()",
+}
 
 
 def minute_bars(rows: int, symbols: int = 10) -> pl.DataFrame:
@@ -77,15 +85,59 @@ def compare(rows: int, folder: Path) -> list[list[object]]:
     return table
 
 
+def write_folder(folder: Path, files: int) -> None:
+    """Files as Yahoo exports them. Past 100, they are copies under other names."""
+    bars = ft.simulate(symbols=min(files, 100), bars=4000).with_columns(
+        pl.col("volume").cast(pl.Int64), adj_close=pl.col("close") * 0.9
+    )
+    for number, part in enumerate(bars.partition_by("symbol", include_key=False)):
+        part.write_csv(folder / f"S{number}.csv", float_precision=6)
+    for number in range(100, files):
+        shutil.copy(folder / f"S{number % 100}.csv", folder / f"S{number}.csv")
+
+
+def folder_times(folder: str) -> list[list[object]]:
+    costs = {
+        name: best_time(partial(eval, code, {"ft": ft, "pl": pl, "folder": folder}), repeats=5)
+        for name, code in READERS.items()
+    }
+    return [[name, seconds(cost), f"{costs['ft.read_bars'] / cost:.2f}"] for name, cost in costs.items()]
+
+
+def folder_memory(folder: str) -> list[list[object]]:
+    """The peak of a new process, in the units of Linux."""
+    costs = {}
+    for name, code in READERS.items():
+        script = (
+            f"import resource, polars as pl, firsttouch as ft; folder = {folder!r}; {code}; "
+            "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
+        )
+        costs[name] = int(subprocess.check_output([sys.executable, "-c", script])) / 2**20
+    return [[name, f"{cost:.2f} GiB", f"{costs['ft.read_bars'] / cost:.2f}"] for name, cost in costs.items()]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=10_000_000)
+    parser.add_argument("--rows", type=int, default=5_000_000)
+    parser.add_argument("--files", type=int, default=400)
+    parser.add_argument("--memory-files", type=int, default=0, help="6000 need 1.7 GB of disk and of memory")
     parser.add_argument("--exports", type=Path, help="a folder of vendors' CSV files, each timed alone")
     arguments = parser.parse_args()
     print_machine()
     with tempfile.TemporaryDirectory() as folder:
-        table = [row for rows in (10_000, arguments.rows) for row in compare(rows, Path(folder))]
+        table = [
+            row
+            for rows in (10_000, arguments.rows // 10, arguments.rows)
+            for row in compare(rows, Path(folder))
+        ]
     print_table(["Rows", "File", "ft.read_bars", "polars.read_csv, clean file", "Ratio"], table)
+    for files, compared in ((arguments.files, folder_times), (arguments.memory_files, folder_memory)):
+        if files:
+            with tempfile.TemporaryDirectory() as folder:
+                write_folder(Path(folder), files)
+                print_table(
+                    [f"{files:,} files of 4,000 bars", "Cost", "ft.read_bars over it"], compared(folder)
+                )
     if arguments.exports:
         files = sorted(arguments.exports.glob("*.csv"))
         times = [[path.name, seconds(best_time(partial(ft.read_bars, path), budget=0.2))] for path in files]

@@ -8,7 +8,7 @@ from firsttouch.errors import SettingError, check_count, check_number
 
 _FIRST_DAY = np.datetime64("2015-01-01")
 _MOST_BARS = 2_000_000  # the weekdays after that have five-digit years
-_MOST_ROWS = 50_000_000  # these need about 4 GB
+_MOST_ROWS = 40_000_000  # these need about 4 GB
 _NIGHT = 0.2  # the share of a bar's variance and expected return that comes before its open
 _SWING, _PERSISTENCE = 0.3, 0.98  # of log volatility: its standard deviation and daily autocorrelation
 _EDGE_FROM, _EDGE_TO = 60, 20

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -157,10 +158,12 @@ def _share_their_times(frame: pl.DataFrame) -> bool:
     """A file that runs backwards, or holds daily bars among others, must be judged by its own times."""
     if are_dates(frame["time"]):
         return True
-    steps = frame.select("file", step=pl.col("time").diff()).filter(pl.col("file").diff() == 0)
-    first_steps = steps.filter(pl.col("file").diff().fill_null(1) != 0)["step"]
-    daily = first_steps.dtype == pl.Duration and (first_steps.dt.total_hours() >= 23).any()
-    return not daily and not (steps["step"].cast(pl.Int64) < 0).any()
+    own = [pl.col(name) == pl.col(name).shift() for name in ("file", "symbol") if name in frame.columns]
+    step, follows = pl.col("time").diff(), pl.all_horizontal(own).fill_null(False)
+    odd = step.to_physical() < 0
+    if frame["time"].dtype == pl.Datetime:
+        odd |= ~follows.shift() & (step >= timedelta(hours=23))
+    return not frame.lazy().select((follows & odd).any()).collect().item()
 
 
 def _of_one_kind(parts: list[BarRows], findings: Findings) -> list[BarRows]:

@@ -26,15 +26,22 @@ class Checked:
     """Bars that are sorted by symbol and time, and detached."""
 
     panel: Bars
-    carried: dict[str, pl.Series]
-    """The columns that a panel has no place for, in its order: a trade's `side`, and an unused `adj_close`."""
+    side: pl.Series | None
+    """A trade's side as it was written, in the panel's order."""
+    adj_close: pl.Series | None
+    """The same for the adjusted close, if the prices are not scaled to it."""
     jumps: pl.DataFrame
     """Those of `find_jumps`, with `taken_out` in place of `false`."""
 
     @cached_property
     def frame(self) -> pl.DataFrame:
-        """The bars as a table, with the carried columns."""
-        return self.panel.to_frame().with_columns(**self.carried)
+        """The bars as a table."""
+        frame = self.panel.to_frame()
+        return (
+            frame
+            if self.adj_close is None
+            else frame.with_columns(self.adj_close.cast(pl.Float64).fill_nan(None))
+        )
 
 
 def checked_bars(rows: BarRows, adjust: bool, positive: bool | str, findings: Findings) -> Checked | None:
@@ -68,16 +75,19 @@ def checked_bars(rows: BarRows, adjust: bool, positive: bool | str, findings: Fi
     if panel.volume is not None:
         idle = panel.keys(np.flatnonzero(~(panel.volume > 0)))
         findings.harmless += tally("bar{0} with no volume", idle)
-    carried = {
-        name: rows.frame[name] if order is None else rows.frame[name].gather(order)
-        for name in ("side", *["adj_close"] * (not adjust))
-        if name in rows.frame.columns
-    }
-    if "adj_close" in carried:
-        carried["adj_close"] = carried["adj_close"].cast(pl.Float64).fill_nan(None)
+
+    def carried(name: str) -> pl.Series | None:
+        column = rows.frame.get_column(name, default=None)
+        return column if column is None or order is None else column.gather(order)
+
     jumps = find_jumps(panel)
     jumps = jumps.with_columns(pl.col("false") & adjust).rename({"false": "taken_out"})
-    return Checked(without_jumps(panel, jumps.filter("taken_out")), carried, jumps)
+    return Checked(
+        without_jumps(panel, jumps.filter("taken_out")),
+        carried("side"),
+        None if adjust else carried("adj_close"),
+        jumps,
+    )
 
 
 class _Faults:

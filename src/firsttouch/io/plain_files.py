@@ -11,13 +11,13 @@ import polars as pl
 
 from firsttouch.io.bar_columns import BarColumns, find_bar_columns
 from firsttouch.io.delimited import line_count, read_delimited
-from firsttouch.io.layout import HEAD_ROWS
 from firsttouch.io.options import Options
 from firsttouch.io.sheet import Sheet
 from firsttouch.io.sources import File, check_shape
 from firsttouch.io.vocabulary import BARS, candidates
 
 _HEADER = re.compile(rb"(?:\xef\xbb\xbf)?[\w ]*,[\w ,./()]*\r?\n")
+_TOP_LINES = 30
 _DATE = re.compile(rb"[12]\d{3}-\d\d-\d\d,")
 
 
@@ -29,7 +29,7 @@ def plain_header(file: File) -> bytes | None:
 
 def plain_columns(file: File, options: Options) -> tuple[Sheet, BarColumns] | None:
     """The top of a file and its columns, if the header alone tells them and the numbers need no care."""
-    top = read_delimited(replace(file, content=b"".join(islice(io.BytesIO(file.content), HEAD_ROWS))))
+    top = read_delimited(replace(file, content=b"".join(islice(io.BytesIO(file.content), _TOP_LINES))))
     found = find_bar_columns(top, options.columns)
     simple = (
         top.headed

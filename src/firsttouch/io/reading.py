@@ -88,7 +88,7 @@ def read_bars(
         raise SettingError(unused[0])
     for note in findings.warnings() + jump_notes(_jumps(parts)):
         warnings.warn(note, stacklevel=2)
-    return _table(parts).drop("side", strict=False)
+    return _table(parts)
 
 
 def load_bars(
@@ -112,11 +112,11 @@ def load_bars(
     else:
         findings = Findings()
         parts = _accepted([job.check(rows_from_memory(source, job.options), findings)], findings, lone=True)
-    panel, side, jumps = parts[0].checked.panel, parts[0].checked.carried.get("side"), _jumps(parts)
+    panel, side, jumps = parts[0].checked.panel, parts[0].checked.side, _jumps(parts)
     if len(parts) > 1:
-        table = _table(parts)
-        panel = as_bars(table, adjust=False, positive=False).detached()
-        side = table.get_column("side", default=None)
+        panel = as_bars(_table(parts), adjust=False, positive=False).detached()
+        sides = [part.checked.side for part in parts if part.checked.side is not None]
+        side = pl.concat([one.cast(pl.String) for one in sides]) if len(sides) == len(parts) else None
     notes = findings.warnings() + jump_notes(jumps) + findings.harmless_note() + parts[0].unused
     return LoadedBars(panel, notes, parts[0].headers, side, jumps, findings)
 
@@ -190,7 +190,7 @@ def _jumps(parts: list[_Part]) -> pl.DataFrame:
 
 
 def _table(parts: list[_Part]) -> pl.DataFrame:
-    """The parts' bars, one below the other, with no copy."""
+    """The parts' bars, one below the other, with no copy: to drop a column of the whole would make one."""
     frames = [part.checked.frame for part in parts]
     if any("raw_close" in frame.columns for frame in frames):
         frames = [

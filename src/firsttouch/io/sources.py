@@ -47,7 +47,9 @@ def find_files(source: Any) -> tuple[list[Path], bool]:
         raise DataError(f"Give the path of a file, not a {type(source).__name__}.")
     named = source if isinstance(source, list | tuple) else [source]
     paths = [Path(path).expanduser() for path in named]
-    found = list({file.resolve(): file for path in paths for file in _files_at(path)}.values())
+    found = [file for path in paths for file in _files_at(path)]
+    if len(paths) > 1:
+        found = list({file.resolve(): file for file in found}.values())
     if not found:
         raise DataError("The list of files is empty. Name at least one.")
     _check_file_count(len(found), str(named[0]))
@@ -56,7 +58,11 @@ def find_files(source: Any) -> tuple[list[Path], bool]:
 
 def _files_at(path: Path) -> list[Path]:
     if path.is_dir():
-        files = sorted(file for file in path.iterdir() if _holds_data(file.name) and file.is_file())
+        files = [
+            path / name
+            for name in sorted(entry.name for entry in os.scandir(path) if entry.is_file())
+            if _holds_data(name)
+        ]
         if not files:
             raise DataError(f"The folder {path} holds no CSV, Parquet, Arrow or xlsx file.")
         return files
