@@ -56,8 +56,8 @@ def bar_sources(source: Any, findings: Findings) -> list[Source]:
             f'Choose one with a glob, such as "{paths[0].parent / f"*-{min(sizes)}*"}".'
         )
     if not sources:
-        name, holds = next(iter(findings.passed_over.items()))
-        raise DataError(f"{name} holds {holds}, not bars. Give the files of candles.")
+        first, holds = next(iter(findings.passed_over.items()))
+        raise DataError(f"{first} holds {holds}, not bars. Give the files of candles.")
     return sorted(sources, key=lambda one: one.symbol or "")
 
 
@@ -186,7 +186,8 @@ def _of_one_kind(parts: list[BarRows], findings: Findings) -> list[BarRows]:
 
 
 def _joined(parts: Sequence[BarRows]) -> BarRows:
-    frames, files = [], []
+    frames = []
+    files: list[tuple[str, str]] = []
     for part in parts:
         frames.append(part.frame.with_columns(pl.col("file") + len(files)))
         files += part.files

@@ -119,7 +119,7 @@ def rows_from_sheet(
 def tally(flaw: str, rows: pl.DataFrame) -> Counter[tuple[str, str | None]]:
     """The number of these rows, by flaw and symbol."""
     if "symbol" not in rows.columns or rows.is_empty():
-        return +Counter({(flaw, None): len(rows)})
+        return Counter({(flaw, None): len(rows)} if len(rows) else {})
     return Counter(
         {(flaw, symbol): count for symbol, count in rows["symbol"].cast(pl.String).value_counts().rows()}
     )

@@ -77,7 +77,7 @@ def checked_bars(rows: BarRows, adjust: bool, positive: bool | str, findings: Fi
         findings.harmless += tally("bar{0} with no volume", idle)
 
     def carried(name: str) -> pl.Series | None:
-        column = rows.frame.get_column(name, default=None)
+        column: pl.Series | None = rows.frame.get_column(name, default=None)
         return column if column is None or order is None else column.gather(order)
 
     jumps = find_jumps(panel)

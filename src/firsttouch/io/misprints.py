@@ -24,7 +24,7 @@ def without_misprints(rows: BarRows, findings: Findings) -> BarRows:
         (pl.col(name) > _APART * close) | (pl.col(name) < close / _APART) & (pl.col(name) > 0)
         for name in names[:-1]
     ]
-    suspects = frame.select(pl.any_horizontal(apart).arg_true()).to_series().to_numpy() if apart else []
+    suspects = frame.select(pl.any_horizontal(*apart, False).arg_true()).to_series().to_numpy()
     if not len(suspects):
         return rows
     layout = as_bars(frame.select(pl.col(r"^(time|symbol)$"), close=pl.repeat(1.0, pl.len())))

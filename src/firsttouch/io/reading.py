@@ -144,7 +144,7 @@ class _Job:
     def check(self, rows: BarRows, findings: Findings) -> _Part | None:
         findings.harmless += rows.dropped
         checked = checked_bars(rows, self.adjust, self.positive, findings)
-        return checked and _Part(checked, rows.headers, _unused_columns(rows, self.options))
+        return _Part(checked, rows.headers, _unused_columns(rows, self.options)) if checked else None
 
 
 def _read_files(source: Any, job: _Job) -> tuple[list[_Part], Findings]:

@@ -167,7 +167,7 @@ def _history(ticker: Any, interval: str, spans: list[dict[str, str]], now: datet
     """One symbol's finished bars. A request may fall on a weekend, so only all of them must not be empty."""
     from yfinance.exceptions import YFPricesMissingError
 
-    replies = []
+    replies: list[pl.DataFrame] = []
     for span in spans:
         try:
             reply = ticker.history(interval=interval, auto_adjust=False, actions=False, **span)

@@ -57,7 +57,7 @@ def live_rows(times: pl.Series) -> pl.Series | None:
     """The rows that follow daily bars at a time of day, as Yahoo's quote of the moment does; None if none do."""
     if times.dtype != pl.Datetime or len(times) < 3 or _at_midnights(times.head(2), times.tail(2)) is None:
         return None
-    older = times.filter(times < times.max() - timedelta(hours=23))
+    older = times.filter(times + timedelta(hours=23) < times.max())
     local = _at_midnights(older)
     if local is None or older.n_unique() < 2:
         return None
