@@ -22,7 +22,9 @@ PRICES = ("open", "high", "low", "close")
 READERS = {
     "ft.read_bars": "ft.read_bars(folder)",
     "polars.scan_csv": "pl.scan_csv(folder + '/*.csv').collect()",
-    "the same, with dates and file names": "pl.scan_csv(folder + '/*.csv', try_parse_dates=True, include_file_paths='file').collect()",
+    "the same, with dates and file names": (
+        "pl.scan_csv(folder + '/*.csv', try_parse_dates=True, include_file_paths='file').collect()"
+    ),
 }
 
 

@@ -3,6 +3,8 @@
 Only the jump's own bar and earlier ones are read, so no later bar changes what is made of a jump.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
@@ -12,13 +14,14 @@ from firsttouch.compiled import Array
 
 _SMALLEST = 1.22  # just under a 5-for-4 split
 _HISTORY = 20
+_AT_ONCE = 100_000  # jumps, which bounds the memory for prices that jump all the time
 _WEEKEND = 4  # days between two bars that are no pause in trading
 
 
-def jump_evidence(panel: Bars) -> pl.DataFrame:
-    """One row for each jump. A measure that the bars lack is null.
+def jump_evidence(panel: Bars) -> Iterator[pl.DataFrame]:
+    """Tables with one row for each jump, in order. A measure that the bars lack is null.
 
-    Returns:
+    Yields:
         `row`: the first bar after the jump. `fall`: the close before it over its open, or over its close if
         it has no open. `gapped`: whether it has an open. `noise`: the root mean square of the 20 log returns
         before, scaled to the length of any pause. `thin`: whether many of those are 0. `rush`: the bar's
@@ -38,6 +41,12 @@ def jump_evidence(panel: Bars) -> pl.DataFrame:
         # Prices that reach zero, such as a spread's, double and halve all the time.
         lowest = np.minimum.reduceat(panel.close if panel.low is None else panel.low, panel.starts[:-1])
         rows = rows[lowest[np.searchsorted(panel.starts, rows, "right") - 1] > 0]
+    for start in range(0, len(rows), _AT_ONCE):
+        part = rows[start : start + _AT_ONCE]
+        yield _measures(panel, part, falls[part - 1], gapped[part])
+
+
+def _measures(panel: Bars, rows: Array, fall: Array, gapped: Array) -> pl.DataFrame:
     past, pause = _comparable_rows(panel, rows)
 
     def before(values: Array) -> Array:
@@ -45,8 +54,7 @@ def jump_evidence(panel: Bars) -> pl.DataFrame:
 
     moves = np.diff(np.log(before(panel.close)))
     known = np.count_nonzero(~np.isnan(moves), axis=1)
-    fall, unknown = falls[rows - 1], np.full(len(rows), np.nan)
-    rush = swing = wildness = unknown
+    rush = swing = wildness = np.full(len(rows), np.nan)
     with np.errstate(divide="ignore", invalid="ignore"):
         noise = np.where(known > 1, np.sqrt(np.nansum(moves**2, axis=1) / known * pause), np.nan)
         still = np.count_nonzero(moves == 0, axis=1) / known
@@ -65,7 +73,7 @@ def jump_evidence(panel: Bars) -> pl.DataFrame:
         {
             "row": rows,
             "fall": fall,
-            "gapped": gapped[rows],
+            "gapped": gapped,
             "thin": thin,
             "undoes": _undone(panel, rows, fall),
         }
@@ -86,7 +94,7 @@ def _comparable_rows(panel: Bars, rows: Array) -> tuple[Array, Array]:
     back = np.arange(-_HISTORY - 1, 0)
     past = rows[:, None] + back
     resolution = resolution_of(panel.time.dtype)
-    if resolution is None or not len(rows):
+    if resolution is None:
         return np.where(past < earliest, -1, past), np.ones(len(rows))
     if not panel.is_daily:
         openings = np.flatnonzero(np.append(True, np.diff(day_numbers(panel.time)) != 0))

@@ -30,13 +30,8 @@ def find_jumps(panel: Bars) -> pl.DataFrame:
         to old; a `phrase` such as "2-for-1"; whether the bars show the jump to be `false`, as against leaving
         it open; and whether it looks like `new_shares`, whose whole first bar is no return for the old ones.
     """
-    evidence = jump_evidence(panel)
-    nearest = np.abs(np.log(evidence["fall"].to_numpy()[:, None] / _RATIOS)).argmin(axis=1)
-    judged = (
-        _judged(evidence.with_columns(split=nearest, nearest=_RATIOS[nearest])) if len(evidence) else None
-    )
     jumps: dict[int, dict[str, Any]] = {}
-    for jump in [] if judged is None else judged.iter_rows(named=True):
+    for jump in _suspects(panel):
         earlier = jumps.get(jump["undoes"])
         if earlier is not None and earlier["false"] and "paired" not in earlier:
             _pair(earlier, jump)
@@ -91,8 +86,20 @@ def jump_notes(jumps: pl.DataFrame) -> list[str]:
     return [f"{what}: {some(names, 10)}." for what, names in found.items() if names]
 
 
+def _suspects(panel: Bars) -> list[dict[str, Any]]:
+    """The jumps that are false or doubtful by themselves, and those that undo a false one."""
+    judged = [_judged(evidence) for evidence in jump_evidence(panel)]
+    undoes_false = pl.col("undoes").is_in(pl.col("row").filter("false").implode())
+    return (
+        pl.concat(judged).filter(pl.col("false") | pl.col("doubtful") | undoes_false).to_dicts()
+        if judged
+        else []
+    )
+
+
 def _judged(evidence: pl.DataFrame) -> pl.DataFrame:
     """Whether each jump `fits` the nearest split, is `false` or `doubtful`, and looks like `new_shares`."""
+    nearest = np.abs(np.log(evidence["fall"].to_numpy()[:, None] / _RATIOS)).argmin(axis=1)
     fall, noise, gapped, swing = (pl.col(name) for name in ("fall", "noise", "gapped", "swing"))
     rush, wildness = pl.col("rush"), pl.col("wildness")
     size, times = fall.log().abs(), pl.max_horizontal(fall, 1 / fall)
@@ -143,8 +150,8 @@ def _judged(evidence: pl.DataFrame) -> pl.DataFrame:
     verdicts = {"fits": fits, "false": false, "doubtful": doubtful, "new_shares": new_shares}
     return (
         evidence.lazy()
+        .with_columns(split=nearest, nearest=_RATIOS[nearest])
         .with_columns(**verdicts)
-        .filter(pl.col("false") | pl.col("doubtful") | (pl.col("undoes") >= 0))
         .collect()
     )
 
