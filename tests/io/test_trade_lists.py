@@ -50,6 +50,23 @@ LONG_THEN_SHORT = {
 """,
         [1999.25, 998.5],
     ),
+    "a MetaTrader broker's journal": (
+        """Ticket,Open,Type,Volume,Symbol,Price,SL,TP,Close,Price,Swap,Commissions,Profit,Pips
+1,2023-03-14 10:00:00,buy,1,AAA,20,0,0,2023-03-15 10:00:00,22,0,-5,200,20
+2,2023-03-16 10:00:00,sell,1,AAA,25,0,0,2023-03-17 10:00:00,24,-1,-5,100,10
+""",
+        [195, 94],
+    ),
+    "TradingView orders": (
+        """Symbol,Side,Type,Qty,Limit Price,Stop Price,Fill Price,Status,Commission,Placing Time,Closing Time,Order ID
+X:AAA,Buy,Market,10,,,24,Filled,1,2023-03-17 10:00:00,2023-03-17 10:00:00,5
+X:AAA,Sell,Market,10,,,25,Filled,1,2023-03-16 10:00:00,2023-03-16 10:00:00,4
+X:AAA,Sell,Stop,10,,19,,Cancelled,,2023-03-14 10:00:00,2023-03-15 10:00:00,3
+X:AAA,Sell,Limit,10,22,,22,Filled,1,2023-03-14 10:00:00,2023-03-15 10:00:00,2
+X:AAA,Buy,Market,10,,,20,Filled,1,2023-03-14 10:00:00,2023-03-14 10:00:00,1
+""",
+        [18, 8],
+    ),
     "MetaTrader 5 deals, hedged": (
         """Time,Deal,Symbol,Type,Direction,Volume,Price,Order,Commission,Swap,Profit,Balance,Comment
 2023.03.13 00:00:00,1,,balance,,,,,0,0,5000,5000,
@@ -338,6 +355,17 @@ def test_a_spot_fee_may_be_paid_in_either_coin_or_in_a_third(write):
     with pytest.warns(UserWarning, match="fees of 1 fill, paid in BNB"):
         assert closed(path) == [(1, 2, 3, 2997 - 2000 - 3), (1, 2, 3, 9.98)]
     assert ft.from_ledger(path)["entry_time"][0] == datetime(2023, 3, 14, 10, tzinfo=UTC)
+
+
+def test_binances_orders_count_what_was_filled_and_when(write):
+    path = write(
+        "Time,OrderNo,Pair,Type¹,Side,Order Price,Order Amount,Time,Executed²,Average Price,Trading total³,Status\n"
+        "2023-03-14 12:00:00,3,AAAUSDT,Limit,SELL,21,10AAA,2023-03-15 10:00:00,10AAA,22,220USDT,FILLED\n"
+        "2023-03-14 11:00:00,2,AAAUSDT,Limit,SELL,30,10AAA,2023-03-14 11:30:00,0AAA,0,0USDT,CANCELED\n"
+        "2023-03-14 10:00:00,1,AAAUSDT,Market,BUY,0,10AAA,2023-03-14 10:00:00,10AAA,20,200USDT,FILLED\n"
+    )
+    assert closed(path) == [(1, 20, 22, 20)]
+    assert ft.from_ledger(path)["exit_time"][0] == datetime(2023, 3, 15, 10)
 
 
 def test_coinbases_two_lists_give_the_same_trade(write):

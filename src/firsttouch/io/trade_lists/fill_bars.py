@@ -31,9 +31,12 @@ def spelled_as_bars(symbols: pl.Series, bars: Bars) -> pl.Series:
     for name in known:
         spellings.setdefault(_bare(name), []).append(name)
     others = set(text.drop_nulls().unique()) - set(known)
-    return text.replace(
-        {name: same[0] for name in others if len(same := spellings.get(_bare(name), [])) == 1}
-    )
+    # TradingView writes the exchange first, as in NASDAQ:AAPL.
+    found = {
+        name: spellings.get(_bare(name)) or spellings.get(_bare(re.sub(r"^\w+:", "", name)), [])
+        for name in others
+    }
+    return text.replace({name: same[0] for name, same in found.items() if len(same) == 1})
 
 
 def _bare(symbol: str) -> str:

@@ -93,7 +93,9 @@ def _as_stored(sheet: Sheet) -> TradeList | None:
         return None
     *columns, layout, notes = sheet.cells
     vendor = next((one for one in (*VENDORS, *OTHER_LAYOUTS) if one.name == layout[0]), None)
-    return vendor and TradeList(vendor, pl.DataFrame(columns), {}, tuple((notes[0] or "").splitlines()))
+    if vendor is None:
+        return None
+    return TradeList(vendor, pl.DataFrame(columns), {}, tuple((notes[0] or "").splitlines()))
 
 
 def _checked_options(

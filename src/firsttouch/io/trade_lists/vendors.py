@@ -70,7 +70,7 @@ _SHARED = {
     "side": "side direction action buysell bs longshort marketpos(ition)? type tradetype transactiontype "
     "transaction transcode ordertype signal position",
     "short": "isshort",
-    "quantity": "filled(qty|quantity)? (fill|exec|executed)(qty|quantity) executed quantity qty size shares "
+    "quantity": "filled(qty|quantity|amount)? (fill|exec|executed)(qty|quantity) executed quantity qty size shares "
     "noofshares units contracts lots volume position pos stuckzahl stuck anzahl menge cantidad quantite amount",
     "multiplier": "multiplier mult pointvalue contractsize",
     "account": "account(id|name|number)? clientaccountid",
@@ -87,10 +87,10 @@ _RESULT = {
     "status": "status state",
 }
 _FILLS = _SHARED | _RESULT | {
-    "time": "(fill|filled|execution|exec)time (filled|executed)at "
+    "time": "(fill|filled|execution|exec)time (filled|executed)at closingtime "
     + " ".join(vocabulary.TABLES["time"])
     + " timeofday uhrzeit createdat",
-    "price": "(filledavg|avgfill|averagefill|fill|filled|execution|exec|trade|t)price price priceshare "
+    "price": "(filledavg|avgfilled|avgfill|averagefill|fill|filled|execution|exec|trade|t)price price priceshare "
     "pricepershare unitprice (avg|average)price kurs preis precio prix cours",
     "book": "positionside",
 }  # fmt: skip
@@ -103,11 +103,11 @@ _METATRADER = {
     "symbol": "symbol item",
     "side": "type",
     "quantity": "volume size lots",
-    "fee": "commission taxes fee",
+    "fee": "commissions? taxes fee",
     "swap": "swap",
     "profit": "profit",
 }
-_METATRADER_ENTRY = {"entry_time": "opentime time", "entry_price": "openprice price"}
+_METATRADER_ENTRY = {"entry_time": "opentime time open", "entry_price": "openprice price"}
 _INTERACTIVE_BROKERS = {
     "symbol": "symbol isin",
     "multiplier": "multiplier mult",
@@ -165,7 +165,9 @@ VENDORS = (
         "MetaTrader",
         "trades",
         "type swap profit",
-        _METATRADER | _METATRADER_ENTRY | {"exit_time": "closetime time2", "exit_price": "closeprice price2"},
+        _METATRADER
+        | _METATRADER_ENTRY
+        | {"exit_time": "closetime time2 close", "exit_price": "closeprice price2"},
         quirks.tidy_metatrader,
         profit_before_fees=True,
         in_contracts=True,
@@ -259,6 +261,18 @@ VENDORS = (
         newest_first=True,
     ),
     Vendor(
+        "Binance orders",
+        "fills",
+        "pair orderprice orderamount status",
+        _BINANCE
+        | {"time": "time2 time dateutc", "side": "side type", "quantity": "executed2? filled"}
+        | {"price": "averageprice avgtradingprice", "status": "status"},
+        quirks.tidy_binance,
+        dust=0.02,
+        decimal=".",
+        newest_first=True,
+    ),
+    Vendor(
         "Coinbase",
         "fills",
         "transactiontype quantitytransacted",
@@ -288,6 +302,7 @@ VENDORS = (
         in_utc=True,
     ),
     Vendor("QuantConnect orders", "fills", "type status value tag", _FILLS | {"side": "direction"}),
+    Vendor("Trading 212", "fills", "action noofshares priceshare", _FILLS, quirks.tidy_spot),
     Vendor(
         "Webull",
         "fills",
