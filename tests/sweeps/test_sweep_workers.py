@@ -163,3 +163,33 @@ def test_a_missing_extra_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(ft.FirstTouchError, match=r'pip install "\.\[dask\]"'):
         small_sweep(scheduler="unused")
+
+
+def test_a_worker_with_another_version_is_left_out_and_named(tmp_path, alone, cluster, capsys):
+    metadata = tmp_path / "firsttouch-0.0.1.dist-info" / "METADATA"
+    metadata.parent.mkdir()
+    metadata.write_text("Name: firsttouch\nVersion: 0.0.1\n")
+    with Client(cluster, set_as_default=False) as client:
+        client.wait_for_workers(2)
+        other = [min(client.nthreads())]
+        client.run(lambda: sys.path.insert(0, str(tmp_path)), workers=other)
+        try:
+            result = small_sweep(spies(tmp_path), scheduler=cluster.scheduler_address)
+        finally:
+            client.run(lambda: sys.path.remove(str(tmp_path)), workers=other)
+    assert result.trials.equals(alone[0].trials)
+    assert f"left out: {other[0]} has firsttouch 0.0.1" in capsys.readouterr().err
+
+
+def test_a_sweep_says_that_it_has_no_worker_and_that_the_scheduler_was_lost(tmp_path):
+    market().write_parquet(tmp_path / "bars.parquet")
+    (tmp_path / "grid.toml").write_text('bars = "bars.parquet"\nrefit = "none"\n')
+    here = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=0, scheduler_kwargs={"dashboard": False}, **here) as empty:
+        arguments = ["sweep", tmp_path / "grid.toml", "--scheduler", empty.scheduler_address]
+        process = subprocess.Popen(
+            [sys.executable, "-m", "firsttouch", *arguments], stderr=subprocess.PIPE, text=True
+        )
+        assert any("no usable worker" in line for line in process.stderr)
+    told = process.communicate(timeout=120)[1]
+    assert (process.returncode, "scheduler was lost" in told, "Traceback" in told) == (1, True, False)
