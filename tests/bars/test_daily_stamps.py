@@ -20,7 +20,12 @@ def test_a_date_names_its_own_daily_bar_even_if_that_is_stamped_at_the_close(zon
     )
     assert ft.triple_barrier(bars, dated, horizon=1).select("bar", "entry_price").row(0) == (1, 3.0)
     panel = as_bars(bars)
-    assert OwnPrimary(dated | {"side": [1]}, has_barriers=True).signals(panel).side.tolist() == [0, 1, 0, 0]
+    assert OwnPrimary(dated | {"side": [1]}, barriers=["horizon"]).signals(panel).side.tolist() == [
+        0,
+        1,
+        0,
+        0,
+    ]
     known = OwnFeatures(dated | {"x": [7.0]}).columns(panel, panel.bar_numbers()).values[:, 0]
     assert (known == 7).tolist() == [False, True, True, True]
 

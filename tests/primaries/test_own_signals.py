@@ -13,9 +13,9 @@ from firsttouch.primaries import OwnPrimary, built_in_primary
 WEEK = as_bars({"time": [date(2024, 1, day) for day in (2, 3, 4, 5, 8, 9)], "close": np.ones(6)})
 
 
-def from_table(days, sides, has_barriers=False, **columns):
+def from_table(days, sides, barriers=(), **columns):
     table = {"time": [date(2024, 1, day) for day in days], "side": sides, **columns}
-    return OwnPrimary(table, has_barriers=has_barriers).signals(WEEK)
+    return OwnPrimary(table, barriers=barriers).signals(WEEK)
 
 
 def test_a_built_in_rule_comes_back_the_same_in_every_form():
@@ -48,7 +48,7 @@ def test_with_no_exit_and_no_barriers_a_side_is_a_state():
 
 
 def test_with_barriers_and_no_exit_there_is_no_sell_signal():
-    signals = from_table([3, 8], [1, 0], has_barriers=True)
+    signals = from_table([3, 8], [1, 0], barriers=["horizon"])
     assert (signals.side.tolist(), signals.exit_long, signals.exit_short) == ([0, 1, 0, 0, 0, 0], None, None)
 
 
@@ -72,10 +72,12 @@ def test_longs_and_shorts_may_have_their_own_exits():
 
 
 def test_a_signal_off_the_bars_only_ever_moves_later():
-    signals = from_table([1, 6, 10], [1, -1, 1], has_barriers=True, confidence=[0.1, 0.2, 0.3])
+    signals = from_table([1, 6, 10], [1, -1, 1], barriers=["horizon"], confidence=[0.1, 0.2, 0.3])
     assert signals.side.tolist() == [0, 0, 0, 0, -1, 0]
     assert_array_equal(signals.features["confidence"], [*[np.nan] * 4, 0.2, np.nan])
-    evening = OwnPrimary({"time": [datetime(2024, 1, 3, 18)], "side": [1]}, has_barriers=True).signals(WEEK)
+    evening = OwnPrimary({"time": [datetime(2024, 1, 3, 18)], "side": [1]}, barriers=["horizon"]).signals(
+        WEEK
+    )
     assert evening.side.tolist() == [0, 0, 1, 0, 0, 0]
 
 

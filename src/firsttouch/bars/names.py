@@ -14,7 +14,7 @@ MISSING = r"(?i)^\s*(|null|nan|nat|none|nil|#?n/?[adv]( n/a)?|<na>|n\.[ad]\.|k\.
 
 STANDARD_NAMES = {
     *BAR_COLUMNS,
-    *("side", "exit", "exit_long", "exit_short", "confidence", "profit", "stop", "trail", "horizon"),
+    *("side", "exit", "exit_long", "exit_short", "confidence", "profit", "stop", "trail", "horizon", "rank"),
     *("price", "quantity", "entry_time", "entry_price", "exit_time", "exit_price", "sector"),
 }
 # These count only where no column has the standard name.

@@ -35,6 +35,12 @@ class Events:
     def __len__(self) -> int:
         return len(self.side)
 
+    @classmethod
+    def on_rows(cls, panel: Bars, rows: Array, side: Array, own: dict[str, Any]) -> "Events":
+        """Events whose rows are known already, with their own barriers."""
+        columns = {name: pl.Series(name, values) for name, values in own.items()}
+        return cls(frozen(rows, np.int64), side.astype(np.int32), panel.keys(rows), own=columns)
+
     def table(self, panel: Bars, columns: Mapping[str, pl.Series | Column | Array]) -> Any:
         """Columns with one value an event, as the kind of table that the bars came in."""
         return panel.caller.assemble(columns, self.index)
@@ -42,6 +48,8 @@ class Events:
 
 def place_events(panel: Bars, events: Any, between: Literal["before", "after"]) -> Events:
     """Find each event's bar. One that falls between bars takes the bar `between` says."""
+    if isinstance(events, Events):
+        return events
     if events is None:
         return _on_bars(panel, None)
     if _is_sparse_series(panel, events):

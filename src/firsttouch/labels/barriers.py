@@ -13,18 +13,27 @@ from firsttouch.bars.opens import notes_on_opens
 from firsttouch.bars.sessions import find_sessions
 from firsttouch.bars.types import BarsFor, BarsLike, ColumnLike, Frame, TableLike
 from firsttouch.errors import SettingError, check_choice, check_count
+from firsttouch.events.placing import Events
 from firsttouch.io.zones import check_zone
 from firsttouch.labels.day_trading import first_trades, within_sessions
 from firsttouch.labels.detail import finer_bars
 from firsttouch.labels.engine import FOREVER
 from firsttouch.labels.labelling import Labelling, prepare_labelling, price_panel
 from firsttouch.labels.table import RETURNS, return_base, trades_table
-from firsttouch.labels.widths import UNITS, event_horizons, event_widths, stop_distances, unit_sizes
+from firsttouch.labels.widths import (
+    UNITS,
+    event_horizons,
+    event_widths,
+    in_unit,
+    is_session,
+    stop_distances,
+    unit_sizes,
+)
 
 
 def triple_barrier(
     bars: BarsFor[Frame],
-    events: TableLike | ColumnLike | None = None,
+    events: TableLike | ColumnLike | Events | None = None,
     *,
     profit: float | ColumnLike | None = None,
     stop: float | ColumnLike | None = None,
@@ -87,10 +96,7 @@ def triple_barrier(
     check_choice("unit", unit, UNITS)
     panel = price_panel(bars, unit, adjust)
     labelling = prepare_labelling(panel, events, entry, unit, ties=ties, expiry=expiry)
-    placed, flat_at_close = (
-        labelling.events,
-        isinstance(horizon, str) and horizon.strip().lower() == "session",
-    )
+    placed, flat_at_close = labelling.events, is_session(horizon)
     if placed.own.keys() <= {"rank"} and all(one is None for one in (profit, stop, horizon, trail, exits)):
         raise SettingError("Nothing would end a trade. Give a profit, stop, horizon, trail or exits.")
     by_day = flat_at_close or session_trades is not None
@@ -98,7 +104,7 @@ def triple_barrier(
 
     sizes = unit_sizes(panel, unit, unit_period, placed.rows)
     profits, stops, trails = (
-        event_widths(name, width, panel, placed, sizes)
+        in_unit(event_widths(name, width, panel, placed), sizes)
         for name, width in (("profit", profit), ("stop", stop), ("trail", trail))
     )
     horizons = event_horizons(None if flat_at_close else horizon, panel, placed)

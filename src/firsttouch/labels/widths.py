@@ -40,6 +40,11 @@ def is_single(value: Any) -> bool:
     return isinstance(value, str) or not hasattr(value, "__len__")
 
 
+def is_session(horizon: Any) -> bool:
+    """Whether a horizon is the session's close."""
+    return isinstance(horizon, str) and horizon.strip().lower() == "session"
+
+
 def unit_sizes(panel: Bars, unit: str, period: int | None, rows: Array | None) -> Array | None:
     """One average true range, or one volatility, on some rows or on all; None for the other units."""
     if unit not in ("atr", "volatility"):
@@ -59,15 +64,15 @@ def stop_distances(stops: Array, trails: Array, panel: Bars, rows: Array | None,
     return np.full(len(close), nearer) if in_price else close * nearer
 
 
-def event_widths(name: str, width: Any, panel: Bars, events: Events, sizes: Array | None = None) -> Array:
-    """One width for each event, or one for all, times the `sizes` of its unit. Infinity is no barrier."""
-    widths = _given_widths(name, width, panel, events)
+def in_unit(widths: Array, sizes: Array | None) -> Array:
+    """Widths times the `sizes` of their unit. No barrier stays none, even while the size is not known."""
     if sizes is None or np.isinf(widths).all():
         return widths
     return widths * np.where(np.isinf(widths), 1.0, sizes)
 
 
-def _given_widths(name: str, width: Any, panel: Bars, events: Events) -> Array:
+def event_widths(name: str, width: Any, panel: Bars, events: Events) -> Array:
+    """One width for each event, or one for all. Infinity switches the barrier off."""
     if name not in events.own and is_single(width):
         if width is None:
             return frozen([np.inf])

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from firsttouch.bars.times import from_timestamps, nanoseconds, resolution_of
 from firsttouch.compiled import Array
 from firsttouch.labels import barrier_level
 from firsttouch.live.accounts import Account, is_leaving, last_rows
@@ -87,16 +86,9 @@ def order_tables(
 
 def _barriers(exits: Exits, rows: Array, side: Array, basis: Array, best: Array) -> pl.DataFrame:
     """Prices, and the expiry: the bars left, of which the last one's close is the exit, or else a time."""
-    panel, widths = exits.bars, exits.widths(rows)
+    widths = {name: np.where(np.isinf(width), np.nan, width) for name, width in exits.widths(rows).items()}
     levels = {
         name: barrier_level(start, side, widths.get(name, np.nan), name, exits.unit)
         for name, start in (("profit", basis), ("stop", basis), ("trail", best))
     }
-    horizon = exits.barriers.get("horizon")
-    if isinstance(horizon, str):
-        span = -(-nanoseconds(horizon, "horizon") // (resolution_of(panel.time.dtype) or 1))
-        expiry = from_timestamps(panel.timestamps[rows] + span, panel.time.dtype)
-    else:
-        gone = last_rows(panel, rows) - rows
-        expiry = pl.Series((horizon or np.nan) - gone).cast(pl.Int64, strict=False)
-    return pl.DataFrame(levels).with_columns(expiry=expiry)
+    return pl.DataFrame(levels).with_columns(expiry=exits.expiry(rows))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from firsttouch.bars import Bars
-from firsttouch.errors import check_number
+from firsttouch.errors import DataError, check_number
 from firsttouch.indicators.by_symbol import check_period
 from firsttouch.primaries.signals import ROUNDING, Signals
 
@@ -20,6 +20,8 @@ class Momentum:
     def signals(self, bars: Bars) -> Signals:
         span = check_period("momentum_bars", self.momentum_bars)
         level = check_number("momentum_level", self.momentum_level, 0, 1) + ROUNDING
+        if bars.close.min() <= 0:
+            raise DataError("momentum follows returns, which need positive prices. Choose another primary.")
         move = np.full(len(bars), np.nan)
         move[span:] = np.log(bars.close[span:] / bars.close[:-span])
         move[bars.bar_numbers() < span] = np.nan

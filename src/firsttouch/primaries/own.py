@@ -1,5 +1,6 @@
 """A user's own primary, from a function or a table of signals."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,8 +15,15 @@ from firsttouch.bars.user_functions import as_long, call_on_bars, function_name
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, some
 from firsttouch.primaries.signals import Signals
+from firsttouch.primaries.trade_columns import (
+    TRADE_COLUMNS,
+    holds_durations,
+    in_nanoseconds,
+    refuse_price_levels,
+)
 
 _EXITS = ("exit", "exit_long", "exit_short")
+_NUMBERS = ("confidence", *TRADE_COLUMNS)
 _ALLOWED = dict.fromkeys(_EXITS, ((0, 1), "true or false"))
 
 
@@ -23,14 +31,16 @@ _ALLOWED = dict.fromkeys(_EXITS, ((0, 1), "true or false"))
 class OwnPrimary:
     """A function of bars (see `call_on_bars`), or a table with `time`, `symbol` and `side`.
 
-    Either may also give `exit`, or `exit_long` and `exit_short`, and `confidence`. A row counts on the first
-    bar that knows it. A side with no exit signal and no barriers is a state: it is left when it stops.
+    Either may also give `exit`, or `exit_long` and `exit_short`; `confidence`; and each trade's own `profit`,
+    `stop`, `trail`, `horizon` and `rank`. A row counts on the first bar that knows it. A side with no exit signal
+    and no barriers is a state: it is left when it stops.
     """
 
     source: Any
     kind: str = "polars"
     per_symbol: bool = False
-    has_barriers: bool = False
+    barriers: Collection[str] = ()
+    """The names of the barriers that the settings give."""
     start: int | None = None
     """How a table of states is meant is judged from its rows before this timestamp."""
 
@@ -39,40 +49,60 @@ class OwnPrimary:
         return call_on_bars(self.source, bars, self.kind, per_symbol=self.per_symbol, names=("side", "exit"))
 
     def signals(self, bars: Bars) -> Signals:
+        what = f"The answer of {function_name(self.source)}" if callable(self.source) else "signals"
+        table = self._table(bars, what)
+        keys = [name for name in ("time", "symbol") if name in table.columns]
+        names = [name for name in ("side", *_EXITS, *_NUMBERS) if name in table.columns]
+        unread = table.drop(*keys, *names).columns
+        timed_horizon = "horizon" in names and holds_durations(table["horizon"])
+        if timed_horizon:
+            table = table.with_columns(in_nanoseconds(table["horizon"], what))
+        table = table.select(*keys, *(_checked(table[name], what) for name in names))
+        # A stop alone could end no winner, and a profit barrier alone no loser.
+        barriers = {*self.barriers, *names}
+        ends_at_barriers = bool(barriers & {"horizon", "trail"}) or barriers >= {"profit", "stop"}
+        if keys:
+            is_state = not ends_at_barriers and not set(names) & set(_EXITS)
+            columns = _on_bars(bars, table, names, what, is_state, self.start)
+        else:
+            columns = {name: table[name].to_numpy() for name in names}
+        side = columns["side"]
+        refuse_price_levels(bars, side, columns, what)
+
+        def exit_signal(own: str, direction: int) -> Array | None:
+            if given := [columns[name] for name in ("exit", own) if name in columns]:
+                return np.asarray(np.any(given, axis=0))
+            return None if ends_at_barriers else side != direction
+
+        note = f"{what} has columns that are not used: {some(unread)}. Those used are side, {', '.join(_EXITS + _NUMBERS)}."
+        return Signals(
+            side,
+            exit_signal("exit_long", 1),
+            exit_signal("exit_short", -1),
+            features={"confidence": columns["confidence"]} if "confidence" in columns else {},
+            own={name: columns[name] for name in TRADE_COLUMNS if name in columns},
+            timed_horizon=timed_horizon,
+            notes=(note,) if unread else (),
+        )
+
+    def _table(self, bars: Bars, what: str) -> pl.DataFrame:
+        """The signals as they were given, less the optional columns that are empty."""
         if callable(self.source):
-            what = f"The answer of {function_name(self.source)}"
             table = self.answer(bars)
         else:
-            what = "signals"
-            table = to_polars(self.source, what)[0]
-            table = as_long(table, bars.symbols, "side")
+            table = as_long(to_polars(self.source, what)[0], bars.symbols, "side")
             require_columns(table, ("time", "side"), what)
         if "side" not in table.columns:
             raise DataError(
                 f"{what} has {some(table.columns)}, but no side column. Return that one column, or name it side."
             )
-        table = table.drop(name for name in _EXITS if name in table.columns and not table[name].count())
-        keys = [name for name in ("time", "symbol") if name in table.columns]
-        names = [name for name in ("side", *_EXITS, "confidence") if name in table.columns]
-        table = table.select(*keys, *(_checked(table[name], what) for name in names))
-        if keys:
-            is_state = not self.has_barriers and not set(names) & set(_EXITS)
-            columns = _on_bars(bars, table, names, what, is_state, self.start)
-        else:
-            columns = {name: table[name].to_numpy() for name in names}
-        side = columns["side"]
-
-        def exit_signal(own: str, direction: int) -> Array | None:
-            if given := [columns[name] for name in ("exit", own) if name in columns]:
-                return np.asarray(np.any(given, axis=0))
-            return None if self.has_barriers else side != direction
-
-        features = {"confidence": columns["confidence"]} if "confidence" in columns else {}
-        return Signals(side, exit_signal("exit_long", 1), exit_signal("exit_short", -1), features)
+        return table.drop(
+            name for name in (*_EXITS, *TRADE_COLUMNS) if name in table.columns and not table[name].count()
+        )
 
 
 def _checked(column: pl.Series, what: str) -> pl.Series:
-    """Sides and exits as int8, where missing is 0, and the confidence as floats."""
+    """Sides and exits as int8, where missing is 0, and the other columns as floats."""
     if column.name == "side":
         return as_sides(column, lambda row: f"{what}, row {row}").fill_null(0)
     allowed, in_words = _ALLOWED.get(column.name, ((), "a number"))
@@ -96,9 +126,10 @@ def _on_bars(
     panel: Bars, table: pl.DataFrame, names: list[str], what: str, is_state: bool, start: int | None
 ) -> dict[str, Array]:
     """One value a bar. Of the rows that reach one bar the newest gives the side, and any gives an exit."""
-    columns = {name: np.zeros(len(panel), np.int8) for name in names}
-    if "confidence" in names:
-        columns["confidence"] = np.full(len(panel), np.nan)
+    columns: dict[str, Array] = {
+        name: np.full(len(panel), np.nan) if name in _NUMBERS else np.zeros(len(panel), np.int8)
+        for name in names
+    }
     if table.is_empty():
         return columns
     placed = place(panel, table, what)

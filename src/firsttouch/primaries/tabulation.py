@@ -2,9 +2,10 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from firsttouch.bars import as_bars
+from firsttouch.bars.types import BarsFor, Frame
 from firsttouch.errors import SettingError, check_choice
 from firsttouch.primaries.built_in import built_in_primary, parameters_of, rules_by_parameter
 from firsttouch.primaries.own import OwnPrimary
@@ -12,8 +13,12 @@ from firsttouch.primaries.signals import Primary
 
 
 def primary_signals(
-    bars: Any, primary: str | Callable[..., Any] = "macd", *, per_symbol: bool = False, **settings: Any
-) -> Any:
+    bars: BarsFor[Frame],
+    primary: str | Callable[..., Any] = "macd",
+    *,
+    per_symbol: bool = False,
+    **settings: Any,
+) -> Frame:
     """What a primary says at each bar's close.
 
     | `primary` | Enter while | Leave when |
@@ -32,7 +37,7 @@ def primary_signals(
     Returns:
         A table with one row for each row of the bars, in their kind and order: `side` (−1, 0 or +1) and the
         exit signal `exit`; for `momentum`, `side` and `confidence`, which is min(1, 20 × |log return|). A function
-        that goes short has `exit_long` and `exit_short` in place of `exit`.
+        that goes short has `exit_long` and `exit_short` in place of `exit`. Its own barriers and `rank` are handed on.
 
     >>> import firsttouch as ft
     >>> ft.primary_signals([100, 103, 103.5, 99], "momentum", momentum_bars=1)["side"].to_list()
@@ -55,4 +60,7 @@ def primary_signals(
     if (signals.side < 0).any():
         exits = {"exit_long": signals.exit_long, "exit_short": signals.exit_short}
     given = {name: flags for name, flags in exits.items() if flags is not None}
-    return panel.table({"side": signals.side, **given, **signals.features})
+    own = dict(signals.own)
+    if signals.timed_horizon:
+        own["horizon"] = own["horizon"].astype("m8[ns]")
+    return cast(Frame, panel.table({"side": signals.side, **given, **signals.features, **own}))

@@ -4,16 +4,19 @@ import math
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from firsttouch.research.settings.group import Group, setting
 from firsttouch.research.settings.spellings import (
+    Count,
     Horizon,
     Lower,
+    Source,
     Width,
 )
 
 WIDTHS = ("profit", "stop", "trail")
+MEASURES = {"atr": "average true ranges", "volatility": "volatilities"}
 
 
 class ExitSettings(Group):
@@ -22,28 +25,45 @@ class ExitSettings(Group):
     profit: Width | None = setting(None, "Distance from the entry to the profit barrier; inf for none.")
     stop: Width | None = setting(None, "Distance from the entry to the stop; inf for none.")
     trail: Width | None = setting(None, "Distance from the best price so far to a trailing stop.")
-    horizon: Horizon = setting(None, 'The longest a trade lasts: bars, a duration such as "5d", or inf.')
-    unit: Annotated[Literal["return", "price", "volatility"], Lower] = setting(
-        "return", "What the three distances are in: return, price, or multiples of volatility."
+    horizon: Horizon = setting(
+        None, 'The longest a trade lasts: bars, a duration such as "5d", session, or inf.'
+    )
+    unit: Annotated[Literal["return", "price", "atr", "volatility"], Lower] = setting(
+        "return", "What the three distances are in: return, price, or multiples of atr or volatility."
+    )
+    unit_period: Annotated[int, Field(ge=2)] | None = setting(
+        None, "The bars over which atr (14) or volatility (20) is measured."
     )
     entry: Annotated[Literal["next", "close"], Lower] = setting(
         "next", "Fill at the next open (next), or at the close that gave the signal (close)."
     )
+    ties: Annotated[Literal["path", "stop"], Lower] = setting(
+        "path",
+        "If one bar holds both barriers: a bar that rose made its low first (path), or the stop wins (stop).",
+    )
+    detail: Source = setting(None, "Finer bars, which show what came first in such a bar.", holds="bars")
+    session: str | None = setting(
+        None, "The trading hours in timezone, such as 09:30-16:00, or an exchange, such as XNYS."
+    )
+    session_trades: Count | None = setting(None, "The most trades of one symbol in a session.")
 
     @model_validator(mode="after")
     def _widths_fit_their_unit(self) -> Self:
-        for name, most in (("profit", 2), ("stop", 1), ("trail", 1)):
-            width = getattr(self, name) or math.inf
-            if self.unit == "return" and most <= width < math.inf:
-                raise ValueError(
-                    f'{name} is {width:g}, which would be {width:.0%}. Write "{width:g}%", or set unit to price or '
-                    "volatility."
-                )
-            if self.unit == "volatility" and width < 0.1:
-                raise ValueError(
-                    f"{name} is {width:g}, but with that unit it counts volatilities, such as 2."
-                )
+        for name in WIDTHS:
+            if fault := self.misfit(name, getattr(self, name) or math.inf):
+                raise ValueError(fault)
         return self
+
+    def misfit(self, name: str, width: float) -> str | None:
+        """What is wrong with a distance that was evidently meant in another unit."""
+        if self.unit == "return" and (2 if name == "profit" else 1) <= width < math.inf:
+            return (
+                f'{name} is {width:g}, which would be {width:.0%}. Write "{width:g}%" or {width / 100:g}, or set unit '
+                "to price, atr or volatility."
+            )
+        if self.unit in MEASURES and width < 0.1:
+            return f"{name} is {width:g}, but with that unit it counts {MEASURES[self.unit]}, such as 2."
+        return None
 
     def barriers(self, defaults: Mapping[str, Any]) -> dict[str, Any]:
         """Those that are in force, given a primary's own, whose distances are returns."""
@@ -52,5 +72,6 @@ class ExitSettings(Group):
         return {name: value for name, value in (own | given).items() if value != math.inf}
 
     def unused(self) -> dict[str, str]:
-        idle = self.unit == "volatility" and all(getattr(self, name) is None for name in WIDTHS)
-        return super().unused() | ({"unit": "a profit, stop or trail to measure"} if idle else {})
+        return super().unused() | (
+            {} if self.unit in MEASURES else {"unit_period": "the unit atr or volatility"}
+        )

@@ -11,7 +11,7 @@ from firsttouch.primaries import BUILT_IN, OwnPrimary, Primary, built_in_primary
 from firsttouch.primaries.built_in import rules_by_parameter
 from firsttouch.research.code import is_estimator
 from firsttouch.research.inputs import Inputs
-from firsttouch.research.settings.exits import ExitSettings
+from firsttouch.research.settings.exits import MEASURES, WIDTHS, ExitSettings
 from firsttouch.research.settings.primary import PrimarySettings
 from firsttouch.research.steps.trade_list import TradeList
 
@@ -40,13 +40,11 @@ def make_primary(
         return built_in_primary(source, dict(settings))
     if source == "ledger":
         return TradeList(inputs.tables["ledger"])
-    barriers = exits.barriers({})
     return OwnPrimary(
         inputs.tables["signals"] if source == "signals" else source,
         kind=inputs.caller.kind,
         per_symbol=settings.per_symbol,
-        # A stop alone could end no winner, and a profit barrier alone no loser.
-        has_barriers="horizon" in barriers or "trail" in barriers or {"profit", "stop"} <= barriers.keys(),
+        barriers=tuple(exits.barriers({})),
         start=inputs.start_timestamp,
     )
 
@@ -58,6 +56,13 @@ def unused_by(source: Any, exits: ExitSettings) -> dict[str, str]:
         needs["primary_trained_until"] = "a fitted classifier as the primary"
     if isinstance(source, str) and source == "ledger":
         signals = "a primary that gives signals, since a ledger's trades keep their own exits"
-        needs |= dict.fromkeys(exits.barriers({}), signals)
+        needs |= dict.fromkeys((*exits.barriers({}), "ties", "detail", "session", "session_trades"), signals)
+    # A function or a table of signals may bring its own widths.
+    if exits.unit in MEASURES and not exits.barriers({}).keys() & WIDTHS and not _is_own(source):
+        needs["unit"] = "a profit, stop or trail to measure"
     own = parameters_of(source) if isinstance(source, str) and source in BUILT_IN else []
     return {name: need for name, need in needs.items() if name not in own}
+
+
+def _is_own(source: Any) -> bool:
+    return source == "signals" if isinstance(source, str) else not is_estimator(source)

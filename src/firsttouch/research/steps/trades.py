@@ -5,19 +5,25 @@ time and then symbol.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
 from firsttouch.bars import Bars
-from firsttouch.bars.times import show_time
+from firsttouch.bars.sessions import find_sessions
+from firsttouch.bars.times import from_timestamps, is_duration, nanoseconds, resolution_of, show_time
 from firsttouch.compiled import Array
-from firsttouch.errors import DataError
+from firsttouch.errors import DataError, SettingError
+from firsttouch.events.placing import Events
 from firsttouch.labels import triple_barrier
+from firsttouch.labels.engine import FOREVER
+from firsttouch.labels.table import RETURNS, return_base
+from firsttouch.labels.widths import IN_PRICE, in_unit, is_session, unit_sizes
 from firsttouch.primaries import Primary, Signals
 from firsttouch.research.inputs import Inputs
-from firsttouch.research.settings.exits import WIDTHS, ExitSettings
+from firsttouch.research.settings.exits import MEASURES, WIDTHS, ExitSettings
 from firsttouch.research.steps.trade_list import TradeList
 from firsttouch.research.steps.universe import Universe
 
@@ -32,55 +38,136 @@ class Exits:
     """How one primary's trades end: its exit signals, and the barriers that are in force."""
 
     bars: Bars
-    volatility: Array
     signals: Signals
     settings: ExitSettings
+    detail: Bars | None = None
 
     @property
-    def barriers(self) -> dict[str, Any]:
-        """Those of `profit`, `stop`, `trail` and `horizon` that are in force, in the settings' unit."""
-        return self.settings.barriers(self.signals.barriers)
+    def barriers(self) -> tuple[str, ...]:
+        """The names of those of `profit`, `stop`, `trail` and `horizon` that are in force."""
+        return tuple(
+            name for name in (*WIDTHS, "horizon") if name in self._common or name in self.signals.own
+        )
 
     @property
     def unit(self) -> Literal["return", "price"]:
         """What `widths` are in."""
-        return "price" if self.settings.unit == "price" else "return"
+        return "price" if self.settings.unit in IN_PRICE else "return"
 
-    def widths(self, rows: Array | slice) -> dict[str, Any]:
+    def widths(self, rows: Array) -> dict[str, Array]:
         """The barriers' distances for signals on some rows of the bars."""
-        scale = self.volatility[rows] if self.settings.unit == "volatility" else 1.0
-        return {name: width * scale for name, width in self.barriers.items() if name in WIDTHS}
+        sizes = None if self._unit_sizes is None else self._unit_sizes[rows]
+        given = {
+            name: self._given(name, rows, self._common.get(name)) for name in self.barriers if name in WIDTHS
+        }
+        return {name: in_unit(widths, sizes) for name, widths in given.items()}
 
-    def trades_at(self, rows: Array, side: Array, widths: dict[str, Any]) -> pl.DataFrame:
+    def expiry(self, rows: Array) -> pl.Series:
+        """For trades signalled on some rows, the bars left after the newest, or the time if the horizon is one."""
+        bars, horizon = self.bars, self._horizons(rows)
+        if horizon is not None and horizon.dtype == pl.Duration:
+            spans = -(-horizon.dt.total_nanoseconds() // (resolution_of(bars.time.dtype) or 1))
+            if not self._flat_at_close:
+                return from_timestamps(spans + pl.Series(bars.timestamps[rows]), bars.time.dtype)
+            horizon = None
+        counts = np.full(len(rows), np.inf) if horizon is None else horizon.to_numpy()
+        if self._flat_at_close:
+            counts = np.fmin(counts, find_sessions(bars, self.settings.session, None).bars_left[rows])
+        gone = bars.starts[bars.codes[rows] + 1] - 1 - rows
+        return pl.Series(counts - gone).cast(pl.Int64, strict=False)
+
+    def trades_at(
+        self, rows: Array, side: Array, widths: dict[str, Any], session_trades: int | None = None
+    ) -> pl.DataFrame:
         """The trades of some rows, such as those behind a live account's positions."""
-        return self._follow(self.bars.keys(rows).with_columns(side=side, **widths)).with_columns(row=rows)
-
-    def trades_where(self, allowed: Array) -> pl.DataFrame:
-        """The trade of every signal on an allowed row, in order of row."""
-        side = self.signals.side * allowed
-        trades = self._follow(side, **self.widths(slice(None)))
-        trades = trades.with_columns(row=np.flatnonzero(side), closed_at=pl.col("exit_time"))
-        return trades.filter(pl.col("barrier") != "skipped")
-
-    def _follow(self, events: Any, **widths: Any) -> pl.DataFrame:
+        own = {name: self._given(name, rows, None) for name in self.signals.own.keys() & {"rank"}} | widths
+        if (horizon := self._horizons(rows)) is not None and "horizon" in self.signals.own:
+            own["horizon"] = horizon
         exits = {"long": self.signals.exit_long, "short": self.signals.exit_short}
-        trades: pl.DataFrame = triple_barrier(
+        trades = triple_barrier(
             self.bars,
-            events,
-            **widths,
-            horizon=self.barriers.get("horizon"),
+            Events.on_rows(self.bars, rows, side, own),
+            horizon=self._common.get("horizon"),
             exits={name: flags for name, flags in exits.items() if flags is not None} or None,
             entry=self.settings.entry,
             unit=self.unit,
+            ties=self.settings.ties,
+            detail=self.detail,
+            session=self.settings.session,
+            session_trades=session_trades,
         )
-        in_prices = pl.col("realized_return", "max_favorable", "max_adverse")
-        return trades.with_columns(in_prices / pl.col("entry_price")) if self.unit == "price" else trades
+        if self.unit == "price":
+            trades = trades.with_columns(pl.col(RETURNS) / return_base(trades["entry_price"].to_numpy()))
+        return trades.with_columns(row=rows)
+
+    def trades_where(self, allowed: Array) -> pl.DataFrame:
+        """The trade of every signal on an allowed row, in order of row. Some may be `skipped`."""
+        rows = np.flatnonzero((self.signals.side != 0) & allowed)
+        return self.trades_at(rows, self.signals.side[rows], self.widths(rows), self.settings.session_trades)
+
+    @property
+    def reasons_to_skip(self) -> str:
+        """Why a signal may have no trade, in words; empty if each has one."""
+        settings, own = self.settings, [name for name in self.barriers if name in self.signals.own]
+        by_day = self._flat_at_close or settings.session or settings.session_trades
+        reasons = {
+            f"their {' or '.join(own)} is empty or 0 (write inf for none)": own,
+            f"the {settings.unit} is not known yet, or is 0": settings.unit in MEASURES,
+            "they could not enter within their session": by_day,
+            "they came during or after the trades that session_trades allows": settings.session_trades,
+        }
+        return "; or ".join(reason for reason, applies in reasons.items() if applies)
+
+    @cached_property
+    def _common(self) -> dict[str, Any]:
+        """The barriers that the settings or the rule give to all trades, in the settings' unit."""
+        return self.settings.barriers(self.signals.barriers)
+
+    @cached_property
+    def _unit_sizes(self) -> Array | None:
+        period = self.settings.unit_period if self.settings.unit in MEASURES else None
+        return unit_sizes(self.bars, self.settings.unit, period, None)
+
+    @property
+    def _flat_at_close(self) -> bool:
+        return is_session(self._common.get("horizon"))
+
+    def _given(self, name: str, rows: Array, common: float | None) -> Array:
+        """Each row's own value, or else the common one. A position entered late has that of the last signal."""
+        if name not in self.signals.own:
+            return np.full(len(rows), common, float)
+        signalled = np.append(0, np.flatnonzero(self.signals.side))
+        latest = signalled[np.searchsorted(signalled, rows, "right") - 1]
+        own = self.signals.own[name][np.where(self.bars.codes[latest] == self.bars.codes[rows], latest, rows)]
+        return np.asarray(own if common is None else np.where(np.isnan(own), common, own))
+
+    def _horizons(self, rows: Array) -> pl.Series | None:
+        """Each row's horizon in bars or as a duration, apart from the session's close; None if there is none."""
+        common, is_own = self._common.get("horizon"), "horizon" in self.signals.own
+        if self._flat_at_close or common is None:
+            if not is_own:
+                return None
+            timed, common = self.signals.timed_horizon, FOREVER if self._flat_at_close else None
+        elif timed := is_duration(common):
+            common = nanoseconds(common, "horizon")
+        if is_own and timed != self.signals.timed_horizon:
+            raise SettingError(
+                "horizon and the primary's own horizons must both be bars, or both be durations."
+            )
+        horizons = pl.Series(self._given("horizon", rows, common), nan_to_null=True)
+        return horizons.cast(pl.Int64, strict=False).cast(pl.Duration("ns")) if timed else horizons
 
 
 def find_exits(primary: Primary, inputs: Inputs, settings: ExitSettings) -> Exits:
     """Run a primary over all the bars."""
-    own = ExitSettings() if isinstance(primary, TradeList) else settings
-    return Exits(inputs.bars, inputs.volatility, primary.signals(inputs.bars), own)
+    signals = primary.signals(inputs.bars)
+    if isinstance(primary, TradeList):
+        return Exits(inputs.bars, signals, ExitSettings())
+    for name in signals.own.keys() & WIDTHS:
+        widths = signals.own[name][(signals.side != 0) & np.isfinite(signals.own[name])]
+        if len(widths) and (fault := settings.misfit(name, float(np.median(widths)))):
+            raise DataError(f"The primary's usual {fault}")
+    return Exits(inputs.bars, signals, settings, inputs.tables.get("detail"))
 
 
 def make_trades(
@@ -94,7 +181,10 @@ def make_trades(
         trades = primary.trades(inputs.market)
         trades = trades.filter(allowed[trades["row"].to_numpy()])
     else:
-        trades = exits.trades_where(allowed)
+        trades = exits.trades_where(allowed).with_columns(closed_at="exit_time")
+        if len(trades) and (trades["barrier"] == "skipped").all():
+            raise DataError(f"None of the signals of {name} has a trade: {exits.reasons_to_skip}.")
+        trades = trades.filter(pl.col("barrier") != "skipped")
     if trades.is_empty():
         where = f" after the features' warm-up of {warm_up} bars" if warm_up else ""
         where += f" that the {' and '.join(universe.limits)} allows" if universe.limits else ""
