@@ -8,18 +8,14 @@ import firsttouch as ft
 
 
 def opening_range(bars: pl.DataFrame):
-    """Follow a close outside the first half hour's range, with the stop at the range's other end."""
-    clock, close, day = pl.col("time").dt.time(), pl.col("close"), pl.col("time").dt.date()
+    """Follow a close outside the first half hour's range. The stop is as far away as the range's other end."""
+    clock, day, close = pl.col("time").dt.time(), pl.col("time").dt.date(), pl.col("close")
     early = clock.is_between(pl.time(9, 30), pl.time(10), closed="left")
-    high, low = (
-        edge.over(day) for edge in (pl.col("high").filter(early).max(), pl.col("low").filter(early).min())
-    )
+    high, low = pl.col("high").filter(early).max().over(day), pl.col("low").filter(early).min().over(day)
     side = pl.when(clock < pl.time(10)).then(0).when(close > high).then(1).when(close < low).then(-1)
     return bars.select(side=side, stop=pl.when(side > 0).then(close - low).when(side < 0).then(high - close))
 
 
 hours = {"session": "09:30-16:00", "timezone": "America/New_York", "horizon": "session", "session_trades": 1}
-result = ft.study(
-    sys.argv[1:], primary=opening_range, per_symbol=True, unit="price", refit="monthly", **hours
-)
+result = ft.study(sys.argv[1:], primary=opening_range, per_symbol=True, unit="price", refit="weekly", **hours)
 print(result)

@@ -74,7 +74,8 @@ class OwnPrimary:
                 return np.asarray(np.any(given, axis=0))
             return None if ends_at_barriers else side != direction
 
-        note = f"{what} has columns that are not used: {some(unread)}. Those used are side, {', '.join(_EXITS + _NUMBERS)}."
+        known = ", ".join(("side", *_EXITS, *_NUMBERS))
+        note = f"{what} has columns that are not used: {some(unread)}. Those with a meaning are {known}."
         return Signals(
             side,
             exit_signal("exit_long", 1),

@@ -68,12 +68,13 @@ def user_functions(pipelines: Sequence[Pipeline]) -> Iterator[tuple[str, Answers
 
 
 def primary_answers(primary: Primary) -> Answers:
-    """A primary's side, exit signals and confidence."""
+    """A primary's side, exit signals, confidence and own barriers."""
 
     def answers(panel: Bars) -> dict[str, Array]:
         signals = primary.signals(panel)
         columns = {"side": signals.side, "exit": signals.exit_long, "exit_short": signals.exit_short}
-        return {name: values for name, values in columns.items() if values is not None} | signals.features
+        given = {name: values for name, values in columns.items() if values is not None}
+        return given | signals.features | signals.own
 
     return answers
 
