@@ -115,7 +115,7 @@ def test_harmless_flaws_are_mended_and_counted_in_one_line(write):
     assert loaded.notes == [
         "Harmless flaws in the bars: 1 row with no close (left out), 1 missing open (orders fill at that bar's "
         "close), 1 open or close outside the range (range widened), 1 duplicate row (left out), "
-        "1 bar with no volume."
+        "1 bar with no volume (no order fills there)."
     ]
     assert load_bars(write(GOOD)).notes == []
 
@@ -198,3 +198,12 @@ def test_stray_quotes_swallow_no_rows(write):
     ]
     with pytest.raises(ft.DataError, match=r"line 3\b.*quote"):
         ft.read_bars(write("\n".join(["date,note,close", *rows, ""])))
+
+
+def test_where_prices_may_be_zero_only_zeros_that_cannot_be_prices_are_missing():
+    rows = [(0, 12, 9, 11, 5), (0, 0, 0, 0, 0), (0, 1, -1, 0, 5)]
+    bars = pl.DataFrame(rows, ["open", "high", "low", "close", "volume"], orient="row")
+    assert load_bars(bars, positive=False).panel.to_frame().drop("time").rows() == [
+        (None, 12, 9, 11, 5),
+        rows[2],
+    ]

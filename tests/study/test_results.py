@@ -113,16 +113,6 @@ def test_a_planted_edge_is_found():
     assert result.answer.startswith("The filter helps")
 
 
-def test_an_unadjusted_split_that_a_trade_crosses_is_named():
-    halved = (
-        pl.when((pl.col("symbol") == SYMBOLS[1]) & (pl.col("time") >= DAYS[560])).then(0.5).otherwise(1.0)
-    )
-    bars = BARS.with_columns(pl.col("open", "high", "low", "close") * halved)
-    result = ft.study(bars, **QUICK | {"primary": "momentum", "momentum_level": 0})
-    assert f"{SYMBOLS[1]} on {DAYS[560]} (2-for-1)" in " ".join(result.notes)
-    assert "2-for-1" in result.report()
-
-
 @pytest.mark.parametrize(
     ("settings", "message"),
     [

@@ -12,7 +12,7 @@ from firsttouch.bars.times import DAY, resolution_of
 from firsttouch.compiled import Array
 from firsttouch.io.bar_rows import BarRows, tally
 from firsttouch.io.findings import Findings
-from firsttouch.io.jumps import find_jumps, without_jumps
+from firsttouch.io.jumps import settle_jumps
 from firsttouch.io.mending import fault_of, mended_rows
 from firsttouch.io.misprints import without_misprints
 from firsttouch.io.words import check_spellings
@@ -31,7 +31,7 @@ class Checked:
     adj_close: pl.Series | None
     """The same for the adjusted close, if the prices are not scaled to it."""
     jumps: pl.DataFrame
-    """Those of `find_jumps`, with `taken_out` in place of `false`."""
+    """As `settle_jumps` lists them."""
 
     @cached_property
     def frame(self) -> pl.DataFrame:
@@ -74,20 +74,14 @@ def checked_bars(rows: BarRows, adjust: bool, positive: bool | str, findings: Fi
     panel = panel.detached()
     if panel.volume is not None:
         idle = panel.keys(np.flatnonzero(~(panel.volume > 0)))
-        findings.harmless += tally("bar{0} with no volume", idle)
+        findings.harmless += tally("bar{0} with no volume (no order fills there)", idle)
 
     def carried(name: str) -> pl.Series | None:
         column: pl.Series | None = rows.frame.get_column(name, default=None)
         return column if column is None or order is None else column.gather(order)
 
-    jumps = find_jumps(panel)
-    jumps = jumps.with_columns(pl.col("false") & adjust).rename({"false": "taken_out"})
-    return Checked(
-        without_jumps(panel, jumps.filter("taken_out")),
-        carried("side"),
-        None if adjust else carried("adj_close"),
-        jumps,
-    )
+    panel, jumps = settle_jumps(panel, adjust)
+    return Checked(panel, carried("side"), None if adjust else carried("adj_close"), jumps)
 
 
 class _Faults:

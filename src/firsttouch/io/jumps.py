@@ -17,6 +17,7 @@ _FORWARD = [(3, 2), (5, 2), *((new, 1) for new in (*range(2, 11), 12, 15, 20, 25
 _COMMON = [*_FORWARD, *((old, new) for new, old in _FORWARD)]
 _SPLITS = [*_COMMON, (5, 4), (4, 3), (7, 5), (5, 3), (7, 4)]
 _RATIOS = np.array([new / old for new, old in _SPLITS])
+_MOST_PASSES = 10
 _SCHEMA = {"row": int, "ratio": float, "phrase": str, "false": bool, "new_shares": bool}
 
 
@@ -65,6 +66,18 @@ def without_jumps(panel: Bars, jumps: pl.DataFrame) -> Bars:
         prices[name][listings] = prices["close"][listings]
     scaled: dict[str, Any] = {name: frozen(values) for name, values in prices.items()}
     return replace(panel, **scaled, raw_close=panel.close if panel.raw_close is None else panel.raw_close)
+
+
+def settle_jumps(panel: Bars, adjust: bool) -> tuple[Bars, pl.DataFrame]:
+    """The bars without their false jumps, if `adjust`; and all the jumps, with `taken_out` in place of `false`."""
+    jumps, taken = find_jumps(panel), []
+    # One split can hide the next, and bars that were stored must not change when they are read again.
+    while adjust and jumps["false"].any() and len(taken) < _MOST_PASSES:
+        taken.append(jumps.filter("false"))
+        panel = without_jumps(panel, taken[-1])
+        jumps = find_jumps(panel)
+    listed = pl.concat([*taken, jumps.with_columns(false=False)]).sort("row", maintain_order=True)
+    return panel, listed.rename({"false": "taken_out"})
 
 
 def named_jumps(jumps: pl.DataFrame) -> list[str]:

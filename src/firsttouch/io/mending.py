@@ -25,12 +25,16 @@ def mended_rows(
     if at.is_empty():
         return rows, replace(rows, frame=frame.clear())
     odd = frame[at].with_columns(pl.col(numbers).fill_nan(None), at=at)
-    prices = [name for name in numbers if name != "volume"]
-    # A spread may be worth 0, but then its range shows that.
-    zeros = prices if positive else ["open"] * ({"open", "low"} <= set(prices))
-    is_missing = pl.lit(True) if positive else pl.col("low") > 0
+    if positive and "adj_close" in numbers:
+        unadjusted = odd.filter(pl.col("adj_close") == 0, pl.col("close") != 0)
+        findings.harmless += tally("adjusted close{0} of 0 (scaled like the bar before)", unadjusted)
+    zeros = [name for name in numbers if name != "volume"]
     odd = odd.with_columns(
-        pl.when((pl.col(name) == 0) & is_missing).then(None).otherwise(name).alias(name) for name in zeros
+        pl.when((pl.col(name) == 0) & _zero_is_missing(name, numbers, bool(positive)))
+        .then(None)
+        .otherwise(name)
+        .alias(name)
+        for name in zeros
     )
     findings.harmless += tally(NO_CLOSE, odd.filter(pl.col("close").is_null()))
     outside = pl.lit(False)
@@ -77,7 +81,15 @@ def _is_sound(numbers: list[str], positive: bool) -> pl.Expr:
         floor = pl.col(name) >= 0 if name == "volume" else pl.col(name) > (0 if positive else -np.inf)
         in_range = ranged and name in ("open", "close")
         tests.append(pl.col(name).is_between("low", "high") if in_range else floor & (pl.col(name) < np.inf))
-    return pl.all_horizontal(tests)
+    return pl.all_horizontal(*tests, pl.col("close") != 0)
+
+
+def _zero_is_missing(name: str, numbers: list[str], positive: bool) -> pl.Expr:
+    """A spread may be worth 0. But not below its low, nor in a bar of nothing but zeros."""
+    if positive or not {"high", "low"} <= set(numbers):
+        return pl.lit(positive)
+    blank = pl.all_horizontal(pl.col(numbers) == 0) & ("volume" in numbers)
+    return blank | (pl.col("low") > 0) if name == "open" else blank
 
 
 def _is_impossible(frame: pl.DataFrame, odd: pl.DataFrame, numbers: list[str], positive: bool) -> pl.Expr:

@@ -37,7 +37,7 @@ class LoadedBars:
     side: pl.Series | None
     """For files of single trades, their `side` column as it was written, in the panel's order."""
     jumps: pl.DataFrame
-    """Those of `find_jumps`, with `taken_out` in place of `false`."""
+    """As `settle_jumps` lists them."""
     findings: Findings
 
 

@@ -78,7 +78,7 @@ BROKERS = _table(
 )
 
 _KNOWN = {word for table in (BARS, TABLES, SIDES, BROKERS) for words in table.values() for word in words}
-_TARGETS = {*BAR_COLUMNS, "spread", *TABLES, *BROKERS}
+_TARGETS = {*BAR_COLUMNS, "spread", "status", "account", "multiplier", "swap", *TABLES, *BROKERS}
 
 
 @lru_cache(maxsize=4096)

@@ -18,14 +18,17 @@ from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError
 from firsttouch.indicators.dispersion import volatility_of
 from firsttouch.io import load_bars, read_table
+from firsttouch.labels.widths import IN_PRICE
 from firsttouch.portfolio import Market, open_market
 from firsttouch.research.code import names_code
 from firsttouch.research.coverage import coverage_notes
 from firsttouch.research.settings import Settings
 from firsttouch.research.settings.data import DataSettings
 from firsttouch.research.settings.model import HOLDS
+from firsttouch.research.steps.trade_list import load_ledger
 
 _SIMULATED_EDGE = 0.1
+_POSITIVE = 'Returns need positive prices. Mend or drop that bar, or use unit="price" or "atr".'
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -78,14 +81,21 @@ class Inputs:
 def load_inputs(settings: Settings) -> Inputs:
     """Read and check the inputs. With no bars, simulate a market that has an edge."""
     refuse_broken_fork()
-    tables: dict[str, Any] = {
-        name: load_bars_like(source, settings)[0] if holds == "bars" else load_table(source, name, settings)
-        for name, holds in HOLDS.items()
-        if name not in ("bars", "features") and (source := getattr(settings, name)) is not None
-    }
+    tables: dict[str, Any] = {}
+    notes: list[str] = []
+    for name, holds in HOLDS.items():
+        if name in ("bars", "features") or (source := getattr(settings, name)) is None:
+            continue
+        if holds == "bars":
+            tables[name], _, flaws = load_bars_like(source, settings)
+            notes += [
+                f"In the {name}: {flaw}" for flaw in flaws if not flaw.startswith(("Harmless", "columns"))
+            ]
+        else:
+            tables[name] = load_table(source, name, settings)
     features = load_features(settings.features, settings)
     feature_tables = [("features", table) for table in features if not callable(table)]
-    source, notes = settings.bars, []
+    source = settings.bars
     if source is None:
         if needy := [name for name, _ in (*tables.items(), *feature_tables) if name != "benchmark"]:
             raise SettingError(f"{needy[0]} needs the bars that go with it. Give a price file too.")
@@ -111,9 +121,10 @@ def load_inputs(settings: Settings) -> Inputs:
     )
 
 
-def load_bars_like(source: Any, settings: DataSettings) -> tuple[Bars, Caller, list[str]]:
+def load_bars_like(source: Any, settings: Settings) -> tuple[Bars, Caller, list[str]]:
     """Bars that are read as the settings say, the kind of table that they came in, and notes on their flaws."""
-    loaded = load_bars(source, adjust=settings.adjust, **settings.reading)
+    positive = settings.unit not in IN_PRICE and _POSITIVE
+    loaded = load_bars(source, adjust=settings.adjust, positive=positive, **settings.reading)
     in_memory = not isinstance(source, str | os.PathLike | list | tuple | Bars)
     caller = to_polars(source, "bars", ("time",), lone_column="close")[1] if in_memory else Caller()
     return loaded.panel, replace(caller, index=None), loaded.notes
@@ -123,6 +134,8 @@ def load_table(source: Any, name: str, settings: DataSettings) -> pl.DataFrame:
     """A table from paths or from memory."""
     if names_code(source) or callable(source):
         raise SettingError(f"{name} must be a table. Give a function of bars as the primary.")
+    if name == "ledger":
+        return load_ledger(source, settings.reading, settings.ledger_timezone)
     if isinstance(source, str | os.PathLike | tuple):
         paths = source if isinstance(source, tuple) else [source]
         return pl.concat([read_table(path, **settings.reading) for path in paths], how="diagonal_relaxed")

@@ -33,11 +33,17 @@ class DataSettings(Group):
     universe: Source = setting(None, "When each symbol may be entered: symbol, start, end.", holds="table")
     start: Moment = setting(None, "Bars before this only train. By default halfway.")
     end: Moment = setting(None, "Bars after this are left out.")
-    adjust: bool = setting(True, "Scale prices to adj_close, where there is one.")
+    adjust: bool = setting(True, "Scale prices to adj_close, and take out false jumps such as splits.")
     columns: Pairs | None = setting(None, "The files' own column names, as close=Px.")
     dayfirst: bool | None = setting(None, "Whether 01/02/2024 is 1 February, if a file leaves it open.")
     decimal: Literal[".", ","] | None = setting(None, "The decimal mark, if a file leaves it open.")
     timezone: str | None = setting(None, "The zone of the files' times, such as America/New_York.")
+    ledger_timezone: str | None = setting(
+        None, "The zone of the ledger's times, if it is not that of the other files."
+    )
+
+    def unused(self) -> dict[str, str]:
+        return super().unused() | ({"ledger_timezone": "ledger"} if self.ledger is None else {})
 
     @property
     def reading(self) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from typing import ClassVar, Literal
 
 from firsttouch.research.settings.group import Group, setting
 from firsttouch.research.settings.spellings import (
+    Count,
     Names,
     Positive,
     Share,
@@ -13,6 +14,13 @@ from firsttouch.research.settings.spellings import (
 class UniverseSettings(Group):
     step: ClassVar[str] = "Universe"
 
+    min_price: Positive | None = setting(None, "Enter only at this quoted close or above.")
+    min_traded_value: Positive | None = setting(
+        None, "Enter only symbols that traded this value a day, over the 20 days before."
+    )
+    most_traded: Count | None = setting(
+        None, "Enter only this many symbols each month: those that traded the most value in the month before."
+    )
     cusum: Positive | Literal["auto"] | None = setting(
         None, 'Enter only on CUSUM events with this threshold; "auto" follows past volatility.'
     )

@@ -8,8 +8,11 @@ from firsttouch.compiled import Array
 from firsttouch.errors import some
 from firsttouch.events.cusum_filter import cusum
 from firsttouch.features import membership, screen
+from firsttouch.features.universe import MIN_PRICE_NOTE, liquid
 from firsttouch.research.inputs import Inputs
 from firsttouch.research.settings.universe import UniverseSettings
+
+_FROM_BARS = ("min_price", "min_traded_value", "most_traded")
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +29,14 @@ class Universe:
 
 
 def find_universe(inputs: Inputs, settings: UniverseSettings) -> Universe:
-    """Apply the universe, the screen and the CUSUM filter."""
+    """Apply the universe, the limits on price and traded value, the screen and the CUSUM filter."""
     bars, tables, notes = inputs.bars, inputs.tables, []
     members = membership(bars, tables["universe"]) if "universe" in tables else None
+    limits = ["universe"] * (members is not None)
+    if given := {name: value for name in _FROM_BARS if (value := getattr(settings, name)) is not None}:
+        members = liquid(bars, **given, among=members)
+        limits += given
+        notes += [MIN_PRICE_NOTE] * ("min_price" in given)
     allowed = np.ones(len(bars), bool) if members is None else members
     if settings.screen or settings.sector:
         keep = settings.screen_keep if settings.screen else 1.0
@@ -43,6 +51,5 @@ def find_universe(inputs: Inputs, settings: UniverseSettings) -> Universe:
             )
     if settings.cusum is not None:
         allowed = allowed & cusum(bars, settings.cusum).to_numpy()
-    limits = ["universe"] * (members is not None)
     limits += [name for name in ("screen", "sector", "cusum") if getattr(settings, name)]
     return Universe(members, allowed, tuple(limits), tuple(notes))
