@@ -460,6 +460,46 @@ def test_a_fault_is_refused_with_its_file_and_line(write, text, words):
         ft.from_ledger(path)
 
 
+@pytest.mark.parametrize(
+    ("header", "sides"),
+    [
+        ("Direction", ["Open Long", "Close Long", "Open Short", "Close Short"]),
+        ("isBuyer", [True, False, False, True]),
+    ],
+)
+def test_a_fills_side_may_be_a_flag_or_say_what_it_does(header, sides):
+    fills = {"time": [1, 2, 3, 4], header: sides, "qty": [10] * 4, "price": [20, 22, 25, 24]}
+    assert closed(fills) == long_then_short([20, 10])
+
+
+def test_long_beside_close_is_refused_since_it_could_be_a_buy_or_a_sale():
+    fills = {
+        "time": [1, 2],
+        "side": ["Long"] * 2,
+        "Effect": ["Open", "Close"],
+        "qty": [1, 1],
+        "price": [20, 22],
+    }
+    with pytest.raises(ft.DataError, match="'Effect' says which fills close"):
+        ft.from_ledger(fills)
+
+
+def test_a_pandas_index_gives_the_times_and_symbols_but_row_numbers_do_not(write):
+    days = pd.to_datetime(["2023-03-14", "2023-03-15"])
+    fills = pd.DataFrame({"quantity": [10, -10], "price": [20, 22], "when": days, "what": "A"})
+    assert ft.from_ledger(fills.set_index(["when", "what"]))[["time", "symbol"]].values.tolist() == [
+        [days[0], "A"]
+    ]
+    assert closed(write(fills.set_index("when").rename_axis(None).to_csv())) == [(1, 20, 22, 20)]
+    with pytest.raises(ft.DataError, match="no time column"):
+        ft.from_ledger(fills)
+
+
+@pytest.mark.parametrize("header", [FILLS, TRADES])
+def test_a_list_with_no_rows_has_no_trades(write, header):
+    assert ft.from_ledger(write(header)).is_empty()
+
+
 def test_a_profit_in_contracts_is_kept_and_said(write):
     path = write(
         TRADES + "A,long,1,2023-03-14,20,2023-03-15,22,100\nA,short,1,2023-03-16,25,2023-03-17,24,50\n"

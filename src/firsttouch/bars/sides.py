@@ -16,7 +16,7 @@ _WORDS = {
     r"|(market |limit |you )?(sell|sold|verkauf|venta|vente)\b.*",
     0: r"-?0|false|flat|hold|neutral",
 }
-ALLOWED = "1, -1 or 0, buy or sell, long or short"
+_ALLOWED = "1, -1 or 0, buy or sell, long or short"
 
 
 def bare_word(cell: str) -> str:
@@ -62,7 +62,7 @@ def as_sides(column: pl.Series, where: str | Callable[[int], str]) -> pl.Series:
         row = wrong.arg_true()[0]
         place = f"Row {row} of {where}" if isinstance(where, str) else where(row)
         raise DataError(
-            f"{place}: {column.name or 'side'} is {column[row]!r}, but must be {ALLOWED}. "
+            f"{place}: {column.name or 'side'} is {column[row]!r}, but must be {_ALLOWED}. "
             "Correct or delete that row."
         )
     return sides

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import polars as pl
 
-from firsttouch.bars.sides import ALLOWED, side_of
+from firsttouch.bars.sides import side_of
 from firsttouch.io.options import Options
-from firsttouch.io.trade_lists.columns import FILLED, UNFILLED
+from firsttouch.io.trade_lists.columns import FILLED, UNFILLED, fill_side
 from firsttouch.io.trade_lists.round_trips import OPENS
 from firsttouch.io.trade_lists.rows import TIMES, Rows
 from firsttouch.io.trade_lists.vendors import Vendor
@@ -37,6 +37,11 @@ def clean(rows: Rows, vendor: Vendor, options: Options, bar_numbers: bool | None
         rows.read_words("symbol")
     _drop_unfilled(rows, vendor)
     _read_sides(rows, vendor)
+    if rows.where(rows.says("profit", ".*%.*")).any():
+        rows.table = rows.table.drop("profit")
+        rows.notes.append(
+            f"The column {rows.headers.pop('profit')!r} is in percent, so the profits come from the prices."
+        )
     # A spreadsheet that saved it with semicolons may have changed the numbers too.
     rows.read_numbers(options.decimal or (None if rows.sheet.separator == ";" else vendor.decimal))
     rows.read_times(
@@ -112,10 +117,15 @@ def _read_sides(rows: Rows, vendor: Vendor) -> None:
             sign=pl.when(is_short).then(-1).otherwise(1 if rows.has("short") else None), moves=pl.lit(False)
         )
         return
-    words = rows.table.select(rows.word("side")).to_series()
-    distinct = words.unique()
-    meanings = pl.Series([side_of(word) or None for word in distinct], dtype=pl.Int8)
-    rows.set(sign=words.replace_strict(distinct, meanings, return_dtype=pl.Int8))
+    words = rows.table.with_columns(side=rows.word("side"))["side"]
+    meaning = fill_side if vendor.kind == "fills" else side_of
+    meanings = {word: meaning(word) or None for word in words.unique()}
+    # Under a name such as is_buy or is_short, true and false are the two sides.
+    if {"true", "false"} & set(meanings) and (
+        flag := re.search("(?i)buy|long|(sell|short)", rows.headers["side"])
+    ):
+        meanings |= {"true": -1, "false": 1} if flag[1] else {"true": 1, "false": -1}
+    rows.set(sign=words.replace_strict(meanings, default=None, return_dtype=pl.Int8).cast(pl.Int8))
     other = pl.col("sign").is_null()
     moves = other & rows.says("side", _MOVES_SHARES) & ~unsized & (rows.word("symbol") != "")
     rows.set(moves=moves & (vendor.kind == "fills"))
@@ -128,7 +138,7 @@ def _read_sides(rows: Rows, vendor: Vendor) -> None:
     rows.refuse(
         other & ~pl.col("moves"),
         "side",
-        f"but must be {ALLOWED.replace(', -1 or 0', ' or -1')}. Correct or delete that row.",
+        "but must be buy or sell, long or short, 1 or -1. Correct or delete that row.",
     )
 
 
@@ -190,7 +200,8 @@ def _check_trades(rows: Rows) -> None:
     for name in ("entry_time", "entry_price"):
         rows.require(name)
     rows.refuse(pl.col("entry_price") <= 0, "entry_price", "so the trade has no return. Delete that row.")
-    closed = ~pl.col("is_open") & pl.col("exit_time").is_not_null() & pl.col("exit_price").is_not_null()
+    closed = ~pl.col("is_open") & pl.col("exit_time").is_not_null()
+    rows.require("exit_price", closed)
     rows.table = rows.table.with_columns(pl.when(closed).then(pl.col("exit_time", "exit_price", "profit")))
     rows.refuse(
         pl.col("exit_time") < pl.col("entry_time"),

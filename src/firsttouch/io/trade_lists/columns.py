@@ -18,7 +18,8 @@ UNFILLED = (
     r"(.* )?(cancell?ed|cancel|rejected|expired|failed|invalid|pending|submitted|replaced|deleted|void(ed)?)( .*)?"
     r"|cancelpending|updatesubmitted|working|new|accepted|inactive|open|unfilled|storniert"
 )
-_TICKER = r"[A-Z0-9^][A-Z0-9 ./:_=!-]{0,20}"
+_OPENING, _CLOSING = "open|entry|enter|in", "close|exit|out"
+_TICKER = r"[A-Z0-9^][A-Z0-9 ./:_=!-]{0,20}|[a-z]{1,4}|[a-z/_-]{3,9}usdt?"
 _NAMES_SYMBOLS = r"(?i)name|descr|stock|share|token|code|asset|instr|secur|tick|symb|pair|coin|ccy pair"
 _NAMES_NO_SYMBOLS = (
     r"(?i)(\b|_)id$|ID$|order|ref|tag|note|comment|reason|type|curr|ccy|exch|venue|route|liquid|force|tif|strategy"
@@ -44,8 +45,8 @@ def rows_of(sheet: Sheet, vendor: Vendor, named: Mapping[str, int]) -> Rows:
                     clocks[name] = clock
         elif name not in chosen and (found := [at for at in found if _fits(sheet, at, name, vendor)]):
             chosen[name] = found[0]
-    if "time" in vendor.needed and "time" not in chosen and "index" in sheet.headers:
-        chosen["time"] = sheet.headers.index("index")
+    if "time" in vendor.needed and "time" not in chosen and (index := index_column(sheet)) is not None:
+        chosen["time"] = index
     if vendor in OTHER_LAYOUTS:
         _refuse_unused(sheet, chosen, {*chosen.values(), *clocks.values()}, vendor)
     cells = {name: sheet.cells[at] for name, at in chosen.items()}
@@ -54,6 +55,21 @@ def rows_of(sheet: Sheet, vendor: Vendor, named: Mapping[str, int]) -> Rows:
         cells[name] = with_clock(cells[name], sheet.cells[at])
         headers[name] += f" and {sheet.headers[at]}"
     return Rows(sheet, pl.DataFrame(cells).with_row_index("row"), headers)
+
+
+def index_column(sheet: Sheet) -> int | None:
+    """The position of a pandas index that may hold the fills' times. A saved one has no name."""
+    for at, header in enumerate(sheet.headers):
+        if header == "index" or (header in ("", "Unnamed: 0") and holds_times(sheet.cells[at])):
+            return at
+    return None
+
+
+def fill_side(word: str) -> int | None:
+    """The side of a fill, which may also be written as "Open Long" or "Exit short"."""
+    if found := re.fullmatch(rf"(?i)({_OPENING}|{_CLOSING})[ _](long|short)", word):
+        return 1 if bool(re.fullmatch(_OPENING, found[1].lower())) == (found[2].lower() == "long") else -1
+    return side_of(word)
 
 
 def _fee_columns(sheet: Sheet, found: list[int]) -> list[int]:
@@ -76,7 +92,7 @@ def _words(cells: pl.Series) -> list[str]:
 
 
 def _names_sides(words: list[str]) -> bool:
-    return any(side_of(word) and re.search(r"(?i)^(?!true)[a-z]", word) for word in words)
+    return any(fill_side(word) and re.search(r"(?i)^(?!true|btc)[a-z]", word) for word in words)
 
 
 def _fits(sheet: Sheet, at: int, name: str, vendor: Vendor) -> bool:
@@ -84,13 +100,18 @@ def _fits(sheet: Sheet, at: int, name: str, vendor: Vendor) -> bool:
     header, cells = sheet.headers[at].lower(), sheet.cells[at]
     if name != "side" or " " not in vendor.columns["side"] or header in ("side", "direction", "action"):
         return name != "quantity" or header != "position" or not _names_sides(_words(cells))
-    return _names_sides(_words(cells))
+    return header.startswith("is") or _names_sides(_words(cells))
 
 
 def _refuse_unused(sheet: Sheet, chosen: Mapping[str, int], used: set[int], vendor: Vendor) -> None:
     for at, (header, cells) in enumerate(zip(sheet.headers, sheet.cells, strict=True)):
         if at in used or cells.dtype.is_temporal() or not (words := _words(cells)):
             continue
+        if vendor.kind == "fills" and _says_what_closes(sheet, chosen, words):
+            raise DataError(
+                f"{sheet.name}: the column {header!r} says which fills close a position, so long and short "
+                "could be the sides of the fills or of their positions. Give each fill's side as buy or sell."
+            )
         if _holds_other_sides(sheet, chosen, at, words):
             name, things = "side", "sides"
         elif vendor.kind != "positions" and "status" not in chosen and _holds_statuses(words):
@@ -105,9 +126,16 @@ def _refuse_unused(sheet: Sheet, chosen: Mapping[str, int], used: set[int], vend
         )
 
 
+def _says_what_closes(sheet: Sheet, chosen: Mapping[str, int], words: list[str]) -> bool:
+    """Whether a column holds Open and Close, beside one that holds only Long and Short."""
+    sides = {word.lower() for word in _words(sheet.cells[chosen["side"]])} if "side" in chosen else {""}
+    is_effect = all(re.fullmatch(f"{_OPENING}|{_CLOSING}", word.lower()) for word in words)
+    return sides <= {"long", "short"} and len(words) > 1 and is_effect
+
+
 def _holds_other_sides(sheet: Sheet, chosen: Mapping[str, int], at: int, words: list[str]) -> bool:
     """Whether a column holds sides that the list does not give in another way."""
-    spoken = _names_sides(words) and 2 * sum(side_of(word) is not None for word in words) >= len(words)
+    spoken = _names_sides(words) and 2 * sum(fill_side(word) is not None for word in words) >= len(words)
     if "side" in chosen or "short" in chosen:
         given = sheet.cells[chosen.get("side", at)]
         pairs = pl.DataFrame({"one": as_text(given), "other": as_text(sheet.cells[at])}).drop_nulls().unique()
@@ -116,7 +144,7 @@ def _holds_other_sides(sheet: Sheet, chosen: Mapping[str, int], at: int, words: 
         return (
             spoken
             and not is_position
-            and any((side_of(a) or 0) * (side_of(b) or 0) < 0 for a, b in pairs.rows())
+            and any((side_of(a) or 0) * (fill_side(b) or 0) < 0 for a, b in pairs.rows())
         )
     if "quantity" in chosen and as_text(sheet.cells[chosen["quantity"]]).str.contains(r"^\s*[-−(]").any():
         return False

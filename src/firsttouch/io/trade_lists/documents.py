@@ -22,7 +22,9 @@ from firsttouch.io.layout import HEAD_ROWS, Layout
 from firsttouch.io.remarks import data_rows
 from firsttouch.io.sheet import Sheet, as_text, sheet_of
 from firsttouch.io.sources import MAX_COLUMNS, File, unpack
+from firsttouch.io.timestamps import holds_times
 from firsttouch.io.trade_lists.vendors import recognise
+from firsttouch.io.vocabulary import is_known
 
 _Line = tuple[int, Sequence[str]]
 _ZIP = b"PK\x03\x04"
@@ -39,17 +41,10 @@ def tables_in_frame(frame: Any, name: str) -> list[Sheet]:
     if dependencies.is_pandas_dataframe(frame):
         headers = [str(header) for header in frame.columns]
         columns = [_plain_column(frame.iloc[:, at]) for at in range(len(headers))]
-        for level, title in enumerate(frame.index.names):
-            values = frame.index.get_level_values(level)
-            if title is not None or values.dtype.kind not in "iu":
-                columns.append(_plain_column(values))
-                headers.append(str(title or "index"))
-        if not recognise(headers) and "index" not in headers:
-            # Bars that are numbered have their numbers in the index, and so may their fills.
-            columns.append(
-                pl.Series(range(len(frame))) if frame.index.nlevels > 1 else _plain_column(frame.index)
-            )
-            headers.append("index")
+        for header, column in _index_columns(frame.index, any(map(holds_times, columns))):
+            if header not in headers:
+                headers.append(header)
+                columns.append(column)
     else:
         if isinstance(frame, Mapping):
             frame = pl.DataFrame({str(key): to_series(values, str(key)) for key, values in frame.items()})
@@ -64,6 +59,20 @@ def tables_in_frame(frame: Any, name: str) -> list[Sheet]:
     is_report = len(text) > len(columns) / 2
     cells = zip(*(as_text(column).fill_null("") for column in columns), strict=True)
     return (_sections(enumerate(cells), name, "row") if is_report else []) or [sheet]
+
+
+def _index_columns(index: Any, has_times: bool) -> Iterator[tuple[str, pl.Series]]:
+    """The levels of a pandas index that hold times, symbols or bar numbers, or have one of the usual names."""
+    for level, title in enumerate(index.names):
+        column = _plain_column(index.get_level_values(level))
+        if is_known(str(title)):
+            yield str(title), column
+        elif holds_times(column) or (
+            column.dtype.is_integer() and not has_times and not hasattr(index, "step")
+        ):
+            yield "index", column
+        elif index.nlevels == 2 and column.dtype == pl.String:
+            yield "ticker", column
 
 
 def _plain_column(column: Any) -> pl.Series:

@@ -88,10 +88,10 @@ def pair_entries_with_exits(rows: Rows) -> None:
     rows.table = rows.table.sort("entry_time", maintain_order=True)
 
 
-def tidy_ninjatrader_trades(rows: Rows) -> None:
-    """The profit is shown in a unit of the user's choice."""
-    if rows.where(rows.says("profit", ".*%.*")).any():
-        rows.table = rows.table.drop("profit").with_columns(multiplier=_point_values(rows))
+def add_point_values(rows: Rows) -> None:
+    """NinjaTrader shows profits in a unit of the user's choice, and those in percent are not used."""
+    if not rows.has("profit"):
+        rows.set(multiplier=_point_values(rows))
 
 
 def tidy_ninjatrader_fills(rows: Rows) -> None:

@@ -13,7 +13,7 @@ from firsttouch.io.options import Options, checked_options
 from firsttouch.io.sheet import Sheet, first_true
 from firsttouch.io.sources import find_files, is_paths
 from firsttouch.io.trade_lists.cleaning import clean
-from firsttouch.io.trade_lists.columns import rows_of
+from firsttouch.io.trade_lists.columns import index_column, rows_of
 from firsttouch.io.trade_lists.documents import tables_in_file, tables_in_frame
 from firsttouch.io.trade_lists.profits import BEFORE_FEES, check_profits, leaves_out_fees
 from firsttouch.io.trade_lists.round_trips import round_trips
@@ -117,7 +117,7 @@ def _named(sheet: Sheet, options: Options) -> dict[str, int]:
 
 def _layout_of(sheet: Sheet, options: Options, positions: bool) -> Vendor | None:
     named = list(_named(sheet, options))
-    if "index" in sheet.headers and not positions:
+    if index_column(sheet) is not None and not positions:
         named.append("time")
     vendor = recognise(sheet.headers, VENDORS, named)
     # A list of positions may have a date and a market price beside its entries.

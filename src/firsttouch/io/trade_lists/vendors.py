@@ -67,8 +67,8 @@ _FEES = (
 _SHARED = {
     "symbol": "symbols? ticker tickersymbol sym instrument pair product coin item security contract market asset "
     "stock underlying isin simbolo symbole kurzel column",
-    "side": "side direction action buysell bs longshort marketpos(ition)? type tradetype transactiontype "
-    "transaction transcode ordertype signal position",
+    "side": "side direction action buysell bs ls longshort marketpos(ition)? type tradetype transactiontype "
+    "transaction transcode ordertype signal position is(buy|buyer|long)",
     "short": "isshort",
     "quantity": "filled(qty|quantity|amount)? (fill|exec|executed)(qty|quantity) executed quantity qty size shares "
     "noofshares units contracts lots volume position pos stuckzahl stuck anzahl menge cantidad quantite amount",
@@ -199,7 +199,7 @@ VENDORS = (
         "trades",
         "instrument marketpos",
         _TRADES | {"side": "marketpos"},
-        quirks.tidy_ninjatrader_trades,
+        finish=quirks.add_point_values,
         in_contracts=True,
     ),
     Vendor(
