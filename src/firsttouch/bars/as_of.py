@@ -1,5 +1,6 @@
 """The first bar at whose close a row of another table is known."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +20,8 @@ from firsttouch.bars.times import (
 )
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, some
+
+_EARLIEST_CLOSE = 15  # o'clock, in Tokyo and Shanghai
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,11 +49,11 @@ def times_of(table: pl.DataFrame, what: str) -> pl.Series:
 def known_from(panel: Bars, times: pl.Series) -> pl.Series:
     """Times such that a bar knows a row if the bar's time is the same or later.
 
-    A date alone is known at that day's end: by a daily bar of that date, and by intraday bars from the next
-    day. A time of day is later than its daily bar's midnight, so it waits for the next daily bar, since
-    nothing says whether it came before the close.
+    A date alone is known at that day's end: by a daily bar of that date, and from the next day by intraday bars,
+    and by daily bars that are stamped before any market's close. A time of day is later than its daily bar's
+    midnight, so it waits for the next daily bar, since nothing says whether it came before the close.
     """
-    if panel.is_daily or not times.dtype.is_temporal():
+    if not times.dtype.is_temporal() or (panel.is_daily and _end_their_day(panel)):
         return times
     if (zone := zone_of(panel.time)) and zone_of(times) and not are_dates(times.sort().head(1)):
         times = times.dt.convert_time_zone(zone)
@@ -62,6 +65,23 @@ def known_from(panel: Bars, times: pl.Series) -> pl.Series:
     if zone_of(times) and zone_of(panel.time):
         return from_timestamps(timestamps_like(next_day, times, "the table"), times.dtype)
     return next_day
+
+
+def _end_their_day(daily: Bars) -> bool:
+    if are_dates(daily.time):
+        return True
+    # Several stamps are read, since the first may be a half day's.
+    return bool((wall_clock(daily.time.head(5)).dt.hour() >= _EARLIEST_CLOSE).any())
+
+
+def delayed(table: pl.DataFrame, delay: str | None, what: str) -> pl.DataFrame:
+    """A table whose rows become known later by a duration, such as "1w"."""
+    if delay is None:
+        return table
+    times = times_of(table, what)
+    if times.dtype == pl.Date and re.search(r"\d(h|m|s)(?!o)", delay):
+        times = times.cast(pl.Datetime("us"))
+    return table.with_columns(time=times.dt.offset_by(delay))
 
 
 def place(panel: Bars, table: pl.DataFrame, what: str) -> Placed:

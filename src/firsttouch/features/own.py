@@ -8,6 +8,7 @@ import polars as pl
 
 from firsttouch.bars import Bars, to_polars
 from firsttouch.bars.as_of import (
+    delayed,
     known_from,
     latest_known,
     matches_nothing,
@@ -33,6 +34,8 @@ class OwnFeatures:
     source: Any
     kind: str = "polars"
     per_symbol: bool = False
+    delay: str | None = None
+    """How much later than their times a table's rows are known."""
     name = "own"
     warm_up = 0
 
@@ -48,7 +51,7 @@ class OwnFeatures:
                 return picked_block(_numbers(table, what), rows)
         else:
             what = "features"
-            table = to_polars(self.source, what)[0]
+            table = delayed(to_polars(self.source, what)[0], self.delay, what)
         if "symbol" in table.columns or bars.symbol_count == 1:
             placed = place(bars, table, what)
             return picked_block(_numbers(placed.table, what), latest_known(bars, placed, rows))

@@ -75,6 +75,24 @@ def _horizon(value: Any) -> Any:
     return int(float(value))
 
 
+def duration_text(value: Any) -> str:
+    """A span of time as Polars writes it, which may count calendar months."""
+    if isinstance(value, timedelta):
+        return f"{value // timedelta(seconds=1)}s" if value.seconds else f"{value.days}d"
+    text = re.sub(r"\s+", "", str(value))
+    for word, unit in (
+        ("months?|(?-i:M)", "mo"),
+        ("weeks?", "w"),
+        ("days?", "d"),
+        ("hours?", "h"),
+        ("min(utes?)?", "m"),
+    ):
+        text = re.sub(rf"(?i)(?<=\d)({word})(?![a-z])", unit, text)
+    if not re.fullmatch(r"(\d+(s|m|h|d|w|mo|q|y))+", text.lower()):
+        raise ValueError('must be a duration such as "4h", "1d", "1w" or "1mo"')
+    return text.lower()
+
+
 def _pairs(value: Any) -> Any:
     if not isinstance(value, str | list | tuple):
         return value
@@ -120,6 +138,7 @@ Share = Annotated[Number, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
 Moment = Annotated[Any, BeforeValidator(lambda value: None if value is None else _moment(value))]
 Horizon = Annotated[Any, BeforeValidator(lambda value: None if value is None else _horizon(value))]
+Delay = Annotated[str | None, BeforeValidator(lambda value: None if value is None else duration_text(value))]
 Pairs = Annotated[dict[str, str], BeforeValidator(_pairs)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 Source = Annotated[Any, BeforeValidator(_source)]
