@@ -19,6 +19,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import event
+from numba.extending import register_jitable
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
@@ -48,9 +49,14 @@ def inline_kernel(function: Function) -> Function:
     return _compile(function, inline="always")
 
 
-def borrowing_kernel(function: Function) -> Function:
-    """A kernel that cannot allocate, and so need not count references to each array that it hands on."""
-    return _compile(function, _nrt=False)
+def inner_kernel(function: Function) -> Function:
+    """A step that is compiled only into the kernels that call it; from Python it runs as it is written.
+
+    It is inlined after compiling, which takes far less time than `inline_kernel` for a long step.
+    """
+    return cast(
+        Function, register_jitable(error_model="numpy", forceinline=True, no_cfunc_wrapper=True)(function)
+    )
 
 
 def vector_kernel(function: Function) -> Function:

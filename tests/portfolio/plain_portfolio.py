@@ -1,6 +1,8 @@
 """The portfolio's rules in plain Python, and seeded markets that are awkward for them."""
 
+import itertools
 import math
+from collections import Counter, defaultdict
 
 import numpy as np
 import polars as pl
@@ -8,62 +10,147 @@ import polars as pl
 import firsttouch as ft
 
 
-def plain_backtest(
-    bars, trades, size, rank, *, slots, fractional, slippage=0.0, borrow_rate=0.0, cash=100_000
-):
-    """The orders as (time, symbol, quantity, price, fee), and the equity at each close."""
-    signals = [{**row, "size": s, "rank": r} for row, s, r in zip(trades.to_dicts(), size, rank, strict=True)]
-    closes, book, orders, equity, before = {}, [], [], [], None
+class PlainPortfolio:
+    """Runs when it is made. `orders` are (time, symbol, quantity, price, fee); `equity` has a value a close."""
 
-    def fill(now, trade, quantity, price, borrowed=0.0):
-        nonlocal cash
-        price *= 1 + math.copysign(slippage, quantity)
-        value = abs(quantity) * price
-        fee = 0.0001 * value if fractional else min(max(0.005 * abs(quantity), 1), 0.005 * value)
-        cash -= quantity * price + fee
-        orders.append((now, trade["symbol"], quantity, price, fee + borrowed))
+    def __init__(self, bars, trades, *, instruments=None, funding=None, **rules):
+        self.rules = {"leverage": 1, "impact": 0, "max_position": math.inf, "max_sector": math.inf} | rules
+        self.units = {} if instruments is None else instruments.rows_by_key("symbol", named=True, unique=True)
+        rates = {} if funding is None else {(time, symbol): rate for time, symbol, rate in funding.rows()}
+        self.cash, self.book, self.gone, self.past = 100_000, [], {}, defaultdict(list)
+        self.orders, self.equity, self.outcomes, before = [], [], Counter(), None
+        self.signals = defaultdict(list)
+        for trade in trades.to_dicts():
+            self.signals[trade["time"]].append(trade)
+        for (now,), day in bars.sort("time").group_by("time", maintain_order=True):
+            for trade in (t for t in self.book if t["held"]):
+                value = trade["quantity"] * self.unit_value(trade)
+                owed = max(-value, 0) * rules["borrow_rate"] * (now - before).days / 365.25
+                trade["owed"] += owed
+                self.cash -= owed + value * rates.get((now, trade["symbol"]), 0)
+            self.settle(now)
+            for bar in day.to_dicts():
+                self.past[bar["symbol"]].append(bar)
+            self.decide(now)
+            self.settle(now)
+            self.equity.append(self.worth())
+            before = now
+        self.orders = [order for order in self.orders if abs(order[2]) > 1e-7]
 
-    def settle(now):
-        for trade in [t for t in book if t["held"] and t["exit_time"] == now]:
-            fill(now, trade, -trade["quantity"], trade["exit_price"], trade["borrowed"])
-            book.remove(trade)
-        for trade in [t for t in book if not t["held"]]:
+    def unit(self, trade, name, default):
+        return self.units.get(trade["symbol"], {}).get(name) or default
+
+    def unit_value(self, trade):
+        return self.past[trade["symbol"]][-1]["close"] * self.unit(trade, "multiplier", 1)
+
+    def worth(self):
+        return self.cash + sum(t["quantity"] * self.unit_value(t) for t in self.book if t["held"])
+
+    def reserve(self, trade):
+        margin, value = self.unit(trade, "margin", 0), self.unit_value(trade)
+        return max(margin if margin > 1 else margin * value, value / self.rules["leverage"])
+
+    def usual_volume(self, trade):
+        return np.mean([bar.get("volume", math.inf) for bar in self.past[trade["symbol"]][-20:]])
+
+    def fill(self, now, trade, quantity, price, owed=0.0):
+        closes = np.array([bar["close"] for bar in self.past[trade["symbol"]]])
+        volatility = np.sqrt(np.mean(np.append(0, closes[1:] / closes[:-1] - 1)[-60:] ** 2))
+        impact = self.rules["impact"] * volatility * math.sqrt(abs(quantity) / self.usual_volume(trade))
+        price += math.copysign(
+            price * (self.rules["slippage"] + impact) + self.unit(trade, "spread", 0) / 2, quantity
+        )
+        value = quantity * price * self.unit(trade, "multiplier", 1)
+        fee = min(max(0.005 * abs(quantity), 1), 0.005 * abs(value))
+        if "fee_rate" in self.rules:
+            fee = self.rules["fee_rate"] * abs(value)
+        self.cash -= value + fee
+        return (now, trade["symbol"], quantity, price, fee + owed), value + fee
+
+    def leave(self, now, trade):
+        self.book.remove(trade)
+        if trade["held"]:
+            order, trade["paid"] = self.fill(
+                now, trade, -trade["quantity"], trade["exit_price"], trade["owed"]
+            )
+            self.gone[now, trade["symbol"], trade["side"], trade["exit_price"]] = trade, len(self.orders)
+            self.orders.append(order)
+
+    def settle(self, now):
+        for trade in [t for t in self.book if t["held"] and t["exit_time"] == now]:
+            self.leave(now, trade)
+        for trade in [t for t in self.book if not t["held"]]:
             if trade["entry_time"] == now:
-                fill(now, trade, trade["quantity"], trade["entry_price"])
                 trade["held"] = True
-            if trade["exit_time"] == now:
-                book.remove(trade)
-                if trade["held"]:
-                    fill(now, trade, -trade["quantity"], trade["exit_price"])
-
-    def worth():
-        return cash + sum(t["quantity"] * closes[t["symbol"]] for t in book if t["held"])
-
-    for (now,), day in bars.sort("time").group_by("time", maintain_order=True):
-        for trade in book:
-            if trade["held"] and trade["quantity"] < 0:
-                owed = (
-                    -trade["quantity"] * closes[trade["symbol"]] * borrow_rate * (now - before).days / 365.25
+                old, place = self.gone.pop(
+                    (now, trade["symbol"], trade["side"], trade["entry_price"]), (None, 0)
                 )
-                trade["borrowed"] += owed
-                cash -= owed
-        settle(now)
-        closes.update(zip(day["symbol"], day["close"], strict=True))
-        staying = [t for t in book if not t["held"] or (t.get("exit_signal_time") or now.max) > now]
-        total, free_slots = worth(), slots - len(staying)
-        free_cash = total - sum(abs(t["quantity"]) * closes[t["symbol"]] for t in staying)
-        today = [t for t in signals if t["time"] == now and t["size"] > 0 and t["barrier"] != "skipped"]
+                if old:
+                    self.cash, trade["owed"] = self.cash + old["paid"], old["owed"]
+                    self.orders[place] = self.fill(
+                        now, trade, trade["quantity"] - old["quantity"], trade["entry_price"]
+                    )[0]
+                else:
+                    self.orders.append(self.fill(now, trade, trade["quantity"], trade["entry_price"])[0])
+            if trade["exit_time"] == now:
+                self.leave(now, trade)
+
+    def staying(self, now):
+        return [t for t in self.book if not t["held"] or (t.get("exit_signal_time") or now.max) > now]
+
+    def is_fresh(self, trade):
+        earlier = [t for bar in self.past[trade["symbol"]][-2:-1] for t in self.signals[bar["time"]]]
+        return all(
+            (t["symbol"], t["side"]) != (trade["symbol"], trade["side"]) or t["barrier"] == "skipped"
+            for t in earlier
+        )
+
+    def decide(self, now):
+        self.outcomes.update("skipped" for t in self.signals[now] if t["barrier"] == "skipped")
+        today = [t for t in self.signals[now] if t["barrier"] != "skipped"]
+        self.outcomes.update("rejected" for t in today if not t["size"])
+        today = [t for t in today if t["size"]]
+        for new, old in itertools.product(filter(self.is_fresh, today), self.staying(now)):
+            if (
+                old["held"]
+                and old["symbol"] == new["symbol"]
+                and (new["has_horizon"] or new["side"] != old["side"])
+            ):
+                old["exit_signal_time"], new["rank"] = now, math.inf
+                if new["entry_time"] and new["entry_time"] <= (old["exit_time"] or now.max):
+                    old["exit_time"], old["exit_price"] = new["entry_time"], new["entry_price"]
+        equity = self.worth()
         for trade in sorted(today, key=lambda t: (-t["rank"], t["symbol"])):
-            budget = min(total / slots * trade["size"], free_cash)
-            quantity = budget / closes[trade["symbol"]] if fractional else budget // closes[trade["symbol"]]
-            if free_slots > 0 and quantity > 1e-9 and all(t["symbol"] != trade["symbol"] for t in book):
-                book.append({**trade, "quantity": quantity * trade["side"], "held": False, "borrowed": 0.0})
-                free_slots -= 1
-                free_cash -= quantity * closes[trade["symbol"]]
-        settle(now)
-        equity.append(worth())
-        before = now
-    return orders, equity
+            self.outcomes[self.order(trade, equity, self.staying(now))] += 1
+
+    def order(self, trade, equity, staying):
+        rules, value = self.rules, self.unit_value(trade)
+        if any(t["symbol"] == trade["symbol"] for t in staying):
+            return "held"
+        if len(staying) >= rules["slots"]:
+            return "no_slot"
+        free = equity - sum(abs(t["quantity"]) * self.reserve(t) for t in staying)
+        if free < 1e-4:
+            return "no_cash"
+        full = equity / rules["slots"] / self.reserve(trade)
+        if "risk" in rules:
+            full = equity * rules["risk"] / trade["stop_distance"] / self.unit(trade, "multiplier", 1)
+        sector = [t for t in staying if self.unit(t, "sector", 0) == self.unit(trade, "sector", 0)]
+        room = rules["max_sector"] * equity - sum(abs(t["quantity"]) * self.unit_value(t) for t in sector)
+        allowed = min(full, rules["max_position"] * equity / value) * trade["size"]
+        allowed = min(
+            allowed,
+            room / value if room > 1e-4 else 0,
+            rules.get("max_volume", 0.1) * self.usual_volume(trade),
+        )
+        quantity = min(allowed, free / self.reserve(trade))
+        capped = (quantity if "risk" in rules else allowed) < full * trade["size"]
+        if lot := self.unit(trade, "lot", not rules["fractional"]):
+            quantity, allowed = (math.floor(amount / lot + 1e-9) * lot for amount in (quantity, allowed))
+        if not quantity:
+            return "capped" if capped and not allowed else "no_cash"
+        self.book.append({**trade, "quantity": quantity * trade["side"], "held": False, "owed": 0.0})
+        return "capped" if capped else "taken"
 
 
 def awkward_market(seed):
@@ -90,7 +177,8 @@ def trades_of(bars, seed):
         bars, bars["side"], exits=bars["sell"], entry=("next", "close")[seed % 5 == 4], **limits
     )
     chosen = bars.select("time", "symbol", "size", "rank")
-    return trades.join(chosen, on=["time", "symbol"], how="left", maintain_order="left")
+    trades = trades.join(chosen, on=["time", "symbol"], how="left", maintain_order="left")
+    return trades.with_columns(has_horizon=bool(limits))
 
 
 def rules_of(seed):
@@ -99,6 +187,34 @@ def rules_of(seed):
         "fractional": seed % 2 == 0,
         "slippage": 0.001 * (seed % 3),
         "borrow_rate": 0.2 * (seed % 2),
+        **({"fee_rate": 0.0001} if seed % 2 == 0 else {"fee_per_share": 0.005}),
+    }
+
+
+def account_of(bars, seed):
+    """Settings that use every part of the account, in some mix."""
+    random, symbols = np.random.default_rng(seed), bars["symbol"].unique().sort()
+    instruments = pl.DataFrame(
+        {
+            "symbol": symbols,
+            "multiplier": [1, 5, 10, 0.1, 1, 2],
+            "lot": [10, 1, 0.5, 100, 0.01, 1],
+            "spread": [0.1, 0, None, 0.02, 0.05, 0.3],
+            "margin": [None, 0.8, 700, 0.1, 0.5, None],
+            "sector": list("aabbbc"),
+        },
+        strict=False,
+    )
+    payments = bars.select("time", "symbol").sort(pl.all()).gather_every(3)
+    optional = {
+        "funding": payments.with_columns(rate=random.normal(0, 0.002, len(payments))),
+        "max_position": 0.3,
+        "max_sector": 0.6,
+        **({"risk": 0.01} if seed % 4 else {}),
+        **({"impact": 1.0, "max_volume": 0.0002} if "volume" in bars.columns else {}),
+    }
+    return {"instruments": instruments, "leverage": 2} | {
+        k: v for k, v in optional.items() if random.random() < 0.6
     }
 
 
@@ -111,6 +227,11 @@ def hand_made(*rows):
     """Trades from (symbol, time, side, entry_time, entry_price, exit_time, exit_price, barrier)."""
     names = ["symbol", "time", "side", "entry_time", "entry_price", "exit_time", "exit_price", "barrier"]
     return pl.DataFrame(rows, schema=names, orient="row")
+
+
+def held_from(symbol, time, side=1, price=100):
+    """A row for `hand_made` that enters on the next bar and never leaves."""
+    return (symbol, time, side, time + 1, price, None, None, "open")
 
 
 def closes(**symbols):

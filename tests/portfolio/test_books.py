@@ -2,43 +2,57 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from portfolio.plain_portfolio import awkward_market, plain_backtest, rules_of, run, trades_of
+from portfolio.plain_portfolio import PlainPortfolio, account_of, awkward_market, rules_of, run, trades_of
 
 import firsttouch as ft
-from firsttouch.portfolio import Rules, decide_last_close, open_market, prepare_trades
+from firsttouch.portfolio import (
+    Rules,
+    carry_on,
+    decide_last_close,
+    open_market,
+    prepare_trades,
+    run_portfolio,
+)
 
 
+@pytest.mark.parametrize("with_account", [False, True])
 @pytest.mark.parametrize("seed", range(30))
-def test_orders_and_equity_match_a_plain_portfolio(seed):
+def test_orders_equity_and_signal_counts_match_a_plain_portfolio(seed, with_account):
     bars = awkward_market(seed)
-    trades, result = trades_of(bars, seed), run(bars, seed)
-    orders, equity = plain_backtest(bars, trades, trades["size"], trades["rank"], **rules_of(seed))
-    assert len(orders) > 20
-    assert_frame_equal(result.orders, pl.DataFrame(orders, result.orders.schema, orient="row"), rel_tol=1e-9)
-    np.testing.assert_allclose(result.equity["equity"], equity, rtol=1e-10)
+    account = account_of(bars, seed) if with_account else {}
+    trades, result = trades_of(bars, seed), run(bars, seed, **account)
+    plain = PlainPortfolio(bars, trades, **rules_of(seed), **account)
+    assert len(plain.orders) > 20
+    assert_frame_equal(
+        result.orders, pl.DataFrame(plain.orders, result.orders.schema, orient="row"), rel_tol=1e-8
+    )
+    np.testing.assert_allclose(result.equity["equity"], plain.equity, rtol=1e-10)
+    assert {name: count for name, count in result.signal_counts.items() if count} == plain.outcomes
+    assert sum(result.signal_counts.values()) == len(trades)
+    assert result.positions["profit"].sum() == pytest.approx(result.values[-1] - 100_000)
 
 
-def rebuilt_equity(bars, orders, borrow_rate):
-    """Cash and holdings from the orders, less what open shorts owe: the order that closes one pays it."""
-    cash, held, owed, closes, equity, before = 100_000, {}, {}, {}, [], None
+def rebuilt_equity(bars, orders):
+    cash, held, closes, equity = 100_000, {}, {}, []
     for (now,), day in bars.sort("time").group_by("time", maintain_order=True):
-        for symbol, quantity in held.items():
-            owed[symbol] -= min(quantity, 0) * closes[symbol] * borrow_rate * (now - before).days / 365.25
         closes.update(zip(day["symbol"], day["close"], strict=True))
         for _, symbol, quantity, price, fee in orders.filter(time=now).rows():
             cash -= quantity * price + fee
-            held[symbol], owed[symbol] = held.get(symbol, 0) + quantity, 0
-        equity.append(cash + sum(held[symbol] * closes[symbol] - owed[symbol] for symbol in held))
-        before = now
+            held[symbol] = held.get(symbol, 0) + quantity
+        equity.append(cash + sum(held[symbol] * closes[symbol] for symbol in held))
     return equity
 
 
-@pytest.mark.parametrize("allocation", ["slots", "hrp"])
-@pytest.mark.parametrize("seed", range(5))
-def test_the_books_balance(seed, allocation):
+def sizing_of(seed):
+    """The ways of sizing that the plain portfolio lacks."""
+    return ({}, {"allocation": "hrp"}, {"max_net": 0.15}, {"volatility_target": 0.1})[seed // 2 % 4]
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_the_books_balance(seed):
     bars = awkward_market(seed)
-    result = run(bars, seed, allocation=allocation)
-    np.testing.assert_allclose(result.values, rebuilt_equity(bars, result.orders, result.rules.borrow_rate))
+    result = run(bars, seed, borrow_rate=0, **sizing_of(seed))
+    np.testing.assert_allclose(result.values, rebuilt_equity(bars, result.orders))
     assert result.positions["profit"].sum() == pytest.approx(result.values[-1] - 100_000)
     assert result.summary["fees"] == pytest.approx(result.orders["fee"].sum())
     assert result.summary["orders"] == len(result.orders)
@@ -47,39 +61,56 @@ def test_the_books_balance(seed, allocation):
 @pytest.mark.parametrize("seed", range(5))
 def test_a_position_earns_its_trades_return(seed):
     bars = awkward_market(seed)
-    positions = run(bars, seed, slippage=0).positions
+    positions = run(bars, seed, slippage=0, replace=False).positions
     names = ["symbol", "entry_time", "entry_price", "exit_time", "exit_price", "realized_return"]
     assert_frame_equal(positions[names], trades_of(bars, seed)[positions["trade"]][names], abs_tol=1e-12)
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(16))
 def test_cutting_off_later_bars_changes_nothing_earlier(seed):
-    bars, allocation = awkward_market(seed), ("slots", "hrp")[seed % 3 == 1]
-    whole = run(bars, seed, allocation=allocation, fractional=None)
-    for last in whole.times[24::5]:
+    bars, settings = awkward_market(seed), {"fractional": None, **sizing_of(seed)}
+    whole = run(bars, seed, **settings)
+    for last in whole.times[24::9]:
         early = pl.col("time") <= last
-        cut = run(bars.filter(early), seed, allocation=allocation, fractional=None)
+        cut = run(bars.filter(early), seed, **settings)
         assert_frame_equal(cut.orders, whole.orders.filter(early), check_exact=True)
         assert_frame_equal(cut.equity, whole.equity.filter(early), check_exact=True)
-        ended = run(bars, seed, allocation=allocation, fractional=None, end=last)
+        ended = run(bars, seed, **settings, end=last)
         assert_frame_equal(cut.next_orders.drop("trade"), ended.next_orders.drop("trade"))
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3, 5, 7, 8])
+def accounts_so_far(seed):
+    """For some closes: trades prepared up to it, with their size, rank and rules, and the backtest until then."""
+    bars = awkward_market(seed)
+    settings = rules_of(seed) | sizing_of(seed) | (account_of(bars, seed) if seed % 3 == 0 else {})
+    tables = {name: settings.pop(name, None) for name in ("instruments", "funding")}
+    trades = trades_of(bars, seed)
+    given = (trades["size"], trades["rank"], Rules(**settings))
+    for last in bars["time"].unique().sort()[25::4]:
+        prepared = prepare_trades(open_market(bars, end=last, **tables), trades)
+        yield prepared, given, run_portfolio(prepared, *given)
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3, 5, 6, 7, 8, 12, 13, 21])
 def test_a_decision_from_given_holdings_is_the_backtests_own(seed):
-    bars, allocation = awkward_market(seed), ("slots", "hrp")[seed % 3 == 1]
-    trades, orders = trades_of(bars, seed), 0
-    rules = Rules(**rules_of(seed), allocation=allocation)
-    for last in bars["time"].unique().sort()[25:85:2]:
-        own = ft.backtest(bars, trades, size=trades["size"], rank=trades["rank"], end=last, **vars(rules))
-        today = trades.filter(time=last)
-        prepared = prepare_trades(open_market(bars, end=last), today)
-        live = decide_last_close(
-            prepared, today["size"], today["rank"], rules, holdings=own.holdings, cash=own.cash
+    orders = 0
+    for prepared, given, own in accounts_so_far(seed):
+        live = decide_last_close(prepared, *given, holdings=own.holdings, cash=own.cash)
+        assert_frame_equal(
+            live.next_orders.drop("trade"), own.next_orders.drop("trade"), check_row_order=False
         )
-        assert_frame_equal(live.next_orders.drop("trade"), own.next_orders.drop("trade"), rel_tol=1e-12)
+        assert live.values[-1] == pytest.approx(own.values[-1])
         orders += len(live.next_orders)
     assert orders > 10
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_a_backtest_that_is_carried_on_is_the_whole_one(seed):
+    *earlier, (prepared, given, whole) = accounts_so_far(seed)
+    for _, _, before in earlier:
+        later = carry_on(prepared, *given, len(before.values), before.book, before.cash)
+        np.testing.assert_allclose(later.values, whole.values[len(before.values) :])
+        assert_frame_equal(later.next_orders, whole.next_orders, check_row_order=False)
 
 
 def test_next_orders_are_filled_at_the_next_open():

@@ -1,7 +1,8 @@
 import numpy as np
 import polars as pl
 import pytest
-from portfolio.plain_portfolio import closes, hand_made
+from polars.testing import assert_frame_equal
+from portfolio.plain_portfolio import closes, hand_made, held_from
 
 import firsttouch as ft
 from firsttouch.portfolio import Rules, decide_last_close, open_market, prepare_trades
@@ -12,10 +13,6 @@ FLAT = [100] * 5
 def fills(bars, trades, **settings):
     result = ft.backtest(bars, trades, **{"slots": 1, "fee_rate": 0} | settings)
     return result.orders.select("time", "symbol", "quantity").rows()
-
-
-def held_from(symbol, time):
-    return (symbol, time, 1, time + 1, 100, None, None, "open")
 
 
 def test_a_pending_sale_frees_its_slot_and_its_cash():
@@ -29,9 +26,41 @@ def test_an_exit_that_nobody_knew_of_frees_nothing_the_close_before(barrier):
     assert fills(closes(A=FLAT, B=FLAT), trades) == [(1, "A", 1000), (3, "A", -1000)]
 
 
-def test_a_symbol_that_is_being_sold_is_not_bought_at_that_open():
-    trades = hand_made(("A", 0, 1, 1, 100, 3, 100, "signal"), held_from("A", 2), held_from("A", 3))
-    assert fills(closes(A=FLAT), trades) == [(1, "A", 1000), (3, "A", -1000), (4, "A", 1000)]
+def test_an_exit_and_an_opposite_entry_both_happen_at_one_open():
+    trades = hand_made(("A", 0, 1, 1, 100, 3, 100, "signal"), held_from("A", 2, -1))
+    assert fills(closes(A=FLAT), trades) == [(1, "A", 1000), (3, "A", -1000), (3, "A", -1000)]
+    decided = ft.backtest(closes(A=FLAT), trades, end=2, fee_rate=0).next_orders
+    assert decided.select("quantity", "reason").rows() == [(-1000, "exit"), (-1000, "entry")]
+
+
+@pytest.mark.parametrize(("sizes", "change"), [([1, 0.4], -600), ([0.4, 1], 600), ([1, 1], 0)])
+def test_an_exit_and_an_entry_on_one_side_are_one_order_for_the_difference(sizes, change):
+    trades = hand_made(("A", 0, 1, 1, 100, 3, 100, "signal"), held_from("A", 2))
+    assert fills(closes(A=FLAT), trades, size=sizes)[1:] == [(3, "A", change)] * bool(change)
+    decided = ft.backtest(closes(A=FLAT), trades, size=sizes, end=2, fee_rate=0).next_orders
+    assert decided.select("quantity", "reason", "trade").rows() == [(change, "renew", 1)]
+
+
+def test_a_trade_list_reverses_without_notice_of_its_exits():
+    trades = hand_made(("A", 0, 1, 1, 100, 3, 100, None), held_from("A", 2, -1)).drop("barrier")
+    assert fills(closes(A=FLAT), trades) == [(1, "A", 1000), (3, "A", -1000), (3, "A", -1000)]
+
+
+def test_a_monthly_rule_loses_no_signal_in_a_short_month():
+    bars = ft.simulate(symbols=3, bars=750)
+    month_ends = bars.group_by("symbol", pl.col("time").dt.truncate("1mo").alias("month")).agg(pl.max("time"))
+    trades = ft.triple_barrier(bars, month_ends.drop("month"), horizon=21).drop_nulls("entry_time")
+    assert len(ft.backtest(bars, trades, size=0.5).positions) == len(trades)
+    assert len(ft.backtest(bars, trades, size=0.5, replace=False).positions) < 0.95 * len(trades)
+
+
+@pytest.mark.parametrize("rule", ["macd", "always"])
+def test_a_signal_that_only_continues_or_repeats_a_position_trades_nothing(rule):
+    bars = ft.simulate(symbols=3, bars=750)
+    signals = ft.primary_signals(bars, "macd")
+    exits = {"events": signals["side"], "exits": signals["exit"]} if rule == "macd" else {"horizon": 10}
+    trades = ft.triple_barrier(bars, **exits)
+    assert_frame_equal(ft.backtest(bars, trades).orders, ft.backtest(bars, trades, replace=False).orders)
 
 
 def test_entering_at_the_close_follows_that_closes_exits_and_gets_no_notice_of_the_next():
@@ -59,7 +88,7 @@ def test_a_skipped_trade_takes_no_slot():
     ("rank", "bought"), [([1, 2, 3], "B"), ([5, 5, 5], "A"), ([-9, None, None], "C"), (None, "B")]
 )
 def test_the_slot_goes_to_the_best_rank_then_by_name(rank, bought):
-    bars = closes(C=FLAT, A=FLAT, B=FLAT).with_columns(volume=1 + (pl.col("symbol") == "B"))
+    bars = closes(C=FLAT, A=FLAT, B=FLAT).with_columns(volume=1e6 + (pl.col("symbol") == "B"))
     trades = hand_made(*(held_from(name, 0) for name in "CAB"))
     assert fills(bars, trades, rank=rank) == [(1, bought, 1000)]
 
@@ -104,12 +133,16 @@ def test_zero_equity_closes_everything_and_ends_the_run():
 @pytest.mark.parametrize(
     ("price", "settings", "fee"),
     [
-        (100, {}, 5),
-        (1000, {}, 1),
-        (0.5, {"fractional": False}, 500),
-        (100, {"fractional": True}, 10),
-        (100, {"fractional": True, "fee_per_share": 0.02}, 20),
+        (100, {}, 10),
+        (0.5, {"fractional": False}, 10),
+        (100, {"fee_per_share": 0.005}, 5),
+        (100, {"fee_per_share": 0.005, "fractional": True}, 5),
+        (1000, {"fee_per_share": 0.005}, 1),
+        (0.5, {"fee_per_share": 0.005}, 500),
+        (100, {"min_fee": 7}, 7),
         (100, {"fee_rate": 0.001}, 100),
+        (100, {"fee_rate": 0.001, "fee_per_share": 0.02}, 120),
+        (100, {"fee_rate": 0.00001, "min_fee": 3}, 3),
     ],
 )
 def test_fees(price, settings, fee):
@@ -117,9 +150,12 @@ def test_fees(price, settings, fee):
     assert ft.backtest(closes(A=[price] * 3), trades, **settings).summary["fees"] == pytest.approx(fee)
 
 
-def test_the_costs_are_stated():
-    assert Rules(fractional=True, slippage=0.0005, borrow_rate=0.03).costs == (
-        "Fractional units cost 0.01% of the order; slippage is 0.05% a fill; shorts pay 3% a year to borrow."
+def test_the_costs_are_stated_with_those_that_were_assumed():
+    bars, trades = closes(A=FLAT), hand_made(held_from("A", 0))
+    assert "Commission: 0.01% of an order, assumed for shares" in ft.backtest(bars, trades).costs
+    assert ft.backtest(bars, trades, fee_per_share=0.01, slippage=0.0005, borrow_rate=0.03).costs == (
+        "Commission: 0.01 a share, at least 1 an order, at most 0.5% of an order. Slippage: 0.05% a fill. "
+        "Shorts pay 3% a year. An entry is at most 10% of a bar's usual volume."
     )
 
 
@@ -131,7 +167,7 @@ def test_risk_parity_gives_the_calm_symbol_more():
     )
     bars = closes(A=prices[0], B=prices[1])
     orders = ft.backtest(bars, trades, slots=4, fractional=True, allocation="hrp").orders.sort("symbol")
-    inverse = 1 / (moves[:, 29:281] ** 2).mean(axis=1)
+    inverse = 1 / (moves[:, 22:274] ** 2).mean(axis=1)
     np.testing.assert_allclose(orders["quantity"] * orders["price"], 50_000 * inverse / inverse.sum())
 
 

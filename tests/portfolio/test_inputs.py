@@ -66,7 +66,10 @@ def test_a_fill_with_a_time_of_day_belongs_to_its_dates_bar():
 
 
 def test_a_ledger_is_replayed_at_its_own_fills():
-    times, prices = [date(2015, 1, 6), date(2015, 2, 3)], [ONE["close"][3] * 1.05, ONE["close"][23]]
+    times, prices = (
+        [date(2015, 1, 6), date(2015, 2, 3)],
+        [(ONE["close"][3] + ONE["high"][3]) / 2, ONE["close"][23]],
+    )
     trades = ft.from_ledger({"time": times, "quantity": [-7, 7], "price": prices}, ONE)
     result = ft.backtest(ONE, trades)
     assert result.orders.select("time", "price").rows() == list(zip(times, prices, strict=True))
@@ -183,9 +186,7 @@ def test_impossible_trades_are_refused(trade, message):
         ft.backtest(closes(A=[100] * 3, B=[100] * 3), hand_made(trade))
 
 
-def test_price_units_and_prices_below_zero_are_refused():
-    with pytest.raises(ft.DataError, match='unit="price"'):
-        ft.backtest(ONE, ft.triple_barrier(ONE, stop=1, profit=1, unit="price"))
+def test_prices_below_zero_are_refused_for_shares():
     with pytest.raises(ft.DataError, match="needs positive prices"):
         ft.backtest([0.5, -0.2], ft.triple_barrier([0.5, -0.2], stop=1, unit="price"))
 

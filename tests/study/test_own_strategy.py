@@ -66,9 +66,8 @@ def test_a_universe_limits_entries_to_its_spells():
 
 
 def test_a_ledger_of_fills_is_a_primary_whose_trades_keep_their_prices():
-    fills = ft.study(BARS, primary="momentum", refit="none", start=DAYS[70], slots=6).orders.drop(
-        "primary", "refit"
-    )
+    source = ft.study(BARS, primary="momentum", refit="none", start=DAYS[70], slots=6, replace=False)
+    fills = source.orders.drop("primary", "refit")
     result = ft.study(BARS, ledger=fills, slots=6, **WITHOUT_PRIMARY)
     taken = result.orders.filter(refit="none").select("time", "symbol", "price")
     assert len(taken) > 100

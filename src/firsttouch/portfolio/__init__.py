@@ -4,18 +4,24 @@
 `prepare_trades` once for each table of trades, and `run_portfolio` for each set of sizes or rules.
 """
 
-from firsttouch.portfolio.carrying import carry_on
+from firsttouch.portfolio.carrying import carry_on, decide_last_close
+from firsttouch.portfolio.costs import round_trip_costs
+from firsttouch.portfolio.instruments import Instruments
 from firsttouch.portfolio.market import Market, open_market
 from firsttouch.portfolio.preparing import PreparedTrades, prepare_trades
-from firsttouch.portfolio.result import Backtest
-from firsttouch.portfolio.rules import ALLOCATIONS, Rules, resolve_rules
-from firsttouch.portfolio.running import backtest, decide_last_close, run_portfolio
+from firsttouch.portfolio.records import OUTCOMES
+from firsttouch.portfolio.result import Backtest, signals_in_words
+from firsttouch.portfolio.rules import ALLOCATIONS, ResolvedRules, Rules, resolve_rules
+from firsttouch.portfolio.running import backtest, run_portfolio
 
 __all__ = [
     "ALLOCATIONS",
+    "OUTCOMES",
     "Backtest",
+    "Instruments",
     "Market",
     "PreparedTrades",
+    "ResolvedRules",
     "Rules",
     "backtest",
     "carry_on",
@@ -23,5 +29,7 @@ __all__ = [
     "open_market",
     "prepare_trades",
     "resolve_rules",
+    "round_trip_costs",
     "run_portfolio",
+    "signals_in_words",
 ]

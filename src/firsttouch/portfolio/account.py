@@ -1,7 +1,10 @@
 """The portfolio's loop: at each close it books the fills since the last one, values the book and decides.
 
 A trade's later fills are in the arrays, but a decision reads only what its close could know: the cash, the
-closes, and which sales are pending.
+bars so far, and which exits are pending.
+
+Numba counts references to the arrays that a function is handed, and drops that work only in simple ones. So
+the choice of orders stands in the loop itself, and what it calls is either simple or takes only records.
 """
 
 from typing import Any
@@ -9,187 +12,667 @@ from typing import Any
 import numpy as np
 
 from firsttouch.bars.times import NEVER
-from firsttouch.compiled import Array, borrowing_kernel, inline_kernel
-from firsttouch.portfolio.records import Books, Prices, Terms, TradeArrays
+from firsttouch.compiled import Array, inner_kernel, kernel
+from firsttouch.portfolio.records import (
+    BUSY,
+    BY_SUCCESSOR,
+    BY_TRIM,
+    CAPPED,
+    FREE,
+    NO_CASH,
+    NO_SLOT,
+    OWN_EXIT,
+    REPLACED,
+    SKIPPED,
+    TAKEN,
+    Books,
+    Extras,
+    Prices,
+    Terms,
+    TradeArrays,
+)
+
+VOLUME_BARS = 20
+"""A symbol's usual volume is its mean over this many bars."""
+
+_DUST = 1e-9
+_TRADE_BITS = 2**32 - 1
+# Trimming to the cap itself would trim again on every other bar.
+_TRIM_TO = 0.9
+
+# Unsigned positions spare Numba its test for negative indices.
+at = np.uint64
 
 
-@borrowing_kernel
+@kernel
 def run_closes(
     prices: Prices,
     trades: TradeArrays,
     size: Array,
     rank: Array,
     terms: Terms,
+    extras: Extras | None,
     books: Books,
     first: int,
-    resume: bool,
-    pause: bool,
 ) -> int:
-    """Run from the step `first`. With `pause`, return each step that has new orders, before they can fill.
+    """Run from the step `first`. Returns the number of steps, or the step at which the books need more room."""
+    account, positions, book, _, latest, status, heap, curves, outcomes = books
+    close, raw_close, volume, _, calendar, years, contracts = prices
+    totals, counting = account[0], len(outcomes) > 0
+    for step in range(first, len(calendar)):
+        if totals.positions + 2 * len(contracts) > len(positions):
+            return step
+        now, ruined, due = calendar[step], False, False
+        if extras is not None:
+            _quote(prices, extras, books, step)
+            _pay_funding(prices, extras, books, step)
+            ruined = _liquidate(prices, extras, books, step)
+        _settle(prices, terms, books, step, terms.borrow_rate * years[step])
+        if totals.ruin_step < 0 and (ruined or totals.equity <= 0):
+            totals.ruin_step, due = step, True
+            for place in range(totals.held):
+                position = positions[at(book[at(place)])]
+                position.entry_timestamp = NEVER
+                position.exit_timestamp, position.exit_price = now, position.close
+        count = 0
+        if totals.ruin_step < 0:
+            due = terms.replace and _make_way(trades, size, books, step, now)
+            if totals.free_slots > 0 or counting:
+                count = _gather(trades, size, rank, contracts, books, step)
 
-    `resume` carries on from such a step. The number of steps is returned at the end.
-    """
-    account, book = books.account[0], books.book
-    for step in range(first, len(prices.calendar)):
-        if account.ruin_step < 0 and not (resume and step == first):
-            _settle(prices, terms, books, step, prices.years[step])
-            if _value(prices, books, step) <= 0:
-                account.ruin_step = step
-                for place in range(account.held):
-                    book[place].entry_timestamp = NEVER
-                    book[place].exit_timestamp = prices.calendar[step]
-                    book[place].exit_price = prices.close[book[place].row]
-            else:
-                decide(prices, trades, size, rank, terms, books, step)
-                if pause and account.new:
-                    return step
-        fills_now = account.ruin_step == step
-        for place in range(account.held - account.new, account.held):
-            fills_now |= min(book[place].entry_timestamp, book[place].exit_timestamp) <= prices.calendar[step]
-        account.new = 0
-        if fills_now:
+        # The heap gives up its best one by one, and they gather behind it from the far end.
+        unsorted = count
+        if extras is not None:
+            while unsorted > max(count - totals.free_slots, 0):
+                unsorted = _pop(heap, unsorted)
+            mean_weight, share = _survey(prices, trades, terms, extras, books, step, unsorted, count)
+        while count and (counting or _has_room(totals)):
+            count -= 1
+            if count < unsorted and _has_room(totals):
+                unsorted = _pop(heap, unsorted)
+            trade = heap[count].tie & _TRADE_BITS
+            symbol, outcome = trades.symbol[trade], NO_CASH if totals.free_slots > 0 else NO_SLOT
+            if status[symbol] == BUSY:
+                continue
+            if _has_room(totals):
+                position, contract, row = positions[totals.positions], contracts[symbol], trades.row[trade]
+                _open(position, contract, symbol, row, close[row])
+                full, scale, most = np.nan, size[trade], np.inf
+                if extras is not None:
+                    full, weight, most = _own_terms(
+                        terms, extras, totals, position, contract, trade, step, share
+                    )
+                    scale *= weight / mean_weight
+                outcome = _size(position, contract, terms, totals, full, scale, most)
+                enough = position.quantity / terms.max_volume
+                usual = _usual_volume(volume, raw_close, close, contract, row, enough)
+                if usual < enough:
+                    outcome = _size(position, contract, terms, totals, full, scale, terms.max_volume * usual)
+                if position.quantity > 0:
+                    if extras is not None:
+                        extras.sectors[contract.sector] += position.quantity * _unit_value(position)
+                    _take(position, trades, trade)
+                    position.previous, position.decision_step = latest[symbol], step
+                    latest[symbol], status[symbol], book[totals.held] = (
+                        totals.positions,
+                        BUSY,
+                        totals.positions,
+                    )
+                    due |= _order(totals, position, positions[max(position.previous, 0)], now)
+            if counting:
+                outcomes[trade] = outcome
+
+        if extras is not None:
+            due |= totals.ruin_step < 0 and _hold_net(prices, terms, extras, books, step)
+            _quote(prices, extras, books, step)
+        totals.new = 0
+        if due:
             _settle(prices, terms, books, step, 0.0)
-            _value(prices, books, step)
-        elif account.ruin_step >= 0:
-            books.equity[step] = account.cash
-    return len(prices.calendar)
+        if extras is not None and extras.liquidates and totals.ruin_step == step:
+            totals.cash = totals.equity = 0.0
+        curves[0, step], curves[1, step], curves[2, step] = totals.equity, totals.gross, totals.net
+    return len(calendar)
 
 
-@inline_kernel
-def _value(prices: Prices, books: Books, step: int) -> float:
-    equity, invested = books.account[0].cash, 0.0
-    for place in range(books.account[0].held):
-        position = books.book[place]
+@inner_kernel
+def _settle(prices: Prices, terms: Terms, books: Books, step: int, borrow_rate: float) -> None:
+    """Book the fills up to a close, exits first, and value what remains at its latest bar."""
+    account, positions, book, orders, latest, status, _, _, _ = books
+    totals, contracts, now = account[0], prices.contracts, prices.calendar[step]
+    for place in range(totals.held):
+        position = positions[at(book[at(place)])]
         if position.entry_step >= 0:
-            value = position.quantity * prices.close[position.row]
-            equity += value
-            invested += abs(value)
-    books.equity[step], books.invested[step] = equity, invested
-    return equity  # type: ignore[no-any-return]
-
-
-@borrowing_kernel
-def _settle(prices: Prices, terms: Terms, books: Books, step: int, years: float) -> None:
-    """Book the fills up to a close, sales first, and move every position on to its latest bar."""
-    account, book, now = books.account[0], books.book, prices.calendar[step]
-    for place in range(account.held):
-        position = book[place]
-        if position.entry_step >= 0:
-            if position.quantity < 0:
-                borrow = -position.quantity * prices.close[position.row] * terms.borrow_rate * years
-                account.cash -= borrow
-                position.exit_fee += borrow
+            if borrow_rate > 0 and position.quantity < 0:
+                owed = -position.quantity * _unit_value(position) * borrow_rate
+                totals.cash -= owed
+                position.borrowing += owed
             if position.exit_timestamp <= now:
-                _leave(account, position, terms, step)
-    kept = 0
-    for place in range(account.held):
-        position = book[place]
+                _leave(totals, orders[totals.orders], position, contracts[at(position.symbol)], terms, step)
+    kept, staying, worth, gross, net, reserved = 0, 0, 0.0, 0.0, 0.0, 0.0
+    for place in range(totals.held):
+        position = positions[at(book[at(place)])]
+        contract = contracts[at(position.symbol)]
         if position.entry_step < 0 and position.entry_timestamp <= now:
-            position.entry_price *= 1 + terms.slippage * np.sign(position.quantity)
-            position.entry_fee = _fee(position.quantity, position.entry_price, terms)
-            position.entry_step, position.entry_order = step, account.orders
-            account.cash -= position.quantity * position.entry_price + position.entry_fee
-            account.orders += 1
+            position.entry_step, before = step, positions[max(position.previous, 0)]
+            if position.previous >= 0 and _meets(before, position):
+                _net(totals, orders[before.exit_order], before, position, contract, terms)
+            else:
+                order = orders[totals.orders]
+                order.step, order.symbol = step, position.symbol
+                totals.orders += 1
+                position.entry_slip = _fill(
+                    totals, order, position, contract, terms, position.quantity, position.entry_price
+                )
+                position.entry_fee = order.fee
             if position.exit_timestamp <= now:
-                _leave(account, position, terms, step)
+                _leave(totals, orders[totals.orders], position, contract, terms, step)
+        stays = _stays(position, now) and position.exit_timestamp > now
+        if not stays and latest[position.symbol] == book[place]:
+            status[position.symbol] = FREE
         if position.exit_timestamp <= now:
-            books.in_book[position.symbol] = False
-            if position.entry_step >= 0:
-                books.closed[account.closed] = position
-                account.closed += 1
             continue
-        if position.row + 1 < prices.starts[position.symbol + 1] and prices.steps[position.row + 1] <= step:
+        if position.row + 1 < contract.stop and prices.steps[at(position.row + 1)] <= step:
             position.row += 1
-        if kept < place:
-            book[kept] = position
+            position.close = prices.close[at(position.row)]
+        if position.entry_step >= 0:
+            value = position.quantity * _unit_value(position)
+            worth += position.quantity * position.multiplier * position.close
+            gross, net = gross + abs(value), net + value
+        if stays:
+            staying, reserved = staying + 1, reserved + _reserve(position)
+        book[at(kept)] = book[at(place)]
         kept += 1
-    account.held = kept
+    totals.held, totals.equity, totals.gross, totals.net = kept, totals.cash + worth, gross, net
+    totals.free_slots, totals.free_cash = terms.slots - staying, totals.equity - reserved
 
 
-@borrowing_kernel
-def _leave(account: Any, position: Any, terms: Terms, step: int) -> None:
-    position.exit_price *= 1 - terms.slippage * np.sign(position.quantity)
-    fee = _fee(position.quantity, position.exit_price, terms)
-    position.exit_fee += fee
-    position.exit_step, position.exit_order = step, account.orders
-    account.cash += position.quantity * position.exit_price - fee
-    account.orders += 1
+@inner_kernel
+def _unit_value(position: Any) -> float:
+    return float(position.multiplier * max(abs(position.close), position.floor))
 
 
-@inline_kernel
-def _fee(quantity: float, price: float, terms: Terms) -> float:
-    return min(max(abs(quantity) * terms.fee_per_share, terms.min_fee), abs(quantity) * price * terms.max_fee)
+@inner_kernel
+def _unit_reserve(position: Any) -> float:
+    return float(max(position.reserve_money, position.reserve_rate * _unit_value(position)))
 
 
-@borrowing_kernel
-def decide(
-    prices: Prices, trades: TradeArrays, size: Array, rank: Array, terms: Terms, books: Books, step: int
-) -> None:
-    """Give each free slot to the best-ranked signal of this close whose symbol is not in the book."""
-    account, book, heap, equity = books.account[0], books.book, books.heap, books.equity[step]
-    free_slots, free_cash = terms.slots, equity
-    for place in range(account.held):
-        position = book[place]
-        if position.entry_step < 0 or position.signal_timestamp > prices.calendar[step]:
-            free_slots -= 1
-            free_cash -= abs(position.quantity) * prices.close[position.row]
-    if free_slots <= 0:
-        return
-    count = 0
-    for queued in range(trades.offsets[step], trades.offsets[step + 1]):
-        trade, symbol = trades.queue[queued], trades.queued_symbol[queued]
-        if not books.in_book[symbol] and size[trade] > 0:
-            heap[count].rank = -np.inf if np.isnan(rank[trade]) else rank[trade]
-            heap[count].tie = prices.name_order[symbol] * len(size) + trade
-            count += 1
-    for parent in range(count // 2 - 1, -1, -1):
-        _sift(heap, parent, count)
+@inner_kernel
+def _reserve(position: Any) -> float:
+    return float(abs(position.quantity) * _unit_reserve(position))
+
+
+@inner_kernel
+def _has_room(totals: Any) -> bool:
     # What rounding leaves of the cash must not take a slot.
-    while count and free_slots and free_cash > 1e-9 * equity:
-        trade = heap[0].tie % len(size)
-        count -= 1
-        heap[0] = heap[count]
-        _sift(heap, np.intp(0), count)  # type: ignore[arg-type]
-        close = prices.close[trades.row[trade]]
-        quantity = min(equity / terms.slots * size[trade], free_cash) / close
-        if not terms.fractional:
-            quantity = np.floor(quantity * (1 + 1e-12))
-        if quantity > 0 and not books.in_book[trades.symbol[trade]]:
-            _order(book[account.held], trades, trade, quantity)
-            books.in_book[trades.symbol[trade]] = True
-            account.held += 1
-            account.new += 1
-            free_slots -= 1
-            free_cash -= quantity * close
+    return bool((totals.free_slots > 0) & (totals.free_cash > _DUST * totals.equity))
 
 
-@inline_kernel
-def _order(position: Any, trades: TradeArrays, trade: int, quantity: float) -> None:
-    position.trade, position.symbol, position.row = trade, trades.symbol[trade], trades.row[trade]
-    position.quantity, position.signal_timestamp = (
-        quantity * trades.side[trade],
-        trades.signal_timestamp[trade],
+@inner_kernel
+def _stays(position: Any, now: int) -> bool:
+    """Whether a position of the book will, as far as a close knows, be held after the next fills."""
+    return bool(position.entry_step < 0 or position.signal_timestamp > now)
+
+
+@inner_kernel
+def fee_of(units: Any, value: Any, contract: Any) -> Any:
+    """The fee of an order, for numbers or arrays."""
+    fee = units * contract["fee_per_unit"] + value * contract["fee_rate"]
+    return np.minimum(np.maximum(fee, contract["min_fee"]), value * contract["max_fee"])
+
+
+@inner_kernel
+def _fill(
+    totals: Any, order: Any, position: Any, contract: Any, terms: Terms, quantity: float, price: float
+) -> float:
+    """Price an order and pay for it. Returns what it added to the quoted price."""
+    units = abs(quantity)
+    share = terms.slippage + position.impact * np.sqrt(units)
+    slip = np.copysign(max(abs(price), position.floor) * share + position.half_spread, quantity)
+    order.quantity, order.price = quantity, price + slip
+    order.fee = fee_of(units, units * position.multiplier * max(abs(order.price), position.floor), contract)
+    totals.cash -= quantity * position.multiplier * order.price + order.fee
+    return float(slip)
+
+
+@inner_kernel
+def _leave(totals: Any, order: Any, position: Any, contract: Any, terms: Terms, step: int) -> None:
+    order.step, order.symbol = step, position.symbol
+    position.exit_step, position.exit_order = step, totals.orders
+    totals.orders += 1
+    position.exit_slip = _fill(
+        totals, order, position, contract, terms, -position.quantity, position.exit_price
     )
+    position.exit_fee = order.fee
+    order.fee += position.borrowing
+
+
+@inner_kernel
+def _meets(before: Any, position: Any) -> bool:
+    """Whether a position enters when, where and on the side that the one before it left."""
+    same_fill = (before.exit_timestamp == position.entry_timestamp) & (
+        before.exit_price == position.entry_price
+    )
+    return bool(same_fill & (before.exit_order >= 0) & (before.quantity * position.quantity > 0))
+
+
+@inner_kernel
+def _net(totals: Any, order: Any, before: Any, position: Any, contract: Any, terms: Terms) -> None:
+    """Turn the order that closed `before` into one for the difference. The larger position bears its costs."""
+    totals.cash += order.quantity * before.multiplier * order.price + before.exit_fee
+    if abs(position.quantity / before.quantity - 1) < _DUST:
+        position.quantity = before.quantity
+    change = position.quantity - before.quantity
+    slipped = change * _fill(totals, order, position, contract, terms, change, position.entry_price)
+    position.borrowing, before.borrowing, before.exit_slip, before.exit_fee = before.borrowing, 0.0, 0.0, 0.0
+    if change * position.quantity > 0:
+        position.entry_slip, position.entry_fee = slipped / position.quantity, order.fee
+    else:
+        before.exit_slip, before.exit_fee = -slipped / before.quantity, order.fee
+
+
+@inner_kernel
+def _make_way(trades: TradeArrays, size: Array, books: Books, step: int, now: int) -> bool:
+    """End each position that a fresh signal reverses or restarts. Returns whether one ends at this close."""
+    totals, due = books.account[0], False
+    for queued in range(trades.fresh_offsets[step], trades.fresh_offsets[step + 1]):
+        trade = trades.fresh[queued]
+        symbol = trades.symbol[trade]
+        if books.status[symbol] == BUSY and size[trade] > 0:
+            held = books.positions[books.latest[symbol]]
+            ends = trades.has_horizon[trade] | (held.quantity * trades.side[trade] < 0)
+            if ends and held.entry_step >= 0 and held.signal_timestamp > now:
+                books.status[symbol], held.cause = REPLACED, BY_SUCCESSOR
+                totals.free_slots, totals.free_cash = totals.free_slots + 1, totals.free_cash + _reserve(held)
+                due |= leave_at(held, now, trades.entry_timestamp[trade], trades.entry_price[trade])
+    return due
+
+
+@inner_kernel
+def leave_at(position: Any, now: int, timestamp: int, price: float) -> bool:
+    """Leave at this fill, unless the position's own exit comes on an earlier bar."""
+    position.signal_timestamp = now
+    if timestamp <= position.exit_timestamp:
+        position.exit_timestamp, position.exit_price = timestamp, price
+    return timestamp <= now
+
+
+@inner_kernel
+def _gather(trades: TradeArrays, size: Array, rank: Array, contracts: Array, books: Books, step: int) -> int:
+    """Make a heap of this close's accepted signals whose symbols are free. Returns its length."""
+    heap, status, count = books.heap, books.status, 0
+    for queued in range(trades.offsets[step], trades.offsets[step + 1]):
+        trade, symbol = trades.queue[at(queued)], trades.queued_symbol[at(queued)]
+        if status[at(symbol)] != BUSY and size[at(trade)] > 0:
+            known = -np.inf if np.isnan(rank[trade]) else rank[trade]
+            heap[count].rank = np.inf if status[symbol] == REPLACED else known
+            heap[count].tie = (contracts[symbol].name_order << 32) | trade
+            count += 1
+    parent = count // 2
+    while parent:
+        parent -= 1
+        _sift(heap, parent, count)
+    return count
+
+
+@inner_kernel
+def _take(position: Any, trades: TradeArrays, trade: int) -> None:
+    """Give a sized order its trade's side and fills."""
+    position.trade = trade
+    position.quantity *= trades.side[trade]
     position.entry_timestamp, position.entry_price = trades.entry_timestamp[trade], trades.entry_price[trade]
     position.exit_timestamp, position.exit_price = trades.exit_timestamp[trade], trades.exit_price[trade]
-    position.entry_step = position.exit_step = position.entry_order = position.exit_order = -1
-    position.entry_fee = position.exit_fee = 0.0
+    position.signal_timestamp = trades.signal_timestamp[trade]
 
 
-@borrowing_kernel
-def _sift(heap: Array, parent: int, count: int) -> None:
-    rank, tie = heap[parent].rank, heap[parent].tie
-    while 2 * parent + 1 < count:
-        child = 2 * parent + 1
-        if child + 1 < count and _before(heap[child + 1], heap[child].rank, heap[child].tie):
-            child += 1
-        if not _before(heap[child], rank, tie):
+@inner_kernel
+def _order(totals: Any, position: Any, before: Any, now: int) -> bool:
+    """Count a new order in. The symbol's last position is out by its entry. Returns whether it fills now."""
+    if position.previous >= 0 and before.exit_timestamp > position.entry_timestamp:
+        leave_at(before, now, position.entry_timestamp, position.entry_price)
+    totals.positions, totals.held, totals.new = totals.positions + 1, totals.held + 1, totals.new + 1
+    totals.free_slots, totals.free_cash = totals.free_slots - 1, totals.free_cash - _reserve(position)
+    return bool(min(position.entry_timestamp, position.exit_timestamp) <= now)
+
+
+@inner_kernel
+def _open(position: Any, contract: Any, symbol: int, row: int, close: float) -> None:
+    """Make a blank record an order on a symbol's terms."""
+    position.symbol, position.row, position.close, position.cause = symbol, row, close, OWN_EXIT
+    position.entry_step = position.exit_step = position.exit_order = -1
+    position.multiplier, position.lot, position.half_spread = (
+        contract.multiplier,
+        contract.lot,
+        contract.half_spread,
+    )
+    position.reserve_rate, position.reserve_money = contract.reserve_rate, contract.reserve_money
+    position.entry_slip = position.exit_slip = position.entry_fee = position.exit_fee = 0.0
+    position.borrowing = position.funding = position.impact = position.floor = 0.0
+
+
+@inner_kernel
+def _size(
+    position: Any, contract: Any, terms: Terms, totals: Any, full: float, scale: float, most: float
+) -> int:
+    """Set an order's quantity, to `scale` times the `full` one, which is a slot's if NaN. Returns the outcome."""
+    value, reserve, slot = _unit_value(position), _unit_reserve(position), totals.equity / terms.slots
+    by_slot = np.isnan(full)
+    if by_slot:
+        full = slot / (reserve if terms.leveraged else value)
+        if position.lot * reserve <= slot:
+            full = max(full, position.lot)  # a contract may be worth more than the slot that pays its margin
+    limit = terms.max_position * totals.equity / value
+    wanted, allowed = full * scale, min(min(full, limit) * scale, limit, most)
+    quantity = min(allowed, totals.free_cash / reserve)
+    if contract.fewest_shares:
+        # No signal may depend on the price of one share: not a dear one, nor one that the last cash just buys.
+        if quantity * contract.fewest_shares < allowed:
+            quantity = 0.0
+        elif min(full, limit) < contract.fewest_shares or quantity < 1:
+            position.lot = 0.0
+    position.quantity = _in_lots(quantity, position.lot)
+    capped = allowed < wanted or (quantity < wanted and not by_slot)
+    if position.quantity > 0:
+        return CAPPED if capped else TAKEN
+    if full == 0:
+        return SKIPPED
+    return CAPPED if allowed < wanted and _in_lots(allowed, position.lot) <= 0 else NO_CASH
+
+
+@inner_kernel
+def _in_lots(quantity: float, lot: float) -> float:
+    if lot == 0:
+        return quantity
+    lots = np.floor(quantity / lot * (1 + 1e-12))
+    # Dividing by the lots in a unit gives 0.3 for three tenths, where multiplying would not.
+    return float(lots / (1 / lot) if lot < 1 else lots * lot)
+
+
+@inner_kernel
+def _usual_volume(
+    volume: Array, raw_close: Array, close: Array, contract: Any, row: int, enough: float
+) -> float:
+    """The mean volume up to a row, in the units of adjusted prices. Infinite if unknown, or surely `enough`."""
+    total, known, first = 0.0, 0, max(row + 1 - VOLUME_BARS, contract.start) if len(volume) else row + 1
+    while row >= first and total < enough * VOLUME_BARS:
+        if volume[row] >= 0:
+            total += volume[row] * raw_close[row] / close[row] if len(raw_close) else volume[row]
+            known += 1
+        row -= 1
+    return total / known if known and row < first else np.inf
+
+
+@kernel
+def usual_volumes(prices: Prices, symbols: Array, rows: Array, usual: Array) -> None:
+    """Fill in the usual volume of some symbols at some rows."""
+    for place in range(len(rows)):
+        contract = prices.contracts[symbols[place]]
+        usual[place] = _usual_volume(
+            prices.volume, prices.raw_close, prices.close, contract, rows[place], np.inf
+        )
+
+
+@inner_kernel
+def _pop(heap: Array, count: int) -> int:
+    """Move the best of the heap to just behind it. Returns the heap's new length."""
+    best, last = heap[0], heap[count - 1]
+    best.rank, best.tie, last.rank, last.tie = last.rank, last.tie, best.rank, best.tie
+    _sift(heap, np.int64(0), count - 1)  # a literal 0 would compile `_sift` a second time
+    return count - 1
+
+
+@inner_kernel
+def _sift(heap: Array, parent: Any, count: int) -> None:
+    hole = heap[at(parent)]
+    rank, tie, child = hole.rank, hole.tie, 2 * parent + 1
+    while child < count:
+        left = heap[at(child)]
+        child += _before(heap[at(min(child + 1, count - 1))], left.rank, left.tie)
+        better = heap[at(child)]
+        if not _before(better, rank, tie):
             break
-        heap[parent] = heap[child]
-        parent = child
-    heap[parent].rank, heap[parent].tie = rank, tie
+        hole.rank, hole.tie = better.rank, better.tie
+        hole, child = better, 2 * child + 1
+    hole.rank, hole.tie = rank, tie
 
 
-@inline_kernel
+@inner_kernel
 def _before(candidate: Any, rank: float, tie: int) -> bool:
-    return candidate.rank > rank or (candidate.rank == rank and candidate.tie < tie)  # type: ignore[no-any-return]
+    return bool((candidate.rank > rank) | ((candidate.rank == rank) & (candidate.tie < tie)))
+
+
+# The rest is compiled only for accounts that have `Extras`.
+
+
+@inner_kernel
+def _survey(
+    prices: Prices,
+    trades: TradeArrays,
+    terms: Terms,
+    extras: Extras,
+    books: Books,
+    step: int,
+    first: int,
+    stop: int,
+) -> tuple[float, float]:
+    """Add up the sectors, and measure the book that the picks in `heap[first:stop]` would make.
+
+    Returns its mean risk parity weight, and the share of the target volatility that one position may have
+    if all slots are filled with the same mix of longs and shorts.
+    """
+    if first == stop:
+        return 1.0, 1.0
+    held, weight, sides, count = books.account[0].held, 0.0, 0.0, 0
+    extras.sectors[:] = 0.0
+    for place in range(held + stop - first):
+        if place < held:
+            position = books.positions[books.book[place]]
+            if not _stays(position, prices.calendar[step]):
+                continue
+            symbol, side = np.int64(position.symbol), np.copysign(1.0, position.quantity)
+            extras.sectors[prices.contracts[symbol].sector] += abs(position.quantity) * _unit_value(position)
+        else:
+            trade = books.heap[first + place - held].tie & _TRADE_BITS
+            symbol, side = np.int64(trades.symbol[trade]), trades.side[trade]
+        weight += extras.weights[extras.periods[step], symbol] if len(extras.periods) else 1.0
+        sides, count = sides + side, count + 1
+    slots = min(terms.slots, len(prices.contracts))
+    correlation = extras.correlation[step] if len(extras.correlation) else 0.0
+    return weight / count, 1 / np.sqrt(slots + correlation * ((slots * sides / count) ** 2 - slots))
+
+
+@inner_kernel
+def _own_terms(
+    terms: Terms,
+    extras: Extras,
+    totals: Any,
+    position: Any,
+    contract: Any,
+    trade: int,
+    step: int,
+    share: float,
+) -> tuple[float, float, float]:
+    """An order's full quantity (NaN for a slot's), its risk parity weight, and the most that its sector allows."""
+    position.floor = extras.floor[position.row] if len(extras.floor) else 0.0
+    by_risk = extras.by_risk[trade] if len(extras.by_risk) else np.inf
+    by_volatility = extras.by_volatility[trade] * share if len(extras.by_volatility) else np.inf
+    full = totals.equity * min(by_risk, by_volatility)
+    symbol_weight = extras.weights[extras.periods[step], position.symbol] if len(extras.periods) else 1.0
+    room = terms.max_sector * totals.equity - extras.sectors[contract.sector]
+    most = room / _unit_value(position) if room > _DUST * totals.equity else 0.0
+    return full if full < np.inf else np.nan, symbol_weight, most
+
+
+@inner_kernel
+def _bar_at(prices: Prices, position: Any, step: int) -> int:
+    """The row that a position moves on to at a step; -1 if its symbol has no new bar there."""
+    row = position.row + 1
+    return int(row if row < prices.contracts[at(position.symbol)].stop and prices.steps[row] <= step else -1)
+
+
+@inner_kernel
+def _quote(prices: Prices, extras: Extras, books: Books, step: int) -> None:
+    """Give each position that fills at this step the spread of its bar, and the impact of the bars before."""
+    for place in range(books.account[0].held if len(extras.spread) + len(extras.impact) else 0):
+        position = books.positions[books.book[place]]
+        next_fill = position.exit_timestamp if position.entry_step >= 0 else position.entry_timestamp
+        if next_fill <= prices.calendar[step]:
+            if len(extras.spread):
+                position.half_spread = extras.spread[max(_bar_at(prices, position, step), position.row)] / 2
+            if len(extras.impact):
+                contract = prices.contracts[at(position.symbol)]
+                usual = _usual_volume(
+                    prices.volume, prices.raw_close, prices.close, contract, position.row, np.inf
+                )
+                position.impact = (
+                    extras.impact[position.row] / np.sqrt(usual) if usual > 0 else position.impact
+                )
+
+
+@inner_kernel
+def _spans(position: Any, now: int, bar_open: float, close: float) -> bool:
+    """Whether a position is held after the open of the bar that ends at `now`."""
+    entered = position.entry_step >= 0 or (
+        position.entry_timestamp <= now and position.entry_price == bar_open
+    )
+    at_open = position.exit_price == bar_open and (bar_open != close or position.signal_timestamp < now)
+    return bool(entered and not (position.exit_timestamp <= now and at_open))
+
+
+@inner_kernel
+def _pay_funding(prices: Prices, extras: Extras, books: Books, step: int) -> None:
+    """Charge the funding of this step's bars, on each position's value at the close before."""
+    totals = books.account[0]
+    for place in range(totals.held if len(extras.funding) else 0):
+        position = books.positions[books.book[place]]
+        row = _bar_at(prices, position, step)
+        if row >= 0:
+            rate = extras.funding[row, 0] if position.entry_step >= 0 else 0.0
+            if len(extras.open) and _spans(
+                position, prices.calendar[step], extras.open[row], prices.close[row]
+            ):
+                rate += extras.funding[row, 1]
+            paid = position.quantity * _unit_value(position) * rate
+            position.funding += paid
+            totals.cash -= paid
+
+
+@inner_kernel
+def _liquidate(prices: Prices, extras: Extras, books: Books, step: int) -> bool:
+    """Close a leveraged account within the bar if all lows together, or all highs, would leave it no equity.
+
+    Prices move there from their opens in step, and the positions leave where the equity reaches zero.
+    """
+    if not (extras.liquidates and len(extras.open)):
+        return False
+    totals, now = books.account[0], prices.calendar[step]
+    at_open, to_lows, to_highs = totals.cash, 0.0, 0.0
+    for place in range(totals.held):
+        position = books.positions[books.book[place]]
+        units, row = position.quantity * position.multiplier, _bar_at(prices, position, step)
+        if position.entry_step >= 0:
+            at_open += units * (position.close if row < 0 else extras.open[row])
+        if row >= 0 and _spans(position, now, extras.open[row], prices.close[row]):
+            low, high = _range_held(position, now, extras.low[row], extras.high[row], prices.close[row])
+            to_lows += units * (low - extras.open[row])
+            to_highs += units * (high - extras.open[row])
+    if at_open + min(to_lows, to_highs, 0.0) > 0:
+        return False
+    part = at_open / -min(to_lows, to_highs) if at_open > 0 else 0.0
+    for place in range(totals.held):
+        position = books.positions[books.book[place]]
+        row = _bar_at(prices, position, step)
+        if row >= 0 and _spans(position, now, extras.open[row], prices.close[row]):
+            low, high = _range_held(position, now, extras.low[row], extras.high[row], prices.close[row])
+            position.exit_timestamp = now
+            position.exit_price = extras.open[row] + part * (
+                (low if to_lows < to_highs else high) - extras.open[row]
+            )
+    return True
+
+
+@inner_kernel
+def _range_held(position: Any, now: int, low: float, high: float, close: float) -> tuple[float, float]:
+    """A bar's low and high for a position. One that a barrier ends within the bar sees only its exit."""
+    if position.exit_timestamp <= now and position.exit_price != close:
+        return position.exit_price, position.exit_price
+    return low, high
+
+
+@inner_kernel
+def _hold_net(prices: Prices, terms: Terms, extras: Extras, books: Books, step: int) -> bool:
+    """Keep longs less shorts within the cap: shrink the heavy side's new orders, and then trim its holdings.
+
+    Returns whether something fills or lapses at this close.
+    """
+    if terms.max_net == np.inf:
+        return False
+    totals, now, net, due = books.account[0], prices.calendar[step], 0.0, False
+    held, cap = totals.held, terms.max_net * totals.equity
+    for place in range(held):
+        position = books.positions[books.book[place]]
+        net += position.quantity * _unit_value(position) if _stays(position, now) else 0.0
+    excess = abs(net) - cap
+    for new in (True, False):
+        if excess <= _DUST * totals.equity:
+            break
+        excess += 0.0 if new else (1 - _TRIM_TO) * cap
+        places, heavy = range(held - totals.new, held) if new else range(held - totals.new), 0.0
+        for place in places:
+            position = books.positions[books.book[place]]
+            heavy += _cuttable(position, net, now, prices.steps[position.row] == step, new)
+        for place in places:
+            position = books.positions[books.book[place]]
+            value = _cuttable(position, net, now, prices.steps[position.row] == step, new)
+            if value > 0 and excess > 0:
+                share = 1 - excess / heavy if excess < heavy * (1 - _DUST) else 0.0
+                kept = np.copysign(_in_lots(abs(position.quantity) * share, position.lot), net)
+                excess, heavy = excess - value * (1 - kept / position.quantity), heavy - value
+                if not new:
+                    due |= _trim(prices, extras, books, books.book[place], kept, step)
+                    continue
+                if len(books.outcomes):
+                    books.outcomes[position.trade] = CAPPED
+                position.quantity = kept
+                if kept == 0:
+                    position.entry_timestamp, position.exit_timestamp, due = NEVER, now, True
+    return due
+
+
+@inner_kernel
+def _cuttable(position: Any, net: float, now: int, has_bar: bool, new: bool) -> float:
+    """A position's value if it is on the heavy side and can be cut at this close; else 0."""
+    can = new or (has_bar and position.entry_step >= 0 and position.signal_timestamp > now)
+    return float(
+        abs(position.quantity) * _unit_value(position) if can and position.quantity * net > 0 else 0.0
+    )
+
+
+@inner_kernel
+def _trim(prices: Prices, extras: Extras, books: Books, index: int, kept: float, step: int) -> bool:
+    """Sell all but `kept` of a holding, as a position of its own, at the next fill."""
+    totals, position = books.account[0], books.positions[index]
+    part = position
+    if kept:
+        books.positions[totals.positions] = position
+        part, share = books.positions[totals.positions], kept / position.quantity
+        books.book[totals.held] = totals.positions
+        totals.positions, totals.held = totals.positions + 1, totals.held + 1
+        position.quantity, part.quantity = kept, part.quantity - kept
+        position.entry_fee, part.entry_fee = part.entry_fee * share, part.entry_fee * (1 - share)
+        position.borrowing, part.borrowing = part.borrowing * share, part.borrowing * (1 - share)
+        position.funding, part.funding = part.funding * share, part.funding * (1 - share)
+    part.cause = BY_TRIM
+    return leave_next(prices, extras.open, extras.timestamps, part, step)
+
+
+@inner_kernel
+def leave_next(prices: Prices, opens: Array, timestamps: Array, position: Any, step: int) -> bool:
+    """End a holding in the way that it was entered: at this close, or at the next open that trades."""
+    now, row, stop = prices.calendar[step], position.row + 1, prices.contracts[position.symbol]["stop"]
+    if position.entry_step == position.decision_step:
+        return leave_at(position, now, now, position.close)
+    while row < min(stop, len(prices.volume)) and prices.volume[row] == 0:
+        row += 1
+    if row == stop:
+        return leave_at(position, now, NEVER, np.nan)
+    return leave_at(position, now, timestamps[row], opens[row] if len(opens) else prices.close[row])

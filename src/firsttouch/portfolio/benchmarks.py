@@ -16,7 +16,7 @@ from firsttouch.bars.times import (
     timestamps_like,
     to_timestamps,
 )
-from firsttouch.compiled import Array, kernel
+from firsttouch.compiled import Array, frozen, kernel
 from firsttouch.errors import DataError, some
 
 # Two exchanges' holidays can leave this many days between their first bars, or their last.
@@ -38,22 +38,28 @@ class Benchmark:
         return np.asarray(self.growth[1:] / self.growth[:-1] - 1)
 
 
-def equal_weight_benchmark(panel: Bars, steps: Array, count: int) -> Benchmark:
-    """Equal parts of every listed symbol, rebalanced at each close, without costs."""
-    sums = np.zeros(count)
-    _add_returns(panel.close, steps, panel.starts, sums)
-    closes = np.arange(count)
-    arrived, left = (np.sort(steps[rows]) for rows in (panel.starts[:-1], panel.starts[1:] - 1))
-    listed = np.searchsorted(arrived, closes) - np.searchsorted(left, closes)
-    return Benchmark(np.cumprod(1 + sums / np.maximum(listed, 1)), np.ones(count, bool))
+def equal_weight_benchmark(
+    panel: Bars, worth: Array, members: Array | None, steps: Array, count: int
+) -> Benchmark:
+    """Equal parts of every listed member of the universe, rebalanced at each close, without costs."""
+    sums, joined = np.zeros((2, count + 1))
+    members = frozen([], np.bool_) if members is None else members
+    _add_returns(panel.close, worth, members, steps, panel.starts, sums, joined)
+    return Benchmark(np.cumprod(1 + sums / np.maximum(joined.cumsum(), 1))[:count], np.ones(count, bool))
 
 
 @kernel
-def _add_returns(close: Array, steps: Array, starts: Array, sums: Array) -> None:
+def _add_returns(
+    close: Array, worth: Array, members: Array, steps: Array, starts: Array, sums: Array, joined: Array
+) -> None:
+    """A member is held from one of its closes to the next. `joined` gets the change in the number held."""
+    count = len(sums) - 1
     for symbol in range(len(starts) - 1):
         for row in range(starts[symbol] + 1, starts[symbol + 1]):
-            if 0 < steps[row] < len(sums):
-                sums[steps[row]] += close[row] / close[row - 1] - 1
+            if steps[row] > 0 and steps[row - 1] < count and (not len(members) or members[row - 1]):
+                sums[min(steps[row], count)] += (close[row] - close[row - 1]) / worth[row - 1]
+                joined[max(steps[row - 1] + 1, 1)] += 1
+                joined[min(steps[row] + 1, count)] -= 1
 
 
 def aligned_benchmark(bars: Any, times: pl.Series, adjust: bool) -> Benchmark:

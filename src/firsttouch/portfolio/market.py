@@ -1,6 +1,6 @@
-"""The bars of a backtest's period, on one calendar, with what the results are measured against."""
+"""The bars of a backtest's period on one calendar, with their instruments, funding and benchmark."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from firsttouch.bars import Bars, as_bars, to_series
+from firsttouch.bars.opens import untrue_opens
 from firsttouch.bars.times import (
     DAY,
     are_dates,
@@ -18,14 +19,27 @@ from firsttouch.bars.times import (
     show_time,
     timestamps_like,
 )
+from firsttouch.bars.types import BarsLike, TableLike
+from firsttouch.bars.volumes import untraded_bars
 from firsttouch.compiled import Array, frozen, kernel, share_out_symbols
 from firsttouch.errors import DataError, SettingError
 from firsttouch.indicators import traded_value
+from firsttouch.indicators.averages import rolling_mean
 from firsttouch.portfolio.benchmarks import Benchmark, aligned_benchmark, equal_weight_benchmark
+from firsttouch.portfolio.funding import funding_rates
+from firsttouch.portfolio.instruments import Instruments, read_instruments
 from firsttouch.stats import periods_per_year
 from firsttouch.stats.performance import CALENDAR_DAYS, TRADING_DAYS
 
-POSITIVE_PRICES = "A portfolio needs positive prices; mend or drop that bar."
+POSITIVE_PRICES = (
+    "A portfolio needs positive prices, except for futures: mend or drop that bar, "
+    "or give the symbol a multiplier in instruments."
+)
+VOLATILITY_BARS = 60
+
+# A back-adjusted price near zero says nothing of a contract's value, which is then taken to move 2% a day.
+_DAILY_MOVE = 0.02
+_SMALL_VOLUME = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +53,14 @@ class Market:
     """The timestamps of the closes before the period."""
     steps: Array
     """The step of each row of the panel: negative before the period, and past the last step after it."""
+    instruments: Instruments
     given_benchmark: Benchmark | None = None
+    members: Array | None = None
+    """For each row of the panel, whether its symbol was in the universe."""
+    funding: Array | None = None
+    """See `funding_rates`."""
+    kept: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
+    """What runs on this market have worked out from their rules, for the runs that follow."""
 
     def __len__(self) -> int:
         return len(self.calendar)
@@ -63,8 +84,82 @@ class Market:
         )
 
     @cached_property
+    def all_times(self) -> pl.Series:
+        """The closes before the period and in it."""
+        return from_timestamps(np.append(self.earlier, self.calendar), self.panel.time.dtype)
+
+    @cached_property
+    def floor(self) -> Array:
+        """For each row, the least that its price counts for; empty if all prices are above zero."""
+        panel = self.panel
+        if panel.close.min() > 0:
+            return frozen([])
+        back_adjusted = np.minimum.reduceat(panel.close, panel.starts[:-1]) <= 0
+        if (shares := back_adjusted & ~self.instruments.contracts).any():
+            row = int((shares[panel.codes] & (panel.close <= 0)).argmax())
+            who, when = panel.describe(row)
+            raise DataError(f"{who} has a close of {panel.close[row]:g} {when}. {POSITIVE_PRICES}")
+        days = day_numbers(self.all_times)
+        daily = np.sqrt(
+            self._mean_square(np.diff(panel.close, prepend=0.0)) * np.bincount(days[:5000] - days[0]).max()
+        )
+        return frozen(np.where(back_adjusted[panel.codes], np.fmax(daily / _DAILY_MOVE, 1e-9), 0.0))
+
+    @cached_property
+    def worth(self) -> Array:
+        """For each row, the price that sizes, exposure and returns are measured by: usually the close."""
+        return (
+            frozen(np.maximum(np.abs(self.panel.close), self.floor)) if len(self.floor) else self.panel.close
+        )
+
+    @cached_property
+    def returns(self) -> Array:
+        """The return into each row; 0 on a symbol's first."""
+        returns = np.append(0.0, np.diff(self.panel.close) / self.worth[:-1])
+        returns[self.panel.starts[:-1]] = 0.0
+        return frozen(returns)
+
+    @cached_property
+    def volatility(self) -> Array:
+        """For each row, the root mean square of the last 60 returns, or of those so far."""
+        return frozen(np.sqrt(self._mean_square(self.returns.copy())))
+
+    def _mean_square(self, changes: Array) -> Array:
+        changes[self.panel.starts[:-1]] = 0.0
+        return rolling_mean(frozen(changes**2), self.panel.starts, VOLATILITY_BARS, from_start=True)
+
+    @cached_property
+    def real_volume(self) -> Array:
+        """The volume, with NaN for a 0 that does not mean untraded, and for a small number that never changes."""
+        panel = self.panel
+        if panel.volume is None or not np.fmin.reduce(panel.volume) < _SMALL_VOLUME:
+            return frozen([]) if panel.volume is None else panel.volume
+        untraded = untraded_bars(panel)
+        volume = np.where(
+            (panel.volume > 0) | (False if untraded is None else untraded), panel.volume, np.nan
+        )
+        for symbol in np.flatnonzero(volume[panel.starts[:-1]] < _SMALL_VOLUME):
+            own = volume[panel.starts[symbol] : panel.starts[symbol + 1]]
+            own[np.logical_and.accumulate(own == own[0])] = np.nan
+        return frozen(volume)
+
+    @cached_property
+    def true_open(self) -> Array:
+        """Where an order for each bar's open fills: at its close, if the open is not true. Empty without opens."""
+        panel = self.panel
+        if panel.open is None:
+            return frozen([])
+        untrue = untrue_opens(panel)
+        return panel.open if untrue is None else frozen(np.where(untrue, panel.close, panel.open))
+
+    @cached_property
+    def spread(self) -> Array:
+        """The spread of each row, in price units; empty if the bars have none."""
+        return self.instruments.spreads_of(self.panel)
+
+    @cached_property
     def equal_weight(self) -> Benchmark:
-        return equal_weight_benchmark(self.panel, self.steps, len(self))
+        return equal_weight_benchmark(self.panel, self.worth, self.members, self.steps, len(self))
 
     @property
     def benchmark(self) -> Benchmark:
@@ -85,19 +180,44 @@ class Market:
         names = symbols if symbols.dtype.is_numeric() else symbols.cast(pl.String)
         return frozen(names.rank("ordinal").to_numpy() - 1, np.int64)
 
+    def with_tables(self, instruments: TableLike | None, funding: TableLike | None) -> "Market":
+        """The same market with these instruments and funding rates."""
+        if instruments is None and funding is None:
+            return self
+        rates = None if funding is None else funding_rates(self.panel, funding)
+        return replace(self, instruments=read_instruments(self.panel, instruments), funding=rates)
+
+    def with_members(self, members: Array | None) -> "Market":
+        """The same market with a universe: for each row of the panel, whether its symbol was a member."""
+        if members is not None and len(members) != len(self.panel):
+            raise DataError(
+                f"members has {len(members):,} values for {len(self.panel):,} bars. Give one a bar."
+            )
+        return self if members is None else replace(self, members=frozen(members, np.bool_))
+
     def last_rows(self, codes: Array, step: int) -> Array:
         """Each symbol's last row at or before a step; -1 if it has none."""
-        return self.panel.locate(codes, self.times.gather(np.full(len(codes), step)), "the bars", "before")
+        times = self.all_times.gather(np.full(len(codes), len(self.earlier) + step))
+        return self.panel.locate(codes, times, "the bars", "before")
 
 
 def open_market(
-    bars: Any, *, start: Any = None, end: Any = None, benchmark: Any = None, adjust: bool = True
+    bars: BarsLike,
+    *,
+    start: Any = None,
+    end: Any = None,
+    benchmark: BarsLike | None = None,
+    instruments: TableLike | None = None,
+    funding: TableLike | None = None,
+    members: Array | None = None,
+    adjust: bool = True,
 ) -> Market:
-    """Put bars on the calendar of a period. Both ends are inclusive, and a date is its whole day."""
-    panel = as_bars(bars, adjust=adjust, positive=POSITIVE_PRICES)
-    if panel is bars and panel.close.min() <= 0:
-        who, when = panel.describe(int(panel.close.argmin()))
-        raise DataError(f"{who} has a close of {panel.close.min():g} {when}. {POSITIVE_PRICES}")
+    """Put bars on the calendar of a period. Both ends are inclusive, and a date is its whole day.
+
+    `members` says, for each row of the checked bars, whether its symbol was in the universe. The default
+    benchmark holds only those. The other arguments are those of `ft.backtest`.
+    """
+    panel = as_bars(bars, adjust=adjust, positive=POSITIVE_PRICES if instruments is None else False)
     calendar, steps = _on_one_calendar(panel)
     times = from_timestamps(calendar, panel.time.dtype)
     first = 0 if start is None else _closes_before(times, start, "start", inclusive=False)
@@ -110,7 +230,15 @@ def open_market(
     if first:
         steps -= first
     given = None if benchmark is None else aligned_benchmark(benchmark, times[first:stop], adjust)
-    return Market(panel, calendar[first:stop], calendar[:first], frozen(steps, np.int32), given)
+    market = Market(
+        panel,
+        calendar[first:stop],
+        calendar[:first],
+        frozen(steps, np.int32),
+        read_instruments(panel, None),
+        given,
+    )
+    return market.with_tables(instruments, funding).with_members(members)
 
 
 def _on_one_calendar(panel: Bars) -> tuple[Array, Array]:

@@ -1,8 +1,8 @@
 """A table of trades as the arrays that a portfolio runs on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -11,14 +11,22 @@ from firsttouch.bars import Bars, Caller, to_polars, to_series
 from firsttouch.bars.columns import filled, holds
 from firsttouch.bars.convert import require_columns, to_floats
 from firsttouch.bars.times import NEVER, are_dates, as_times, timestamps_like, to_timestamps, wall_clock
+from firsttouch.bars.types import ColumnLike, TableLike
 from firsttouch.compiled import Array, by_column, frozen, kernel
 from firsttouch.errors import DataError, some
-from firsttouch.portfolio.checks import refuse_impossible, refuse_other_prices, refuse_price_units
+from firsttouch.portfolio.checks import refuse_impossible, refuse_other_prices
+from firsttouch.portfolio.instruments import read_instruments
 from firsttouch.portfolio.market import Market
 from firsttouch.portfolio.records import TradeArrays
 
+PerTrade: TypeAlias = ColumnLike | float | None
+"""One value a trade, one for all, or the default."""
+
 _REQUIRED = ("time", "entry_time", "entry_price", "exit_time", "exit_price")
-_OPTIONAL = ("symbol", "side", "bar", "barrier", "exit_signal_time", "realized_return", "max_favorable")
+_OPTIONAL = (
+    *("symbol", "side", "bar", "barrier", "exit_signal_time"),
+    *("has_horizon", "stop_distance", "max_favorable", "realized_profit"),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +36,9 @@ class PreparedTrades:
     market: Market
     arrays: TradeArrays
     caller: Caller
+    stop_distance: pl.Series | None = None
+    kept: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
+    """What runs of these trades have worked out from their rules, for the runs that follow."""
 
     def __len__(self) -> int:
         return len(self.arrays.row)
@@ -40,12 +51,28 @@ class PreparedTrades:
     def full_size(self) -> Array:
         return frozen(np.ones(len(self)))
 
-    @property
+    @cached_property
+    def frictionless(self) -> "PreparedTrades":
+        """The same trades with no funding, and no lots, margins or costs from the instruments."""
+        market = self.market
+        plain = replace(
+            read_instruments(market.panel, None),
+            multiplier=market.instruments.multiplier,
+            tick=market.instruments.tick,
+        )
+        return replace(self, market=replace(market, instruments=plain, funding=None))
+
+    @cached_property
+    def busiest(self) -> int:
+        """The most signals at one step."""
+        return int(np.diff(self.arrays.offsets).max())
+
+    @cached_property
     def first_decision(self) -> int:
         """The first step that has a trade to take; 0 if none has."""
         return int(np.argmax(self.arrays.offsets[1:] > 0))
 
-    def sizes(self, size: Any) -> Array:
+    def sizes(self, size: PerTrade) -> Array:
         """A user's sizes, checked, as one value a trade."""
         if size is None:
             return self.full_size
@@ -57,7 +84,7 @@ class PreparedTrades:
             )
         return values
 
-    def ranks(self, rank: Any) -> Array:
+    def ranks(self, rank: PerTrade) -> Array:
         """A user's ranks as one value a trade."""
         return self.default_rank if rank is None else self._per_trade(rank, "rank")
 
@@ -74,11 +101,14 @@ class PreparedTrades:
         return frozen(values)
 
 
-def prepare_trades(market: Market, trades: Any) -> PreparedTrades:
+def prepare_trades(market: Market, trades: TableLike) -> PreparedTrades:
     """Check a table of trades and line it up with a market. Events outside the period are never taken."""
     frame, caller = to_polars(trades, "trades", (*_REQUIRED, *_OPTIONAL))
     require_columns(frame, _REQUIRED, "trades")
-    panel = market.panel
+    panel, lowest_price = (
+        market.panel,
+        -np.inf if len(market.floor) or market.instruments.contracts.any() else 0.0,
+    )
 
     def read(name: str) -> Array:
         if name == "symbol":
@@ -101,23 +131,66 @@ def prepare_trades(market: Market, trades: Any) -> PreparedTrades:
     side = given["side"] if "side" in given else np.ones(len(frame))
     barrier = frame["barrier"] if "barrier" in frame.columns else None
     live = (rows >= 0) & (side != 0) & ~holds(barrier, "skipped")
+    live, side = frozen(live, np.bool_), frozen(side)
     if "exit_signal_time" in given:
         signal_timestamp = given["exit_signal_time"]
     else:
         # A trade that enters at its event's close also sells at the close of its signal, with no notice.
-        announced = (
-            holds(barrier, "signal") & (entry_timestamp > panel.timestamps[rows]) & (exit_timestamp < NEVER)
-        )
+        announced = holds(barrier, "signal")
+        if announced.any():
+            announced = announced & (entry_timestamp > panel.timestamps[rows]) & (exit_timestamp < NEVER)
         signal_timestamp = _closes_before_exits(panel, codes, exit_timestamp, announced)
-    refuse_price_units(frame, side, entry_price, exit_price)
-    queue, offsets = np.empty((2, len(frame)), np.int32), np.zeros(len(market) + 2, np.int64)
-    _queue_by_step(frozen(live, np.bool_), rows, codes, market.steps, queue, offsets)
+    has_horizon = _has_horizon(frame, barrier)
+    fresh = np.zeros(0, bool)
+    if barrier is None or "realized_profit" in frame.columns:
+        signal_timestamp = _making_way(panel, rows, live, entry_timestamp, exit_timestamp, signal_timestamp)
+    elif has_horizon.any() or side.min(initial=0) < 0:
+        fresh = _are_fresh(panel, rows, side, live)
     fills = (entry_timestamp, entry_price, exit_timestamp, exit_price, signal_timestamp)
-    queued = (*(frozen(part[: offsets[-1]], np.int32) for part in queue), frozen(offsets[:-1], np.int64))
-    arrays = TradeArrays(codes, rows, frozen(side), *fills, *queued)
-    refuse_impossible(panel, arrays, live)
+    queue, queued_symbol, offsets = _by_step(market, live, rows, codes)
+    fresh_queue, _, fresh_offsets = _by_step(market, fresh, rows, codes)
+    arrays = TradeArrays(
+        codes, rows, side, *fills, has_horizon, queue, queued_symbol, offsets, fresh_queue, fresh_offsets
+    )
+    refuse_impossible(panel, arrays, live, lowest_price)
     refuse_other_prices(panel, arrays, frame)
-    return PreparedTrades(market, arrays, caller)
+    return PreparedTrades(market, arrays, caller, frame.get_column("stop_distance", default=None))
+
+
+def _has_horizon(frame: pl.DataFrame, barrier: pl.Series | None) -> Array:
+    if "has_horizon" in frame.columns:
+        return frozen(filled(frame["has_horizon"].cast(pl.Boolean), False), np.bool_)
+    return frozen((np.ones if holds(barrier, "time").any() else np.zeros)(len(frame), bool), np.bool_)
+
+
+def _are_fresh(panel: Bars, rows: Array, side: Array, live: Array) -> Array:
+    """Whether each signal is new, as against one that its symbol's bar before gave too."""
+    sides = np.zeros(len(panel) + 1, np.int8)
+    sides[np.where(live, rows, -1)] = np.sign(np.nan_to_num(side))
+    sides[panel.starts[1:] - 1] = sides[-1] = 0
+    return np.asarray(live & (sides[rows - 1] != side))
+
+
+def _making_way(
+    panel: Bars, rows: Array, live: Array, entry_timestamp: Array, exit_timestamp: Array, announced: Array
+) -> Array:
+    """In a trade list, whoever decides a trade knows that the symbol's trade before it is out by then."""
+    order = np.flatnonzero(live)
+    order = order[np.lexsort((entry_timestamp[order], rows[order]))]
+    first, second = order[:-1], order[1:]
+    follows = panel.codes[rows[first]] == panel.codes[rows[second]]
+    follows &= (exit_timestamp[first] <= entry_timestamp[second]) & (exit_timestamp[first] < NEVER)
+    known = announced.copy()
+    known[first[follows]] = np.minimum(known[first], panel.timestamps[rows[second]])[follows]
+    return frozen(known, np.int64)
+
+
+def _by_step(market: Market, chosen: Array, rows: Array, codes: Array) -> tuple[Array, Array, Array]:
+    """The chosen trades of the period in order of step, their symbols, and where each step's start."""
+    queue, offsets = np.empty((2, len(chosen)), np.int32), np.zeros(len(market) + 2, np.int64)
+    _queue_by_step(frozen(chosen, np.bool_), rows, codes, market.steps, queue, offsets)
+    trades, symbols = (frozen(part[: offsets[-1]], np.int32) for part in queue)
+    return trades, symbols, frozen(offsets[:-1], np.int64)
 
 
 def _event_rows(panel: Bars, frame: pl.DataFrame, codes: Array, entry_timestamp: Array) -> Array:
@@ -201,12 +274,12 @@ def _queue_by_step(
 ) -> None:
     """A counting sort of the trades and their symbols. `offsets` has two more places than there are steps."""
     count = len(offsets) - 2
-    for trade in range(len(rows)):
+    for trade in range(len(live)):
         if live[trade] and 0 <= steps[rows[trade]] < count:
             offsets[steps[rows[trade]] + 2] += 1
     for step in range(count):
         offsets[step + 2] += offsets[step + 1]
-    for trade in range(len(rows)):
+    for trade in range(len(live)):
         if live[trade] and 0 <= steps[rows[trade]] < count:
             place = offsets[steps[rows[trade]] + 1]
             queue[0, place], queue[1, place] = trade, codes[trade]

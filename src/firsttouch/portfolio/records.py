@@ -6,24 +6,56 @@ import numpy as np
 
 from firsttouch.compiled import Array
 
-POSITION = np.dtype(
-    [
-        *(
-            (name, np.int64)
-            for name in ("trade", "symbol", "row", "entry_timestamp", "exit_timestamp", "signal_timestamp")
-        ),
-        # The steps of the fills, and their places among all orders; -1 until they happen.
-        *((name, np.int64) for name in ("entry_step", "exit_step", "entry_order", "exit_order")),
-        *((name, np.float64) for name in ("quantity", "entry_price", "exit_price", "entry_fee", "exit_fee")),
-    ]
-)
-"""An order that waits, a holding, or a closed position. `row` is the symbol's latest bar."""
+OUTCOMES = ("taken", "capped", "no_cash", "no_slot", "held", "rejected", "skipped")
+"""What can become of a signal."""
+TAKEN, CAPPED, NO_CASH, NO_SLOT, HELD, REJECTED, SKIPPED = range(len(OUTCOMES))
 
-ACCOUNT = np.dtype(
-    [("cash", np.float64), *((name, np.int64) for name in ("held", "new", "closed", "orders", "ruin_step"))]
-)
-"""The totals. The book has `held` positions, of which the last `new` were decided at the latest close."""
+FREE, BUSY, REPLACED = range(3)
+"""Whether a symbol can be ordered. A replaced position's successor goes before all other signals."""
 
+OWN_EXIT, BY_SUCCESSOR, BY_TRIM = range(3)
+"""Why a position leaves."""
+
+
+def _record(*groups: tuple[type, str]) -> np.dtype[np.void]:
+    return np.dtype([(name, kind) for kind, names in groups for name in names.split()], align=True)
+
+
+# What every close reads comes first, so that it shares few lines of the processor's cache.
+POSITION = _record(
+    (np.int32, "symbol entry_step"),
+    (np.int64, "row exit_timestamp signal_timestamp"),
+    (float, "quantity multiplier close floor reserve_rate reserve_money"),
+    (np.int64, "entry_timestamp"),
+    (np.int32, "trade decision_step exit_step exit_order previous cause"),
+    (float, "lot entry_price exit_price entry_slip exit_slip entry_fee exit_fee"),
+    (float, "borrowing funding half_spread impact"),
+)
+"""An order that waits, a holding, or a closed position.
+
+`row` and `close` are of the symbol's latest bar. The steps of the fills are -1 until they happen. Prices are
+as quoted, and a slip is what a fill added to one. `previous` is the symbol's position before this one.
+"""
+
+ORDER = _record((np.int32, "step symbol"), (float, "quantity price fee"))
+
+ACCOUNT = _record(
+    (np.int64, "positions held new orders ruin_step free_slots"), (float, "cash equity gross net free_cash")
+)
+"""The totals. The book has `held` positions, of which the last `new` were decided at the latest close.
+
+The free slots and cash count those of pending exits.
+"""
+
+CONTRACT = _record(
+    (np.int64, "start stop name_order sector"),
+    (float, "multiplier lot fewest_shares half_spread reserve_rate reserve_money"),
+    (float, "fee_rate fee_per_unit min_fee max_fee"),
+)
+"""One symbol's terms. A unit ties up the greater of `reserve_money` and `reserve_rate` times its value.
+
+The symbol has the rows from `start` up to `stop`. A full position of less than `fewest_shares` is not rounded.
+"""
 
 CANDIDATE = np.dtype([("rank", np.float64), ("tie", np.int64)])
 """A place in the heap. `tie` holds the order of the symbol's name and then the trade's row."""
@@ -41,40 +73,88 @@ class TradeArrays(NamedTuple):
     exit_timestamp: Array
     exit_price: Array
     signal_timestamp: Array
-    """The close from which the trade's sale is known to be pending."""
+    """The close from which the trade's exit is known to be pending."""
+    has_horizon: Array
     queue: Array
     """The trades that can be taken in the period, in order of step."""
     queued_symbol: Array
     """Their symbols, so that a close passes over those it holds without a jump in memory."""
     offsets: Array
     """Step `s` has the trades `queue[offsets[s] : offsets[s + 1]]`."""
+    fresh: Array
+    """The same for the signals that may replace a position: those that the bar before did not give."""
+    fresh_offsets: Array
 
 
 class Prices(NamedTuple):
     close: Array
+    raw_close: Array
+    volume: Array
+    """NaN where it is not real; empty if there is none."""
     steps: Array
-    starts: Array
-    name_order: Array
     calendar: Array
     years: Array
+    contracts: Array
 
 
 class Terms(NamedTuple):
+    """The rules as numbers. A cap that is not set is infinite."""
+
     slots: int
-    fractional: bool
-    fee_per_share: float
-    min_fee: float
-    max_fee: float
+    replace: bool
+    leveraged: bool
     slippage: float
     borrow_rate: float
+    max_volume: float
+    max_position: float
+    max_sector: float
+    max_net: float
+
+
+class Extras(NamedTuple):
+    """What only some accounts need; an array is empty if this one does not.
+
+    Other accounts pass None in its place, and Numba then compiles the loop without those parts.
+    """
+
+    open: Array
+    high: Array
+    low: Array
+    timestamps: Array
+    floor: Array
+    """For each row, the least that a price counts for in a position's value."""
+    spread: Array
+    impact: Array
+    """For each row, the share of the price that an order of the usual volume would move it."""
+    funding: Array
+    """For each row, two rates: due by its open, and due within it."""
+    by_risk: Array
+    """For each trade, the quantity for each unit of equity that `risk` allows."""
+    by_volatility: Array
+    """The same for `volatility_target`, if the position were alone."""
+    correlation: Array
+    """For each step, the mean correlation between symbols."""
+    weights: Array
+    """A row of risk parity weights for each period, with a column a symbol."""
+    periods: Array
+    """For each step, its row of `weights`."""
+    sectors: Array
+    """Room for the value held in each sector."""
+    liquidates: bool
 
 
 class Books(NamedTuple):
     account: Array
+    positions: Array
+    """All that were ordered, in order of decision."""
     book: Array
-    closed: Array
-    in_book: Array
-    """True for each symbol that is held or ordered."""
+    """Those of them that wait or are held."""
+    orders: Array
+    latest: Array
+    """Each symbol's last position; -1 before its first."""
+    status: Array
     heap: Array
-    equity: Array
-    invested: Array
+    curves: Array
+    """Equity, gross value and net value: three rows, with a column a step."""
+    outcomes: Array
+    """For each trade; empty unless they are asked for."""

@@ -1,104 +1,207 @@
 """How a portfolio trades, and what trading costs it."""
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass, fields
 from numbers import Real
 
 import numpy as np
 
-from firsttouch.bars.times import day_numbers, from_timestamps
-from firsttouch.errors import SettingError, check_choice, check_count
+from firsttouch.errors import SettingError, check_choice, check_count, some
+from firsttouch.portfolio.customs import Kind, kind_of, suit_whole_shares
 from firsttouch.portfolio.market import Market
 
 ALLOCATIONS = ("slots", "hrp")
 
+USUAL_RATES = {"shares": 0.0001, "crypto": 0.001, "currencies": 0.00005}
+"""The commission, as a share of the order, where no fee is given."""
+USUAL_CONTRACT_FEE = 2.5
+
 _SLOTS = 10
-_FRACTIONAL_FEE = 0.0001
-# Under this price, the usual fee a share is over 0.25% of an order.
-_TINY_PRICE = 2.0
-_FEWEST_SHARES = 5
+_MAX_VOLUME = 0.1
+_BY_THE_SHARE = {"fee_per_share": 0.005, "min_fee": 1.0, "max_fee": 0.005}
+
+_ABOVE_ZERO = ("cash", "leverage", "risk", "volatility_target", "max_position", "max_sector", "max_volume")
+_ZERO_OR_MORE = (*_BY_THE_SHARE, "fee_rate", "slippage", "impact", "borrow_rate", "max_net")
+# A number at or above its limit was surely meant as a percentage.
+_SHARES = {
+    "fee_rate": (1, "the order: 5 basis points is 0.0005"),
+    "slippage": (1, "the order: 5 basis points is 0.0005"),
+    "risk": (1, "equity: 1% is 0.01"),
+    "volatility_target": (3, "equity: 10% a year is 0.1"),
+}
 
 
 @dataclass(frozen=True)
 class Rules:
-    """The settings of `ft.backtest`. `resolve_rules` fills in those that are None."""
+    """The settings of `ft.backtest` that are no tables. None leaves a setting to its default."""
 
     cash: float = 100_000
     slots: int | None = None
     fractional: bool | None = None
-    fee_per_share: float = 0.005
-    min_fee: float = 1.0
-    max_fee: float = 0.005
+    fee_per_share: float | None = None
+    min_fee: float | None = None
+    max_fee: float | None = None
     fee_rate: float | None = None
     slippage: float = 0.0
     borrow_rate: float = 0.0
     allocation: str = "slots"
+    impact: float = 0.0
+    replace: bool = True
+    leverage: float | None = None
+    risk: float | None = None
+    volatility_target: float | None = None
+    max_position: float | None = None
+    max_sector: float | None = None
+    max_net: float | None = None
+    max_volume: float | None = None
 
     def __post_init__(self) -> None:
         check_choice("allocation", self.allocation, ALLOCATIONS)
         if self.slots is not None:
             check_count("slots", self.slots)
-        if self.fractional not in (None, True, False):
-            raise SettingError(f"fractional is {self.fractional!r}, but must be true or false.")
-        for name in ("cash", "fee_per_share", "min_fee", "max_fee", "fee_rate", "slippage", "borrow_rate"):
-            value = getattr(self, name)
-            if value is None and name == "fee_rate":
-                continue
-            if not (isinstance(value, Real) and 0 <= float(value) < np.inf) or (name == "cash" and not value):
-                least = "above 0" if name == "cash" else "of 0 or more"
-                raise SettingError(f"{name} is {value!r}, but must be a number {least}.")
-            if name in ("fee_rate", "slippage") and float(value) >= 1:
-                raise SettingError(
-                    f"{name} is {value!r}, but is a share of the order: 5 basis points is 0.0005."
-                )
+        for name in ("fractional", "replace"):
+            if getattr(self, name) not in (getattr(Rules, name), True, False):
+                raise SettingError(f"{name} is {getattr(self, name)!r}, but must be true or false.")
+        for name in (*_ABOVE_ZERO, *_ZERO_OR_MORE):
+            if (value := getattr(self, name)) is not getattr(Rules, name):
+                _check_number(name, value)
+
+
+def _check_number(name: str, value: object) -> None:
+    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if not (number > 0 if name in _ABOVE_ZERO else number >= 0) or (
+        number == math.inf and "max_" not in name
+    ):
+        least = "above 0" if name in _ABOVE_ZERO else "of 0 or more"
+        raise SettingError(f"{name} is {value!r}, but must be a number {least}.")
+    if name in _SHARES and number >= _SHARES[name][0]:
+        raise SettingError(f"{name} is {value!r}, but is a share of {_SHARES[name][1]}.")
+
+
+@dataclass(frozen=True)
+class ResolvedRules(Rules):
+    """Rules on one market, with `slots`, `fractional` and `max_volume` decided."""
+
+    slots: int = 1
+    fractional: bool = False
+    max_volume: float = math.inf
+    kind: Kind = "shares"
+    units_assumed: bool = False
+    """Whether `fractional` was decided from the bars."""
+    margin_account: bool = False
+    """Whether the account's cash is a wallet, from which a position takes only its costs and its result."""
+    market_costs: tuple[str, ...] = ()
+    """The costs that come with the market's tables, in words."""
+    needs_fee: tuple[bool, bool] = (True, False)
+    """Whether some plain symbol, and whether some contract, has no fee in the instruments."""
 
     @property
-    def charged_rate(self) -> float | None:
-        """The fee as a share of the order; None where fees are by the share."""
-        by_the_share = (self.fee_per_share, self.min_fee, self.max_fee)
-        untouched = by_the_share == (Rules.fee_per_share, Rules.min_fee, Rules.max_fee)
-        return _FRACTIONAL_FEE if self.fee_rate is None and self.fractional and untouched else self.fee_rate
+    def fees(self) -> dict[str, float] | None:
+        """`fee_rate`, `fee_per_share`, `min_fee` and `max_fee`; None if the market's usual fees are assumed."""
+        given = {
+            name: value for name in ("fee_rate", *_BY_THE_SHARE) if (value := getattr(self, name)) is not None
+        }
+        others = (
+            _BY_THE_SHARE if self.fee_rate is None else {"fee_per_share": 0.0, "min_fee": 0.0, "max_fee": 1.0}
+        )
+        return {"fee_rate": 0.0} | others | given if given else None
 
     @property
     def costs(self) -> str:
-        """The assumed costs, as a sentence."""
-        if self.charged_rate is not None:
-            fee = f"{_percent(self.charged_rate)} of the order"
-        else:
-            fee = (
-                f"{self.fee_per_share:g} each, at least {self.min_fee:g} "
-                f"and at most {_percent(self.max_fee)} of the order"
+        """The costs as sentences, which say what was assumed."""
+        parts = [
+            f"Commission: {self._commission}",
+            *self.market_costs,
+            f"Slippage: {_percent(self.slippage)} a fill" if self.slippage else "No slippage",
+            *([f"Impact: {self.impact:g} × volatility × √(order ÷ usual volume)"] if self.impact else []),
+            f"Shorts pay {_percent(self.borrow_rate)} a year"
+            if self.borrow_rate
+            else "Shorts borrow for free",
+        ]
+        if self.max_volume < math.inf:
+            parts.append(f"An entry is at most {_percent(self.max_volume)} of a bar's usual volume")
+        return ". ".join(parts) + "."
+
+    @property
+    def _commission(self) -> str:
+        (plain, contracts), fees = self.needs_fee, self.fees
+        if not (plain or contracts):
+            return "as in the instruments" + (", which override the fee settings" if fees else "")
+        if fees is None:
+            usual = (
+                [f"{_percent(USUAL_RATES[self.kind])} of an order, assumed for {self.kind}"] if plain else []
             )
-        slippage = (
-            f"slippage is {_percent(self.slippage)} a fill" if self.slippage else "there is no slippage"
+            usual += [f"{USUAL_CONTRACT_FEE:g} a contract, assumed for futures"] if contracts else []
+            return f"{'; '.join(usual)} (set your own with fee_rate or fee_per_share)"
+        charged = [f"{_percent(fees['fee_rate'])} of an order"] if fees["fee_rate"] else []
+        charged += [f"{fees['fee_per_share']:g} a share"] if fees["fee_per_share"] else []
+        least = f", at least {fees['min_fee']:g} an order" if fees["min_fee"] else ""
+        most = f", at most {_percent(fees['max_fee'])} of an order" if fees["max_fee"] < 1 else ""
+        return (" plus ".join(charged) or "none") + least + most
+
+
+def default_slots(symbols: int) -> int:
+    """A slot for which there is no symbol would only hold cash."""
+    return min(_SLOTS, symbols)
+
+
+def resolve_rules(market: Market, rules: Rules, first_decision: int = 0) -> ResolvedRules:
+    """`rules` with their defaults decided, from no price or volume after the step `first_decision`."""
+    if isinstance(rules, ResolvedRules):
+        return rules
+    key = (rules, first_decision)
+    if key not in market.kept:
+        market.kept[key] = _resolve(market, rules, first_decision)
+    resolved: ResolvedRules = market.kept[key]
+    return resolved
+
+
+def _resolve(market: Market, rules: Rules, step: int) -> ResolvedRules:
+    instruments, kind = market.instruments, kind_of(market, step)
+    slots = rules.slots or default_slots(market.panel.symbol_count)
+    fractional = rules.fractional
+    if fractional is None:
+        whole = instruments.contracts.all() or (
+            kind == "shares" and suit_whole_shares(market, step, rules.cash / slots)
         )
-        borrow = f"{_percent(self.borrow_rate)} a year" if self.borrow_rate else "nothing"
-        units = "Fractional units" if self.fractional else "Whole shares"
-        return f"{units} cost {fee}; {slippage}; shorts pay {borrow} to borrow."
+        fractional = not whole
+    # The volume of a currency counts one broker's ticks.
+    has_volume = market.panel.volume is not None and kind != "currencies"
+    if market.panel.volume is None:
+        for name in ("max_volume", "impact"):
+            if 0 < (getattr(rules, name) or 0) < math.inf:
+                raise SettingError(f"{name} needs the bars' volume, and they have none.")
+    no_fee = np.isnan(instruments.fee_rate) & np.isnan(instruments.fee_per_unit)
+    futures = instruments.contracts & (kind != "crypto") & (instruments.multiplier != 1)
+    margined = (instruments.contracts & (instruments.multiplier != 1)) | (instruments.margin > 0)
+    decided = {
+        "slots": slots,
+        "fractional": bool(fractional),
+        "max_volume": rules.max_volume or (_MAX_VOLUME if has_volume else math.inf),
+    }
+    return ResolvedRules(
+        **{field.name: getattr(rules, field.name) for field in fields(Rules)} | decided,
+        kind=kind,
+        units_assumed=rules.fractional is None,
+        margin_account=bool(rules.leverage is not None or market.funding is not None or margined.any()),
+        market_costs=_market_costs(market),
+        needs_fee=(bool((no_fee & ~futures).any()), bool((no_fee & futures).any())),
+    )
 
 
-def resolve_rules(market: Market, rules: Rules, first_decision: int = 0) -> Rules:
-    """`rules` with `slots` and `fractional` decided, from no bar after the step `first_decision`."""
-    if rules.slots is None:
-        rules = replace(rules, slots=1 if market.panel.symbol_count == 1 else _SLOTS)
-    if rules.fractional is None:
-        slot = rules.cash / (rules.slots or 1)
-        rules = replace(rules, fractional=not _trades_like_shares(market, first_decision, slot))
-    return rules
-
-
-def _trades_like_shares(market: Market, step: int, slot: float) -> bool:
-    panel = market.panel
-    if panel.volume is None or not ((panel.volume > 0) & (market.steps <= step)).any():
-        return False
-    if not panel.time.dtype.is_integer():
-        known = np.append(market.earlier, market.calendar[: step + 1])
-        days = day_numbers(from_timestamps(known, panel.time.dtype))
-        # Some exchanges open on Sundays, and a week's bar may be dated on either day, but none has both.
-        if ((days[:-1] % 7 == 2) & (np.diff(days) == 1)).any():
-            return False
-    rows = market.last_rows(np.arange(panel.symbol_count), step)
-    prices = (panel.close if panel.raw_close is None else panel.raw_close)[rows[rows >= 0]]
-    return bool(_TINY_PRICE <= np.median(prices) <= slot / _FEWEST_SHARES)
+def _market_costs(market: Market) -> tuple[str, ...]:
+    costs = []
+    if len(market.spread) or (market.instruments.spread > 0).any():
+        costs.append(f"Every fill pays half the {'bar' if len(market.spread) else 'instrument'}'s spread")
+    if market.funding is not None:
+        panel = market.panel
+        lacking = ~np.logical_or.reduceat(market.funding.any(axis=1), panel.starts[:-1])
+        named = panel.symbols is not None and lacking.any()
+        costs.append(
+            "Funding is paid"
+            + (f", but has no rates for {some(panel.symbols.filter(lacking))}" if named else "")
+        )
+    return tuple(costs)
 
 
 def _percent(share: float) -> str:

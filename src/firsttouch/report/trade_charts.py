@@ -27,7 +27,8 @@ _ENDINGS = {
 
 def extremes(view: View) -> list[Block]:
     """By return before costs, among the positions that the portfolio took and closed."""
-    ranked = _closed_trades(view.scenario).sort("realized_return", descending=True, maintain_order=True)
+    ranked = _closed_trades(view.scenario).drop_nulls("realized_return")
+    ranked = ranked.sort("realized_return", descending=True, maintain_order=True)
     if ranked.is_empty():
         return ["The portfolio closed no trade."]
     ends = [("Best", 0), ("Second best", 1), ("Worst", -1), ("Second worst", -2)]

@@ -4,19 +4,22 @@ from collections.abc import Sequence
 
 from firsttouch.bars.times import show_time
 from firsttouch.errors import counted, some
+from firsttouch.portfolio import signals_in_words
 from firsttouch.portfolio.performance import summarise_equity
 from firsttouch.research.inputs import Inputs
-from firsttouch.research.steps.account import Scenario
+from firsttouch.research.steps.account import Scenario, holding_share
 
 
 def heading(inputs: Inputs, scenario: Scenario) -> str:
     """What was tested, and the costs that were assumed."""
     times, count, rules = inputs.market.times, inputs.bars.symbol_count, scenario.rules
-    own = "holding the symbol" if count == 1 else "the symbols in equal weights"
+    members = "the symbols" if scenario.prepared.market.members is None else "the members of the universe"
+    own = "holding the symbol" if count == 1 else f"{members} in equal weights"
+    leverage = f" at a leverage of {rules.leverage:g}" if rules.leverage else ""
     return (
         f"{counted(count, 'simulated symbol' if inputs.simulated else 'symbol')}, tested from {show_time(times[0])} "
-        f"to {show_time(times[-1])} with {rules.cash:,.0f} in {counted(rules.slots or 1, 'slot')}. {rules.costs}"
-        + ("" if "benchmark" in inputs.tables else f" The benchmark is {own}.")
+        f"to {show_time(times[-1])} with {rules.cash:,.0f} in {counted(rules.slots, 'slot')}{leverage}. "
+        f"{rules.costs}" + ("" if "benchmark" in inputs.tables else f" The benchmark is {own}.")
     )
 
 
@@ -27,7 +30,7 @@ def benchmark_summary(scenario: Scenario) -> dict[str, float]:
 
 
 def account_notes(scenarios: Sequence[Scenario]) -> list[str]:
-    """Ruin, and fees that decide the result."""
+    """Ruin, fees that decide the result, slots that stay empty, and what became of the signals."""
     ruined = [f"{one.primary} ({one.refit})" for one in scenarios if one.backtest.ruined]
     notes = [f"Zero equity ended the run of {some(ruined)}."] if ruined else []
     cash, totals = scenarios[0].rules.cash, [one.backtest.summary for one in scenarios]
@@ -35,4 +38,22 @@ def account_notes(scenarios: Sequence[Scenario]) -> list[str]:
         notes.append(
             f"In {counted(eaten, 'scenario')} the fees alone exceed the loss. Check that they are yours."
         )
-    return notes
+    rules, symbols = scenarios[0].rules, scenarios[0].prepared.market.panel.symbol_count
+    if rules.slots > symbols and not (rules.risk or rules.volatility_target):
+        notes.append(
+            f"There are {rules.slots:,} slots for {counted(symbols, 'symbol')}, so some always hold cash."
+        )
+    unfiltered = {one.primary: one for one in scenarios if not one.filtered}
+    return [*notes, *(_account_of_signals(one, unfiltered[one.primary]) for one in scenarios)]
+
+
+def _account_of_signals(scenario: Scenario, unfiltered: Scenario) -> str:
+    result = scenario.backtest
+    name = f"refit {scenario.refit}" if scenario.filtered else "unfiltered"
+    text = f"{scenario.primary}, {name}, had {signals_in_words(result.signal_counts)}."
+    if scenario.filtered and (share := holding_share(scenario, unfiltered)) >= 0:
+        kept = scenario.trades["accepted"].to_numpy().mean()
+        text += f" It kept {kept:.0%} of them, and held {share:.0%} of what the unfiltered portfolio held."
+    if (net := result.exposures[1]).min() < 0:
+        text += f" Its net exposure ran from {net.min():+.0%} to {net.max():+.0%}."
+    return text

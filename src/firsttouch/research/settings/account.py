@@ -12,6 +12,8 @@ from firsttouch.research.settings.spellings import (
     Number,
     Positive,
     Share,
+    Source,
+    Width,
 )
 
 
@@ -19,18 +21,47 @@ class AccountSettings(Group):
     step: ClassVar[str] = "Portfolio"
 
     cash: Positive = setting(100_000.0, "The cash at the start.")
-    slots: Count | None = setting(None, "Positions held at once. By default 10, or 1 for one symbol.")
+    slots: Count | None = setting(
+        None, "Positions held at once. By default 10, or as many as there are symbols."
+    )
     allocation: Annotated[Literal["slots", "hrp"], Lower] = setting(
         "slots", "Size new positions by equal slots, or by hierarchical risk parity (hrp)."
+    )
+    replace: bool = setting(
+        True, "Let a fresh signal on a held symbol reverse the position, or restart its horizon."
     )
     fractional: bool | None = setting(
         None, "Trade fractions of a unit. By default where whole shares make no sense."
     )
-    fee_per_share: Cost = setting(0.005, "The fee for each whole share.")
-    min_fee: Cost = setting(1.0, "The least fee for an order of whole shares.")
-    max_fee: Share = setting(0.005, "The greatest such fee, as a share of the order.")
-    fee_rate: Share | None = setting(None, "A fee as a share of the order; 0.01% for fractional units.")
+    instruments: Source = setting(
+        None,
+        "symbol and any of multiplier, lot, tick, spread, fee_rate, fee_per_unit, margin, sector.",
+        holds="table",
+    )
+    fee_rate: Annotated[Cost, Field(lt=1)] | None = setting(
+        None, "Commission as a share of the order. Without any fee, the market's usual one is assumed."
+    )
+    fee_per_share: Cost | None = setting(None, "Commission for each share or contract.")
+    min_fee: Cost | None = setting(None, "The least commission of an order.")
+    max_fee: Share | None = setting(None, "The greatest commission, as a share of the order.")
     slippage: Annotated[Number, Field(ge=0, lt=1)] = setting(0.0, "The share by which every fill is worse.")
+    impact: Cost = setting(
+        0.0, "A fill is worse by this many volatilities times the root of its share of volume."
+    )
     borrow_rate: Cost = setting(0.0, "The yearly cost of a short, as a share of its value.")
+    funding: Source = setting(None, "time, symbol and the rate that longs pay and shorts get.", holds="table")
+    leverage: Positive | None = setting(
+        None, "The most gross exposure, over equity. A slot grows by this factor."
+    )
+    risk: Positive | None = setting(None, "Size a position to lose this share of equity at its stop.")
+    volatility_target: Positive | None = setting(
+        None, "Size positions for this yearly volatility of the portfolio."
+    )
+    max_position: Positive | None = setting(None, "The most that one entry is worth, as a share of equity.")
+    max_sector: Positive | None = setting(None, "The most that one sector is worth, as a share of equity.")
+    max_net: Cost | None = setting(None, "The most that longs less shorts are worth, as a share of equity.")
+    max_volume: Width | None = setting(
+        None, "The most that an entry takes of a bar's usual volume. By default 0.1; inf for no cap."
+    )
     risk_free: Number = setting(0.0, "The yearly risk-free rate.")
     psr_against: Number = setting(0.0, "The yearly Sharpe ratio that psr tests against.")

@@ -1,17 +1,32 @@
 """From sized and ranked trades to a portfolio."""
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import polars as pl
 
 from firsttouch.compiled import Array
-from firsttouch.portfolio import Backtest, PreparedTrades, Rules, prepare_trades, resolve_rules, run_portfolio
+from firsttouch.portfolio import (
+    Backtest,
+    Market,
+    PreparedTrades,
+    ResolvedRules,
+    Rules,
+    prepare_trades,
+    resolve_rules,
+    run_portfolio,
+)
+from firsttouch.portfolio.rules import default_slots
 from firsttouch.research.inputs import Inputs
 from firsttouch.research.settings import UNFILTERED
 from firsttouch.research.settings.account import AccountSettings
 from firsttouch.research.steps.universe import Universe
+
+# A study's primaries and a sweep's trials share these.
+_markets: WeakKeyDictionary[Inputs, Market] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -24,7 +39,7 @@ class Scenario:
     """The tested trades with `accepted`, `size`, perhaps `rank`, and the scores if there is a filter."""
     prepared: PreparedTrades
     """The same rows, ready for the portfolio."""
-    rules: Rules
+    rules: ResolvedRules
     settings: AccountSettings
 
     @property
@@ -45,20 +60,38 @@ class Scenario:
         return run_portfolio(self.prepared, self.size, self.rank, self.rules, **measures)
 
 
-def account_rules(inputs: Inputs, settings: AccountSettings) -> Rules:
+def account_market(inputs: Inputs) -> Market:
+    """The inputs' market with their instruments and funding."""
+    if inputs not in _markets:
+        _markets[inputs] = inputs.market.with_tables(
+            inputs.tables.get("instruments"), inputs.tables.get("funding")
+        )
+    return _markets[inputs]
+
+
+def account_rules(inputs: Inputs, settings: AccountSettings) -> ResolvedRules:
     """The portfolio's rules, with nothing left open."""
-    market = inputs.market
-    rules = Rules(**{name: getattr(settings, name) for name in Rules.__dataclass_fields__})
-    if rules.slots is None and (market.steps[inputs.bars.starts[:-1]] <= 0).sum() == 1:
-        rules = replace(rules, slots=1)  # symbols that list later must not change the first orders
-    return resolve_rules(market, rules)
+    market = account_market(inputs)
+    rules = Rules(**{field.name: getattr(settings, field.name) for field in fields(Rules)})
+    # Symbols that list later must not change the first orders.
+    listed = int((market.steps[inputs.bars.starts[:-1]] <= 0).sum())
+    return resolve_rules(market, replace(rules, slots=rules.slots or default_slots(listed)))
 
 
-def resolved_account(rules: Rules) -> dict[str, Any]:
-    """The settings that were decided from the bars, and must stay as they are when the bars grow."""
-    return {"slots": rules.slots, "fractional": rules.fractional}
+def resolved_account(rules: ResolvedRules) -> dict[str, Any]:
+    """The settings that were decided from the bars, and must stay as they are when the bars grow.
+
+    Units are not among them: assumed units give way to a dear share or a contract's lot, and given ones do not.
+    """
+    return {"slots": rules.slots}
 
 
 def prepare(trades: pl.DataFrame, inputs: Inputs, universe: Universe) -> PreparedTrades:
-    """The tested trades on the market's calendar."""
-    return prepare_trades(inputs.market, trades)
+    """Trades on the market's calendar, with the members of the universe as their default benchmark."""
+    return prepare_trades(account_market(inputs).with_members(universe.members), trades)
+
+
+def holding_share(scenario: Scenario, unfiltered: Scenario) -> float:
+    """A portfolio's mean gross exposure, as a share of the unfiltered one's."""
+    own, whole = (float(one.backtest.exposures[0].mean()) for one in (scenario, unfiltered))
+    return own / whole if whole else math.nan

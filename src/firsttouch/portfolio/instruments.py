@@ -1,0 +1,116 @@
+"""What a unit of each symbol is, and what trading it costs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from firsttouch.bars import Bars, to_polars
+from firsttouch.bars.convert import to_floats
+from firsttouch.bars.names import plain_name
+from firsttouch.bars.types import TableLike
+from firsttouch.compiled import Array, frozen
+from firsttouch.errors import DataError, did_you_mean, some
+
+_POSITIVE = ("multiplier", "lot", "tick", "margin")
+_COSTS = ("spread", "fee_rate", "fee_per_unit")
+COLUMNS = ("symbol", *_POSITIVE, *_COSTS, "sector")
+
+_WIDE_SPREAD, _WIDEST_SPREAD = 0.005, 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Instruments:
+    """One value for each of the bars' symbols, in their order; NaN where none was given."""
+
+    multiplier: Array
+    lot: Array
+    tick: Array
+    margin: Array
+    """Up to 1, a share of a position's value; above 1, money for each unit."""
+    spread: Array
+    fee_rate: Array
+    fee_per_unit: Array
+    sector: Array
+    """Numbered from 0."""
+
+    @property
+    def contracts(self) -> Array:
+        """Whether each symbol has a multiplier."""
+        return np.asarray(self.multiplier > 0)
+
+    def on_tick(self, prices: Array, symbols: Array) -> Array:
+        """Prices of some symbols, each at the nearest multiple of its tick if it has one."""
+        tick = self.tick[symbols]
+        return np.where(tick > 0, np.round(np.round(prices / tick) * tick, 10), prices)
+
+    def spreads_of(self, panel: Bars) -> Array:
+        """The bars' own spreads in price units, with the instrument's where one is missing."""
+        if panel.spread is None:
+            return frozen([])
+        spread, firsts = panel.spread, panel.starts[:-1]
+
+        def mostly_over(share: float) -> Array:
+            return np.asarray(
+                np.add.reduceat(spread > share * np.abs(panel.close), firsts) > np.diff(panel.starts) / 2
+            )
+
+        # MetaTrader counts a spread in points, which are ticks.
+        in_points = (
+            (self.tick > 0) & ~np.logical_or.reduceat(spread % 1 > 0, firsts) & mostly_over(_WIDE_SPREAD)
+        )
+        spread = spread * np.where(in_points, self.tick, 1.0)[panel.codes]
+        wide = mostly_over(_WIDEST_SPREAD) & ~(
+            self.contracts & (np.minimum.reduceat(panel.close, firsts) <= 0)
+        )
+        if (bad := (spread < 0) | np.isinf(spread) | (wide[panel.codes] & (spread > 0))).any():
+            who, when = panel.describe(int(bad.argmax()))
+            raise DataError(
+                f"{who} has a spread of {spread[bad.argmax()]:g} {when}, at a price of "
+                f"{panel.close[bad.argmax()]:g}. Give the spread in price units; if it counts points, give "
+                "the size of one as tick in instruments."
+            )
+        return frozen(np.where(np.isnan(spread), np.nan_to_num(self.spread)[panel.codes], spread))
+
+
+def read_instruments(panel: Bars, table: TableLike | None) -> Instruments:
+    """Check a table of instruments and line it up with the bars' symbols. It may hold other symbols too."""
+    columns = dict.fromkeys(COLUMNS[1:], frozen(np.full(panel.symbol_count, np.nan)))
+    if table is None:
+        return Instruments(**columns)
+    frame = to_polars(table, "instruments")[0].rename(plain_name)
+    if unknown := [name for name in frame.columns if name not in COLUMNS]:
+        raise DataError(
+            f"instruments has the unknown column {unknown[0]}.{did_you_mean(unknown[0], COLUMNS)} "
+            f"Its columns can be {', '.join(COLUMNS)}."
+        )
+    frame = _row_a_symbol(panel, frame)
+    for name in frame.columns:
+        if name == "sector":
+            columns[name] = to_floats(frame[name].cast(pl.String).replace("", None).rank("dense"), name) - 1
+        elif name != "symbol":
+            columns[name] = _checked(panel, name, to_floats(frame[name], f"The instruments' {name}"))
+    return Instruments(**columns)
+
+
+def _row_a_symbol(panel: Bars, frame: pl.DataFrame) -> pl.DataFrame:
+    codes = panel.codes_of(frame, "instruments")
+    rows = np.flatnonzero(codes >= 0)
+    counts = np.bincount(codes[rows], minlength=panel.symbol_count)
+    for wrong, fault in ((counts == 0, "no row"), (counts > 1, "more than one row")):
+        if wrong.any():
+            names = "the bars' symbol" if panel.symbols is None else some(panel.symbols.filter(wrong))
+            raise DataError(f"instruments has {fault} for {names}. Give each symbol of the bars one row.")
+    return frame[rows[np.argsort(codes[rows])]]
+
+
+def _checked(panel: Bars, name: str, values: Array) -> Array:
+    wrong, right = (values <= 0, "above 0") if name in _POSITIVE else (values < 0, "0 or more")
+    if name == "fee_rate":
+        wrong, right = wrong | (values >= 1), "a share of the order: 5 basis points is 0.0005"
+    if (wrong := wrong | np.isinf(values)).any():
+        who, _ = panel.describe(panel.starts[wrong.argmax()])
+        raise DataError(
+            f"{who} has a {name} of {values[wrong.argmax()]:g} in instruments, but it must be {right}."
+        )
+    return frozen(values)

@@ -1,0 +1,134 @@
+"""A market and its rules as the arrays and numbers that the loop reads."""
+
+import numpy as np
+
+from firsttouch.bars.convert import to_floats
+from firsttouch.compiled import Array, frozen
+from firsttouch.errors import SettingError, some
+from firsttouch.portfolio.allocation import mean_correlation, risk_parity_weights, yearly_volatility
+from firsttouch.portfolio.market import Market
+from firsttouch.portfolio.preparing import PreparedTrades
+from firsttouch.portfolio.records import CONTRACT, Extras, Prices, Terms
+from firsttouch.portfolio.rules import USUAL_CONTRACT_FEE, USUAL_RATES, ResolvedRules
+
+# Rounding this many shares down loses at most a twentieth of a position.
+_FEWEST_SHARES = 20
+_NONE = frozen([])
+
+
+def prices_and_terms(market: Market, rules: ResolvedRules) -> tuple[Prices, Terms]:
+    """What every run needs. It is worked out once for each market and set of rules."""
+    if rules not in market.kept:
+        panel = market.panel
+        volume, raw_close = market.real_volume, _NONE if panel.raw_close is None else panel.raw_close
+        contracts = frozen(_contracts(market, rules), CONTRACT)
+        caps = (rules.max_volume, rules.max_position, rules.max_sector, rules.max_net)
+        market.kept[rules] = (
+            Prices(panel.close, raw_close, volume, market.steps, market.calendar, market.years, contracts),
+            Terms(
+                int(rules.slots),
+                bool(rules.replace),
+                rules.leverage is not None,
+                float(rules.slippage),
+                float(rules.borrow_rate),
+                *(np.inf if cap is None else float(cap) for cap in caps),
+            ),
+        )
+    both: tuple[Prices, Terms] = market.kept[rules]
+    return both
+
+
+def _contracts(market: Market, rules: ResolvedRules) -> Array:
+    panel, given = market.panel, market.instruments
+    if rules.max_sector is not None and (lacking := np.isnan(given.sector)).any():
+        names = "the symbol" if panel.symbols is None else some(panel.symbols.filter(lacking))
+        raise SettingError(f"max_sector needs a sector for {names}. Give it as a column of instruments.")
+    contracts = np.zeros(panel.symbol_count, CONTRACT)
+    contracts["start"], contracts["stop"] = panel.starts[:-1], panel.starts[1:]
+    contracts["name_order"] = market.name_order
+    contracts["sector"] = np.nan_to_num(given.sector)
+    contracts["multiplier"] = np.nan_to_num(given.multiplier, nan=1.0)
+    contracts["half_spread"] = np.nan_to_num(given.spread) / 2
+
+    whole = (given.contracts & rules.units_assumed) | (not rules.fractional)
+    contracts["lot"] = np.where(given.lot > 0, given.lot, whole)
+    contracts["fewest_shares"] = _FEWEST_SHARES * (
+        whole & rules.units_assumed & ~given.contracts & ~(given.lot > 0)
+    )
+
+    in_money = given.margin > 1
+    rate = np.where(in_money, 0.0, given.margin)
+    contracts["reserve_money"] = np.where(in_money, given.margin, 0.0)
+    contracts["reserve_rate"] = (
+        np.fmax(rate, 1 / rules.leverage) if rules.leverage else np.nan_to_num(rate, nan=1.0)
+    )
+
+    futures = (contracts["multiplier"] != 1) & (rules.kind != "crypto")
+    fees = rules.fees or {
+        "fee_rate": np.where(futures, 0.0, USUAL_RATES[rules.kind]),
+        "fee_per_share": np.where(futures, USUAL_CONTRACT_FEE, 0.0),
+        "min_fee": 0.0,
+        "max_fee": 1.0,
+    }
+    own = ~(np.isnan(given.fee_rate) & np.isnan(given.fee_per_unit))
+    contracts["fee_rate"] = np.where(own, np.nan_to_num(given.fee_rate), fees["fee_rate"])
+    contracts["fee_per_unit"] = np.where(own, np.nan_to_num(given.fee_per_unit), fees["fee_per_share"])
+    contracts["min_fee"] = np.where(own, rules.min_fee or 0.0, fees["min_fee"])
+    contracts["max_fee"] = np.where(own, 1.0 if rules.max_fee is None else rules.max_fee, fees["max_fee"])
+    return contracts
+
+
+def extras_of(trades: PreparedTrades, rules: ResolvedRules) -> Extras | None:
+    """None for an account that needs none of them."""
+    market, panel = trades.market, trades.market.panel
+    by_parity = rules.allocation == "hrp"
+    liquidates = rules.leverage is not None or bool((market.instruments.margin > 0).any())
+    limits = (rules.risk, rules.volatility_target, rules.max_sector, rules.max_net, market.funding)
+    needed = by_parity or liquidates or rules.impact or len(market.floor) or len(market.spread)
+    if not needed and all(limit is None for limit in limits):
+        return None
+    extras: Extras | None = trades.kept.get(rules)
+    if extras is None:
+        trades.kept.clear()  # runs repeat the last rules, and older ones would only fill the memory
+        weights, periods = risk_parity_weights(market) if by_parity else (frozen([[]]), frozen([], np.int64))
+        opens, high, low = (_NONE,) * 3 if panel.open is None else (market.true_open, panel.high, panel.low)
+        extras = trades.kept[rules] = Extras(
+            opens,
+            high,
+            low,
+            panel.timestamps,
+            market.floor,
+            market.spread,
+            impact=frozen(rules.impact * market.volatility) if rules.impact else _NONE,
+            funding=frozen(np.empty((0, 2))) if market.funding is None else market.funding,
+            by_risk=_by_risk(trades, rules.risk) if rules.risk else _NONE,
+            by_volatility=_by_volatility(trades, rules.volatility_target)
+            if rules.volatility_target
+            else _NONE,
+            correlation=mean_correlation(market) if rules.volatility_target else _NONE,
+            weights=weights,
+            periods=periods,
+            sectors=_NONE,
+            liquidates=liquidates,
+        )
+    return extras._replace(sectors=np.zeros(panel.symbol_count))
+
+
+def _by_risk(trades: PreparedTrades, risk: float) -> Array:
+    if trades.stop_distance is None:
+        raise SettingError(
+            "risk sizes a position by its stop, and these trades have none. Set a stop or a trail, or give the "
+            "trades a stop_distance column in price units."
+        )
+    return _quantity_for(trades, risk, to_floats(trades.stop_distance, "stop_distance"))
+
+
+def _by_volatility(trades: PreparedTrades, target: float) -> Array:
+    market, rows = trades.market, trades.arrays.row
+    return _quantity_for(trades, target, yearly_volatility(market, rows) * market.worth[rows])
+
+
+def _quantity_for(trades: PreparedTrades, share: float, move: Array) -> Array:
+    """The quantity for each unit of equity at which a move in price is `share` of it; 0 where none is known."""
+    multiplier = np.nan_to_num(trades.market.instruments.multiplier, nan=1.0)[trades.arrays.symbol]
+    return frozen(np.divide(share, move * multiplier, out=np.zeros(len(move)), where=move > 0))
