@@ -17,5 +17,6 @@ def opening_range(bars: pl.DataFrame):
 
 
 hours = {"session": "09:30-16:00", "timezone": "America/New_York", "horizon": "session", "session_trades": 1}
-result = ft.study(sys.argv[1:], primary=opening_range, per_symbol=True, unit="price", refit="weekly", **hours)
+files = sys.argv[1:] or sys.exit(__doc__)
+result = ft.study(files, primary=opening_range, per_symbol=True, unit="price", refit="weekly", **hours)
 print(result)

@@ -35,8 +35,17 @@ HALVED = pl.col("open", "high", "low", "close") / 2
         (DAILY.with_columns(pl.col("time").cast(pl.Datetime) + timedelta(days=1)), FINE),
         (ft.resample(FINE, "time", "1d"), FINE),
         (DAILY.with_columns(adj_close=pl.col("close") / 2), FINE),
+        (DAILY.with_columns(adj_close=pl.col("close") / 2), FINE.with_columns(HALVED)),
     ],
-    ids=["dates", "detail stamped at the end", "zoned", "bars stamped at the end", "resampled", "adjusted"],
+    ids=[
+        "dates",
+        "detail stamped at the end",
+        "zoned",
+        "bars stamped at the end",
+        "resampled",
+        "adjusted",
+        "both adjusted",
+    ],
 )
 def test_finer_bars_settle_a_tie_as_they_would_label_it(bars, detail):
     keys = DAILY.with_columns(side=SIDES, expected=ON_HOURS["realized_return"])

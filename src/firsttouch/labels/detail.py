@@ -1,5 +1,6 @@
 """Finer bars, lined up with the bars that they make up."""
 
+from itertools import product, starmap
 from typing import Any
 
 import numpy as np
@@ -31,14 +32,16 @@ def finer_bars(
     if session is not None:
         fine = fine.filter(find_sessions(fine, session, timezone).inside)
     high, low = (fine.close if edge is None else edge for edge in (fine.high, fine.low))
-    unadjusted = panel.raw_close is not None and fine.raw_close is None
-    scale = frozen(panel.close / panel.raw_close if unadjusted else np.ones(len(panel)))
-    choices = []
-    for first, stop in _windows(panel, fine):
-        misfit = np.ones((2, len(panel)))
+    # Finer bars seldom have an adjusted close, so they may be in the prices that were traded.
+    scales = [np.ones(len(panel))] + ([] if panel.raw_close is None else [panel.close / panel.raw_close])
+
+    def fitted(window: tuple[Array, Array], scale: Array) -> tuple[float, Array, Array, Array]:
+        (first, stop), misfit = window, np.ones((2, len(panel)))
         _misfits(first, stop, high, low, fine.close, scale, panel.high, panel.low, panel.close, misfit)
-        choices.append((misfit.sum(), first, np.where(misfit[0] <= _WORST_FIT, stop, first)))
-    _, first, stop = min(choices, key=lambda choice: choice[0])
+        return misfit.sum(), first, np.where(misfit[0] <= _WORST_FIT, stop, first), scale
+
+    choices = starmap(fitted, product(_windows(panel, fine), map(frozen, scales)))
+    _, first, stop, scale = min(choices, key=lambda choice: choice[0])
     if not (stop - first > 1).any():
         raise DataError(
             "No bar is made up of several bars of detail. Give finer bars of the same symbols, times and prices."

@@ -93,7 +93,7 @@ class Exits:
             unit=self.unit,
             ties=self.settings.ties,
             detail=self.detail,
-            session=self.settings.session,
+            session=self._session,
             session_trades=session_trades,
         )
         if self.unit == "price":
@@ -108,10 +108,11 @@ class Exits:
     @property
     def reasons_to_skip(self) -> str:
         """Why a signal may have no trade, in words; empty if each has one."""
-        settings, own = self.settings, [name for name in self.barriers if name in self.signals.own]
-        by_day = self._flat_at_close or settings.session or settings.session_trades
+        settings, own, signalled = self.settings, self.signals.own, self.signals.side != 0
+        holed = [name for name in self.barriers if name in own and not (own[name][signalled] > 0).all()]
+        by_day = self._flat_at_close or self._session or settings.session_trades
         reasons = {
-            f"their {' or '.join(own)} is empty or 0 (write inf for none)": own,
+            f"their {' or '.join(holed)} is empty or 0 (write inf for none)": holed,
             f"the {settings.unit} is not known yet, or is 0": settings.unit in MEASURES,
             "they could not enter within their session": by_day,
             "they came during or after the trades that session_trades allows": settings.session_trades,
@@ -131,6 +132,11 @@ class Exits:
     @property
     def _flat_at_close(self) -> bool:
         return is_session(self._common.get("horizon"))
+
+    @property
+    def _session(self) -> str | None:
+        """On daily bars with no detail, the hours only tell live orders whether today's bar has closed."""
+        return None if self.detail is None and self.bars.is_daily else self.settings.session
 
     def _given(self, name: str, rows: Array, common: float | None) -> Array:
         """Each row's own value, or else the common one. A position entered late has that of the last signal."""
