@@ -59,7 +59,7 @@ def notes_on_opens(bars: Bars) -> list[str]:
 
 def _copied_opens(bars: Bars) -> Array | None:
     """The opens that equal the last close, in a symbol whose recent opens nearly all did."""
-    if bars.open is None:
+    if bars.open is None or bars.high is None or bars.low is None:
         return None
     copied = np.empty(len(bars), bool)
     prices = (bars.open, bars.high, bars.low, bars.close)

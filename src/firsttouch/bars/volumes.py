@@ -16,12 +16,12 @@ def untraded_bars(bars: Bars) -> Array | None:
     One that moved is untraded only if a tenth of the recent bars that moved had volume: an index or a
     currency moves without any. A blank volume is unknown, and is not zero.
     """
-    if bars.volume is None or bars.volume.min() > 0:
+    if (volume := bars.volume) is None or volume.min() > 0:
         return None
     untraded = np.empty(len(bars), bool)
     high, low = (bars.close if edge is None else edge for edge in (bars.high, bars.low))
     share_out_symbols(
-        lambda some: _mark_untraded(some, high, low, bars.close, bars.volume, untraded), bars.starts, 250_000
+        lambda some: _mark_untraded(some, high, low, bars.close, volume, untraded), bars.starts, 250_000
     )
     return untraded if untraded.any() else None
 

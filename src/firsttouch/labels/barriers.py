@@ -12,7 +12,7 @@ from firsttouch.bars.convert import to_floats
 from firsttouch.bars.opens import notes_on_opens
 from firsttouch.bars.sessions import find_sessions
 from firsttouch.bars.types import BarsFor, BarsLike, ColumnLike, Frame, TableLike
-from firsttouch.errors import SettingError, check_choice, check_count
+from firsttouch.errors import SettingError, check_choice
 from firsttouch.events.placing import Events
 from firsttouch.io.zones import check_zone
 from firsttouch.labels.day_trading import first_trades, within_sessions
@@ -111,18 +111,11 @@ def triple_barrier(
     more: dict[str, Any] = {}
     if horizon is not None or "horizon" in placed.own:
         more["has_horizon"] = np.full(len(placed), flat_at_close | (horizons < FOREVER))
-    if (sessions := labelling.sessions) is not None:
-        rows, enter_next = (
-            np.arange(len(panel)) if placed.rows is None else placed.rows,
-            labelling.rules.enter_next,
-        )
-        horizons = within_sessions(
-            horizons, rows, sessions, labelling.waits, enter_next=enter_next, flat_at_close=flat_at_close
-        )
+    if labelling.sessions is not None:
+        horizons = within_sessions(labelling, labelling.sessions, horizons, flat_at_close)
         if session_trades is not None:
-            most = check_count("session_trades", session_trades)
             every = labelling.follow(profits, stops, trails, horizons, exits)
-            horizons = horizons * first_trades(every, rows, sessions, panel.timestamps, most)
+            horizons = horizons * first_trades(labelling, labelling.sessions, every, session_trades)
     outcomes = labelling.follow(profits, stops, trails, horizons, exits)
 
     if unit == "atr":

@@ -4,28 +4,29 @@ import numpy as np
 
 from firsttouch.bars.sessions import Sessions
 from firsttouch.compiled import Array, frozen, kernel
+from firsttouch.errors import check_count
 from firsttouch.labels.engine import NO_TICK, OPEN, SKIPPED, Outcomes
+from firsttouch.labels.labelling import Labelling
 
 
-def within_sessions(
-    horizons: Array, rows: Array, sessions: Sessions, waits: Array, *, enter_next: bool, flat_at_close: bool
-) -> Array:
+def within_sessions(labelling: Labelling, sessions: Sessions, horizons: Array, flat_at_close: bool) -> Array:
     """The events' horizons, with 0 for those that cannot enter in their own session."""
+    rows, waits, enter_next = labelling.rows, labelling.waits, labelling.rules.enter_next
     left = sessions.bars_left[rows]
-    wait = waits.take(rows + enter_next, mode="clip") * (left > 0) if len(waits) else 0
+    wait = waits.take(rows + enter_next, mode="clip") if len(waits) else 0
     enters = sessions.inside[rows] & (enter_next + wait <= left)
     return frozen((np.minimum(horizons, left) if flat_at_close else horizons) * enters, np.int64)
 
 
-def first_trades(outcomes: Outcomes, rows: Array, sessions: Sessions, timestamps: Array, most: int) -> Array:
+def first_trades(labelling: Labelling, sessions: Sessions, outcomes: Outcomes, most: int) -> Array:
     """Whether each event is among the first `most` trades, one after another, of its symbol's session."""
+    rows, timestamps, most = labelling.rows, labelling.panel.timestamps, check_count("session_trades", most)
     over_at = np.where(outcomes.barrier == OPEN, len(timestamps), rows + outcomes.bars_held)
     told_at = outcomes.exit_signal_time if len(outcomes.exit_signal_time) else np.full(len(rows), NO_TICK)
     order = np.argsort(rows, kind="stable")
     order = order[outcomes.barrier[order] != SKIPPED]
     kept = np.zeros(len(rows), bool)
-    session_ends = rows + sessions.bars_left[rows]
-    _keep_first(order, frozen(rows, np.int64), session_ends, over_at, told_at, timestamps, most, kept)
+    _keep_first(order, rows, rows + sessions.bars_left[rows], over_at, told_at, timestamps, most, kept)
     return kept
 
 

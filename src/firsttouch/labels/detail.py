@@ -20,7 +20,7 @@ def finer_bars(
     panel: Bars, detail: Any, session: str | None, timezone: str | None, adjust: bool
 ) -> FinerBars:
     """Each bar's finer bars. A bar whose high and low they do not reproduce gets none."""
-    if panel.open is None:
+    if panel.open is None or panel.high is None or panel.low is None:
         raise SettingError(
             "detail settles bars whose high and low hold both barriers, but these bars have closes only. "
             "Drop detail, or label the finer bars themselves."
@@ -34,10 +34,11 @@ def finer_bars(
     high, low = (fine.close if edge is None else edge for edge in (fine.high, fine.low))
     # Finer bars seldom have an adjusted close, so they may be in the prices that were traded.
     scales = [np.ones(len(panel))] + ([] if panel.raw_close is None else [panel.close / panel.raw_close])
+    whole = panel.high, panel.low, panel.close
 
     def fitted(window: tuple[Array, Array], scale: Array) -> tuple[float, Array, Array, Array]:
         (first, stop), misfit = window, np.ones((2, len(panel)))
-        _misfits(first, stop, high, low, fine.close, scale, panel.high, panel.low, panel.close, misfit)
+        _misfits(first, stop, high, low, fine.close, scale, *whole, misfit)
         return misfit.sum(), first, np.where(misfit[0] <= _WORST_FIT, stop, first), scale
 
     choices = starmap(fitted, product(_windows(panel, fine), map(frozen, scales)))

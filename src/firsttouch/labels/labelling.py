@@ -45,6 +45,11 @@ class Labelling:
     finer: FinerBars | None = None
 
     @cached_property
+    def rows(self) -> Array:
+        """Each event's row, written out even where the events are on all."""
+        return frozen(np.arange(len(self.panel)), np.int64) if self.events.rows is None else self.events.rows
+
+    @cached_property
     def untrue_opens(self) -> Array | None:
         return untrue_opens(self.panel)
 

@@ -72,7 +72,7 @@ def _caption(pipeline: Pipeline, trade: pl.DataFrame) -> str:
 
 def _drawn(pipeline: Pipeline, trade: pl.DataFrame) -> Figure:
     own = pipeline.exits.widths(trade["row"].to_numpy())
-    widths = {name: float(width[0]) for name, width in own.items() if np.isfinite(width[0])}
+    widths = {name: width.item() for name, width in own.items() if np.isfinite(width[0])}
     drawn = plot.trade(pipeline.inputs.bars, trade, unit=pipeline.exits.unit, **widths)
     box = drawn.layout.shapes[0].to_plotly_json()
     # On a side with no barrier, the box reaches to the exit.
