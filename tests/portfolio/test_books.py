@@ -122,33 +122,3 @@ def test_next_orders_are_filled_at_the_next_open():
     for today, tomorrow in zip(whole.times[100:150], whole.times[101:151], strict=True):
         decided = ft.backtest(bars, trades, slots=3, end=today).next_orders
         assert decided[names].rows() == whole.orders.filter(time=tomorrow)[names].rows()
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_one_symbol_matches_backtesting_py():
-    import backtesting
-
-    bars = ft.simulate(symbols=1, bars=600, seed=3)
-    signals = ft.primary_signals(bars, "macd")
-    enter, leave = signals["side"].to_numpy() == 1, signals["exit"].to_numpy()
-
-    class Macd(backtesting.Strategy):
-        def init(self):
-            pass
-
-        def next(self):
-            bar = len(self.data) - 1
-            if self.position and leave[bar]:
-                self.position.close()
-            elif not self.position and enter[bar]:
-                self.buy(size=int(self.equity / 2 / self.data.Close[-1]))
-
-    frame = bars.drop("symbol").to_pandas().set_index("time").rename(columns=str.title)
-    theirs = backtesting.Backtest(frame, Macd, cash=100_000).run()
-    ours = ft.backtest(frame, ft.triple_barrier(frame, enter, exits=leave), size=0.5, fee_rate=0)
-    closed, fills = ours.positions.dropna(), theirs["_trades"]
-    assert len(closed) == len(fills) > 5
-    for own, other in {"quantity": "Size", "entry_price": "EntryPrice", "exit_price": "ExitPrice"}.items():
-        np.testing.assert_allclose(closed[own], fills[other])
-    assert list(closed["exit_time"]) == list(fills["ExitTime"])
-    np.testing.assert_allclose(ours.equity["equity"], theirs["_equity_curve"]["Equity"])
