@@ -273,6 +273,7 @@ def hours(count, *, weekends):
     ("changes", "kind", "rate", "capped"),
     [
         ({}, "shares", 0.0001, True),
+        ({"symbol": pl.lit("SOL/USDT")}, "crypto", 0.001, True),
         ({"symbol": pl.lit("USDJPY.m")}, "currencies", 0.00005, False),
         ({"time": hours(500, weekends=False)}, "currencies", 0.00005, False),
         ({"close": 1.1 + pl.col("close") / 1e4}, "currencies", 0.00005, False),

@@ -54,6 +54,13 @@ def test_a_monthly_rule_loses_no_signal_in_a_short_month():
     assert len(ft.backtest(bars, trades, size=0.5, replace=False).positions) < 0.95 * len(trades)
 
 
+def test_a_restarted_position_counts_once_in_the_win_rate():
+    bars = closes(A=[100, 101, 102, 103, 104, 90, 90, 90, 90])
+    result = ft.backtest(bars, ft.triple_barrier(bars, [1, 0, 1, 0, 1, 0, 0, 0, 0], horizon=3))
+    assert (result.positions["profit"] > 0).to_list() == [True, True, False]
+    assert result.summary["win_rate"] == 0
+
+
 @pytest.mark.parametrize("rule", ["macd", "always"])
 def test_a_signal_that_only_continues_or_repeats_a_position_trades_nothing(rule):
     bars = ft.simulate(symbols=3, bars=750)

@@ -20,6 +20,7 @@ _CURRENCY = (
     "THB|ILS|XAU|XAG|XPT|XPD)"
 )
 _PAIR = re.compile(f"{_CURRENCY}[/_.-]?{_CURRENCY}|.*=X$", re.IGNORECASE)
+_COIN = re.compile(r".*(USDT|USDC|BUSD)|(BTC|ETH)[/_-]?USD", re.IGNORECASE)
 _SATURDAY = 2
 _FIRST_BARS = 50_000
 _FIRST_DAYS = 28
@@ -33,7 +34,9 @@ def kind_of(market: Market, step: int) -> Kind:
     """Crypto trades all weekend. Currencies are named as pairs, trade all night, or are calm and near 1."""
     panel = market.panel
     symbols = [] if panel.symbols is None else panel.symbols.cast(pl.String)
-    if len(symbols) and all(_PAIR.match(symbol) for symbol in symbols):
+    if len(symbols) and all(map(_COIN.match, symbols)):
+        return "crypto"
+    if len(symbols) and all(map(_PAIR.match, symbols)):
         return "currencies"
     if not panel.time.dtype.is_integer():
         earliest = panel.starts[market.steps[panel.starts[:-1]].argmin() :][:2]

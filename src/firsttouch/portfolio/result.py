@@ -15,7 +15,7 @@ from firsttouch.errors import counted
 from firsttouch.portfolio.books import Run
 from firsttouch.portfolio.market import Market
 from firsttouch.portfolio.performance import period_returns, summarise_equity
-from firsttouch.portfolio.records import BY_TRIM, OUTCOMES, OWN_EXIT, Books
+from firsttouch.portfolio.records import BY_SUCCESSOR, BY_TRIM, OUTCOMES, OWN_EXIT, Books
 from firsttouch.portfolio.rules import ResolvedRules
 
 _SUMMARY = (
@@ -106,7 +106,7 @@ class Backtest(Generic[Frame]):
             "orders": len(self._fills),
             "unrealized": float(_gains(taken)[~closed].sum()),
             "fees": float(self._fills["fee"].sum()),
-            "win_rate": float((_profits(taken)[closed] > 0).mean()) if closed.any() else np.nan,
+            "win_rate": _win_rate(taken),
             "funding": float(taken["funding"].sum()),
             "turnover": self._traded / 2 * market.periods_per_year / max(len(self.values) - 1, 1),
         }
@@ -348,6 +348,18 @@ def _gains(positions: Array) -> Array:
 
 def _profits(positions: Array) -> Array:
     return np.asarray(_gains(positions) - _fees(positions) - positions["funding"])
+
+
+def _win_rate(positions: Array) -> float:
+    """A position that was restarted or trimmed counts once, or each step of a trend would be a win."""
+    last_part = positions["cause"] != BY_TRIM
+    ordered = positions.take(np.lexsort((last_part, positions["entry_step"], positions["symbol"])))
+    before, after = ordered[:-1], ordered[1:]
+    restarted = (before["cause"] == BY_SUCCESSOR) & (before["exit_step"] == after["entry_step"])
+    restarted &= (before["symbol"] == after["symbol"]) & (before["quantity"] * after["quantity"] > 0)
+    trips = np.append(0, np.cumsum(~restarted & (before["trade"] != after["trade"])))[: len(ordered)]
+    closed = np.bincount(trips, ordered["exit_step"] < 0) == 0
+    return float((np.bincount(trips, _profits(ordered))[closed] > 0).mean()) if closed.any() else np.nan
 
 
 def _nullable(numbers: Array) -> pl.Series:
