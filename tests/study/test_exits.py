@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from study.markets import BARS, DAYS, START
+from study.markets import BARS, DAYS, START, SYMBOLS
 
 import firsttouch as ft
 
@@ -100,6 +100,30 @@ def test_widths_in_average_true_ranges_are_those_of_the_labels():
         {"profit": 2, "trail": 1, "unit": "atr", "unit_period": 10},
     )
     assert_trades(ft.study(BARS, signals=signals, **box, **PLAIN), ft.triple_barrier(BARS, signals, **box))
+
+
+@pytest.mark.parametrize("unit", ["price", "atr"])
+def test_back_adjusted_futures_end_the_same_trades_below_zero(unit):
+    box = {"primary": "macd", "stop": 2, "unit": unit, **PLAIN, "refit": "monthly"}
+    box["instruments"] = {"symbol": SYMBOLS, "multiplier": [10] * len(SYMBOLS)}
+    lowered = BARS.with_columns(
+        pl.col("open", "high", "low", "close") - pl.col("close").median().over("symbol")
+    )
+    above, below = ft.study(BARS, **box), ft.study(lowered, **box)
+    assert below.trades["time", "barrier", "exit_time"].equals(above.trades["time", "barrier", "exit_time"])
+    gains = below.trades["realized_return"]
+    assert (gains.sign() == above.trades["realized_return"].sign()).all()
+    assert gains.abs().max() < 2
+    assert below.decisions["score"].drop_nulls().is_finite().all()
+
+
+def test_delayed_signals_trade_later():
+    signals = SIGNALS.with_columns(pl.col("time") - timedelta(days=7))
+    assert_trades(
+        ft.study(BARS, signals=signals, signals_delay="1w", **PLAIN), ft.triple_barrier(BARS, SIGNALS)
+    )
+    with pytest.raises(ft.SettingError, match="without a table of signals"):
+        ft.study(BARS, signals_delay="1w", **PLAIN)
 
 
 def test_a_study_says_what_its_ambiguous_trades_are_worth():

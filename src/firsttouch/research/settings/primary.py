@@ -6,6 +6,7 @@ from firsttouch.research.settings.group import Group, setting
 from firsttouch.research.settings.spellings import (
     Cost,
     Count,
+    Delay,
     Moment,
     Number,
     Several,
@@ -19,6 +20,7 @@ class PrimarySettings(Group):
         (), "macd, macd-rsi, momentum, or a function as file.py:name. By default the first two."
     )
     per_symbol: bool = setting(False, "Call your functions on each symbol's bars alone.")
+    signals_delay: Delay = setting(None, 'Make the table of signals known this much later, such as "1w".')
     primary_trained_until: Moment = setting(
         None,
         "Use a fitted classifier as it is, after this date. Otherwise it is refitted on the past.",

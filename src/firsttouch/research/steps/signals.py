@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from firsttouch.bars.as_of import delayed
 from firsttouch.features import Feature
 from firsttouch.models.classifier_primary import HORIZON, ClassifierPrimary
 from firsttouch.portfolio import open_market
@@ -40,8 +41,10 @@ def make_primary(
         return built_in_primary(source, dict(settings))
     if source == "ledger":
         return TradeList(inputs.tables["ledger"])
+    if source == "signals":
+        source = delayed(inputs.tables["signals"], settings.signals_delay, "signals")
     return OwnPrimary(
-        inputs.tables["signals"] if source == "signals" else source,
+        source,
         kind=inputs.caller.kind,
         per_symbol=settings.per_symbol,
         barriers=tuple(exits.barriers({})),
@@ -54,6 +57,8 @@ def unused_by(source: Any, exits: ExitSettings) -> dict[str, str]:
     needs = {name: f"the primary {rule}" for name, rule in rules_by_parameter().items()}
     if not is_estimator(source):
         needs["primary_trained_until"] = "a fitted classifier as the primary"
+    if not (isinstance(source, str) and source == "signals"):
+        needs["signals_delay"] = "a table of signals"
     if isinstance(source, str) and source == "ledger":
         signals = "a primary that gives signals, since a ledger's trades keep their own exits"
         needs |= dict.fromkeys((*exits.barriers({}), "ties", "detail", "session", "session_trades"), signals)

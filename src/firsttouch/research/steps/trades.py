@@ -19,11 +19,12 @@ from firsttouch.errors import DataError, SettingError
 from firsttouch.events.placing import Events
 from firsttouch.labels import triple_barrier
 from firsttouch.labels.engine import FOREVER
-from firsttouch.labels.table import RETURNS, return_base
+from firsttouch.labels.table import return_base
 from firsttouch.labels.widths import IN_PRICE, in_unit, is_session, unit_sizes
 from firsttouch.primaries import Primary, Signals
 from firsttouch.research.inputs import Inputs
 from firsttouch.research.settings.exits import MEASURES, WIDTHS, ExitSettings
+from firsttouch.research.steps.account import account_market
 from firsttouch.research.steps.trade_list import TradeList
 from firsttouch.research.steps.universe import Universe
 
@@ -41,6 +42,8 @@ class Exits:
     signals: Signals
     settings: ExitSettings
     detail: Bars | None = None
+    floor: Array | None = None
+    """For each row of a future that reaches zero, the least price that its return is measured by."""
 
     @property
     def barriers(self) -> tuple[str, ...]:
@@ -97,7 +100,11 @@ class Exits:
             session_trades=session_trades,
         )
         if self.unit == "price":
-            trades = trades.with_columns(pl.col(RETURNS) / return_base(trades["entry_price"].to_numpy()))
+            base = return_base(trades["entry_price"].to_numpy())
+            worth = base if self.floor is None else np.maximum(base, self.floor[rows])
+            trades = trades.with_columns(
+                pl.col("realized_return") / worth, pl.col("max_favorable", "max_adverse") / base
+            )
         return trades.with_columns(row=rows)
 
     def trades_where(self, allowed: Array) -> pl.DataFrame:
@@ -173,7 +180,8 @@ def find_exits(primary: Primary, inputs: Inputs, settings: ExitSettings) -> Exit
         widths = signals.own[name][(signals.side != 0) & np.isfinite(signals.own[name])]
         if len(widths) and (fault := settings.misfit(name, float(np.median(widths)))):
             raise DataError(f"The primary's usual {fault}")
-    return Exits(inputs.bars, signals, settings, inputs.tables.get("detail"))
+    floor = account_market(inputs).floor
+    return Exits(inputs.bars, signals, settings, inputs.tables.get("detail"), floor if len(floor) else None)
 
 
 def make_trades(
