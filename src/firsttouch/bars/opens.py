@@ -4,6 +4,8 @@ An order that filled at the last close would get the very price that its signal 
 between bid and ask, that alone looks like an edge.
 """
 
+import warnings
+
 import numpy as np
 
 from firsttouch.bars.panel import Bars
@@ -19,6 +21,7 @@ _SAME_PRICE = 3e-7
 # can honestly open at the last close, and coins reach −0.1 by the day and −0.2 by the hour with no real spread.
 _BOUNCE_ON_WEEKDAYS, _BOUNCE_EVERY_DAY, _BOUNCE_INTRADAY = 0.03, 0.13, 0.25
 _LEAST_T = 3.5
+_FEW = 0.02
 
 
 def untrue_opens(bars: Bars) -> Array | None:
@@ -33,28 +36,32 @@ def untrue_opens(bars: Bars) -> Array | None:
 
 
 def notes_on_opens(bars: Bars) -> list[str]:
-    """Sentences for a user about the opens that were not used, or were used on trust."""
-    blank = np.zeros(len(bars), bool) if bars.missing_open is None else bars.missing_open
-    notes = []
-    if count := int(blank.sum()):
-        notes.append(
-            f"There is no open on {counted(count, 'bar')}. Orders for those bars fill at their close."
-        )
+    """A sentence for a user, if opens equal the previous close: whether they were left aside or used on trust."""
     if (copied := _copied_opens(bars)) is None:
-        return notes
-    bounced, copied = _has_bounced(bars, copied), copied & ~blank
-    if count := int((copied & bounced).sum()):
-        notes.append(
+        return []
+    untrue = copied & _has_bounced(bars, copied)
+    given = np.True_ if bars.missing_open is None else ~bars.missing_open
+    if count := int((untrue & given).sum()):
+        return [
             f"On {counted(count, 'bar')} the open is a copy of the previous close, and the closes bounce as "
             "between a bid and an ask. Orders for those bars fill at their close. If you can really trade at "
             'the previous close, set entry to "close".'
-        )
-    elif copied.mean() > 0.02:
-        notes.append(
-            f"On {counted(int(copied.sum()), 'bar')} the open is the previous close, as in a market that never "
-            "closes, and orders fill there. If your vendor made these opens up, drop the open column."
-        )
-    return notes
+        ]
+    if (count := int((copied & given).sum())) > _FEW * len(bars):
+        return [
+            f"On {counted(count, 'bar')} the open is the previous close, as in a market that never closes, and "
+            "orders fill there. If your vendor made these opens up, drop the open column."
+        ]
+    return []
+
+
+def warn_of_untrue_opens(bars: Bars) -> None:
+    """Tell the caller of a public function about bars that have `untrue_opens`."""
+    blank = 0 if bars.missing_open is None else int(bars.missing_open.sum())
+    notes = [
+        f"There is no open on {counted(blank, 'bar')}. Orders for those bars fill at their close."
+    ] * bool(blank)
+    warnings.warn(" ".join(notes + notes_on_opens(bars)), stacklevel=3)
 
 
 def _copied_opens(bars: Bars) -> Array | None:

@@ -1,6 +1,5 @@
 """Triple-barrier labels: the trades table."""
 
-import warnings
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any, Literal, cast
@@ -9,7 +8,7 @@ import numpy as np
 
 from firsttouch.bars import Bars
 from firsttouch.bars.convert import to_floats
-from firsttouch.bars.opens import notes_on_opens
+from firsttouch.bars.opens import warn_of_untrue_opens
 from firsttouch.bars.sessions import find_sessions
 from firsttouch.bars.types import BarsFor, BarsLike, ColumnLike, Frame, TableLike
 from firsttouch.errors import SettingError, check_choice
@@ -127,7 +126,7 @@ def triple_barrier(
         more["rank"] = np.array(to_floats(placed.own["rank"], "rank"))
     # A caller that has checked the bars itself has its own place for these notes.
     if not isinstance(bars, Bars) and labelling.rules.enter_next and labelling.untrue_opens is not None:
-        warnings.warn(" ".join(notes_on_opens(panel)), stacklevel=2)
+        warn_of_untrue_opens(panel)
     return cast(Frame, trades_table(panel, placed, outcomes, with_signals=exits is not None, **more))
 
 
