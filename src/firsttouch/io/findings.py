@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from firsttouch.errors import DataError, counted, some
 
 _SEE_ALL = " `firsttouch check` lists them all."
-_SHOWN = 5
+_QUOTED = 3  # reasons in one message
 
 
 class RefusedBarsError(DataError):
@@ -46,8 +46,8 @@ class Findings:
         if not (too_much and reasons):
             return
         lines = [
-            *reasons[:_SHOWN],
-            *[f"There are {len(reasons) - _SHOWN:,} more.{_SEE_ALL}"] * (len(reasons) > _SHOWN),
+            *reasons[:_QUOTED],
+            *[f"There are {len(reasons) - _QUOTED:,} more.{_SEE_ALL}"] * (len(reasons) > _QUOTED),
         ]
         if bad > 1:
             lines.insert(
@@ -61,9 +61,15 @@ class Findings:
         """Lines on what changes the bars beyond the harmless."""
         lines = []
         if self.left_out:
-            names = some(self.left_out, 50)
+            reasons = list(self.left_out.values())
+            others = f" The others are {some(list(self.left_out)[_QUOTED:], 50)}." * (len(reasons) > _QUOTED)
+            what = (
+                "1 file or symbol that cannot"
+                if len(reasons) == 1
+                else f"{len(reasons):,} files or symbols that cannot"
+            )
             lines.append(
-                f"Left out, since they cannot be used: {names}. {_first(list(self.left_out.values()))}"
+                f"Left out {what} be used. {' '.join(reasons[:_QUOTED])}{others}{_SEE_ALL * bool(others)}"
             )
         if self.passed_over:
             lines.append(f"Left out, since they hold no bars: {some(self.passed_over)}.")
@@ -96,4 +102,4 @@ def _counts(counts: Counter[str]) -> str:
 
 
 def _first(sentences: list[str]) -> str:
-    return " ".join(sentences[:3]) + _SEE_ALL * (len(sentences) > 3)
+    return " ".join(sentences[:_QUOTED]) + _SEE_ALL * (len(sentences) > _QUOTED)

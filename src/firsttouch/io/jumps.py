@@ -10,7 +10,7 @@ from firsttouch.bars import Bars
 from firsttouch.bars.names import PRICES
 from firsttouch.bars.times import show_time
 from firsttouch.compiled import frozen
-from firsttouch.errors import counted, some
+from firsttouch.errors import some
 from firsttouch.io.jump_evidence import jump_evidence
 
 _FORWARD = [(3, 2), (5, 2), *((new, 1) for new in (*range(2, 11), 12, 15, 20, 25, 30, 40, 50, 100, 1000))]
@@ -184,6 +184,7 @@ def _pair(there: dict[str, Any], back: dict[str, Any]) -> None:
     """A false jump and its way back enclose bars in the wrong unit, such as pence for pounds."""
     ratio = there["ratio"]
     wrong = f"{ratio:.4g} times too low" if ratio > 1 else f"{1 / ratio:.4g} times too high"
-    there["phrase"] = f"prices {wrong} for {counted(back['row'] - there['row'], 'bar')}"
+    bars = back["row"] - there["row"]
+    there["phrase"] = f"a bar {wrong}" if bars == 1 else f"the first of {bars} bars {wrong}"
     back |= {"ratio": 1 / ratio, "phrase": "prices right again", "false": True, "new_shares": False}
     there["paired"] = back["paired"] = True
