@@ -55,3 +55,13 @@ def test_min_price_reads_the_quoted_close_and_says_what_it_assumes():
     result = ft.study(BARS.with_columns(adj_close=pl.col("close") / 1000), **QUICK, min_price=limit)
     assert result.decisions.join(BARS, on=["time", "symbol"])["close"].min() >= limit
     assert any(note.startswith("min_price reads") for note in result.notes)
+
+
+def test_prices_below_zero_need_barriers_in_price():
+    lone = BARS.filter(symbol=SYMBOLS[0])
+    future = lone.with_columns(pl.col("open", "high", "low", "close") - lone["close"][:300].median())
+    with pytest.raises(ft.DataError, match='unit="price" or "atr"'):
+        ft.study(future, **QUICK)
+    contract = pl.DataFrame({"symbol": SYMBOLS[:1], "multiplier": [10.0]})
+    result = ft.study(future, **QUICK, unit="atr", profit=2, stop=2, instruments=contract)
+    assert result.trades["volatility"].is_between(0, 1, "right").all()

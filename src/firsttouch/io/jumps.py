@@ -70,7 +70,8 @@ def without_jumps(panel: Bars, jumps: pl.DataFrame) -> Bars:
 
 def settle_jumps(panel: Bars, adjust: bool) -> tuple[Bars, pl.DataFrame]:
     """The bars without their false jumps, if `adjust`; and all the jumps, with `taken_out` in place of `false`."""
-    jumps, taken = find_jumps(panel), []
+    jumps = find_jumps(panel)
+    taken: list[pl.DataFrame] = []
     # One split can hide the next, and bars that were stored must not change when they are read again.
     while adjust and jumps["false"].any() and len(taken) < _MOST_PASSES:
         taken.append(jumps.filter("false"))

@@ -11,7 +11,7 @@ import polars as pl
 from firsttouch.bars import Bars, as_bars
 from firsttouch.bars.forks import refuse_broken_fork
 from firsttouch.bars.names import BAR_COLUMNS
-from firsttouch.compiled import in_threads
+from firsttouch.compiled import in_threads, thread_count
 from firsttouch.errors import SettingError
 from firsttouch.io.bar_columns import EVERY_COLUMN
 from firsttouch.io.bar_files import Source, bar_sources, in_batches, rows_from_files
@@ -151,11 +151,12 @@ def _read_files(source: Any, job: _Job) -> tuple[list[_Part], Findings]:
     """Files that hold one symbol each are checked a batch at a time, which takes less time and memory."""
     findings = Findings()
     sources = bar_sources(source, findings)
-    first, *others = in_batches(sources)
-    read = [job.read(first)]
-    if others and _stand_apart([first], read):
-        read += in_threads(job.read, others)
-    if others and (len(read) == 1 or not _stand_apart([first, *others], read)):
+    batches = in_batches(sources)
+    # The first few show whether the files have symbols of their own, before all are read.
+    read = in_threads(job.read, batches[: thread_count()])
+    if len(read) < len(batches) and _stand_apart(batches, read):
+        read += in_threads(job.read, batches[len(read) :])
+    if len(batches) > 1 and not _stand_apart(batches, read):
         read.clear()
         read.append(job.read(sources))
     for _, found in read:
@@ -166,12 +167,14 @@ def _read_files(source: Any, job: _Job) -> tuple[list[_Part], Findings]:
 def _stand_apart(batches: list[list[Source]], read: list[tuple[_Part | None, Findings]]) -> bool:
     """Whether each batch holds only the symbols that its files are named for, with the columns of the others."""
     schemas = set()
-    for batch, (part, _) in zip(batches, read, strict=True):
+    for batch, (part, _) in zip(batches, read, strict=False):
         if part is not None:
             panel = part.checked.panel
             if panel.symbols is None or not set(panel.symbols) <= {source.symbol for source in batch}:
                 return False
-            schemas.add(tuple(part.checked.frame.drop("raw_close", strict=False).schema.items()))
+            schemas.add(
+                frozenset(item for item in part.checked.frame.schema.items() if item[0] != "raw_close")
+            )
     return len(schemas) < 2
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from firsttouch.bars import Bars, Caller, to_polars
@@ -18,6 +19,7 @@ from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError
 from firsttouch.indicators.dispersion import volatility_of
 from firsttouch.io import load_bars, read_table
+from firsttouch.io.trade_lists import read_trade_list
 from firsttouch.labels.widths import IN_PRICE
 from firsttouch.portfolio import Market, open_market
 from firsttouch.research.code import names_code
@@ -25,7 +27,6 @@ from firsttouch.research.coverage import coverage_notes
 from firsttouch.research.settings import Settings
 from firsttouch.research.settings.data import DataSettings
 from firsttouch.research.settings.model import HOLDS
-from firsttouch.research.steps.trade_list import load_ledger
 
 _SIMULATED_EDGE = 0.1
 _POSITIVE = 'Returns need positive prices. Mend or drop that bar, or use unit="price" or "atr".'
@@ -64,7 +65,13 @@ class Inputs:
 
     @cached_property
     def volatility(self) -> Array:
-        return volatility_of(self.bars)
+        """Of returns. Where prices reach zero, a move counts as at most the whole price."""
+        if self.bars.close.min() > 0:
+            return volatility_of(self.bars)
+        in_price = volatility_of(self.bars, unit="price")
+        worth = np.maximum(np.abs(self.bars.close), in_price)
+        share: Array = in_price / np.where(worth > 0, worth, 1.0)
+        return share
 
     def with_bars(self, bars: Bars, end: Any = None) -> "Inputs":
         """The same inputs with longer or shorter bars, tested from the same start."""
@@ -123,7 +130,8 @@ def load_inputs(settings: Settings) -> Inputs:
 
 def load_bars_like(source: Any, settings: Settings) -> tuple[Bars, Caller, list[str]]:
     """Bars that are read as the settings say, the kind of table that they came in, and notes on their flaws."""
-    positive = settings.unit not in IN_PRICE and _POSITIVE
+    # Back-adjusted futures reach zero. The portfolio refuses that of a symbol with no multiplier.
+    positive = settings.unit not in IN_PRICE and settings.instruments is None and _POSITIVE
     loaded = load_bars(source, adjust=settings.adjust, positive=positive, **settings.reading)
     in_memory = not isinstance(source, str | os.PathLike | list | tuple | Bars)
     caller = to_polars(source, "bars", ("time",), lone_column="close")[1] if in_memory else Caller()
@@ -135,7 +143,8 @@ def load_table(source: Any, name: str, settings: DataSettings) -> pl.DataFrame:
     if names_code(source) or callable(source):
         raise SettingError(f"{name} must be a table. Give a function of bars as the primary.")
     if name == "ledger":
-        return load_ledger(source, settings.reading, settings.ledger_timezone)
+        reading = settings.reading | {"timezone": settings.ledger_timezone or settings.timezone}
+        return read_trade_list(source, **reading, bar_numbers=False).to_frame()
     if isinstance(source, str | os.PathLike | tuple):
         paths = source if isinstance(source, tuple) else [source]
         return pl.concat([read_table(path, **settings.reading) for path in paths], how="diagonal_relaxed")
