@@ -39,3 +39,11 @@ def test_the_command_takes_widths_in_average_true_ranges(command, tmp_path):
     command("label", file, *flags, "--out", out)
     expected = ft.triple_barrier(bars, unit="atr", unit_period=5, profit=1, stop=0.3, ties="stop")
     assert ft.read_table(out)["exit_price"].equals(expected["exit_price"])
+
+
+@pytest.mark.parametrize("entry", ["next", "close"])
+def test_a_missing_open_is_told_where_orders_would_fill_at_it(command, tmp_path, entry):
+    bars = ft.simulate(1, 50)
+    bars.with_columns(bars["open"].scatter(9, None)).write_csv(file := tmp_path / "bars.csv")
+    told = command("label", file, "--horizon", 1, "--entry", entry).err
+    assert ("There is no open on 1 bar" in told) == (entry == "next")

@@ -57,6 +57,7 @@ def label(
     timezone: Timezone = None,
 ) -> None:
     """Label bars by the barrier that each trade touches first."""
+    from firsttouch.bars.opens import notes_on_opens
     from firsttouch.io import load_bars, read_table
     from firsttouch.io.sources import find_files
     from firsttouch.io.writing import check_table_path, write_table
@@ -88,6 +89,8 @@ def label(
     if table is not None and panel.symbols is None and "symbol" in table.columns:
         table = _events_of(find_files(bars)[0][0], table)
     trades = triple_barrier(panel, table, detail=load(detail) if detail else None, **settings)
+    for note in [] if entry == "close" else notes_on_opens(panel):
+        print(note, file=sys.stderr)
     if out is not None:
         write_table(trades, out)
     _print_counts(trades, unit)
