@@ -143,7 +143,9 @@ def load_table(source: Any, name: str, settings: DataSettings) -> pl.DataFrame:
     if names_code(source) or callable(source):
         raise SettingError(f"{name} must be a table. Give a function of bars as the primary.")
     if name == "ledger":
-        reading = settings.reading | {"timezone": settings.ledger_timezone or settings.timezone}
+        reading: dict[str, Any] = settings.reading | {
+            "timezone": settings.ledger_timezone or settings.timezone
+        }
         return read_trade_list(source, **reading, bar_numbers=False).to_frame()
     if isinstance(source, str | os.PathLike | tuple):
         paths = source if isinstance(source, tuple) else [source]
