@@ -282,6 +282,13 @@ def test_a_stored_list_reads_back_the_same(write, tmp_path, layout):
     assert ft.from_ledger(listed.to_frame()).equals(ft.from_ledger(path))
 
 
+def test_a_row_of_units_does_not_end_a_reports_table(write):
+    text, profits = LONG_THEN_SHORT["MetaTrader signal"]
+    assert closed(write(text.replace("\n", "\ntime;;lots;;price;;;;USD;USD;USD\n", 1))) == long_then_short(
+        profits
+    )
+
+
 def test_a_metatrader_report_gives_its_closed_trades_and_its_open_positions(report):
     assert closed(report) == long_then_short([199, 100])
     assert read_positions(report)[0].rows() == [("CCC", -5, datetime(2023, 3, 20, 10, 0, 3), 31.5)]
@@ -446,6 +453,7 @@ def test_an_unused_column_of_sides_statuses_or_symbols_is_refused_by_name(write,
         (FILLS + "2023-03-14,A,buy,10,20\n2023-03-15,,sell,10,22\n", "line 3: Symbol is empty"),
         (FILLS + "2023-03-14,A,buy,10,20\n,A,sell,10,22\n", "line 3: Date is empty"),
         (FILLS + "2023-03-14,A,buy,10,20\n2023-03-15,A,sell,1,000,22\n", "line 3 has 6 fields"),
+        (FILLS + "2023-03-14,A,buy,10,20\n2023-03-15,a,sell,10,22\n", "line 3.*spelled two ways"),
         (FILLS + "03/04/2023,A,buy,10,20\n", "line 2.*dayfirst"),
         (TRADES + "A,long,10,2023-03-14,20,2023-03-13,22,20\n", "line 2.*before the entry"),
         (TRADES + "A,long,10,2023-03-14,20,2023-03-15,22,-20\n", "line 2: the list gives a profit of -20"),

@@ -10,7 +10,8 @@ from firsttouch.io.options import Options
 from firsttouch.io.trade_lists.columns import FILLED, UNFILLED, fill_side
 from firsttouch.io.trade_lists.round_trips import OPENS
 from firsttouch.io.trade_lists.rows import TIMES, Rows
-from firsttouch.io.trade_lists.vendors import Vendor
+from firsttouch.io.trade_lists.vendors import NEEDED, Vendor
+from firsttouch.io.words import check_spellings
 
 _CASH = (
     r".*\b(div|dividends?|interest|tax|fees?|deposit|withdrawal|balance|credit|rewards?|income|cash|gain)\b.*"
@@ -30,6 +31,7 @@ _KEPT = {
 def clean(rows: Rows, vendor: Vendor, options: Options, bar_numbers: bool | None) -> pl.DataFrame:
     """The rows that hold fills, trades or positions, with a `side` of 1 or -1 and a positive `quantity`."""
     _drop_remarks(rows)
+    rows.read_words(*filter(rows.is_text, ("side", "status")))
     if vendor.tidy:
         vendor.tidy(rows)
     rows.read_words("account", "book", "trade")
@@ -37,7 +39,7 @@ def clean(rows: Rows, vendor: Vendor, options: Options, bar_numbers: bool | None
         rows.read_words("symbol")
     _drop_unfilled(rows, vendor)
     _read_sides(rows, vendor)
-    if rows.where(rows.says("profit", ".*%.*")).any():
+    if rows.is_text("profit") and rows.table["profit"].str.contains("%").any():
         rows.table = rows.table.drop("profit")
         rows.notes.append(
             f"The column {rows.headers.pop('profit')!r} is in percent, so the profits come from the prices."
@@ -66,6 +68,10 @@ def clean(rows: Rows, vendor: Vendor, options: Options, bar_numbers: bool | None
         rows.table = rows.table.drop("symbol")
     if rows.has("symbol"):
         rows.require("symbol")
+        timed = rows.table.select(
+            "symbol", time=pl.first() if vendor.kind == "positions" else NEEDED[vendor.kind][0]
+        )
+        check_spellings(timed, timed["symbol"].unique(maintain_order=True), lambda at: rows.places()[at])
     {"fills": _check_fills, "trades": _check_trades, "positions": _check_positions}[vendor.kind](rows)
     kept = filter(rows.has, _KEPT[vendor.kind])
     return rows.table.select(*kept, "multiplier", "fee", "profit", "row", place=rows.places())
@@ -73,18 +79,16 @@ def clean(rows: Rows, vendor: Vendor, options: Options, bar_numbers: bool | None
 
 def _drop_remarks(rows: Rows) -> None:
     """Blank rows, notes and totals."""
-    names = [name for name in rows.table.columns if name != "row"]
-    dated = pl.any_horizontal(False, *(rows.word(name).str.contains(r"\d") for name in TIMES))
-    priced = pl.any_horizontal(
-        rows.word(name).str.contains(r"\d") for name in ("quantity", "price", "entry_price")
-    )
+    undated = ~rows.has_digits(*TIMES)
+    if not rows.where(undated).any():
+        return
     is_total = pl.any_horizontal(
-        rows.says(name, _TOTAL) for name in names if rows.table[name].dtype == pl.String or name == names[0]
+        False, *(rows.says(name, _TOTAL) for name in filter(rows.is_text, rows.table.columns))
     )
-    named = pl.any_horizontal(rows.word(name) != "" for name in ("symbol", "side"))
-    is_timed = any(map(rows.has, TIMES))
-    is_holding = named & ~rows.says("symbol", r".*\s.*|symbol") & ~pl.lit(is_timed and rows.has("time"))
-    rows.pass_over(~dated & (is_total | (~priced & ~is_holding)), None)
+    # A position needs no date, so one that names a symbol but has no numbers is a fault and not a note.
+    is_holding = rows.says("symbol", r"\S+") & ~rows.says("symbol", "symbol") & (not rows.has("time"))
+    is_note = ~rows.has_digits("quantity", "price", "entry_price") & ~is_holding
+    rows.pass_over(undated & (is_total | is_note), None)
 
 
 def _drop_unfilled(rows: Rows, vendor: Vendor) -> None:
@@ -106,8 +110,8 @@ def _drop_unfilled(rows: Rows, vendor: Vendor) -> None:
 
 def _read_sides(rows: Rows, vendor: Vendor) -> None:
     """Add `sign`, and `moves` for shares that came or went without a trade. Pass over cash rows."""
-    unsized = rows.word("quantity") == ""
-    unpriced = (rows.word("price") == "") & (rows.word("entry_price") == "")
+    unsized = rows.is_empty("quantity")
+    unpriced = rows.is_empty("price") & rows.is_empty("entry_price")
     if not rows.has("side"):
         if vendor.kind == "fills":
             rows.pass_over(unsized & unpriced, "rows with no quantity and no price")
@@ -117,17 +121,18 @@ def _read_sides(rows: Rows, vendor: Vendor) -> None:
             sign=pl.when(is_short).then(-1).otherwise(1 if rows.has("short") else None), moves=pl.lit(False)
         )
         return
-    words = rows.table.with_columns(side=rows.word("side"))["side"]
+    distinct = rows.table["side"].unique().drop_nulls().to_frame().with_columns(word=rows.word("side"))
     meaning = fill_side if vendor.kind == "fills" else side_of
-    meanings = {word: meaning(word) or None for word in words.unique()}
+    meanings = {word: meaning(word) or None for word in distinct["word"]}
     # Under a name such as is_buy or is_short, true and false are the two sides.
     if {"true", "false"} & set(meanings) and (
         flag := re.search("(?i)buy|long|(sell|short)", rows.headers["side"])
     ):
         meanings |= {"true": -1, "false": 1} if flag[1] else {"true": 1, "false": -1}
-    rows.set(sign=words.replace_strict(meanings, default=None, return_dtype=pl.Int8).cast(pl.Int8))
+    signs = pl.Series([meanings[word] for word in distinct["word"]], dtype=pl.Int8)
+    rows.set(sign=rows.table["side"].replace_strict(distinct["side"], signs, default=None).cast(pl.Int8))
     other = pl.col("sign").is_null()
-    moves = other & rows.says("side", _MOVES_SHARES) & ~unsized & (rows.word("symbol") != "")
+    moves = other & rows.says("side", _MOVES_SHARES) & ~unsized & ~rows.is_empty("symbol")
     rows.set(moves=moves & (vendor.kind == "fills"))
     is_cash = rows.says("side", _CASH) | (unsized & (unpriced | rows.has("quantity")))
     action = pl.col("side").cast(pl.String).fill_null("rows with no side and no quantity")
@@ -191,6 +196,10 @@ def _check_fills(rows: Rows) -> None:
     for name in ("quantity", "price"):
         rows.require(name, ~pl.col("moves"))
     rows.set(closes=pl.col("closes").cast(pl.Int8))
+    if "side" not in rows.headers and len(rows.table) > 1 and (rows.table["side"] > 0).all():
+        rows.notes.append(
+            "The list has no column of sides and no negative quantity, so every fill is taken as a buy."
+        )
     # A list that was made without its profits has zeros in their place.
     if not rows.where(pl.col("profit") != 0).any():
         rows.set(profit=pl.lit(None, pl.Float64))
@@ -199,7 +208,6 @@ def _check_fills(rows: Rows) -> None:
 def _check_trades(rows: Rows) -> None:
     for name in ("entry_time", "entry_price"):
         rows.require(name)
-    rows.refuse(pl.col("entry_price") <= 0, "entry_price", "so the trade has no return. Delete that row.")
     closed = ~pl.col("is_open") & pl.col("exit_time").is_not_null()
     rows.require("exit_price", closed)
     rows.table = rows.table.with_columns(pl.when(closed).then(pl.col("exit_time", "exit_price", "profit")))

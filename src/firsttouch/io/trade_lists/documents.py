@@ -264,21 +264,23 @@ def _sections(lines: Iterable[_Line], name: str, unit: str, separator: str = "")
                 sections.append((words, []))
                 inside, in_report = True, vendor.in_report
                 continue
-            if in_report and _ends_table(words):
+            if in_report and _ends_table(words, has_rows=bool(sections[-1][1])):
                 inside = False
         if inside:
             sections[-1][1].append((number, cells))
     return [_as_sheet(headers, body, name, unit, separator) for headers, body in sections]
 
 
-def _ends_table(words: list[str]) -> bool:
+def _ends_table(words: list[str], has_rows: bool) -> bool:
     """Whether a row of a report is the next table's title or header."""
     filled = [word for word in words if word]
     titles = "orders|deals|open (positions|trades)|working orders|results|summary|details"
     is_header = (
-        len(filled) >= 3 and not any(re.search(r"\d", word) for word in filled) and "Data" not in words[:2]
+        sum(map(is_known, filled)) >= 2 and not re.search(r"\d", "".join(filled)) and "Data" not in words[:2]
     )
-    return is_header or bool(re.fullmatch(f"(?i)({titles}):?", filled[0]) and len(set(filled)) == 1)
+    return (is_header and has_rows) or bool(
+        re.fullmatch(f"(?i)({titles}):?", filled[0]) and len(set(filled)) == 1
+    )
 
 
 def _as_sheet(headers: list[str], body: list[_Line], name: str, unit: str, separator: str) -> Sheet:

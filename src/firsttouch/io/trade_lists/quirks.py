@@ -68,7 +68,8 @@ def tidy_metatrader_tester(rows: Rows) -> None:
 
 def pair_entries_with_exits(rows: Rows) -> None:
     """One row a trade, from a row for its entry and one for its exit, which share a number."""
-    rows.require("trade")
+    for name in ("trade", "time", "price"):
+        rows.require(name)
     rows.refuse(
         ~pl.struct("trade", "is_exit").is_first_distinct(),
         "trade",
@@ -117,7 +118,7 @@ def tidy_interactive_brokers(rows: Rows) -> None:
         if rows.where(rows.says("detail", level)).any():
             rows.pass_over(~rows.says("detail", level), None)
             break
-    unnamed = (rows.word("symbol") == "") & (rows.word("quantity") != "")
+    unnamed = rows.is_empty("symbol") & ~rows.is_empty("quantity")
     is_currency = rows.says("asset_class", "cash|forex") if rows.has("asset_class") else unnamed
     # Someone who trades nothing but currencies is not converting cash.
     if not rows.where(is_currency).all():

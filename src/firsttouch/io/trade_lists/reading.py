@@ -37,7 +37,11 @@ class TradeList:
 
     def trades(self) -> tuple[pl.DataFrame, list[str]]:
         """One row a trade, with its `profit` after fees; and a note on the symbols that cannot be followed."""
-        trades, lost = self._as_listed()
+        trades, lost = self.as_listed()
+        if (row := first_true(trades["entry_price"] <= 0)) is not None:
+            raise DataError(
+                f"{trades['place'][row]}: an entry at a price of 0 or less has no return. Delete it."
+            )
         trades = trades.with_columns(profit=pl.coalesce("profit", BEFORE_FEES - pl.col("fee")))
         note = (
             f"The trades of {some(lost, 30)} cannot all be followed, and those in doubt are left out: the list "
@@ -52,7 +56,8 @@ class TradeList:
             pl.col("place").str.replace(r"^.*[/\\]", ""), layout=pl.lit(self.vendor.name), notes=notes
         )
 
-    def _as_listed(self) -> tuple[pl.DataFrame, list[str]]:
+    def as_listed(self) -> tuple[pl.DataFrame, list[str]]:
+        """The trades with only the list's own profits, after fees; and the symbols that cannot be followed."""
         trades, lost = self.rows.with_columns(held="quantity"), list[str]()
         if self.vendor.kind == "fills":
             trades, lost = round_trips(self.rows, self.vendor.dust)
@@ -227,13 +232,8 @@ def _read_tables(tables: list[tuple[Vendor, Sheet]], options: Options, bar_numbe
             own for key, own in rows.headers.items() if key.rstrip(" 0123456789") == name
         )
     listed = TradeList(vendor, table, headers, ())
-    if vendor.kind != "positions":
-        trades = listed._as_listed()[0]
-        if (row := first_true(trades["entry_price"] <= 0)) is not None:
-            raise DataError(
-                f"{trades['place'][row]}: an entry at a price of 0 or less has no return. Delete it."
-            )
-        notes += check_profits(trades, vendor)
+    if vendor.kind != "positions" and table["profit"].count():
+        notes += check_profits(listed.as_listed()[0], vendor)
     return replace(listed, notes=tuple(notes))
 
 

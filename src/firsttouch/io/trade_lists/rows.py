@@ -1,5 +1,6 @@
 """A trade list's rows while they are read: their cells under our names, and a count of those passed over."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
@@ -11,7 +12,7 @@ from firsttouch.errors import DataError
 from firsttouch.io.epochs import times_from_numbers
 from firsttouch.io.numerals import read_numbers
 from firsttouch.io.options import Options
-from firsttouch.io.sheet import Sheet, as_text, first_true
+from firsttouch.io.sheet import Sheet, first_true
 from firsttouch.io.timestamps import read_times, with_timezone
 from firsttouch.io.words import read_text
 
@@ -42,12 +43,33 @@ class Rows:
         """A column as text in lower case, which is empty where the cell or the whole column is missing."""
         if not self.has(name):
             return pl.repeat("", pl.len())
-        text = pl.col(name).cast(pl.String).str.strip_chars().str.to_lowercase()
+        text = pl.col(name).cast(pl.String).str.normalize("NFKC").str.strip_chars().str.to_lowercase()
         return pl.when(~text.str.contains(MISSING)).then(text).otherwise(pl.lit(""))
 
     def says(self, name: str, pattern: str) -> pl.Expr:
         """Whether a whole cell matches a pattern in lower case."""
-        return self.word(name).str.contains(f"^(?:{pattern})$")
+        if not self.has(name):
+            return pl.repeat(bool(re.fullmatch(pattern, "")), pl.len())
+        distinct = self.table[name].unique().to_frame()
+        found = distinct.filter(self.word(name).str.contains(f"^(?:{pattern})$"))[name]
+        return pl.col(name).is_in(found.implode(), nulls_equal=True)
+
+    def is_text(self, name: str) -> bool:
+        return self.table.schema.get(name) == pl.String
+
+    def is_empty(self, name: str) -> pl.Expr:
+        if self.is_text(name):
+            return pl.col(name).str.contains(MISSING).fill_null(True)
+        if not self.has(name):
+            return pl.repeat(True, pl.len())
+        return (pl.col(name).fill_nan(None) if self.table[name].dtype.is_float() else pl.col(name)).is_null()
+
+    def has_digits(self, *names: str) -> pl.Expr:
+        """Whether any of some cells holds a number or a time."""
+        return pl.any_horizontal(
+            pl.col(name).str.contains(r"\d").fill_null(False) if self.is_text(name) else ~self.is_empty(name)
+            for name in names
+        )
 
     def where(self, condition: pl.Expr) -> pl.Series:
         return self.table.with_columns(found=condition.fill_null(False))["found"]
@@ -90,11 +112,12 @@ class Rows:
         """Read all times as one type. `bar_numbers` says whether whole numbers count bars, if that is known."""
         names, sheet = list(filter(self.has, TIMES)), self._remaining()
         cells = [self._cells(name) for name in names]
-        numbers = [as_text(column).cast(pl.Float64, strict=False).fill_nan(None) for column in cells]
-        numeric = all(
-            one.count() == self.where(self.word(name) != "").sum()
+        numbers = [one.clear(len(one)) if one.dtype.is_temporal() else one for one in cells]
+        numbers = [one.cast(pl.Float64, strict=False).fill_nan(None) for one in numbers]
+        numeric = any(one.count() for one in numbers) and all(
+            one.count() == self.where(~self.is_empty(name)).sum()
             for name, one in zip(names, numbers, strict=True)
-        ) and any(one.count() for one in numbers)
+        )
         whole = all((one % 1 == 0).all() for one in numbers)
         if numeric and whole and bar_numbers:
             self.set(**{name: self.table[name].cast(pl.Int64, strict=False) for name in names})

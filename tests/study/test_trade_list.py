@@ -1,0 +1,65 @@
+"""A platform's trade list as a study's primary."""
+
+import polars as pl
+import pytest
+
+import firsttouch as ft
+
+SETTINGS = {"refit": "monthly", "slots": 2, "fractional": True}
+
+
+@pytest.fixture(scope="module")
+def bars():
+    return ft.simulate(symbols=2, bars=1000)
+
+
+@pytest.fixture
+def ledger(bars, tmp_path):
+    """A broker's list, newest first, that reverses each symbol at every fifth open."""
+    at = bars.filter(pl.int_range(pl.len()).over("symbol") % 5 == 4)
+    number = pl.int_range(pl.len()).over("symbol")
+    fills = at.select(
+        Date="time",
+        Symbol=pl.col("symbol").str.to_lowercase(),
+        Action=pl.when(number % 2 == 0).then(pl.lit("Buy")).otherwise(pl.lit("Sell")),
+        Shares=pl.when(number == 0).then(10).otherwise(20),
+        Price="open",
+    )
+    deposit = fills.head(1).select("Date", Action=pl.lit("Deposit"))
+    path = tmp_path / "history.csv"
+    pl.concat([deposit, fills], how="diagonal").sort("Date", descending=True).write_csv(path)
+    return path
+
+
+def test_a_study_takes_every_reversal_says_what_it_passed_over_and_opens_from_its_folder(
+    bars, ledger, tmp_path
+):
+    study = ft.study(bars, ledger=ledger, out=tmp_path / "study", **SETTINGS)
+    assert any("Deposit (1)" in note for note in study.notes)
+    held = study.orders.filter(refit="none").select(
+        pl.col("quantity").cum_sum().over("symbol").round(6), "symbol", "time"
+    )
+    sides = held.unique(["time", "symbol"], keep="last").select(
+        "symbol", entry_time="time", side=pl.col("quantity").sign().cast(pl.Int32)
+    )
+    listed = study.trades.filter(pl.col("time") >= bars["time"][500]).select(sides.columns)
+    assert sorted(sides.rows()) == sorted(listed.rows())
+    ledger.unlink()
+    assert ft.Study.load(tmp_path / "study").trades.equals(study.trades)
+
+
+def test_nothing_of_a_list_after_the_end_reaches_a_study(bars, ledger):
+    end = bars["time"][902]
+    trades = ft.study(bars, ledger=ledger, end=end, **SETTINGS).trades
+    assert trades["exit_time"].max() <= end
+    assert trades.filter(barrier="open")["realized_return"].to_list() == [None, None]
+
+
+def test_the_command_checks_a_list_and_studies_it(command, bars, ledger, tmp_path):
+    bars.write_parquet(tmp_path / "bars.parquet")
+    assert "side = Action" in command("check", ledger).out
+    ran = command(
+        "study", tmp_path / "bars.parquet", "--ledger", ledger, "--refit", "none", "--out", tmp_path / "out"
+    )
+    assert ran.code == 0
+    assert "Deposit (1)" in ran.out
