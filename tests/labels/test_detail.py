@@ -79,6 +79,7 @@ def test_detail_settles_a_trail_and_a_gap_in_it_fills_at_its_open():
         (DAILY, FINE.with_columns(pl.col("symbol") + "X"), "finer bars of the same"),
         (DAILY, FINE.drop("symbol"), "need a symbol column"),
         (DAILY, FINE.drop("time"), "times of detail are whole numbers"),
+        (DAILY, "hours.csv", "In detail: .*ft.read_bars"),
         (DAILY.drop("open"), FINE, "closes only"),
     ],
 )

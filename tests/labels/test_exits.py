@@ -123,6 +123,11 @@ def test_widths_in_a_unit_are_multiples_of_the_event_bars_measure(unit, measure,
     ).abs().max() < 1e-12
 
 
+def test_an_event_with_no_bar_has_no_stop_distance():
+    trades = ft.triple_barrier([1, 2, 3, 4], {"time": [3, 9]}, stop=2, unit="atr", unit_period=2)
+    assert trades["stop_distance"].to_list() == [2, None]
+
+
 def test_a_future_below_zero_keeps_the_sign_of_its_gain():
     trades = ft.triple_barrier([-4, -3, -2, 0, 5], profit=1, unit="atr", unit_period=2)
     assert trades["realized_return"].to_list() == [None, None, 1.0, 5.0, None]
@@ -174,6 +179,7 @@ def test_no_events_give_an_empty_typed_table():
         (DAYS, {"horizon": 2.5}, "whole number"),
         (DAYS, {}, "Nothing would end"),
         (DAYS, {**BOX, "ties": "paht"}, 'Did you mean "path"'),
+        (DAYS, {"horizon": 2, "unit": "atr"}, "no profit, stop or trail"),
         (DAYS, {**BOX, "unit_period": 5}, "unit_period belongs to"),
         (DAYS, {**BOX, "timezone": "UTC"}, "zone of the sessions"),
         (DAYS, {"horizon": "session"}, "horizon=1"),

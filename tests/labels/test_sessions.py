@@ -99,6 +99,7 @@ def test_only_the_first_trades_of_a_session_are_made_one_after_another():
     [
         ({"session": "9.30-16"}, 'like "09:30-16:00"'),
         ({"session": "09:30-25:00"}, 'like "09:30-16:00"'),
+        ({"session": ("09:30", "16:00")}, 'like "09:30-16:00"'),
         ({"session": "XNYZ"}, "names no exchange"),
         ({"session": "01:00-02:00"}, "No bar lies in the session 01:00-02:00, in UTC"),
         ({"timezone": "America/NewYork"}, "America/New_York"),

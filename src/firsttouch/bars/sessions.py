@@ -37,10 +37,11 @@ def find_sessions(bars: Bars, session: str | None, timezone: str | None) -> Sess
             "Sessions need several bars a day, with times of day. On daily bars, horizon=1 enters at the next "
             "open and leaves at that day's close."
         )
-    if session is None or re.search(r"\d:\d|^\s*\d", session):
-        number, elapsed, length = _by_hours(bars, session or "00:00-24:00", timezone, resolution)
-    else:
+    if isinstance(session, str) and session[:1].isalpha():
         number, elapsed, length = _by_exchange(bars, session, timezone, resolution)
+    else:
+        hours = "00:00-24:00" if session is None else str(session)
+        number, elapsed, length = _by_hours(bars, hours, timezone, resolution)
     inside = _inside(bars, elapsed, length)
     if not inside.any():
         raise SettingError(

@@ -98,6 +98,9 @@ def triple_barrier(
     placed, flat_at_close = labelling.events, is_session(horizon)
     if placed.own.keys() <= {"rank"} and all(one is None for one in (profit, stop, horizon, trail, exits)):
         raise SettingError("Nothing would end a trade. Give a profit, stop, horizon, trail or exits.")
+    has_stop = stop is not None or trail is not None or bool(placed.own.keys() & {"stop", "trail"})
+    if unit in ("atr", "volatility") and not has_stop and profit is None and "profit" not in placed.own:
+        raise SettingError(f"unit is {unit!r}, but there is no profit, stop or trail to measure. Give one.")
     by_day = flat_at_close or session_trades is not None
     labelling = _with_hours_and_detail(labelling, session, timezone, by_day, detail, adjust)
 
@@ -120,7 +123,7 @@ def triple_barrier(
     if unit == "atr":
         for name in RETURNS:
             getattr(outcomes, name)[:] /= return_base(outcomes.entry_price)
-    if stop is not None or trail is not None or placed.own.keys() & {"stop", "trail"}:
+    if has_stop:
         more["stop_distance"] = stop_distances(stops, trails, panel, placed.rows, labelling.rules.in_price)
     if "rank" in placed.own:
         more["rank"] = np.array(to_floats(placed.own["rank"], "rank"))

@@ -25,7 +25,10 @@ def finer_bars(
             "detail settles bars whose high and low hold both barriers, but these bars have closes only. "
             "Drop detail, or label the finer bars themselves."
         )
-    fine = as_bars(detail, adjust=adjust, positive=False)
+    try:
+        fine = as_bars(detail, adjust=adjust, positive=False)
+    except DataError as error:
+        raise DataError(f"In detail: {error}") from None
     if (panel.symbols is None and fine.symbol_count > 1) or (fine.symbols is None and panel.symbol_count > 1):
         raise DataError("With several symbols, both the bars and detail need a symbol column.")
     timestamps_like(fine.time, panel.time, "detail")  # refuses times that cannot be compared

@@ -61,7 +61,7 @@ def stop_distances(stops: Array, trails: Array, panel: Bars, rows: Array | None,
     nearer = np.minimum(stops, trails)
     nearer[~((nearer > 0) & (nearer < np.inf))] = np.nan
     close = panel.close if rows is None else np.where(rows < 0, np.nan, panel.close[rows])
-    return np.full(len(close), nearer) if in_price else close * nearer
+    return np.where(np.isnan(close), np.nan, nearer) if in_price else close * nearer
 
 
 def in_unit(widths: Array, sizes: Array | None) -> Array:
