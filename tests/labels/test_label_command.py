@@ -42,8 +42,10 @@ def test_the_command_takes_widths_in_average_true_ranges(command, tmp_path):
 
 
 @pytest.mark.parametrize("entry", ["next", "close"])
-def test_a_missing_open_is_told_where_orders_would_fill_at_it(command, tmp_path, entry):
+def test_copied_opens_are_told_where_orders_would_fill_at_them(command, tmp_path, entry):
     bars = ft.simulate(1, 50)
-    bars.with_columns(bars["open"].scatter(9, None)).write_csv(file := tmp_path / "bars.csv")
+    bars.with_columns(open=bars["close"].shift(fill_value=bars["open"][0])).write_csv(
+        file := tmp_path / "bars.csv"
+    )
     told = command("label", file, "--horizon", 1, "--entry", entry).err
-    assert ("There is no open on 1 bar" in told) == (entry == "next")
+    assert ("the open is the previous close" in told) == (entry == "next")

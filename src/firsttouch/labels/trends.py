@@ -77,7 +77,7 @@ def trend_scanning(
         "trend_end": Column(trend_end, panel.time.dtype, closed),
         "realized_return": change,
     }
-    return cast(Frame, panel.caller.assemble(columns, placed.index))
+    return cast(Frame, placed.table(panel, columns))
 
 
 @kernel
