@@ -1,7 +1,9 @@
 """How a trade list was understood, in words, for `firsttouch check`."""
 
 import os
+import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -34,7 +36,7 @@ def describe_trade_list(
     """
     files, is_collection = find_files(path)
     try:
-        sheets = [] if is_collection else tables_in_file(files[0])
+        sheets = [] if is_collection or _starts_like_bars(files[0]) else tables_in_file(files[0])
     except DataError:
         return None  # The check of bars names the fault.
     layouts = [_layout(sheet, list(columns or ())) for sheet in sheets]
@@ -54,6 +56,14 @@ def describe_trade_list(
         "Columns: " + ", ".join(f"{name} = {own}" for name, own in listed.columns.items()) + ".",
     ]
     return "\n".join([*lines, *(_positions(listed) if positions else _trades(listed)), *listed.notes])
+
+
+def _starts_like_bars(path: Path) -> bool:
+    """It spares a large file of bars a second reading. A pipe can be read only once."""
+    if not path.is_file():
+        return True
+    with path.open("rb") as stream:
+        return bool(re.search(rb"(?i)\bhigh\W+low\b", stream.readline(1000)))
 
 
 def _layout(sheet: Sheet, named: list[str]) -> str | None:

@@ -14,7 +14,8 @@ from firsttouch.io.sheet import Sheet, first_true
 from firsttouch.io.sources import find_files, is_paths
 from firsttouch.io.trade_lists.cleaning import clean
 from firsttouch.io.trade_lists.columns import index_column, rows_of
-from firsttouch.io.trade_lists.documents import tables_in_file, tables_in_frame
+from firsttouch.io.trade_lists.documents import tables_in_file
+from firsttouch.io.trade_lists.frames import tables_in_frame
 from firsttouch.io.trade_lists.profits import BEFORE_FEES, check_profits, leaves_out_fees
 from firsttouch.io.trade_lists.round_trips import round_trips
 from firsttouch.io.trade_lists.vendors import NEEDED, OTHER_LAYOUTS, VENDORS, Vendor, find_columns, recognise

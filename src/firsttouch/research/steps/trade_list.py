@@ -23,6 +23,14 @@ def load_ledger(source: Any, reading: dict[str, Any], timezone: str | None) -> p
     return read_trade_list(source, **reading | own, bar_numbers=False).to_frame()
 
 
+def default_start(ledger: pl.DataFrame, bars: Bars, halfway: Any) -> Any:
+    """The bars' `halfway` time or, if three quarters of a list's trades lie on one side of it, the list's own."""
+    times = TradeList(ledger).placed(bars)[0]["time"].sort()
+    return (
+        halfway if times[len(times) // 4] <= halfway <= times[len(times) * 3 // 4] else times[len(times) // 2]
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class TradeList:
     """Its trades keep their own prices and exits. Each one's signal is the last bar that closed before it."""
@@ -30,17 +38,18 @@ class TradeList:
     ledger: pl.DataFrame
 
     def signals(self, bars: Bars) -> Signals:
-        (trades, notes), side = self._placed(bars), np.zeros(len(bars), np.int8)
+        (trades, notes), side = self.placed(bars), np.zeros(len(bars), np.int8)
         side[trades["row"].to_numpy()] = trades["side"].to_numpy()
         return Signals(side, notes=tuple(notes))
 
     def trades(self, market: Market) -> pl.DataFrame:
         """With each trade's `row` of the bars and `closed_at`, in order of row."""
-        trades = self._placed(market.panel)[0]
+        trades = self.placed(market.panel)[0]
         exits = pl.Series(prepare_trades(market, trades).arrays.exit_timestamp)
         return trades.with_columns(closed_at=exits.set(exits == NEVER, None).cast(market.times.dtype))
 
-    def _placed(self, bars: Bars) -> tuple[pl.DataFrame, list[str]]:
+    def placed(self, bars: Bars) -> tuple[pl.DataFrame, list[str]]:
+        """The trades that the bars cover, each with its `row`; and notes on the list."""
         trades, notes = listed_trades(read_trade_list(self.ledger), bars)
         if trades.is_empty():
             raise DataError(f"The ledger holds no trades. {' '.join(notes)}".strip())
