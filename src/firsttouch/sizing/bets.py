@@ -1,25 +1,40 @@
 """The size of a bet, from the probability that it wins."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypedDict, Unpack, cast, overload
 
 import numpy as np
 import polars as pl
 
 from firsttouch.bars.convert import is_table, to_floats, to_polars, to_series
+from firsttouch.bars.types import ColumnLike, Series
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError, check_choice, check_count, check_positive
 
 SIZE_RULES = ("full", "probability", "linear", "normal", "ecdf", "kelly")
 
 
+class _Shape(TypedDict, total=False):
+    break_even: ColumnLike | float
+    steps: int | None
+    kelly_fraction: float
+    past: ColumnLike | None
+
+
+@overload
+def bet_size(probability: float, rule: str = ..., **shape: Unpack[_Shape]) -> float: ...
+@overload
+def bet_size(probability: Array | Sequence[Any], rule: str = ..., **shape: Unpack[_Shape]) -> Array: ...
+@overload
+def bet_size(probability: Series, rule: str = ..., **shape: Unpack[_Shape]) -> Series: ...
 def bet_size(
     probability: Any,
     rule: str = "full",
     *,
-    break_even: Any = 0.5,
+    break_even: ColumnLike | float = 0.5,
     steps: int | None = None,
     kelly_fraction: float = 0.5,
-    past: Any = None,
+    past: ColumnLike | None = None,
 ) -> Any:
     """The share of a full position to take, from 0 to 1. It never reverses a trade.
 
@@ -53,7 +68,7 @@ def bet_size(
     check_choice("rule", rule, SIZE_RULES)
     check_positive("kelly_fraction", kelly_fraction)
     chance, even = _chances(probability, "probability"), _chances(break_even, "break_even")
-    if np.ndim(break_even) and len(even) != len(chance):
+    if np.ndim(cast(Any, break_even)) and len(even) != len(chance):
         raise DataError(
             f"break_even has {len(even):,} values for {len(chance):,} probabilities. Give one, or one a row."
         )

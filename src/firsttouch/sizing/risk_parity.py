@@ -6,18 +6,18 @@ import numpy as np
 import polars as pl
 from narwhals import dependencies
 from scipy.cluster.hierarchy import leaves_list, linkage
-from scipy.spatial.distance import squareform
 
 from firsttouch.bars import Bars, Caller, as_bars, to_polars
 from firsttouch.bars.convert import is_table, to_floats
 from firsttouch.bars.names import plain_name
-from firsttouch.compiled import Array, frozen, kernel
+from firsttouch.bars.types import BarsLike
+from firsttouch.compiled import Array, frozen, inner_kernel, kernel
 from firsttouch.errors import DataError, SettingError, some
 
 _MOST_ASSETS = 10_000
 
 
-def hrp(returns: Any = None, *, covariance: Any = None) -> Any:
+def hrp(returns: BarsLike | None = None, *, covariance: BarsLike | None = None) -> Any:
     """Long-only weights that sum to 1, from a clustering of the assets' correlations c.
 
     Assets are ordered by single linkage on the distances between the rows of √((1 − c) ÷ 2). The order is
@@ -44,7 +44,7 @@ def hrp(returns: Any = None, *, covariance: Any = None) -> Any:
         raise SettingError("Give either returns or covariance.")
     if covariance is not None:
         matrix, _, caller = _columns(covariance, "covariance")
-        return caller.column(pl.Series("weight", hrp_weights(matrix)))
+        return caller.column(pl.Series("weight", hrp_weights(_checked_covariance(matrix))))
     if _are_bars(returns):
         panel = as_bars(returns, columns=("time", "symbol", "close", "adj_close"))
         if panel.symbols is None:
@@ -61,24 +61,30 @@ def hrp_weights(covariance: Array) -> Array:
     if covariance.shape != (count, count) or not count:
         raise DataError(f"covariance has the shape {covariance.shape}, but must be square.")
     _check_size(count)
-    variance = covariance.diagonal()
-    if not (np.isfinite(covariance).all() and variance.min() > 0):
+    covariance, variance = frozen(covariance), covariance.diagonal()
+    if not (np.isfinite(covariance.sum()) and variance.min() > 0):
         asset = (~np.isfinite(covariance).all(axis=0) | ~(variance > 0)).argmax()
         raise DataError(f"Column {asset} of covariance has no variance, or a missing value. Drop that asset.")
-    correlation = covariance / np.sqrt(np.outer(variance, variance))
-    if np.abs(correlation - correlation.T).max() > 1e-6 or np.abs(correlation).max() > 1 + 1e-6:
-        raise DataError("covariance is not symmetric, or implies a correlation beyond 1. Is it returns?")
-    order = np.arange(count)
+    distance, order = np.empty((count, count)), np.arange(count)
+    _distances(covariance, 1 / np.sqrt(variance), distance)
     if count > 2:
-        distance = np.sqrt(np.maximum(1 - correlation, 0) / 2)
         # One matrix product gives all the distances between rows, several times faster than pdist.
+        between = np.empty(count * (count - 1) // 2)
         products = distance @ distance.T
-        between = products.diagonal()[:, None] + products.diagonal() - 2 * products
-        order = leaves_list(linkage(np.sqrt(np.maximum(squareform(between, checks=False), 0)), "single"))
-    shares, weights = np.ones(count), np.empty(count)
-    _bisect(frozen(covariance[np.ix_(order, order)]), np.empty((2 * count, 2), np.int64), shares)
-    weights[order] = shares
+        _between_rows(products, products.diagonal().copy(), between)
+        order = leaves_list(linkage(between, "single")).astype(np.int64)
+    weights = np.ones(count)
+    _bisect(covariance, order, 1 / variance[order], np.empty((2 * count, 2), np.int64), weights)
     return weights
+
+
+def _checked_covariance(matrix: Array) -> Array:
+    variance = matrix.diagonal()
+    if matrix.shape == (len(variance),) * 2 and variance.min() > 0:
+        correlation = matrix / np.sqrt(np.outer(variance, variance))
+        if np.abs(correlation - correlation.T).max() > 1e-6 or 1 + 1e-6 < np.abs(correlation).max() < np.inf:
+            raise DataError("covariance is not symmetric, or implies a correlation beyond 1. Is it returns?")
+    return matrix
 
 
 def _check_size(assets: int) -> None:
@@ -152,41 +158,58 @@ def _covariance(returns: Array, names: list[Any]) -> Array:
         )
     if lowest.min() > 0 and highest.max() > 1:
         raise DataError("The returns are all above 0, and look like prices. Pass their changes, or bars.")
-    known = ~np.isnan(returns)
-    counts = known.sum(axis=0)
-    centred = np.where(known, returns, 0.0)
+    missing = np.isnan(returns)
+    counts = len(returns) - missing.sum(axis=0)
+    centred = np.where(missing, 0.0, returns)
     centred -= centred.sum(axis=0) / counts
-    centred *= known / np.sqrt(counts - 1)
+    centred /= np.sqrt(counts - 1)
+    centred[missing] = 0.0
     covariance: Array = centred.T @ centred
     return covariance
 
 
 @kernel
-def _cluster_variance(covariance: Array, first: int, stop: int) -> float:
-    """The variance of a run of assets, weighted by their inverse variances."""
+def _distances(covariance: Array, scales: Array, distance: Array) -> None:
+    for one in range(len(scales)):
+        for other in range(len(scales)):
+            correlation = covariance[one, other] * scales[one] * scales[other]
+            distance[one, other] = np.sqrt(max(1 - correlation, 0.0) / 2)
+
+
+@kernel
+def _between_rows(products: Array, squares: Array, between: Array) -> None:
+    """The distance of each pair of rows, in SciPy's order, from their dot products."""
+    pair = 0
+    for one in range(len(products)):
+        for other in range(one + 1, len(products)):
+            between[pair] = np.sqrt(max(squares[one] + squares[other] - 2 * products[one, other], 0.0))
+            pair += 1
+
+
+@inner_kernel
+def _cluster_variance(covariance: Array, order: Array, inverse: Array, first: int, stop: int) -> float:
+    """The variance of a run of the order, weighted by the assets' `inverse` variances."""
     variance = total = 0.0
     for one in range(first, stop):
         mixed = 0.0
-        for other in range(first, stop):
-            mixed += covariance[one, other] / covariance[other, other]
-        variance, total = variance + mixed / covariance[one, one], total + 1 / covariance[one, one]
+        for other in range(first, one):
+            mixed += covariance[order[one], order[other]] * inverse[other]
+        variance, total = variance + (2 * mixed + 1) * inverse[one], total + inverse[one]
     return max(variance, 0.0) / (total * total)
 
 
 @kernel
-def _bisect(covariance: Array, waiting: Array, shares: Array) -> None:
-    waiting[0, 0], waiting[0, 1], count = 0, len(shares), 1
+def _bisect(covariance: Array, order: Array, inverse: Array, waiting: Array, weights: Array) -> None:
+    waiting[0, 0], waiting[0, 1], count = 0, len(weights), 1
     while count:
         count -= 1
         first, stop = waiting[count, 0], waiting[count, 1]
         if stop - first > 1:
             middle = (first + stop) // 2
-            left, right = (
-                _cluster_variance(covariance, first, middle),
-                _cluster_variance(covariance, middle, stop),
-            )
+            left = _cluster_variance(covariance, order, inverse, first, middle)
+            right = _cluster_variance(covariance, order, inverse, middle, stop)
             to_left = right / (left + right) if left + right > 0 else 0.5
-            for asset in range(first, stop):
-                shares[asset] *= to_left if asset < middle else 1 - to_left
+            for place in range(first, stop):
+                weights[order[place]] *= to_left if place < middle else 1 - to_left
             waiting[count, 1], waiting[count + 1, 0], waiting[count + 1, 1] = middle, middle, stop
             count += 2
