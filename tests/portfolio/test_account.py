@@ -264,6 +264,13 @@ def test_an_entry_takes_at_most_a_tenth_of_the_usual_volume():
     assert ft.backtest(bars, trades).signal_counts["capped"] == 1
 
 
+def test_a_currency_among_other_symbols_is_capped_only_if_that_is_asked_for():
+    bars = closes(EURUSD=FLAT, IBM=FLAT).with_columns(volume=pl.int_range(10) % 5 + 100)
+    trades = hand_made(held_from("EURUSD", 0), held_from("IBM", 0))
+    assert quantities(bars, trades) == [500, 10]
+    assert quantities(bars, trades, max_volume=0.1) == [10, 10]
+
+
 def hours(count, *, weekends):
     times = pl.datetime_range(datetime(2024, 1, 1), datetime(2024, 3, 1), "1h", eager=True)
     return (times if weekends else times.filter(times.dt.weekday() < 6))[:count]

@@ -5,6 +5,7 @@ bars so far, and which exits are pending.
 
 Numba counts references to the arrays that a function is handed, and drops that work only in simple ones. So
 the choice of orders stands in the loop itself, and what it calls is either simple or takes only records.
+All its steps share this file because Numba's cache would miss a change to one elsewhere.
 """
 
 from typing import Any
@@ -104,20 +105,18 @@ def run_closes(
                     )
                     scale *= weight / mean_weight
                 outcome = _size(position, contract, terms, totals, full, scale, most)
-                enough = position.quantity / terms.max_volume
+                enough = position.quantity / contract.max_volume
                 usual = _usual_volume(volume, raw_close, close, contract, row, enough)
                 if usual < enough:
-                    outcome = _size(position, contract, terms, totals, full, scale, terms.max_volume * usual)
+                    most = contract.max_volume * usual
+                    outcome = _size(position, contract, terms, totals, full, scale, most)
                 if position.quantity > 0:
                     if extras is not None:
                         extras.sectors[contract.sector] += position.quantity * _unit_value(position)
                     _take(position, trades, trade)
                     position.previous, position.decision_step = latest[symbol], step
-                    latest[symbol], status[symbol], book[totals.held] = (
-                        totals.positions,
-                        BUSY,
-                        totals.positions,
-                    )
+                    latest[symbol] = book[totals.held] = totals.positions
+                    status[symbol] = BUSY
                     due |= _order(totals, position, positions[max(position.previous, 0)], now)
             if counting:
                 outcomes[trade] = outcome
@@ -249,10 +248,9 @@ def _leave(totals: Any, order: Any, position: Any, contract: Any, terms: Terms, 
 @inner_kernel
 def _meets(before: Any, position: Any) -> bool:
     """Whether a position enters when, where and on the side that the one before it left."""
-    same_fill = (before.exit_timestamp == position.entry_timestamp) & (
-        before.exit_price == position.entry_price
-    )
-    return bool(same_fill & (before.exit_order >= 0) & (before.quantity * position.quantity > 0))
+    same_time = (before.exit_order >= 0) & (before.exit_timestamp == position.entry_timestamp)
+    same_side = before.quantity * position.quantity > 0
+    return bool(same_time & same_side & (before.exit_price == position.entry_price))
 
 
 @inner_kernel
@@ -512,6 +510,7 @@ def _bar_at(prices: Prices, position: Any, step: int) -> int:
 @inner_kernel
 def _quote(prices: Prices, extras: Extras, books: Books, step: int) -> None:
     """Give each position that fills at this step the spread of its bar, and the impact of the bars before."""
+    close, raw_close, volume = prices[:3]
     for place in range(books.account[0].held if len(extras.spread) + len(extras.impact) else 0):
         position = books.positions[books.book[place]]
         next_fill = position.exit_timestamp if position.entry_step >= 0 else position.entry_timestamp
@@ -520,36 +519,29 @@ def _quote(prices: Prices, extras: Extras, books: Books, step: int) -> None:
                 position.half_spread = extras.spread[max(_bar_at(prices, position, step), position.row)] / 2
             if len(extras.impact):
                 contract = prices.contracts[at(position.symbol)]
-                usual = _usual_volume(
-                    prices.volume, prices.raw_close, prices.close, contract, position.row, np.inf
-                )
-                position.impact = (
-                    extras.impact[position.row] / np.sqrt(usual) if usual > 0 else position.impact
-                )
+                usual = _usual_volume(volume, raw_close, close, contract, position.row, np.inf)
+                if usual > 0:
+                    position.impact = extras.impact[position.row] / np.sqrt(usual)
 
 
 @inner_kernel
 def _spans(position: Any, now: int, bar_open: float, close: float) -> bool:
     """Whether a position is held after the open of the bar that ends at `now`."""
-    entered = position.entry_step >= 0 or (
-        position.entry_timestamp <= now and position.entry_price == bar_open
-    )
+    enters = position.entry_timestamp <= now and position.entry_price == bar_open
     at_open = position.exit_price == bar_open and (bar_open != close or position.signal_timestamp < now)
-    return bool(entered and not (position.exit_timestamp <= now and at_open))
+    return bool((position.entry_step >= 0 or enters) and not (position.exit_timestamp <= now and at_open))
 
 
 @inner_kernel
 def _pay_funding(prices: Prices, extras: Extras, books: Books, step: int) -> None:
     """Charge the funding of this step's bars, on each position's value at the close before."""
-    totals = books.account[0]
+    totals, now = books.account[0], prices.calendar[step]
     for place in range(totals.held if len(extras.funding) else 0):
         position = books.positions[books.book[place]]
         row = _bar_at(prices, position, step)
         if row >= 0:
             rate = extras.funding[row, 0] if position.entry_step >= 0 else 0.0
-            if len(extras.open) and _spans(
-                position, prices.calendar[step], extras.open[row], prices.close[row]
-            ):
+            if len(extras.open) and _spans(position, now, extras.open[row], prices.close[row]):
                 rate += extras.funding[row, 1]
             paid = position.quantity * _unit_value(position) * rate
             position.funding += paid
@@ -583,10 +575,8 @@ def _liquidate(prices: Prices, extras: Extras, books: Books, step: int) -> bool:
         row = _bar_at(prices, position, step)
         if row >= 0 and _spans(position, now, extras.open[row], prices.close[row]):
             low, high = _range_held(position, now, extras.low[row], extras.high[row], prices.close[row])
-            position.exit_timestamp = now
-            position.exit_price = extras.open[row] + part * (
-                (low if to_lows < to_highs else high) - extras.open[row]
-            )
+            move = (low if to_lows < to_highs else high) - extras.open[row]
+            position.exit_timestamp, position.exit_price = now, extras.open[row] + part * move
     return True
 
 
@@ -642,9 +632,7 @@ def _hold_net(prices: Prices, terms: Terms, extras: Extras, books: Books, step: 
 def _cuttable(position: Any, net: float, now: int, has_bar: bool, new: bool) -> float:
     """A position's value if it is on the heavy side and can be cut at this close; else 0."""
     can = new or (has_bar and position.entry_step >= 0 and position.signal_timestamp > now)
-    return float(
-        abs(position.quantity) * _unit_value(position) if can and position.quantity * net > 0 else 0.0
-    )
+    return float(abs(position.quantity) * _unit_value(position) * (can and position.quantity * net > 0))
 
 
 @inner_kernel

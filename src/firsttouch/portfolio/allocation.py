@@ -52,7 +52,7 @@ def _weights_at(market: Market, step: int) -> Array:
 def yearly_volatility(market: Market, rows: Array) -> Array:
     """At some rows, by the closes that a year has had so far; NaN with fewer than 20 returns."""
     panel, resolution = market.panel, resolution_of(market.panel.time.dtype)
-    per_year: Array | int = TRADING_DAYS
+    per_year: Array | float = TRADING_DAYS
     if resolution is not None:
         elapsed = (panel.timestamps[rows] - to_timestamps(market.all_times[:1])) * (resolution / DAY)
         per_year = (market.steps[rows] + len(market.earlier)) * CALENDAR_DAYS / np.maximum(elapsed, 1e-12)

@@ -22,7 +22,7 @@ def round_trip_costs(trades: PreparedTrades, rules: Rules | None = None) -> Arra
     rules = resolve_rules(market, rules or Rules(), trades.first_decision)
     prices, terms = prices_and_terms(market, rules)
     rows, worth = arrays.row, market.worth[arrays.row]
-    names = ("multiplier", "half_spread", "fee_rate", "fee_per_unit", "min_fee", "max_fee")
+    names = ("multiplier", "half_spread", "fee_rate", "fee_per_unit", "min_fee", "max_fee", "max_volume")
     contract = {name: prices.contracts[name][arrays.symbol] for name in names}
     unit_value = worth * contract["multiplier"]
     units = rules.cash * min((rules.leverage or 1) / rules.slots, terms.max_position) / unit_value
@@ -36,7 +36,9 @@ def round_trip_costs(trades: PreparedTrades, rules: Rules | None = None) -> Arra
         usual = np.empty(len(rows))
         usual_volumes(prices, arrays.symbol, rows, usual)
         of_volume = np.divide(units, usual, out=np.zeros(len(rows)), where=usual > 0)
-        each_way += rules.impact * market.volatility[rows] * np.sqrt(np.minimum(of_volume, terms.max_volume))
+        each_way += (
+            rules.impact * market.volatility[rows] * np.sqrt(np.minimum(of_volume, contract["max_volume"]))
+        )
     each_way += fee_of(units, units * unit_value, contract) / (units * unit_value)
     return np.asarray(2 * each_way + _carrying_costs(trades, rules.borrow_rate))
 

@@ -1,16 +1,17 @@
 """What kind of market the bars are from, which decides the defaults for units, fees and volume.
 
-The hours of trading are read from the first weeks, and prices and volumes from no bar after the first
-decision, so later bars change nothing.
+It is read from the symbols' names, their first weeks and the bars up to the first decision, so later bars
+change nothing.
 """
 
-import re
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
+from firsttouch.bars import Bars
 from firsttouch.bars.times import day_numbers, from_timestamps
+from firsttouch.compiled import Array
 from firsttouch.portfolio.market import Market
 
 Kind = Literal["shares", "crypto", "currencies"]
@@ -19,53 +20,58 @@ _CURRENCY = (
     "(?:USD|EUR|JPY|GBP|CHF|AUD|NZD|CAD|SEK|NOK|DKK|PLN|CZK|HUF|TRY|ZAR|MXN|BRL|RUB|INR|CNH|CNY|HKD|SGD|KRW|"
     "THB|ILS|XAU|XAG|XPT|XPD)"
 )
-_PAIR = re.compile(f"{_CURRENCY}[/_.-]?{_CURRENCY}|.*=X$", re.IGNORECASE)
-_COIN = re.compile(r".*(USDT|USDC|BUSD)|(BTC|ETH)[/_-]?USD", re.IGNORECASE)
+_PAIR = f"(?i)^{_CURRENCY}[/_.-]?{_CURRENCY}|=X$"
+_COIN = "(?i)(USDT|BUSD|USDC)([^A-Z]|$)|^(BTC|ETH)[/_-]?USD"
 _SATURDAY = 2
 _FIRST_BARS = 50_000
 _FIRST_DAYS = 28
 # Below this price, or with fewer than this many shares in a slot, whole units make no sense.
 _TINY_PRICE = 2.0
 _FEWEST_SHARES = 5
-_CALM_MOVE = 0.006
+_CALM_MOVE = 0.008
 
 
 def kind_of(market: Market, step: int) -> Kind:
     """Crypto trades all weekend. Currencies are named as pairs, trade all night, or are calm and near 1."""
     panel = market.panel
-    symbols = [] if panel.symbols is None else panel.symbols.cast(pl.String)
-    if len(symbols) and all(map(_COIN.match, symbols)):
-        return "crypto"
-    if len(symbols) and all(map(_PAIR.match, symbols)):
+    if currency_pairs(panel).all():
         return "currencies"
+    if _named(panel, _COIN).all():
+        return "crypto"
     if not panel.time.dtype.is_integer():
-        earliest = panel.starts[market.steps[panel.starts[:-1]].argmin() :][:2]
-        times = from_timestamps(panel.timestamps[earliest[0] : earliest[1]][:_FIRST_BARS], panel.time.dtype)
+        first, stop = panel.starts[market.steps[panel.starts[:-1]].argmin() :][:2]
+        times = from_timestamps(panel.timestamps[first:stop][:_FIRST_BARS], panel.time.dtype)
         days = day_numbers(times)
-        times, days = (
-            times.filter(days < days[0] + _FIRST_DAYS),
-            np.unique(days[days < days[0] + _FIRST_DAYS]),
-        )
+        times = times.filter(days < days[0] + _FIRST_DAYS)
+        days = np.unique(days[: len(times)])
+        intraday = len(days) < len(times)
         # A week's bar may be dated on any day, and currencies trade at both edges of the weekend in some zones.
-        if ((days[:-1] % 7 == _SATURDAY) & (np.diff(days) == 1)).any() and _hours(
-            times, saturday=True
-        ) != "part":
+        weekends = ((days[:-1] % 7 == _SATURDAY) & (np.diff(days) == 1)).any()
+        if weekends and (not intraday or _round_the_clock(times.filter(times.dt.weekday() == 6))):
             return "crypto"
-        if _hours(times) == "all" and not market.instruments.contracts.any():
+        if intraday and _round_the_clock(times) and not market.instruments.contracts.any():
             return "currencies"
-    if panel.symbol_count == 1:
-        closes = panel.close[: max(int(np.searchsorted(market.steps, step, "right")), 2)][-250:]
-        if len(closes) > 2 and 0.5 < closes.min() <= closes.max() < _TINY_PRICE:
-            return "currencies" if np.median(np.abs(np.diff(closes) / closes[1:])) < _CALM_MOVE else "shares"
+    if panel.symbol_count == 1 and len(panel) > 2:
+        closes = panel.close[: max(int(np.searchsorted(market.steps, step, "right")), _FIRST_DAYS)][-250:]
+        near_one = closes.min() > 0.5 and closes.max() < _TINY_PRICE
+        if near_one and np.median(np.abs(np.diff(closes) / closes[1:])) < _CALM_MOVE:
+            return "currencies"
     return "shares"
 
 
-def _hours(times: pl.Series, *, saturday: bool = False) -> Literal["daily", "part", "all"]:
-    """How much of the day the bars cover: on Saturdays, or on any day."""
-    if not isinstance(times.dtype, pl.Datetime) or times.dt.date().n_unique() == len(times):
-        return "daily"
-    hours = (times.filter(times.dt.weekday() == 6) if saturday else times).dt.hour()
-    return "all" if (hours // 4).n_unique() == 6 else "part"
+def currency_pairs(bars: Bars) -> Array:
+    """Whether each symbol is named like EURUSD or EUR/USD. Its volume then counts one broker's ticks."""
+    return _named(bars, _PAIR)
+
+
+def _named(bars: Bars, pattern: str) -> Array:
+    if bars.symbols is None:
+        return np.zeros(1, bool)
+    return bars.symbols.cast(pl.String).str.contains(pattern).to_numpy()
+
+
+def _round_the_clock(times: pl.Series) -> bool:
+    return (times.dt.hour() // 4).n_unique() == 6
 
 
 def suit_whole_shares(market: Market, step: int, slot: float) -> bool:

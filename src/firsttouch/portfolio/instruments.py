@@ -39,6 +39,15 @@ class Instruments:
         """Whether each symbol has a multiplier."""
         return np.asarray(self.multiplier > 0)
 
+    @property
+    def unit(self) -> Array:
+        """What a unit gains when its price rises by 1: the multiplier, or 1."""
+        return np.nan_to_num(self.multiplier, nan=1.0)
+
+    @property
+    def has_fee(self) -> Array:
+        return np.asarray(~(np.isnan(self.fee_rate) & np.isnan(self.fee_per_unit)))
+
     def on_tick(self, prices: Array, symbols: Array) -> Array:
         """Prices of some symbols, each at the nearest multiple of its tick if it has one."""
         tick = self.tick[symbols]

@@ -49,7 +49,7 @@ The free slots and cash count those of pending exits.
 
 CONTRACT = _record(
     (np.int64, "start stop name_order sector"),
-    (float, "multiplier lot fewest_shares half_spread reserve_rate reserve_money"),
+    (float, "multiplier lot fewest_shares half_spread reserve_rate reserve_money max_volume"),
     (float, "fee_rate fee_per_unit min_fee max_fee"),
 )
 """One symbol's terms. A unit ties up the greater of `reserve_money` and `reserve_rate` times its value.
@@ -105,7 +105,6 @@ class Terms(NamedTuple):
     leveraged: bool
     slippage: float
     borrow_rate: float
-    max_volume: float
     max_position: float
     max_sector: float
     max_net: float

@@ -287,11 +287,7 @@ class Backtest(Generic[Frame]):
             price = market.worth[
                 market.panel.locate(fills["symbol"], self._times_at(fills["step"]), "bars", "before")
             ]
-        value = (
-            np.abs(fills["quantity"])
-            * price
-            * np.nan_to_num(market.instruments.multiplier, nan=1.0)[fills["symbol"]]
-        )
+        value = np.abs(fills["quantity"]) * price * market.instruments.unit[fills["symbol"]]
         return float(
             (value / np.append(self._starting_equity, self.values)[fills["step"] - self._run.first]).sum()
         )

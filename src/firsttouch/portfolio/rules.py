@@ -3,11 +3,14 @@
 import math
 from dataclasses import dataclass, fields
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
+from firsttouch.compiled import Array
 from firsttouch.errors import SettingError, check_choice, check_count, some
 from firsttouch.portfolio.customs import Kind, kind_of, suit_whole_shares
+from firsttouch.portfolio.instruments import Instruments
 from firsttouch.portfolio.market import Market
 
 ALLOCATIONS = ("slots", "hrp")
@@ -88,6 +91,8 @@ class ResolvedRules(Rules):
     kind: Kind = "shares"
     units_assumed: bool = False
     """Whether `fractional` was decided from the bars."""
+    cap_assumed: bool = False
+    """Whether `max_volume` is the default, which spares currency pairs."""
     margin_account: bool = False
     """Whether the account's cash is a wallet, from which a position takes only its costs and its result."""
     market_costs: tuple[str, ...] = ()
@@ -165,42 +170,41 @@ def _resolve(market: Market, rules: Rules, step: int) -> ResolvedRules:
             kind == "shares" and suit_whole_shares(market, step, rules.cash / slots)
         )
         fractional = not whole
-    # The volume of a currency counts one broker's ticks.
-    has_volume = market.panel.volume is not None and kind != "currencies"
     if market.panel.volume is None:
         for name in ("max_volume", "impact"):
             if 0 < (getattr(rules, name) or 0) < math.inf:
                 raise SettingError(f"{name} needs the bars' volume, and they have none.")
-    no_fee = np.isnan(instruments.fee_rate) & np.isnan(instruments.fee_per_unit)
-    futures = instruments.contracts & (kind != "crypto") & (instruments.multiplier != 1)
-    margined = (instruments.contracts & (instruments.multiplier != 1)) | (instruments.margin > 0)
-    decided = {
-        "slots": slots,
-        "fractional": bool(fractional),
-        "max_volume": rules.max_volume or (_MAX_VOLUME if has_volume else math.inf),
-    }
+    counts_units = market.panel.volume is not None and kind != "currencies"
+    no_fee, futures = ~instruments.has_fee, are_futures(instruments, kind)
+    margined = (instruments.unit != 1) | (instruments.margin > 0)
+    given: dict[str, Any] = {field.name: getattr(rules, field.name) for field in fields(Rules)}
+    given["slots"], given["fractional"] = slots, bool(fractional)
+    given["max_volume"] = rules.max_volume or (_MAX_VOLUME if counts_units else math.inf)
     return ResolvedRules(
-        **{field.name: getattr(rules, field.name) for field in fields(Rules)} | decided,
+        **given,
         kind=kind,
         units_assumed=rules.fractional is None,
+        cap_assumed=rules.max_volume is None,
         margin_account=bool(rules.leverage is not None or market.funding is not None or margined.any()),
         market_costs=_market_costs(market),
         needs_fee=(bool((no_fee & ~futures).any()), bool((no_fee & futures).any())),
     )
 
 
+def are_futures(instruments: Instruments, kind: Kind) -> Array:
+    """The symbols whose usual commission is by the contract. A crypto exchange charges a rate for these too."""
+    return np.asarray((instruments.unit != 1) & (kind != "crypto"))
+
+
 def _market_costs(market: Market) -> tuple[str, ...]:
-    costs = []
+    costs, symbols = [], market.panel.symbols
     if len(market.spread) or (market.instruments.spread > 0).any():
         costs.append(f"Every fill pays half the {'bar' if len(market.spread) else 'instrument'}'s spread")
     if market.funding is not None:
-        panel = market.panel
-        lacking = ~np.logical_or.reduceat(market.funding.any(axis=1), panel.starts[:-1])
-        named = panel.symbols is not None and lacking.any()
-        costs.append(
-            "Funding is paid"
-            + (f", but has no rates for {some(panel.symbols.filter(lacking))}" if named else "")
-        )
+        costs.append("Funding is paid")
+        lacking = ~np.logical_or.reduceat(market.funding.any(axis=1), market.panel.starts[:-1])
+        if symbols is not None and lacking.any():
+            costs.append(f"The funding table has no rates for {some(symbols.filter(lacking))}")
     return tuple(costs)
 
 

@@ -1,15 +1,18 @@
 """A market and its rules as the arrays and numbers that the loop reads."""
 
+from typing import Any
+
 import numpy as np
 
 from firsttouch.bars.convert import to_floats
 from firsttouch.compiled import Array, frozen
 from firsttouch.errors import SettingError, some
 from firsttouch.portfolio.allocation import mean_correlation, risk_parity_weights, yearly_volatility
+from firsttouch.portfolio.customs import currency_pairs
 from firsttouch.portfolio.market import Market
 from firsttouch.portfolio.preparing import PreparedTrades
 from firsttouch.portfolio.records import CONTRACT, Extras, Prices, Terms
-from firsttouch.portfolio.rules import USUAL_CONTRACT_FEE, USUAL_RATES, ResolvedRules
+from firsttouch.portfolio.rules import USUAL_CONTRACT_FEE, USUAL_RATES, ResolvedRules, are_futures
 
 # Rounding this many shares down loses at most a twentieth of a position.
 _FEWEST_SHARES = 20
@@ -22,7 +25,7 @@ def prices_and_terms(market: Market, rules: ResolvedRules) -> tuple[Prices, Term
         panel = market.panel
         volume, raw_close = market.real_volume, _NONE if panel.raw_close is None else panel.raw_close
         contracts = frozen(_contracts(market, rules), CONTRACT)
-        caps = (rules.max_volume, rules.max_position, rules.max_sector, rules.max_net)
+        caps = (rules.max_position, rules.max_sector, rules.max_net)
         market.kept[rules] = (
             Prices(panel.close, raw_close, volume, market.steps, market.calendar, market.years, contracts),
             Terms(
@@ -47,8 +50,9 @@ def _contracts(market: Market, rules: ResolvedRules) -> Array:
     contracts["start"], contracts["stop"] = panel.starts[:-1], panel.starts[1:]
     contracts["name_order"] = market.name_order
     contracts["sector"] = np.nan_to_num(given.sector)
-    contracts["multiplier"] = np.nan_to_num(given.multiplier, nan=1.0)
+    contracts["multiplier"] = given.unit
     contracts["half_spread"] = np.nan_to_num(given.spread) / 2
+    contracts["max_volume"] = np.where(currency_pairs(panel) & rules.cap_assumed, np.inf, rules.max_volume)
 
     whole = (given.contracts & rules.units_assumed) | (not rules.fractional)
     contracts["lot"] = np.where(given.lot > 0, given.lot, whole)
@@ -63,14 +67,14 @@ def _contracts(market: Market, rules: ResolvedRules) -> Array:
         np.fmax(rate, 1 / rules.leverage) if rules.leverage else np.nan_to_num(rate, nan=1.0)
     )
 
-    futures = (contracts["multiplier"] != 1) & (rules.kind != "crypto")
-    fees = rules.fees or {
+    futures = are_futures(given, rules.kind)
+    fees: dict[str, Any] = rules.fees or {
         "fee_rate": np.where(futures, 0.0, USUAL_RATES[rules.kind]),
         "fee_per_share": np.where(futures, USUAL_CONTRACT_FEE, 0.0),
         "min_fee": 0.0,
         "max_fee": 1.0,
     }
-    own = ~(np.isnan(given.fee_rate) & np.isnan(given.fee_per_unit))
+    own = given.has_fee
     contracts["fee_rate"] = np.where(own, np.nan_to_num(given.fee_rate), fees["fee_rate"])
     contracts["fee_per_unit"] = np.where(own, np.nan_to_num(given.fee_per_unit), fees["fee_per_share"])
     contracts["min_fee"] = np.where(own, rules.min_fee or 0.0, fees["min_fee"])
@@ -91,21 +95,19 @@ def extras_of(trades: PreparedTrades, rules: ResolvedRules) -> Extras | None:
     if extras is None:
         trades.kept.clear()  # runs repeat the last rules, and older ones would only fill the memory
         weights, periods = risk_parity_weights(market) if by_parity else (frozen([[]]), frozen([], np.int64))
-        opens, high, low = (_NONE,) * 3 if panel.open is None else (market.true_open, panel.high, panel.low)
+        target = rules.volatility_target
         extras = trades.kept[rules] = Extras(
-            opens,
-            high,
-            low,
+            market.true_open,
+            _NONE if panel.high is None else panel.high,
+            _NONE if panel.low is None else panel.low,
             panel.timestamps,
             market.floor,
             market.spread,
             impact=frozen(rules.impact * market.volatility) if rules.impact else _NONE,
             funding=frozen(np.empty((0, 2))) if market.funding is None else market.funding,
             by_risk=_by_risk(trades, rules.risk) if rules.risk else _NONE,
-            by_volatility=_by_volatility(trades, rules.volatility_target)
-            if rules.volatility_target
-            else _NONE,
-            correlation=mean_correlation(market) if rules.volatility_target else _NONE,
+            by_volatility=_by_volatility(trades, target) if target else _NONE,
+            correlation=mean_correlation(market) if target else _NONE,
             weights=weights,
             periods=periods,
             sectors=_NONE,
@@ -130,5 +132,5 @@ def _by_volatility(trades: PreparedTrades, target: float) -> Array:
 
 def _quantity_for(trades: PreparedTrades, share: float, move: Array) -> Array:
     """The quantity for each unit of equity at which a move in price is `share` of it; 0 where none is known."""
-    multiplier = np.nan_to_num(trades.market.instruments.multiplier, nan=1.0)[trades.arrays.symbol]
+    multiplier = trades.market.instruments.unit[trades.arrays.symbol]
     return frozen(np.divide(share, move * multiplier, out=np.zeros(len(move)), where=move > 0))
