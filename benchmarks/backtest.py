@@ -10,7 +10,7 @@ import vectorbt as vbt
 from timing import best_time, print_machine, print_table, seconds
 
 import firsttouch as ft
-from firsttouch.portfolio import open_market, prepare_trades, run_portfolio
+from firsttouch.portfolio import Rules, open_market, prepare_trades, run_portfolio
 from firsttouch.verdict import Filtered, judge, max_t_test, random_filter_equity
 
 CASH, FEE = 100_000, 0.0001
@@ -75,9 +75,14 @@ def stages():
     scenarios = [
         Filtered("", prepared, size, run_portfolio(prepared, size).returns, primary) for size in sizes
     ]
+    by_parity, account = Rules(allocation="hrp"), Rules(leverage=2, impact=1, max_net=0.5)
     calls = {
         "one more backtest of prepared trades": lambda: run_portfolio(prepared, sizes[0]).returns,
         "the same, with its summary": lambda: run_portfolio(prepared, sizes[0]).summary,
+        'the same, with allocation="hrp"': partial(run_portfolio, prepared, sizes[0], rules=by_parity),
+        "the same, with leverage, impact and max_net": partial(
+            run_portfolio, prepared, sizes[0], rules=account
+        ),
         "the verdict on six scenarios": lambda: judge(scenarios),
         "100 random filters": lambda: random_filter_equity(prepared, sizes[0]),
         "the largest t of 2,000 trials": lambda: max_t_test(trials),
