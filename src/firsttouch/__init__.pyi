@@ -12,6 +12,8 @@ from .errors import FirstTouchError as FirstTouchError
 from .errors import LookAheadError as LookAheadError
 from .errors import SettingError as SettingError
 from .events.cusum_filter import cusum as cusum
+from .features import market_features as market_features
+from .features import scaled_features as scaled_features
 from .features import standard_features as standard_features
 from .features.differencing import fracdiff as fracdiff
 from .features.differencing import fracdiff_weights as fracdiff_weights

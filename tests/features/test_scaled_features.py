@@ -9,8 +9,8 @@ from polars.testing import assert_frame_equal
 
 import firsttouch as ft
 from firsttouch.bars import as_bars
-from firsttouch.features.market import market_block, market_features
-from firsttouch.features.scaled import FORMULAS, scaled_block, scaled_features
+from firsttouch.features.market import MarketFeatures, market_features
+from firsttouch.features.scaled import FORMULAS, Scaled, scaled_features
 
 
 def plain_features(one):
@@ -96,7 +96,7 @@ def test_later_bars_and_symbols_outside_the_universe_change_nothing(panel, featu
     assert_frame_equal(features(panel, universe).filter(kept), features(panel.filter(kept)))
 
 
-@pytest.mark.parametrize("block", [scaled_block, market_block])
+@pytest.mark.parametrize("block", [Scaled().columns, MarketFeatures().columns])
 def test_the_newest_bar_needs_only_250_earlier_ones(panel, block):
     whole, window = as_bars(panel), as_bars(panel.group_by("symbol", maintain_order=True).tail(251))
     newest = block(window, window.starts[1:] - 1).values
@@ -106,7 +106,7 @@ def test_the_newest_bar_needs_only_250_earlier_ones(panel, block):
 
 def test_chosen_rows_in_any_order_get_the_values_of_the_whole_table(panel):
     rows = np.random.default_rng(0).integers(len(panel), size=300)
-    assert_close(scaled_block(as_bars(panel), rows).values, scaled_features(panel).to_numpy()[rows])
+    assert_close(Scaled().columns(as_bars(panel), rows).values, scaled_features(panel).to_numpy()[rows])
 
 
 def test_features_that_need_a_missing_column_are_left_out(panel):
@@ -129,7 +129,7 @@ def test_changes_in_price_serve_prices_below_zero(panel):
     )
     with pytest.raises(ft.DataError, match='unit="price"'):
         scaled_features(below)
-    assert not np.isinf(scaled_block(as_bars(below, positive=False), np.arange(400)).values).any()
+    assert not np.isinf(Scaled().columns(as_bars(below, positive=False), np.arange(400)).values).any()
 
 
 def test_a_price_that_never_moves_gives_missing_values_even_after_a_huge_move():

@@ -54,7 +54,7 @@ def test_preparation_matches_a_plain_version():
     )
     raw = raw.astype(np.float32)
     raw[::17, 0], raw[::19, 1] = np.nan, np.inf
-    prepared = Preparation.learn(raw, np.arange(500)).apply(raw)
+    prepared = Preparation.learn(raw).apply(raw)
     for column, result in zip(raw.T.astype(float), prepared.T, strict=True):
         known = np.isfinite(column)
         low, median, high = np.quantile(column[known], [0.05, 0.5, 0.95], method="inverted_cdf")
@@ -67,7 +67,7 @@ def test_a_rare_flag_survives_clipping_and_an_empty_feature_is_zero():
     raw = np.column_stack([np.arange(1000) % 50 == 0, np.full(1000, np.nan), np.ones(1000)]).astype(
         np.float32
     )
-    prepared = Preparation.learn(raw, np.arange(1000)).apply(raw)
+    prepared = Preparation.learn(raw).apply(raw)
     assert prepared[0, 0] > 5
     assert not prepared[:, 1:].any()
 

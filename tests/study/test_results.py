@@ -109,7 +109,7 @@ def test_a_planted_edge_is_found():
         ft.simulate(edge=0.15, seed=11), primary="macd", model="logistic", refit="monthly", progress=False
     )
     assert result.summary["verdict"].to_list() == [None, "helps"]
-    assert result.summary["accepted"][1] == pytest.approx(0.5, abs=0.06)
+    assert result.summary["accepted"][1] == pytest.approx(0.3, abs=0.1)
     assert result.answer.startswith("The filter helps")
 
 

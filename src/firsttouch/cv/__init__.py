@@ -1,6 +1,6 @@
 """scikit-learn splitters that keep what a test trade knew out of training."""
 
-from firsttouch.cv.combinatorial import CombinatorialPurgedCV
-from firsttouch.cv.splitters import PurgedKFold, WalkForward
+import lazy_loader
 
-__all__ = ["CombinatorialPurgedCV", "PurgedKFold", "WalkForward"]
+# The splitters load on first use, so that a study can cut its folds without importing scikit-learn.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

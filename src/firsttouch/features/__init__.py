@@ -3,28 +3,33 @@
 from firsttouch.features.block import KEYS, Feature, FeatureBlock, feature_block
 from firsttouch.features.companions import Fracdiff, OfPrimary, Vpin
 from firsttouch.features.fundamentals import Fundamentals, Screen, fundamental_rank, screen
+from firsttouch.features.market import MarketFeatures, market_features
+from firsttouch.features.meanings import MEANINGS, UNDIRECTED
 from firsttouch.features.own import OwnFeatures
-from firsttouch.features.standard import OF_VOLUME, Standard, standard_features
+from firsttouch.features.scaled import Scaled, scaled_features
+from firsttouch.features.standard import Standard, standard_features
 from firsttouch.features.universe import membership
-
-UNDIRECTED = frozenset({*OF_VOLUME, "vpin", "confidence"})
-"""The built-in features that mean the same for a long and a short, for tables that come with names alone."""
 
 __all__ = [
     "KEYS",
+    "MEANINGS",
     "UNDIRECTED",
     "Feature",
     "FeatureBlock",
     "Fracdiff",
     "Fundamentals",
+    "MarketFeatures",
     "OfPrimary",
     "OwnFeatures",
+    "Scaled",
     "Screen",
     "Standard",
     "Vpin",
     "feature_block",
     "fundamental_rank",
+    "market_features",
     "membership",
+    "scaled_features",
     "screen",
     "standard_features",
 ]

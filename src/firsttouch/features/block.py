@@ -37,6 +37,13 @@ class Feature(Protocol):
     def warm_up(self) -> int:
         """How many of a symbol's first bars give no signal, since the columns are missing there."""
 
+    @property
+    def reach(self) -> int | None:
+        """How many earlier bars of a symbol give the same values as all of them; None if it may need all."""
+
+    def reads_peers(self, bars: Bars) -> bool:
+        """Whether a symbol's values may depend on other symbols' bars."""
+
     def columns(self, bars: Bars, rows: Array) -> FeatureBlock:
         """The values at some rows of the bars, in the order given."""
 

@@ -16,6 +16,10 @@ class Fracdiff:
     d: float
     name = "differenced"
     warm_up = 0
+    reach = None
+
+    def reads_peers(self, bars: Bars) -> bool:
+        return False
 
     def columns(self, bars: Bars, rows: Array) -> FeatureBlock:
         return picked_block({"fracdiff": fracdiff(bars, self.d, form="relative").to_numpy()}, rows)
@@ -26,6 +30,10 @@ class Vpin:
 
     name = "flow"
     warm_up = 0
+    reach = None
+
+    def reads_peers(self, bars: Bars) -> bool:
+        return False
 
     def columns(self, bars: Bars, rows: Array) -> FeatureBlock:
         return picked_block({"vpin": vpin(bars).to_numpy()}, rows, directional=False)
@@ -38,6 +46,10 @@ class OfPrimary:
     given: dict[str, Array]
     name = "primary"
     warm_up = 0
+    reach = None
+
+    def reads_peers(self, bars: Bars) -> bool:
+        return False
 
     def columns(self, bars: Bars, rows: Array) -> FeatureBlock:
         return picked_block(self.given, rows, directional=False)

@@ -38,6 +38,10 @@ class Fundamentals:
     table: Any
     name = "fundamentals"
     warm_up = 0
+    reach = 0
+
+    def reads_peers(self, bars: Bars) -> bool:
+        return False
 
     def columns(self, bars: Bars, rows: Array) -> FeatureBlock:
         filings = _Filings.read(bars, self.table)

@@ -1,6 +1,6 @@
 """Features that every symbol shares: the trend, volatility and breadth of the members, and of a benchmark."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
@@ -14,9 +14,9 @@ from firsttouch.errors import DataError, some
 from firsttouch.features.block import FeatureBlock
 from firsttouch.features.members import Members
 from firsttouch.features.own import OwnFeatures
-from firsttouch.features.scaled import FORMULAS
+from firsttouch.features.scaled import FORMULAS, YEAR
 from firsttouch.features.universe import membership
-from firsttouch.features.windows import Formula, Windows, bars_in, formula_block
+from firsttouch.features.windows import VOLATILITY_BARS, Formula, Windows, bars_in, formula_block
 
 _OF_AN_INDEX = ("move_20", "move_60", "momentum", "log_volatility", "volatility_to_year")
 _BREADTH_BARS = 50
@@ -70,36 +70,44 @@ def market_features(
     """
     checked = bars_in(bars, unit)
     members = None if universe is None else membership(checked, universe)
-    index = None if benchmark is None else bars_in(benchmark, "return")
-    block = market_block(checked, np.arange(len(checked)), members, benchmark=index, unit=unit)
+    block = MarketFeatures(members, benchmark, unit).columns(checked, np.arange(len(checked)))
     return cast(Frame, checked.table(dict(zip(block.names, block.values.T.copy(), strict=True))))
 
 
-def market_block(
-    bars: Bars,
-    rows: Array,
-    members: Array | None = None,
-    *,
-    benchmark: Bars | None = None,
-    unit: str = "return",
-) -> FeatureBlock:
-    """The market's features at the rows with these numbers. `members` has one boolean a row of the bars."""
-    universe, in_prices = Members(bars, members), unit == "price"
-    peers, steps = universe.with_peers(rows), universe.steps[rows]
-    levels = frozen(np.cumsum(universe.mean_move(1, in_prices)))
-    index = Bars(from_timestamps(bars.calendar, bars.time.dtype), None, np.array([0, len(levels)]), levels)
-    above = formula_block(bars, peers, [BREADTH], in_prices)
-    blocks = [
-        formula_block(index, steps, OF_MARKET, in_prices=True),
-        replace(above, values=universe.means(above.values, peers, 1).astype(np.float32)[steps]),
-    ]
-    if benchmark is not None:
-        blocks.append(_benchmark_block(bars, rows, benchmark))
-    return FeatureBlock(
-        tuple(name for block in blocks for name in block.names),
-        np.hstack([block.values for block in blocks]),
-        np.concatenate([block.directional for block in blocks]),
-    )
+@dataclass(frozen=True, eq=False)
+class MarketFeatures:
+    """The family of `market_features`."""
+
+    members: Array | None = None
+    """One boolean a row of the bars; None if every symbol always is one."""
+    benchmark: BarsLike | None = None
+    unit: str = "return"
+    name = "market"
+    warm_up = VOLATILITY_BARS
+    reach = YEAR
+
+    def reads_peers(self, bars: Bars) -> bool:
+        return True
+
+    def columns(self, bars: Bars, rows: Array) -> FeatureBlock:
+        universe, in_prices = Members(bars, self.members), self.unit == "price"
+        peers, steps = universe.with_peers(rows), universe.steps[rows]
+        levels = frozen(np.cumsum(universe.mean_move(1, in_prices)))
+        index = Bars(
+            from_timestamps(bars.calendar, bars.time.dtype), None, np.array([0, len(levels)]), levels
+        )
+        above = formula_block(bars, peers, [BREADTH], in_prices)
+        blocks = [
+            formula_block(index, steps, OF_MARKET, in_prices=True),
+            replace(above, values=universe.means(above.values, peers, 1).astype(np.float32)[steps]),
+        ]
+        if self.benchmark is not None:
+            blocks.append(_benchmark_block(bars, rows, bars_in(self.benchmark, "return")))
+        return FeatureBlock(
+            tuple(name for block in blocks for name in block.names),
+            np.hstack([block.values for block in blocks]),
+            np.concatenate([block.directional for block in blocks]),
+        )
 
 
 def _benchmark_block(bars: Bars, rows: Array, benchmark: Bars) -> FeatureBlock:

@@ -38,6 +38,10 @@ class OwnFeatures:
     """How much later than their times a table's rows are known."""
     name = "own"
     warm_up = 0
+    reach = None
+
+    def reads_peers(self, bars: Bars) -> bool:
+        return callable(self.source) and not self.per_symbol
 
     def answer(self, bars: Bars) -> pl.DataFrame:
         """What the function returns, as a table."""

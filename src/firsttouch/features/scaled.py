@@ -1,5 +1,6 @@
 """The scaled features: a year of a symbol's bars in units of its volatility, and against the other symbols."""
 
+from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
@@ -8,6 +9,7 @@ from firsttouch.bars import Bars
 from firsttouch.bars.times import DAY, resolution_of, to_timestamps, wall_clock
 from firsttouch.bars.types import BarsFor, Frame, TableLike
 from firsttouch.compiled import Array
+from firsttouch.errors import counted
 from firsttouch.features.block import FeatureBlock
 from firsttouch.features.members import Members
 from firsttouch.features.universe import membership
@@ -21,10 +23,10 @@ _BETA_BARS = 120
 _OUTLIER = 3.0
 
 
-def move_over(bars: int) -> Formula:
+def _move(bars: int) -> Formula:
     return Formula(
         f"move_{bars}",
-        f"the return over {bars} bars",
+        f"the return over {counted(bars, 'bar')}",
         lambda w: w.scaled(w.now(w.close) - w.ago(w.close, bars), bars),
         reach=max(bars, VOLATILITY_BARS),
     )
@@ -33,7 +35,7 @@ def move_over(bars: int) -> Formula:
 def _gap(bars: int) -> Formula:
     return Formula(
         f"gap_{bars}",
-        f"the return from each close to the next open, over {bars} bars",
+        f"the return from each close to the next open, over {counted(bars, 'bar')}",
         lambda w: w.scaled(w.sum(w.gap, bars), bars),
         reach=max(bars, VOLATILITY_BARS),
         needs="open",
@@ -61,7 +63,7 @@ def _from_low(bars: int) -> Formula:
 def _traded(bars: int, usual: int) -> Formula:
     return Formula(
         f"traded_{bars}_to_{usual}",
-        f"the log of the mean traded value of {bars} bars over that of {usual}",
+        f"the log of the mean traded value of {counted(bars, 'bar')} over that of {usual}",
         lambda w: np.log(w.mean(w.traded, bars) / w.mean(w.traded, usual)),
         reach=usual - 1,
         directional=False,
@@ -75,7 +77,7 @@ def _close_in_bar(w: Windows) -> Array:
 
 
 FORMULAS = (
-    *(move_over(bars) for bars in (1, 3, 5, 10, MONTH, 60, 120)),
+    *(_move(bars) for bars in (1, 3, 5, 10, MONTH, 60, 120)),
     Formula(
         "momentum",
         f"the return from {YEAR} bars ago to {MONTH} bars ago",
@@ -127,7 +129,7 @@ FORMULAS = (
 )
 
 
-def _market_formulas(market_move: Array) -> tuple[Formula, ...]:
+def market_formulas(market_move: Array) -> tuple[Formula, ...]:
     """`market_move` has one value a row of the bars."""
 
     def beta(w: Windows) -> Array:
@@ -180,24 +182,38 @@ def scaled_features(
     """
     checked = bars_in(bars, unit)
     members = None if universe is None else membership(checked, universe)
-    block = scaled_block(checked, np.arange(len(checked)), members, relative=relative, unit=unit)
+    block = Scaled(members, relative, unit).columns(checked, np.arange(len(checked)))
     return cast(Frame, checked.table(dict(zip(block.names, block.values.T.copy(), strict=True))))
 
 
-def scaled_block(
-    bars: Bars, rows: Array, members: Array | None = None, *, relative: bool = True, unit: str = "return"
-) -> FeatureBlock:
-    """The scaled features of the rows with these numbers. `members` has one boolean a row of the bars."""
-    in_prices = unit == "price"
-    own = (*FORMULAS, TIME_OF_DAY) if bars.time.dtype.is_temporal() and not bars.is_daily else FORMULAS
-    if not relative or bars.symbol_count < FEWEST_MEMBERS:
-        return formula_block(bars, rows, own, in_prices)
-    universe = Members(bars, members)
-    peers, market_move = universe.with_peers(rows), universe.mean_move(FEWEST_MEMBERS, in_prices)
-    block = formula_block(bars, peers, (*own, *_market_formulas(market_move[universe.steps])), in_prices)
-    means = np.nan_to_num(universe.means(block.values, peers, FEWEST_MEMBERS, _OUTLIER)) * block.directional
-    places = np.empty(len(bars), np.int64)
-    places[peers] = np.arange(len(peers))
-    values = block.values.take(places[rows], axis=0)
-    values -= means.astype(np.float32).take(universe.steps[rows], axis=0)
-    return FeatureBlock(block.names, values, block.directional)
+@dataclass(frozen=True, eq=False)
+class Scaled:
+    """The family of `scaled_features`."""
+
+    members: Array | None = None
+    """One boolean a row of the bars; None if every symbol always is one."""
+    relative: bool = True
+    unit: str = "return"
+    name = "scaled"
+    warm_up = VOLATILITY_BARS
+    reach = YEAR
+
+    def reads_peers(self, bars: Bars) -> bool:
+        return self.relative and bars.symbol_count >= FEWEST_MEMBERS
+
+    def columns(self, bars: Bars, rows: Array) -> FeatureBlock:
+        in_prices = self.unit == "price"
+        own = (*FORMULAS, TIME_OF_DAY) if bars.time.dtype.is_temporal() and not bars.is_daily else FORMULAS
+        if not self.reads_peers(bars):
+            return formula_block(bars, rows, own, in_prices)
+        universe = Members(bars, self.members)
+        peers, market_move = universe.with_peers(rows), universe.mean_move(FEWEST_MEMBERS, in_prices)
+        block = formula_block(bars, peers, (*own, *market_formulas(market_move[universe.steps])), in_prices)
+        means = (
+            np.nan_to_num(universe.means(block.values, peers, FEWEST_MEMBERS, _OUTLIER)) * block.directional
+        )
+        places = np.empty(len(bars), np.int64)
+        places[peers] = np.arange(len(peers))
+        values = block.values.take(places[rows], axis=0)
+        values -= means.astype(np.float32).take(universe.steps[rows], axis=0)
+        return FeatureBlock(block.names, values, block.directional)

@@ -1,10 +1,11 @@
 """The 32 standard features."""
 
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from firsttouch.bars import Bars, as_bars
+from firsttouch.bars.types import BarsFor, Frame
 from firsttouch.compiled import Array, frozen, inline_kernel, kernel, share_out
 from firsttouch.features.block import FeatureBlock
 from firsttouch.indicators.by_symbol import in_batches
@@ -13,23 +14,39 @@ from firsttouch.indicators.oscillators import awesome_line, macd_lines, middles,
 _SPANS = (1, 3, 5, 10, 20, 60)
 _STEPS = (3, 5, 10, 15)
 
-_OF_PRICES = (
-    *(f"return_{span}" for span in _SPANS),
-    "macd",
-    "macd_histogram",
-    "rsi_minus_50",
-    "awesome",
-    *(
-        f"{name}_change_{step}"
-        for name in ("macd", "macd_signal", "macd_histogram", "rsi")
+_LINES = {
+    "macd": "MACD",
+    "macd_signal": "MACD's signal line",
+    "macd_histogram": "MACD's histogram",
+    "rsi": "RSI",
+}
+
+_OF_PRICES = {
+    **{f"return_{span}": f"the return over {span} bars" for span in _SPANS},
+    "macd": "MACD over the close",
+    "macd_histogram": "MACD's histogram over the close",
+    "rsi_minus_50": "RSI less 50",
+    "awesome": "the Awesome Oscillator over the close",
+    **{
+        f"{name}_change_{step}": f"the change in {line} over {step} bars"
+        for name, line in _LINES.items()
         for step in _STEPS
-    ),
-)
-OF_VOLUME = tuple(f"volume_change_{span}" for span in _SPANS)
+    },
+}
+OF_VOLUME = {f"volume_change_{span}": f"the relative change in volume over {span} bars" for span in _SPANS}
+MEANINGS = _OF_PRICES | OF_VOLUME
+
+# Where the kernel writes each feature, or the first of a run of them.
+_place = list(MEANINGS).index
+_RETURN, _VOLUME_CHANGE = _place("return_1"), _place("volume_change_1")
+_MACD, _MACD_HISTOGRAM = _place("macd"), _place("macd_histogram")
+_RSI_MINUS_50, _AWESOME = _place("rsi_minus_50"), _place("awesome")
+_MACD_CHANGE, _SIGNAL_CHANGE = _place("macd_change_3"), _place("macd_signal_change_3")
+_HISTOGRAM_CHANGE, _RSI_CHANGE = _place("macd_histogram_change_3"), _place("rsi_change_3")
 
 
-def standard_features(bars: Any) -> Any:
-    """The features that a study's filter sees by default: 32, or 26 without volume.
+def standard_features(bars: BarsFor[Frame]) -> Frame:
+    """The features of the published study: 32, or 26 without volume.
 
     They are the return and the relative change in volume over 1, 3, 5, 10, 20 and 60 bars; MACD, its
     histogram, RSI − 50 and the Awesome Oscillator; and the difference in MACD, its signal line, its histogram
@@ -51,7 +68,7 @@ def standard_features(bars: Any) -> Any:
     names = _names(panel)
     columns = np.empty((len(names), len(panel)), np.float32)
     _fill(panel, np.arange(len(panel)), columns.T)
-    return panel.table(dict(zip(names, columns, strict=True)))
+    return cast(Frame, panel.table(dict(zip(names, columns, strict=True))))
 
 
 class Standard:
@@ -59,6 +76,10 @@ class Standard:
 
     name = "standard"
     warm_up = max(_SPANS)
+    reach = 600  # by then the averages have forgotten their start, in float32
+
+    def reads_peers(self, bars: Bars) -> bool:
+        return False
 
     def columns(self, bars: Bars, rows: Array) -> FeatureBlock:
         names = _names(bars)
@@ -72,7 +93,7 @@ class Standard:
 
 
 def _names(panel: Bars) -> tuple[str, ...]:
-    return _OF_PRICES if panel.volume is None else _OF_PRICES + OF_VOLUME
+    return tuple(_OF_PRICES if panel.volume is None else MEANINGS)
 
 
 def _fill(panel: Bars, rows: Array, values: Array) -> None:
@@ -129,22 +150,22 @@ def _features(
         first, per_price = starts[symbol], 1.0 / close[row]
         for column in range(6):
             before = _earlier(close, row, _SPANS[column], first)
-            out[np.uint64(at + column * column_step)] = close[row] / before - 1
-        out[np.uint64(at + 6 * column_step)] = line[row] * per_price
-        out[np.uint64(at + 7 * column_step)] = (line[row] - signal[row]) * per_price
-        out[np.uint64(at + 8 * column_step)] = strength[row] - 50
-        out[np.uint64(at + 9 * column_step)] = awesome[row] * per_price
+            out[np.uint64(at + (_RETURN + column) * column_step)] = close[row] / before - 1
+        out[np.uint64(at + _MACD * column_step)] = line[row] * per_price
+        out[np.uint64(at + _MACD_HISTOGRAM * column_step)] = (line[row] - signal[row]) * per_price
+        out[np.uint64(at + _RSI_MINUS_50 * column_step)] = strength[row] - 50
+        out[np.uint64(at + _AWESOME * column_step)] = awesome[row] * per_price
         for column in range(4):
             step = _STEPS[column]
             line_change = (line[row] - _earlier(line, row, step, first)) * per_price
             signal_change = (signal[row] - _earlier(signal, row, step, first)) * per_price
             strength_change = strength[row] - _earlier(strength, row, step, first)
-            out[np.uint64(at + (10 + column) * column_step)] = line_change
-            out[np.uint64(at + (14 + column) * column_step)] = signal_change
-            out[np.uint64(at + (18 + column) * column_step)] = line_change - signal_change
-            out[np.uint64(at + (22 + column) * column_step)] = strength_change
+            out[np.uint64(at + (_MACD_CHANGE + column) * column_step)] = line_change
+            out[np.uint64(at + (_SIGNAL_CHANGE + column) * column_step)] = signal_change
+            out[np.uint64(at + (_HISTOGRAM_CHANGE + column) * column_step)] = line_change - signal_change
+            out[np.uint64(at + (_RSI_CHANGE + column) * column_step)] = strength_change
         if len(volume):
             for column in range(6):
                 before = _earlier(volume, row, _SPANS[column], first)
                 change = volume[row] / before - 1 if before > 0 else np.nan
-                out[np.uint64(at + (26 + column) * column_step)] = change
+                out[np.uint64(at + (_VOLUME_CHANGE + column) * column_step)] = change

@@ -1,7 +1,6 @@
 """The second model, which says whether to take a signal, and its walk through time."""
 
-from firsttouch.models.fitted import FittedFilter
-from firsttouch.models.labeler import MetaLabeler
-from firsttouch.models.network import Network
+import lazy_loader
 
-__all__ = ["FittedFilter", "MetaLabeler", "Network"]
+# The default model needs no scikit-learn, which takes a second to import, so the estimators load on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

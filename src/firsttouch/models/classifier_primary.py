@@ -14,7 +14,6 @@ from firsttouch.errors import SettingError, some
 from firsttouch.features import Feature, FeatureBlock, feature_block
 from firsttouch.labels import triple_barrier
 from firsttouch.models.estimators import one_native_thread
-from firsttouch.models.labeler import MetaLabeler
 from firsttouch.primaries import Signals
 
 HORIZON = 5
@@ -60,6 +59,8 @@ class ClassifierPrimary:
 
     def _refitted(self, bars: Bars, rows: Array, values: Array) -> Array:
         """The probability of a rise less that of a fall, from models refitted as the past grows by an eighth."""
+        from firsttouch.models.labeler import MetaLabeler
+
         trades = triple_barrier(bars, horizon=self.horizon, entry=self.entry)
         returns, known = trades["realized_return"].to_numpy()[rows], to_timestamps(trades["exit_time"])[rows]
         steps = [_FIRST_FIT]

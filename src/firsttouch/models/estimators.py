@@ -1,30 +1,36 @@
-"""The models that go by a name, and how any model is given its seed and its weights."""
+"""The models that go by a name, and how any model is given its seed, its weights and its folds.
+
+The default model needs no scikit-learn, so that is imported only where another is fitted.
+"""
 
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
+from importlib import import_module
 from inspect import signature
 from typing import Any
 
 import numpy as np
-from sklearn import config_context
-from sklearn.base import clone
-from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import ThreadpoolController
 
 from firsttouch.compiled import Array
 from firsttouch.errors import SettingError, check_choice
-from firsttouch.models.network import Network
-from firsttouch.models.preparation import evenly
+from firsttouch.models.calibration import from_log_odds
+from firsttouch.models.ridge import Ridge
 
-MODELS = ("network", "logistic", "forest", "boosting")
+MODELS = ("ridge", "network", "logistic", "forest", "boosting")
 
 _SEEDS = ("random_state", "random_seed", "seed")
+_SEARCH_SPACES = ("param_grid", "param_distributions", "search_spaces")
 _ROWS_PER_TREE = 2_000
-# Trees this shallow gain nothing from more rows, and neighbouring bars' trades are nearly the same trade.
-_MOST_ROWS = {"forest": 30_000, "boosting": 100_000}
+# These gain nothing from more rows, since neighbouring bars' trades are nearly the same trade.
+_MOST_ROWS = {"ridge": 500_000, "forest": 30_000, "boosting": 100_000}
+_MOST_ROWS_IN_A_FOLD = {"ridge": 24_000}
+
+Folds = Callable[[int], list[tuple[Array, Array]]]
+"""Cuts the training rows into so many purged folds."""
 
 _blas_lock = threading.Lock()
 _blas_limits: list[Any] = []
@@ -51,45 +57,86 @@ def _native_pools(modules_loaded: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 
+def load_libraries(model: Any) -> None:
+    """Import what a model needs. `one_native_thread` can only hold the libraries that are loaded."""
+    import_module("scipy.special" if model == "ridge" else "sklearn.base")
+
+
+def is_regressor(model: Any) -> bool:
+    """Whether a model predicts a number, and not a class."""
+    if isinstance(model, str | type):
+        return model == "ridge"
+    from sklearn.base import is_classifier
+
+    # Stacking shows no way of scoring until it is fitted.
+    return not (_gives_scores(model) or (hasattr(model, "__sklearn_tags__") and is_classifier(model)))
+
+
+def _gives_scores(model: Any) -> bool:
+    return hasattr(model, "predict_proba") or hasattr(model, "decision_function")
+
+
+def continues(model: Any) -> bool:
+    """Whether a refit goes on training the fitted model, as a network's does."""
+    return model == "network" if isinstance(model, str) else hasattr(model, "continued")
+
+
+def most_rows(model: Any, *, in_a_fold: bool = False) -> int:
+    """How many rows a fit takes at most, as an even sample."""
+    name = model if isinstance(model, str) else ""
+    return _MOST_ROWS_IN_A_FOLD.get(name, 100_000) if in_a_fold else _MOST_ROWS.get(name, sys.maxsize)
+
+
 def fit_model(
-    model: Any, features: Array, labels: Array, weights: Array | None, seed: int, reseed: bool
+    model: Any, features: Array, targets: Array, weights: Array | None, folds: Folds, seed: int, reseed: bool
 ) -> Any:
     """A fresh copy of `model`, fitted. A seed that the user gave it stays, unless `reseed`."""
-    if isinstance(model, str):
-        if len(labels) > _MOST_ROWS.get(model, len(labels)):
-            rows = evenly(len(labels), _MOST_ROWS[model])
-            features, labels, weights = (
-                features[rows],
-                labels[rows],
-                None if weights is None else weights[rows],
-            )
-        if model == "logistic":
-            features = features.astype(np.float64)  # near-collinear features make float32 Hessians singular
-        estimator = _named_model(model, len(labels))
-    else:
-        estimator = _own_model(model)
+    if model == "ridge":
+        return Ridge.learn(features, targets, weights)
+    from sklearn import config_context
+
+    if model == "logistic":
+        features = features.astype(np.float64)  # near-collinear features make float32 Hessians singular
+    estimator = _named_model(model, len(targets)) if isinstance(model, str) else _own_model(model)
     estimator.set_params(**dict.fromkeys(_seed_parameters(estimator, reseed), seed))
+    _purge_searches(estimator, folds, None if is_regressor(estimator) else targets)
     keywords = {} if weights is None else dict.fromkeys(_weight_keywords(estimator), weights)
     with config_context(enable_metadata_routing=False):
-        estimator.fit(features, labels, **keywords)
+        estimator.fit(features, targets, **keywords)
+    if not (_gives_scores(estimator) or (is_regressor(estimator) and hasattr(estimator, "predict"))):
+        raise SettingError(
+            f"{type(estimator).__name__} gives no score to rank signals by. Choose a regressor, or a classifier "
+            "with predict_proba or decision_function."
+        )
     return estimator
 
 
-def model_scores(estimator: Any, features: Array) -> Array:
-    """The model's output for the second class, from 0 to 1."""
+def mean_score(models: Sequence[Any], features: Array) -> Array:
+    """The fitted models' mean output, from 0 to 1. A trade that is expected to break even scores 0.5."""
+    if len(models) == 1:
+        return _scores(models[0], features)
+    return np.asarray(sum(_scores(model, features) for model in models) / len(models))
+
+
+def _scores(estimator: Any, features: Array) -> Array:
     if type(estimator).__name__ == "LogisticRegression":
         # A matrix product rounds a row by its place in the matrix; a decision must not depend on that.
         margin = (features * estimator.coef_[0].astype(np.float64)).sum(axis=1) + estimator.intercept_[0]
     elif hasattr(estimator, "predict_proba"):
         return np.asarray(estimator.predict_proba(features)[:, 1], np.float64)
-    else:
+    elif hasattr(estimator, "decision_function"):
         margin = estimator.decision_function(features)
-    return np.asarray(0.5 + 0.5 * np.tanh(0.5 * np.asarray(margin, np.float64)))
+    else:
+        # Targets have a mean size of 1, so this is about the score of a classifier under payoff weights.
+        margin = 2 * np.ravel(estimator.predict(features))
+    return from_log_odds(np.asarray(margin, np.float64))
 
 
 def _named_model(name: str, rows: int) -> Any:
     check_choice("model", name, MODELS)
     if name == "network":
+        from firsttouch.models.network import Network
+
         return Network()
     if name == "logistic":
         from sklearn.linear_model import LogisticRegression
@@ -111,13 +158,30 @@ def _coarse(prepared: Array) -> Array:
 
 
 def _own_model(model: Any) -> Any:
-    scores = hasattr(model, "predict_proba") or hasattr(model, "decision_function")
-    if isinstance(model, type) or not (scores and hasattr(model, "get_params")):
+    from sklearn.base import clone
+
+    if isinstance(model, type) or not (hasattr(model, "get_params") and hasattr(model, "fit")):
         raise SettingError(
             f"model is {model!r}, but must be one of {', '.join(MODELS)}, or an instance of a scikit-learn "
-            "classifier with predict_proba or decision_function."
+            "classifier or regressor."
         )
     return clone(model)
+
+
+def _purge_searches(estimator: Any, folds: Folds, labels: Array | None) -> None:
+    """Give purged folds to each search for parameters that has no splitter of its own.
+
+    Its usual folds would put trades that overlap on both sides, and reward the model that memorises most.
+    """
+    for part in (estimator, *estimator.get_params().values()):
+        is_search = any(hasattr(part, name) for name in _SEARCH_SPACES)
+        if is_search and (part.cv is None or isinstance(part.cv, int)):
+            usable = [
+                (train, test)
+                for train, test in folds(part.cv or 5)
+                if len(train) and (labels is None or np.ptp(labels[train]))
+            ]
+            part.cv = usable or part.cv
 
 
 def _seed_parameters(estimator: Any, reseed: bool) -> list[str]:
@@ -138,6 +202,8 @@ def _seed_parameters(estimator: Any, reseed: bool) -> list[str]:
 
 def _weight_keywords(estimator: Any) -> list[str]:
     """The keywords of `fit` through which weights reach the classifier inside any wrappers."""
+    from sklearn.utils.validation import has_fit_parameter
+
     if hasattr(estimator, "steps"):
         name, last = estimator.steps[-1]
         return [f"{name}__{keyword}" for keyword in _weight_keywords(last)]

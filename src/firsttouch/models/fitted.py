@@ -1,5 +1,6 @@
 """One refit of a study's filter."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -8,11 +9,11 @@ import polars as pl
 
 from firsttouch.bars import to_polars
 from firsttouch.bars.convert import require_columns, to_floats
-from firsttouch.bars.times import show_time
+from firsttouch.bars.times import show_time, zone_of
 from firsttouch.bars.types import Frame, TableFor, TableLike
 from firsttouch.compiled import Array
-from firsttouch.models.labeler import Assessment, MetaLabeler
-from firsttouch.models.signal_rows import names_with_side
+from firsttouch.models.scorer import Assessment, Scorer
+from firsttouch.models.signal_rows import names_with_side, split_keys
 
 _ORDERS = 16
 """The orders of the features over which a contribution is averaged, each also taken backwards."""
@@ -23,18 +24,22 @@ class FittedFilter:
     """The filter as it stood after one refit. `Study.model` gives the one that was in force at a time.
 
     Attributes:
-        labeler: The fitted `ft.MetaLabeler`, with its preparation and calibration.
+        scorer: The preparation, the fitted models, the calibration and the past year's scores.
         columns: The columns of `Study.features` that it reads.
         refitted_at: The time of the first bar that it scored.
         trained_until: The latest exit among the trades that it learned from.
         break_even: The probability at which the mean win and the mean loss of those trades cancel.
+        keep: The share of the past year's signals that its cutoff would have kept; or else
+        threshold: the probability that a signal must pass.
     """
 
-    labeler: MetaLabeler
+    scorer: Scorer
     columns: tuple[str, ...]
     refitted_at: Any
     trained_until: Any
     break_even: float
+    keep: float | None
+    threshold: float | None
 
     def __repr__(self) -> str:
         return (
@@ -45,22 +50,24 @@ class FittedFilter:
     @property
     def estimator(self) -> Any:
         """The fitted model, which takes the columns of `prepare`; the first, if several are averaged."""
-        return self.labeler.models_[0]
+        return self.scorer.models[0]
 
     @property
     def feature_names(self) -> list[str]:
         """The estimator's inputs: the features and, with longs and shorts, `side` and its products with them."""
-        sided = self.labeler.sided_
-        return list(names_with_side(self.columns, self.labeler.directional_) if sided else self.columns)
+        inputs = self.scorer.inputs
+        return list(names_with_side(self.columns, inputs.directional) if inputs.sided else self.columns)
 
     @property
     def cutoff(self) -> float:
         """The score above which a signal is accepted."""
-        return self.labeler.cutoff
+        return self.scorer.cutoff(self.keep, self.threshold)
 
     def prepare(self, rows: TableFor[Frame]) -> Frame:
         """Rows of `Study.features` as the estimator takes them: clipped, standardised and filled in."""
-        table = pl.DataFrame(self.labeler.prepare(*self._arrays(rows)), self.feature_names, orient="row")
+        table = pl.DataFrame(
+            self.scorer.inputs.prepare(*self._arrays(rows)), self.feature_names, orient="row"
+        )
         return cast(Frame, to_polars(rows, "rows", ())[1].table(table))
 
     def score(self, rows: TableLike) -> Array:
@@ -69,7 +76,40 @@ class FittedFilter:
 
     def assess(self, rows: TableLike) -> Assessment:
         """Their `score`, `probability`, and `percentile` among the past year's scores."""
-        return self.labeler.assess(*self._arrays(rows))
+        return self.assess_values(*self._arrays(rows))
+
+    def assess_values(self, values: Array, side: Array | None) -> Assessment:
+        """The same for a matrix with the `columns`, and one side a row."""
+        return self.scorer.assess(self._prepared(values, side))
+
+    def score_columns(self, values: Array, side: Array | None) -> dict[str, Array]:
+        """For such a matrix, the columns from which a study accepts, sizes and ranks its signals."""
+        return self.scorer.score_columns(
+            self._prepared(values, side), self.keep, self.threshold, self.break_even
+        )
+
+    def to_arrays(self) -> dict[str, Array] | None:
+        """The filter as named arrays that `numpy.savez` stores without pickle; None unless its model is `ridge`."""
+        if (arrays := self.scorer.to_arrays()) is None:
+            return None
+        times = pl.Series([self.refitted_at, self.trained_until])
+        numbers = np.array([self.break_even, self.keep, self.threshold], float)
+        zone = np.array(zone_of(times) or "")
+        return arrays | {
+            "columns": np.array(self.columns),
+            "times": times.to_numpy(),
+            "zone": zone,
+            "numbers": numbers,
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> "FittedFilter":
+        """The reverse of `to_arrays`."""
+        times, zone = pl.Series(arrays["times"]), str(arrays["zone"])
+        refitted_at, trained_until = times.dt.convert_time_zone(zone) if zone else times
+        break_even, keep, threshold = pl.Series(arrays["numbers"], nan_to_null=True)
+        scorer, columns = Scorer.from_arrays(arrays), tuple(arrays["columns"].tolist())
+        return cls(scorer, columns, refitted_at, trained_until, break_even, keep, threshold)
 
     def contributions(self, values: Array, side: Array, orders: int = _ORDERS) -> Array:
         """What each feature adds to each row's score, against a row of the training medians on the same side.
@@ -78,17 +118,20 @@ class FittedFilter:
         exactly the difference between the two scores.
         """
         count, width = values.shape
-        usual = self.labeler.preparation_.median[:width].astype(np.float32)
+        usual = self.scorer.inputs.preparation.median[:width].astype(np.float32)
         places = np.random.default_rng(0).permuted(np.tile(np.arange(width), (orders, 1)), axis=1)
         places = np.vstack([places, width - 1 - places])
         switched = places[:, None, :] < np.arange(width + 1)[:, None]
         paths = np.where(switched, values[:, None, None, :], usual).reshape(-1, width)
-        scores = self.labeler.assess(paths, np.repeat(side, len(paths) // count)).score
+        scores = self.assess_values(paths, np.repeat(side, len(paths) // count)).score
         steps = np.diff(scores.reshape(count, len(places), width + 1))
         return np.asarray(np.take_along_axis(steps, places[None], axis=2).mean(axis=1))
+
+    def _prepared(self, values: Array, side: Array | None) -> Array:
+        return self.scorer.inputs.prepare(values, None if side is None else np.asarray(side, np.float32))
 
     def _arrays(self, rows: Any) -> tuple[Array, Any]:
         table = to_polars(rows, "rows")[0]
         require_columns(table, self.columns, "rows")
         values = np.column_stack([to_floats(table[name], name) for name in self.columns]).astype(np.float32)
-        return values, table.get_column("side", default=None)
+        return split_keys(values, table.get_column("side", default=None))

@@ -5,14 +5,11 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.special import expit
 
 from firsttouch.compiled import Array
-from firsttouch.cv import PurgedKFold
-from firsttouch.models.calibration import log_odds
-from firsttouch.models.preparation import evenly
+from firsttouch.cv.timeline import Timeline
+from firsttouch.models.calibration import from_log_odds, log_odds
 
-_MOST_TRAINING_ROWS = 100_000
 _MEMORISING = 0.1
 
 
@@ -31,15 +28,14 @@ def held_out_scores(
     as scores that point the wrong way.
     """
     scores, levels = np.full(len(wanted), np.nan), np.full(len(wanted), np.nan)
-    for train, test in _folds(len(labels), trades, n_splits, embargo):
-        train = train[evenly(len(train), _MOST_TRAINING_ROWS)]
+    for train, test in purged_folds(len(labels), trades, n_splits, embargo):
         tested = np.isin(wanted, test, kind="table")
         if tested.any() and labels[train].any() and not labels[train].all():
             scores[tested] = fit_and_score(train, wanted[tested])
             levels[tested] = log_odds(scores[tested]).mean()
     if np.isnan(scores).all():
         return scores, scores
-    return scores, expit(log_odds(scores) - levels + np.nanmean(levels))
+    return scores, from_log_odds(log_odds(scores) - levels + np.nanmean(levels))
 
 
 def memorised(own_scores: Array, held_out: Array, labels: Array) -> Array:
@@ -55,10 +51,15 @@ def memorised(own_scores: Array, held_out: Array, labels: Array) -> Array:
     return moved if known.any() and pull > _MEMORISING * surprise.var() else np.zeros(len(labels))
 
 
-def _folds(count: int, trades: pl.DataFrame | None, n_splits: int, embargo: Any) -> list[tuple[Array, Array]]:
+def purged_folds(
+    count: int, trades: pl.DataFrame | None, n_splits: int, embargo: Any
+) -> list[tuple[Array, Array]]:
+    """The training and test rows of `PurgedKFold`; without trades, of runs of rows. None if times are too few."""
     if trades is None:
         rows = np.arange(count)
         return [(np.delete(rows, test), test) for test in np.array_split(rows, n_splits)]
     if trades["time"].n_unique() < n_splits:
         return []
-    return list(PurgedKFold(trades.select("time", "exit_time"), n_splits, embargo).folds())
+    timeline = Timeline(trades.select("time", "exit_time"), n_splits)
+    masks = (timeline.masks(group, timeline.stretch(embargo, "embargo")) for group in range(n_splits))
+    return [(np.flatnonzero(train), np.flatnonzero(test)) for test, train in masks]

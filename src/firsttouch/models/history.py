@@ -24,10 +24,13 @@ class History:
     label: str = "return"
     min_return: float | None = None
     top: float | None = None
+    costs: Array | float = 0.0
+    """What each trade cost, as a share of its value."""
 
     @cached_property
     def returns(self) -> Array:
-        return self.trades["realized_return"].to_numpy()
+        """Net of costs."""
+        return np.asarray(self.trades["realized_return"].to_numpy() - self.costs)
 
     @cached_property
     def exits(self) -> Array:
@@ -36,24 +39,45 @@ class History:
 
     def count(self, timestamp: int) -> int:
         """How many signals came before `timestamp`."""
-        return int(np.searchsorted(self.signalled, timestamp))
+        return int(self.signalled.searchsorted(timestamp))
 
     def closed(self, timestamp: int) -> Array:
         """Which of those had closed before it."""
         return self.exits[: self.count(timestamp)] < timestamp
 
+    @cached_property
+    def _by_exit(self) -> tuple[Array, Array]:
+        """The rows in the order in which they closed, and when."""
+        known = np.maximum(self.exits, self.signalled)
+        order = np.argsort(known, kind="stable")
+        return order, known[order]
+
+    def closed_count(self, timestamp: int) -> int:
+        """How many trades had closed before it."""
+        return int(self._by_exit[1].searchsorted(timestamp))
+
+    def closed_between(self, earlier: int, later: int) -> Array:
+        """The rows that had closed before the later timestamp but not the earlier, in the order of their exits."""
+        return self._by_exit[0][self.closed_count(earlier) : self.closed_count(later)]
+
     def last_exit(self, timestamp: int) -> int:
         """The latest exit before it."""
-        closed = self.closed(timestamp)
-        return int(self.exits[: len(closed)].max(where=closed, initial=-NEVER))
+        return int(self._by_exit[1][self.closed_count(timestamp) - 1])
 
     def wins(self, timestamp: int) -> Array:
         """Each trade's label, 0 or 1, by the rule as it stood at `timestamp`; NaN for one that never closed."""
+        if self.top is None:
+            return self._fixed_wins
+        past = self.returns[: self.count(timestamp)][self.closed(timestamp)]
+        return self._labels(beats(self.returns, return_cutoff(past, top=self.top)))
+
+    @cached_property
+    def _fixed_wins(self) -> Array:
         if self.label == "profit":
-            won = (self.trades["barrier"] == "profit").to_numpy()
-        else:
-            past = self.returns[: self.count(timestamp)][self.closed(timestamp)]
-            won = beats(self.returns, return_cutoff(past, min_return=self.min_return or 0.0, top=self.top))
+            return self._labels((self.trades["barrier"] == "profit").to_numpy() & ~(self.returns < 0))
+        return self._labels(beats(self.returns, self.min_return or 0.0))
+
+    def _labels(self, won: Array) -> Array:
         return np.where(self.exits == NEVER, np.nan, won)
 
     def break_even(self, wins: Array, timestamp: int) -> float:
@@ -77,10 +101,11 @@ class History:
             )
         if labels.min() == labels.max():
             rule = "profit" if self.label == "profit" else "top" if self.top else "min_return"
+            costs = " or the costs" if np.any(self.costs) and not labels[0] else ""
             raise DataError(
                 f"{'All' if labels[0] else 'None'} of the {len(labels):,} trades of {primary} before "
                 f"{self._shown(start)} count as wins, so there is one class only to learn from. "
-                f"Change {rule}, or move start later."
+                f"Change {rule}{costs}, or move start later."
             )
 
     def times(self, timestamps: Array | pl.Series) -> pl.Series:

@@ -65,10 +65,10 @@ class Permutations:
             values[np.random.default_rng(seed).integers(rows.start, size=len(picked))],
         )
         swapped = np.where(sets[:, None, :], donors, own).reshape(-1, values.shape[1])
-        scores = fitted.labeler.assess(swapped, np.tile(self.side[picked], len(sets))).score.reshape(
+        scores = fitted.assess_values(swapped, np.tile(self.side[picked], len(sets))).score.reshape(
             len(sets), -1
         )
-        toward = np.where(self.features.directional & fitted.labeler.sided_, self.side[picked, None], 1)
+        toward = np.where(self.features.directional & fitted.scorer.inputs.sided, self.side[picked, None], 1)
         leaning = np.nansum(np.sign(donors - own) * toward * (scores[alone] - scores[0]).T, axis=0)
         self._samples.append((picked, scores, leaning))
 

@@ -1,5 +1,6 @@
 """A small neural network that trains in a fraction of a second."""
 
+from copy import copy
 from math import ceil
 from typing import Any, Self
 
@@ -77,6 +78,10 @@ class Network(BinaryClassifier):
         if fresh:
             self._start(y if classes is None else classes)
         return self._train(*self._training_rows(X, y, sample_weight), epochs=1)
+
+    def continued(self, X: Array, y: Array, sample_weight: Array | None) -> Self:
+        """A copy that has made one more pass over these rows."""
+        return copy(self).partial_fit(X, y, sample_weight=sample_weight)
 
     def decision_function(self, X: Any) -> Array:
         """The log-odds of the second class."""

@@ -23,9 +23,9 @@ class Preparation:
     """One over the standard deviation; zero for a feature that never varied."""
 
     @classmethod
-    def learn(cls, features: Array, rows: Array, weights: Array | None = None) -> "Preparation":
-        """Learn from `features[rows]`. `weights`, one for each of `rows`, count like repeated rows."""
-        columns = np.ascontiguousarray(features[rows].T)
+    def learn(cls, features: Array, weights: Array | None = None) -> "Preparation":
+        """Learn from some rows. Their `weights` count like repeated rows."""
+        columns = np.ascontiguousarray(features.T)
         learned = [_learn_column(column, weights) for column in columns]
         return cls(*(frozen(values) for values in zip(*learned, strict=True)))
 

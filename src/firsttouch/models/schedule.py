@@ -1,5 +1,6 @@
 """When the model learns. A refit bar is known from that bar and the one before, never from later ones."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,8 @@ import polars as pl
 
 from firsttouch.bars.times import NEVER, day_numbers, to_timestamps
 from firsttouch.compiled import Array
+
+_GROWTH = 1.5
 
 
 @dataclass(frozen=True)
@@ -19,7 +22,7 @@ class Period:
 
 @dataclass(frozen=True)
 class Month:
-    """A fresh model at `refit`, and each schedule's periods that descend from it."""
+    """A month's first refit, and each schedule's periods that descend from it."""
 
     refit: int
     periods: dict[str, list[Period]]
@@ -41,6 +44,16 @@ def months(times: pl.Series, schedules: tuple[str, ...]) -> list[Month]:
         for refit, until in zip(refits.tolist(), [*refits[1:].tolist(), NEVER], strict=True):
             result[np.searchsorted(fresh, refit, "right") - 1].periods[schedule].append(Period(refit, until))
     return result
+
+
+def years(every: list[Month], closed_count: Callable[[int], int]) -> list[list[Month]]:
+    """The months in runs of twelve. A run ends early once the closed trades have grown by half."""
+    runs = [every[:1]]
+    for month in every[1:]:
+        if len(runs[-1]) == 12 or closed_count(month.refit) >= _GROWTH * closed_count(runs[-1][0].refit):
+            runs.append([])
+        runs[-1].append(month)
+    return runs
 
 
 def _firsts(calendar: Array, numbers: Array) -> Array:

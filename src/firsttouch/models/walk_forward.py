@@ -2,10 +2,8 @@
 
 import zlib
 from collections.abc import Callable, Iterator
-from copy import copy, deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,13 +12,12 @@ from firsttouch.bars import Bars
 from firsttouch.bars.times import resolution_of
 from firsttouch.compiled import Array, in_threads
 from firsttouch.features import FeatureBlock
-from firsttouch.models.estimators import one_native_thread
+from firsttouch.models.estimators import continues, load_libraries, one_native_thread
+from firsttouch.models.examples import Examples
 from firsttouch.models.fitted import FittedFilter
 from firsttouch.models.history import History
-from firsttouch.models.labeler import MetaLabeler
-from firsttouch.models.network import Network
-from firsttouch.models.schedule import Month, Period, months
-from firsttouch.sizing import bet_size
+from firsttouch.models.schedule import Month, Period, months, years
+from firsttouch.models.training import Fit, Method, add_trades, learn, relearn, seed_from
 
 SCORE_COLUMNS = {
     "score": "The model's output.",
@@ -36,13 +33,29 @@ SCORE_COLUMNS = {
 Visit = Callable[[FittedFilter, slice, int], None]
 """Is shown each month's first filter, the month's rows of the trades, and the month's seed."""
 
-_COST_OF_CONTINUING = 0.04
-"""Beside a fit, in which most of the time goes."""
+# Beside a fit, in which most of the time goes.
+_COST_OF_A_FOLD, _COST_OF_CONTINUING, _COST_OF_ADDING = 0.6, 0.04, 0.005
+
+
+@dataclass(frozen=True, eq=False)
+class _State:
+    """The filter at one refit bar."""
+
+    refit: int
+    fit: Fit
+    wins: Array
+    """Each trade's label, by the rule that the fit learned."""
+    break_even: float
 
 
 @dataclass(eq=False)
 class Refits:
-    """One primary's filters through time. Months are independent, so threads share them out."""
+    """One primary's filters through time.
+
+    A full fit, with held-out folds, opens each year. At each month the default model adds the newly closed
+    trades to its sums, and any other is fitted afresh with that year's calibration. Weeks and days descend
+    from their month. So a filter depends on no refit before its own year, and threads can share the work.
+    """
 
     history: History
     features: FeatureBlock
@@ -50,11 +63,14 @@ class Refits:
     bars: Bars
     times: pl.Series
     """The tested closes."""
-    labeler: MetaLabeler
-    """Unfitted. Each month fits a copy."""
+    method: Method
+    keep: float | None = None
+    threshold: float | None = None
     seed: int = 0
-    fitted: dict[tuple[int, ...], MetaLabeler] | None = None
-    """If given, each month's fresh fit is taken from here, or kept here, by what it learned from."""
+    folds_each_month: bool = False
+    """Whether every month has a full fit."""
+    fitted: dict[tuple[int, ...], Fit] | None = None
+    """If given, each fresh fit is taken from here, or kept here, by what it learned from."""
     _stopped: bool = False
 
     def scores(
@@ -73,22 +89,37 @@ class Refits:
         for columns in found.values():
             columns["trained_until"] = np.zeros(count, np.int64)
 
-        def run(month: Month) -> None:
-            wins = self.history.wins(month.refit)
+        def open_year(refit: int) -> _State:
             with one_native_thread():
-                fresh = self._fresh(month.refit, wins)
-                advance(self._fit_cost)
-                for schedule, periods in month.periods.items():
-                    for period, fitted in self._updated(fresh, month.refit, periods, wins, advance):
-                        self._record(found[schedule], self._rows(period, since), fitted, period, wins)
-                if visit is not None:
-                    periods = next(periods for periods in month.periods.values() if periods)
-                    rows = self._rows(Period(periods[0].refit, periods[-1].until), since)
-                    visit(self._described(fresh, month.refit, 0.5), rows, self._seed(month.refit))
+                state = self._fresh(refit)
+            advance(1 + self.method.n_splits * _COST_OF_A_FOLD)
+            return state
 
+        def run(job: tuple[_State, list[Month]]) -> None:
+            state, some_months = job
+            with one_native_thread():
+                for month in some_months:
+                    state = self._at_month(state, month.refit)
+                    for schedule, periods in month.periods.items():
+                        for period, updated in self._updated(state, periods):
+                            self._record(found[schedule], self._rows(period, since), updated)
+                    if visit is not None:
+                        periods = next(periods for periods in month.periods.values() if periods)
+                        rows = self._rows(Period(periods[0].refit, periods[-1].until), since)
+                        visit(self._described(state), rows, self._seed(month.refit))
+                    advance(self._cost_of(month))
+
+        needed = self._years(schedules, since)
+        load_libraries(self.method.model)
         try:
             with one_native_thread():
-                in_threads(run, self._months(schedules, since))
+                opened = list(zip(in_threads(open_year, needed), needed.values(), strict=True))
+                if self._keeps_sums:
+                    # These steps are so short that threads would only wait for each other.
+                    for job in opened:
+                        run(job)
+                else:
+                    in_threads(run, [(state, [month]) for state, some in opened for month in some])
         except BaseException:
             self._stopped = True  # the other threads end at their next refit
             raise
@@ -96,36 +127,37 @@ class Refits:
 
     def filter_at(self, timestamp: int, schedule: str) -> FittedFilter:
         """The filter that is in force at a tested close, or after the last."""
-        for month in reversed(months(self.times, (schedule,))):
-            if periods := [period for period in month.periods[schedule] if period.refit <= timestamp]:
-                wins, periods = self.history.wins(month.refit), periods if self._continues else periods[-1:]
-                with one_native_thread():
-                    updates = self._updated(self._fresh(month.refit, wins), month.refit, periods, wins)
-                    return list(updates)[-1][1]
+        for year in reversed(self._all_years((schedule,))):
+            for month in reversed(year):
+                if periods := [period for period in month.periods[schedule] if period.refit <= timestamp]:
+                    load_libraries(self.method.model)
+                    with one_native_thread():
+                        state = self._at_month(self._fresh(year[0].refit), month.refit)
+                        *_, (_, state) = self._updated(state, periods if self._continues else periods[-1:])
+                    return self._described(state)
         raise AssertionError("The first tested close is a refit.")
 
     def cost(self, schedules: tuple[str, ...], since: int) -> float:
         """The work of `scores`."""
-        needed = self._months(schedules, since)
-        updates = sum(
-            period.refit > month.refit
-            for month in needed
-            for each in month.periods.values()
-            for period in each
+        full_fit = 1 + self.method.n_splits * _COST_OF_A_FOLD
+        return sum(
+            full_fit + sum(map(self._cost_of, year)) for year in self._years(schedules, since).values()
         )
-        return len(needed) * self._fit_cost + updates * self._update_cost
+
+    def _cost_of(self, month: Month) -> float:
+        updates = sum(period.refit > month.refit for each in month.periods.values() for period in each)
+        update = _COST_OF_ADDING if self.method.is_ridge else _COST_OF_CONTINUING if self._continues else 1.0
+        return updates * update + (_COST_OF_CONTINUING if self._keeps_sums or self.folds_each_month else 1.0)
 
     @property
+    def _keeps_sums(self) -> bool:
+        """Whether a month needs no fresh fit, because the trades that the model has keep their weights."""
+        return self.method.is_ridge and self.method.weighs_alone and not self.method.bagging
+
+    @cached_property
     def _continues(self) -> bool:
-        return isinstance(self.labeler.model, Network) or self.labeler.model == "network"
-
-    @property
-    def _fit_cost(self) -> float:
-        return 1.0 + self.labeler.n_splits * 0.6
-
-    @property
-    def _update_cost(self) -> float:
-        return _COST_OF_CONTINUING if self._continues else 1.0
+        """Whether a refit depends on each one before it in its month."""
+        return continues(self.method.model) or (self.method.is_ridge and not self.method.weighs_alone)
 
     @cached_property
     def side(self) -> Array:
@@ -134,97 +166,120 @@ class Refits:
     @cached_property
     def _trades(self) -> pl.DataFrame:
         """What weights and folds read of the trades."""
-        labeler, trades = self.labeler, self.history.trades
-        names = ["time", "exit_time", "side", "realized_return", "volatility"]
-        if labeler.weights not in ("none", "payoff") or labeler.decay is not None or labeler.bagging:
+        trades, names = self.history.trades, ["time", "exit_time", "volatility"]
+        if not self.method.weighs_alone or self.method.bagging:
             names += [name for name in ("symbol", "bar", "bars_held") if name in trades.columns]
-        return trades.select(names)
+        return trades.select(
+            *names, realized_return=pl.Series(self.history.returns, nan_to_null=True)
+        ).rechunk()
+
+    @cached_property
+    def _volatility(self) -> Array:
+        return self._trades["volatility"].to_numpy()
 
     def _rows(self, period: Period, since: int) -> slice:
         first = max(period.refit, since)
         return slice(self.history.count(first), self.history.count(max(first, period.until)))
 
-    def _months(self, schedules: tuple[str, ...], since: int) -> list[Month]:
-        """With the periods that have signals, and for a network the earlier ones that it learns its way through."""
+    def _all_years(self, schedules: tuple[str, ...]) -> list[list[Month]]:
+        every = months(self.times, schedules)
+        return (
+            [[month] for month in every] if self.folds_each_month else years(every, self.history.closed_count)
+        )
+
+    def _years(self, schedules: tuple[str, ...], since: int) -> dict[int, list[Month]]:
+        """By the time of its full fit, each year's months and periods that have signals, or lead up to some."""
 
         def needed(periods: list[Period]) -> list[Period]:
             used = [period for period in periods if (rows := self._rows(period, since)).stop > rows.start]
             return periods[: periods.index(used[-1]) + 1] if used and self._continues else used
 
-        every = (
-            Month(month.refit, {schedule: needed(periods) for schedule, periods in month.periods.items()})
-            for month in months(self.times, schedules)
-        )
-        return [month for month in every if any(month.periods.values())]
+        found = {}
+        for year in self._all_years(schedules):
+            each = (
+                Month(month.refit, {schedule: needed(periods) for schedule, periods in month.periods.items()})
+                for month in year
+            )
+            if with_signals := [month for month in each if any(month.periods.values())]:
+                found[year[0].refit] = with_signals
+        return found
 
     def _seed(self, timestamp: int) -> int:
         """From `seed` and the refit's time alone, whatever unit the times are stored in."""
         seconds = timestamp * (resolution_of(self.times.dtype) or 1) // 10**9
         return int(np.random.SeedSequence([self.seed, seconds % 2**63]).generate_state(1)[0])
 
-    def _past(self, timestamp: int, wins: Array) -> dict[str, Any]:
-        count = self.history.count(timestamp)
-        labels = np.where(self.history.closed(timestamp), wins[:count], np.nan)
-        return {
-            "X": self.features.values[:count],
-            "y": labels,
-            "trades": self._trades[:count],
-            "bars": self.bars,
-        }
+    def _past(self, timestamp: int, wins: Array) -> Examples:
+        count, closed = self.history.count(timestamp), np.flatnonzero(self.history.closed(timestamp))
+        values, trades = self.features.values[:count], self._trades[:count]
+        return Examples(values, self.side[:count], wins[:count], closed, trades, self.bars)
 
-    def _fresh(self, timestamp: int, wins: Array) -> MetaLabeler:
-        labeler, past = copy(self.labeler), self._past(timestamp, wins)
-        labeler.random_state, labeler.directional = self._seed(timestamp), list(self.features.directional)
-        if self.fitted is None:
-            return labeler.fit(**past)
-        outcomes = past["y"] + self.history.returns[: len(past["y"])]
-        key = timestamp, zlib.crc32(past["X"]), zlib.crc32(np.nan_to_num(outcomes).astype(np.float32).data)
-        if key not in self.fitted:
-            self.fitted[key] = labeler.fit(**past)
-        return self.fitted[key]
+    def _fresh(self, timestamp: int, earlier: Fit | None = None) -> _State:
+        wins = self.history.wins(timestamp)
+        past, fitted = self._past(timestamp, wins), {} if self.fitted is None else self.fitted
+        key: tuple[int, ...] = ()
+        if self.fitted is not None:
+            outcomes = (past.labels + self.history.returns[past.closed]).astype(np.float32)
+            key = timestamp, zlib.crc32(past.values.data), zlib.crc32(outcomes.data)
+        if key not in fitted:
+            seed = seed_from(np.random.RandomState(self._seed(timestamp)))
+            fitted[key] = learn(self.method, past, self.features.directional, seed, earlier)
+        return _State(timestamp, fitted[key], wins, self.history.break_even(wins, timestamp))
 
-    def _updated(
-        self,
-        fresh: MetaLabeler,
-        learned: int,
-        periods: list[Period],
-        wins: Array,
-        advance: Callable[[float], None] = lambda cost: None,
-    ) -> Iterator[tuple[Period, FittedFilter]]:
-        """Each period's filter, which descends from the month's fresh fit. It holds only until the next."""
-        labeler, break_even = copy(fresh), self.history.break_even(wins, learned)
-        labeler.models_ = deepcopy(fresh.models_) if self._continues else fresh.models_
+    def _at_month(self, state: _State, refit: int) -> _State:
+        """A month's first filter, from an earlier one of its year."""
+        if refit == state.refit:
+            return state
+        if not self._keeps_sums:
+            return self._fresh(refit, state.fit)
+        state = self._update(state, refit)
+        return replace(state, fit=state.fit.at_present(self._past(refit, state.wins)))
+
+    def _updated(self, state: _State, periods: list[Period]) -> Iterator[tuple[Period, _State]]:
+        """Each period's filter, which descends from the month's first."""
         for period in periods:
             if self._stopped:
                 return
-            if period.refit > learned:
-                exits = self.history.exits[: self.history.count(period.refit)]
-                new = (exits >= learned) & (exits < period.refit)
-                labeler.update(**self._past(period.refit, wins), new=new, seed=self._seed(period.refit))
-                learned = period.refit
-                advance(self._update_cost)
-            yield period, self._described(labeler, period.refit, break_even)
+            if period.refit > state.refit:
+                state = self._update(state, period.refit)
+            yield period, state
 
-    def _described(self, labeler: MetaLabeler, refit: int, break_even: float) -> FittedFilter:
-        refitted_at, trained_until = self.history.times(np.array([refit, self.history.last_exit(refit)]))
-        return FittedFilter(labeler, self.features.names, refitted_at, trained_until, break_even)
+    def _update(self, state: _State, refit: int) -> _State:
+        new, fit = self.history.closed_between(state.refit, refit), state.fit
+        if self.method.is_ridge:
+            prepared = fit.scorer.inputs.prepare(self.features.values, self.side, new)
+            targets = fit.targets(state.wins[new], self.history.returns[new], self._volatility[new])
+            weights = 1.0 if self.method.weighs_alone else fit.weights(self._past(refit, state.wins), new)
+            fit = add_trades(fit, prepared, targets, weights)
+        else:
+            fit = relearn(fit, self._past(refit, state.wins), new, self._seed(refit))
+        return _State(refit, fit, state.wins, state.break_even)
 
-    def _record(
-        self, columns: dict[str, Array], rows: slice, fitted: FittedFilter, period: Period, wins: Array
-    ) -> None:
+    def _described(self, state: _State) -> FittedFilter:
+        refitted_at, trained_until = self.history.times(
+            np.array([state.refit, self.history.last_exit(state.refit)])
+        )
+        return FittedFilter(
+            scorer=state.fit.scorer,
+            columns=self.features.names,
+            refitted_at=refitted_at,
+            trained_until=trained_until,
+            break_even=state.break_even,
+            keep=self.keep,
+            threshold=self.threshold,
+        )
+
+    def _record(self, columns: dict[str, Array], rows: slice, state: _State) -> None:
         if rows.stop == rows.start:
             return
-        assessed = fitted.labeler.assess(self.features.values[rows], self.side[rows])
-        recent = fitted.labeler.recent_probabilities()
-        values = vars(assessed) | {
-            "cutoff": fitted.cutoff,
-            "break_even": fitted.break_even,
-            "ecdf": bet_size(assessed.probability, "ecdf", break_even=fitted.break_even, past=recent),
-            "won": wins[rows],
-            "trained_until": self.history.last_exit(period.refit),
-        }
-        for name, column in columns.items():
-            column[rows] = values[name]
+        scorer = state.fit.scorer
+        prepared = scorer.inputs.prepare(self.features.values[rows], self.side[rows])
+        for name, values in scorer.score_columns(
+            prepared, self.keep, self.threshold, state.break_even
+        ).items():
+            columns[name][rows] = values
+        columns["won"][rows] = state.wins[rows]
+        columns["trained_until"][rows] = self.history.last_exit(state.refit)
 
     def _table(self, columns: dict[str, Array]) -> pl.DataFrame:
         table = pl.DataFrame(columns, nan_to_null=True)

@@ -15,10 +15,12 @@ import numpy as np
 import polars as pl
 
 from firsttouch.bars.times import show_time
+from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError
 from firsttouch.features import Feature, FeatureBlock, feature_block
 from firsttouch.features.differencing import smallest_stationary_d
-from firsttouch.models.labeler import DEFAULT_KEEP
+from firsttouch.features.scaled import FEWEST_MEMBERS
+from firsttouch.models.scorer import DEFAULT_KEEP
 from firsttouch.portfolio import PreparedTrades, Rules
 from firsttouch.primaries import Primary
 from firsttouch.primaries.built_in import rules_by_parameter
@@ -37,6 +39,7 @@ from firsttouch.research.steps.universe import Universe, find_universe
 STAGES = ("trades", "features", "scores", "portfolio")
 """A setting changes its own stage and later ones, never an earlier one."""
 
+_WITH_A_WARM_UP = ("scaled_features", "standard_features", "market_features")
 _KEPT = {
     "trades": ("universe", "exits", "trades", "prepared"),
     "features": ("features",),
@@ -67,12 +70,26 @@ class Pipeline:
 
     @cached_property
     def families(self) -> list[Feature]:
-        return feature_families(self.inputs, self.universe, self.settings, self.settings.per_symbol, {})
+        """Those that do not depend on the primary's signals."""
+        return self._families(self.settings, {})
+
+    def _families(self, settings: Settings, of_primary: dict[str, Array]) -> list[Feature]:
+        return feature_families(
+            self.inputs,
+            self.universe,
+            settings,
+            per_symbol=settings.per_symbol,
+            of_primary=of_primary,
+        )
 
     @cached_property
     def primary(self) -> Primary:
         settings = self.settings
-        return make_primary(self.source, self.inputs, settings, settings, self.families, settings.seed)
+        families = self.families
+        if settings.scaled_features is None and settings.standard_features is None:
+            # These are what a classifier is told to be fitted on, if it is the primary.
+            families = self._families(settings.model_copy(update={"standard_features": True}), {})
+        return make_primary(self.source, self.inputs, settings, settings, families, settings.seed)
 
     @cached_property
     def exits(self) -> Exits:
@@ -98,9 +115,19 @@ class Pipeline:
     @cached_property
     def features(self) -> FeatureBlock:
         """One row a trade. They stay a matrix beside the table, since that is what a model takes."""
-        settings, of_primary = self.settings, self.exits.signals.features
-        families = feature_families(self.inputs, self.universe, settings, settings.per_symbol, of_primary)
-        return feature_block(families, self.inputs.bars, self.trades["row"].to_numpy())
+        return self.features_at(self.trades["row"].to_numpy())
+
+    def features_at(self, rows: Array, of_primary: dict[str, Array] | None = None) -> FeatureBlock:
+        """At any rows of the bars. Without `of_primary`, the primary is run for its own columns."""
+        families = self._families(
+            self.settings, self.exits.signals.features if of_primary is None else of_primary
+        )
+        return feature_block(families, self.inputs.bars, rows)
+
+    @cached_property
+    def costs(self) -> Array:
+        """What the filter takes off each trade's return."""
+        return np.zeros(len(self.trades))
 
     @cached_property
     def filter(self) -> Filter:
@@ -108,7 +135,14 @@ class Pipeline:
         if settings.label == "profit" and "profit" not in self.exits.barriers:
             raise SettingError('label is "profit", but there is no profit barrier. Set profit, such as 2%.')
         found = make_filter(
-            self.trades, self.features, self.inputs.market, self.model, settings, settings, self.fitted
+            self.trades,
+            self.costs,
+            self.features,
+            self.inputs.market,
+            self.model,
+            settings,
+            settings,
+            self.fitted,
         )
         found.check(self.name)
         return found
@@ -163,7 +197,7 @@ class Pipeline:
         step = STEP_OF[setting]
         if step == "Features" or setting == "seed":
             # The features' warm-up decides which signals count, and a classifier's signals come from them.
-            reaches_trades = setting == "standard_features" or is_estimator(self.source)
+            reaches_trades = setting in _WITH_A_WARM_UP or is_estimator(self.source)
             return "trades" if reaches_trades else "scores" if setting == "seed" else "features"
         return {"Filter": "scores", "Acceptance": "portfolio", "Portfolio": "portfolio"}.get(step, "trades")
 
@@ -182,6 +216,8 @@ class Pipeline:
             : min((STAGES.index(self.stage_of(name)) for name in changed), default=len(_KEPT))
         ]:
             vars(self).update({name: vars(earlier)[name] for name in _KEPT[stage] if name in vars(earlier)})
+        if "scores" in vars(self) and not np.array_equal(self.costs, earlier.costs, equal_nan=True):
+            del self.scores  # the account's settings reach the scores in this way alone
         if "scores" in vars(self) and {"keep", "threshold"} & set(changed):
             self.scores = {refit: table.drop("cutoff", strict=False) for refit, table in self.scores.items()}
         return self
@@ -203,6 +239,9 @@ def resolve(settings: Settings, inputs: Inputs) -> Settings:
     resolved |= resolved_account(account_rules(inputs, settings))
     if settings.keep is None and settings.threshold is None:
         resolved["keep"] = DEFAULT_KEEP
+    if settings.has_scaled_features and settings.relative_features is None:
+        first_bars = inputs.bars.timestamps[inputs.bars.starts[:-1]]
+        resolved["relative_features"] = bool((first_bars <= inputs.start_timestamp).sum() >= FEWEST_MEMBERS)
     if settings.fracdiff == "auto":
         past = inputs.bars.filter(inputs.bars.timestamps < inputs.start_timestamp)
         resolved["fracdiff"] = smallest_stationary_d(past, form="relative")

@@ -98,11 +98,15 @@ def _above_break_even(chance: Array, even: Array, rule: str, kelly_fraction: flo
         if past is None:
             raise SettingError('The rule "ecdf" ranks a probability among earlier ones. Pass those as past.')
         known = _chances(past, "past")
-        known = np.sort(known[~np.isnan(known)])
-        below = np.searchsorted(known, even, "right")
-        rank = (np.searchsorted(known, chance, "right") - below) / (len(known) - below)
-        return np.where(below < len(known), rank, 1.0)
+        return ecdf_size(chance, even, np.sort(known[~np.isnan(known)]))
     return (chance - even) / (1 - even) * (kelly_fraction if rule == "kelly" else 1.0)
+
+
+def ecdf_size(chance: Array, even: Array | float, past: Array) -> Array:
+    """Each probability's rank among the sorted `past` ones that are above break-even; 0 if it is not above."""
+    below = past.searchsorted(even, "right")
+    rank = (past.searchsorted(chance, "right") - below) / np.maximum(len(past) - below, 1)
+    return np.where(chance > even, np.where(below < len(past), rank, 1.0), 0.0)
 
 
 def _chances(values: Any, what: str) -> Array:

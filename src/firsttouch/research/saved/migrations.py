@@ -17,7 +17,7 @@ from firsttouch.research.pipeline import Pipeline
 from firsttouch.research.saved.folder import Folder, checksum, damaged, read_folder, reading
 from firsttouch.research.settings import read_toml
 
-_AS_IN_FORMAT_1: dict[str, Any] = {"decide": "each"}
+_AS_IN_FORMAT_1: dict[str, Any] = {"decide": "each", "net_of_costs": False, "recalibrate": "monthly"}
 
 # Format 1 wrote every setting, with these values where the user gave none, whether or not it had an effect.
 _WRITTEN_ANYWAY = {

@@ -16,16 +16,17 @@ from firsttouch.research.settings.spellings import (
 class AcceptanceSettings(Group):
     step: ClassVar[str] = "Acceptance"
 
-    keep: Share | None = setting(None, "Accept about this share of the signals. By default 0.5.")
+    keep: Share | None = setting(None, "Accept about this share of the signals. By default 0.3.")
     threshold: Share | None = setting(None, "Accept probabilities above this instead.")
     size: Annotated[Literal["full", "probability", "linear", "normal", "ecdf", "kelly"], Lower] = setting(
         "full", "Size from probability: full, probability, linear, normal, ecdf or kelly."
     )
     size_steps: Count | None = setting(None, "Round sizes to this many steps.")
     kelly_fraction: Annotated[Number, Field(gt=0, le=1)] = setting(0.5, "The share of Kelly's bet.")
-    rank: str = setting(
-        "traded_value",
-        "Who gets a free slot: traded_value, probability, or a fundamental such as pb.",
+    rank: str | None = setting(
+        None,
+        "Who gets a free slot: score, probability, traded_value, or a fundamental such as pb. By default the "
+        "primary's own rank, or else the score; without a filter, traded value.",
     )
 
     @model_validator(mode="after")

@@ -11,9 +11,29 @@ from firsttouch.research.settings.spellings import (
 class FeatureSettings(Group):
     step: ClassVar[str] = "Features"
 
-    standard_features: bool = setting(True, "Give the model the 32 standard features.")
+    scaled_features: bool | None = setting(
+        None, "Give the model the scaled features. By default it gets them unless standard_features is set."
+    )
+    relative_features: bool | None = setting(
+        None, "Measure them from the members' mean. By default yes, with 20 or more symbols at the start."
+    )
+    standard_features: bool | None = setting(
+        None, "Give the model the 32 standard features instead; or, if false, no features of the prices."
+    )
+    market_features: bool = setting(
+        False, "Add the trend, volatility and breadth of the market and the benchmark."
+    )
     fundamental_features: bool = setting(True, "Give the model the fundamentals, if there are any.")
     fracdiff: Share | Literal["auto"] | None = setting(
         None, 'Add the close, fractionally differenced by this d; "auto" chooses d before start.'
     )
     vpin: bool = setting(False, "Add VPIN, a measure of one-sided volume.")
+
+    @property
+    def has_scaled_features(self) -> bool:
+        return self.standard_features is None if self.scaled_features is None else self.scaled_features
+
+    def unused(self) -> dict[str, str]:
+        return super().unused() | (
+            {} if self.has_scaled_features else {"relative_features": "scaled_features"}
+        )

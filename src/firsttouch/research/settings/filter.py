@@ -22,7 +22,7 @@ class FilterSettings(Group):
     step: ClassVar[str] = "Filter"
 
     model: NameOrObject = setting(
-        "network", "network, logistic, forest, boosting, or a classifier as file.py:name."
+        "ridge", "ridge, network, logistic, forest, boosting, or a classifier or regressor as file.py:name."
     )
     refit: Annotated[tuple[Literal["none", "monthly", "weekly", "daily"], ...], Several] = setting(
         REFITS, "How often the model learns: monthly, weekly or daily. Unfiltered always runs."
@@ -33,6 +33,9 @@ class FilterSettings(Group):
     label: Annotated[Literal["return", "profit"], Lower] = setting(
         "return",
         "A win is a return above min_return (return), or touching the profit barrier (profit).",
+    )
+    net_of_costs: bool = setting(
+        True, "Take each trade's costs off its return before the filter learns from it."
     )
     min_return: Number | None = setting(None, "The return that a win must beat. By default 0.")
     top: Annotated[Number, Field(gt=0, lt=1)] | None = setting(
@@ -45,7 +48,11 @@ class FilterSettings(Group):
         None, "The weight of the oldest trade against the newest."
     )
     calibrate: Annotated[Literal["sigmoid", "isotonic"], Switched] | None = setting(
-        None, "Calibrate the probability: sigmoid or isotonic. Payoff weights imply sigmoid."
+        None, "Calibrate the probability: sigmoid or isotonic. A regressor or payoff weights imply sigmoid."
+    )
+    recalibrate: Annotated[Literal["yearly", "monthly"], Lower] = setting(
+        "yearly",
+        "Run the held-out folds yearly, and follow the recent win rate between; or run them monthly.",
     )
     n_splits: Annotated[int, Field(ge=2, le=20)] = setting(3, "Purged folds for calibration and the cutoff.")
     embargo: Annotated[int, Field(ge=0)] = setting(0, "Bars that those folds also leave out after each test.")

@@ -5,8 +5,10 @@ from firsttouch.features import (
     Feature,
     Fracdiff,
     Fundamentals,
+    MarketFeatures,
     OfPrimary,
     OwnFeatures,
+    Scaled,
     Standard,
     Vpin,
 )
@@ -19,12 +21,21 @@ def feature_families(
     inputs: Inputs,
     universe: Universe,
     settings: FeatureSettings,
+    *,
     per_symbol: bool,
     of_primary: dict[str, Array],
 ) -> list[Feature]:
     """The families of a study, in the order of the model's columns."""
     fundamentals = inputs.tables.get("fundamentals") if settings.fundamental_features else None
+    bars = inputs.bars
+    # A back-adjusted future has no returns. Later prices must not change what the earlier features were.
+    unit = "price" if (bars.timestamps[bars.close <= 0] < inputs.start_timestamp).any() else "return"
+    benchmark = inputs.tables.get("benchmark") if settings.market_features else None
     families: list[Feature | None] = [
+        Scaled(universe.members, settings.relative_features is not False, unit)
+        if settings.has_scaled_features
+        else None,
+        MarketFeatures(universe.members, benchmark, unit) if settings.market_features else None,
         Standard() if settings.standard_features else None,
         *(OwnFeatures(source, inputs.caller.kind, per_symbol) for source in inputs.features),
         None if fundamentals is None else Fundamentals(fundamentals),

@@ -9,15 +9,13 @@ import polars as pl
 
 from firsttouch.compiled import Array
 from firsttouch.features import FeatureBlock
-from firsttouch.models import MetaLabeler
 from firsttouch.models.history import History
 from firsttouch.models.importance import Permutations
+from firsttouch.models.training import Fit, Method
 from firsttouch.models.walk_forward import Refits
 from firsttouch.portfolio import Market
 from firsttouch.research.settings.acceptance import AcceptanceSettings
 from firsttouch.research.settings.filter import FilterSettings
-
-_OF_THE_LABELER = ("weights", "decay", "calibrate", "seeds", "bagging", "n_splits", "embargo")
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,27 +55,48 @@ class Filter:
 
 def make_filter(
     trades: pl.DataFrame,
+    costs: Array,
     features: FeatureBlock,
     market: Market,
     model: Any,
     settings: FilterSettings,
     cutoff: AcceptanceSettings,
-    fitted: dict[Any, MetaLabeler] | None,
+    fitted: dict[Any, Fit] | None,
 ) -> Filter:
     """Set the walk-forward up. Nothing is trained yet."""
     asked = np.arange(len(trades))
     if settings.decide == "once":
-        firsts, asked = np.unique(_first_bars(trades, market), return_inverse=True)
-        trades, features = trades[firsts], replace(features, values=features.values[firsts])
+        firsts, asked = np.unique(first_bars(trades, market), return_inverse=True)
+        trades, costs, features = (
+            trades[firsts],
+            costs[firsts],
+            replace(features, values=features.values[firsts]),
+        )
     signalled = market.panel.timestamps[trades["row"].to_numpy()]
-    history = History(trades, signalled, settings.label, settings.min_return, settings.top)
-    chosen = {name: getattr(settings, name) for name in _OF_THE_LABELER}
-    labeler = MetaLabeler(model, keep=cutoff.keep, threshold=cutoff.threshold, **chosen)
-    refits = Refits(history, features, market.panel, market.times, labeler, settings.seed, fitted)
+    history = History(trades, signalled, settings.label, settings.min_return, settings.top, costs)
+    method = Method(
+        model,
+        settings.weights,
+        keeps_a_share=cutoff.threshold is None,
+        follows_win_rate=settings.recalibrate == "yearly",
+        **{name: getattr(settings, name) for name in Method.SHARED_SETTINGS},
+    )
+    refits = Refits(
+        history,
+        features,
+        market.panel,
+        market.times,
+        method,
+        keep=cutoff.keep,
+        threshold=cutoff.threshold,
+        seed=settings.seed,
+        folds_each_month=settings.recalibrate == "monthly",
+        fitted=fitted,
+    )
     return Filter(refits, asked, market)
 
 
-def _first_bars(trades: pl.DataFrame, market: Market) -> Array:
+def first_bars(trades: pl.DataFrame, market: Market) -> Array:
     """For each trade, the first of its run: signals on one side, on a symbol's consecutive bars, from `start` on."""
     order = np.argsort(trades["row"].to_numpy(), kind="stable")
     rows, side = (trades[name].to_numpy()[order] for name in ("row", "side"))

@@ -5,12 +5,12 @@ import polars as pl
 
 from firsttouch.errors import SettingError, did_you_mean
 from firsttouch.features import fundamental_rank
-from firsttouch.models.labeler import accepts
+from firsttouch.models.scorer import accepts
 from firsttouch.research.inputs import Inputs
 from firsttouch.research.settings.acceptance import AcceptanceSettings
 from firsttouch.sizing import bet_size
 
-_RANKS = ("traded_value", "probability")
+_RANKS = ("score", "probability", "traded_value")
 
 
 def add_sizes(trades: pl.DataFrame, settings: AcceptanceSettings) -> pl.DataFrame:
@@ -35,14 +35,18 @@ def add_sizes(trades: pl.DataFrame, settings: AcceptanceSettings) -> pl.DataFram
 
 
 def add_rank(trades: pl.DataFrame, inputs: Inputs, settings: AcceptanceSettings) -> pl.DataFrame:
-    """Who gets a free slot. Without a `rank` column, the portfolio goes by traded value."""
-    name = settings.rank
-    if name.lower() in _RANKS:
-        by_probability = name.lower() == "probability" and "probability" in trades.columns
-        return trades.with_columns(rank="probability") if by_probability else trades
+    """Who gets a free slot: by default the primary's own `rank`, or else the filter's score.
+
+    Without a `rank` column, the portfolio goes by traded value.
+    """
+    name = settings.rank or ("rank" if "rank" in trades.columns else "score")
+    if name.lower() == "traded_value":
+        return trades.drop("rank", strict=False)
+    if name.lower() in _RANKS or not settings.rank:
+        return trades.with_columns(rank=name.lower()) if name.lower() in trades.columns else trades
     if "fundamentals" not in inputs.tables:
         raise SettingError(
-            f"rank is {name!r}, but must be {' or '.join(_RANKS)}, or a column of the fundamentals, "
+            f"rank is {name!r}, but must be {', '.join(_RANKS)}, or a column of the fundamentals, "
             f"and there are none.{did_you_mean(name, _RANKS)}"
         )
     ranks = fundamental_rank(inputs.bars, inputs.tables["fundamentals"], name)

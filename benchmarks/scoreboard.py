@@ -1,0 +1,89 @@
+"""The default filter on five real panels and four rules, beside random filters.
+
+    python benchmarks/scoreboard.py DATA [india | us | tech | sp500 | crypto]...
+
+DATA holds prices/PANEL.parquet; docs/scoreboard.md says where they are from.
+"""
+
+import sys
+import time
+import warnings
+from pathlib import Path
+
+import polars as pl
+from timing import print_machine, print_table
+
+import firsttouch as ft
+
+TESTED_FROM = {
+    "india": "2011-01-01",
+    "us": "2008-01-01",
+    "tech": "2008-01-01",
+    "sp500": "2015-09-01",
+    "crypto": "2021-10-01",
+}
+TERMS = {"most_traded": 100, "refit": "monthly", "slots": 20, "fractional": True, "fee_rate": 0.0005}
+
+
+def dip(bars: pl.DataFrame):
+    """Long at the lowest close of 5."""
+    return bars.select(side=pl.col("close") <= pl.col("close").rolling_min(5).over("symbol"))
+
+
+def breakout(bars: pl.DataFrame):
+    """Long at the highest close of 50."""
+    return bars.select(side=pl.col("close") >= pl.col("close").rolling_max(50).over("symbol"))
+
+
+RULES = {
+    "macd": {"primary": "macd"},
+    "macd-rsi": {"primary": "macd-rsi"},
+    "dip": {"primary": dip, "horizon": 5},
+    "breakout": {"primary": breakout, "horizon": 20},
+}
+
+
+def scores(folder, panel, **settings):
+    """One row a rule. `settings` are for trying something other than the defaults."""
+    with warnings.catch_warnings(action="ignore"):
+        bars = ft.read_bars(Path(folder) / "prices" / f"{panel}.parquet")
+    for rule, own in RULES.items():
+        began = time.process_time()
+        summary = ft.study(bars, start=TESTED_FROM[panel], **TERMS | own | settings).summary
+        unfiltered, filtered = summary.iter_rows(named=True)
+        yield {
+            "panel": panel,
+            "rule": rule,
+            "unfiltered": unfiltered["sharpe"],
+            "gain": filtered["sharpe"] - unfiltered["sharpe"],
+            "random": filtered["random_sharpe"] - unfiltered["sharpe"],
+            "p_value": filtered["p_value"],
+            "verdict": filtered["verdict"],
+            "seconds": time.process_time() - began,
+        }
+
+
+def main(folder, *panels):
+    print_machine()
+    board = pl.DataFrame([row for panel in panels or TESTED_FROM for row in scores(folder, panel)])
+    means = board.group_by("panel", maintain_order=True).agg(
+        pl.mean("gain", "random"), pl.col("verdict").eq("helps").sum(), pl.sum("seconds")
+    )
+    print_table(
+        ("Panel", "Mean gain", "Random filters' mean gain", "Rules that it helps", "CPU time"),
+        [
+            (panel, f"{gain:+.2f}", f"{random:+.2f}", f"{helps} of {len(RULES)}", f"{seconds:.1f} s")
+            for panel, gain, random, helps, seconds in means.rows()
+        ],
+    )
+    print_table(
+        ("Panel", "Rule", "Unfiltered", "Gain", "Random filters' gain", "p-value", "Verdict"),
+        [
+            (panel, rule, f"{unfiltered:.2f}", f"{gain:+.2f}", f"{random:+.2f}", f"{p_value:.3f}", verdict)
+            for panel, rule, unfiltered, gain, random, p_value, verdict, _ in board.rows()
+        ],
+    )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,185 @@
+"""The default model: a ridge regression, plus those products of features that clearly matter.
+
+It is kept as sums over the trades, so learning from a few more costs almost nothing.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from firsttouch.compiled import Array, frozen, vector_kernel
+from firsttouch.models.preparation import evenly
+
+USUAL_EFFECT = 0.03
+"""What is expected of a feature before any trade is seen: a correlation with the target of about this size."""
+
+_STRETCHES = 48
+"""Neighbouring trades share their luck, so errors are measured between this many stretches of time."""
+_FEWEST_ROWS = 2 * _STRETCHES
+_FALSE_PRODUCTS = 0.05
+"""The chance that any product is taken in a fit where none matters."""
+_MOST_PRODUCTS = 12
+_SEARCH_ROWS, _SEARCH_CELLS = 24_000, 2_000_000
+_NONE = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Ridge:
+    """A fitted linear model of prepared features and of a few products of two or three of them."""
+
+    products: Array
+    """One line a product: the columns of its three factors, the last of which may be -1 for none."""
+    penalties: Array
+    sums: Array
+    """Over the trades, the weighted products of each two of: the inputs, 1 and the target."""
+    coef_: Array
+    """Of the features, then of the products."""
+    intercept_: float
+
+    @classmethod
+    def learn(cls, features: Array, targets: Array, weights: Array | None = None) -> "Ridge":
+        """Fit rows that are in order of time."""
+        weights = np.ones(len(targets)) if weights is None else weights
+        sample = evenly(len(targets), min(_SEARCH_ROWS, _SEARCH_CELLS // features.shape[1]))
+        products, penalties = _search(features[sample], targets[sample], weights[sample])
+        size = len(penalties) + 2
+        blank = cls(products, penalties, np.zeros((size, size)), np.zeros(len(penalties)), 0.0)
+        return blank.with_trades(features, targets, weights)
+
+    def with_trades(self, features: Array, targets: Array, weights: Array | None = None) -> "Ridge":
+        """The model after these rows too. However rows are split between calls, the answer is the same."""
+        sums, weights = self.sums.copy(), np.ones(len(targets)) if weights is None else weights
+        _add_rows(
+            frozen(_with_products(features, self.products), np.float32),
+            frozen(targets),
+            frozen(weights),
+            sums,
+        )
+        coefficients, intercept = _solve(sums, self.penalties)
+        return replace(self, sums=sums, coef_=coefficients, intercept_=intercept)
+
+    @property
+    def total_weight(self) -> float:
+        """Of the trades that it has learned from."""
+        return float(self.sums[-2, -2])
+
+    def input_names(self, features: Sequence[str]) -> list[str]:
+        """A name for each of `coef_`."""
+        named = (" × ".join(features[at] for at in factors if at != _NONE) for factors in self.products)
+        return [*features, *named]
+
+    def predict(self, features: ArrayLike) -> Array:
+        """The expected target of each row of prepared features."""
+        inputs, answers = _with_products(np.asarray(features), self.products), np.empty(len(features))
+        _weigh_rows(frozen(inputs, np.float32), frozen(self.coef_), answers)
+        return answers + self.intercept_
+
+
+def _with_products(features: Array, products: Array) -> Array:
+    if not len(products):
+        return features
+    factors = np.where(products == _NONE, np.float32(1), features[:, products])
+    return np.hstack([features, factors.prod(axis=2)])
+
+
+def _solve(sums: Array, penalties: Array) -> tuple[Array, float]:
+    means = sums[-2] / sums[-2, -2]
+    covariance = sums[:-2] / sums[-2, -2] - means[:-2, None] * means
+    coefficients = np.linalg.solve(covariance[:, :-2] + np.diag(penalties), covariance[:, -1])
+    return coefficients, float(means[-1] - means[:-2] @ coefficients)
+
+
+def _search(features: Array, targets: Array, weights: Array) -> tuple[Array, Array]:
+    """The products that matter, and each input's penalty. Products join one at a time, the clearest first."""
+    products = np.empty((0, 3), np.int64)
+    while True:
+        penalties, residuals = _penalties(_with_products(features, products), targets, weights)
+        if len(products) == _MOST_PRODUCTS or (found := _next_product(features, products, residuals)) is None:
+            return products, penalties
+        products = np.vstack([products, found])
+
+
+def _penalties(inputs: Array, targets: Array, weights: Array) -> tuple[Array, Array]:
+    """Each input's penalty, and the weighted residuals under those.
+
+    A penalty is the variance of a measured effect over the variance that is expected of the true one, so few
+    or overlapping trades mean more shrinking. The expected size grows with the measured one, so that a strong
+    feature is hardly shrunk at all.
+    """
+    shares = weights / weights.sum()
+    centred, surprises = inputs - (shares @ inputs).astype(np.float32), targets - shares @ targets
+    weighted = centred * shares[:, None].astype(np.float32)
+    covariance, effects = (weighted.T @ centred).astype(float), surprises.astype(np.float32) @ weighted
+    spreads, variance = np.diag(covariance), max(shares @ surprises**2, 1e-12)
+    error, varying = variance / weights.sum(), spreads > 0
+    if len(targets) >= _FEWEST_ROWS and varying.any():
+        by_stretch = _stretches(surprises.astype(np.float32)[:, None]).swapaxes(1, 2) @ _stretches(weighted)
+        error = max(error, np.median(_variance_of_sum(by_stretch[:, 0])[varying] / spreads[varying]))
+    coefficients = np.zeros(len(spreads))
+    for _ in range(4):
+        penalties = spreads * error / (USUAL_EFFECT**2 * variance + spreads * coefficients**2) + 1e-4
+        coefficients = np.linalg.solve(covariance + np.diag(penalties), effects)
+    return penalties, (surprises - centred @ coefficients.astype(np.float32)) * shares
+
+
+def _next_product(features: Array, products: Array, residuals: Array) -> Array | None:
+    """The product that goes with the residuals most clearly, if chance cannot explain that."""
+    from scipy.special import stdtrit
+
+    if len(residuals) < _FEWEST_ROWS:
+        return None
+    varying = np.flatnonzero(features.any(axis=0))
+    pairs = np.vstack([np.column_stack([varying, varying]), products[products[:, 2] == _NONE, :2]])
+    left = _stretches(features[:, varying])
+    right = _stretches(np.hstack([features[:, varying], features[:, pairs[:, 0]] * features[:, pairs[:, 1]]]))
+    residuals = _stretches(residuals.astype(np.float32)[:, None])
+    means = (left.swapaxes(1, 2) @ right).sum(axis=0) / residuals.size
+    by_stretch = (left * residuals).swapaxes(1, 2) @ right - means * residuals.sum(axis=1, keepdims=True)
+    with np.errstate(all="ignore"):
+        clarity = np.nan_to_num(np.abs(by_stretch.sum(axis=0)) / np.sqrt(_variance_of_sum(by_stretch)))
+    partners = np.vstack([np.column_stack([varying, np.full(len(varying), _NONE)]), pairs])
+    enough = -stdtrit(_STRETCHES - 1, _FALSE_PRODUCTS / 2 / max(clarity.size, 1))
+    clear = np.argwhere(clarity > enough)
+    for first, others in clear[np.argsort(-clarity[clarity > enough], kind="stable")]:
+        factors = np.sort([varying[first], *partners[others]])[::-1]
+        if not (products == factors).all(axis=1).any():
+            return factors
+    return None
+
+
+def _stretches(values: Array) -> Array:
+    """Stretches × rows × columns, without the few oldest rows that do not fill a stretch."""
+    length = len(values) // _STRETCHES
+    return values[len(values) - length * _STRETCHES :].reshape(_STRETCHES, length, -1)
+
+
+def _variance_of_sum(by_stretch: Array) -> Array:
+    """Trades may outlast a stretch, so stretches are also taken four at a time, and the larger answer counts."""
+    longer = by_stretch.reshape(_STRETCHES // 4, 4, *by_stretch.shape[1:]).sum(axis=1)
+    return np.asarray(np.maximum(*(len(parts) * parts.var(axis=0, ddof=1) for parts in (by_stretch, longer))))
+
+
+@vector_kernel
+def _add_rows(inputs: Array, targets: Array, weights: Array, sums: Array) -> None:
+    size = len(sums)
+    line = np.ones(size)
+    for row in range(len(inputs)):
+        for column in range(size - 2):
+            line[column] = inputs[row, column]
+        line[size - 1] = targets[row]
+        for first in range(size):
+            weighted = line[first] * weights[row]
+            for second in range(size):
+                sums[first, second] += weighted * line[second]
+
+
+@vector_kernel
+def _weigh_rows(inputs: Array, coefficients: Array, answers: Array) -> None:
+    """A matrix product would round a row by its place in the matrix, and a decision must not depend on that."""
+    for row in range(len(inputs)):
+        total = 0.0
+        for column in range(len(coefficients)):
+            total += inputs[row, column] * coefficients[column]
+        answers[row] = total

@@ -1,0 +1,139 @@
+"""From a signal's features to its score, probability and place among the past year's signals."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from firsttouch.compiled import Array, frozen
+from firsttouch.models.calibration import Calibration, Isotonic, Sigmoid, score_at
+from firsttouch.models.estimators import mean_score
+from firsttouch.models.preparation import Preparation
+from firsttouch.models.ridge import Ridge
+from firsttouch.models.signal_rows import with_side
+from firsttouch.sizing.bets import ecdf_size
+
+DEFAULT_KEEP = 0.3
+
+_TIE = 1e-12
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """What the filter makes of some signals, before any cutoff."""
+
+    score: Array
+    probability: Array
+    percentile: Array
+    """The share of the past year's signals that scored lower."""
+
+
+def accepts(probability: Array, percentile: Array, keep: float | None, threshold: float | None) -> Array:
+    """Whether each signal passes the cutoff."""
+    if threshold is not None:
+        return probability > threshold
+    keep = DEFAULT_KEEP if keep is None else keep
+    return (percentile >= 1 - keep) & (keep > 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """How features and sides become a model's inputs."""
+
+    preparation: Preparation
+    directional: Array
+    """One boolean a feature."""
+    sided: bool
+    """Whether the model learned from longs and shorts, and so sees the side."""
+
+    def prepare(self, values: Array, side: Array | None, rows: Array | None = None) -> Array:
+        """The inputs of some rows, or of all."""
+        if not self.sided:
+            return self.preparation.apply(values, rows)
+        picked = slice(None) if rows is None else rows
+        return self.preparation.apply(
+            with_side(values[picked], None if side is None else side[picked], self.directional)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """All of a fitted filter that a decision needs."""
+
+    inputs: Inputs
+    models: tuple[Any, ...]
+    calibration: Calibration | None
+    recent_scores: Array
+    """Of the past year's signals, in rising order."""
+
+    def assess(self, prepared: Array) -> Assessment:
+        score = mean_score(self.models, prepared)
+        below, up_to = (self.recent_scores.searchsorted(score + edge) for edge in (-_TIE, _TIE))
+        lower = below + (up_to - below) * _lots(prepared) if (up_to > below).any() else below
+        return Assessment(score, self.probability(score), lower / len(self.recent_scores))
+
+    def probability(self, score: Array) -> Array:
+        return score if self.calibration is None else self.calibration(score)
+
+    def recent_probabilities(self) -> Array:
+        """In rising order."""
+        return self.probability(self.recent_scores.clip(0, 1))
+
+    def cutoff(self, keep: float | None, threshold: float | None) -> float:
+        """The score above which `accepts` passes a signal."""
+        if threshold is not None:
+            return score_at(self.calibration, threshold)
+        keep, count = DEFAULT_KEEP if keep is None else keep, len(self.recent_scores)
+        rejected = int((np.arange(count + 1) / count).searchsorted(1 - keep))
+        return np.inf if not keep else float(self.recent_scores[rejected - 1]) if rejected else -np.inf
+
+    def score_columns(
+        self, prepared: Array, keep: float | None, threshold: float | None, break_even: float
+    ) -> dict[str, Array]:
+        """The assessment, and the rest of what acceptance and sizes are worked out from."""
+        assessed = self.assess(prepared)
+        return vars(assessed) | {
+            "cutoff": np.full(len(prepared), self.cutoff(keep, threshold)),
+            "break_even": np.full(len(prepared), break_even),
+            "ecdf": ecdf_size(assessed.probability, break_even, self.recent_probabilities()),
+        }
+
+    def to_arrays(self) -> dict[str, Array] | None:
+        """The scorer as named arrays of numbers; None unless its models are the default one."""
+        if not all(isinstance(model, Ridge) for model in self.models):
+            return None
+        parts = {"preparation": self.inputs.preparation, type(self.calibration).__name__: self.calibration}
+        parts |= {f"model{number}": model for number, model in enumerate(self.models)}
+        arrays = {
+            f"{prefix}.{name}": value
+            for prefix, part in parts.items()
+            if part is not None
+            for name, value in vars(part).items()
+        }
+        arrays |= {"directional": self.inputs.directional, "sided": self.inputs.sided}
+        arrays |= {"models": len(self.models), "recent_scores": self.recent_scores}
+        return {name: np.asarray(value) for name, value in arrays.items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> "Scorer":
+        """The reverse of `to_arrays`."""
+
+        def part(kind: Any, prefix: str) -> Any:
+            values = (arrays[f"{prefix}.{field.name}"] for field in fields(kind))
+            return kind(*(frozen(value, value.dtype) if value.ndim else value.item() for value in values))
+
+        stored = {name.partition(".")[0] for name in arrays}
+        calibrations = (part(kind, kind.__name__) for kind in (Sigmoid, Isotonic) if kind.__name__ in stored)
+        return cls(
+            Inputs(part(Preparation, "preparation"), arrays["directional"], bool(arrays["sided"])),
+            tuple(part(Ridge, f"model{number}") for number in range(int(arrays["models"]))),
+            next(calibrations, None),
+            arrays["recent_scores"],
+        )
+
+
+def _lots(prepared: Array) -> Array:
+    """A number from 0 to 1 that depends on the row alone, to break the many ties of a tree or of neighbours."""
+    mixed = np.round(prepared * 64).sum(axis=1, dtype=np.float64)
+    return np.asarray(mixed * 0.6180339887498949 % 1)
