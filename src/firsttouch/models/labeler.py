@@ -5,11 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
+from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from firsttouch.bars import to_polars
-from firsttouch.bars.convert import require_columns
+from firsttouch.bars.convert import are_row_numbers, require_columns, rows_by_index
 from firsttouch.bars.times import as_times, to_timestamps
 from firsttouch.bars.types import BarsLike, TableLike
 from firsttouch.compiled import Array
@@ -195,6 +196,9 @@ class MetaLabeler(BinaryClassifier):
         self, X: Any, y: Any, sample_weight: Any, trades: TableLike | None, bars: Any, reset: bool
     ) -> tuple[Examples, Array]:
         """The rows in order of time, and that order."""
+        if is_pandas_dataframe(X):
+            others = {"y": y, "sample_weight": sample_weight, "trades": trades}
+            y, sample_weight, trades = (_paired(value, X.index, name) for name, value in others.items())
         X, side = split_keys(X, None)
         values = self._checked(X, reset=reset, finite=False)
         y, order = checked_labels(y, len(values)), np.arange(len(values))
@@ -212,6 +216,16 @@ class MetaLabeler(BinaryClassifier):
             self._learn_classes(y[closed].astype(np.int8))
         side, given = (None if column is None else column[order] for column in (side, given))
         return Examples(values[order], side, y == self.classes_[1], closed, table[order], bars, given), order
+
+
+def _paired(values: Any, index: Any, what: str) -> Any:
+    """A pandas object in the order of the features' index; anything else as it is."""
+    if not (is_pandas_dataframe(values) or is_pandas_series(values)) or len(values) != len(index):
+        return values
+    if are_row_numbers(index) and not index.isin(values.index).all():
+        return values
+    rows = rows_by_index(values.index, index, what, "X")
+    return values if rows is None else values.iloc[rows]
 
 
 def _net_trades(trades: TableLike, count: int) -> pl.DataFrame:

@@ -21,7 +21,7 @@ from firsttouch.features import Feature, FeatureBlock, feature_block
 from firsttouch.features.differencing import smallest_stationary_d
 from firsttouch.features.scaled import FEWEST_MEMBERS
 from firsttouch.models.scorer import DEFAULT_KEEP
-from firsttouch.portfolio import PreparedTrades, Rules
+from firsttouch.portfolio import PreparedTrades, Rules, round_trip_costs
 from firsttouch.primaries import Primary
 from firsttouch.primaries.built_in import rules_by_parameter
 from firsttouch.research.code import is_estimator, load_model, load_primaries, primary_sources
@@ -127,7 +127,9 @@ class Pipeline:
     @cached_property
     def costs(self) -> Array:
         """What the filter takes off each trade's return."""
-        return np.zeros(len(self.trades))
+        if not self.settings.net_of_costs:
+            return np.zeros(len(self.trades))
+        return round_trip_costs(prepare(self.trades, self.inputs, self.universe), self.rules)
 
     @cached_property
     def filter(self) -> Filter:

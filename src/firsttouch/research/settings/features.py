@@ -4,6 +4,7 @@ from typing import ClassVar, Literal
 
 from firsttouch.research.settings.group import Group, setting
 from firsttouch.research.settings.spellings import (
+    Delay,
     Share,
 )
 
@@ -23,6 +24,10 @@ class FeatureSettings(Group):
     market_features: bool = setting(
         False, "Add the trend, volatility and breadth of the market and the benchmark."
     )
+    features_delay: Delay = setting(None, 'Make the tables of features known this much later, such as "1w".')
+    allow_foresight: bool = setting(
+        False, "Run even if a table of features or signals foretells returns beyond belief."
+    )
     fundamental_features: bool = setting(True, "Give the model the fundamentals, if there are any.")
     fracdiff: Share | Literal["auto"] | None = setting(
         None, 'Add the close, fractionally differenced by this d; "auto" chooses d before start.'
@@ -34,6 +39,7 @@ class FeatureSettings(Group):
         return self.standard_features is None if self.scaled_features is None else self.scaled_features
 
     def unused(self) -> dict[str, str]:
-        return super().unused() | (
-            {} if self.has_scaled_features else {"relative_features": "scaled_features"}
-        )
+        needs = {} if self.has_scaled_features else {"relative_features": "scaled_features"}
+        if not getattr(self, "features", None):
+            needs["features_delay"] = "a table of features"
+        return super().unused() | needs

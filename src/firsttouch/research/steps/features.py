@@ -31,13 +31,15 @@ def feature_families(
     # A back-adjusted future has no returns. Later prices must not change what the earlier features were.
     unit = "price" if (bars.timestamps[bars.close <= 0] < inputs.start_timestamp).any() else "return"
     benchmark = inputs.tables.get("benchmark") if settings.market_features else None
+    scaled = Scaled(universe.members, settings.relative_features is not False, unit)
     families: list[Feature | None] = [
-        Scaled(universe.members, settings.relative_features is not False, unit)
-        if settings.has_scaled_features
-        else None,
+        scaled if settings.has_scaled_features else None,
         MarketFeatures(universe.members, benchmark, unit) if settings.market_features else None,
         Standard() if settings.standard_features else None,
-        *(OwnFeatures(source, inputs.caller.kind, per_symbol) for source in inputs.features),
+        *(
+            OwnFeatures(source, inputs.caller.kind, per_symbol, settings.features_delay)
+            for source in inputs.features
+        ),
         None if fundamentals is None else Fundamentals(fundamentals),
         Fracdiff(settings.fracdiff) if isinstance(settings.fracdiff, float) else None,
         OfPrimary(of_primary) if of_primary else None,
