@@ -9,10 +9,10 @@ import polars as pl
 from narwhals import dependencies
 
 from firsttouch.bars import Bars, to_polars, to_series
-from firsttouch.bars.columns import Column, filled
+from firsttouch.bars.columns import Column, filled, take_rows
 from firsttouch.bars.convert import is_table, require_columns, to_floats
 from firsttouch.bars.times import as_times, from_timestamps, show_time, timestamps_like, zone_of
-from firsttouch.compiled import Array, frozen
+from firsttouch.compiled import Array, by_column, frozen
 from firsttouch.errors import DataError, some
 
 OWN_BARRIERS = ("profit", "stop", "trail", "horizon", "rank")
@@ -20,7 +20,7 @@ OWN_BARRIERS = ("profit", "stop", "trail", "horizon", "rank")
 
 @dataclass(frozen=True)
 class Events:
-    """Events in the caller's order."""
+    """Events in the order in which they are worked on. `table` puts them back in the caller's."""
 
     rows: Array | None
     """Each event's row of the panel, or -1 if it has none. None stands for every row, in order."""
@@ -31,6 +31,8 @@ class Events:
     """The pandas index of the answer."""
     own: dict[str, pl.Series] = field(default_factory=dict)
     """The barriers, and the rank, that came with the events."""
+    order: Array | None = None
+    """The event of each row of the answer; None if they stand in that order."""
 
     def __len__(self) -> int:
         return len(self.side)
@@ -43,6 +45,9 @@ class Events:
 
     def table(self, panel: Bars, columns: Mapping[str, pl.Series | Column | Array]) -> Any:
         """Columns with one value an event, as the kind of table that the bars came in."""
+        if (order := self.order) is not None:
+            given = columns
+            columns = by_column(lambda name: take_rows(given[name], order), given, len(order))
         return panel.caller.assemble(columns, self.index)
 
 
@@ -110,17 +115,18 @@ def _sides(column: pl.Series, what: str) -> Array:
 
 
 def _on_bars(panel: Bars, sides: Array | None) -> Events:
-    """Events on the bars that have a side, or long on all, in the order that the bars came in."""
-    rows = None if sides is None else np.flatnonzero(sides != 0)
-    positions: Any = slice(None) if rows is None else rows
-    if panel.input_rows is not None:
-        row_of = np.full(panel.input_length, -1)
-        row_of[panel.input_rows[positions]] = np.arange(len(panel)) if rows is None else rows
-        positions = np.flatnonzero(row_of >= 0)
-        rows = row_of[positions]
+    """Events on the bars that have a side, or long on all. Hopping between symbols would slow a kernel."""
+    rows = None if sides is None else frozen(np.flatnonzero(sides != 0), np.int64)
     side = np.ones(len(panel), np.int32) if sides is None else sides[rows].astype(np.int32)
+    positions: Any = slice(None) if rows is None else rows
+    order = None
+    if panel.input_rows is not None:
+        order = np.full(panel.input_length, -1)
+        order[panel.input_rows[positions]] = np.arange(len(side))
+        positions = slice(None) if len(side) == len(order) else order >= 0
+        order = order[positions]
     index = None if panel.caller.index is None else panel.caller.index[positions]
-    return Events(None if rows is None else frozen(rows, np.int64), side, panel.keys(rows), index)
+    return Events(rows, side, panel.keys(rows), index, order=order)
 
 
 def _at_times(panel: Bars, table: pl.DataFrame, index: Any, between: Literal["before", "after"]) -> Events:
