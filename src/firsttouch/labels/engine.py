@@ -34,7 +34,7 @@ class BarArrays(NamedTuple):
     stretches: Array
     """See `delisting.find_stretches`."""
     long_exits: Array
-    """The rows with a sell signal for longs, in order, and then FOREVER."""
+    """The rows with an exit signal for longs, in order, and then FOREVER."""
     short_exits: Array
     waits: Array
     """The bars from each row to the first on which an order can fill; empty if it can on all."""
@@ -76,7 +76,7 @@ class FillRules(NamedTuple):
 
 
 class Outcomes(NamedTuple):
-    """One value an event. `exit_signal_time` is empty unless there are sell signals."""
+    """One value an event. `exit_signal_time` is empty unless there are exit signals."""
 
     bar: Array
     bars_held: Array
