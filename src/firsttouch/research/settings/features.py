@@ -40,6 +40,6 @@ class FeatureSettings(Group):
 
     def unused(self) -> dict[str, str]:
         needs = {} if self.has_scaled_features else {"relative_features": "scaled_features"}
-        if not getattr(self, "features", None):
+        if getattr(self, "features", None) is None:
             needs["features_delay"] = "a table of features"
         return super().unused() | needs
