@@ -78,7 +78,7 @@ class Backtests:
 
 def noise(bars, random, life=1):
     """A random number for each bar, which lasts for `life` bars."""
-    return random.random(len(bars) // life + 1).repeat(life)[: len(bars)]
+    return random.random(len(bars) // life + 2).repeat(life)[random.integers(life) :][: len(bars)]
 
 
 def tilted(name, seed):

@@ -42,8 +42,11 @@ def test_skill_among_signals_that_never_get_a_slot_does_not_count(with_edge):
     _, trades, prepared = with_edge
     first_in_line = trades["symbol"] < "S10"
     size = first_in_line | (trades["expected_return"] > 0)
-    (found,) = judge([scenario(prepared, size, primary_rank=first_in_line)])
-    assert (found.verdict, found.p_value) == ("no evidence", 1)
+    unused, used = judge(
+        [scenario(prepared, size, primary_rank=one) for one in (first_in_line, ~first_in_line)]
+    )
+    assert (unused.verdict, used.verdict) == ("no evidence", "helps")
+    assert unused.t < 2 < 4 < used.t
 
 
 def test_a_good_rank_of_the_primarys_own_is_not_the_filters_skill(with_edge):

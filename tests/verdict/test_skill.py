@@ -115,7 +115,7 @@ def test_earnings_match_a_plain_walk_through_each_position(seed):
             bet = size[one["trade"]] * np.sign(one["quantity"])
             own[step, part] += bet * moves.own[rows[step], part]
             exposure[step, part] += bet * moves.value[rows[step]]
-    found = moves.earnings(market, positions, size, prepared.arrays.row)
+    found = moves.earnings(prepared, size, prepared.default_rank, Rules())
     assert len(positions) > 50
     np.testing.assert_allclose(found.own, own.sum(axis=1)[1:], atol=1e-9)
     np.testing.assert_allclose(found.exposure[:, 0], exposure[1:, 0], atol=1e-9)

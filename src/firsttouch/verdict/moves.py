@@ -11,11 +11,12 @@ import numpy as np
 
 from firsttouch.compiled import Array, frozen, kernel
 from firsttouch.indicators.dispersion import volatility_of
-from firsttouch.portfolio import Market
+from firsttouch.portfolio import Market, PreparedTrades, Rules, run_portfolio
 
 _LARGEST_MOVE = 5.0  # in volatilities
 _CALMEST = 0.25  # of the usual volatility, since a stale price looks calm
-_BETA_SHRINKAGE = 0.25  # a few symbols with similar betas say little about what beta earned
+_PRIOR_BARS = 10
+_BETA_SHRINKAGE = 0.1  # a few symbols with similar betas say little about what beta earned
 
 
 class Earnings(NamedTuple):
@@ -25,6 +26,8 @@ class Earnings(NamedTuple):
     """What it earned from the symbols' own moves."""
     exposure: Array
     """The value of longs less shorts, in each half of the bar."""
+    held: float
+    """The positions' sizes times the half bars that they were held, in all."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,13 +47,15 @@ class Moves:
     symbols: float
     """How many have a bar at the usual close."""
 
-    def earnings(self, market: Market, positions: Array, sizes: Array, event_rows: Array) -> Earnings:
-        """`positions` are a backtest's `position_records`; the other two have one value a trade."""
-        panel, count, trades = market.panel, len(market), positions["trade"]
+    def earnings(self, trades: PreparedTrades, sizes: Array, ranks: Array, rules: Rules) -> Earnings:
+        """Of the trades that a portfolio takes. Each risks as much as the others, times its size."""
+        positions = run_portfolio(trades, sizes, ranks, rules).position_records
+        market, taken = trades.market, positions["trade"]
+        panel, count = market.panel, len(market)
         held = _Held(
-            frozen(event_rows[trades], np.int64),
+            frozen(trades.arrays.row[taken], np.int64),
             frozen(panel.starts[positions["symbol"] + 1], np.int64),
-            frozen(sizes[trades] * np.sign(positions["quantity"])),
+            frozen(sizes[taken] * np.sign(positions["quantity"])),
             frozen(positions["entry_step"], np.int64),
             frozen(positions["entry_price"]),
             frozen(np.where(positions["exit_step"] < 0, count, positions["exit_step"]), np.int64),
@@ -58,8 +63,8 @@ class Moves:
         )
         own, exposure = np.zeros(count), np.zeros((count, 2))
         prices = market.steps, panel.close if panel.open is None else panel.open, panel.close
-        _add_positions(held, *prices, self.volatility, self.value, self.own, own, exposure)
-        return Earnings(own[1:], exposure[1:])
+        total = _add_positions(held, *prices, self.volatility, self.value, self.own, own, exposure)
+        return Earnings(own[1:], exposure[1:], total)
 
 
 def moves_of(market: Market) -> Moves:
@@ -90,7 +95,9 @@ def moves_of(market: Market) -> Moves:
         for change in (opens - before, panel.close[rows] - opens)
     ]
     counts = np.bincount(steps, minlength=len(market))
-    beta = _betas(halves[0] + halves[1], (by_step(halves[0] + halves[1]) / counts.clip(1))[steps], codes)
+    beta = _betas(
+        halves[0] + halves[1], (by_step(halves[0] + halves[1]) / counts.clip(1))[steps], value, codes
+    )
     beta -= value * slope(beta, value)[steps]
     market_returns = [slope(half, value) for half in halves]
     night, day = (
@@ -122,11 +129,13 @@ def _floored(volatility: Array, price: Array) -> Array:
     return np.where(floored > 0, floored, np.inf)
 
 
-def _betas(moves: Array, mean_moves: Array, codes: Array) -> Array:
-    """Each row's symbol's, over the whole period. A symbol with few bars gets one near 1."""
-    prior = 20 * np.sum(mean_moves**2) / max(len(moves), 1) + 1e-300
-    betas = (np.bincount(codes, moves * mean_moves) + prior) / (np.bincount(codes, mean_moves**2) + prior)
-    return np.asarray(betas[codes])
+def _betas(moves: Array, mean_moves: Array, value: Array, codes: Array) -> Array:
+    """How far each row's move follows the mean move, given one beta a symbol over the whole period."""
+    covariances, variances = np.bincount(codes, moves * mean_moves), np.bincount(codes, value * mean_moves**2)
+    # A symbol with few bars gets about the beta of all.
+    prior = _PRIOR_BARS / max(len(moves), 1)
+    betas = (covariances + prior * covariances.sum()) / (variances + prior * variances.sum() + 1e-300)
+    return np.asarray(betas[codes] * value)
 
 
 class _Held(NamedTuple):
@@ -153,11 +162,13 @@ def _add_positions(
     moves: Array,
     own: Array,
     exposure: Array,
-) -> None:
-    """A position that leaves within a bar is valued at that bar's close.
+) -> float:
+    """Add to `own` and `exposure`, and answer with `Earnings.held`.
 
-    Its own fill would carry a guess at the path within the bar, whose error depends on the bar's width.
+    A position that leaves within a bar is valued at that bar's close. Its own fill would carry a guess at the
+    path within the bar, whose error depends on the bar's width.
     """
+    total = 0.0
     for place in range(len(held.bet)):
         bet, first, last = held.bet[place], held.entry_step[place], held.exit_step[place]
         for row in range(held.event_row[place] + 1, held.stop_row[place]):
@@ -167,11 +178,15 @@ def _add_positions(
             if step > first:
                 own[step] += bet * moves[row, 0]
                 exposure[step, 0] += bet * value[row]
+                total += abs(bet)
                 if step == last and held.exit_price[place] == opens[row]:
                     break
             if step > first or (step == first and held.entry_price[place] == opens[row]):
                 own[step] += bet * moves[row, 1]
                 exposure[step, 1] += bet * value[row]
+                total += abs(bet)
             elif step == first:
                 move = (close[row] - held.entry_price[place]) / volatility[row]
                 own[step] += bet * min(max(move, -_LARGEST_MOVE), _LARGEST_MOVE)
+                total += abs(bet) * (move != 0)
+    return total

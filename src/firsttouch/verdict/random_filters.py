@@ -27,7 +27,8 @@ def random_filter_equity(
     ranks along that order, wrapping around. A signal thus gets the answer that belonged to another symbol and
     date. The other arguments are the fields of `Filtered` with the same names.
     """
-    rules = in_equal_slots(resolve_rules(trades.market, rules or Rules(), trades.first_decision))
+    # Risk parity weighs the trades but does not pick them, and is too slow to run dozens of times.
+    rules = replace(resolve_rules(trades.market, rules or Rules(), trades.first_decision), allocation="slots")
     order = signal_order(trades)
     sizes, ranks = trades.sizes(size)[order], None if rank is None else trades.ranks(rank)[order]
     fixed_ranks = trades.ranks(primary_rank) if rank is None else None
@@ -51,8 +52,3 @@ def signal_order(trades: PreparedTrades) -> Array:
     """The period's trades by their symbol's name and then time, whatever order their table has."""
     queue = trades.arrays.queue
     return np.asarray(queue[np.argsort(trades.market.name_order[trades.arrays.symbol[queue]], kind="stable")])
-
-
-def in_equal_slots(rules: Rules) -> Rules:
-    """Risk parity weighs the trades but does not pick them, and is too slow to run dozens of times."""
-    return replace(rules, allocation="slots")
