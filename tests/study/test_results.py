@@ -14,8 +14,8 @@ from threadpoolctl import threadpool_info
 import firsttouch as ft
 
 SUMMARY = (
-    "primary refit orders psr unrealized fees total_return sharpe max_drawdown win_rate alpha beta "
-    "annual_variance accepted auc precision recall f1 p_value verdict"
+    "primary refit orders psr unrealized fees total_return sharpe random_sharpe max_drawdown win_rate alpha beta "
+    "annual_variance accepted held_share turnover auc precision recall f1 p_value verdict"
 )
 
 

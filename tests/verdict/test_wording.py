@@ -16,7 +16,7 @@ HARM = replace(LUCK, verdict="hurts", t=-4.0, p_value=1.0, p_hurts=0.0002, sharp
 
 
 def test_a_rise_without_evidence_is_set_beside_the_random_filters():
-    assert in_words([LUCK]) == (
+    assert in_words([LUCK], advice=False) == (
         "There is no evidence that the filter helps. The Sharpe ratio rose from 0.92 to 0.95, where random "
         "filters get 0.97. A filter with no skill could have chosen as well (p = 0.41)."
     )
@@ -29,13 +29,13 @@ def test_a_fall_in_every_scenario_is_called_that():
 
 
 def test_evidence_names_its_clearest_case_and_its_own_p_value():
-    assert in_words([LUCK, SKILL, HARM]) == (
+    assert in_words([LUCK, SKILL, HARM], advice=False) == (
         "The filter helps in 1 of 3 scenarios. In the clearest case (macd, daily) the Sharpe ratio went from "
         "0.92 to 1.40, where random filters get 0.97. Luck is an unlikely cause (p = 0.004, allowing for the "
         "3 tried). It hurts in 1 of 3 scenarios."
     )
     assert in_words([HARM]).startswith("The filter hurts. The Sharpe ratio went from 0.92 to 0.10")
-    assert in_words([HARM]).endswith("(p < 0.001).")
+    assert in_words([HARM]).endswith("(p < 0.001). " + what_to_trade([HARM]))
 
 
 def test_good_trades_in_a_portfolio_that_gained_nothing_are_explained():

@@ -17,12 +17,15 @@ COLUMNS = {
     "fees": ("fees", ",.0f"),
     "total_return": ("return", ",.1%"),
     "sharpe": ("Sharpe", ".2f"),
+    "random_sharpe": ("random", ".2f"),
     "max_drawdown": ("max DD", ".0%"),
     "win_rate": ("wins", ".0%"),
     "alpha": ("alpha", ".1%"),
     "beta": ("beta", ".2f"),
     "annual_variance": ("variance", ".3g"),
     "accepted": ("kept", ".0%"),
+    "held_share": ("held", ".0%"),
+    "turnover": ("turnover", ",.1f"),
     "auc": ("AUC", ".3f"),
     "precision": ("precision", ".2f"),
     "recall": ("recall", ".2f"),
@@ -33,7 +36,7 @@ COLUMNS = {
     "verdict": ("verdict", ""),
 }
 MAIN_COLUMNS = (
-    *("primary", "refit", "orders", "total_return", "sharpe", "max_drawdown"),
+    *("primary", "refit", "orders", "total_return", "sharpe", "random_sharpe", "max_drawdown"),
     *("win_rate", "accepted", "auc", "p_value", "verdict"),
 )
 

@@ -2,7 +2,8 @@
 
 from firsttouch.verdict.advice import what_to_trade
 from firsttouch.verdict.bootstrap import LEVEL, max_t_test, sharpe_change_interval
-from firsttouch.verdict.judging import Filtered, Verdict, capped_sharpe_change, judge, verdict_of
+from firsttouch.verdict.evidence import capped_sharpe_change, own_p_value, weigh_evidence
+from firsttouch.verdict.judging import Filtered, Verdict, judge
 from firsttouch.verdict.random_filters import random_filter_equity
 from firsttouch.verdict.skill import skill_returns
 from firsttouch.verdict.wording import in_words, p_in_words
@@ -15,10 +16,11 @@ __all__ = [
     "in_words",
     "judge",
     "max_t_test",
+    "own_p_value",
     "p_in_words",
     "random_filter_equity",
     "sharpe_change_interval",
     "skill_returns",
-    "verdict_of",
+    "weigh_evidence",
     "what_to_trade",
 ]

@@ -6,8 +6,7 @@ opinion. Both are rounded to a few levels, so that a sweep's trials share their 
 
 import math
 import zlib
-from collections.abc import Hashable, Sequence
-from weakref import WeakKeyDictionary
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -19,8 +18,6 @@ from firsttouch.verdict.random_filters import signal_order
 _RUNS = 32
 _LONGEST_LIFE = 1024
 
-_known: WeakKeyDictionary[PreparedTrades, dict[Hashable, Earnings]] = WeakKeyDictionary()
-
 
 def control_earnings(
     trades: PreparedTrades,
@@ -31,7 +28,8 @@ def control_earnings(
     primary_rank: Array,
 ) -> Earnings:
     """A mix of the two controls whose accepted shares lie on either side of the filter's."""
-    order, known = signal_order(trades), _known.setdefault(trades, {})
+    order = signal_order(trades)
+    known: dict[object, Earnings] = trades.kept.setdefault(Earnings, {})
     accepted = liked = sizes[order] > 0
     if own_rank is None:
         # Each rejection moves a slot down the primary's order, so the levels must lie closer.

@@ -11,14 +11,20 @@ from firsttouch.compiled import Array
 from firsttouch.errors import check_count
 from firsttouch.portfolio import PreparedTrades, Rules
 from firsttouch.portfolio.performance import period_returns
-from firsttouch.stats import sharpe_ratio
-from firsttouch.verdict.bootstrap import LEVEL, flip_signs, sharpe_change_interval, standard_error
+from firsttouch.verdict.bootstrap import sharpe_change_interval, standard_error
+from firsttouch.verdict.evidence import (
+    Evidence,
+    capped_gains,
+    capped_sharpe_change,
+    own_p_value,
+    sharpe_or_zero,
+    weigh_evidence,
+)
 from firsttouch.verdict.random_filters import RANDOM_FILTERS, random_filter_equity
 from firsttouch.verdict.skill import skill_returns
 
 _ALMOST = 0.02
 _POWER = 0.8
-_EXTREME = 10.0  # times the 95th percentile of a portfolio's moves, or 20 standard deviations if normal
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +91,7 @@ class Verdict:
     @property
     def p(self) -> float:
         """The p-value that belongs to the verdict: `p_hurts` where the filter hurts, else `p_value`."""
-        return self.p_hurts if self.verdict == "hurts" else self.p_value
+        return own_p_value(self.verdict, self.p_value, self.p_hurts)
 
 
 def judge(
@@ -103,10 +109,11 @@ def judge(
     if not scenarios:
         return []
     series = [skill_returns(one.trades, one.size, one.rank, one.rules, one.primary_rank) for one in scenarios]
-    t, above, below, needed_t = flip_signs(np.column_stack(series), seed)
+    year = scenarios[0].trades.market.periods_per_year
+    changes = [capped_sharpe_change(one.returns, one.primary_returns, year, risk_free) for one in scenarios]
 
-    def verdict(one: Filtered, skill: Array, t: float, p_value: float, p_hurts: float) -> Verdict:
-        year, both = one.trades.market.periods_per_year, (one.returns, one.primary_returns)
+    def verdict(one: Filtered, skill: Array, evidence: Evidence) -> Verdict:
+        both, t = (one.returns, one.primary_returns), evidence.t
         sizes = np.nan_to_num(one.trades.sizes(one.size)[one.trades.arrays.queue])
         accepted = float((sizes > 0).mean()) if len(sizes) else np.nan
         interval = sharpe_change_interval(*both, year, risk_free=risk_free, seed=seed)
@@ -114,56 +121,28 @@ def judge(
             one.trades, one.size, one.rank, one.rules, one.primary_rank, count=random_filters, seed=seed
         )
         cash = (one.rules or Rules()).cash
-        random_sharpes = [_sharpe(period_returns(values, cash), year, risk_free) for values in equity]
+        random_sharpes = [sharpe_or_zero(period_returns(values, cash), year, risk_free) for values in equity]
         skill_error = np.nan if np.isnan(t) else standard_error(skill) * np.sqrt(year)
         return Verdict(
             name=one.name,
-            verdict=verdict_of(p_value, p_hurts, capped_sharpe_change(*both, year, risk_free)),
+            verdict=evidence.verdict,
             t=t,
-            p_value=p_value,
-            p_hurts=p_hurts,
+            p_value=evidence.p_value,
+            p_hurts=evidence.p_hurts,
             accepted=accepted,
-            sharpe=_sharpe(one.returns, year, risk_free),
-            primary_sharpe=_sharpe(one.primary_returns, year, risk_free),
+            sharpe=sharpe_or_zero(one.returns, year, risk_free),
+            primary_sharpe=sharpe_or_zero(one.primary_returns, year, risk_free),
             interval=interval,
             note=_note(sizes, accepted, t, ranks=one.rank is not None),
             random_sharpe=float(np.mean(random_sharpes)) if random_sharpes else np.nan,
-            detectable_gain=_detectable_gain(needed_t, skill_error, interval),
-            extreme_bars=int(np.any([_capped(returns) < returns for returns in both], axis=0).sum()),
+            detectable_gain=_detectable_gain(evidence.needed_t, skill_error, interval),
+            extreme_bars=int(np.any([capped_gains(returns) < returns for returns in both], axis=0).sum()),
             years=len(one.returns) / year,
             primary=one.primary,
             random_equity=equity,
         )
 
-    return list(map(verdict, scenarios, series, t.tolist(), above.tolist(), below.tolist()))
-
-
-def verdict_of(p_value: float, p_hurts: float, sharpe_change: float) -> str:
-    """A filter helps or hurts only where the test of its trades and the real portfolio agree."""
-    if p_value <= LEVEL and sharpe_change > 0:
-        return "helps"
-    return "hurts" if p_hurts <= LEVEL and sharpe_change < 0 else "no evidence"
-
-
-def capped_sharpe_change(
-    returns: Array, primary_returns: Array, year: float, risk_free: float = 0.0
-) -> float:
-    """The change in Sharpe ratio with extreme gains capped. `year` is the periods in one.
-
-    One huge gain, as when a coin is listed again in new units, gives every portfolio that held it the same
-    Sharpe ratio. Losses count in full, since they end an account.
-    """
-    return _sharpe(_capped(returns), year, risk_free) - _sharpe(_capped(primary_returns), year, risk_free)
-
-
-def _capped(returns: Array) -> Array:
-    moves = np.abs(returns[returns != 0])
-    return np.minimum(returns, _EXTREME * np.quantile(moves, 0.95)) if len(moves) else returns
-
-
-def _sharpe(returns: Array, year: float, risk_free: float) -> float:
-    """A portfolio that never trades has no Sharpe ratio; it earns as much as one of 0."""
-    return float(np.nan_to_num(sharpe_ratio(returns, periods_per_year=year, risk_free=risk_free)))
+    return list(map(verdict, scenarios, series, weigh_evidence(series, changes, seed)))
 
 
 def _detectable_gain(needed_t: float, skill_error: float, interval: tuple[float, float]) -> float:

@@ -52,10 +52,12 @@ class Moves:
         positions = run_portfolio(trades, sizes, ranks, rules).position_records
         market, taken = trades.market, positions["trade"]
         panel, count = market.panel, len(market)
+        # A position that was trimmed has a record for each part.
+        shares = positions["quantity"] / np.bincount(taken, np.abs(positions["quantity"]))[taken]
         held = _Held(
             frozen(trades.arrays.row[taken], np.int64),
             frozen(panel.starts[positions["symbol"] + 1], np.int64),
-            frozen(sizes[taken] * np.sign(positions["quantity"])),
+            frozen(sizes[taken] * shares),
             frozen(positions["entry_step"], np.int64),
             frozen(positions["entry_price"]),
             frozen(np.where(positions["exit_step"] < 0, count, positions["exit_step"]), np.int64),

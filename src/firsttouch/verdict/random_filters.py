@@ -1,12 +1,11 @@
 """Filters that decide as often and as persistently as the real one, but know nothing."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from firsttouch.compiled import Array, in_threads
-from firsttouch.portfolio import PreparedTrades, Rules, resolve_rules, run_portfolio
+from firsttouch.portfolio import PreparedTrades, Rules, run_portfolio
 
 RANDOM_FILTERS = 40
 
@@ -27,8 +26,6 @@ def random_filter_equity(
     ranks along that order, wrapping around. A signal thus gets the answer that belonged to another symbol and
     date. The other arguments are the fields of `Filtered` with the same names.
     """
-    # Risk parity weighs the trades but does not pick them, and is too slow to run dozens of times.
-    rules = replace(resolve_rules(trades.market, rules or Rules(), trades.first_decision), allocation="slots")
     order = signal_order(trades)
     sizes, ranks = trades.sizes(size)[order], None if rank is None else trades.ranks(rank)[order]
     fixed_ranks = trades.ranks(primary_rank) if rank is None else None
@@ -50,5 +47,7 @@ def random_filter_equity(
 
 def signal_order(trades: PreparedTrades) -> Array:
     """The period's trades by their symbol's name and then time, whatever order their table has."""
-    queue = trades.arrays.queue
-    return np.asarray(queue[np.argsort(trades.market.name_order[trades.arrays.symbol[queue]], kind="stable")])
+    if signal_order not in trades.kept:
+        names = trades.market.name_order[trades.arrays.queued_symbol]
+        trades.kept[signal_order] = trades.arrays.queue[np.argsort(names, kind="stable")]
+    return np.asarray(trades.kept[signal_order])

@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from firsttouch.compiled import Array
-from firsttouch.portfolio import Market, PreparedTrades, Rules, resolve_rules
+from firsttouch.portfolio import PreparedTrades, Rules, resolve_rules
 from firsttouch.verdict.control import control_earnings
 from firsttouch.verdict.moves import Moves, moves_of
 
@@ -16,9 +15,6 @@ _FEWEST_HELD = 20
 # Costs and risk parity do not pick the trades. Without them, more of a sweep's trials share their controls.
 _PICKS_ONLY: dict[str, Any] = {"allocation": "slots", "fee_per_share": None, "min_fee": None, "max_fee": None}
 _PICKS_ONLY |= dict.fromkeys(("fee_rate", "slippage", "impact", "borrow_rate"), 0.0)
-
-# A study's scenarios and a sweep's trials share these.
-_moves: WeakKeyDictionary[Market, Moves] = WeakKeyDictionary()
 
 
 def skill_returns(
@@ -39,9 +35,9 @@ def skill_returns(
     rules = replace(resolve_rules(market, rules or Rules(), trades.first_decision), **_PICKS_ONLY)
     if len(market) < _FEWEST_CLOSES or not _chooses(trades, sizes, own_rank, rules):
         return nothing
-    if market not in _moves:
-        _moves[market] = moves_of(market)
-    moves, primary_rank = _moves[market], trades.ranks(primary_rank)
+    if Moves not in market.kept:
+        market.kept[Moves] = moves_of(market)
+    moves, primary_rank = market.kept[Moves], trades.ranks(primary_rank)
     filtered = moves.earnings(trades, sizes, primary_rank if own_rank is None else own_rank, rules)
     whole = filtered.own + (filtered.exposure * moves.market_returns).sum(axis=1)
     if np.count_nonzero(whole) < _FEWEST_HELD:

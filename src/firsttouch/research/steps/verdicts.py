@@ -7,12 +7,13 @@ import polars as pl
 
 from firsttouch import stats
 from firsttouch.compiled import Array
-from firsttouch.research.steps.account import Scenario
-from firsttouch.verdict import Filtered, Verdict, judge, skill_returns
+from firsttouch.research.steps.account import Scenario, holding_share
+from firsttouch.verdict import Filtered, Verdict, capped_sharpe_change, judge, skill_returns
 
 _MEASURES = (
-    *("psr", "unrealized", "fees", "total_return", "sharpe", "max_drawdown", "win_rate", "alpha", "beta"),
-    *("annual_variance", "accepted", "auc", "precision", "recall", "f1", "p_value"),
+    *("psr", "unrealized", "fees", "total_return", "sharpe", "random_sharpe", "max_drawdown", "win_rate"),
+    *("alpha", "beta", "annual_variance", "accepted", "held_share", "turnover"),
+    *("auc", "precision", "recall", "f1", "p_value"),
 )
 SUMMARY_SCHEMA = pl.Schema(
     {"primary": pl.String, "refit": pl.String, "orders": pl.Int64}
@@ -32,37 +33,57 @@ def statistics(scenario: Scenario) -> dict[str, float]:
     return found
 
 
+def compared(scenario: Scenario, unfiltered: Scenario) -> dict[str, float]:
+    """The measures that set a scenario beside its primary's unfiltered one."""
+    year, risk_free = scenario.prepared.market.periods_per_year, scenario.settings.risk_free
+    both = scenario.backtest.returns, unfiltered.backtest.returns
+    return {
+        "held_share": holding_share(scenario, unfiltered),
+        "primary_sharpe": unfiltered.backtest.summary["sharpe"],
+        "capped_sharpe_change": capped_sharpe_change(*both, year, risk_free),
+    }
+
+
 def skill_of(scenario: Scenario, unfiltered: Scenario) -> Array:
     """The series whose mean a sweep tests. It is zeros for a scenario with no filter."""
-    if not scenario.filtered:
-        return np.zeros(len(unfiltered.backtest.returns))
-    return skill_returns(scenario.prepared, scenario.size)
+    claim = _claim(scenario, unfiltered)
+    return skill_returns(claim.trades, claim.size, claim.rank, claim.rules, claim.primary_rank)
 
 
 def judge_scenarios(scenarios: Sequence[Scenario], seed: int) -> dict[Scenario, Verdict]:
     """The verdict on each filtered scenario, allowing for the others."""
-    unfiltered = {one.primary: one for one in scenarios if not one.filtered}
-    filtered = [one for one in scenarios if one.filtered]
-    claims = [
-        Filtered(
-            name=f"{one.primary}, refit {one.refit}",
-            trades=one.prepared,
-            size=one.size,
-            returns=one.backtest.returns,
-            primary_returns=unfiltered[one.primary].backtest.returns,
-        )
-        for one in filtered
-    ]
-    return dict(
-        zip(filtered, judge(claims, seed=seed, risk_free=scenarios[0].settings.risk_free), strict=True)
-    )
+    unfiltered, filtered = _unfiltered(scenarios), [one for one in scenarios if one.filtered]
+    claims = [_claim(one, unfiltered[one.primary]) for one in filtered]
+    verdicts = judge(claims, seed=seed, risk_free=scenarios[0].settings.risk_free)
+    return dict(zip(filtered, verdicts, strict=True))
 
 
 def summary_table(scenarios: Sequence[Scenario], verdicts: dict[Scenario, Verdict]) -> pl.DataFrame:
     """One row a scenario."""
-    rows = []
+    rows, unfiltered = [], _unfiltered(scenarios)
     for one in scenarios:
-        found = verdicts.get(one)
-        judged = {"p_value": found.p_value, "verdict": found.verdict} if found else {}
-        rows.append({"primary": one.primary, "refit": one.refit, **statistics(one), **judged})
+        row: dict[str, object] = {"primary": one.primary, "refit": one.refit}
+        if found := verdicts.get(one):
+            row |= {"random_sharpe": found.random_sharpe, "p_value": found.p, "verdict": found.verdict}
+        rows.append(row | statistics(one) | compared(one, unfiltered[one.primary]))
     return pl.DataFrame(rows, SUMMARY_SCHEMA).fill_nan(None)
+
+
+def _unfiltered(scenarios: Sequence[Scenario]) -> dict[str, Scenario]:
+    return {one.primary: one for one in scenarios if not one.filtered}
+
+
+def _claim(scenario: Scenario, unfiltered: Scenario) -> Filtered:
+    rank, primary_rank = scenario.rank, unfiltered.rank
+    shared = rank is None or (primary_rank is not None and np.array_equal(rank, primary_rank, equal_nan=True))
+    return Filtered(
+        name=f"{scenario.primary}, refit {scenario.refit}",
+        trades=scenario.prepared,
+        size=scenario.size,
+        returns=scenario.backtest.returns,
+        primary_returns=unfiltered.backtest.returns,
+        rank=None if shared else rank,
+        rules=scenario.rules,
+        primary_rank=primary_rank,
+        primary=scenario.primary,
+    )

@@ -12,10 +12,14 @@ from firsttouch.report.trial_table import value_text
 from firsttouch.research.settings import UNFILTERED
 from firsttouch.research.steps.verdicts import SUMMARY_SCHEMA
 from firsttouch.research.sweeps.outcomes import Outcome
-from firsttouch.verdict import LEVEL, max_t_test, p_in_words, verdict_of
+from firsttouch.verdict import LEVEL, own_p_value, p_in_words, weigh_evidence
 
 _BLOCKS = 16
-_MEASURES = {name: kind for name, kind in SUMMARY_SCHEMA.items() if kind.is_numeric() and name != "p_value"}
+_MEASURES = {
+    name: kind
+    for name, kind in SUMMARY_SCHEMA.items()
+    if kind.is_numeric() and name not in ("p_value", "random_sharpe")
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,16 +40,14 @@ def rank_trials(
     numbers = sorted(outcomes)
     finished = [outcomes[number] for number in numbers]
     returns = np.column_stack([outcome.returns for outcome in finished])
-    _, above, below = max_t_test(np.column_stack([outcome.skill for outcome in finished]), seed)
+    found = weigh_evidence([one.skill for one in finished], [_sharpe_change(one) for one in finished], seed)
     measured = pl.DataFrame([one.statistics for one in finished], _MEASURES | {"primary_sharpe": pl.Float64})
     measured = measured.with_columns(
         trial=pl.Series(numbers),
         deflated_sharpe=pl.Series(_deflated(measured["sharpe"].to_numpy(), returns, year)),
-        p_value=above,
+        p_value=pl.Series([own_p_value(one.verdict, one.p_value, one.p_hurts) for one in found]),
+        verdict=pl.Series([one.verdict for one in found]),
     ).fill_nan(None)
-    # A portfolio that never trades has no Sharpe ratio; it earns as much as one of 0.
-    gains = measured["sharpe"].fill_null(0) - measured["primary_sharpe"].fill_null(0)
-    measured = measured.with_columns(verdict=pl.Series(list(map(verdict_of, above, below, gains))))
     table = (
         grid.join(measured, on="trial", how="left", maintain_order="left")
         .with_columns(error=pl.Series([errors.get(number) for number in grid["trial"]], dtype=pl.String))
@@ -57,6 +59,11 @@ def rank_trials(
     overfitting = stats.probability_of_overfitting(returns, blocks=_BLOCKS) if testable else np.nan
     winner = winners["trial"][0] if len(winners) else None
     return Ranking(table, winner, overfitting, _in_words(table, winners, grid.columns[1:], len(finished)))
+
+
+def _sharpe_change(outcome: Outcome) -> float:
+    sharpe, primary = np.nan_to_num([outcome.statistics[name] for name in ("sharpe", "primary_sharpe")])
+    return outcome.statistics.get("capped_sharpe_change", float(sharpe - primary))
 
 
 def _deflated(sharpe: Array, returns: Array, year: float) -> list[float]:
@@ -104,9 +111,11 @@ def _in_words(table: pl.DataFrame, winners: pl.DataFrame, axes: list[str], count
     row, name = first(filtered)
     if row["sharpe"] is None:
         return "There is no winner: no filtered trial traded."
-    why = "its picks did no better than luck could"
-    if row["p_value"] <= LEVEL:
-        why = "that is no gain, although its picks did better than the rest"
+    why = "a filter with no skill could have chosen as well"
+    if row["verdict"] == "hurts":
+        why = "its trades did worse than random ones"
+    elif row["p_value"] <= LEVEL:
+        why = "that is no gain, although its trades did better than random ones"
     return (
         f"There is no winner. The best filter, in {name}, has a Sharpe ratio of {row['sharpe']:.2f} against "
         f"{row['primary_sharpe'] or 0:.2f} with no filter, and {why} "
