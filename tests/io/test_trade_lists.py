@@ -508,6 +508,23 @@ def test_a_list_with_no_rows_has_no_trades(write, header):
     assert ft.from_ledger(write(header)).is_empty()
 
 
+@pytest.mark.parametrize("size", [1, 50])
+def test_one_profit_of_the_wrong_sign_is_found_among_many_but_unlisted_fees_are_let_be(size):
+    moves = [0.05 * step for step in range(-20, 21)]
+    trades = {
+        "entry_time": range(41),
+        "exit_time": range(1, 42),
+        "entry_price": [100] * 41,
+        "quantity": [1] * 41,
+    }
+    trades["exit_price"] = [100 + move for move in moves]
+    profits = [(move - 0.1) * size for move in moves]
+    assert len(ft.from_ledger(trades | {"pnl": profits})) == 41
+    profits[35] = -moves[35] * size
+    with pytest.raises(ft.DataError, match=r"row 35.*1 trade of 41"):
+        ft.from_ledger(trades | {"pnl": profits})
+
+
 def test_a_profit_in_contracts_is_kept_and_said(write):
     path = write(
         TRADES + "A,long,1,2023-03-14,20,2023-03-15,22,100\nA,short,1,2023-03-16,25,2023-03-17,24,50\n"

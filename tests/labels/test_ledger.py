@@ -152,6 +152,20 @@ def test_a_split_inside_a_trade_makes_no_short(closes):
     assert trades.select("side", "entry_price", "realized_profit").rows() == [(1, 25, 20), (1, 25.5, 20)]
 
 
+def test_the_average_price_of_a_trade_that_was_built_up_need_not_lie_in_its_first_bar():
+    closes = np.array([10.0, 10, 11, 12, 13, 14])
+    bars = {"open": closes, "high": closes + 0.1, "low": closes - 0.1, "close": closes}
+    trades = {
+        "entry_time": [1, 2],
+        "entry_price": [10, 12.5],
+        "exit_time": [2, None],
+        "exit_price": [11, None],
+    }
+    assert ft.from_ledger(trades, bars)["entry_price"].to_list() == [10, 12.5]
+    with pytest.raises(ft.DataError, match="outside"):
+        ft.from_ledger(trades | {"entry_price": [10, 15]}, bars)
+
+
 def test_a_backtest_on_adjusted_bars_is_not_adjusted_again():
     bars = {"close": [100, 100, 95], "adj_close": [95, 95, 95]}
     assert (

@@ -154,8 +154,10 @@ def _check_within(
 def _are_averages(fills: pl.DataFrame, bars: Bars, price: Array, asked: Array) -> Array:
     """Whether a price lies within all of its trade's bars taken together, as the average of several fills does."""
     row = pl.col("bar_row")
-    last = pl.when(pl.len().over("at") > 1).then(row.max().over("at")).otherwise(row)
-    spans = fills.select(row.min().over("at").clip(0).alias("first"), last.alias("last"))
+    has_left = (pl.col("is_exit") & (row >= 0)).any().over("at")
+    newest = pl.Series(bars.starts[fills["code"].to_numpy() + 1] - 1)
+    last = pl.when(has_left).then(row.max().over("at")).otherwise(newest)
+    spans = fills.select(row.filter(row >= 0).min().over("at").alias("first"), last.alias("last"))
     within = np.zeros(len(fills), bool)
     # Only some of a list's trades are built up in steps.
     for at in np.flatnonzero(asked) if asked.mean() <= 0.5 else ():

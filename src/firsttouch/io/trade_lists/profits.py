@@ -43,10 +43,7 @@ def check_profits(trades: pl.DataFrame, vendor: Vendor) -> list[str]:
         trades = trades.with_columns(scale=pl.when(plain).then(1.0).otherwise(multiple.over(symbol)))
         trades = trades.with_columns(pl.when(scale.is_finite()).then(scale).otherwise(1.0))
     wrong = ~_agrees(0.01 if vendor.in_contracts is False else _DRIFT)
-    # Costs make a small gain a loss, but seldom a loss a gain: many of those are shorts that were read as longs.
-    gains = (ours < 0) & (pl.col("profit") > 0) & (theirs > 0)
-    mirrored = (theirs + ours * scale).abs() < 0.02 * (ours * scale).abs()
-    wrong |= (gains & (gains.mean() > 0.1)) | (mirrored & (mirrored.mean() > 0.1))
+    wrong |= _has_the_wrong_sign(theirs, ours * scale)
     found = trades.select(wrong.fill_null(False)).to_series()
     if (row := first_true(found)) is not None:
         one = trades.row(row, named=True)
@@ -55,7 +52,8 @@ def check_profits(trades: pl.DataFrame, vendor: Vendor) -> list[str]:
             f"{'long' if one['side'] > 0 else 'short'} from {one['entry_price']:.6g} to {one['exit_price']:.6g} "
             f"makes {one['ours'] * one['scale'] - one['fee']:.6g} ({counted(int(found.sum()), 'trade')} of "
             f"{len(trades):,} disagree). Check the columns of sides, quantities and fees, and name them with "
-            "columns. If the profit includes other things, delete its column."
+            "columns. A list of fills must start with no position. If the profit includes other things, "
+            "delete its column."
         )
     scaled = trades.filter((scale != 1) & pl.col("quantity").is_not_null())
     if vendor.in_contracts is None and len(scaled):
@@ -67,6 +65,17 @@ def check_profits(trades: pl.DataFrame, vendor: Vendor) -> list[str]:
             "that. They are taken to count contracts, or to be in another currency."
         ]
     return []
+
+
+def _has_the_wrong_sign(theirs: pl.Expr, ours: pl.Expr) -> pl.Expr:
+    """Both are before the listed fees. Unlisted ones make a small gain a loss, but seldom a loss a gain."""
+    gains = (ours < 0) & (pl.col("profit") > 0) & (theirs > 0)
+    # A multiple is only an estimate.
+    mirrored = (theirs + ours).abs() < pl.when(pl.col("scale") == 1).then(0.02).otherwise(0.25) * ours.abs()
+    # Fees may happen to mirror a gain, but then the other trades have such fees too.
+    gap = (theirs - ours).abs()
+    usual = gap.filter(~mirrored).quantile(0.9).fill_null(0)
+    return (gains & (gains.mean() > 0.1)) | (mirrored & (gap > 3 * usual))
 
 
 def _agrees(slack: float) -> pl.Expr:

@@ -97,7 +97,9 @@ def add_point_values(rows: Rows) -> None:
 
 def tidy_ninjatrader_fills(rows: Rows) -> None:
     """Executions do not say what a point is worth."""
-    rows.set(closes=_closes(rows.says("effect", "exit"), CLOSES_OR_REVERSES), multiplier=_point_values(rows))
+    is_exit, is_flat = rows.says("effect", "exit"), rows.is_empty("position") & rows.has("position")
+    closes = pl.when(is_exit & is_flat).then(CLOSES).otherwise(_closes(is_exit, CLOSES_OR_REVERSES))
+    rows.set(closes=closes, multiplier=_point_values(rows))
 
 
 def _point_values(rows: Rows) -> pl.Series:

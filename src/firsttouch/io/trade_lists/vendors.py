@@ -206,7 +206,7 @@ VENDORS = (
         "NinjaTrader executions",
         "fills",
         "instrument action ex",
-        _FILLS | {"side": "action", "effect": "ex"},
+        _FILLS | {"side": "action", "effect": "ex", "position": "position"},
         quirks.tidy_ninjatrader_fills,
     ),
     Vendor(
