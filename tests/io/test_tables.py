@@ -141,6 +141,11 @@ def test_a_wide_table_keeps_tickers_that_look_like_our_names(write, cells):
     assert ft.read_table(write("DATE,SYM,LOW\n2024-01-02,AAPL,9\n")).columns == ["time", "symbol", "low"]
 
 
+def test_positions_may_have_a_spreadsheets_serial_dates(write):
+    held = ft.read_table(write("symbol,quantity,entry_time\nA,1,44999\n"))
+    assert held["entry_time"][0] == date(2023, 3, 14)
+
+
 def test_a_trades_number_is_never_taken_for_its_time(write):
     table = ft.read_table(
         write("agg_trade_id,price,quantity,transact_time\n2500000001,9.5,1,1704153600500\n")

@@ -63,3 +63,20 @@ def test_the_command_checks_a_list_and_studies_it(command, bars, ledger, tmp_pat
     )
     assert ran.code == 0
     assert "Deposit (1)" in ran.out
+
+
+def test_a_list_may_be_in_another_zone_than_the_bars(bars, ledger):
+    hours = pl.datetime(2024, 1, 1, time_zone="UTC") + pl.duration(
+        hours=pl.int_range(pl.len()).over("symbol")
+    )
+    hourly = bars.with_columns(Date=pl.col("time"), time=hours)
+    local = pl.col("time").dt.convert_time_zone("Asia/Tokyo").dt.replace_time_zone(None)
+    fills = (
+        pl.read_csv(ledger, try_parse_dates=True)
+        .join(hourly.select("Date", local).unique(), on="Date")
+        .drop("Date")
+    )
+    with pytest.raises(ft.DataError, match=r"9h earlier.*ledger_timezone"):
+        ft.study(hourly.drop("Date"), ledger=fills, refit="none")
+    trades = ft.study(hourly.drop("Date"), ledger=fills, ledger_timezone="Asia/Tokyo", refit="none").trades
+    assert set(trades["bar"] % 5) == {3}

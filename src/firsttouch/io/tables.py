@@ -198,6 +198,9 @@ def _named_columns(sheet: Sheet, chosen: dict[str, int], clock: int | None) -> d
 
 def _with_types(sheet: Sheet, named: dict[str, pl.Series], options: Options) -> dict[str, pl.Series]:
     times = {name: cells for name, cells in named.items() if name in _TIMES}
+    if list(times) == ["entry_time"] and share_of_numbers(as_text(times["entry_time"])) == 1:
+        # Positions are entered on dates, so a spreadsheet's serial numbers under any name are dates.
+        times["entry_time"] = times["entry_time"].alias("entry date")
     read = dict(
         zip(times, read_times(sheet, list(times.values()), options.dayfirst, options.timezone), strict=True)
     )

@@ -19,8 +19,9 @@ _OUTCOMES = ("exit_time", "exit_price", "exit_signal_time", "label", "realized_r
 
 def load_ledger(source: Any, reading: dict[str, Any], timezone: str | None) -> pl.DataFrame:
     """A trade list as the table that a study keeps. `timezone` is the list's own, if that was given."""
-    own = {"timezone": timezone} if timezone else {}
-    return read_trade_list(source, **reading | own, bar_numbers=False).to_frame()
+    if timezone:
+        reading = reading | {"timezone": timezone}
+    return read_trade_list(source, **reading, bar_numbers=False).to_frame()
 
 
 def default_start(ledger: pl.DataFrame, bars: Bars, halfway: Any) -> Any:
