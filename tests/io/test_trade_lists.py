@@ -421,6 +421,14 @@ def test_a_cancelled_fill_goes_with_its_correction_and_a_rebate_lowers_the_fee(w
     assert closed(write(text)) == [(1, 20, 22, 18.5)]
 
 
+def test_files_whose_periods_overlap_count_each_fill_once(write):
+    buy, sell = "2023-03-14,A,buy,5,20\n", "2023-03-15,A,sell,10,22\n"
+    with pytest.warns(UserWarning, match=r"two files \(2\)"):
+        assert closed([write(FILLS + buy * 2, "1.csv"), write(FILLS + buy * 2 + sell, "2.csv")]) == [
+            (1, 20, 22, 20)
+        ]
+
+
 def test_accounts_are_kept_apart_and_a_trade_may_span_two_files(tmp_path):
     header = "Date,Account,Side,Quantity,Price\n"
     (tmp_path / "1.csv").write_text(header + "2023-12-14,one,buy,10,20\n2023-12-15,two,sell,10,25\n")

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
+from firsttouch.bars.forks import refuse_broken_fork
 from firsttouch.bars.names import BAR_COLUMNS, plain_name
 from firsttouch.bars.sides import side_of
 from firsttouch.errors import DataError
@@ -75,6 +76,7 @@ def read_table(
     >>> ft.read_table(path).select("symbol", "side").rows()
     [('0700', 1), ('NA', -1)]
     """
+    refuse_broken_fork()
     options = checked_options(columns, dayfirst, decimal, timezone)
     if (rates := vendor_funding(path, timezone)) is not None:
         return rates

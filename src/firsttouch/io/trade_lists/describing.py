@@ -108,16 +108,12 @@ def _trades(listed: TradeList) -> list[str]:
     if trades["profit"].count():
         checked = " The list's own profits agree with its prices." if listed.rows["profit"].count() else ""
         lines.append(f"Profit after fees: {trades['profit'].sum():,.8g}.{checked}")
-    for one in trades.head(_SHOWN).iter_rows(named=True):
-        start = f"{one['entry_price']:.8g} on {show_time(one['entry_time'])}"
-        end = (
-            "open"
-            if one["exit_time"] is None
-            else f"to {one['exit_price']:.8g} on {show_time(one['exit_time'])}"
-        )
-        lines.append(
-            f"  {'long' if one['side'] > 0 else 'short'} {one.get('symbol', '')} from {start}, {end}".replace(
-                "  from", " from"
-            )
-        )
-    return [*lines, *lost]
+    return [*lines, *map(_one_trade, trades.head(_SHOWN).to_dicts()), *lost]
+
+
+def _one_trade(trade: dict[str, Any]) -> str:
+    what = f"{'long' if trade['side'] > 0 else 'short'} {trade.get('symbol', '')}".strip()
+    start = f"  {what} from {trade['entry_price']:.8g} on {show_time(trade['entry_time'])}"
+    if trade["exit_time"] is None:
+        return f"{start}, still open"
+    return f"{start} to {trade['exit_price']:.8g} on {show_time(trade['exit_time'])}"

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from firsttouch.bars.forks import refuse_broken_fork
 from firsttouch.errors import DataError, SettingError, counted, did_you_mean, some
 from firsttouch.io import vocabulary
 from firsttouch.io.options import Options, checked_options
@@ -82,6 +83,7 @@ def read_trade_list(
     The first four settings are those of `read_table`. `bar_numbers` says whether whole numbers count bars,
     if that is known. With `positions`, a table of open positions is preferred.
     """
+    refuse_broken_fork()
     options = _checked_options(columns, dayfirst, decimal, timezone)
     if is_paths(source):
         documents = [tables_in_file(path) for path in find_files(source)[0]]
@@ -208,34 +210,32 @@ def _read_tables(tables: list[tuple[Vendor, Sheet]], options: Options, bar_numbe
         parts.append(_oldest_first(part, vendor) if vendor.kind == "fills" else part)
         passed += rows.passed
         notes += rows.notes
-    if (
-        len(
-            {
-                (part.schema.get("time"), part.schema.get("entry_time"), "symbol" in part.columns)
-                for part in parts
-            }
-        )
-        > 1
-    ):
-        raise DataError(
-            f"{some(sheet.name for _, sheet in tables)} do not write their times or symbols in one way. "
-            "Put them in one file."
-        )
-    table = pl.concat(parts, how="diagonal_relaxed")
+    table = _joined(parts, [sheet.name for _, sheet in tables])
+    passed += Counter({"rows that stand in two files": sum(map(len, parts)) - len(table)})
     if passed:
         reasons = some((f"{reason} ({count:,})" for reason, count in passed.most_common()), 8)
         notes.insert(0, f"Passed over {counted(passed.total(), 'row')} of the list: {reasons}.")
     if vendor.kind == "fills":
         table = table.sort("time", maintain_order=True)
-    headers = {name.rstrip(" 0123456789"): "" for name in rows.headers}
-    for name in headers:
-        headers[name] = " + ".join(
-            own for key, own in rows.headers.items() if key.rstrip(" 0123456789") == name
-        )
-    listed = TradeList(vendor, table, headers, ())
+    listed = TradeList(vendor, table, rows.used_headers(), ())
     if vendor.kind != "positions" and table["profit"].count():
         notes += check_profits(listed.as_listed()[0], vendor)
     return replace(listed, notes=tuple(notes))
+
+
+def _joined(parts: list[pl.DataFrame], names: list[str]) -> pl.DataFrame:
+    """The rows of several files. Where their periods overlap, each row counts once."""
+    if len(parts) == 1:
+        return parts[0]
+    kinds = {(one.schema.get("time"), one.schema.get("entry_time"), "symbol" in one.columns) for one in parts}
+    if len(kinds) > 1:
+        raise DataError(
+            f"{some(names)} do not write their times or symbols in one way. Put them in one file."
+        )
+    contents = pl.struct(pl.exclude("row", "place"))
+    # One file may well hold two equal fills.
+    numbered = [one.with_columns(repeat=pl.int_range(pl.len()).over(contents)) for one in parts]
+    return pl.concat(numbered, how="diagonal_relaxed").filter(contents.is_first_distinct()).drop("repeat")
 
 
 def _oldest_first(fills: pl.DataFrame, vendor: Vendor) -> pl.DataFrame:

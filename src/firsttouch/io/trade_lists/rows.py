@@ -131,6 +131,12 @@ class Rows:
         times = [with_timezone(sheet, column, options.timezone) for column in times]
         self.set(**dict(zip(names, _in_one_type(times, sheet.name), strict=True)))
 
+    def used_headers(self) -> dict[str, str]:
+        """What the list calls each column, with all the fees as one."""
+        fees = [own for name, own in self.headers.items() if name.startswith("fee ")]
+        others = {name: own for name, own in self.headers.items() if not name.startswith("fee ")}
+        return others | ({"fee": " + ".join(fees)} if fees else {})
+
     def places(self) -> pl.Series:
         """The file and line of each row."""
         lines = self.sheet.rows["line"].gather(self.table["row"]).cast(pl.String)

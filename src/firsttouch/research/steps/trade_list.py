@@ -1,7 +1,6 @@
 """A list of real or backtested trades as the primary."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,21 +16,6 @@ from firsttouch.primaries import Signals
 _OUTCOMES = ("exit_time", "exit_price", "exit_signal_time", "label", "realized_return", "realized_profit")
 
 
-def load_ledger(source: Any, reading: dict[str, Any], timezone: str | None) -> pl.DataFrame:
-    """A trade list as the table that a study keeps. `timezone` is the list's own, if that was given."""
-    if timezone:
-        reading = reading | {"timezone": timezone}
-    return read_trade_list(source, **reading, bar_numbers=False).to_frame()
-
-
-def default_start(ledger: pl.DataFrame, bars: Bars, halfway: Any) -> Any:
-    """The bars' `halfway` time or, if three quarters of a list's trades lie on one side of it, the list's own."""
-    times = TradeList(ledger).placed(bars)[0]["time"].sort()
-    return (
-        halfway if times[len(times) // 4] <= halfway <= times[len(times) * 3 // 4] else times[len(times) // 2]
-    )
-
-
 @dataclass(frozen=True, eq=False)
 class TradeList:
     """Its trades keep their own prices and exits. Each one's signal is the last bar that closed before it."""
@@ -39,17 +23,17 @@ class TradeList:
     ledger: pl.DataFrame
 
     def signals(self, bars: Bars) -> Signals:
-        (trades, notes), side = self.placed(bars), np.zeros(len(bars), np.int8)
+        (trades, notes), side = self._placed(bars), np.zeros(len(bars), np.int8)
         side[trades["row"].to_numpy()] = trades["side"].to_numpy()
         return Signals(side, notes=tuple(notes))
 
     def trades(self, market: Market) -> pl.DataFrame:
         """With each trade's `row` of the bars and `closed_at`, in order of row."""
-        trades = self.placed(market.panel)[0]
+        trades = self._placed(market.panel)[0]
         exits = pl.Series(prepare_trades(market, trades).arrays.exit_timestamp)
         return trades.with_columns(closed_at=exits.set(exits == NEVER, None).cast(market.times.dtype))
 
-    def placed(self, bars: Bars) -> tuple[pl.DataFrame, list[str]]:
+    def _placed(self, bars: Bars) -> tuple[pl.DataFrame, list[str]]:
         """The trades that the bars cover, each with its `row`; and notes on the list."""
         trades, notes = listed_trades(read_trade_list(self.ledger), bars)
         if trades.is_empty():
