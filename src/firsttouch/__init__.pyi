@@ -40,6 +40,7 @@ from .portfolio import backtest as backtest
 from .primaries import primary_signals as primary_signals
 from .research.auditing import Audit as Audit
 from .research.auditing import audit as audit
+from .research.feature_tables import feature_table as feature_table
 from .research.result import Study as Study
 from .research.settings import Settings as Settings
 from .research.studies import study as study

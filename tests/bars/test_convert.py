@@ -111,17 +111,6 @@ def test_every_column_of_a_pandas_answer_can_be_written_to():
     assert trades.iloc[0].equals(trades.iloc[31].rename(0))
 
 
-@pytest.mark.parametrize("library", [pd, pl])
-def test_tickers_that_look_like_standard_names_can_be_kept(library):
-    wide = library.DataFrame({"Date": [date(2024, 1, 2)], "LOW": [1], "OPEN": [0], "TIME": [1]})
-    assert to_polars(wide, "signals", keep={"LOW", "OPEN", "TIME"})[0].columns == [
-        "time",
-        "LOW",
-        "OPEN",
-        "TIME",
-    ]
-
-
 def test_pandas_series_in_a_dict_are_lined_up_by_index():
     first = pd.Series([1, 2, 3], list("abc"))
     table = to_polars({"x": first, "y": first[::-1]}, "table")[0]

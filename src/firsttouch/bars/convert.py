@@ -103,15 +103,14 @@ def to_polars(
     wanted: Collection[str] | None = None,
     *,
     lone_column: str | None = None,
-    keep: Collection[str] = (),
 ) -> tuple[pl.DataFrame, Caller]:
     """A table as Polars, with the standard column names in their standard spelling.
 
     A pandas index becomes `time`, or `time` and `symbol`, unless columns give those. `wanted` limits the
-    columns that are converted, and those in `keep` are never renamed. A Series or an array is accepted,
+    columns that are converted. A Series or an array is accepted,
     under the name `lone_column`, if that is given. `what` names the argument in errors.
     """
-    columns, caller = to_columns(data, what, wanted, lone_column=lone_column, keep=keep)
+    columns, caller = to_columns(data, what, wanted, lone_column=lone_column)
     return pl.DataFrame(columns), caller
 
 
@@ -121,7 +120,6 @@ def to_columns(
     wanted: Collection[str] | None = None,
     *,
     lone_column: str | None = None,
-    keep: Collection[str] = (),
 ) -> tuple[dict[str, pl.Series], Caller]:
     """`to_polars`, before its columns are renamed and made into a table, which takes time."""
     refuse_broken_fork()
@@ -138,12 +136,10 @@ def to_columns(
         if dependencies.is_pandas_dataframe(data):
             from firsttouch.bars.pandas_frames import columns_from_pandas
 
-            columns, index, time_dtype = columns_from_pandas(data, what, wanted, keep)
+            columns, index, time_dtype = columns_from_pandas(data, what, wanted)
             return columns, Caller("pandas", index, time_dtype)
         if _is_arrow(data):
-            arrays = {
-                new: data[old] for old, new in standard_names(data.column_names, what, wanted, keep).items()
-            }
+            arrays = {new: data[old] for old, new in standard_names(data.column_names, what, wanted).items()}
             caller = Caller("arrow", None, arrays["time"].type if "time" in arrays else None)
             return {name: from_arrow(array, name) for name, array in arrays.items()}, caller
         if isinstance(data, Mapping):
@@ -154,7 +150,7 @@ def to_columns(
                 if isinstance(data, pl.LazyFrame)
                 else nw.from_native(data, eager_only=True).to_polars()
             )
-    names = standard_names(data.columns, what, wanted, keep)
+    names = standard_names(data.columns, what, wanted)
     return {new: data.get_column(old) for old, new in names.items()}, _POLARS
 
 

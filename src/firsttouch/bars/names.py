@@ -33,22 +33,18 @@ def plain_name(name: Any) -> str:
 
 
 def standard_names(
-    columns: Iterable[Any], what: str, wanted: Collection[str] | None = None, keep: Collection[str] = ()
+    columns: Iterable[Any], what: str, wanted: Collection[str] | None = None
 ) -> dict[Any, str]:
     """Each wanted column's own name, mapped to its standard one.
 
-    Other names stay as they are written, and so do those in `keep`, such as the tickers LOW and OPEN.
+    Other names stay as they are written.
     """
-    return dict(
-        _standard_names(tuple(columns), what, None if wanted is None else tuple(wanted), frozenset(keep))
-    )
+    return dict(_standard_names(tuple(columns), what, None if wanted is None else tuple(wanted)))
 
 
 @lru_cache(maxsize=64)
-def _standard_names(
-    columns: tuple[Any, ...], what: str, wanted: tuple[str, ...] | None, keep: frozenset[str]
-) -> dict[Any, str]:
-    plain = [(column, column if column in keep else plain_name(column)) for column in columns]
+def _standard_names(columns: tuple[Any, ...], what: str, wanted: tuple[str, ...] | None) -> dict[Any, str]:
+    plain = [(column, plain_name(column)) for column in columns]
     taken = {name for _, name in plain}
     owners: dict[str, Any] = {}
     for column, name in plain:

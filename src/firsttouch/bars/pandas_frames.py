@@ -28,15 +28,15 @@ def series_from_pandas(values: Any, name: str) -> pl.Series:
 
 
 def columns_from_pandas(
-    data: Any, what: str, wanted: Collection[str] | None, keep: Collection[str]
+    data: Any, what: str, wanted: Collection[str] | None
 ) -> tuple[dict[str, pl.Series], Any, Any]:
     """The columns of a pandas table, its index, and the pandas type of its times."""
     if data.columns.nlevels == 2:
         data = _stack_symbols(data)
     index, labels = data.index, data.columns.tolist()
-    sources = {new: data[old] for old, new in standard_names(labels, what, wanted, keep).items()}
+    sources = {new: data[old] for old, new in standard_names(labels, what, wanted).items()}
     columns = by_column(lambda name: series_from_pandas(sources[name], name), sources, len(index))
-    for name, level in _index_levels(index, standard_names(labels, what, ("time", "symbol"), keep).values()):
+    for name, level in _index_levels(index, standard_names(labels, what, ("time", "symbol")).values()):
         if wanted is not None and name not in wanted:
             continue
         if isinstance(index, pd.MultiIndex):

@@ -24,6 +24,12 @@ def sweep(
             metavar="DIR",
         ),
     ] = None,
+    holdout: Annotated[
+        str | None,
+        typer.Option(
+            help="Keep the bars from this date, or this share, for the winner alone.", metavar="DATE"
+        ),
+    ] = None,
     workers: Annotated[
         int | None, typer.Option(help="The cores to use. By default all.", metavar="N")
     ] = None,
@@ -36,6 +42,6 @@ def sweep(
     from firsttouch.research.sweeps.running import run_sweep
 
     grid, in_file = read_grid(file, None, {"bars": bars} if bars else {})
-    folder = Path(out or in_file or file.with_name(f"{file.stem}-results"))
-    result = run_sweep(grid, folder, workers, scheduler, progress=True)
+    folder = Path(out or in_file["out"] or file.with_name(f"{file.stem}-results"))
+    result = run_sweep(grid, folder, holdout or in_file["holdout"], workers, scheduler, progress=True)
     print(result.text(f"The report is {folder / 'report.html'}, and trials.csv beside it has every trial."))

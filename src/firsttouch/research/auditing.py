@@ -16,6 +16,8 @@ from firsttouch.research.pipeline import Pipeline, checked_pipelines
 from firsttouch.research.settings.keywords import Config, Keywords
 from firsttouch.research.studies import settings_and_out
 
+_EFFORT = 3
+"""Times the cuts of the audit that every study runs."""
 _STUDY_CUTS = (0.15, 0.4, 0.7)
 
 
@@ -78,7 +80,7 @@ def audit(
     if function is not None:
         family = OwnFeatures(function, inputs.caller.kind, chosen.per_symbol)
         functions.append((f"The function {function_name(function)}", feature_answers(family)))
-    findings = [(name, first_change(name, answers, inputs.bars)) for name, answers in functions]
+    findings = [(name, first_change(name, answers, inputs.bars, _EFFORT)) for name, answers in functions]
     if not functions if whole is None else whole:
         findings.append(("The study", _first_change_of_study(pipelines)))
     return Audit(tuple(name for name, _ in findings), tuple(found for _, found in findings if found))

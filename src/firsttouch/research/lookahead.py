@@ -1,7 +1,10 @@
 """Catching a function that looks ahead, by running it again on bars that are cut off."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
+from itertools import chain, takewhile, zip_longest
 from typing import Any
 
 import numpy as np
@@ -10,17 +13,22 @@ from firsttouch.bars import Bars
 from firsttouch.bars.times import show_time
 from firsttouch.bars.user_functions import function_name
 from firsttouch.compiled import Array
-from firsttouch.errors import LookAheadError
+from firsttouch.errors import FirstTouchError, LookAheadError
 from firsttouch.features import Feature, OwnFeatures
 from firsttouch.primaries import OwnPrimary, Primary
 from firsttouch.research.code import is_function
+from firsttouch.research.foresight import refuse_foresight
 from firsttouch.research.pipeline import Pipeline
 
 Answers = Callable[[Bars], Mapping[str, Array]]
 """Something that gives named columns with one value for each row of a panel."""
 
-_EVEN_CUTS = (0.4, 0.6, 0.8, 0.95)
-_CUTS_AT_CHANGES = 8
+_CUTS_OF_ALL = (0.3, 0.9)
+_SAMPLE_SYMBOLS, _SAMPLE_BARS = 2, 2_500
+_IN_A_ROW, _AT_LARGE_MOVES, _AT_TURNS, _AT_RANDOM = 64, 12, 30, 16
+_SECONDS = 2.0
+"""The processor time after which a slow function gets no more cuts of the sample."""
+_auditing = ContextVar("auditing", default=False)
 # Features are float32, and a sum may round differently when its array is shorter.
 _TOLERANCE = 1e-5
 
@@ -49,10 +57,11 @@ class Finding:
 
 
 def refuse_look_ahead(pipelines: Sequence[Pipeline]) -> None:
-    """Stop if one of a study's functions looks ahead."""
+    """Stop if one of a study's functions or tables looks ahead."""
     for source, answers in user_functions(pipelines):
         if finding := first_change(source, answers, pipelines[0].inputs.bars):
             raise LookAheadError(str(finding))
+    refuse_foresight(pipelines)
 
 
 def user_functions(pipelines: Sequence[Pipeline]) -> Iterator[tuple[str, Answers]]:
@@ -89,10 +98,58 @@ def feature_answers(family: Feature) -> Answers:
     return answers
 
 
-def first_change(source: str, answers: Answers, panel: Bars) -> Finding | None:
-    """The first cut that changes an earlier answer; None if none does."""
-    whole = answers(panel)
-    for cut in _cuts(panel, whole):
+def first_change(source: str, answers: Answers, panel: Bars, effort: int = 1) -> Finding | None:
+    """The first answer that a cut is found to change; None if none is.
+
+    A few cuts of all the bars show a fault that is on most rows. One that is on few rows shows only at a cut right
+    after such a row, so a sample of the bars, which is cheap to run on, is cut at many dates.
+    """
+    if _auditing.get():  # a function that builds a feature table is audited as a whole
+        return None
+    token = _auditing.set(True)
+    try:
+        whole = answers(panel)
+        cuts = panel.calendar[
+            (np.linspace(*_CUTS_OF_ALL, 2 * effort) * (len(panel.calendar) - 1)).astype(int)
+        ]
+        found = _first_of(source, answers, panel, whole, cuts.tolist())
+        for seed in range(effort):
+            found = found or _first_in_sample(source, answers, panel, whole, np.random.default_rng(seed))
+        return found
+    finally:
+        _auditing.reset(token)
+
+
+def _first_in_sample(
+    source: str, answers: Answers, panel: Bars, whole: Mapping[str, Array], random: np.random.Generator
+) -> Finding | None:
+    lengths = np.diff(panel.starts)
+    chosen = random.choice(
+        len(lengths), min(_SAMPLE_SYMBOLS, len(lengths)), replace=False, p=lengths / len(panel)
+    )
+    sample = panel.filter(np.isin(panel.codes, chosen))
+    sample = sample.filter(sample.timestamps >= sample.calendar[-_SAMPLE_BARS:][0])
+    try:
+        of_sample = answers(sample)
+        works = all(_varies(of_sample[name]) or not _varies(whole[name]) for name in whole)
+    except (FirstTouchError, KeyError):
+        works = False
+    if not works:  # it needs other symbols, or a longer past
+        sample, of_sample = panel, whole
+    deadline = time.process_time() + _SECONDS
+    cuts = takewhile(lambda _: time.process_time() < deadline, _many_cuts(sample, of_sample, random))
+    return _first_of(source, answers, sample, of_sample, cuts)
+
+
+def _varies(values: Array) -> bool:
+    known = np.nan_to_num(values)
+    return bool((known != known[0]).any())
+
+
+def _first_of(
+    source: str, answers: Answers, panel: Bars, whole: Mapping[str, Array], cuts: Iterable[int]
+) -> Finding | None:
+    for cut in cuts:
         kept = np.flatnonzero(panel.timestamps <= cut)
         again = answers(panel.filter(panel.timestamps <= cut))
         changes = []
@@ -111,24 +168,38 @@ def first_change(source: str, answers: Answers, panel: Bars) -> Finding | None:
 
 def differ(before: Array, after: Array) -> Array:
     """Where two columns of numbers disagree by more than rounding."""
+    if before.tobytes() == after.tobytes():
+        return np.zeros(len(before), bool)
     before, after = before.astype(np.float64), after.astype(np.float64)
     finite = np.abs(before[np.isfinite(before)])
     floor = _TOLERANCE * 1e-3 * finite.mean() if len(finite) else 0.0
     return ~np.isclose(before, after, rtol=_TOLERANCE, atol=floor, equal_nan=True)
 
 
-def _cuts(panel: Bars, whole: Mapping[str, Array]) -> list[int]:
-    """Even cuts, and cuts where a flag changes: a rare signal that peeks one bar ahead shows only there."""
-    calendar = panel.calendar
-    cuts = {calendar[int(share * (len(calendar) - 1))] for share in _EVEN_CUTS}
-    late = (panel.timestamps >= min(cuts)) & (panel.timestamps < calendar[-1])
-    flags = [values for values in whole.values() if len(np.unique(values[:: len(values) // 5000 + 1])) <= 4]
-    for values in flags:
-        known = np.nan_to_num(values)
-        turns = np.unique(panel.timestamps[1:][(known[1:] != known[:-1]) & (known[1:] != 0) & late[1:]])
-        count = min(len(turns), max(2, _CUTS_AT_CHANGES // len(flags)))
-        cuts.update(turns[np.linspace(0, len(turns) - 1, count).astype(int)])
-    return sorted(map(int, cuts))
+def _many_cuts(panel: Bars, whole: Mapping[str, Array], random: np.random.Generator) -> list[int]:
+    """Cuts of each kind in turn, so that a slow function gets some of all of them."""
+    calendar = panel.calendar[len(panel.calendar) // 3 : -1]
+    if not len(calendar):
+        return []
+    usable = (panel.timestamps >= calendar[0]) & (np.diff(panel.codes, append=-1) == 0)
+    with np.errstate(all="ignore"):
+        coming = np.nan_to_num(np.diff(panel.close, append=0) / np.abs(panel.close)) * usable
+    # A peek makes an answer leave its neighbours for one bar, toward the move that follows.
+    turn = np.zeros(len(panel))
+    for values in whole.values():
+        known = np.nan_to_num(values.astype(np.float64), posinf=0, neginf=0)
+        step = np.diff(known, prepend=known[0])
+        blip = np.abs(step - np.diff(known, append=known[-1]))
+        turn = np.maximum(turn, blip * (1 + (step * coming > 0)) / (blip.max() or 1))
+    first = random.integers(max(len(calendar) // 4, 1))
+    kinds = (
+        panel.timestamps[np.argsort(-np.abs(coming))[:_AT_LARGE_MOVES]],
+        panel.timestamps[np.lexsort((random.random(len(panel)), -turn * usable))[:_AT_TURNS]],
+        calendar[first : first + _IN_A_ROW],  # these meet every fault that comes round regularly
+        random.choice(calendar, _AT_RANDOM),
+    )
+    in_turn = chain.from_iterable(zip_longest(*(kind.tolist() for kind in kinds)))
+    return [cut for cut in dict.fromkeys(in_turn) if cut is not None and cut >= calendar[0]]
 
 
 def _hint(panel: Bars, row: int) -> str:

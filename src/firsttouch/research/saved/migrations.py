@@ -25,6 +25,7 @@ _WRITTEN_ANYWAY = {
     **{"rsi_period": 14, "rsi_low": 30, "rsi_high": 70, "momentum_bars": 20, "momentum_level": 0.01},
     **{"screen_keep": 0.6, "kelly_fraction": 0.5},
 }
+_SUMMED = ("side", "exit", "exit_short", "confidence")
 _FEES_BY_THE_SHARE = {"fee_per_share": 0.005, "min_fee": 1.0, "max_fee": 0.005}
 
 
@@ -63,9 +64,12 @@ def edited_since_format_1(manifest: Mapping[str, Any], pipeline: Pipeline) -> li
     bars, edited = pipeline.inputs.bars, []
     wave = 2 + np.sin(np.arange(len(bars)))
     for name, answers in user_functions([pipeline]):
-        sums = [
-            float(np.nan_to_num(np.abs(values + 0.5), posinf=0) @ wave) for values in answers(bars).values()
-        ]
+        summed = (
+            values
+            for column, values in answers(bars).items()
+            if name.startswith("The function") or column in _SUMMED
+        )
+        sums = [float(np.nan_to_num(np.abs(values + 0.5), posinf=0) @ wave) for values in summed]
         known = manifest["behaviours"].values()
         if not any(len(one) == len(sums) and np.allclose(one, sums, 1e-6, 0) for one in known):
             edited.append(name)
@@ -79,6 +83,10 @@ def _from_format_1(stored: Mapping[str, Any]) -> dict[str, Any]:
         settings["fee_rate"] = 0.0001
     if settings.get("fee_rate") is not None:
         settings = {name: value for name, value in settings.items() if name not in _FEES_BY_THE_SHARE}
+    if not settings.get("fractional"):
+        settings.pop(
+            "fractional", None
+        )  # it was written when it was only assumed, and would lose dear shares
     return _AS_IN_FORMAT_1 | settings
 
 

@@ -73,12 +73,15 @@ class Grid:
         ).insert_column(0, pl.Series("trial", np.arange(1, len(positions) + 1)))
 
 
-def read_grid(config: Any, grid: Any, keywords: Mapping[str, Any]) -> tuple[Grid, Any]:
-    """The grid of a config and what overrides it, and the folder that the config names."""
+def read_grid(config: Any, grid: Any, keywords: Mapping[str, Any]) -> tuple[Grid, dict[str, Any]]:
+    """The grid of a config and what overrides it, and the config's `out` and `holdout`."""
     if isinstance(config, Settings):
         config = given_settings(config)
     in_file = read_config(config) if isinstance(config, str | os.PathLike) else dict(config or {})
-    out, grid_in_file = in_file.pop("out", None), in_file.pop("grid", None)
+    grid_in_file, options = (
+        in_file.pop("grid", None),
+        {name: in_file.pop(name, None) for name in ("out", "holdout")},
+    )
     (in_file, file_axes), (fixed, axes) = _split(in_file, grid_in_file), _split(keywords, grid)
     axes = {name: values for name, values in file_axes.items() if name not in fixed} | axes
     given = in_file | fixed | axes
@@ -89,7 +92,7 @@ def read_grid(config: Any, grid: Any, keywords: Mapping[str, Any]) -> tuple[Grid
         raise SettingError(
             f"The grid has {count:,} trials, and the limit is {MOST_TRIALS:,}. Give fewer values or settings."
         )
-    return Grid(in_file, fixed, {name: _distinct(name, values) for name, values in axes.items()}), out
+    return Grid(in_file, fixed, {name: _distinct(name, values) for name, values in axes.items()}), options
 
 
 def _split(values: Mapping[str, Any], grid: Any) -> tuple[dict[str, Any], dict[str, list[Any]]]:

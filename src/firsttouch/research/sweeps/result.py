@@ -25,6 +25,7 @@ from firsttouch.research.settings import Settings, make_settings
 from firsttouch.research.settings.model import HOLDS
 from firsttouch.research.settings.sources import given_settings
 from firsttouch.research.sweeps.grid import Grid
+from firsttouch.research.sweeps.holdout import record_use
 from firsttouch.research.sweeps.outcomes import Outcome
 from firsttouch.research.sweeps.ranking import Ranking
 from firsttouch.research.sweeps.store import FILES
@@ -45,6 +46,7 @@ class Sweep:
         deflated_sharpe: The confidence that the highest Sharpe ratio is above the best that luck gives.
         probability_of_overfitting: How often the best trial of half the period is below median in the rest.
         reused: How many trials came from the folder and were not run again.
+        holdout: The winner's row of a study's summary on the holdout; None if it was not run there.
         heading: What was tested, and the costs that were assumed.
         notes: What else a reader should know, such as why trials failed.
     """
@@ -65,6 +67,7 @@ class Sweep:
     """The resolved settings of the winner, or else of the top trial."""
     _unused: dict[int, tuple[str, ...]]
     """By trial, the settings that matter only to other trials."""
+    holdout: dict[str, Any] | None = None
 
     @classmethod
     def of(
@@ -142,10 +145,13 @@ class Sweep:
         luck = {name: getattr(self, name) for name in ("deflated_sharpe", "probability_of_overfitting")}
         told = {name: getattr(self, name) for name in ("answer", "heading", "notes", "reused")}
         told |= {name: value if value == value else None for name, value in luck.items()}
+        told["holdout"] = self.holdout
         with publishing(target, FILES, "sweep") as draft:
             write_table(self._table, draft / "trials.csv")
             (draft / "report.html").write_text(self.report(), encoding="utf-8")
             write_manifest(draft, {"kind": "sweep", "winner": self.winner and self.winner["trial"], **told})
+        if self.holdout is not None:
+            record_use(target, self.holdout)
 
     def text(self, *more: str) -> str:
         """The best trials, the notes and any `more`, and last the answer."""

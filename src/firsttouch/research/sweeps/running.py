@@ -4,6 +4,8 @@ import os
 import sys
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from datetime import date
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -15,6 +17,7 @@ from firsttouch.research.saved.folder import check_free
 from firsttouch.research.settings.keywords import Config
 from firsttouch.research.sweeps.executor import run_on
 from firsttouch.research.sweeps.grid import Grid, read_grid
+from firsttouch.research.sweeps.holdout import Holdout, earlier_uses, find_holdout, run_once, use_in_words
 from firsttouch.research.sweeps.local import run_locally
 from firsttouch.research.sweeps.outcomes import Outcome, explain
 from firsttouch.research.sweeps.ranking import rank_trials
@@ -34,6 +37,7 @@ def sweep(
     *,
     config: Config | None = None,
     out: str | os.PathLike[str] | None = None,
+    holdout: date | str | float | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     progress: bool = True,
@@ -47,9 +51,12 @@ def sweep(
 
     Args:
         bars: A table, or a file, folder or glob. Without any, a simulated market.
-        grid: A list of values for each setting to vary; 10,000 trials at most.
+        grid: A list of values for each setting to vary; 10,000 trials at most. A model's own parameter is
+            named like `model__num_leaves`.
         config: A TOML file of settings with a `[grid]` table, which the keywords override.
         out: A folder that keeps each trial as it ends, so that a rerun repeats none, and gets the report.
+        holdout: The first date of a last period, or its share of the bars, that no trial sees. The winner alone
+            is then run on it, once.
         workers: How many of this machine's cores to use. By default all.
         scheduler: The address of a Dask scheduler, whose workers then run the trials.
         progress: Show a progress bar with the time left.
@@ -62,10 +69,14 @@ def sweep(
         (3, None)
     """
     chosen, in_file = read_grid(config, grid, settings if bars is None else settings | {"bars": bars})
-    return run_sweep(chosen, out or in_file, workers, scheduler, progress=progress)
+    return run_sweep(
+        chosen, out or in_file["out"], holdout or in_file["holdout"], workers, scheduler, progress=progress
+    )
 
 
-def run_sweep(grid: Grid, out: Any, workers: int | None, scheduler: str | None, *, progress: bool) -> Sweep:
+def run_sweep(
+    grid: Grid, out: Any, holdout: Any, workers: int | None, scheduler: str | None, *, progress: bool
+) -> Sweep:
     """Run the trials that the folder `out` does not hold yet, and save the result if there is a folder."""
     folder = None if out is None else Path(out).expanduser()
     if workers is not None and check_count("workers", workers) > _MOST_WORKERS:
@@ -76,6 +87,9 @@ def run_sweep(grid: Grid, out: Any, workers: int | None, scheduler: str | None, 
         raise SettingError("Give workers or scheduler, not both: a cluster uses all the workers that it has.")
     if folder is not None:
         check_free(folder, FILES, "sweep")
+    unseen = None if holdout is None else find_holdout(grid, holdout)
+    if unseen is not None:
+        grid = replace(grid, keywords=grid.keywords | {"end": unseen.trials_end})
     store, resolver = None if folder is None else Store(folder), Resolver(grid)
     with _connection(scheduler) as client:
         trials, outcomes, errors = _make_trials(resolver, store)
@@ -109,9 +123,21 @@ def run_sweep(grid: Grid, out: Any, workers: int | None, scheduler: str | None, 
         grid.table(), outcomes, errors, first.inputs.market.periods_per_year, first.settings.seed
     )
     result = Sweep.of(grid, ranking, trials, outcomes, errors, reused, stored=store is not None)
+    if unseen is not None:
+        result = _with_holdout(result, unseen, trials, folder)
+    elif folder is not None:
+        result = replace(result, notes=(*result.notes, *map(use_in_words, earlier_uses(folder))))
     if folder is not None:
         result.save(folder)
     return result
+
+
+def _with_holdout(result: Sweep, holdout: Holdout, trials: list[Trial], folder: Path | None) -> Sweep:
+    if result.winner is None:
+        return replace(result, answer=f"{result.answer} Nothing was run on {holdout}.")
+    winner = next(trial for trial in trials if trial.number == result.winner["trial"])
+    found, sentence = run_once(holdout, winner, result.settings(winner.number), folder)
+    return replace(result, holdout=found, answer=f"{result.answer} {sentence}")
 
 
 def _connection(scheduler: str | None) -> AbstractContextManager[Any]:

@@ -1,11 +1,12 @@
 """A grid's trials with every path read and every name resolved, so that they can run anywhere."""
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from firsttouch.bars import Bars
 from firsttouch.features import OwnFeatures
+from firsttouch.labels.widths import IN_PRICE
 from firsttouch.primaries import OwnPrimary
 from firsttouch.research.code import is_function, load_model, load_primaries
 from firsttouch.research.inputs import Inputs, load_inputs
@@ -46,6 +47,7 @@ class Resolver:
     def trial(self, number: int, choice: Mapping[str, int]) -> Trial:
         given = self.grid.settings(choice)
         read = tuple(item for item in choice.items() if item[0] in HOLDS or STEP_OF.get(item[0]) == "Data")
+        read += (("prices at or below zero", given.unit in IN_PRICE),)
         inputs = self._once(("inputs", read), lambda: load_inputs(given))
         [(name, source)] = self._once(
             ("primary", read, choice["primary"]), lambda: load_primaries(given.primary, inputs.tables)
@@ -76,7 +78,10 @@ class Resolver:
 
     def audit(self, trial: Trial) -> None:
         """Refuse a trial whose functions look ahead."""
-        self._once(("audit", *_of_functions(trial.pipeline)), lambda: refuse_look_ahead([trial.pipeline]))
+        settings = trial.pipeline.settings
+        of_tables = settings.allow_foresight, settings.features_delay, settings.signals_delay, settings.entry
+        key = "audit", *_of_functions(trial.pipeline), *of_tables
+        self._once(key, lambda: refuse_look_ahead([replace(trial.pipeline)]))
 
     def _once(self, key: Hashable, work: Callable[[], Value]) -> Value:
         if key not in self._known:

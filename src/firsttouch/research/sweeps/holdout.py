@@ -1,0 +1,137 @@
+"""A last period that no trial sees, on which the winner alone is run, once."""
+
+import json
+import re
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from firsttouch.bars.times import from_timestamps, show_time, wall_clock
+from firsttouch.errors import SettingError
+from firsttouch.io.writing import replacing
+from firsttouch.portfolio import open_market
+from firsttouch.research.findings import run_scenarios
+from firsttouch.research.inputs import load_inputs
+from firsttouch.research.saved.folder import damaged, locked
+from firsttouch.research.settings import Settings, make_settings
+from firsttouch.research.settings.data import DataSettings
+from firsttouch.research.sweeps.grid import Grid
+from firsttouch.research.sweeps.trials import Trial
+
+RECORD = "holdout.json"
+
+_OF_THE_BARS = ("bars", "end", "adjust", *DataSettings().reading)
+
+
+@dataclass(frozen=True)
+class Holdout:
+    """The times of its first and last bar, and of the last bar that the trials see."""
+
+    start: Any
+    end: Any
+    trials_end: Any
+    span: tuple[str, str]
+    """The first two as text that sorts."""
+
+    def __str__(self) -> str:
+        return f"the holdout, from {show_time(self.start)} to {show_time(self.end)}"
+
+
+def find_holdout(grid: Grid, given: Any) -> Holdout:
+    """The bars from a date on, or a share of them such as "20%"."""
+    settings = grid.settings(next(grid.choices()))
+    bars = load_inputs(make_settings({name: getattr(settings, name) for name in _OF_THE_BARS})).bars
+    times = from_timestamps(bars.calendar, bars.time.dtype)
+    try:
+        if isinstance(given, float) or re.fullmatch(r"0?\.\d+|[\d.]+\s*%", str(given)):
+            first = len(times) - round(len(times) * (make_settings({"top": given}).top or 0))
+        else:
+            first = len(open_market(bars, start=make_settings({"start": given}).start).earlier)
+    except SettingError:
+        first = 0
+    tested_from = 1 if settings.start is None else len(open_market(bars, start=settings.start).earlier) + 1
+    if not tested_from < first < len(times) - 1:
+        raise SettingError(
+            f'holdout is {given!r}, but must be a share of the bars, such as "20%", or a date between '
+            f"{show_time(times[min(tested_from, len(times) - 1)])} and {show_time(times[-1])}."
+        )
+    clock = wall_clock(times)
+    return Holdout(times[first], times[-1], times[first - 1], (str(clock[first]), str(clock[-1])))
+
+
+def run_once(
+    holdout: Holdout, winner: Trial, given: Settings, folder: Path | None
+) -> tuple[dict[str, Any] | None, str]:
+    """The winner's result on the holdout, and a sentence on it. It is None if another trial has used it."""
+    identity = {"key": winner.key, "start": holdout.span[0], "end": holdout.span[1]}
+    if folder is None:
+        result = _run(holdout, winner, given) | identity
+        return result, _in_words(holdout, result)
+    folder.mkdir(parents=True, exist_ok=True)
+    with locked(folder):
+        for used in earlier_uses(folder):
+            if winner.key and identity.items() <= used.items():
+                return used, _in_words(holdout, used)
+            if used["end"] >= holdout.span[0]:
+                return None, f"The winner was not run on {holdout}. {use_in_words(used)}"
+        result = _run(holdout, winner, given) | identity
+        _record(folder, result)
+    return result, _in_words(holdout, result)
+
+
+def record_use(folder: Path, result: dict[str, Any]) -> None:
+    """Note in a folder that a holdout has been looked at."""
+    with locked(folder):
+        _record(folder, result)
+
+
+def earlier_uses(folder: Path) -> list[dict[str, Any]]:
+    """The results of the holdouts that sweeps in this folder have used."""
+    if not (folder / RECORD).exists():
+        return []
+    try:
+        return [
+            {name: use[name] for name in (*use, "end", "run_on")}
+            for use in json.loads((folder / RECORD).read_bytes())
+        ]
+    except (ValueError, KeyError, TypeError):
+        raise damaged(folder, f"{RECORD} cannot be read") from None
+
+
+def use_in_words(used: dict[str, Any]) -> str:
+    """Why a period is no longer a holdout."""
+    return (
+        f"The bars from {used['start']} to {used['end']} were used as a holdout on {used['run_on']}, with the "
+        f'verdict "{used["verdict"]}", so they are no longer unseen. Only later bars can be a holdout now.'
+    )
+
+
+def _record(folder: Path, result: dict[str, Any]) -> None:
+    if result not in (uses := earlier_uses(folder)):
+        with replacing(folder / RECORD) as draft:
+            draft.write_text(json.dumps([*uses, result], indent=2) + "\n", encoding="utf-8")
+
+
+def _run(holdout: Holdout, winner: Trial, given: Settings) -> dict[str, Any]:
+    period = {"start": holdout.start, "end": holdout.end}
+    pipeline = replace(
+        winner.pipeline,
+        inputs=load_inputs(given.model_copy(update=period)),
+        settings=winner.pipeline.settings.model_copy(update=period),
+    )
+    unfiltered, filtered = run_scenarios([pipeline], explained=False).summary.iter_rows(named=True)
+    return {
+        "trial": winner.number,
+        "run_on": str(date.today()),
+        "primary_sharpe": unfiltered["sharpe"],
+        **filtered,
+    }
+
+
+def _in_words(holdout: Holdout, result: dict[str, Any]) -> str:
+    before, after = (result[name] or 0 for name in ("primary_sharpe", "sharpe"))
+    return (
+        f"On {holdout}, which no trial saw, its filter took the Sharpe ratio from {before:.2f} to {after:.2f}, and "
+        f'the verdict is "{result["verdict"]}". The holdout is now used.'
+    )
