@@ -44,7 +44,7 @@ def against_vectorbt(symbols, length):
         return ft.triple_barrier(bars, enter, exits=leave)
 
     def ours(bars, trades, **slots):
-        return ft.backtest(bars, trades, fractional=True, fee_rate=FEE, **slots).equity
+        return ft.backtest(bars, trades, fractional=True, fee_rate=FEE, max_volume=np.inf, **slots).equity
 
     def row(name, peer, **slots):
         calls = (
