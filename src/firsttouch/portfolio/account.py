@@ -65,9 +65,13 @@ def run_closes(
             return step
         now, ruined, due = calendar[step], False, False
         if extras is not None:
-            _quote(prices, extras, books, step)
-            _pay_funding(prices, extras, books, step)
-            ruined = _liquidate(prices, extras, books, step)
+            quoted = len(extras.spread) + len(extras.impact) > 0
+            if quoted:
+                _quote(prices, extras, books, step)
+            if len(extras.funding) and totals.held:
+                _pay_funding(prices, extras, books, step)
+            if extras.liquidates and len(extras.open) and totals.held:
+                ruined = _liquidate(prices, extras, books, step)
         _settle(prices, terms, books, step, terms.borrow_rate * years[step])
         if totals.ruin_step < 0 and (ruined or totals.equity <= 0):
             totals.ruin_step, due = step, True
@@ -82,8 +86,8 @@ def run_closes(
                 count = _gather(trades, size, rank, contracts, books, step)
 
         # The heap gives up its best one by one, and they gather behind it from the far end.
-        unsorted = count
-        if extras is not None:
+        unsorted, mean_weight, share = count, 1.0, 1.0
+        if extras is not None and count and _has_room(totals):
             while unsorted > max(count - totals.free_slots, 0):
                 unsorted = _pop(heap, unsorted)
             mean_weight, share = _survey(prices, trades, terms, extras, books, step, unsorted, count)
@@ -122,8 +126,10 @@ def run_closes(
                 outcomes[trade] = outcome
 
         if extras is not None:
-            due |= totals.ruin_step < 0 and _hold_net(prices, terms, extras, books, step)
-            _quote(prices, extras, books, step)
+            if terms.max_net < np.inf and totals.ruin_step < 0:
+                due |= _hold_net(prices, terms, extras, books, step)
+            if due and quoted:
+                _quote(prices, extras, books, step)
         totals.new = 0
         if due:
             _settle(prices, terms, books, step, 0.0)
@@ -150,8 +156,8 @@ def _settle(prices: Prices, terms: Terms, books: Books, step: int, borrow_rate: 
     kept, staying, worth, gross, net, reserved = 0, 0, 0.0, 0.0, 0.0, 0.0
     for place in range(totals.held):
         position = positions[at(book[at(place)])]
-        contract = contracts[at(position.symbol)]
         if position.entry_step < 0 and position.entry_timestamp <= now:
+            contract = contracts[at(position.symbol)]
             position.entry_step, before = step, positions[max(position.previous, 0)]
             if position.previous >= 0 and _meets(before, position):
                 _net(totals, orders[before.exit_order], before, position, contract, terms)
@@ -170,7 +176,7 @@ def _settle(prices: Prices, terms: Terms, books: Books, step: int, borrow_rate: 
             status[position.symbol] = FREE
         if position.exit_timestamp <= now:
             continue
-        if position.row + 1 < contract.stop and prices.steps[at(position.row + 1)] <= step:
+        if position.row + 1 < position.stop and prices.steps[at(position.row + 1)] <= step:
             position.row += 1
             position.close = prices.close[at(position.row)]
         if position.entry_step >= 0:
@@ -335,7 +341,8 @@ def _order(totals: Any, position: Any, before: Any, now: int) -> bool:
 @inner_kernel
 def _open(position: Any, contract: Any, symbol: int, row: int, close: float) -> None:
     """Make a blank record an order on a symbol's terms."""
-    position.symbol, position.row, position.close, position.cause = symbol, row, close, OWN_EXIT
+    position.symbol, position.row, position.stop, position.close = symbol, row, contract.stop, close
+    position.cause = OWN_EXIT
     position.entry_step = position.exit_step = position.exit_order = -1
     position.multiplier, position.lot, position.half_spread = (
         contract.multiplier,
@@ -457,8 +464,6 @@ def _survey(
     Returns its mean risk parity weight, and the share of the target volatility that one position may have
     if all slots are filled with the same mix of longs and shorts.
     """
-    if first == stop:
-        return 1.0, 1.0
     held, weight, sides, count = books.account[0].held, 0.0, 0.0, 0
     extras.sectors[:] = 0.0
     for place in range(held + stop - first):
@@ -504,14 +509,14 @@ def _own_terms(
 def _bar_at(prices: Prices, position: Any, step: int) -> int:
     """The row that a position moves on to at a step; -1 if its symbol has no new bar there."""
     row = position.row + 1
-    return int(row if row < prices.contracts[at(position.symbol)].stop and prices.steps[row] <= step else -1)
+    return int(row if row < position.stop and prices.steps[row] <= step else -1)
 
 
 @inner_kernel
 def _quote(prices: Prices, extras: Extras, books: Books, step: int) -> None:
     """Give each position that fills at this step the spread of its bar, and the impact of the bars before."""
     close, raw_close, volume = prices[:3]
-    for place in range(books.account[0].held if len(extras.spread) + len(extras.impact) else 0):
+    for place in range(books.account[0].held):
         position = books.positions[books.book[place]]
         next_fill = position.exit_timestamp if position.entry_step >= 0 else position.entry_timestamp
         if next_fill <= prices.calendar[step]:
@@ -536,7 +541,7 @@ def _spans(position: Any, now: int, bar_open: float, close: float) -> bool:
 def _pay_funding(prices: Prices, extras: Extras, books: Books, step: int) -> None:
     """Charge the funding of this step's bars, on each position's value at the close before."""
     totals, now = books.account[0], prices.calendar[step]
-    for place in range(totals.held if len(extras.funding) else 0):
+    for place in range(totals.held):
         position = books.positions[books.book[place]]
         row = _bar_at(prices, position, step)
         if row >= 0:
@@ -554,8 +559,6 @@ def _liquidate(prices: Prices, extras: Extras, books: Books, step: int) -> bool:
 
     Prices move there from their opens in step, and the positions leave where the equity reaches zero.
     """
-    if not (extras.liquidates and len(extras.open)):
-        return False
     totals, now = books.account[0], prices.calendar[step]
     at_open, to_lows, to_highs = totals.cash, 0.0, 0.0
     for place in range(totals.held):
@@ -594,8 +597,6 @@ def _hold_net(prices: Prices, terms: Terms, extras: Extras, books: Books, step: 
 
     Returns whether something fills or lapses at this close.
     """
-    if terms.max_net == np.inf:
-        return False
     totals, now, net, due = books.account[0], prices.calendar[step], 0.0, False
     held, cap = totals.held, terms.max_net * totals.equity
     for place in range(held):
@@ -656,7 +657,7 @@ def _trim(prices: Prices, extras: Extras, books: Books, index: int, kept: float,
 @inner_kernel
 def leave_next(prices: Prices, opens: Array, timestamps: Array, position: Any, step: int) -> bool:
     """End a holding in the way that it was entered: at this close, or at the next open that trades."""
-    now, row, stop = prices.calendar[step], position.row + 1, prices.contracts[position.symbol]["stop"]
+    now, row, stop = prices.calendar[step], position.row + 1, position.stop
     if position.entry_step == position.decision_step:
         return leave_at(position, now, now, position.close)
     while row < min(stop, len(prices.volume)) and prices.volume[row] == 0:

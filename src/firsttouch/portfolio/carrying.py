@@ -115,7 +115,7 @@ def _book(market: Market, rules: ResolvedRules, holdings: pl.DataFrame, codes: A
             "wallet plus each position's gain since its entry, so give that price."
         )
     book, contracts = np.zeros(len(holdings), POSITION), prices_and_terms(market, rules)[0].contracts[codes]
-    for name in ("multiplier", "lot", "half_spread", "reserve_rate", "reserve_money"):
+    for name in ("stop", "multiplier", "lot", "half_spread", "reserve_rate", "reserve_money"):
         book[name] = contracts[name]
     book["symbol"], book["row"], book["close"] = codes, rows, market.panel.close[rows]
     book["quantity"], book["entry_price"] = quantity, entry_price

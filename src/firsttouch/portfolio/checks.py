@@ -20,17 +20,22 @@ _FAULTS = (
 )
 
 
-def refuse_impossible(panel: Bars, trades: TradeArrays, live: Array, lowest_price: float) -> None:
-    """Refuse the first live trade that has one of `_FAULTS`. Prices must be above `lowest_price`."""
+def refuse_impossible(panel: Bars, trades: tuple[Array, ...], live: Array, lowest_price: float) -> None:
+    """Refuse the first live trade that has one of `_FAULTS`. Prices must be above `lowest_price`.
+
+    `trades` has the rows, the sides, and the timestamps and prices of the entries and then of the exits.
+    """
     row, fault = _first_fault(trades, frozen(live, np.bool_), panel.timestamps, lowest_price)
     if row >= 0:
-        who, when = panel.describe(trades.row[row])
+        who, when = panel.describe(trades[0][row])
         raise DataError(f"Row {row} of the trades ({who} {when}) {_FAULTS[fault]}. Mend or drop it.")
 
 
 @kernel
-def _first_fault(trades: TradeArrays, live: Array, timestamps: Array, lowest_price: float) -> tuple[int, int]:
-    _, rows, sides, entry_timestamps, entry_prices, exit_timestamps, exit_prices = trades[:7]
+def _first_fault(
+    trades: tuple[Array, ...], live: Array, timestamps: Array, lowest_price: float
+) -> tuple[int, int]:
+    rows, sides, entry_timestamps, entry_prices, exit_timestamps, exit_prices = trades
     for trade in range(len(live)):
         if live[trade]:
             entry_timestamp, exit_timestamp = entry_timestamps[trade], exit_timestamps[trade]

@@ -1,5 +1,6 @@
 """A table of trades as the arrays that a portfolio runs on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -12,7 +13,7 @@ from firsttouch.bars.columns import filled, holds
 from firsttouch.bars.convert import require_columns, to_floats
 from firsttouch.bars.times import NEVER, are_dates, as_times, timestamps_like, to_timestamps, wall_clock
 from firsttouch.bars.types import ColumnLike, TableLike
-from firsttouch.compiled import Array, by_column, frozen, kernel
+from firsttouch.compiled import Array, by_column, frozen, kernel, share_out
 from firsttouch.errors import DataError, some
 from firsttouch.portfolio.checks import refuse_impossible, refuse_other_prices
 from firsttouch.portfolio.instruments import read_instruments
@@ -105,10 +106,8 @@ def prepare_trades(market: Market, trades: TableLike) -> PreparedTrades:
     """Check a table of trades and line it up with a market. Events outside the period are never taken."""
     frame, caller = to_polars(trades, "trades", (*_REQUIRED, *_OPTIONAL))
     require_columns(frame, _REQUIRED, "trades")
-    panel, lowest_price = (
-        market.panel,
-        -np.inf if len(market.floor) or market.instruments.contracts.any() else 0.0,
-    )
+    panel = market.panel
+    lowest_price = -np.inf if len(market.floor) or market.instruments.contracts.any() else 0.0
 
     def read(name: str) -> Array:
         if name == "symbol":
@@ -130,8 +129,7 @@ def prepare_trades(market: Market, trades: TableLike) -> PreparedTrades:
     rows = _event_rows(panel, frame, codes, entry_timestamp)
     side = given["side"] if "side" in given else np.ones(len(frame))
     barrier = frame["barrier"] if "barrier" in frame.columns else None
-    live = (rows >= 0) & (side != 0) & ~holds(barrier, "skipped")
-    live, side = frozen(live, np.bool_), frozen(side)
+    live, side = frozen((rows >= 0) & (side != 0) & ~holds(barrier, "skipped"), np.bool_), frozen(side)
     if "exit_signal_time" in given:
         signal_timestamp = given["exit_signal_time"]
     else:
@@ -146,13 +144,14 @@ def prepare_trades(market: Market, trades: TableLike) -> PreparedTrades:
         signal_timestamp = _making_way(panel, rows, live, entry_timestamp, exit_timestamp, signal_timestamp)
     elif has_horizon.any() or side.min(initial=0) < 0:
         fresh = _are_fresh(panel, rows, side, live)
-    fills = (entry_timestamp, entry_price, exit_timestamp, exit_price, signal_timestamp)
-    queue, queued_symbol, offsets = _by_step(market, live, rows, codes)
-    fresh_queue, _, fresh_offsets = _by_step(market, fresh, rows, codes)
-    arrays = TradeArrays(
-        codes, rows, side, *fills, has_horizon, queue, queued_symbol, offsets, fresh_queue, fresh_offsets
-    )
-    refuse_impossible(panel, arrays, live, lowest_price)
+    per_trade = (codes, rows, side, entry_timestamp, entry_price, exit_timestamp, exit_price)
+    jobs: dict[str, Callable[[], Any]] = {
+        "queue": lambda: _by_step(market, live, rows, codes),
+        "fresh": lambda: _by_step(market, fresh, rows, codes)[::2],
+        "check": lambda: refuse_impossible(panel, per_trade[1:], live, lowest_price),
+    }
+    done = by_column(lambda name: jobs[name](), jobs, len(frame))
+    arrays = TradeArrays(*per_trade, signal_timestamp, has_horizon, *done["queue"], *done["fresh"])
     refuse_other_prices(panel, arrays, frame)
     return PreparedTrades(market, arrays, caller, frame.get_column("stop_distance", default=None))
 
@@ -208,9 +207,12 @@ def _event_rows(panel: Bars, frame: pl.DataFrame, codes: Array, entry_timestamp:
     timestamps = frozen(timestamps, np.int64)
     rows, missed = np.empty(len(frame), np.int64), np.empty(len(frame), bool)
     # `bar` is a shortcut. It misses for events between bars, and on other bars than the trades came from.
-    _follow_numbers(
-        panel.starts, panel.timestamps, codes, frozen(numbers, np.int64), timestamps, rows, missed
-    )
+    columns, bar_timestamps = (codes, frozen(numbers, np.int64), timestamps, rows, missed), panel.timestamps
+
+    def follow(first: int, stop: int) -> None:
+        _follow_numbers(panel.starts, bar_timestamps, *(column[first:stop] for column in columns))
+
+    share_out(follow, len(frame), 250_000)
     astray = np.flatnonzero(missed)
     if len(astray):
         before = panel.locate(codes[astray], times[astray], "trades", "before")

@@ -24,7 +24,7 @@ def _record(*groups: tuple[type, str]) -> np.dtype[np.void]:
 # What every close reads comes first, so that it shares few lines of the processor's cache.
 POSITION = _record(
     (np.int32, "symbol entry_step"),
-    (np.int64, "row exit_timestamp signal_timestamp"),
+    (np.int64, "row stop exit_timestamp signal_timestamp"),
     (float, "quantity multiplier close floor reserve_rate reserve_money"),
     (np.int64, "entry_timestamp"),
     (np.int32, "trade decision_step exit_step exit_order previous cause"),
