@@ -30,7 +30,7 @@ def benchmark_summary(scenario: Scenario) -> dict[str, float]:
 
 
 def account_notes(scenarios: Sequence[Scenario]) -> list[str]:
-    """Ruin, fees that decide the result, slots that stay empty, and what became of the signals."""
+    """Ruin, fees that decide the result, an account that does not fit the symbols, and what became of the signals."""
     ruined = [f"{one.primary} ({one.refit})" for one in scenarios if one.backtest.ruined]
     notes = [f"Zero equity ended the run of {some(ruined)}."] if ruined else []
     cash, totals = scenarios[0].rules.cash, [one.backtest.summary for one in scenarios]
@@ -42,6 +42,13 @@ def account_notes(scenarios: Sequence[Scenario]) -> list[str]:
     if rules.slots > symbols and not (rules.risk or rules.volatility_target):
         notes.append(
             f"There are {rules.slots:,} slots for {counted(symbols, 'symbol')}, so some always hold cash."
+        )
+    other_limits = (rules.risk, rules.volatility_target, rules.max_position, rules.max_sector, rules.max_net)
+    counts = scenarios[0].backtest.signal_counts
+    if counts["capped"] > counts["taken"] and all(limit is None for limit in other_limits):
+        notes.append(
+            f"Most orders were cut to {rules.max_volume:.0%} of the usual volume, so {cash:,.0f} is too much "
+            "for these symbols. Set cash to the size of your account, in the currency of the prices."
         )
     unfiltered = {one.primary: one for one in scenarios if not one.filtered}
     return [*notes, *(_account_of_signals(one, unfiltered[one.primary]) for one in scenarios)]

@@ -1,0 +1,80 @@
+"""The account's settings reach studies, sweeps and the command."""
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import firsttouch as ft
+
+BARS = ft.simulate(symbols=4, bars=500, seed=2)
+SYMBOLS = BARS["symbol"].unique().sort()
+FUTURES = pl.DataFrame(
+    {"symbol": SYMBOLS, "multiplier": 20, "margin": 200, "tick": 0.01, "sector": list("aabb")}
+)
+RULE = {"primary": "momentum", "unit": "atr", "stop": 2, "profit": 3, "horizon": 10}
+ACCOUNT = {"risk": 0.01, "leverage": 4, "max_sector": 2, "max_net": 1, "impact": 1}
+
+
+def test_a_study_trades_as_the_backtest_of_its_trades_does():
+    result = ft.study(BARS, refit="none", instruments=FUTURES, **RULE, **ACCOUNT)
+    own = ft.backtest(BARS, result.trades, instruments=FUTURES, start=result.equity["time"][0], **ACCOUNT)
+    assert len(own.orders) > 50
+    assert_frame_equal(result.orders.drop("primary", "refit"), own.orders)
+
+
+def test_the_command_reads_instruments_from_a_file_and_the_folder_keeps_them(command, tmp_path):
+    BARS.write_parquet(tmp_path / "bars.parquet")
+    FUTURES.write_csv(tmp_path / "futures.csv")
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in (RULE | ACCOUNT).items()]
+    files = (
+        tmp_path / "bars.parquet",
+        "--instruments",
+        tmp_path / "futures.csv",
+        "--out",
+        tmp_path / "study",
+    )
+    ran = command("study", *files, "--refit=monthly", "--max-volume=inf", *flags)
+    assert ran.code == 0, ran.err
+    assert "2.5 a contract" in " ".join(ran.out.split())
+    assert (ft.Study.load(tmp_path / "study").orders["quantity"] % 1 == 0).all()
+
+
+def test_back_adjusted_futures_below_zero_get_a_verdict():
+    def breakout(bars: pl.DataFrame):
+        return bars.select(side=(pl.col("close") > pl.col("close").shift(5)).over("symbol"))
+
+    shifted = BARS.with_columns(pl.col("open", "high", "low", "close") - pl.median("close").over("symbol"))
+    result = ft.study(
+        shifted, refit="monthly", instruments=FUTURES, risk=0.005, **RULE | {"primary": breakout}
+    )
+    assert (result.summary["orders"] > 20).all()
+    assert 0 < result.summary["p_value"][1] <= 1
+    assert result.summary["beta"].is_finite().all()
+    assert result.trades["realized_return"].abs().max() < 1
+
+
+def test_a_sweep_varies_the_account():
+    trials = ft.sweep(BARS, refit="none", leverage=[1, 2], **RULE).trials.sort("leverage")
+    assert trials["annual_variance"][1] == pytest.approx(4 * trials["annual_variance"][0], rel=0.1)
+
+
+def test_a_study_accounts_for_its_signals_and_for_what_the_filter_held():
+    result = ft.study(BARS, refit="monthly", **RULE)
+    decisions = result.decisions.filter(refit="monthly")
+    note = next(note for note in result.notes if "refit monthly, had" in note)
+    assert f"had {len(decisions):,} signals" in note
+    assert f"{(~decisions['accepted']).sum():,} rejected" in note
+    assert f"kept {decisions['accepted'].mean():.0%} of them, and held" in note
+
+
+def test_an_account_that_is_too_large_for_its_symbols_is_named():
+    for cash, named in ((1e5, False), (1e12, True)):
+        assert ("is too much" in " ".join(ft.study(BARS, refit="none", cash=cash, **RULE).notes)) is named
+
+
+def test_the_default_benchmark_of_a_study_holds_its_universe():
+    universe = pl.DataFrame({"symbol": SYMBOLS[:2]})
+    within = ft.study(BARS, universe=universe, refit="none", slots=2, **RULE)
+    alone = ft.study(BARS.join(universe, on="symbol"), refit="none", **RULE)
+    assert within.summary["beta"][0] == pytest.approx(alone.summary["beta"][0])
