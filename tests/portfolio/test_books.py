@@ -122,3 +122,11 @@ def test_next_orders_are_filled_at_the_next_open():
     for today, tomorrow in zip(whole.times[100:150], whole.times[101:151], strict=True):
         decided = ft.backtest(bars, trades, slots=3, end=today).next_orders
         assert decided[names].rows() == whole.orders.filter(time=tomorrow)[names].rows()
+
+
+def test_books_that_outgrow_their_room_are_the_same(monkeypatch):
+    bars = awkward_market(5)
+    roomy = run(bars, 5, max_net=0.1)
+    monkeypatch.setattr("firsttouch.portfolio.books._FIRST_ROOM", 0)
+    assert len(roomy.positions) > 48
+    assert_frame_equal(run(bars, 5, max_net=0.1).orders, roomy.orders)

@@ -1,6 +1,5 @@
 """The account's settings reach studies, sweeps and the command."""
 
-import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
