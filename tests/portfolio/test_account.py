@@ -112,6 +112,12 @@ def test_a_spread_in_points_needs_a_tick():
         ft.backtest(closes(A=[1.1] * 3).with_columns(spread=15), hand_made(held_from("A", 0, price=1.1)))
 
 
+def test_only_a_symbol_with_a_multiplier_may_reach_zero():
+    bars = closes(A=[100, 100, -1], B=[100, 100, -2])
+    with pytest.raises(ft.DataError, match=r"B has a close of -2.*multiplier"):
+        ft.backtest(bars, LONG_A, instruments={"symbol": ["A", "B"], "multiplier": [10, None]})
+
+
 def test_a_back_adjusted_future_earns_the_same_wherever_zero_lies():
     bars = ft.simulate(symbols=1, bars=300, seed=1)
     prices, results = pl.col("open", "high", "low", "close"), []

@@ -39,7 +39,7 @@ def test_the_command_reads_instruments_from_a_file_and_the_folder_keeps_them(com
     assert (ft.Study.load(tmp_path / "study").orders["quantity"] % 1 == 0).all()
 
 
-def test_back_adjusted_futures_below_zero_get_a_verdict():
+def test_back_adjusted_futures_below_zero_get_a_verdict_and_a_report(tmp_path):
     def breakout(bars: pl.DataFrame):
         return bars.select(side=(pl.col("close") > pl.col("close").shift(5)).over("symbol"))
 
@@ -51,6 +51,8 @@ def test_back_adjusted_futures_below_zero_get_a_verdict():
     assert 0 < result.summary["p_value"][1] <= 1
     assert result.summary["beta"].is_finite().all()
     assert result.trades["realized_return"].abs().max() < 1
+    result.save(tmp_path / "study")
+    assert (tmp_path / "study" / "report.html").exists()
 
 
 def test_a_sweep_varies_the_account():

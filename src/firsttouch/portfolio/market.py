@@ -95,10 +95,6 @@ class Market:
         if panel.close.min() > 0:
             return frozen([])
         back_adjusted = np.minimum.reduceat(panel.close, panel.starts[:-1]) <= 0
-        if (shares := back_adjusted & ~self.instruments.contracts).any():
-            row = int((shares[panel.codes] & (panel.close <= 0)).argmax())
-            who, when = panel.describe(row)
-            raise DataError(f"{who} has a close of {panel.close[row]:g} {when}. {POSITIVE_PRICES}")
         days = day_numbers(self.all_times)
         daily = np.sqrt(
             self._mean_square(np.diff(panel.close, prepend=0.0)) * np.bincount(days[:5000] - days[0]).max()
@@ -179,6 +175,13 @@ class Market:
             return frozen([0], np.int64)
         names = symbols if symbols.dtype.is_numeric() else symbols.cast(pl.String)
         return frozen(names.rank("ordinal").to_numpy() - 1, np.int64)
+
+    def refuse_free_shares(self) -> None:
+        """Only a contract can have a price at or below zero."""
+        panel = self.panel
+        if len(self.floor) and (free := ~self.instruments.contracts[panel.codes] & (panel.close <= 0)).any():
+            who, when = panel.describe(int(free.argmax()))
+            raise DataError(f"{who} has a close of {panel.close[free.argmax()]:g} {when}. {POSITIVE_PRICES}")
 
     def with_tables(self, instruments: TableLike | None, funding: TableLike | None) -> "Market":
         """The same market with these instruments and funding rates."""

@@ -1,7 +1,7 @@
 """A table of trades as the arrays that a portfolio runs on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -16,7 +16,6 @@ from firsttouch.bars.types import ColumnLike, TableLike
 from firsttouch.compiled import Array, by_column, frozen, kernel, share_out
 from firsttouch.errors import DataError, some
 from firsttouch.portfolio.checks import refuse_impossible, refuse_other_prices
-from firsttouch.portfolio.instruments import read_instruments
 from firsttouch.portfolio.market import Market
 from firsttouch.portfolio.records import TradeArrays
 
@@ -51,17 +50,6 @@ class PreparedTrades:
     @cached_property
     def full_size(self) -> Array:
         return frozen(np.ones(len(self)))
-
-    @cached_property
-    def frictionless(self) -> "PreparedTrades":
-        """The same trades with no funding, and no lots, margins or costs from the instruments."""
-        market = self.market
-        plain = replace(
-            read_instruments(market.panel, None),
-            multiplier=market.instruments.multiplier,
-            tick=market.instruments.tick,
-        )
-        return replace(self, market=replace(market, instruments=plain, funding=None))
 
     @cached_property
     def busiest(self) -> int:

@@ -240,15 +240,10 @@ class Backtest(Generic[Frame]):
         reason = pl.Series([*reasons, *["entry"] * apart.sum()], dtype=pl.String)
         return self._table(**self._describe(np.append(leaving, entering[apart])), reason=reason)
 
-    @property
-    def taken(self) -> Array:
-        """The row in the trades of each position that was filled, in order of decision."""
-        return np.asarray(self._ordered["trade"][self._ordered["entry_step"] >= 0])
-
     @cached_property
     def position_records(self) -> Array:
         """`positions` as an array of `records.POSITION`, for kernels."""
-        ordered = self._ordered
+        ordered = self._books.positions[: self._books.account["positions"][0]]
         filled = (
             (ordered["entry_step"] >= 0)
             & (ordered["trade"] >= 0)
@@ -260,10 +255,6 @@ class Backtest(Generic[Frame]):
     @property
     def _market(self) -> Market:
         return self._run.trades.market
-
-    @property
-    def _ordered(self) -> Array:
-        return self._books.positions[: self._books.account["positions"][0]]
 
     @cached_property
     def _book(self) -> Array:

@@ -162,6 +162,7 @@ def resolve_rules(market: Market, rules: Rules, first_decision: int = 0) -> Reso
 
 
 def _resolve(market: Market, rules: Rules, step: int) -> ResolvedRules:
+    market.refuse_free_shares()
     instruments, kind = market.instruments, kind_of(market, step)
     slots = rules.slots or default_slots(market.panel.symbol_count)
     fractional = rules.fractional
