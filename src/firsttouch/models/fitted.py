@@ -12,6 +12,8 @@ from firsttouch.bars.convert import require_columns, to_floats
 from firsttouch.bars.times import show_time, zone_of
 from firsttouch.bars.types import Frame, TableFor, TableLike
 from firsttouch.compiled import Array
+from firsttouch.models.estimators import mean_score
+from firsttouch.models.ridge import Ridge
 from firsttouch.models.scorer import Assessment, Scorer
 from firsttouch.models.signal_rows import names_with_side, split_keys
 
@@ -62,6 +64,11 @@ class FittedFilter:
     def cutoff(self) -> float:
         """The score above which a signal is accepted."""
         return self.scorer.cutoff(self.keep, self.threshold)
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether its model is one `ridge`, whose contributions cost no more than its scores."""
+        return len(self.scorer.models) == 1 and isinstance(self.estimator, Ridge)
 
     def prepare(self, rows: TableFor[Frame]) -> Frame:
         """Rows of `Study.features` as the estimator takes them: clipped, standardised and filled in."""
@@ -114,11 +121,13 @@ class FittedFilter:
     def contributions(self, values: Array, side: Array, orders: int = _ORDERS) -> Array:
         """What each feature adds to each row's score, against a row of the training medians on the same side.
 
-        These are Shapley values from a sample of orders (Štrumbelj and Kononenko, 2014), so a row's sum is
-        exactly the difference between the two scores.
+        A row's sum is exactly the difference between the two scores. The default model's are its own terms.
+        Any other's are Shapley values from a sample of orders (Štrumbelj and Kononenko, 2014).
         """
         count, width = values.shape
         usual = self.scorer.inputs.preparation.median[:width].astype(np.float32)
+        if self.is_linear:
+            return self._terms(values, np.tile(usual, (count, 1)), side)
         places = np.random.default_rng(0).permuted(np.tile(np.arange(width), (orders, 1)), axis=1)
         places = np.vstack([places, width - 1 - places])
         switched = places[:, None, :] < np.arange(width + 1)[:, None]
@@ -126,6 +135,21 @@ class FittedFilter:
         scores = self.assess_values(paths, np.repeat(side, len(paths) // count)).score
         steps = np.diff(scores.reshape(count, len(places), width + 1))
         return np.asarray(np.take_along_axis(steps, places[None], axis=2).mean(axis=1))
+
+    def _terms(self, values: Array, usual: Array, side: Array) -> Array:
+        inputs, width = self.scorer.inputs, values.shape[1]
+        own, others = self._prepared(values, side), self._prepared(usual, side)
+        terms = self.estimator.contributions(own, others)
+        parts = terms[:, :width].copy()
+        if inputs.sided:
+            parts[:, inputs.directional] += terms[:, width + 1 :]
+        total, change = (
+            parts.sum(axis=1),
+            mean_score(self.scorer.models, own) - mean_score(self.scorer.models, others),
+        )
+        return np.asarray(
+            parts * np.divide(change, total, out=np.zeros(len(total)), where=total != 0)[:, None]
+        )
 
     def _prepared(self, values: Array, side: Array | None) -> Array:
         return self.scorer.inputs.prepare(values, None if side is None else np.asarray(side, np.float32))

@@ -5,8 +5,6 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
-from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.spatial.distance import squareform
 
 from firsttouch.compiled import Array
 from firsttouch.features import FeatureBlock
@@ -39,6 +37,9 @@ class Permutations:
     @cached_property
     def _groups(self) -> Array:
         """A number for each feature. Those that move together, either way, share one."""
+        from scipy.cluster.hierarchy import fcluster, linkage
+        from scipy.spatial.distance import squareform
+
         if len(self.features.names) == 1:
             return np.zeros(1, np.int64)
         sample = pl.DataFrame(self.features.values[evenly(self.first_tested, _GROUPING_ROWS)], orient="row")

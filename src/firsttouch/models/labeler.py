@@ -19,7 +19,7 @@ from firsttouch.features import UNDIRECTED
 from firsttouch.models.binary import BinaryClassifier, both_chances, checked_labels, checked_weights
 from firsttouch.models.examples import Examples
 from firsttouch.models.preparation import Preparation
-from firsttouch.models.scorer import Assessment, accepts
+from firsttouch.models.scorer import Assessment, accepts, default_keep
 from firsttouch.models.signal_rows import split_keys
 from firsttouch.models.training import Method, learn, relearn, seed_from
 
@@ -37,13 +37,14 @@ class MetaLabeler(BinaryClassifier):
 
     Args:
         model: "ridge", "network", "logistic", "forest", "boosting", or any scikit-learn classifier, regressor
-            or pipeline. A regressor learns each trade's return over its volatility.
+            or pipeline. A regressor learns each trade's return over its volatility and
+            the root of its `bars_held`.
         weights: "none", or a method of `sample_weights`. By default "payoff" when `fit` is given trades.
         decay: Time decay of the weights, as in `sample_weights`.
         calibrate: "sigmoid" or "isotonic". A regressor or payoff weights imply "sigmoid", since their score is
             not a probability.
         keep: Accept scores above the cutoff that would have kept this share of the past year's signals.
-            By default 0.3 when `fit` is given trades.
+            When `fit` is given trades, by default 0.5, or 0.3 if they have 20 or more symbols.
         threshold: Accept probabilities above this instead.
         seeds: Average this many models that differ in their seed.
         bagging: Average this many models, each trained on a sequential bootstrap of the trades.
@@ -124,6 +125,9 @@ class MetaLabeler(BinaryClassifier):
             **{name: getattr(self, name) for name in Method.SHARED_SETTINGS},
         )
         examples = self._examples(X, y, sample_weight, trades, bars, reset=True)[0]
+        has_symbols = examples.trades is not None and "symbol" in examples.trades.columns
+        symbols = examples.closed_trades["symbol"].n_unique() if has_symbols else 1
+        self.keep_ = default_keep(symbols) if self.keep is None else self.keep
         self.fit_ = learn(
             method, examples, self._directional(), seed_from(check_random_state(self.random_state))
         )
@@ -155,7 +159,7 @@ class MetaLabeler(BinaryClassifier):
     @property
     def cutoff(self) -> float:
         """The score above which a signal is accepted."""
-        return self.fit_.scorer.cutoff(self.keep, self.threshold_)
+        return self.fit_.scorer.cutoff(self.keep_, self.threshold_)
 
     def prepare(self, X: Any, side: Any = None) -> Array:
         """The rows as the fitted models take them."""
@@ -179,7 +183,7 @@ class MetaLabeler(BinaryClassifier):
     def predict(self, X: Any, side: Any = None) -> Array:
         """The second class for the signals that are accepted, and the first for the rest."""
         assessed = self.assess(X, side)
-        accepted = accepts(assessed.probability, assessed.percentile, self.keep, self.threshold_)
+        accepted = accepts(assessed.probability, assessed.percentile, self.keep_, self.threshold_)
         return np.asarray(self.classes_[accepted.astype(np.intp)])
 
     def _directional(self) -> Array:

@@ -33,8 +33,8 @@ class Preparation:
         """The prepared `features[rows]`, as float32."""
         rows = frozen(np.arange(len(features)) if rows is None else rows, np.int64)
         prepared = np.empty((len(rows), len(self.low)), np.float32)
-        learned = self.low, self.high, self.median, self.skewed, self.mean, self.scale
-        _prepare(frozen(features, np.float32), rows, *learned, prepared)
+        learned = self.low, self.high, self.median, self.skewed.nonzero()[0], self.mean, self.scale
+        _prepare(frozen(features, np.float32), rows, *learned, np.empty(len(self.low)), prepared)
         return prepared
 
 
@@ -87,15 +87,20 @@ def _prepare(
     low: Array,
     high: Array,
     median: Array,
-    skewed: Array,
+    logged: Array,
     mean: Array,
     scale: Array,
+    line: Array,
     prepared: Array,
 ) -> None:
     for row in range(len(rows)):
-        for column in range(len(low)):
-            value = np.float64(features[rows[row], column])
-            value = min(max(value, low[column]), high[column]) if abs(value) < np.inf else median[column]
-            if skewed[column]:
-                value = np.copysign(np.log1p(abs(value)), value)
-            prepared[row, column] = (value - mean[column]) * scale[column]
+        given, out = features[rows[row]], prepared[row]
+        # Three plain loops, of which two can use vector instructions.
+        for column in range(len(line)):
+            value, usual = np.float64(given[column]), median[column]
+            inside = min(max(value, low[column]), high[column])
+            line[column] = inside if abs(value) < np.inf else usual
+        for column in logged:
+            line[column] = np.copysign(np.log1p(abs(line[column])), line[column])
+        for column in range(len(line)):
+            out[column] = (line[column] - mean[column]) * scale[column]

@@ -3,7 +3,6 @@
 It is kept as sums over the trades, so learning from a few more costs almost nothing.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -65,10 +64,20 @@ class Ridge:
         """Of the trades that it has learned from."""
         return float(self.sums[-2, -2])
 
-    def input_names(self, features: Sequence[str]) -> list[str]:
-        """A name for each of `coef_`."""
-        named = (" × ".join(features[at] for at in factors if at != _NONE) for factors in self.products)
-        return [*features, *named]
+    def contributions(self, features: Array, usual: Array) -> Array:
+        """What each feature adds to each row's prediction, against the `usual` rows.
+
+        A product is shared among those of its factors that differ.
+        """
+        changes = (
+            _with_products(features, self.products) - _with_products(usual, self.products)
+        ) * self.coef_
+        parts = changes[:, : features.shape[1]]
+        for factors, change in zip(self.products, changes.T[features.shape[1] :], strict=True):
+            columns = np.unique(factors[factors != _NONE])
+            differs = features[:, columns] != usual[:, columns]
+            parts[:, columns] += differs * (change / np.maximum(differs.sum(axis=1), 1))[:, None]
+        return np.asarray(parts)
 
     def predict(self, features: ArrayLike) -> Array:
         """The expected target of each row of prepared features."""
@@ -135,7 +144,7 @@ def _next_product(features: Array, products: Array, residuals: Array) -> Array |
     left = _stretches(features[:, varying])
     right = _stretches(np.hstack([features[:, varying], features[:, pairs[:, 0]] * features[:, pairs[:, 1]]]))
     residuals = _stretches(residuals.astype(np.float32)[:, None])
-    means = (left.swapaxes(1, 2) @ right).sum(axis=0) / residuals.size
+    means = (left[:, ::8].swapaxes(1, 2) @ right[:, ::8]).sum(axis=0) / residuals[:, ::8].size
     by_stretch = (left * residuals).swapaxes(1, 2) @ right - means * residuals.sum(axis=1, keepdims=True)
     with np.errstate(all="ignore"):
         clarity = np.nan_to_num(np.abs(by_stretch.sum(axis=0)) / np.sqrt(_variance_of_sum(by_stretch)))

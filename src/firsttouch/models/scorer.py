@@ -14,8 +14,7 @@ from firsttouch.models.ridge import Ridge
 from firsttouch.models.signal_rows import with_side
 from firsttouch.sizing.bets import ecdf_size
 
-DEFAULT_KEEP = 0.3
-
+_MANY_SYMBOLS = 20
 _TIE = 1e-12
 
 
@@ -29,11 +28,16 @@ class Assessment:
     """The share of the past year's signals that scored lower."""
 
 
+def default_keep(symbols: int) -> float:
+    """With many symbols, few signals fill the slots. With few, each rejection leaves a slot empty."""
+    return 0.3 if symbols >= _MANY_SYMBOLS else 0.5
+
+
 def accepts(probability: Array, percentile: Array, keep: float | None, threshold: float | None) -> Array:
     """Whether each signal passes the cutoff."""
     if threshold is not None:
         return probability > threshold
-    keep = DEFAULT_KEEP if keep is None else keep
+    assert keep is not None
     return (percentile >= 1 - keep) & (keep > 0)
 
 
@@ -84,7 +88,8 @@ class Scorer:
         """The score above which `accepts` passes a signal."""
         if threshold is not None:
             return score_at(self.calibration, threshold)
-        keep, count = DEFAULT_KEEP if keep is None else keep, len(self.recent_scores)
+        assert keep is not None
+        count = len(self.recent_scores)
         rejected = int((np.arange(count + 1) / count).searchsorted(1 - keep))
         return np.inf if not keep else float(self.recent_scores[rejected - 1]) if rejected else -np.inf
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from firsttouch.compiled import Array
 from firsttouch.models.examples import Examples
@@ -24,9 +25,16 @@ def trade_weights(examples: Examples, method: str, decay: float | None) -> Array
     return np.asarray(weights.to_numpy() * (1 if given is None else given))
 
 
+def returns_a_root_bar(trades: pl.DataFrame) -> pl.Series:
+    """Each return over the root of the bars that it took, so that long trades' larger noise does not rule a fit."""
+    if "bars_held" not in trades.columns:
+        return trades["realized_return"]
+    return trades["realized_return"] / trades["bars_held"].fill_null(1).clip(1).sqrt()
+
+
 @dataclass(frozen=True)
 class Payoffs:
-    """The cap and the mean of the training trades' returns over their volatility, without their signs."""
+    """The cap and the mean of the training trades' `returns_a_root_bar` over their volatility, without signs."""
 
     cap: float
     mean: float
@@ -38,9 +46,10 @@ class Payoffs:
         known = "realized_return" in columns and ("volatility" in columns or examples.bars is not None)
         if not (known or required):
             return None, 1.0
-        sizes = payoffs(
-            Trades(examples.closed_trades, "time", "realized_return", "volatility"), examples.bars
-        )
+        trades = examples.closed_trades
+        if "realized_return" in columns:
+            trades = trades.with_columns(realized_return=returns_a_root_bar(trades))
+        sizes = payoffs(Trades(trades, "time", "realized_return", "volatility"), examples.bars)
         return (cls(sizes.max(), sizes.mean()), sizes / sizes.mean()) if sizes.any() else (None, 1.0)
 
     def sizes(self, returns: Array, volatility: Array) -> Array:

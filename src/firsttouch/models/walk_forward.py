@@ -1,7 +1,7 @@
 """Scoring each tested signal with a filter that knew only the trades that had closed before its refit bar."""
 
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -17,6 +17,7 @@ from firsttouch.models.examples import Examples
 from firsttouch.models.fitted import FittedFilter
 from firsttouch.models.history import History
 from firsttouch.models.schedule import Month, Period, months, years
+from firsttouch.models.targets import returns_a_root_bar
 from firsttouch.models.training import Fit, Method, add_trades, learn, relearn, seed_from
 
 SCORE_COLUMNS = {
@@ -78,7 +79,7 @@ class Refits:
         schedules: tuple[str, ...],
         since: int,
         advance: Callable[[float], None] = lambda cost: None,
-        visit: Visit | None = None,
+        visits: Sequence[Visit] = (),
     ) -> dict[str, pl.DataFrame]:
         """For each schedule, `SCORE_COLUMNS` with one row a trade; null before the timestamp `since`.
 
@@ -103,7 +104,7 @@ class Refits:
                     for schedule, periods in month.periods.items():
                         for period, updated in self._updated(state, periods):
                             self._record(found[schedule], self._rows(period, since), updated)
-                    if visit is not None:
+                    for visit in visits:
                         periods = next(periods for periods in month.periods.values() if periods)
                         rows = self._rows(Period(periods[0].refit, periods[-1].until), since)
                         visit(self._described(state), rows, self._seed(month.refit))
@@ -166,16 +167,16 @@ class Refits:
     @cached_property
     def _trades(self) -> pl.DataFrame:
         """What weights and folds read of the trades."""
-        trades, names = self.history.trades, ["time", "exit_time", "volatility"]
+        trades, names = self.history.trades, ["time", "exit_time", "volatility", "bars_held"]
         if not self.method.weighs_alone or self.method.bagging:
-            names += [name for name in ("symbol", "bar", "bars_held") if name in trades.columns]
+            names += [name for name in ("symbol", "bar") if name in trades.columns]
         return trades.select(
             *names, realized_return=pl.Series(self.history.returns, nan_to_null=True)
         ).rechunk()
 
     @cached_property
-    def _volatility(self) -> Array:
-        return self._trades["volatility"].to_numpy()
+    def _payoff_parts(self) -> tuple[Array, Array]:
+        return returns_a_root_bar(self._trades).to_numpy(), self._trades["volatility"].to_numpy()
 
     def _rows(self, period: Period, since: int) -> slice:
         first = max(period.refit, since)
@@ -248,7 +249,7 @@ class Refits:
         new, fit = self.history.closed_between(state.refit, refit), state.fit
         if self.method.is_ridge:
             prepared = fit.scorer.inputs.prepare(self.features.values, self.side, new)
-            targets = fit.targets(state.wins[new], self.history.returns[new], self._volatility[new])
+            targets = fit.targets(state.wins[new], *(part[new] for part in self._payoff_parts))
             weights = 1.0 if self.method.weighs_alone else fit.weights(self._past(refit, state.wins), new)
             fit = add_trades(fit, prepared, targets, weights)
         else:

@@ -20,7 +20,8 @@ from firsttouch.errors import DataError, SettingError
 from firsttouch.features import Feature, FeatureBlock, feature_block
 from firsttouch.features.differencing import smallest_stationary_d
 from firsttouch.features.scaled import FEWEST_MEMBERS
-from firsttouch.models.scorer import DEFAULT_KEEP
+from firsttouch.models.scorer import default_keep
+from firsttouch.models.walk_forward import Visit
 from firsttouch.portfolio import PreparedTrades, Rules, round_trip_costs
 from firsttouch.primaries import Primary
 from firsttouch.primaries.built_in import rules_by_parameter
@@ -155,12 +156,16 @@ class Pipeline:
         return self.train()
 
     def train(
-        self, advance: Callable[[float], None] = lambda cost: None, *, explained: bool = False
+        self,
+        advance: Callable[[float], None] = lambda cost: None,
+        *,
+        explained: bool = False,
+        visit: Visit | None = None,
     ) -> dict[str, pl.DataFrame]:
         """Work out `scores` now, and if `explained` the features' `importance` too."""
         schedules = self.settings.schedules
         self.scores, self.importance = self.filter.score(
-            schedules, self.first_tested, advance, explained=explained
+            schedules, self.first_tested, advance, explained=explained, visit=visit
         )
         return self.scores
 
@@ -239,11 +244,11 @@ def resolve(settings: Settings, inputs: Inputs) -> Settings:
         "start": settings.start or inputs.start,
     }
     resolved |= resolved_account(account_rules(inputs, settings))
+    symbols = int((inputs.bars.timestamps[inputs.bars.starts[:-1]] <= inputs.start_timestamp).sum())
     if settings.keep is None and settings.threshold is None:
-        resolved["keep"] = DEFAULT_KEEP
+        resolved["keep"] = default_keep(symbols)
     if settings.has_scaled_features and settings.relative_features is None:
-        first_bars = inputs.bars.timestamps[inputs.bars.starts[:-1]]
-        resolved["relative_features"] = bool((first_bars <= inputs.start_timestamp).sum() >= FEWEST_MEMBERS)
+        resolved["relative_features"] = symbols >= FEWEST_MEMBERS
     if settings.fracdiff == "auto":
         past = inputs.bars.filter(inputs.bars.timestamps < inputs.start_timestamp)
         resolved["fracdiff"] = smallest_stationary_d(past, form="relative")

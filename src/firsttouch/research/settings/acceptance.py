@@ -16,7 +16,9 @@ from firsttouch.research.settings.spellings import (
 class AcceptanceSettings(Group):
     step: ClassVar[str] = "Acceptance"
 
-    keep: Share | None = setting(None, "Accept about this share of the signals. By default 0.3.")
+    keep: Share | None = setting(
+        None, "Accept about this share of the signals. By default 0.5, or 0.3 with 20 or more symbols."
+    )
     threshold: Share | None = setting(None, "Accept probabilities above this instead.")
     size: Annotated[Literal["full", "probability", "linear", "normal", "ecdf", "kelly"], Lower] = setting(
         "full", "Size from probability: full, probability, linear, normal, ecdf or kelly."

@@ -12,7 +12,7 @@ from firsttouch.features import FeatureBlock
 from firsttouch.models.history import History
 from firsttouch.models.importance import Permutations
 from firsttouch.models.training import Fit, Method
-from firsttouch.models.walk_forward import Refits
+from firsttouch.models.walk_forward import Refits, Visit
 from firsttouch.portfolio import Market
 from firsttouch.research.settings.acceptance import AcceptanceSettings
 from firsttouch.research.settings.filter import FilterSettings
@@ -35,13 +35,20 @@ class Filter:
         return self.refits.cost(schedules, self.market.calendar[0])
 
     def score(
-        self, schedules: tuple[str, ...], first: int, advance: Callable[[float], None], *, explained: bool
+        self,
+        schedules: tuple[str, ...],
+        first: int,
+        advance: Callable[[float], None],
+        *,
+        explained: bool,
+        visit: Visit | None = None,
     ) -> tuple[dict[str, pl.DataFrame], pl.DataFrame | None]:
         """Each schedule's scores for the trades from the `first` on, and if `explained` the features' importance."""
         history, asked = self.refits.history, self.asked[first:]
         since = int(history.signalled[asked.min()]) if len(asked) else int(self.market.calendar[-1]) + 1
         permutations = Permutations(self.refits.features, self.refits.side, history.count(since))
-        scores = self.refits.scores(schedules, since, advance, permutations.visit if explained else None)
+        visits = [permutations.visit] * explained + ([visit] if visit else [])
+        scores = self.refits.scores(schedules, since, advance, visits)
         importance = None
         if explained:
             steps = self.market.steps[history.trades["row"].to_numpy()]
