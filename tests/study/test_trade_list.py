@@ -80,3 +80,11 @@ def test_a_list_may_be_in_another_zone_than_the_bars(bars, ledger):
         ft.study(hourly.drop("Date"), ledger=fills, refit="none")
     trades = ft.study(hourly.drop("Date"), ledger=fills, ledger_timezone="Asia/Tokyo", refit="none").trades
     assert set(trades["bar"] % 5) == {3}
+
+
+def test_a_list_that_covers_only_the_last_bars_is_tested_from_its_own_middle(bars, ledger):
+    trades = ft.from_ledger(pl.read_csv(ledger).drop_nulls("Price")).filter(
+        pl.col("time") > bars["time"][700]
+    )
+    study = ft.study(bars, ledger=trades, **SETTINGS)
+    assert bars["time"][840] < study.decisions["time"].min() < bars["time"][860]

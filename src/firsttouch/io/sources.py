@@ -141,7 +141,7 @@ def _check_workbook(archive: zipfile.ZipFile, name: str) -> None:
     """A sheet is read as a full rectangle, so one stray cell far away can ask for any amount of memory."""
     for member in archive.namelist():
         if member.startswith("xl/worksheets/sheet"):
-            sheet = archive.read(member)
+            sheet = archive.read(member).replace(b"\0", b"")  # MetaTrader writes UTF-16
             last = max(
                 set(re.findall(rb'<c r="([A-Z]{1,3})', sheet)), key=lambda at: (len(at), at), default=b""
             )

@@ -107,8 +107,9 @@ class _Returns:
             before = np.roll(change, 1)
             is_flag = len(np.unique(values[changes])) <= 3
             news = change if is_flag else change - _correlation(change, before) * before
-            behind = abs(_correlation(news, self._returns(-period)[changes]))
-            yield from self._beyond(max(_OF_NEWS, behind), news, changes, max(period - 1 - self._wait, 1))
+            ahead = max(period - 1 - self._wait, 1)
+            behind, coming = (_correlation(news, self._returns(bars)[changes]) for bars in (-period, ahead))
+            yield from self._beyond(max(_OF_NEWS, behind * np.sign(coming)), news, changes, ahead)
 
     def duration(self, changes: Array) -> str:
         """The usual time between changes, as a setting."""

@@ -20,6 +20,7 @@ from firsttouch.errors import DataError, SettingError
 from firsttouch.indicators.dispersion import volatility_of
 from firsttouch.io import load_bars, read_table
 from firsttouch.io.trade_lists import read_trade_list
+from firsttouch.labels.ledger import listed_trades
 from firsttouch.labels.widths import IN_PRICE
 from firsttouch.portfolio import Market, open_market
 from firsttouch.research.code import names_code
@@ -112,7 +113,7 @@ def load_inputs(settings: Settings) -> Inputs:
         raise SettingError(f"{source} holds settings, not bars. Give a settings file with --config.")
     bars, caller, flaws = load_bars_like(source, settings)
     bars = _up_to_end(bars, settings)
-    start = settings.start or from_timestamps(bars.calendar, bars.time.dtype)[len(bars.calendar) // 2]
+    start = settings.start or _halfway(bars, tables.get("ledger"))
     market = open_market(bars, start=start, benchmark=tables.get("benchmark"))
     for name, table in (*tables.items(), *feature_tables):
         notes += coverage_notes(market, name, table) if name in ("signals", "features") else []
@@ -170,6 +171,17 @@ def load_features(given: Any, settings: DataSettings) -> tuple[Any, ...]:
 def listed(given: Any) -> list[Any]:
     """A setting that takes one value or several, as a list."""
     return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+
+
+def _halfway(bars: Bars, ledger: pl.DataFrame | None) -> Any:
+    """Halfway through the bars, or through a ledger that has three quarters of its trades on one side of that."""
+    middle = from_timestamps(bars.calendar, bars.time.dtype)[len(bars.calendar) // 2]
+    if ledger is None:
+        return middle
+    times = listed_trades(read_trade_list(ledger), bars)[0].drop_nulls("bar")["time"].sort()
+    if times.is_empty() or times[len(times) // 4] <= middle <= times[len(times) * 3 // 4]:
+        return middle
+    return times[len(times) // 2]
 
 
 def _up_to_end(bars: Bars, settings: DataSettings) -> Bars:

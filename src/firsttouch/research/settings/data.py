@@ -31,7 +31,9 @@ class DataSettings(Group):
         None, "time, symbol and figures, each known from the day after.", holds="table"
     )
     universe: Source = setting(None, "When each symbol may be entered: symbol, start, end.", holds="table")
-    start: Moment = setting(None, "Bars before this only train. By default halfway.")
+    start: Moment = setting(
+        None, "Bars before this only train. By default halfway through them, or through a short ledger."
+    )
     end: Moment = setting(None, "Bars after this are left out.")
     adjust: bool = setting(True, "Scale prices to adj_close, and take out false jumps such as splits.")
     columns: Pairs | None = setting(None, "The files' own column names, as close=Px.")
