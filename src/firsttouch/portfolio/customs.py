@@ -4,6 +4,7 @@ It is read from the symbols' names, their first weeks and the bars up to the fir
 change nothing.
 """
 
+import re
 from typing import Literal
 
 import numpy as np
@@ -67,7 +68,8 @@ def currency_pairs(bars: Bars) -> Array:
 def _named(bars: Bars, pattern: str) -> Array:
     if bars.symbols is None:
         return np.zeros(1, bool)
-    return bars.symbols.cast(pl.String).str.contains(pattern).to_numpy()
+    search = re.compile(pattern).search
+    return np.array([search(str(symbol)) is not None for symbol in bars.symbols.to_list()])
 
 
 def _round_the_clock(times: pl.Series) -> bool:
