@@ -131,3 +131,13 @@ def test_a_return_that_all_symbols_share_is_no_symbols_own_move():
     )
     np.testing.assert_allclose(moves.own, 0, atol=1e-9)
     np.testing.assert_allclose(moves.market_returns.sum(axis=1)[25:], returns[26:], rtol=0.05)
+
+
+def test_skill_shows_where_prices_cross_zero():
+    bars, own, _ = market_of(edge=0.1)
+    bars = bars.with_columns(pl.col(PRICES).log() * 100 - pl.col("close").log().mean().over("symbol") * 100)
+    instruments = pl.DataFrame({"symbol": bars["symbol"].unique(), "multiplier": 1.0, "margin": 10.0})
+    trades = ft.triple_barrier(bars.drop("volume"), horizon=5, unit="price")
+    prepared = prepare_trades(open_market(bars.drop("volume"), instruments=instruments), trades)
+    skill = skill_returns(prepared, own["expected_return"] > 0, rules=Rules(cash=1e7))
+    assert max_t_test(skill[:, None])[0][0] > 3

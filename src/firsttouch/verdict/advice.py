@@ -35,9 +35,10 @@ def what_to_trade(verdicts: Sequence[Verdict]) -> str:
         choice = unfiltered + _doubt(plain.primary_sharpe, plain.years)
     else:
         several = len({verdict.primary for verdict in verdicts}) > 1
+        rule = f"even the best rule, {plain.primary}," if several else plain.primary
         choice = (
-            f"These results favour not trading: {'even the best rule, ' * several}{plain.primary}{',' * several} "
-            f"earns no more than cash before any filter (Sharpe ratio {plain.primary_sharpe:.2f})."
+            f"These results favour not trading: {rule} earns no more than cash before any filter "
+            f"(Sharpe ratio {plain.primary_sharpe:.2f})."
         )
     return " ".join([choice, *_detectable(verdicts)])
 
@@ -50,13 +51,12 @@ def _doubt(sharpe: float, years: float) -> str:
 
 
 def _detectable(verdicts: Sequence[Verdict]) -> list[str]:
-    open_cases = [
-        one for one in verdicts if one.verdict == "no evidence" and math.isfinite(one.detectable_gain)
+    gains = [
+        one.detectable_gain for one in verdicts if one.verdict == "no evidence" and one.detectable_gain > 0
     ]
-    if not open_cases:
+    if not gains:
         return []
-    least, most = (f"{pick(one.detectable_gain for one in open_cases):.1f}" for pick in (min, max))
-    least, most = (text if text != "0.0" else "0.1" for text in (least, most))
+    least, most = (f"{max(pick(gains), 0.1):.1f}" for pick in (min, max))
     amount = least if least == most else f"{least} to {most}, depending on the scenario"
     return [
         f"These data would probably have shown a gain in Sharpe ratio of about {amount}.",

@@ -37,7 +37,7 @@ def control_earnings(
     else:
         ranked_by, share_factor, life_factor = None, 0.5, 4
         scores = np.nan_to_num(own_rank[order], nan=-np.inf)
-        liked = scores > np.quantile(scores, 0.5, method="lower")
+        liked = (scores > np.quantile(scores, 0.5, method="lower")) | (scores == scores.max())
     gaps = _gaps(trades, order)
     life = _life(liked, gaps, life_factor)
 

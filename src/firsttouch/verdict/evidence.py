@@ -52,8 +52,10 @@ def capped_sharpe_change(
 
 
 def capped_gains(returns: Array) -> Array:
+    """The returns with extreme gains capped, if those make up most of the variance. Intraday bars have some."""
     moves = np.abs(returns[returns != 0])
-    return np.minimum(returns, _EXTREME * np.quantile(moves, 0.95)) if len(moves) else returns
+    capped = np.minimum(returns, _EXTREME * np.quantile(moves, 0.95)) if len(moves) else returns
+    return capped if capped @ capped < returns @ returns / 2 else returns
 
 
 def sharpe_or_zero(returns: Array, year: float, risk_free: float) -> float:

@@ -96,10 +96,8 @@ def moves_of(market: Market) -> Moves:
         np.clip(change / volatility, -_LARGEST_MOVE, _LARGEST_MOVE)
         for change in (opens - before, panel.close[rows] - opens)
     ]
-    counts = np.bincount(steps, minlength=len(market))
-    beta = _betas(
-        halves[0] + halves[1], (by_step(halves[0] + halves[1]) / counts.clip(1))[steps], value, codes
-    )
+    whole, counts = halves[0] + halves[1], np.bincount(steps, minlength=len(market))
+    beta = _betas(whole, by_step(whole)[steps] / counts[steps], value, codes)
     beta -= value * slope(beta, value)[steps]
     market_returns = [slope(half, value) for half in halves]
     night, day = (
