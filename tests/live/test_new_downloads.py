@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import polars as pl
@@ -10,6 +11,7 @@ import firsttouch as ft
 END, TODAY = DAYS[580], DAYS[584]
 PRICES = pl.col("open", "high", "low", "close")
 SETTINGS = QUICK | {"primary": "momentum", "profit": 0.3, "stop": 0.2, "horizon": 30, "keep": 0.7, "slots": 4}
+POSITION = ["symbol", "quantity", "entry_time", "entry_price"]
 ADJUSTED = BARS.with_columns(adj_close="close")
 NOW = up_to(ADJUSTED, TODAY)
 
@@ -21,7 +23,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture
 def strategy(folder):
-    return ft.Strategy.load(folder)
+    return ft.Strategy.load(folder, journal=False)
 
 
 def held_throughout(strategy):
@@ -127,24 +129,12 @@ def test_barriers_need_the_entries_of_given_positions(strategy):
         strategy.orders(NOW, positions={"symbol": [SYMBOLS[0]], "quantity": [5]})
 
 
-def test_a_signals_table_must_be_brought_up_to_date():
-    signals = BARS.select("time", "symbol", side=(pl.col("close") > pl.col("open")).cast(pl.Int8))
-    strategy = ft.Strategy(signals=up_to(signals, END), model="logistic", keep=1).fit(up_to(BARS, END))
-    with pytest.raises(ft.DataError, match="Give newer ones"):
-        strategy.evaluate(NOW)
-    live = strategy.evaluate(NOW, signals=signals.filter(pl.col("time") > END))
-    assert live.signals["symbol"].to_list() == signals.filter(time=TODAY, side=1)["symbol"].to_list()
-    assert (
-        live.sells.filter(side=1)["symbol"].to_list()
-        == signals.filter(time=TODAY, side=0)["symbol"].to_list()
-    )
-
-
 @pytest.mark.parametrize("positions", ["symbol,quantity\n", "Symbol;Quantity\nOTHER;5\n"])
 def test_the_command_names_the_date_and_stale_symbols_and_writes_the_orders(
     command, folder, tmp_path, monkeypatch, positions
 ):
     monkeypatch.chdir(tmp_path)
+    folder = shutil.copytree(folder, "copy")
     NOW.filter((pl.col("symbol") != SYMBOLS[0]) | (pl.col("time") < TODAY)).write_csv("new.csv")
     Path("held.csv").write_text(positions)
     ran = command(
@@ -162,9 +152,13 @@ def test_the_command_names_the_date_and_stale_symbols_and_writes_the_orders(
     )
     assert ran.code == 0, ran.err
     assert f"The newest bar is {TODAY}" in ran.out
-    assert f"stale, with no bar at that time: {SYMBOLS[0]}" in ran.out
+    assert f"stale, with no bar at that time: {SYMBOLS[0]} (last bar on {DAYS[583]}, 1 behind)" in ran.out
     written = pl.read_csv("o.csv")
-    assert " ".join(written.columns) == "symbol quantity reason probability profit stop trail expiry"
+    assert (
+        " ".join(written.columns)
+        == "symbol quantity reason probability profit stop trail expiry position when time"
+    )
+    assert set(written["time"]) == {str(TODAY)}
     assert len(written)
     assert SYMBOLS[0] not in written["symbol"]
     assert "also an input" in command("orders", folder, "ne*.csv", "--out", "new.csv").err
@@ -178,7 +172,7 @@ def test_a_position_in_something_else_is_not_taken_for_the_one_symbol():
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"entry_price": 1.0}, "far from its price"), ({"entry_time": DAYS[-1]}, "after its newest")],
+    [({"entry_price": 0.1}, "far from its price"), ({"entry_time": DAYS[-1]}, "after its newest")],
 )
 def test_a_position_that_cannot_be_right_is_refused(strategy, change, message):
     position = pl.DataFrame([held_throughout(strategy) | change]).drop("profit", "stop", "trail")
@@ -186,9 +180,86 @@ def test_a_position_that_cannot_be_right_is_refused(strategy, change, message):
         strategy.orders(NOW, positions=position)
 
 
-def test_an_old_download_and_a_held_symbol_that_is_missing_are_named(strategy):
+def test_an_old_download_is_named(strategy):
     assert "past ones" in " ".join(strategy.orders(up_to(ADJUSTED, DAYS[570])).notes)
-    symbol = strategy.orders(NOW).holdings.filter(pl.col("entry_time") < END).sort("expiry")["symbol"][-1]
-    assert f"without a bar: {symbol}" in " ".join(
-        strategy.orders(ADJUSTED.filter(pl.col("symbol") != symbol)).notes
+
+
+def test_a_split_that_the_vendor_has_not_adjusted_is_taken_out(strategy):
+    old = held_throughout(strategy)
+    factor = pl.when(pl.col("time") >= DAYS[582]).then(for_symbol(old["symbol"], 4)).otherwise(1.0)
+    download = NOW.drop("adj_close").with_columns(PRICES / factor, pl.col("volume") * factor)
+    new = strategy.orders(download).holdings.filter(symbol=old["symbol"]).row(0, named=True)
+    assert (new["quantity"], new["stop"]) == (4 * old["quantity"], pytest.approx(old["stop"] / 4))
+
+
+def test_short_downloads_go_on_from_each_other_in_a_new_process(folder, strategy, tmp_path):
+    copy = shutil.copytree(folder, tmp_path / "copy")
+    for last in (584, 592, 600, 608):
+        window = ADJUSTED.filter(pl.col("time").is_between(DAYS[last - 10], DAYS[last]))
+        orders = ft.Strategy.load(copy).orders(window)
+    assert_frame_equal(orders.table, strategy.orders(up_to(ADJUSTED, DAYS[608])).table)
+
+
+@pytest.mark.parametrize("given", [True, False], ids=["own positions", "the study's"])
+def test_a_held_symbol_that_is_missing_keeps_its_slot_and_its_expiry(folder, given):
+    def fresh():
+        return ft.Strategy.load(folder, journal=False)
+
+    later = up_to(ADJUSTED, DAYS[593])
+    holdings = fresh().orders(later).holdings.drop_nulls("entry_time")
+    lost = holdings.filter(pl.col("entry_time") < END).row(0, named=True)
+    account = {"positions": holdings.select(POSITION), "cash": 1e4} if given else {}
+    live = fresh().orders(later.filter(pl.col("symbol") != lost["symbol"]), **account)
+    assert live.holdings.filter(symbol=lost["symbol"])["expiry"].to_list() == [lost["expiry"]]
+    assert len(live.table.filter(pl.col("position") != 0)) <= SETTINGS["slots"]
+    assert f"check its exits yourself: {lost['symbol']}" in " ".join(live.notes)
+
+
+def test_the_expiry_runs_from_an_entry_that_came_after_the_symbols_last_bar(strategy):
+    position = {"symbol": [SYMBOLS[0]], "quantity": [10], "entry_time": [DAYS[582]], "entry_price": [50.0]}
+    live = strategy.orders(NOW.filter(pl.col("symbol") != SYMBOLS[0]), positions=position, cash=1e4)
+    assert live.holdings.select("entry_time", "expiry").row(0) == (DAYS[582], 30 - 3)
+
+
+@pytest.mark.parametrize("price_is_new", [True, False])
+def test_a_split_that_only_the_broker_has_booked_leaves_the_equity_alone(strategy, price_is_new):
+    held, symbol = (
+        strategy.orders(NOW).holdings.drop_nulls("entry_time").select(POSITION),
+        held_throughout(strategy)["symbol"],
     )
+    cash = (
+        strategy.orders(NOW).equity
+        - held.join(NOW.filter(time=TODAY), on="symbol").select(pl.col("quantity").dot("close")).item()
+    )
+    before, factor = strategy.orders(NOW, positions=held, cash=cash), for_symbol(symbol, 4)
+    booked = held.with_columns(
+        pl.col("quantity") * factor, pl.col("entry_price") / (factor if price_is_new else 1)
+    )
+    after = strategy.orders(NOW, positions=booked, cash=cash)
+    assert after.equity == pytest.approx(before.equity)
+    assert f"{symbol}" in next(note for note in after.notes if "split that the bars do not have" in note)
+    old, new = (one.holdings.filter(symbol=symbol).row(0, named=True) for one in (before, after))
+    assert new["quantity"] == 4 * old["quantity"]
+    assert new["stop"] == pytest.approx(old["stop"] / (4 if price_is_new else 1))
+
+
+def test_a_position_of_many_slots_is_named_as_a_possible_split():
+    strategy = ft.Strategy("macd", "none", slots=5).fit(NOW)
+    notes = strategy.orders(NOW, positions={"symbol": [SYMBOLS[0]], "quantity": [1e4]}, cash=1e4).notes
+    assert "If your broker has booked a split" in " ".join(notes)
+
+
+def test_orders_say_that_the_verdict_was_not_helps(folder, strategy, tmp_path):
+    verdict = ft.Study.load(folder).summary["verdict"][-1]
+    assert verdict != "helps"
+    strategy.save(tmp_path)
+    for opened in (strategy, ft.Strategy.load(tmp_path)):
+        assert f'verdict was "{verdict}"' in opened.orders(NOW).notes[0]
+    assert "verdict" not in " ".join(ft.Strategy.load(folder, refit="none", journal=False).orders(NOW).notes)
+
+
+def test_a_symbols_lots_are_one_position_and_may_be_spelt_as_the_broker_does(strategy):
+    old = held_throughout(strategy)
+    lots = pl.DataFrame([old, old]).select(POSITION).with_columns(symbol="NYSE:" + pl.col("symbol"))
+    held = strategy.orders(NOW, positions=lots, cash=1e6).holdings.row(0, named=True)
+    assert held == pytest.approx(old | {"quantity": 2 * old["quantity"]})

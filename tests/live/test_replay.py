@@ -1,11 +1,35 @@
+from collections import Counter
+
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from study.markets import BARS, DAYS, QUICK, SYMBOLS, ragged, up_to
 
 import firsttouch as ft
+from firsttouch.research.inputs import load_inputs
+from firsttouch.research.pipeline import open_pipelines
+from firsttouch.research.settings import make_settings
 
 STUDY_END, LAST = 560, 590
+
+
+def crossing(bars):
+    """Always in the market, so each change of side is a reversal."""
+    return (pl.col("close") - pl.col("close").rolling_mean(8).over("symbol")).sign().fill_null(0)
+
+
+def bursts(bars):
+    """One-bar signals, each with a stop and a horizon of its own."""
+    move = pl.col("close").pct_change().over("symbol")
+    return bars.select(
+        side=pl.when(move.abs() > 0.012).then(move.sign()).otherwise(0),
+        stop=0.04 + move.abs(),
+        horizon=3 + pl.int_range(pl.len()).over("symbol") % 4,
+    )
+
+
+FUTURES = pl.DataFrame({"symbol": SYMBOLS, "multiplier": 10.0, "margin": 0.1})
+EXPECTED_REASONS = {"reversals": ["signal"], "own exits": ["renew", "signal"], "caps": ["trim"]}
 SCENARIOS = {
     "monthly": {"model": "network", "slots": 3, "primary": "macd-rsi", "rsi_low": 50},
     "weekly with sizes": {
@@ -26,6 +50,19 @@ SCENARIOS = {
         "stop": 1.5,
         "primary": "momentum",
     },
+    "reversals": {"primary": crossing, "model": "ridge", "keep": 0.8, "decide": "once"},
+    "own exits": {"primary": bursts, "model": "ridge", "keep": 0.9, "ties": "stop"},
+    "futures": {
+        **{"primary": crossing, "model": "ridge", "instruments": FUTURES, "leverage": 2, "cash": 1e6},
+        **{"unit": "atr", "stop": 2, "trail": 3, "risk": 0.01},
+    },
+    "caps": {
+        "primary": crossing,
+        "refit": "none",
+        "max_net": 0.1,
+        "volatility_target": 0.2,
+        "max_position": 0.3,
+    },
     "unfiltered": {"refit": "none", "primary": "macd-rsi", "allocation": "hrp", "slots": 3},
 }
 
@@ -36,7 +73,7 @@ def saved_strategy(bars, settings, folder):
     ft.study(up_to(bars, DAYS[STUDY_END]), **settings).save(folder)
     whole = ft.study(bars, **settings)
     return (
-        ft.Strategy.load(folder, refit=settings["refit"]),
+        ft.Strategy.load(folder, settings["primary"], refit=settings["refit"]),
         whole.orders.filter(refit=settings["refit"]),
         whole,
     )
@@ -44,7 +81,7 @@ def saved_strategy(bars, settings, folder):
 
 def attached(held, bar):
     """Whether one of a position's standing orders fills during a bar."""
-    side = 1 if held["quantity"] > 0 else -1
+    side = 1 if held["position"] > 0 else -1
     best, worst = (bar["high"], bar["low"])[::side]
     stops = [level for level in (held["stop"], held["trail"]) if level is not None]
     return (
@@ -54,54 +91,97 @@ def attached(held, bar):
     )
 
 
+def net(orders):
+    totals = Counter()
+    for symbol, quantity in orders:
+        totals[symbol] += quantity
+    return {symbol: pytest.approx(quantity) for symbol, quantity in totals.items() if abs(quantity) > 1e-8}
+
+
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_feeding_the_bars_a_day_at_a_time_gives_the_backtests_orders(name, tmp_path):
     strategy, fills, whole = saved_strategy(BARS, SCENARIOS[name], tmp_path)
-    equity, count = whole.equity.filter(refit=strategy.refit), 0
+    equity, reasons = whole.equity.filter(refit=strategy.refit), Counter()
     for day in range(STUDY_END - 3, LAST):
         live = strategy.orders(up_to(BARS, DAYS[day]))
         tomorrow = {bar["symbol"]: bar for bar in BARS.filter(time=DAYS[day + 1]).to_dicts()}
-        expected = live.orders.select("symbol", "quantity").rows()
-        standing = live.holdings.to_dicts()
-        for entry in live.orders.filter(reason="entry").to_dicts():
-            moved = (
-                tomorrow[entry["symbol"]]["open"]
-                / BARS.filter(time=DAYS[day], symbol=entry["symbol"])["close"][0]
-            )
-            standing.append(
-                entry | {key: entry[key] and entry[key] * moved for key in ("profit", "stop", "trail")}
-            )
-        expected += [
-            (one["symbol"], -one["quantity"]) for one in standing if attached(one, tomorrow[one["symbol"]])
-        ]
-        assert sorted(expected) == sorted(
-            fills.filter(time=DAYS[day + 1]).select("symbol", "quantity").rows()
-        )
+        closes = dict(BARS.filter(time=DAYS[day]).select("symbol", "close").rows())
+        expected, filled = live.orders.select("symbol", "quantity").rows(), fills.filter(time=DAYS[day + 1])
+        assert not Counter(expected) - Counter(filled.select("symbol", "quantity").rows())
+        settled = set(live.holdings.drop_nulls("entry_time")["symbol"])
+        standing = live.table.filter(pl.col("position") != 0, pl.col("reason") != "trim")
+        for one in standing.to_dicts():
+            bar, close = tomorrow[one["symbol"]], closes[one["symbol"]]
+            for key in ("profit", "stop", "trail"):
+                if one[key] is not None and one["symbol"] not in settled:
+                    in_price = SCENARIOS[name].get("unit") == "atr"
+                    one[key] += (bar["open"] - close) * (1 if in_price else one[key] / close)
+            if attached(one, bar):
+                expected.append((one["symbol"], -one["position"]))
+        assert net(expected) == net(filled.select("symbol", "quantity").rows())
         assert live.equity == pytest.approx(equity.filter(time=DAYS[day])["equity"][0], rel=1e-12)
-        count += len(expected)
-    assert count >= 4
+        reasons.update(live.orders["reason"])
+    assert reasons["entry"] >= 2
+    assert all(reasons[reason] for reason in EXPECTED_REASONS.get(name, ()))
 
 
-@pytest.mark.parametrize("name", ["monthly", "daily with shorts"])
+def test_a_reversal_is_an_exit_and_an_entry_and_the_file_has_the_time_exits():
+    def turning(bars):
+        return pl.when(pl.col("time") == DAYS[-1]).then(1).otherwise(-1)
+
+    last = BARS.filter(symbol=SYMBOLS[0])[-3:].to_dicts()
+    strategy = ft.Strategy(turning, "none", horizon=3, stop=0.5, slots=6).fit(BARS)
+    position = {"symbol": [SYMBOLS[0]], "entry_time": [last[1]["time"]], "entry_price": [last[1]["open"]]}
+    against = strategy.orders(BARS, positions=position | {"quantity": [-7]}, cash=1e5).orders
+    (_, closing, reason), (_, opening, _) = against.filter(symbol=SYMBOLS[0])[:, :3].rows()
+    assert (closing, reason, opening > 0) == (7, "signal", True)
+    strategy = ft.Strategy(turning, "none", horizon=3, stop=0.5, replace=False).fit(BARS)
+    table = strategy.orders(BARS, positions=position | {"quantity": [7]}, cash=1e5).table
+    assert table.filter(symbol=SYMBOLS[0]).select(
+        "quantity", "reason", "position", "when", "stop"
+    ).rows() == [
+        (0, "hold", 7, None, pytest.approx(last[1]["open"] * 0.5)),
+        (-7, "time", 0, "next close", None),
+    ]
+
+
+def test_orders_come_in_whole_lots_with_prices_on_the_tick_and_a_wallet_is_not_counted_twice():
+    bar = BARS.filter(symbol=SYMBOLS[0]).row(-1, named=True)
+    instruments = pl.DataFrame({"symbol": SYMBOLS, "lot": 5.0, "tick": 0.25})
+    strategy = ft.Strategy(crossing, "none", stop=0.3, instruments=instruments, leverage=2).fit(BARS)
+    position = {"symbol": [SYMBOLS[0]], "quantity": [300], "entry_time": [bar["time"]]}
+    live = strategy.orders(BARS, positions=position | {"entry_price": [bar["open"]]}, cash=10_000)
+    assert live.equity == pytest.approx(10_000 + 300 * (bar["close"] - bar["open"]))
+    orders = strategy.orders(BARS, cash=1e5).orders
+    assert len(orders) == len(SYMBOLS)
+    assert orders.select(((pl.col("quantity") % 5 == 0) & (pl.col("stop") % 0.25 == 0)).all()).item()
+    with pytest.raises(ft.DataError, match="wallet"):
+        strategy.orders(BARS, positions=position, cash=10_000)
+
+
+@pytest.mark.parametrize(
+    "name", ["monthly", "daily with shorts", "reversals", "own exits", "futures", "caps"]
+)
 def test_the_same_account_given_as_positions_gets_the_same_orders(name, tmp_path):
-    strategy, _, _ = saved_strategy(BARS, SCENARIOS[name] | {"slippage": 0, "borrow_rate": 0}, tmp_path)
-    fills = ft.study(BARS, **QUICK | SCENARIOS[name] | {"slippage": 0, "borrow_rate": 0}).orders
-    for day in DAYS[STUDY_END:LAST:2]:
-        past = up_to(fills, day).filter(refit=strategy.refit)
-        cash = 100_000 - (past["quantity"] * past["price"] + past["fee"]).sum()
-        positions = (
-            past.group_by("symbol")
-            .agg(
-                pl.col("quantity").sum(), entry_time=pl.col("time").last(), entry_price=pl.col("price").last()
-            )
-            .filter(pl.col("quantity") != 0)
+    settings = SCENARIOS[name] | {"slippage": 0, "borrow_rate": 0, "fractional": name == "caps"}
+    strategy, _, _ = saved_strategy(BARS, settings, tmp_path)
+    for day in DAYS[STUDY_END:LAST:3]:
+        bars = up_to(BARS, day)
+        given = make_settings(
+            {key: one for key, one in (QUICK | settings).items() if key != "progress"}, {"bars": bars}
         )
-        own, carried = (
-            strategy.orders(up_to(BARS, day), **given)
-            for given in ({"positions": positions, "cash": cash}, {})
+        account = open_pipelines(given, load_inputs(given))[0].scenario(strategy.refit).backtest
+        entries = (
+            account.positions.filter(pl.col("exit_time").is_null())
+            .unique("symbol")
+            .select("symbol", "entry_time")
         )
-        assert_frame_equal(own.orders.sort("symbol"), carried.orders.sort("symbol"))
-        assert_frame_equal(own.holdings.sort("symbol"), carried.holdings.sort("symbol"))
+        positions = account.holdings.select("symbol", "quantity", "entry_price").join(
+            entries, on="symbol", maintain_order="left"
+        )
+        own, carried = strategy.orders(bars, positions=positions, cash=account.cash), strategy.orders(bars)
+        assert own.equity == pytest.approx(carried.equity)
+        assert_frame_equal(own.table, carried.table, check_row_order=False)
 
 
 def test_with_entry_at_the_close_the_orders_are_that_closes_fills(tmp_path):

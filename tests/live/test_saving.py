@@ -17,6 +17,7 @@ from firsttouch.models.recipes import load_recipe, recipe_text
 from firsttouch.research.saved.folder import add_input
 
 SAVED = Path(__file__).parent / "saved"
+AS_THEN = {"format-1": {"ties": "stop", "replace": False, "max_volume": "inf"}}
 PAST = up_to(BARS, DAYS[600])
 
 
@@ -47,7 +48,7 @@ def test_a_loaded_strategy_decides_as_the_saved_one_did(tmp_path, model):
     expected = strategy.evaluate(BARS).signals
     assert len(expected)
     assert_frame_equal(ft.Strategy.load(tmp_path).evaluate(BARS).signals, expected, check_exact=True)
-    assert {path.suffix for path in tmp_path.rglob("[!.]*.*")} == {".json", ".parquet"}
+    assert {path.suffix for path in tmp_path.rglob("[!.]*.*")} <= {".json", ".jsonl", ".parquet", ".npz"}
     assert "confidence" in json.loads((tmp_path / "manifest.json").read_text())["features"]["momentum"]
 
 
@@ -113,6 +114,10 @@ def test_what_every_format_stored_still_opens_and_trades(version, tmp_path):
     assert study.decisions["probability"].count()
     assert study.answer
     for name in ("study", "strategy"):
+        assert len(ft.Strategy.load(folder / name).orders(later).orders)
+        # The stored orders are from before these faults were fixed.
+        stored = json.loads((folder / name / "manifest.json").read_text())["settings"]
+        edit_manifest(folder / name, settings=stored | AS_THEN.get(version.name, {}))
         orders = ft.Strategy.load(folder / name).orders(later).orders
         expected = pl.read_parquet(folder / f"{name}-orders.parquet")
         assert len(expected)
@@ -146,6 +151,19 @@ def test_code_that_was_edited_since_is_refused(tmp_path, role):
     level = 1.001
     with pytest.raises(ft.SettingError, match="no longer gives the answers"):
         ft.Strategy.load(tmp_path, **{role: rule})
+
+
+@pytest.mark.parametrize("edit", [lambda small: -small, lambda small: 1.01 * small])
+def test_an_edit_of_tiny_values_is_refused_even_beside_a_huge_one(tmp_path, edit):
+    def illiquidity(bars):
+        small = change((bars["close"] / bars["open"] - 1).abs() / (bars["close"] * bars["volume"]))
+        return small.scatter(5, 1e6)
+
+    change = abs
+    ft.Strategy("macd", features=illiquidity).fit(PAST).save(tmp_path)
+    change = edit
+    with pytest.raises(ft.SettingError, match="no longer gives the answers"):
+        ft.Strategy.load(tmp_path, features=illiquidity)
 
 
 def test_a_model_that_an_upgrade_has_changed_can_be_given_again(tmp_path):

@@ -10,7 +10,7 @@ from firsttouch.cli.setting_flags import with_setting_flags
 from firsttouch.errors import FirstTouchError
 
 # Each is a function of that name, in the module of that name.
-COMMANDS = ("study", "orders", "sweep", "audit", "label", "check", "resample", "download")
+COMMANDS = ("study", "orders", "score", "monitor", "sweep", "audit", "label", "check", "resample", "download")
 
 
 def build_app(asked: str | None) -> typer.Typer:

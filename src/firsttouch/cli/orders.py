@@ -1,70 +1,41 @@
 """`firsttouch orders`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-
-def _file(description: str) -> Any:
-    return typer.Option(help=description, metavar="FILE")
+from firsttouch.cli.live_flags import LatestBars, Live, StudyDir, with_live_flags
 
 
+@with_live_flags
 def orders(
-    study_dir: Annotated[Path, typer.Argument(help="The folder of a study, or of a saved strategy.")],
-    bars: Annotated[list[str], typer.Argument(help="The latest prices. They must overlap the study's.")],
-    primary: Annotated[
-        str | None, typer.Option(help="Which primary; your own as file.py:name.", metavar="NAME")
-    ] = None,
-    refit: Annotated[str | None, typer.Option(help="none, monthly, weekly or daily.", metavar="NAME")] = None,
+    study_dir: StudyDir,
+    bars: LatestBars,
     positions: Annotated[
         Path | None,
-        _file("symbol, quantity and, for barriers, entry_time and entry_price. By default the study's."),
+        typer.Option(
+            help="What you hold, as your broker exports it. By default the study's.", metavar="FILE"
+        ),
     ] = None,
-    cash: Annotated[float | None, typer.Option(help="The account's cash.", metavar="X")] = None,
-    out: Annotated[Path | None, _file("Also write the orders here, as CSV or Parquet.")] = None,
-    signals: Annotated[str | None, _file("The latest signals, if the study had a table of them.")] = None,
-    features: Annotated[
-        list[str] | None, _file("The latest features, or the study's functions as file.py:name.")
+    cash: Annotated[
+        float | None, typer.Option(help="The account's cash; in a margin account, the wallet.", metavar="X")
     ] = None,
-    fundamentals: Annotated[str | None, _file("The latest fundamentals.")] = None,
-    universe: Annotated[str | None, _file("The latest universe.")] = None,
-    model: Annotated[
-        str | None, typer.Option(help="The study's own model, as file.py:name.", metavar="NAME")
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            help="Also write the orders and the holdings' exits, as CSV or Parquet.", metavar="FILE"
+        ),
     ] = None,
+    *,
+    live: Live,
 ) -> None:
     """Print the orders for the next open. Nothing is placed with a broker."""
-    from firsttouch.io.sources import find_files
     from firsttouch.io.writing import check_table_path, write_table
-    from firsttouch.live import Strategy
-    from firsttouch.report.order_sheet import order_sheet
-    from firsttouch.research.code import names_code
 
-    function = [one for one in features or () if names_code(one)]
-    files = tuple(one for one in features or () if not names_code(one))
-    given = {
-        "signals": signals,
-        "features": files or None,
-        "fundamentals": fundamentals,
-        "universe": universe,
-    }
-    tables = {name: path for name, path in given.items() if path is not None}
     if out is not None:
-        own = [
-            path
-            for path in study_dir.glob("*")
-            if path.stem in ("summary", "decisions", "equity") or path.name == "orders.parquet"
-        ]
-        check_table_path(
-            out,
-            *find_files(bars)[0],
-            *files,
-            *filter(None, (signals, fundamentals, universe)),
-            *([positions] if positions else []),
-            *own,
-        )
-    strategy = Strategy.load(study_dir, primary, refit, features=function, model=model)
-    result = strategy.orders(bars, positions=positions, cash=cash, **tables)
+        check_table_path(out, *live.inputs(study_dir, bars), *([positions] if positions else []))
+    result = live.load(study_dir).orders(bars, positions=positions, cash=cash, **live.keywords)
     if out is not None:
-        write_table(result.orders, out)
-    print(order_sheet(result, strategy.settings.entry))
+        write_table(result.table, out)
+    print(result)

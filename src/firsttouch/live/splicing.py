@@ -1,193 +1,215 @@
-"""Carrying a strategy's bars on with a new download.
+"""Joining a download to earlier bars.
 
-The stored bars stay the past, so the model is the one that was tested, wherever the download starts. They are
-only rescaled to meet it, since vendors adjust old prices again after each split and dividend.
+The earlier bars are rescaled to meet it, since vendors adjust old prices again after each split and dividend.
 """
 
 from dataclasses import dataclass, replace
-from fractions import Fraction
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from firsttouch.bars import Bars, as_bars
+from firsttouch.bars import Bars
 from firsttouch.bars.names import PRICES
-from firsttouch.bars.times import from_timestamps, show_time, timestamps_like
+from firsttouch.bars.times import from_timestamps, timestamps_like
+from firsttouch.compiled import Array, frozen
 from firsttouch.errors import DataError, some
-from firsttouch.io import suspected_splits
+from firsttouch.live.splits import SAME_PRICE, split_at_seam, splits_taken_out
 
 Adjustments = dict[str, tuple[float, float]]
-"""By symbol: what a stored price is multiplied by, and the new shares for each old one."""
+"""By symbol: what an earlier price is multiplied by, and the new shares for each old one."""
 
-_SAME_PRICE = 0.01
+LONE = "the one symbol"
+_VOLUME_BARS = 20
 
 
 @dataclass(frozen=True)
 class Splice:
-    """The bars up to the download's newest, in its prices."""
+    """Joined bars, in the download's prices."""
 
-    panel: Bars
+    bars: Bars
     adjustments: Adjustments
-    notes: tuple[str, ...]
+    """Of the symbols whose prices have changed."""
+    disagreeing: list[str]
+    """The symbols with closes that differ between the two, beyond a split or a dividend."""
+    foreign: list[str]
+    """Those of which most closes differ, if that is so for most symbols."""
+    apart: list[str]
+    """The symbols whose bars in the two share no time. They have the download's alone."""
 
 
-def splice(stored: Bars, download: Bars) -> Splice:
-    """Join a download to the stored bars, one bar before the last that they share, which may have been partial."""
-    old, new = _comparable(stored, download)
-    newest = new["time"].max()
-    late = new.group_by("symbol").agg(pl.col("time").min()).filter(pl.col("time") > old["time"].max())
-    strangers = sorted(set(new["symbol"].unique()) - set(old["symbol"].unique()) - set(late["symbol"]))
-    new, old = new.filter(~pl.col("symbol").is_in(strangers)), old.filter(pl.col("time") <= newest)
-    if new.is_empty() or old.is_empty():
-        raise DataError(
-            f"These bars share nothing with the strategy's, which hold {some(_names(stored))} from "
-            f"{show_time(stored.time.min())} to {show_time(stored.time.max())}."
-        )
-    seams = _seams(
-        old, new, stored.volume is not None, stored.raw_close is not None and download.raw_close is not None
-    )
-    scaled = [(pl.col(name) * pl.col("scale").fill_null(1.0)) for name in PRICES if name in old.columns]
-    scaled += [pl.col(name) * pl.col(f"{name}_scale").fill_null(1.0) for name in ("raw_close", "volume")]
-    old, new = (side.join(seams, on="symbol", how="left", maintain_order="left") for side in (old, new))
-    past = old.filter(pl.col("time").le(pl.col("seam")).fill_null(True)).with_columns(scaled)
-    bars = pl.concat([past, new.filter(pl.col("time").gt(pl.col("seam")).fill_null(True))])
-    unused = ["symbol"] * (stored.symbols is None) + ["volume"] * (stored.volume is None)
-    panel = as_bars(bars.drop(unused).with_columns(_symbols_like(stored)), by_name=True).detached()
-    panel = replace(panel, rounding=max(stored.rounding, download.rounding))
-    adjustments = {
-        name: (scale, split) for name, scale, split in seams.select("symbol", "scale", "split").iter_rows()
-    }
-    return Splice(panel, adjustments, tuple(_notes(panel, stored, seams, strangers)))
+def names_of(bars: Bars) -> list[str]:
+    """The symbols as text."""
+    return [LONE] if bars.symbols is None else bars.symbols.cast(pl.String).to_list()
 
 
-def _nearest_split(ratio: float) -> float:
-    """The split, or 1, that is nearest to a fall in price which may hold some dividends too."""
-    larger = max(ratio, 1 / ratio)
-    step = 0.5 if larger < 2.75 else 1 if larger < 12.5 else 5
-    usual = round(larger / step) * step
-    return float(usual if ratio >= 1 else 1 / usual)
+def last_timestamps(bars: Bars) -> Array:
+    """Of each symbol."""
+    return np.asarray(bars.timestamps[bars.starts[1:] - 1])
 
 
-def _names(panel: Bars) -> list[str]:
-    return ["one symbol"] if panel.symbols is None else panel.symbols.cast(pl.String).to_list()
-
-
-def _symbols_like(stored: Bars) -> list[pl.Expr]:
-    """Numbers sort otherwise than text, and the order of the symbols is the order of training."""
-    is_number = stored.symbols is not None and stored.symbols.dtype.is_numeric()
-    return [pl.col("symbol").cast(pl.Int64)] if is_number else []
-
-
-def _comparable(stored: Bars, download: Bars) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Both as tables with the same columns, and the same kinds of time and symbol."""
-    old, new = stored.to_frame(), download.to_frame()
-    if missing := [name for name in old.columns if name not in (*new.columns, "symbol", "raw_close")]:
+def conformed(download: Bars, stored: Bars) -> Bars:
+    """A download with the stored bars' type of time, and no column that they lack."""
+    needed = (*PRICES, "volume")
+    if missing := [
+        one for one in needed if getattr(download, one) is None and getattr(stored, one) is not None
+    ]:
         raise DataError(
             f"The strategy learned from bars with {some(missing)}, which these lack. Download them too."
         )
-    if stored.symbols is None or download.symbols is None:
+    symbols = download.symbols
+    if stored.symbols is None or symbols is None:
         if stored.symbol_count > 1 or download.symbol_count > 1:
             raise DataError(
-                f"The strategy trades {some(_names(stored))}, but these bars hold {some(_names(download))}. "
+                f"The strategy trades {some(names_of(stored))}, but these bars hold {some(names_of(download))}. "
                 "Give the same files or folder as for the study, brought up to date."
             )
-        old, new = (side.with_columns(symbol=pl.lit(_names(stored)[0])) for side in (old, new))
-    new = new.with_columns(
-        time=from_timestamps(timestamps_like(download.time, stored.time, "the new bars"), stored.time.dtype)
-    )
-    if new.select(pl.struct("symbol", "time").is_duplicated().any()).item():
+        symbols = stored.symbols
+    time = download.time
+    if time.dtype != stored.time.dtype:
+        time = from_timestamps(timestamps_like(time, stored.time, "the new bars"), stored.time.dtype)
+    unused: dict[str, Any] = {name: None for name in (*needed, "spread") if getattr(stored, name) is None}
+    bars = replace(download, time=time.alias("time"), symbols=symbols, **unused)
+    if not np.delete(np.diff(bars.timestamps), bars.starts[1:-1] - 1).all():
         raise DataError(
             "These bars are finer than the strategy's, or repeat a time. Give bars of the same size."
         )
+    return bars
 
-    def alike(side: pl.DataFrame) -> pl.DataFrame:
-        return side.select(
-            "time",
-            pl.col("symbol").cast(pl.String),
-            *(name for name in PRICES if name in old.columns),
-            volume=pl.col("volume") if "volume" in old.columns else pl.lit(1.0),
-            raw_close=pl.col("raw_close" if "raw_close" in side.columns else "close"),
+
+def splice(
+    old: Bars,
+    new: Bars,
+    *,
+    overwrite: bool = False,
+    last: int | None = None,
+    others_until: int | None = None,
+    exact: bool = False,
+) -> Splice:
+    """Join each symbol one bar before the last that the two share, which may have been unfinished.
+
+    Args:
+        old: The earlier bars.
+        new: Bars that are `conformed` to them.
+        overwrite: Take all the new bars, and of the old ones only those before.
+        last: Keep only this many bars of each symbol.
+        others_until: Keep the symbols that only `old` has, up to this timestamp.
+        exact: Whether the raw closes of both are free of dividends, so that any change in them is a split.
+    """
+    old_names, new_names = names_of(old), names_of(new)
+    code_of = {name: code for code, name in enumerate(old_names)}
+    codes = np.array([code_of.get(name, -1) for name in new_names])
+    twins = _rows_up_to(old, codes[new.codes], new.timestamps)
+    shared = np.flatnonzero((twins >= 0) & (old.timestamps[twins] == new.timestamps))
+    edges = np.searchsorted(shared, new.starts)
+    joined = np.flatnonzero(np.diff(edges))
+    first, stop = edges[joined], edges[joined + 1]
+    seams = shared[first if overwrite else np.maximum(stop - 2, first)]
+
+    # For each symbol of the answer: its old rows, its new rows, and the old rows' scales.
+    old_rows, new_rows = np.zeros((2, len(codes)), np.int64), np.array([new.starts[:-1], new.starts[1:]])
+    old_rows[:, joined] = old.starts[codes[joined]], twins[seams] + (not overwrite)
+    if not overwrite:
+        new_rows[0, joined] = seams + 1
+    scales = np.ones((3, len(codes)))
+    scales[0, joined] = _ratio(new.close[seams], old.close[twins[seams]])
+    scales[1, joined] = _ratio(_raw(new)[seams], _raw(old)[twins[seams]])
+    adjustments: Adjustments = {}
+    for at in np.flatnonzero((scales[:2, joined] != 1).any(axis=0)):
+        code, latest = joined[at], shared[max(first[at], stop[at] - _VOLUME_BARS) : stop[at]]
+        volume_ratio = _volume_ratio(old, new, twins[latest], latest)
+        split, scales[2, code] = split_at_seam(1 / scales[1, code], volume_ratio, exact=exact)
+        after = slice(seams[at], new.starts[code + 1])
+        split *= splits_taken_out(new.close[after] / _raw(new)[after])
+        adjustments[new_names[code]] = float(scales[0, code]), split
+
+    expected = old.close[twins[shared]] * scales[0, new.codes[shared]]
+    off = np.abs(new.close[shared] - expected) > SAME_PRICE * np.abs(expected)
+    strays = np.bincount(new.codes[shared[off]], minlength=len(codes))
+    foreign = np.flatnonzero(strays > 2 + np.diff(edges) / 2)
+
+    names = new_names
+    if others_until is not None and len(rest := np.setdiff1d(np.arange(len(old_names)), codes)):
+        ends = _rows_up_to(old, rest, np.full(len(rest), others_until))
+        rest, ends = rest[ends >= 0], ends[ends >= 0]
+        names = [*names, *(old_names[code] for code in rest)]
+        old_rows = np.hstack([old_rows, [old.starts[rest], ends + 1]])
+        new_rows, scales = (
+            np.hstack([part, np.full((len(part), len(rest)), fill)])
+            for part, fill in ((new_rows, 0), (scales, 1))
         )
-
-    return alike(old), alike(new)
-
-
-def _seams(old: pl.DataFrame, new: pl.DataFrame, has_volume: bool, exact_splits: bool) -> pl.DataFrame:
-    """For each symbol of both, the time at which they are joined, and how the stored bars are rescaled."""
-
-    def at_seam(values: pl.Expr) -> pl.Expr:
-        return values.tail(2).first()
-
-    shared = old.join(new, on=["symbol", "time"], suffix="_new", maintain_order="left")
-    ratio = {name: pl.col(f"{name}_new") / pl.col(name) for name in ("close", "raw_close", "volume")}
-    seams = shared.group_by("symbol", maintain_order=True).agg(
-        shared=pl.len(),
-        seam=at_seam(pl.col("time")),
-        scale=at_seam(ratio["close"]),
-        raw_close_scale=at_seam(ratio["raw_close"]),
-        volume_ratio=ratio["volume"].tail(20).fill_nan(None).median(),
-        strays=((ratio["close"] / at_seam(ratio["close"])).log().abs() > _SAME_PRICE).sum(),
-    )
-    apart = old.filter(pl.col("symbol").is_in(list(set(new["symbol"].unique()) - set(seams["symbol"]))))
-    if len(apart):
-        raise DataError(
-            f"The new bars of {some(apart['symbol'].unique().sort())} share no time with the strategy's own, so "
-            f"bars or a split could be missing in between. Download from {show_time(apart['time'].max())} or earlier."
-        )
-    if len(others := seams.filter(pl.col("strays") > 2 + pl.col("shared") / 2)) > len(seams) / 2:
-        raise DataError(
-            f"Most closes of {some(others['symbol'])} disagree with the strategy's own, beyond any split or "
-            "dividend. Check that this is the right file."
-        )
-    ratios = seams.select(1 / pl.col("raw_close_scale"), "volume_ratio").iter_rows()
-    splits = np.array([_split(fall, volume if has_volume else None, exact_splits) for fall, volume in ratios])
-    follows = (pl.col("volume_ratio") / pl.col("split")).log().abs() < pl.col("volume_ratio").log().abs()
-    return seams.with_columns(split=splits).with_columns(
-        volume_scale=pl.when(follows).then("split").otherwise(1.0)
+    if last is not None:
+        new_rows[0] = np.maximum(new_rows[0], new_rows[1] - last)
+        old_rows[0] = np.maximum(old_rows[0], old_rows[1] - last + np.diff(new_rows, axis=0)[0])
+    return Splice(
+        _assembled(old, new, names, old_rows, new_rows, scales),
+        adjustments,
+        disagreeing=[new_names[code] for code in np.flatnonzero(strays)],
+        foreign=[new_names[code] for code in foreign] if len(foreign) > len(joined) / 2 else [],
+        apart=[new_names[code] for code in np.flatnonzero((codes >= 0) & (np.diff(edges) == 0))],
     )
 
 
-def _split(fall: float, volume_ratio: float | None, exact: bool) -> float:
-    """New shares for each old one. Unless it is `exact`, the fall in price may hold dividends too."""
-    size = abs(np.log(fall))
-    if size < 2 * _SAME_PRICE:
-        return 1.0
-    if not exact:
-        # Vendors adjust volume for splits, and never for dividends.
-        if volume_ratio and abs(np.log(fall / volume_ratio)) < size / 2:
-            fall = volume_ratio
-        elif size < np.log(1.2 if volume_ratio is None else 1.4):
-            return 1.0
-        else:
-            return _nearest_split(fall)
-    larger = Fraction(max(fall, 1 / fall))
-    simple = next(
-        near for most in (1, 4, 100) if abs((near := larger.limit_denominator(most)) / larger - 1) < 0.005
-    )
-    return float(simple if fall > 1 else 1 / simple)
+def _rows_up_to(bars: Bars, codes: Array, timestamps: Array) -> Array:
+    numbered = replace(bars, time=pl.Series(bars.timestamps))
+    return numbered.locate(codes, pl.Series(timestamps), "the new bars", "before")
 
 
-def _notes(panel: Bars, stored: Bars, seams: pl.DataFrame, strangers: list[str]) -> list[str]:
-    splits = [
-        f"{name} ({split:.4g} for 1)"
-        for name, split in seams.select("symbol", "split").iter_rows()
-        if split != 1
+def _raw(bars: Bars) -> Array:
+    return bars.close if bars.raw_close is None else bars.raw_close
+
+
+def _ratio(new: Array, old: Array) -> Array:
+    return np.asarray(np.divide(new, old, out=np.ones(len(new)), where=new * old > 0))
+
+
+def _volume_ratio(old: Bars, new: Bars, old_rows: Array, new_rows: Array) -> float | None:
+    if old.volume is None or new.volume is None:
+        return None
+    return float(np.median(_ratio(new.volume[new_rows], old.volume[old_rows])))
+
+
+def _assembled(
+    old: Bars, new: Bars, names: list[str], old_rows: Array, new_rows: Array, scales: Array
+) -> Bars:
+    """Each symbol's old rows and then its new ones, in the order of the names, which is the order of training."""
+    symbols, order = None, np.zeros(1, np.int64)
+    if old.symbols is not None:
+        symbols = pl.Series("symbol", names).cast(pl.Int64 if old.symbols.dtype.is_numeric() else pl.String)
+        order = symbols.arg_sort().to_numpy()
+        symbols = symbols.gather(order)
+    spans = [
+        (slice(*one), slice(*other))
+        for one, other in zip(*(rows.T[order].tolist() for rows in (old_rows, new_rows)), strict=True)
     ]
-    jumps = [
-        f"{' '.join(panel.describe(row))} ({phrase})"
-        for row, phrase in suspected_splits(panel).select("row", "phrase").iter_rows()
-        if panel.timestamps[row] > stored.calendar[-1]
-    ]
-    told = {
-        "Left out, since the strategy did not learn from them": strangers,
-        "Split since the strategy's bars were stored, which are rescaled to match": splits,
-        "The download disagrees with some stored closes, and the stored ones are kept": seams.filter(
-            pl.col("strays") > 0
-        )["symbol"].to_list(),
-        "These look like unadjusted splits, and will distort the orders": jumps,
+
+    def column(earlier: Array, later: Array, scale: Array | None = None) -> Array:
+        parts = [part for before, after in spans for part in (earlier[before], later[after])]
+        if scale is not None:
+            for place in np.flatnonzero(scale[order] != 1):
+                parts[2 * place] = parts[2 * place] * scale[order[place]]
+        return frozen(np.concatenate(parts), earlier.dtype)
+
+    columns: dict[str, Any] = {
+        name: column(getattr(old, name), getattr(new, name), scales[2 if name == "volume" else 0])
+        for name in (*PRICES, "volume")
+        if getattr(old, name) is not None
     }
-    old = [
-        f"These bars end before the strategy's own, on {show_time(stored.time.max())}: the orders are past ones."
-    ]
-    is_old = panel.calendar[-1] < stored.calendar[-1]
-    return old * bool(is_old) + [f"{what}: {some(names)}." for what, names in told.items() if names]
+    if old.raw_close is not None or new.raw_close is not None:
+        columns["raw_close"] = column(_raw(old), _raw(new), scales[1])
+    if old.spread is not None:
+        later = np.full(len(new), np.nan) if new.spread is None else new.spread
+        columns["spread"] = column(old.spread, later, scales[0])
+    if old.missing_open is not None or new.missing_open is not None:
+        flags = (
+            np.zeros(len(one), bool) if one.missing_open is None else one.missing_open for one in (old, new)
+        )
+        columns["missing_open"] = column(*flags)
+    counts = np.diff(old_rows, axis=0)[0] + np.diff(new_rows, axis=0)[0]
+    return Bars(
+        from_timestamps(column(old.timestamps, new.timestamps), old.time.dtype).alias("time"),
+        symbols,
+        frozen(np.append(0, np.cumsum(counts[order])), np.int64),
+        rounding=max(old.rounding, new.rounding),
+        **columns,
+    ).detached()

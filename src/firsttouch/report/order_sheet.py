@@ -1,35 +1,49 @@
-"""Live orders as text."""
+"""Live orders and scores as text."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
 
 from firsttouch.bars.times import show_time
-from firsttouch.errors import some
-from firsttouch.live.orders import Orders
 from firsttouch.report.display import aligned
 
-_FORMATS = {"quantity": "+,.10g", "probability": ".3f"}
+_FORMATS = {"quantity": "+,.10g", "probability": ".3f", "score": ".4g", "cutoff": ".4g", "size": ".3g"}
 _LEVELS = ("profit", "stop", "trail")
 
 
-def order_sheet(result: Orders, entry: str) -> str:
+def order_sheet(
+    time: Any, equity: float, orders: pl.DataFrame, holdings: pl.DataFrame, notes: Sequence[str], entry: str
+) -> str:
     """The orders, what stays held, and the notes."""
     when = "at that close" if entry == "close" else "for the next open"
-    parts = [f"The newest bar is {show_time(result.time)}, and the account is worth {result.equity:,.2f}."]
-    parts.append(f"Orders {when}:\n{_table(result.orders)}" if len(result.orders) else f"No orders {when}.")
-    if len(result.holdings):
-        parts.append(f"Still held:\n{_table(result.holdings)}")
-    notes = list(result.notes)
-    if result.stale:
-        notes.insert(0, f"Left out as stale, with no bar at that time: {some(result.stale, 30)}.")
-    if entry != "close" and any(result.orders[name].count() for name in _LEVELS):
-        notes.append("An entry's barriers are measured from the newest close. Move them with the fill.")
-    if (
-        result.orders["expiry"].dtype.is_integer()
-        and result.orders["expiry"].count() + result.holdings["expiry"].count()
-    ):
-        notes.append("expiry counts bars: at 1, leave at the next bar's close.")
+    parts = [f"The newest bar is {show_time(time)}, and the account is worth {equity:,.2f}."]
+    parts.append(f"Orders {when}:\n{_table(orders)}" if len(orders) else f"No orders {when}.")
+    if len(holdings):
+        parts.append(f"Still held:\n{_table(holdings)}")
+    legend = {
+        "An entry's barriers are measured from the newest close. Move them with the fill.": entry != "close"
+        and any(orders[name].count() for name in _LEVELS),
+        "renew starts a position anew: trade the difference, and replace its barriers.": "renew"
+        in orders["reason"],
+        "expiry counts bars: at 1, leave at the next bar's close.": orders["expiry"].dtype.is_integer()
+        and orders["expiry"].count() + holdings["expiry"].count(),
+    }
+    return _with_notes(parts, [*notes, *(text for text, applies in legend.items() if applies)])
+
+
+def score_sheet(time: Any, scores: pl.DataFrame, notes: Sequence[str]) -> str:
+    """The filter's answers, and the notes."""
+    words = scores.with_columns(
+        side=pl.when(pl.col("side") > 0).then(pl.lit("long")).otherwise(pl.lit("short")),
+        accept=pl.when("accept").then(pl.lit("accept")).otherwise(pl.lit("reject")),
+    )
+    return _with_notes(
+        [f"The newest bar is {show_time(time)}.", _table(words.rename({"accept": "decision"}))], notes
+    )
+
+
+def _with_notes(parts: Sequence[str], notes: Sequence[str]) -> str:
     return "\n\n".join([*parts, *(["\n".join(notes)] if notes else [])])
 
 
@@ -43,5 +57,5 @@ def _table(table: pl.DataFrame) -> str:
 
 def _cell(name: str, value: Any) -> str:
     if isinstance(value, float):
-        return format(value, _FORMATS.get(name, ",.6g"))
+        return format(value, _FORMATS.get(name, ",.8g"))
     return "" if value is None else show_time(value)

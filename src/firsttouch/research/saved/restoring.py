@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from firsttouch.bars import Caller, as_bars
@@ -15,7 +16,6 @@ from firsttouch.models.recipes import load_recipe
 from firsttouch.primaries import BUILT_IN, OwnPrimary
 from firsttouch.research.code import TABLE_PRIMARIES, is_function, names_code
 from firsttouch.research.inputs import Inputs, listed, load_inputs
-from firsttouch.research.lookahead import differ
 from firsttouch.research.pipeline import Pipeline, open_pipelines
 from firsttouch.research.saved.folder import Folder, damaged, reading
 from firsttouch.research.saved.migrations import edited_since_format_1
@@ -164,7 +164,11 @@ def _refuse_edited_code(folder: Folder, pipeline: Pipeline) -> None:
 def _same_answers(new: pl.DataFrame, old: pl.DataFrame) -> bool:
     def same(one: pl.Series, other: pl.Series) -> bool:
         if one.dtype.is_float() and other.dtype.is_float():
-            return not differ(one.to_numpy(), other.to_numpy()).any()
+            before = other.to_numpy()
+            # The median, since one huge value would hide any change in the small ones.
+            sizes = np.abs(before[np.isfinite(before) & (before != 0)])
+            noise = 1e-9 * float(np.median(sizes)) if len(sizes) else 0.0
+            return np.allclose(one.to_numpy(), before, rtol=1e-5, atol=noise, equal_nan=True)
         return one.cast(other.dtype, strict=False).equals(other)
 
     return new.shape == old.shape and all(map(same, new, old))

@@ -1,0 +1,131 @@
+"""Whether the newest bar has closed, and how old it is. A bar's time is its start, as most vendors write it."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import numpy as np
+import polars as pl
+
+from firsttouch.bars import Bars
+from firsttouch.bars.sessions import find_sessions
+from firsttouch.bars.times import DAY, day_numbers, resolution_of, show_time, zone_of
+from firsttouch.errors import DataError, SettingError, counted
+
+_DAY = timedelta(1)
+_WIDEST_OFFSET = timedelta(hours=12)
+_LONG_WEEKEND = timedelta(4)
+_SATURDAY = 2  # in days since 1970, modulo 7
+_VOUCH = "If it has closed, say so with finished (--finished)."
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+@dataclass(frozen=True)
+class Clock:
+    """What is known of when a market's bars close."""
+
+    length: timedelta
+    """Of one bar."""
+    every_day: bool
+    """Whether the market trades on Saturdays too, and so around the clock."""
+    session: str | None
+    timezone: str | None
+
+    @classmethod
+    def of(cls, bars: Bars, session: str | None, timezone: str | None) -> "Clock":
+        longest = int(np.diff(bars.starts).argmax())
+        latest = bars.time[int(bars.starts[longest]) : int(bars.starts[longest + 1])].tail(5000)
+        step = np.median(np.diff(latest.to_physical().to_numpy())) if len(latest) > 1 else 0
+        length = timedelta(microseconds=float(step) * (resolution_of(latest.dtype) or DAY) / 1000)
+        every_day = (day_numbers(latest) % 7 == _SATURDAY).mean() > 0.1
+        return cls(
+            max(length, _DAY) if bars.is_daily else length,
+            bool(every_day),
+            session,
+            timezone or zone_of(latest),
+        )
+
+    def finished(self, bars: Bars) -> tuple[Bars, list[str]]:
+        """The bars without the newest if it has not closed, and a note that says so."""
+        newest = int(bars.timestamps.argmax())
+        time = bars.time[newest]
+        if self._has_closed(time):
+            return bars, []
+        earlier = bars.timestamps < bars.timestamps[newest]
+        if not earlier.any():
+            raise DataError(f"The only bar, {show_time(time)}, has not closed yet. Give earlier bars too.")
+        rest, notes = self.finished(bars.filter(earlier))
+        return rest, [*notes, f"The bar of {show_time(time)} has not closed yet, and is left out. {_VOUCH}"]
+
+    def age_notes(self, time: Any) -> list[str]:
+        """A note if bars have probably closed since the newest one, or if it is dated in the future."""
+        age = now() - self._moment(time) - self.length
+        if age < -self.length - 2 * _DAY:
+            return [f"The newest bar, {show_time(time)}, lies in the future by this computer's clock."]
+        usual = self.length if self.every_day or self.length != _DAY else _LONG_WEEKEND - _DAY
+        if age <= usual + (_WIDEST_OFFSET if self.timezone is None and self.length < _DAY else timedelta()):
+            return []
+        return [
+            f"The newest bar, {show_time(time)}, is {in_words(age + self.length)} old. Check for newer ones."
+        ]
+
+    def _has_closed(self, time: Any) -> bool:
+        start, moment = self._moment(time), now()
+        # Bars that are dated days ahead are simulated.
+        if not start - 2 * _DAY < moment < start + self.length + _WIDEST_OFFSET:
+            return True
+        if self.length >= _DAY:
+            start = datetime.combine(start.date(), datetime.min.time(), start.tzinfo)
+            if moment >= start + self.length:
+                return True
+            if self.length > _DAY:
+                raise SettingError(
+                    f"The bar of {show_time(time)} may still be open, since a bar lasts {in_words(self.length)}. "
+                    f"If it is, delete it. {_VOUCH}"
+                )
+            if self.session is None and not self.every_day:
+                raise _cannot_tell(time)
+        elif self.timezone is None:
+            raise _cannot_tell(time)
+        end = start.astimezone(UTC) + self.length
+        return moment >= end or (self.session is not None and moment >= self._session_close(time, start, end))
+
+    def _session_close(self, time: Any, start: datetime, end: datetime) -> datetime:
+        """The close of the session that ends during a bar; or else the bar's own end."""
+        if self.timezone is None and re.search(r"\d:\d", self.session or ""):
+            raise _cannot_tell(time)
+        first = start.astimezone(UTC)
+        minutes = pl.datetime_range(first, first + _LONG_WEEKEND + _DAY, "1m", eager=True)
+        grid = Bars(minutes, None, np.array([0, len(minutes)]), np.ones(len(minutes)))
+        inside = find_sessions(grid, self.session, self.timezone).inside
+        closes: list[datetime] = minutes[1:].filter(inside[:-1] & ~inside[1:]).to_list()
+        return min([*closes, end])
+
+    def _moment(self, time: date) -> datetime:
+        moment = time if isinstance(time, datetime) else datetime.combine(time, datetime.min.time())
+        try:
+            zone = UTC if self.timezone is None else ZoneInfo(self.timezone)
+        except (ZoneInfoNotFoundError, ValueError):
+            raise SettingError(f"timezone is {self.timezone!r}. Name one such as America/New_York.") from None
+        # A daily bar's date is the exchange's, whatever zone it is stamped in.
+        return moment.replace(tzinfo=zone) if moment.tzinfo is None or self.length >= _DAY else moment
+
+
+def in_words(span: timedelta) -> str:
+    """Such as "3 days" or "5 hours"."""
+    for name, unit in (("day", _DAY), ("hour", timedelta(hours=1))):
+        if span >= unit:
+            return counted(span // unit, name)
+    return counted(span // timedelta(minutes=1), "minute")
+
+
+def _cannot_tell(time: Any) -> SettingError:
+    return SettingError(
+        f"The bar of {show_time(time)} may still be open, and its prices would then give other orders. Give the "
+        f"trading hours as session and timezone, such as --session 09:30-16:00 --timezone America/New_York. {_VOUCH}"
+    )

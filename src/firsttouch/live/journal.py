@@ -1,0 +1,73 @@
+"""The record of a strategy's live decisions: one line of JSON each, only ever added to."""
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from firsttouch.live.shelf import LIVE
+
+_KEYS = ("time", "symbol", "side")
+_NEEDED = frozenset((*_KEYS, "primary", "refit", "accepted", "score", "features"))
+
+
+@dataclass(eq=False)
+class Journal:
+    """One scenario's lines of a folder's journal. A process that is killed leaves at most one line cut short."""
+
+    folder: Path
+    primary: str
+    refit: str
+    _latest: dict[tuple[Any, ...], tuple[Any, ...]] = field(default_factory=dict)
+
+    @property
+    def path(self) -> Path:
+        return self.folder / LIVE / "journal.jsonl"
+
+    def add(self, decisions: Iterable[Mapping[str, Any]]) -> None:
+        """Write decisions down, except one that repeats this process's last for its symbol and side."""
+        lines, latest = [], {}
+        for one in decisions:
+            key, answer = (one["symbol"], one["side"]), (one["time"], one["score"])
+            if self._latest.get(key) != answer:
+                latest[key] = answer
+                lines.append(json.dumps({"primary": self.primary, "refit": self.refit, **one}))
+        if not lines:
+            return
+        self.path.parent.mkdir(exist_ok=True)
+        with self._lock(), self.path.open("a+b") as file:
+            if file.tell():
+                file.seek(-1, os.SEEK_END)
+                lines = lines if file.read(1) == b"\n" else ["", *lines]
+            file.write("".join(f"{line}\n" for line in lines).encode())
+        self._latest |= latest
+
+    def read(self) -> tuple[list[dict[str, Any]], int]:
+        """The last decision on each signal, and the number of lines that cannot be read."""
+        decisions, broken = {}, 0
+        for line in self.path.read_bytes().splitlines() if self.path.exists() else ():
+            try:
+                one = json.loads(line)
+            except ValueError:
+                one = None
+            if not (isinstance(one, dict) and one.keys() >= _NEEDED):
+                broken += 1
+            elif (one["primary"], one["refit"]) == (self.primary, self.refit):
+                decisions[_key(one)] = one
+        return list(decisions.values()), broken
+
+    def take_over(self, other: "Journal") -> None:
+        """Add the decisions of another folder's journal that this one lacks."""
+        known = {_key(one) for one in self.read()[0]}
+        self.add(one for one in other.read()[0] if _key(one) not in known)
+
+    def _lock(self) -> FileLock:
+        return FileLock(self.path.with_name(".journal.lock"))
+
+
+def _key(decision: Mapping[str, Any]) -> tuple[str, ...]:
+    return tuple(str(decision[key]) for key in _KEYS)

@@ -1,0 +1,246 @@
+"""A strategy's record since it went live, beside its test."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from firsttouch.bars import Bars
+from firsttouch.bars.times import as_times, from_timestamps, show_time, timestamps_like, to_timestamps
+from firsttouch.compiled import Array
+from firsttouch.errors import DataError, SettingError, counted
+from firsttouch.io.writing import replacing
+from firsttouch.live.journal import Journal
+from firsttouch.live.present import Present
+from firsttouch.live.real_fills import real_fills
+from firsttouch.live.running import Running
+from firsttouch.live.shortfall import FEWEST, Look, Outcomes, look, without_extremes
+from firsttouch.live.tested import with_decisions
+from firsttouch.primaries import Signals
+from firsttouch.report.display import notebook_frame
+from firsttouch.report.monitor_page import Record, monitor_page, monitor_text
+from firsttouch.research.pipeline import Pipeline
+from firsttouch.research.settings.exits import ExitSettings
+from firsttouch.research.steps.trades import Exits
+
+_LOOKS = 120
+_LATEST_BARS = 60
+_RANGE = (0.005, 0.995)
+_OFTEN, _FEWEST_OUTSIDE = 0.1, 3
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Monitor(Record):
+    """A strategy's record since it went live. Its tables are Polars tables.
+
+    Attributes:
+        answer: Whether the filter is doing worse than tested, in a sentence.
+        worse: The same as a boolean; None while it is too early to tell.
+        decisions: The journal's signals, each with its trade's `exit_time` and `realized_return`.
+        signals: The accepted and the rejected signals, live and in the test.
+        gains: At each `time`, the `gain` so far, the `expected` one, and the `low` and `high` ends of its range.
+        features: Those that have left their training range, with the share of the latest signals `outside` it.
+        fills: Real and assumed prices, if a trade list was given.
+        notes: What else to know.
+    """
+
+    def __repr__(self) -> str:
+        return monitor_text(self)
+
+    def _repr_html_(self) -> str:
+        return notebook_frame(monitor_page(self))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the page, as one HTML file."""
+        with replacing(path) as draft:
+            draft.write_text(monitor_page(self), encoding="utf-8")
+
+
+def monitor(running: Running, source: Any, keywords: Mapping[str, Any]) -> Monitor:
+    """The record up to some bars, or else up to those that the strategy knows."""
+    feed, past, journal, decisions = (
+        running.feed,
+        running.feed.past,
+        running.journal,
+        running.tested.decisions,
+    )
+    if running.filters is None:
+        raise SettingError("The strategy has no filter to watch. Name a refit other than none.")
+    if journal is None:
+        raise SettingError(
+            "The journal is kept in a strategy's folder. Save the strategy before it goes live."
+        )
+    ledger, given = keywords.get("ledger"), {**keywords, "ledger": None}
+    present = feed.present(
+        feed.download(feed.known.recent, given | {"finished": True})
+        if source is None
+        else feed.download(source, given)
+    )
+    feed.check(present, present.newest_rows[:0], signals=True)
+    tested = past.scenario(running.refit).trades if decisions is None else with_decisions(past, decisions)
+    return _record(present, past, tested, journal, ledger)
+
+
+def _record(present: Present, past: Pipeline, tested: pl.DataFrame, journal: Journal, ledger: Any) -> Monitor:
+    pipeline, bars, notes = present.pipeline, present.bars, list(present.notes)
+    live, features = _journalled(journal, present, notes)
+    exits, live_rows = pipeline.exits, live["row"].to_numpy()
+    first = int(bars.timestamps[live_rows].min())
+    tested = tested.filter(past.inputs.bars.timestamps[tested["row"].to_numpy()] < first)
+    if isinstance(past.source, str) and past.source == "ledger":
+        horizon = max(int(np.median(past.trades["bars_held"].drop_nulls().to_numpy())), 1)
+        exits = _for_a_time(bars, horizon)
+        tested = _followed(_for_a_time(past.inputs.bars, horizon), tested)
+        notes.append(
+            f"A rejected signal has no real exit, so every signal is followed for {counted(horizon, 'bar')}, "
+            "the median of the trade list."
+        )
+    live = _followed(exits, live).hstack(live.select("score", "probability", "size"))
+    before, since = without_extremes(_outcomes(tested, past.inputs.bars), _outcomes(live, bars))
+    start, end = int(np.searchsorted(bars.calendar, first)), len(bars.calendar) - 1
+    steps = np.unique(np.linspace(end, start, _LOOKS).round().astype(int))
+    looks = {step: seen for step in steps.tolist() if (seen := look(before, since, start, step))}
+    fills, fill_notes = (None, []) if ledger is None else real_fills(ledger, pipeline, exits, live)
+    columns = (
+        "time",
+        "symbol",
+        "side",
+        "score",
+        "probability",
+        "accepted",
+        "size",
+        "exit_time",
+        "realized_return",
+    )
+    return Monitor(
+        title=f"{journal.primary}, refit {journal.refit}",
+        heading=f"{counted(len(live), 'signal')} from {show_time(live['time'].min())} to {show_time(present.time)}.",
+        answer=_in_words(looks.get(end), since, before),
+        worse=looks[end].is_worse if end in looks else None,
+        decisions=pipeline.inputs.with_symbol(live).select(columns),
+        signals=pl.concat([_summary("live", live, since), _summary("tested", tested, before)]),
+        gains=_gains(looks, bars),
+        features=_outside(past, features, bars.timestamps[live_rows]),
+        fills=fills,
+        assumed_slippage=past.settings.slippage,
+        notes=(*notes, *fill_notes),
+    )
+
+
+def _journalled(
+    journal: Journal, present: Present, notes: list[str]
+) -> tuple[pl.DataFrame, list[dict[str, Any]]]:
+    """The decisions that have a bar, in order of time and with their `row`; and each one's features."""
+    lines, broken = journal.read()
+    if not lines:
+        raise DataError(
+            f"There are no live decisions of {journal.primary}, refit {journal.refit}, in {journal.folder} yet. "
+            "orders and score write them down."
+        )
+    lines.sort(key=lambda line: str(line["time"]))
+    names, bars = ("time", "symbol", "side", "score", "probability", "accepted", "size"), present.bars
+    table = pl.DataFrame({name: [line.get(name) for line in lines] for name in names}, strict=False)
+    times = as_times(table["time"], "The journal's time")
+    rows = bars.locate(bars.codes_of(table, "the journal"), times, "the journal", "before")
+    found = (rows >= 0) & (bars.timestamps[rows] == timestamps_like(times, bars.time, "the journal"))
+    if not found.any():
+        raise DataError(
+            f"The journal starts on {show_time(times.min())}, after these bars. Give the latest ones."
+        )
+    if broken:
+        notes.append(f"Passed over {counted(broken, 'line')} of the journal that cannot be read.")
+    if not found.all():
+        notes.append(
+            f"Left out {counted(int((~found).sum()), 'decision')} with no bar. Give the latest bars."
+        )
+    table = table.with_columns(pl.col("side").cast(pl.Int32), row=rows).filter(found)
+    return table, [line["features"] for line, kept in zip(lines, found, strict=True) if kept]
+
+
+def _for_a_time(bars: Bars, horizon: int) -> Exits:
+    return Exits(bars, Signals(np.zeros(len(bars), np.int8)), ExitSettings(horizon=horizon))
+
+
+def _followed(exits: Exits, signals: pl.DataFrame) -> pl.DataFrame:
+    rows = signals["row"].to_numpy()
+    return exits.trades_at(rows, signals["side"].to_numpy(), exits.widths(rows)).with_columns(
+        signals["accepted"]
+    )
+
+
+def _outcomes(trades: pl.DataFrame, bars: Bars) -> Outcomes:
+    closed = trades.drop_nulls(["exit_time", "realized_return"])
+    moments = bars.timestamps[closed["row"].to_numpy()], to_timestamps(closed["exit_time"])
+    signalled, exited = (np.searchsorted(bars.calendar, one) for one in moments)
+    return Outcomes(signalled, exited, closed["realized_return"].to_numpy(), closed["accepted"].to_numpy())
+
+
+def _summary(period: str, trades: pl.DataFrame, outcomes: Outcomes) -> pl.DataFrame:
+    rows = []
+    for name, accepted in (("accepted", True), ("rejected", False)):
+        returns = outcomes.returns[outcomes.accepted == accepted]
+        measures = (float(returns.mean()), float((returns > 0).mean())) if len(returns) else (None, None)
+        rows.append((period, name, (trades["accepted"] == accepted).sum(), len(returns), *measures))
+    schema = {
+        "period": str,
+        "decision": str,
+        "signals": int,
+        "closed": int,
+        "mean_return": float,
+        "win_rate": float,
+    }
+    return pl.DataFrame(rows, schema, orient="row")
+
+
+def _gains(looks: dict[int, Look], bars: Bars) -> pl.DataFrame:
+    rows = [
+        (one.gain, one.expected, one.expected - one.margin, one.expected + one.margin)
+        for one in looks.values()
+    ]
+    table = pl.DataFrame(rows, dict.fromkeys(("gain", "expected", "low", "high"), float), orient="row")
+    return table.insert_column(0, from_timestamps(bars.calendar[list(looks)], bars.time.dtype).alias("time"))
+
+
+def _outside(past: Pipeline, features: list[dict[str, Any]], timestamps: Array) -> pl.DataFrame:
+    """A value that is missing counts as outside, if it hardly ever was in training."""
+    latest, rows = features[int(np.searchsorted(timestamps, np.unique(timestamps)[-_LATEST_BARS:][0])) :], []
+    for name, learned in zip(past.features.names, past.features.values.T, strict=True):
+        known = learned[np.isfinite(learned)]
+        values = np.array([one[name] for one in latest if name in one], float)
+        if len(known) and len(values):
+            low, high = (float(f"{edge:.6g}") for edge in np.quantile(known, _RANGE))
+            outside = (
+                (values < low) | (values > high) | (np.isnan(values) & (len(known) > 0.99 * len(learned)))
+            )
+            if outside.mean() > _OFTEN and outside.sum() >= _FEWEST_OUTSIDE:
+                rows.append((name, float(outside.mean()), low, high, float(values[outside][-1])))
+    schema = {"feature": str, **dict.fromkeys(("outside", "low", "high", "latest"), float)}
+    return (
+        pl.DataFrame(rows, schema, orient="row")
+        .fill_nan(None)
+        .sort("outside", descending=True, maintain_order=True)
+    )
+
+
+def _in_words(seen: Look | None, live: Outcomes, tested: Outcomes) -> str:
+    if seen is None:
+        whose, trades = ("In its test", tested) if live.is_enough else ("So far", live)
+        return (
+            f"It is too early to tell whether the filter is doing worse than tested. {whose}, "
+            f"{trades.accepted.sum():,} accepted and {(~trades.accepted).sum():,} rejected signals have closed, "
+            f"and it takes {FEWEST} of each."
+        )
+    found = (
+        f"Accepted signals have returned {abs(seen.gain):.2%} {'more' if seen.gain >= 0 else 'less'} than rejected "
+        f"ones. Over such a span, the test leads one to expect from {seen.expected - seen.margin:+.2%} to "
+        f"{seen.expected + seen.margin:+.2%}."
+    )
+    if seen.is_worse:
+        return f"The filter is doing worse than tested. {found} Study it again on the latest bars."
+    blind = " That range still includes 0, so a lost edge would not show yet." * (
+        seen.expected > 0 > seen.expected - seen.margin
+    )
+    return f"There is no sign that the filter is doing worse than tested. {found}{blind}"

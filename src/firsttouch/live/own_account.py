@@ -1,0 +1,105 @@
+"""Deciding from a user's own positions and cash."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+from firsttouch.compiled import Array
+from firsttouch.errors import DataError
+from firsttouch.live.account import Account, codes_at, decided, multipliers
+from firsttouch.live.positions import held_trades
+from firsttouch.live.present import Present
+from firsttouch.live.splicing import names_of
+from firsttouch.live.splits import nearest_split
+from firsttouch.portfolio import decide_last_close
+from firsttouch.research.steps.account import Scenario
+
+_OVERSIZED = 2.5  # slots
+
+
+def own_account(
+    present: Present,
+    scenario: Scenario,
+    positions: pl.DataFrame,
+    cash: float | None,
+    earlier: Mapping[str, float],
+) -> Account:
+    """Without `cash`, the account is taken to be worth the study's first cash.
+
+    `earlier` has the quantities that were last known, by symbol. A split shows against them.
+    """
+    bars, settings, rules, notes = present.bars, present.pipeline.settings, scenario.rules, list[str]()
+    held = held_trades(present, positions, notes)
+    if rules.margin_account and not held["priced"].all():
+        raise DataError(
+            "In a margin account the cash is the wallet, and equity is the wallet plus each position's gain since "
+            "its entry. Give every position an entry_price."
+        )
+    codes, quantity = codes_at(bars, held), held["quantity"].to_numpy()
+    units, close = quantity * multipliers(scenario, codes), bars.close[bars.starts[codes + 1] - 1]
+    worth = units * (close - held["basis"].to_numpy() if rules.margin_account else close)
+    shares = np.ones(len(held))
+    if cash is not None and not rules.margin_account:
+        # Only the value is corrected, since the user may have bought more.
+        shares = _unexplained_shares(present, codes, quantity, worth, cash, rules.slots, earlier, notes)
+        cash += float((worth / shares - worth).sum())
+    if cash is None:
+        cash = settings.cash - float(worth.sum())
+        notes.append(
+            f"No cash was given, so the account is taken to be worth {settings.cash:,.0f}. Set it with --cash."
+        )
+    signalled = held["exit_signal_time"].is_not_null() if "exit_signal_time" in held.columns else False
+    # A symbol that has no bar gets no order, so it keeps its slot.
+    selling = (held["exit_time"].is_not_null() | signalled).to_numpy() & present.fresh[codes]
+    holdings = held.select(pl.col("^symbol$"), "quantity", entry_price="basis").with_columns(selling=selling)
+    if settings.entry == "close":
+        cash, holdings = cash + float(worth[selling].sum()), holdings.filter(~selling)
+    result = decide_last_close(
+        scenario.prepared, scenario.size, scenario.rank, rules, holdings=holdings, cash=cash
+    )
+    booked = {code: split for code, split in zip(codes.tolist(), held["booked"], strict=True) if split != 1}
+    return Account(
+        held=held,
+        **decided(scenario, result),
+        booked_splits=booked,
+        is_doubted=bool((shares > 1).any()),
+        notes=tuple(notes),
+    )
+
+
+def _unexplained_shares(
+    present: Present,
+    codes: Array,
+    quantity: Array,
+    worth: Array,
+    cash: float,
+    slots: int,
+    earlier: Mapping[str, float],
+    notes: list[str],
+) -> Array:
+    """For each position, the split that the broker seems to have booked before the vendor has; or else 1."""
+    names, splits = [names_of(present.bars)[code] for code in codes], np.ones(len(codes))
+    ratios = quantity / np.array([earlier.get(name) or np.nan for name in names])
+    for place in np.flatnonzero(ratios > 1.4):
+        split = nearest_split(ratios[place])
+        slot = (cash + worth.sum() - worth[place] * (1 - 1 / split)) / slots
+        is_exact = abs(quantity[place] - earlier[names[place]] * split) < min(1, 0.01 * abs(quantity[place]))
+        if is_exact and abs(worth[place]) > 1.2 * slot and abs(worth[place]) / split < _OVERSIZED * slot:
+            splits[place] = split
+    if (splits > 1).sum() > max(1, len(splits) / 2):
+        splits[:] = 1  # a larger account, and no split
+    equity = cash + (worth / splits).sum()
+    for name, split, value in zip(names, splits, np.abs(worth), strict=True):
+        if split > 1:
+            notes.append(
+                f"{name} has exactly {split:.4g} times the shares that it had, as after a split that the bars do not "
+                "have yet, so it is valued at the old number. Check its barriers. If you bought more, the "
+                "equity is too low."
+            )
+        elif value > _OVERSIZED * equity / slots > 0:
+            notes.append(
+                f"{name} is {value / equity:.0%} of the account. If your broker has booked a split that the bars do "
+                "not have yet, equity is too high: give its entry_time and its entry_price in the new shares."
+            )
+    return splits

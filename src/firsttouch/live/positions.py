@@ -1,0 +1,187 @@
+"""The trade behind each of a user's positions."""
+
+import numpy as np
+import polars as pl
+
+from firsttouch.bars import Bars
+from firsttouch.bars.times import timestamps_like
+from firsttouch.compiled import Array
+from firsttouch.errors import DataError, SettingError, some
+from firsttouch.io.trade_lists import fill_rows, spelled_as_bars
+from firsttouch.io.trade_lists.fill_bars import lacks_a_zone, on_the_bars_clock
+from firsttouch.labels import barrier_level
+from firsttouch.live.present import Present
+from firsttouch.live.splicing import names_of
+from firsttouch.live.splits import nearest_split
+from firsttouch.research.inputs import Inputs
+
+_FAR = np.log(1.4)
+_LARGEST_SPLIT = 50
+_LEEWAY = 0.02
+
+
+def held_trades(present: Present, positions: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+    """`Account.held`, with barriers that are measured from the prices that were really paid.
+
+    `booked` is the broker's shares for each share of the bars, where the entry price shows a split that they lack.
+    `priced` says whether an entry price was given.
+    """
+    pipeline, bars = present.pipeline, present.bars
+    positions = _one_a_symbol(_among_the_bars(pipeline.inputs, positions, notes), bars)
+    if positions.is_empty():
+        numbers = dict.fromkeys(("quantity", "basis", "booked"), pl.lit(0.0))
+        return pipeline.trades.clear().with_columns(**numbers, signalled=pl.lit(0, pl.Int64), priced=True)
+    exits, at_open = pipeline.exits, pipeline.settings.entry == "next"
+    codes, side = bars.codes_of(positions, "positions"), np.sign(positions["quantity"].to_numpy())
+    entered, signalled = _entries(present, positions, codes)
+    rows = np.clip(entered - at_open, bars.starts[codes], bars.starts[codes + 1] - 1)
+    is_seen = (entered < bars.starts[codes + 1]) & positions["entry_time"].is_not_null().to_numpy()
+    entered = np.minimum(entered, bars.starts[codes + 1] - 1)
+    modelled = np.where(
+        is_seen,
+        (bars.open if at_open and bars.open is not None else bars.close)[entered],
+        bars.close[entered],
+    )
+    basis, booked = _paid(present, positions["entry_price"].to_numpy(), entered, modelled, is_seen, notes)
+    widths = exits.widths(rows)
+    for name in widths.keys() & {"profit", "stop"}:
+        level = barrier_level(basis, side, widths[name], name, exits.unit)
+        gap = (level - modelled) * side * (1 if name == "profit" else -1)
+        widths[name] = np.maximum(gap if exits.unit == "price" else gap / modelled, 1e-12)
+    trades = exits.trades_at(rows, side, widths)
+    return trades.with_columns(
+        pl.col("entry_time").fill_null(_like_bars(positions["entry_time"], bars)),
+        quantity=positions["quantity"] / booked,
+        basis=basis,
+        booked=booked,
+        priced=positions["entry_price"].fill_nan(None).is_not_null(),
+        signalled=np.maximum(signalled, bars.timestamps[rows]),
+    )
+
+
+def _among_the_bars(inputs: Inputs, positions: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+    positions = positions.filter(pl.col("quantity") != 0)
+    if positions.is_empty():
+        return positions
+    if "symbol" not in positions.columns:
+        return positions.filter(inputs.bars.codes_of(positions, "positions") >= 0)
+    if inputs.bars.symbols is None:
+        names = positions["symbol"].cast(pl.String)
+        known = (names.str.to_lowercase() == inputs.lone_symbol.lower()).to_numpy()
+        if names.n_unique() == 1 and not known[0]:
+            raise DataError(
+                f"The position is in {names[0]}, but the study's bars had no symbol, and go by {inputs.lone_symbol}. "
+                "If it is the same thing, write that name or drop the symbol column."
+            )
+    else:
+        positions = positions.with_columns(spelled_as_bars(positions["symbol"], inputs.bars))
+        known = positions["symbol"].is_in(names_of(inputs.bars)).to_numpy()
+    if not known.all():
+        notes.append(
+            f"Held but not among the bars, so neither valued nor sold: {some(positions['symbol'].filter(~known))}."
+        )
+    return positions.filter(known)
+
+
+def _one_a_symbol(positions: pl.DataFrame, bars: Bars) -> pl.DataFrame:
+    """A symbol's lots as one position, from the first entry and at their mean price."""
+    if positions.is_empty():
+        return positions
+    quantity, price = pl.col("quantity"), pl.col("entry_price").cast(pl.Float64)
+    lots = positions.group_by(
+        pl.Series("code", bars.codes_of(positions, "positions")), maintain_order=True
+    ).agg(
+        pl.col("^symbol$").first(),
+        quantity.sum(),
+        pl.col("entry_time").sort().first(),
+        entry_price=pl.when(pl.len() == 1)
+        .then(price.first())
+        .otherwise((price * quantity).sum() / quantity.filter(price.is_not_null()).sum()),
+        hedged=quantity.sign().n_unique() > 1,
+    )
+    if lots["hedged"].any():
+        who, _ = bars.describe(bars.starts[lots.filter("hedged")["code"][0]])
+        raise DataError(f"{who} is held both long and short. Give its net position as one row.")
+    return lots
+
+
+def _like_bars(times: pl.Series, bars: Bars) -> pl.Series:
+    known = times.drop_nulls()
+    timestamps = pl.repeat(None, len(times), dtype=pl.Int64, eager=True)
+    if len(known):
+        known = on_the_bars_clock(known, bars) if lacks_a_zone(known, bars) else known
+        timestamps.scatter(times.is_not_null().arg_true(), timestamps_like(known, bars.time, "positions"))
+    return timestamps.cast(bars.time.dtype)
+
+
+def _entries(present: Present, positions: pl.DataFrame, codes: Array) -> tuple[Array, Array]:
+    """The row of each entry, which is one past its symbol's last if it came later; and then its signal's time."""
+    bars, pipeline, times = present.bars, present.pipeline, positions["entry_time"]
+    firsts, stops = bars.starts[codes], bars.starts[codes + 1]
+    if times.has_nulls() and (barriers := pipeline.exits.barriers):
+        raise SettingError(
+            f"The strategy has a {barriers[0]}, so every position needs an entry_time and an entry_price."
+        )
+    rows, signalled = stops - 1 - (pipeline.settings.entry == "close"), bars.timestamps[firsts].copy()
+    if not len(timed := np.flatnonzero(times.is_not_null())):
+        return rows, signalled
+    times = on_the_bars_clock(times[timed], bars) if lacks_a_zone(times[timed], bars) else times[timed]
+    found, moments = (
+        fill_rows(bars, codes[timed], times, "positions"),
+        timestamps_like(times, bars.time, "positions"),
+    )
+    is_later = (found < 0) & (moments > signalled[timed])
+    rows[timed] = np.where(is_later, stops[timed], np.maximum(found, firsts[timed]))
+    if not present.download.cut_short and len(early := timed[is_later & present.fresh[codes[timed]]]):
+        who, when = bars.describe(stops[early[0]] - 1)
+        raise DataError(
+            f"The entry_time of {who} is after its newest bar, {when}. Check it, or give newer bars."
+        )
+    steps = np.searchsorted(bars.calendar, moments, "right") - 1
+    steps -= (pipeline.settings.entry == "next") & ~present.fresh[codes[timed]]
+    signalled[timed[is_later]] = bars.calendar[steps[is_later]]
+    return rows, signalled
+
+
+def _paid(
+    present: Present, paid: Array, entered: Array, modelled: Array, is_seen: Array, notes: list[str]
+) -> tuple[Array, Array]:
+    """Entry prices in the bars' terms, after any later split and dividends; and the splits that the bars lack."""
+    bars, booked = present.bars, np.ones(len(paid))
+    is_seen = is_seen & (modelled > 0) & (paid > 0)
+    paid = np.where(np.isnan(paid) | ((paid <= 0) & (bars.close.min() > 0)), modelled, paid)
+    for place, row in zip(np.flatnonzero(is_seen), entered[is_seen], strict=True):
+        who, when = bars.describe(row)
+        split = present.joined.splice.adjustments.get(names_of(bars)[bars.codes[row]], (1.0, 1.0))[1]
+        as_traded = 1.0 if bars.raw_close is None else bars.close[row] / bars.raw_close[row]
+        # A price that is in the bars' terms already, as the study's own are, is left alone.
+        scales = np.array([1.0, as_traded, 1 / split, as_traded / split])
+        best = int(np.abs(np.log(paid[place] * scales / modelled[place])).argmin())
+        price = paid[place] * scales[best]
+        if split != 1 and abs(np.log(scales[best] * split)) < abs(np.log(scales[best])):
+            notes.append(
+                f"{who}'s entry_price looks to be from before a {split:.4g}-for-1 split, and is rescaled. Its "
+                "quantity is taken as given: check that it counts the new shares."
+            )
+        if abs(np.log(price / modelled[place])) > _FAR:
+            booked[place] = _booked_split(bars, row, paid[place] * as_traded)
+            if booked[place] == 1:
+                raise DataError(
+                    f"The entry_price of {who} is far from its price {when}, {modelled[place]:.6g}. Check it and the "
+                    "entry_time. After a split, give the price and the quantity in the new shares."
+                )
+            price = paid[place] * as_traded * booked[place]
+            notes.append(
+                f"{who}'s entry_price shows a {booked[place]:.4g}-for-1 split that the bars do not have yet. Its "
+                "quantities and prices are given in the new shares. If there was no split, correct the entry_price."
+            )
+        paid[place] = price
+    return paid, booked
+
+
+def _booked_split(bars: Bars, row: int, price: float) -> float:
+    """The split that puts a price within a bar; 1 if none does."""
+    low, high = ((bars.close if prices is None else prices)[row] for prices in (bars.low, bars.high))
+    split = nearest_split(bars.close[row] / price)
+    fits = low * (1 - _LEEWAY) <= price * split <= high * (1 + _LEEWAY)
+    return split if fits and max(split, 1 / split) <= _LARGEST_SPLIT else 1.0

@@ -1,0 +1,152 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+from study.markets import BARS, DAYS, SYMBOLS, up_to
+
+import firsttouch as ft
+from firsttouch.live.journal import Journal
+from firsttouch.live.shortfall import Outcomes, look
+
+END = 520
+SETTINGS = {"primary": "macd", "horizon": 5, "refit": "monthly", "start": DAYS[250], "progress": False}
+
+
+def go_live(strategy, bars):
+    for day in DAYS[END + 1 :]:
+        strategy.evaluate(up_to(bars, day))
+    return strategy
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    ft.study(up_to(BARS, DAYS[END]), **SETTINGS, out=(path := tmp_path_factory.mktemp("study")))
+    go_live(ft.Strategy.load(path), BARS)
+    return path
+
+
+@pytest.fixture
+def copy(folder, tmp_path):
+    return shutil.copytree(folder, tmp_path / "copy")
+
+
+def trades(random, steps, gain):
+    """Three a step, which share a market's moves while they overlap."""
+    signalled, market = np.repeat(np.arange(steps), 3), np.cumsum(random.normal(size=steps + 6))
+    accepted = random.random(len(signalled)) < np.repeat(random.uniform(0.1, 0.9, steps // 10), 30)
+    returns = market[signalled + 5] - market[signalled] + random.normal(size=len(signalled)) + gain * accepted
+    return Outcomes(signalled, signalled + 5, returns, accepted)
+
+
+def alarms(live_gain):
+    random = np.random.default_rng(0)
+    for _ in range(100):
+        tested, live = trades(random, 1500, 2.0), trades(random, 250, live_gain)
+        yield any((seen := look(tested, live, 0, step)) and seen.is_worse for step in range(0, 250, 3))
+
+
+def test_the_alarm_is_rare_while_the_edge_holds_and_sure_once_it_is_gone():
+    assert sum(alarms(2.0)) <= 5
+    assert sum(alarms(0.0)) >= 95
+
+
+def test_the_record_has_the_decisions_and_returns_of_a_study(folder):
+    record = ft.Strategy.load(folder).monitor()
+    expected = ft.study(BARS, **SETTINGS).decisions.filter(pl.col("time") > DAYS[END], refit="monthly")
+    for name in ("time", "symbol", "accepted", "realized_return"):
+        assert record.decisions[name].to_list() == expected[name].to_list()
+    assert record.worse is False
+    assert record.gains["time"][-1] == DAYS[-1]
+    means = dict(expected.group_by("accepted").agg(pl.col("realized_return").mean()).rows())
+    assert record.gains["gain"][-1] == pytest.approx(means[True] - means[False], abs=2e-3)
+
+
+def test_a_filter_that_picks_the_losers_is_doing_worse(copy):
+    returns = ft.Strategy.load(copy).monitor().decisions["realized_return"].fill_null(0)
+    path = copy / "live" / "journal.jsonl"
+    lines = (
+        json.loads(line) | {"accepted": one < 0}
+        for line, one in zip(path.read_text().splitlines(), returns, strict=True)
+    )
+    path.write_text("".join(f"{json.dumps(line)}\n" for line in lines))
+    record = ft.Strategy.load(copy).monitor()
+    assert record.worse
+    assert record.answer.startswith("The filter is doing worse than tested.")
+
+
+def test_features_that_leave_their_training_range_are_named(tmp_path):
+    ft.Strategy("macd", start=DAYS[250]).fit(up_to(BARS, DAYS[600])).save(tmp_path)
+    strategy = ft.Strategy.load(tmp_path)
+    busy = BARS.with_columns(pl.col("volume") * pl.when(pl.col("time") > DAYS[600]).then(50).otherwise(1))
+    for day in DAYS[601:606]:
+        strategy.score(up_to(busy, day), SYMBOLS)
+    record = strategy.monitor()
+    assert record.features.filter(feature="traded_5_to_60")["outside"].item() == 1
+    assert "move_1" not in record.features["feature"]
+    assert record.worse is None
+
+
+def test_real_fills_are_compared_with_the_assumed_ones_in_the_terminal_and_on_a_page(command, copy):
+    taken = ft.study(BARS, **SETTINGS).trades.filter(pl.col("time") > DAYS[END], barrier="time")[::7]
+    taken.select(
+        "symbol", "side", "entry_time", pl.col("entry_price") * 1.001, "exit_time", "exit_price"
+    ).write_csv(real := copy.parent / "real.csv")
+    fills = ft.Strategy.load(copy).monitor(ledger=real).fills
+    assert fills.filter(fill="entry")["slippage"].to_list() == pytest.approx([0.001] * len(taken))
+    assert fills.filter(fill="exit")["slippage"].to_list() == pytest.approx([0] * len(taken))
+    ran = command("monitor", copy, "--ledger", real)
+    for text in (" ".join(ran.out.split()), (copy / "live" / "monitor.html").read_text()):
+        assert all(
+            part in text for part in ("+0.100%", "no sign that the filter", "the filter had rejected them")
+        )
+    assert "would be lost" in command("monitor", copy, "--out", copy / "report.html").err
+
+
+def test_a_trade_lists_signals_are_all_followed_for_its_usual_time(tmp_path):
+    listed = ft.study(BARS, **SETTINGS).trades.filter(pl.col("exit_time") <= DAYS[END])[::5]
+    listed = listed.select("symbol", "side", "entry_time", "entry_price", "exit_time", "exit_price")
+    strategy = ft.Strategy(ledger=listed, start=DAYS[300]).fit(up_to(BARS, DAYS[END]))
+    strategy.save(tmp_path)
+    strategy.score(up_to(BARS, DAYS[600]), SYMBOLS[0], -1)
+    own = BARS.filter(symbol=SYMBOLS[0])
+    followed = strategy.monitor(BARS).decisions["realized_return"].item()
+    assert followed == pytest.approx(1 - own["close"][605] / own["open"][601])
+
+
+def test_the_journal_outlives_saving_again_and_goes_with_a_copy(copy, tmp_path):
+    count = len(ft.Strategy.load(copy).monitor().decisions)
+    ft.Strategy.load(copy).save(tmp_path / "other")
+    ft.study(up_to(BARS, DAYS[600]), **SETTINGS, out=copy)
+    for place in (copy, tmp_path / "other"):
+        assert len(ft.Strategy.load(place).monitor(BARS).decisions) == count
+
+
+def test_a_backtest_and_a_survey_leave_no_trace(tmp_path):
+    ft.Strategy("macd").fit(up_to(BARS, DAYS[600])).save(tmp_path)
+    before = set(tmp_path.rglob("*"))
+    ft.Strategy.load(tmp_path, journal=False).orders(BARS)
+    assert set(tmp_path.rglob("*")) == before
+    strategy = ft.Strategy.load(tmp_path)
+    strategy.score(BARS), strategy.score(up_to(BARS, DAYS[590]), SYMBOLS[0])
+    with pytest.raises(ft.DataError, match="no live decisions"):
+        strategy.monitor()
+
+
+def test_two_processes_and_a_kill_lose_no_whole_line(tmp_path):
+    script = (
+        "import pathlib, sys; from firsttouch.live.journal import Journal\n"
+        "journal = Journal(pathlib.Path(sys.argv[1]), 'macd', 'monthly')\n"
+        "for time in range(200):\n"
+        "    journal.add([dict(time=time, symbol=sys.argv[2], side=1, score=0, accepted=True, features='x' * 9000)])"
+    )
+    journal = Journal(tmp_path, "macd", "monthly")
+    journal.path.parent.mkdir()
+    journal.path.write_text('{"primary": "macd", "refit": "mon')
+    writers = [subprocess.Popen([sys.executable, "-c", script, tmp_path, symbol]) for symbol in "AB"]
+    assert [writer.wait() for writer in writers] == [0, 0]
+    decisions, broken = journal.read()
+    assert (len(decisions), broken) == (400, 1)

@@ -1,0 +1,104 @@
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from study.markets import BARS, DAYS, START, SYMBOLS, fundamentals, up_to
+
+import firsttouch as ft
+
+END, TODAY = DAYS[580], DAYS[584]
+PAST, NOW = up_to(BARS, END), up_to(BARS, TODAY)
+TIME, SYMBOL = pl.col("time"), pl.col("symbol")
+SIGNALS = NOW.select(
+    "time", "symbol", side=(pl.col("close") > pl.col("close").shift(9).over("symbol")).cast(pl.Int8)
+).fill_null(0)
+ONLY_ON = SIGNALS.filter(side=1)
+HELD = SIGNALS.filter(time=TODAY, side=1)["symbol"][0]
+FEATURES = BARS.select("time", "symbol", mood=np.random.default_rng(0).normal(size=len(BARS)))
+
+
+def fitted(**tables):
+    return ft.Strategy(
+        **{name: up_to(table, END) for name, table in tables.items()}, start=START, keep=1
+    ).fit(PAST)
+
+
+@pytest.mark.parametrize("signals", [SIGNALS, ONLY_ON], ids=["every bar", "only where on"])
+def test_newer_signals_go_on_from_the_stored_ones(signals):
+    strategy = fitted(signals=signals)
+    with pytest.raises(ft.DataError, match="Give newer ones"):
+        strategy.evaluate(NOW)
+    live = strategy.evaluate(NOW, signals=signals.filter(TIME > END))
+    assert live.signals["symbol"].to_list() == SIGNALS.filter(time=TODAY, side=1)["symbol"].to_list()
+    assert (
+        live.sells.filter(side=1)["symbol"].to_list()
+        == SIGNALS.filter(time=TODAY, side=0)["symbol"].to_list()
+    )
+
+
+@pytest.mark.parametrize(
+    ("stored", "newer", "message"),
+    [
+        (SIGNALS, SIGNALS.filter(SYMBOL != HELD), f"no row for {HELD}"),
+        (SIGNALS, SIGNALS.filter(TIME > END, SYMBOL != HELD), f"signals of {HELD} do not cover"),
+        (SIGNALS, SIGNALS.filter(TIME < TODAY), f"newest row is from {DAYS[583]}"),
+        (SIGNALS, SIGNALS.filter(time=TODAY), "every row since the stored ones"),
+        (SIGNALS, SIGNALS.with_columns(SYMBOL.replace(HELD, f"NASDAQ:{HELD}")), f"bars write {HELD}"),
+        (SIGNALS, SIGNALS.rename({"side": "signal"}), "no side column"),
+        (ONLY_ON, ONLY_ON.filter(SYMBOL != HELD), f"no row for {HELD}"),
+        (ONLY_ON, ONLY_ON.filter(TIME < TODAY), "would end every position"),
+        (
+            ONLY_ON,
+            ONLY_ON.filter(TIME > END).with_columns(SYMBOL.replace(HELD, "TYPO")),
+            "TYPO, which the bars lack",
+        ),
+    ],
+)
+def test_signals_that_would_end_a_position_by_mistake_are_refused(stored, newer, message):
+    with pytest.raises(ft.DataError, match=message):
+        fitted(signals=stored).orders(NOW, positions={"symbol": [HELD], "quantity": [5]}, signals=newer)
+
+
+def test_wide_signals_go_on_from_long_ones():
+    wide = SIGNALS.filter(TIME > END).pivot("symbol", index="time", values="side")
+    expected = fitted(signals=SIGNALS).evaluate(NOW, signals=SIGNALS).signals
+    assert_frame_equal(fitted(signals=SIGNALS).evaluate(NOW, signals=wide).signals, expected)
+
+
+@pytest.mark.parametrize(
+    "features",
+    [FEATURES, FEATURES.filter(symbol=SYMBOLS[0]).drop("symbol"), FEATURES.filter(TIME.dt.weekday() == 1)],
+    ids=["daily", "shared", "weekly"],
+)
+def test_old_features_are_refused_even_if_they_are_passed_again(features):
+    strategy = fitted(features=features)
+    for given in ({}, {"features": up_to(features, END)}):
+        with pytest.raises(ft.DataError, match=r"features.* do not cover"):
+            strategy.evaluate(BARS, **given)
+    assert strategy.evaluate(BARS, features=features.filter(TIME > END)).time == DAYS[-1]
+
+
+def test_a_table_of_one_symbol_leaves_the_others_rows_alone():
+    filings = up_to(fundamentals(), END)
+    expected = fitted(fundamentals=filings).score(NOW).score
+    renewed = fitted(fundamentals=filings).score(NOW, fundamentals=filings.filter(symbol=SYMBOLS[0])).score
+    np.testing.assert_array_equal(renewed, expected)
+
+
+@pytest.mark.parametrize(
+    ("stored", "newer"),
+    [
+        (
+            {"symbol": SYMBOLS, "start": DAYS[0], "end": None},
+            {"symbol": SYMBOLS[:1], "start": DAYS[0], "end": DAYS[582]},
+        ),
+        ({"symbol": SYMBOLS, "time": DAYS[0]}, {"symbol": SYMBOLS[1:], "time": DAYS[582]}),
+        ({"symbol": SYMBOLS}, {"symbol": SYMBOLS[1:]}),
+    ],
+    ids=["spells", "snapshots", "a list"],
+)
+def test_a_newer_universe_drops_one_symbol_from_now_on(stored, newer):
+    strategy = ft.Strategy("macd", universe=pl.DataFrame(stored), start=START, keep=1).fit(PAST)
+    before, after = strategy.score(NOW), strategy.score(NOW, universe=pl.DataFrame(newer))
+    assert after.accept.tolist() == [False, *[True] * 5]
+    np.testing.assert_array_equal(after.score, before.score)

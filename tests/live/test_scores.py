@@ -1,0 +1,212 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.linear_model import LogisticRegression
+from study.markets import BARS, DAYS, START, SYMBOLS, fundamentals, up_to
+
+import firsttouch as ft
+from firsttouch.models.walk_forward import Refits
+
+END = 560
+PAST = up_to(BARS, DAYS[END])
+MANY = ft.simulate(24, 620, edge=0.1, seed=4)
+ANSWER = ("score", "probability", "cutoff", "size")
+
+
+def dip(bars):
+    return pl.col("close") == pl.col("close").rolling_min(5).over("symbol")
+
+
+def trend(bars):
+    return (pl.col("close") / pl.col("close").ewm_mean(span=200).over("symbol")).alias("trend")
+
+
+DIPS = BARS.select("time", "symbol", side=dip(BARS).fill_null(False))
+LEDGER = ft.triple_barrier(BARS, DIPS["side"], horizon=4).drop_nulls("exit_time")
+LEDGER = LEDGER.select("symbol", "side", "entry_time", "entry_price", "exit_time", "exit_price")
+KINDS = {
+    "built in": {"primary": "macd", "size": "probability"},
+    "with confidence": {"primary": "momentum", "refit": "weekly"},
+    "asked once": {"primary": "macd", "decide": "once"},
+    "function": {"primary": dip, "horizon": 4, "features": trend},
+    "signals": {"signals": DIPS, "horizon": 4},
+    "classifier": {"primary": LogisticRegression()},
+    "network": {"primary": "macd", "model": "network", "standard_features": True},
+    "universe": {
+        "primary": "macd",
+        "most_traded": 4,
+        "fundamentals": fundamentals(),
+        "market_features": True,
+    },
+}
+
+
+def window(bars, last, length=12):
+    return bars.filter(pl.col("time").is_between(DAYS[last - length + 1], DAYS[last]))
+
+
+def decisions_of(bars, settings):
+    settings = {"refit": "monthly", "start": START} | settings
+    return ft.study(bars, **settings, progress=False).decisions.filter(refit=settings["refit"])
+
+
+def assert_same(answer, decision):
+    assert (answer.time, answer.accept, bool(answer)) == (decision["time"], *[decision["accepted"]] * 2)
+    assert [getattr(answer, name) for name in ANSWER] == pytest.approx(
+        [decision[name] for name in ANSWER], abs=1e-6
+    )
+
+
+@pytest.fixture
+def fits(monkeypatch):
+    """The times at which a filter is fitted."""
+    fitted, filter_at = [], Refits.filter_at
+    monkeypatch.setattr(Refits, "filter_at", lambda *given: fitted.append(given[1]) or filter_at(*given))
+    return fitted
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_rolling_window_gets_the_studys_decisions_for_months(kind):
+    decisions = decisions_of(BARS, KINDS[kind])
+    strategy, count = ft.Strategy(**KINDS[kind], start=START).fit(PAST), 0
+    for last in range(END, len(DAYS), 4):
+        for decision in decisions.filter(time=DAYS[last]).to_dicts() or [None]:
+            if decision is None:
+                strategy.update(window(BARS, last))
+            else:
+                assert_same(
+                    strategy.score(window(BARS, last), decision["symbol"], decision["side"]), decision
+                )
+                count += 1
+    assert count >= 10
+
+
+def test_a_bot_may_show_one_symbol_at_a_time_as_pandas():
+    decisions = decisions_of(BARS, KINDS["built in"])
+    strategy = ft.Strategy(**KINDS["built in"], start=START).fit(PAST)
+    for last in range(END + 1, 600):
+        for symbol in SYMBOLS:
+            candles = window(BARS, last).filter(symbol=symbol).drop("symbol").to_pandas().set_index("time")
+            answer = strategy.score(candles, symbol.lower(), "long")
+            for decision in decisions.filter(time=DAYS[last], symbol=symbol).to_dicts():
+                assert_same(answer, decision)
+
+
+def test_a_trade_list_learns_from_newer_trades():
+    decisions = decisions_of(BARS, {"ledger": LEDGER}).filter(pl.col("time") >= DAYS[600])
+    strategy = ft.Strategy(ledger=LEDGER.filter(pl.col("exit_time") <= DAYS[END]), start=START).fit(PAST)
+    first = decisions.row(0, named=True)
+    assert strategy.score(up_to(BARS, first["time"]), first["symbol"]).score != pytest.approx(first["score"])
+    for decision in decisions.to_dicts():
+        newer = LEDGER.filter(pl.col("exit_time").is_between(DAYS[END - 5], decision["time"]))
+        assert_same(strategy.score(up_to(BARS, decision["time"]), decision["symbol"], ledger=newer), decision)
+
+
+def test_a_signal_that_the_primary_did_not_give_is_scored_on_either_side():
+    study = ft.study(
+        BARS, primary="momentum", refit="monthly", start=START, momentum_level=0.2, progress=False
+    )
+    strategy = ft.Strategy("momentum", start=START, momentum_level=0.2).fit(PAST)
+    quiet = sorted(set(SYMBOLS) - set(study.trades.filter(time=DAYS[-1])["symbol"]))[0]
+    own = BARS.filter(symbol=quiet)
+    features = ft.scaled_features(own)[-1].with_columns(
+        confidence=min(1, 20 * abs(np.log(own["close"][-1] / own["close"][-21])))
+    )
+    for side in (1, -1):
+        expected = study.model(DAYS[-1]).score(features.with_columns(side=side))[0]
+        assert strategy.score(BARS, quiet, side).score == pytest.approx(expected, abs=1e-6)
+
+
+def test_features_that_compare_symbols_need_them_all_once_a_bar():
+    decisions = decisions_of(MANY, {"primary": "macd"}).filter(time=DAYS[565])
+    strategy = ft.Strategy("macd", start=START).fit(up_to(MANY, DAYS[END]))
+    candles, symbol = window(MANY, 565), decisions["symbol"][0]
+    with pytest.raises(ft.DataError, match="compare each symbol with the others"):
+        strategy.score(candles.filter(symbol=symbol), symbol)
+    every = strategy.score(candles).table.join(decisions, on="symbol")
+    np.testing.assert_allclose(every["score"], every["score_right"], atol=1e-6)
+    assert_same(strategy.score(candles.filter(symbol=symbol), symbol), decisions.row(0, named=True))
+
+
+def test_update_refits_beforehand_and_a_new_process_need_not(fits, tmp_path):
+    ft.Strategy("macd", start=START).fit(PAST).save(tmp_path)
+    strategy = ft.Strategy.load(tmp_path).update(window(BARS, 600, 50))
+    assert len(fits) == 2
+    answers = [one.score(window(BARS, 601), SYMBOLS[0]) for one in (strategy, ft.Strategy.load(tmp_path))]
+    assert answers[0] == answers[1]
+    assert len(fits) == 2
+    for stored in tmp_path.glob("live/filter-*"):
+        stored.write_bytes(stored.read_bytes()[:-9])
+    assert ft.Strategy.load(tmp_path).score(window(BARS, 601), SYMBOLS[0]) == answers[0]
+    assert len(fits) == 3
+
+
+def test_saving_after_an_update_keeps_the_newer_bars_and_trades(tmp_path):
+    strategy = ft.Strategy(ledger=LEDGER.filter(pl.col("exit_time") <= DAYS[END]), start=START).fit(PAST)
+    strategy.update(BARS, ledger=LEDGER).save(tmp_path)
+    expected = ft.Strategy(ledger=LEDGER, start=START).fit(BARS).score(BARS, SYMBOLS[0])
+    assert ft.Strategy.load(tmp_path).score(window(BARS, 619), SYMBOLS[0]) == expected
+
+
+def test_a_window_after_a_gap_is_scored_by_the_last_filter_if_it_is_long_enough():
+    strategy = ft.Strategy("macd", start=DAYS[250]).fit(up_to(BARS, DAYS[300]))
+    with pytest.raises(ft.DataError, match=f"Download from {DAYS[300]}"):
+        strategy.score(window(BARS, 619), SYMBOLS[0])
+    answer = strategy.score(window(BARS, 619, 260), SYMBOLS[0])
+    model = ft.study(BARS, primary="macd", refit="monthly", start=DAYS[250], end=DAYS[300]).model(DAYS[300])
+    features = ft.scaled_features(BARS.filter(symbol=SYMBOLS[0]))[-1].with_columns(side=1)
+    assert answer.score == pytest.approx(model.score(features)[0], abs=1e-6)
+    assert "learns nothing from them" in " ".join(answer.notes)
+
+
+@pytest.mark.parametrize(
+    ("bars", "question", "message"),
+    [
+        (BARS, {"symbol": "S0O"}, "did not learn from S0O"),
+        (BARS, {"symbol": SYMBOLS[0], "side": 0}, "side is 0"),
+        (BARS, {"symbol": SYMBOLS[0], "side": "up!"}, "up!"),
+        (BARS.filter(symbol=SYMBOLS[1]), {"symbol": SYMBOLS[0]}, f"have no {SYMBOLS[0]}"),
+        (BARS[:-1], {"symbol": SYMBOLS[-1]}, "the others' are newer"),
+        (BARS.filter(symbol=SYMBOLS[1]).drop("symbol"), {"symbol": SYMBOLS[0]}, "the right file"),
+        (up_to(BARS, DAYS[300]), {"symbol": SYMBOLS[0]}, "only starts to decide"),
+        (BARS, {"fundamental": fundamentals()}, "Did you mean"),
+    ],
+)
+def test_a_question_that_cannot_be_right_is_refused(bars, question, message):
+    with pytest.raises(ft.FirstTouchError, match=message):
+        ft.Strategy("macd", start=START).fit(PAST).score(bars, **question)
+
+
+def test_the_command_answers_in_words_and_as_json_without_scikit_learn(command, tmp_path):
+    strategy = ft.Strategy("macd", start=START).fit(PAST)
+    strategy.save(tmp_path / "saved")
+    BARS.write_csv(latest := tmp_path / "latest.csv")
+    expected = strategy.score(BARS, SYMBOLS[2], -1)
+    assert command("score", tmp_path / "saved", latest).out.count(" long ") == len(SYMBOLS)
+    arguments = [
+        "score",
+        str(tmp_path / "saved"),
+        str(latest),
+        "--symbol",
+        SYMBOLS[2],
+        "--side",
+        "-1",
+        "--json",
+    ]
+    script = (
+        "import atexit, sys; from firsttouch.cli import main;"
+        "atexit.register(lambda: print('sklearn' in sys.modules)); main()"
+    )
+    ran = subprocess.run(
+        [sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=True
+    )
+    answer, loaded = ran.stdout.splitlines()
+    assert (json.loads(answer)["accept"], json.loads(answer)["score"]) == (
+        expected.accept,
+        pytest.approx(expected.score),
+    )
+    assert loaded == "False"
