@@ -49,7 +49,7 @@ def scores(folder, panel, **settings):
         bars = ft.read_bars(Path(folder) / "prices" / f"{panel}.parquet")
     for rule, own in RULES.items():
         began = time.process_time()
-        summary = ft.study(bars, start=TESTED_FROM[panel], **TERMS | own | settings).summary
+        summary = ft.study(bars, start=TESTED_FROM[panel], progress=False, **TERMS | own | settings).summary
         unfiltered, filtered = summary.iter_rows(named=True)
         yield {
             "panel": panel,

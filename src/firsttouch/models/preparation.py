@@ -23,10 +23,16 @@ class Preparation:
     """One over the standard deviation; zero for a feature that never varied."""
 
     @classmethod
-    def learn(cls, features: Array, weights: Array | None = None) -> "Preparation":
-        """Learn from some rows. Their `weights` count like repeated rows."""
+    def learn(
+        cls, features: Array, weights: Array | None = None, *, known_only: bool = False
+    ) -> "Preparation":
+        """Learn from some rows. Their `weights` count like repeated rows.
+
+        With `known_only`, missing values do not count toward a feature's spread. Otherwise they narrow it, and a
+        feature that has only lately begun gets huge values.
+        """
         columns = np.ascontiguousarray(features.T)
-        learned = [_learn_column(column, weights) for column in columns]
+        learned = [_learn_column(column, weights, known_only) for column in columns]
         return cls(*(frozen(values) for values in zip(*learned, strict=True)))
 
     def apply(self, features: Array, rows: Array | None = None) -> Array:
@@ -48,7 +54,9 @@ def evenly(count: int, most: int) -> Array:
     return np.asarray(edges[:-1] + (jitter * np.diff(edges)).astype(np.int64))
 
 
-def _learn_column(column: Array, weights: Array | None) -> tuple[float, float, float, bool, float, float]:
+def _learn_column(
+    column: Array, weights: Array | None, known_only: bool
+) -> tuple[float, float, float, bool, float, float]:
     known = np.isfinite(column) if weights is None else np.isfinite(column) & (weights > 0)
     if not known.any():
         return 0, 0, 0, False, 0, 0
@@ -62,6 +70,8 @@ def _learn_column(column: Array, weights: Array | None) -> tuple[float, float, f
         low, high = values.min(), values.max()
     if low == high:
         return low, high, median, False, 0, 0
+    if known_only:
+        column, weights, known = values, None if weights is None else weights[known], known[known]
     clipped = np.clip(np.where(known, column, median), low, high).astype(np.float64)
     mean, spread, skew = _moments(clipped, weights)
     if skewed := bool(abs(skew) > 1):

@@ -128,7 +128,7 @@ def _penalties(inputs: Array, targets: Array, weights: Array) -> tuple[Array, Ar
         error = max(error, np.median(_variance_of_sum(by_stretch[:, 0])[varying] / spreads[varying]))
     coefficients = np.zeros(len(spreads))
     for _ in range(4):
-        penalties = spreads * error / (USUAL_EFFECT**2 * variance + spreads * coefficients**2) + 1e-4
+        penalties = error / (USUAL_EFFECT**2 * variance + spreads * coefficients**2) + 1e-4
         coefficients = np.linalg.solve(covariance + np.diag(penalties), effects)
     return penalties, (surprises - centred @ coefficients.astype(np.float32)) * shares
 

@@ -153,7 +153,7 @@ def learn(
     """Fit from nothing. An `earlier` fit lends its calibration, which spares the held-out folds."""
     if examples.trades is None and (method.weights != "none" or method.decay is not None or method.bagging):
         raise SettingError("weights, decay and bagging need the trades: call fit(X, y, trades=trades).")
-    lesson, payoffs = _lesson(method, examples, _learn_inputs(examples, directional), seed)
+    lesson, payoffs = _lesson(method, examples, _learn_inputs(method, examples, directional), seed)
     models = lesson.models()
     if earlier is None or earlier.memorised.any():
         calibration, memorised = _from_folds(lesson, models)
@@ -197,13 +197,13 @@ def relearn(fit: Fit, examples: Examples, new: Array, seed: int) -> Fit:
     return fit.with_models(tuple(network.continued(prepared, sample.labels, weights) for network in models))
 
 
-def _learn_inputs(examples: Examples, directional: Array) -> Inputs:
+def _learn_inputs(method: Method, examples: Examples, directional: Array) -> Inputs:
     side, rows = examples.side, examples.closed[evenly(len(examples.closed), PREPARATION_ROWS)]
     values, sided = examples.values[rows], side is not None and bool(np.ptp(side))
     if side is not None and sided:
         values = with_side(values, side[rows], directional)
     weights = None if examples.given_weights is None else examples.given_weights[rows]
-    return Inputs(Preparation.learn(values, weights), directional, sided)
+    return Inputs(Preparation.learn(values, weights, known_only=method.is_ridge), directional, sided)
 
 
 def _lesson(method: Method, examples: Examples, inputs: Inputs, seed: int) -> tuple[_Lesson, Payoffs | None]:
