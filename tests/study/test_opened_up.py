@@ -135,7 +135,7 @@ def test_a_meta_labeler_on_the_studys_tables_is_the_studys_fit(as_pandas):
     study = ft.study(BARS, **QUICK | {"primary": "momentum"})
     past = (study.trades["time"] < START).to_numpy()
     trades, kind = study.trades.filter(past), pl.DataFrame.to_pandas if as_pandas else pl.DataFrame
-    closed = pl.when(pl.col("exit_time") < START).then(pl.col("realized_return") > 1e-12)
+    closed = pl.when(pl.col("exit_time") < START).then(pl.col("realized_return") > pl.col("cost"))
     labels = trades.select(closed.cast(pl.Float64)).to_numpy()[:, 0]
     labeler = ft.MetaLabeler("logistic").fit(
         kind(study.features.filter(past)), labels, trades=trades, bars=BARS

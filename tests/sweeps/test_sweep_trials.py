@@ -47,12 +47,12 @@ def test_a_lone_trial_has_the_verdict_of_its_study():
     assert small_sweep().trials.select(columns).equals(study.summary.select(columns).tail(1))
 
 
-def test_cutoffs_sizes_and_costs_share_one_walk_forward(tmp_path):
+def test_cutoffs_and_sizes_share_one_walk_forward_for_each_cost(tmp_path):
     small_sweep(model=spy(tmp_path))
     for_one = len(fits(tmp_path))
     grid = {"keep": np.linspace(0.1, 0.9, 10), "size": ["full", "linear"], "slippage": [0, "0.1%"]}
     assert len(small_sweep(grid, model=spy(tmp_path)).trials) == 40
-    assert len(fits(tmp_path)) == for_one > 0
+    assert len(fits(tmp_path)) == 2 * for_one > 0
 
 
 def test_lists_at_the_top_are_axes_and_repeats_count_once():

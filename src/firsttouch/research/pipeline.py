@@ -5,6 +5,7 @@
 Only this file knows the order of the steps. Each runs when its result is first asked for, and once.
 """
 
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
@@ -44,7 +45,7 @@ _WITH_A_WARM_UP = ("scaled_features", "standard_features", "market_features")
 _KEPT = {
     "trades": ("universe", "exits", "trades", "prepared"),
     "features": ("features",),
-    "scores": ("scores",),
+    "scores": ("scores", "_scores_by_costs"),
 }
 
 
@@ -63,6 +64,8 @@ class Pipeline:
     fitted: dict[Any, Any] | None = None
     """Where to keep each month's fit, so that a pipeline on longer bars need not repeat it."""
     importance: pl.DataFrame | None = field(default=None, init=False)
+    _scores_by_costs: dict[int, dict[str, pl.DataFrame]] = field(default_factory=dict, init=False)
+    """Shared by the pipelines that differ only in later stages, so that each set of costs is learned once."""
     _scenarios: dict[str, Scenario] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -153,7 +156,8 @@ class Pipeline:
     @cached_property
     def scores(self) -> dict[str, pl.DataFrame]:
         """For each refit schedule, the filter's columns for the tested trades."""
-        return self.train()
+        known = self._scores_by_costs.get(zlib.crc32(self.costs.data))
+        return self.train() if known is None else _without_cutoffs(known)
 
     def train(
         self,
@@ -167,6 +171,7 @@ class Pipeline:
         self.scores, self.importance = self.filter.score(
             schedules, self.first_tested, advance, explained=explained, visit=visit
         )
+        self._scores_by_costs[zlib.crc32(self.costs.data)] = self.scores
         return self.scores
 
     @cached_property
@@ -223,10 +228,10 @@ class Pipeline:
             : min((STAGES.index(self.stage_of(name)) for name in changed), default=len(_KEPT))
         ]:
             vars(self).update({name: vars(earlier)[name] for name in _KEPT[stage] if name in vars(earlier)})
-        if "scores" in vars(self) and not np.array_equal(self.costs, earlier.costs, equal_nan=True):
-            del self.scores  # the account's settings reach the scores in this way alone
-        if "scores" in vars(self) and {"keep", "threshold"} & set(changed):
-            self.scores = {refit: table.drop("cutoff", strict=False) for refit, table in self.scores.items()}
+        if "scores" in vars(self) and any(STEP_OF[name] == "Portfolio" for name in changed):
+            del self.scores  # these reach the scores through the costs alone, by which `scores` looks them up
+        elif "scores" in vars(self) and {"keep", "threshold"} & set(changed):
+            self.scores = _without_cutoffs(self.scores)
         return self
 
 
@@ -273,6 +278,11 @@ def checked_pipelines(settings: Settings, inputs: Inputs) -> list[Pipeline]:
     pipelines = open_pipelines(settings, inputs)
     refuse_unused(settings, pipelines)
     return pipelines
+
+
+def _without_cutoffs(scores: dict[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
+    """The cutoff is the one column that belongs to one `keep` or `threshold`."""
+    return {refit: table.drop("cutoff", strict=False) for refit, table in scores.items()}
 
 
 def _same(one: Any, other: Any) -> bool:

@@ -89,7 +89,7 @@ class Study(Generic[Frame]):
 
     @cached_property
     def trades(self) -> Frame:
-        """`primary` and the trade's columns, for every signal, the training ones too."""
+        """`primary`, the trade's columns and the `cost` that the filter counts, for every signal, the training ones too."""
         return self._out(self._trades)
 
     @cached_property
@@ -190,10 +190,13 @@ class Study(Generic[Frame]):
     def _trades(self) -> pl.DataFrame:
         tables = (
             with_names(
-                self._source.inputs.with_symbol(self._source.pipeline(name).trades.drop(INTERNAL)),
+                self._source.inputs.with_symbol(
+                    pipeline.trades.drop(INTERNAL).with_columns(cost=pipeline.costs)
+                ),
                 primary=name,
             )
             for name in self._names("primary")
+            for pipeline in [self._source.pipeline(name)]
         )
         return pl.concat(tables, how="diagonal_relaxed")
 
