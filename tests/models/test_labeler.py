@@ -2,13 +2,14 @@ from datetime import date, timedelta
 from typing import ClassVar
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from lightgbm import LGBMClassifier
 from scipy.stats import skew
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.ensemble import RandomForestClassifier, VotingClassifier
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -104,6 +105,7 @@ def test_a_model_that_memorises_is_not_calibrated_on_its_own_training_trades():
 @pytest.mark.parametrize(
     "model",
     [
+        "ridge",
         "network",
         "logistic",
         "boosting",
@@ -191,3 +193,52 @@ def test_keeping_none_or_all_holds_for_scores_beyond_any_seen(keep):
 def test_tied_scores_are_shared_out_so_that_keep_holds(neighbours, keep):
     labeler = fitted(KNeighborsClassifier(neighbours), weights="none", keep=keep)
     assert labeler.predict(FUTURE[0]).mean() == pytest.approx(keep, abs=0.04)
+
+
+def test_a_regressor_learns_what_trades_earn_and_gets_a_calibrated_probability():
+    features, labels, trades = PAST
+    # The second feature says nothing of who wins, but much of how large a win is.
+    larger = trades.with_columns(pl.col("realized_return") * np.where(labels & (features[:, 1] > 0), 3, 1))
+    labeler = ft.MetaLabeler(LinearRegression()).fit(features, labels, trades=larger)
+    assert labeler.models_[0].coef_[1] > 0.5 * labeler.models_[0].coef_[0] > 0
+    assert labeler.predict_proba(FUTURE[0])[:, 1].mean() == pytest.approx(FUTURE[1].mean(), abs=0.02)
+
+
+def test_the_probability_follows_the_win_rate_of_later_trades():
+    features, labels, trades = market(24_000, 2)
+    labels[12_000:] &= np.arange(12_000) % 2
+    ages = (trades["exit_time"].max() - trades["exit_time"]).dt.total_days().to_numpy()
+    labeler = ft.MetaLabeler().fit(features, labels, trades=trades)
+    assert labeler.recent_probabilities().mean() == pytest.approx(
+        np.average(labels, weights=0.5 ** (ages / 730)), abs=0.005
+    )
+
+
+def test_a_search_gets_folds_in_which_no_training_trade_meets_a_test_trade():
+    search = fitted(GridSearchCV(LogisticRegression(), {"C": [1, 2]}, cv=3)).models_[0]
+    time, exit_time = (PAST[2][name].to_numpy() for name in ("time", "exit_time"))
+    assert len(search.cv) == 3
+    for train, test in search.cv:
+        assert ((exit_time[train] < time[test].min()) | (time[train] > exit_time[test].max())).all()
+
+
+def test_a_classifier_that_gives_only_classes_is_refused():
+    with pytest.raises(ft.SettingError, match="no score to rank"):
+        fitted(VotingClassifier([("line", LogisticRegression())]))
+
+
+def test_pandas_rows_are_paired_by_their_index():
+    features, labels, trades = pd.DataFrame(PAST[0]).add_prefix("x"), pd.Series(PAST[1]), PAST[2].to_pandas()
+    paired = ft.MetaLabeler().fit(features, labels.sample(frac=1, random_state=0), trades=trades[::-1])
+    assert np.array_equal(paired.assess(features).score, fitted("ridge").assess(PAST[0]).score)
+    with pytest.raises(ft.DataError, match="y has another index than X"):
+        ft.MetaLabeler().fit(features.set_axis(features.index + 1), labels.set_axis(labels.index * 2))
+
+
+@pytest.mark.parametrize("model", ["ridge", "network"])
+def test_an_update_learns_from_the_new_trades(model):
+    features, labels, trades = PAST
+    labeler = ft.MetaLabeler(model, random_state=0).fit(features[:200], labels[:200], trades=trades[:200])
+    before = np.corrcoef(labeler.assess(FUTURE[0]).score, FUTURE[0][:, 0])[0, 1]
+    labeler.update(features, labels, trades=trades, new=np.arange(len(labels)) >= 200)
+    assert np.corrcoef(labeler.assess(FUTURE[0]).score, FUTURE[0][:, 0])[0, 1] > before

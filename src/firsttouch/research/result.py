@@ -89,7 +89,7 @@ class Study(Generic[Frame]):
 
     @cached_property
     def trades(self) -> Frame:
-        """`primary`, the trade's columns and the `cost` that the filter counts, for every signal, the training ones too."""
+        """`primary`, the trade's columns and its `cost`, for every signal, the training ones too."""
         return self._out(self._trades)
 
     @cached_property
