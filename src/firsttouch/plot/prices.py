@@ -1,9 +1,9 @@
 """Trades drawn on their prices."""
 
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import plotly.graph_objects as go
 import polars as pl
 
 from firsttouch.bars import Bars, to_polars
@@ -13,7 +13,10 @@ from firsttouch.errors import DataError, SettingError, check_choice, some
 from firsttouch.labels import barrier_level
 from firsttouch.labels.labelling import price_panel
 from firsttouch.labels.widths import is_single
-from firsttouch.plot.style import BARRIER_COLORS, GREY, INK, axis_times, new_figure
+from firsttouch.plot.style import BARRIER_COLORS, GREY, INK, Trace, axis_times, new_figure
+
+if TYPE_CHECKING:
+    import plotly.graph_objects as go
 
 _COLUMNS = ("bar", "bars_held", "side", "barrier", "entry_price", "exit_price", "realized_return")
 _MOST_POINTS = 500_000
@@ -30,7 +33,7 @@ def trade(
     trail: float | ColumnLike | None = None,
     unit: str = "return",
     adjust: bool = True,
-) -> go.Figure:
+) -> "go.Figure":
     """One trade in its box of barriers, as a Plotly figure.
 
     Args:
@@ -55,58 +58,66 @@ def trade(
     if one["entry_price"] is None or one["bar"] is None:
         raise DataError(f"The trade in row {row} has no entry on these bars to draw. Choose another.")
     event = int(_event_rows(panel, table)[0])
-    first, last = (
-        event - int(one["bar"]),
-        int(panel.starts[np.searchsorted(panel.starts, event, "right")]) - 1,
-    )
+    given = {"profit": profit, "stop": stop, "trail": trail}
+    widths = {name: _width_at(name, width, panel, event) for name, width in given.items()}
+    traces, box = trade_drawing(panel, table, widths, unit, horizon)
+    gain = one["realized_return"]
+    result = "" if gain is None else format(gain, "+.4g" if unit == "price" else "+.2%")
+    title = f"{one.get('symbol', '')} {'long' if one['side'] > 0 else 'short'}: {one['barrier']} {result}"
+    return new_figure(title.strip(), traces, shapes=[box], xaxis_rangeslider_visible=False)
+
+
+def trade_drawing(
+    panel: Bars, trade: pl.DataFrame, widths: Mapping[str, float | None], unit: str, horizon: Any = None
+) -> tuple[list[Trace], dict[str, Any]]:
+    """The traces and the box of a table's only trade, as plain dicts."""
+    one, event = trade.row(0, named=True), int(_event_rows(panel, trade)[0])
+    first, last = event - int(one["bar"]), int(panel.starts[panel.codes[event] + 1]) - 1
     left, side, entry = min(event + int(one["bars_held"]), last), one["side"], one["entry_price"]
-    at_entry = panel.locate(panel.codes_of(table, "trades"), table["entry_time"], "trades", "after")
+    at_entry = panel.locate(panel.codes[[event]], trade["entry_time"], "trades", "after")
     entered = max(int(at_entry[0]), event)
     end = min(max(left, event + horizon), last) if isinstance(horizon, int) else left
     margin = max(3, (end - event) // 4)
-    shown = slice(max(first, event - margin), min(last, end + margin) + 1)
 
-    def when(*rows: int) -> list[Any]:
-        return axis_times(panel.time.gather(list(rows)))
+    def scatter(name: str, rows: Sequence[int], y: Any, **style: Any) -> Trace:
+        points = {"x": axis_times(panel.time.gather(list(rows))), "y": y}
+        return {"type": "scatter", "name": name, "mode": "lines" if "line" in style else "markers"} | points | style
 
-    gain = one["realized_return"]
-    result = "" if gain is None else format(gain, "+.4g" if unit == "price" else "+.2%")
-    title = f"{one.get('symbol', '')} {'long' if side > 0 else 'short'}: {one['barrier']} {result}".strip()
-    figure = new_figure(title, xaxis_rangeslider_visible=False)
-    _draw_prices(figure, panel, shown)
+    traces = [_prices(panel, slice(max(first, event - margin), min(last, end + margin) + 1))]
     levels = [entry]
-    for name, given in (("profit", profit), ("stop", stop)):
-        if (width := _width_at(name, given, panel, event)) is not None:
-            levels.append(barrier_level(entry, side, width, name, unit))
+    for name in ("profit", "stop"):
+        if (width := widths.get(name)) is not None:
+            level, label = barrier_level(entry, side, width, name, unit), name
         elif one["barrier"] == name:
-            levels.append(one["exit_price"])
+            level, label = one["exit_price"], f"{name} fill"
         else:
+            # On a side with no barrier, the box reaches to the exit.
+            levels.append(entry if one["exit_price"] is None else one["exit_price"])
             continue
+        levels.append(level)
         style = {"color": BARRIER_COLORS[name], "dash": "dash"}
-        label = name if width is not None else f"{name} fill"
-        figure.add_scatter(x=when(entered, end), y=levels[-1:] * 2, mode="lines", name=label, line=style)
-    if (width := _width_at("trail", trail, panel, event)) is not None:
+        traces.append(scatter(label, (entered, end), [level] * 2, line=style))
+    if (width := widths.get("trail")) is not None:
         full = panel.open is not None
         extremes: Any = (panel.high if side > 0 else panel.low) if full else panel.close
         start = event + 1 if full else entered + 1
         best = side * np.maximum.accumulate(side * np.append(entry, extremes[start:left]))
         path = barrier_level(best, side, width, "trail", unit)
         style = {"color": BARRIER_COLORS["trail"], "shape": "hvh"}
-        figure.add_scatter(x=when(*range(start, left + 1)), y=path, mode="lines", name="trail", line=style)
-    x0, x1 = when(entered, end)
-    box = {"fillcolor": "rgba(0,114,178,0.06)", "line": {"color": GREY, "width": 1}, "layer": "below"}
-    figure.add_shape(type="rect", x0=x0, x1=x1, y0=min(levels), y1=max(levels), **box)
+        traces.append(scatter("trail", range(start, left + 1), path, line=style))
     marker = {"size": 12, "color": INK, "symbol": "triangle-up" if side > 0 else "triangle-down"}
-    figure.add_scatter(x=when(entered), y=[entry], mode="markers", name="entry", marker=marker)
+    traces.append(scatter("entry", [entered], [entry], marker=marker))
     if one["exit_price"] is not None:
         marker = {"size": 12, "color": BARRIER_COLORS.get(one["barrier"], INK), "symbol": "x"}
-        figure.add_scatter(x=when(left), y=[one["exit_price"]], mode="markers", name="exit", marker=marker)
-    return figure
+        traces.append(scatter("exit", [left], [one["exit_price"]], marker=marker))
+    x0, x1 = axis_times(panel.time.gather([entered, end]))
+    look = {"fillcolor": "rgba(0,114,178,0.06)", "line": {"color": GREY, "width": 1}, "layer": "below"}
+    return traces, {"type": "rect", "x0": x0, "x1": x1, "y0": min(levels), "y1": max(levels), **look}
 
 
 def labels(
     bars: BarsLike, trades: TableLike, *, symbol: str | int | None = None, adjust: bool = True
-) -> go.Figure:
+) -> "go.Figure":
     """The closes of one symbol, with each event coloured by its label, as a Plotly figure.
 
     Args:
@@ -165,15 +176,18 @@ def _width_at(name: str, width: Any, panel: Bars, row: int) -> float | None:
     return float(width) if width is not None and np.isfinite(width) else None
 
 
-def _draw_prices(figure: go.Figure, panel: Bars, shown: slice) -> None:
+def _prices(panel: Bars, shown: slice) -> Trace:
     x = axis_times(panel.time[shown])
     if panel.open is None:
-        figure.add_scatter(x=x, y=panel.close[shown], mode="lines+markers", name="close", line_color=GREY)
-        return
-    figure.add_candlestick(
-        x=x,
+        closes = {"x": x, "y": panel.close[shown], "line": {"color": GREY}}
+        return {"type": "scatter", "mode": "lines+markers", "name": "close", **closes}
+    line = {"color": GREY, "width": 1}
+    return {
+        "type": "candlestick",
+        "name": "price",
+        "x": x,
         **{name: getattr(panel, name)[shown] for name in ("open", "high", "low", "close")},
-        increasing={"line": {"color": GREY, "width": 1}, "fillcolor": "white"},
-        decreasing={"line": {"color": GREY, "width": 1}, "fillcolor": GREY},
-        showlegend=False,
-    )
+        "increasing": {"line": line, "fillcolor": "rgba(0,0,0,0)"},
+        "decreasing": {"line": line, "fillcolor": GREY},
+        "showlegend": False,
+    }

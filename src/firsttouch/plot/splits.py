@@ -1,9 +1,8 @@
 """A splitter's folds along the time axis."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import plotly.graph_objects as go
 
 from firsttouch.bars import to_polars
 from firsttouch.bars.convert import require_columns
@@ -11,8 +10,11 @@ from firsttouch.bars.times import as_times, to_timestamps
 from firsttouch.bars.types import TableLike
 from firsttouch.plot.style import BLUE, GRID, ORANGE, axis_times, new_figure
 
+if TYPE_CHECKING:
+    import plotly.graph_objects as go
 
-def folds(splitter: Any, trades: TableLike) -> go.Figure:
+
+def folds(splitter: Any, trades: TableLike) -> "go.Figure":
     """Which events each split trains on, tests on and leaves out, as a Plotly figure.
 
     Args:

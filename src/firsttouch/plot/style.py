@@ -1,12 +1,17 @@
 """The look that all figures share."""
 
 import html
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
-import plotly.graph_objects as go
 import polars as pl
 
 from firsttouch.bars.times import wall_clock
+
+if TYPE_CHECKING:
+    import plotly.graph_objects as go
+
+Trace = dict[str, Any]
 
 # Okabe and Ito's palette, which readers with colour blindness can tell apart.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
@@ -16,8 +21,8 @@ BARRIER_COLORS = {
     **{"signal": PURPLE, "delisted": INK, "open": GREY, "skipped": GRID},
 }
 _AXIS = {"gridcolor": GRID, "zeroline": False, "automargin": True}
-TEMPLATE = go.layout.Template(
-    layout={
+_TEMPLATE = {
+    "layout": {
         "font": {"family": "system-ui, sans-serif", "color": INK},
         "colorway": [BLUE, ORANGE, GREEN, RED, PURPLE, SKY],
         "plot_bgcolor": "white",
@@ -26,7 +31,7 @@ TEMPLATE = go.layout.Template(
         "margin": {"l": 50, "r": 20, "t": 60, "b": 40},
         "title": {"x": 0.02},
     }
-)
+}
 
 
 def escape(text: object) -> str:
@@ -34,9 +39,11 @@ def escape(text: object) -> str:
     return html.escape(str(text), quote=False).replace("%{", "&#37;{").replace("$", "&#36;")
 
 
-def new_figure(title: str, **layout: Any) -> Any:
-    """An empty figure in the shared style. The title is escaped."""
-    return go.Figure(layout={"template": TEMPLATE, "title": {"text": escape(title)}, **layout})
+def new_figure(title: str, traces: Sequence[Trace] = (), **layout: Any) -> "go.Figure":
+    """A figure in the shared style. The title is escaped."""
+    import plotly.graph_objects as go  # slow, and a report does without it
+
+    return go.Figure(list(traces), {"template": _TEMPLATE, "title": {"text": escape(title)}, **layout})
 
 
 def axis_times(times: pl.Series) -> list[Any]:

@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import polars as pl
 
+from firsttouch.bars.times import are_dates, show_time, wall_clock
 from firsttouch.compiled import Array
 from firsttouch.plot.style import BLUE, GREY, GRID, INK, ORANGE, PURPLE, escape
+from firsttouch.plot.style import Trace as Trace
 from firsttouch.report.shell import Figure
 
 FILTERED, PRIMARY, BENCHMARK, SECOND = BLUE, ORANGE, GREY, PURPLE
-BAND, PALE = "rgba(0,114,178,0.14)", "#B3CFE0"
-
-Trace = dict[str, Any]
+BAND, PALE = "rgba(0,114,178,0.14)", "rgba(0,114,178,0.35)"
 
 
 def figure(
@@ -34,6 +35,15 @@ def figure(
         "yaxis": both | (y or {}),
     }
     return {"data": list(traces), "layout": style | layout}
+
+
+def over_time(traces: Sequence[Trace], times: pl.Series, **layout: Any) -> Figure:
+    """A figure whose hover gives the day, or the minute, and which names its last date."""
+    hover = "%Y-%m-%d" if are_dates(times) else "%Y-%m-%d %H:%M"
+    corner = {"xref": "paper", "yref": "paper", "x": 1, "y": 0, "xanchor": "right", "yanchor": "top"}
+    end = {"text": f"to {show_time(wall_clock(times)[-1])}", "showarrow": False, "yshift": -22, **corner}
+    room = {"l": 8, "r": 8, "t": 28, "b": 44}
+    return figure(traces, x=axis("", hover), annotations=[end], margin=room, **layout)
 
 
 def axis(title: str = "", number_format: str = "", **more: Any) -> dict[str, Any]:
@@ -58,7 +68,7 @@ def bars(name: str, x: Any, y: Any, color: Any, **more: Any) -> Trace:
 
 def whiskers(margins: Array) -> dict[str, Any]:
     """Error bars, for a trace's `error_x` or `error_y`."""
-    return {"array": margins, "color": "rgba(29,39,51,0.6)", "thickness": 1, "width": 2}
+    return {"array": margins, "color": "#6E7781", "thickness": 1, "width": 2}
 
 
 def upright(x: float | None) -> dict[str, Any]:

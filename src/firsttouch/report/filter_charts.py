@@ -1,40 +1,26 @@
-"""How well a scenario's filter told good signals from bad ones."""
+"""How well a scenario's filter told good signals from bad ones, and what it likes."""
 
 import numpy as np
 import polars as pl
 
-from firsttouch.compiled import Array
 from firsttouch.plot.style import escape
 from firsttouch.report.charts import (
-    BENCHMARK,
-    FILTERED,
-    PALE,
-    PRIMARY,
-    SECOND,
-    axis,
-    bars,
-    figure,
-    line,
-    upright,
-    whiskers,
+    BENCHMARK, FILTERED, PALE, PRIMARY, SECOND, axis, bars, figure, line, upright, whiskers,
 )
 from firsttouch.report.shell import Block, Chart
 from firsttouch.report.view import View
-from firsttouch.research import analysis
-from firsttouch.stats.jackknife import by_quantile
 
 _FEATURES_SHOWN = 14
 _LONGEST_NAME = 28
 _NO_CLOSED_TRADE = "No tested signal's trade has closed, so there is nothing to show."
 _ONE_OUTCOME = "This needs both winners and losers among the closed trades."
+_LIKES = {1: "The filter prefers higher values.", -1: "The filter prefers lower values."}
 
 
 def deciles(view: View) -> list[Block]:
-    returns = view.scenario.trades["realized_return"].to_numpy()
-    table = by_quantile(_column(view, "score"), returns, view.steps)
-    if table.is_empty():
+    if view["deciles"].is_empty():
         return [_NO_CLOSED_TRADE]
-    decile, count, _, mean, margin = (column.to_numpy() for column in table)
+    decile, count, _, mean, margin = (column.to_numpy() for column in view["deciles"])
     hover = {"customdata": count, "hovertemplate": "%{y} on %{customdata:,} signals<extra></extra>"}
     traces = [
         bars("Mean return", decile, mean, FILTERED, error_y=whiskers(margin), **hover),
@@ -44,10 +30,9 @@ def deciles(view: View) -> list[Block]:
 
 
 def calibration(view: View) -> list[Block]:
-    table = by_quantile(_column(view, "probability"), _column(view, "won"), view.steps)
-    if table.is_empty():
+    if view["calibration"].is_empty():
         return [_NO_CLOSED_TRADE]
-    _, _, probability, won, margin = (column.to_numpy() for column in table)
+    _, _, probability, won, margin = (column.to_numpy() for column in view["calibration"])
     ends = [max(probability[0] - 0.02, 0.0), min(probability[-1] + 0.02, 1.0)]
     traces = [
         line("Share that won", probability, won, FILTERED, mode="lines+markers", error_y=whiskers(margin)),
@@ -58,14 +43,12 @@ def calibration(view: View) -> list[Block]:
 
 
 def cutoffs(view: View) -> list[Block]:
-    settings = view.pipeline.settings
-    table = analysis.by_cutoff(view.pipeline, view.scenario.refit, view.reruns.cutoffs)
-    cutoff, precision, recall, sharpe = (column.to_numpy() for column in table)
-    by_share = settings.threshold is None
+    cutoff, tested, sharpe, precision, recall = (column.to_numpy() for column in view["cutoffs"])
+    by_share = "keep" in view["cutoffs"].columns
     x = axis("Share of signals to keep", ".0%") if by_share else axis("Threshold on the probability", ".1%")
-    chosen = [upright(settings.keep if by_share else settings.threshold)]
+    chosen = [upright(cutoff[tested][0])]
     quality = [line("Precision", cutoff, precision, FILTERED), line("Recall", cutoff, recall, SECOND)]
-    unfiltered = np.full(len(cutoff), view.primary.backtest.summary["sharpe"])
+    unfiltered = np.full(len(cutoff), view.primary.rows_of(view.study.summary)["sharpe"][0], float)
     ratios = [line("Unfiltered", cutoff, unfiltered, PRIMARY), line("Filtered", cutoff, sharpe, FILTERED)]
     return [
         Chart(
@@ -76,52 +59,73 @@ def cutoffs(view: View) -> list[Block]:
 
 
 def auc(view: View) -> list[Block]:
-    scores, won, periods = _column(view, "score"), _column(view, "won"), view.long_periods
-    volatility = view.scenario.trades["volatility"].to_numpy()
-    both = np.isfinite(scores) & np.isfinite(volatility)
-    traces = []
-    for name, values, color in ("Model", scores, FILTERED), ("Volatility alone", volatility, SECOND):
-        found = analysis.aucs(won[both], values[both], periods.of_step[view.steps][both], len(periods))
-        if np.isnan(found[0]):
-            return [_ONE_OUTCOME]
+    table, traces = view["auc"], []
+    if table["auc"][0] is None:
+        return [_ONE_OUTCOME]
+    for name, column, color in ("Model", "auc", FILTERED), ("Volatility alone", "volatility_auc", SECOND):
+        found = table[column].to_numpy()
         shown = {"base": 0.5, "customdata": found, "hovertemplate": "%{customdata:.3f}"}
-        traces.append(bars(name, ["All", *periods.names], found - 0.5, color, **shown))
+        traces.append(bars(name, table["period"].to_list(), found - 0.5, color, **shown))
     return [Chart(figure(traces, x=axis(type="category"), y=axis("AUC", ".2f"), height=380))]
 
 
-def importance(table: pl.DataFrame) -> list[Block]:
-    table = table.drop_nulls("importance").with_columns(
-        fall="importance", margin=pl.col("high") - pl.col("importance")
-    )
+def importance(view: View) -> list[Block]:
+    table = view.study.importance.filter(primary=view.scenario.primary).drop_nulls("importance")
     if table.is_empty():
         return [_ONE_OUTCOME]
+    clear = (table["low"] > 0).fill_null(False)
     shown = table.head(_FEATURES_SHOWN)
-    fall, margin, places = shown["fall"].to_numpy(), shown["margin"].to_numpy(), np.arange(len(shown))
+    places = np.arange(len(shown))
     trace = bars(
         "Fall in AUC",
-        fall,
+        shown["importance"].to_numpy(),
         places,
-        [FILTERED if clear else PALE for clear in fall > margin],
+        [FILTERED if above else PALE for above in clear[: len(shown)]],
         orientation="h",
-        error_x=whiskers(margin),
-        hovertext=[escape(name) for name in shown["feature"]],
-        hovertemplate="%{hovertext}: %{x:.4f}<extra></extra>",
+        error_x=whiskers((shown["high"] - shown["importance"]).to_numpy()),
+        hovertext=[escape(_with_meaning(*row)) for row in shown["feature", "meaning"].rows()],
+        hovertemplate="%{hovertext}<br>%{x:.4f}<extra></extra>",
     )
     names = [escape(_shortened(name)) for name in shown["feature"]]
     y = axis(tickvals=places, ticktext=names, autorange="reversed", showgrid=False, zeroline=False)
     x = axis("Fall in AUC", showgrid=True, zeroline=True)
     margins = {"l": 8, "r": 8, "t": 4, "b": 8}
-    drawn = figure([trace], x=x, y=y, height=360, hovermode="closest", margin=margins)
-    clear = int((table["fall"].to_numpy() > table["margin"].to_numpy()).sum())
     return [
-        Chart(drawn),
-        f"Clear of zero: {clear:,} of {len(table):,} features, where luck alone gives about 3%. "
+        Chart(figure([trace], x=x, y=y, height=360, hovermode="closest", margin=margins)),
+        f"Clear of zero: {clear.sum():,} of {len(table):,} features, where luck alone gives about 3%. "
         "Features that are alike share the credit. The models are those that start each month.",
     ]
 
 
-def _column(view: View, name: str) -> Array:
-    return view.scenario.trades[name].to_numpy()
+def likes(view: View) -> list[Block]:
+    table = view.study.features[view.scenario.primary]
+    leaning = dict(view.study.importance.filter(primary=view.scenario.primary)["feature", "direction"].rows())
+    parts = table.partition_by("feature", maintain_order=True)
+    charts: list[Block] = [_by_fifth(part, _LIKES.get(leaning.get(part["feature"][0], 0), "")) for part in parts]
+    if table["signed"].any():
+        charts.append("× side: a short’s value is negated, so that high always means along the trade.")
+    return charts or [_NO_CLOSED_TRADE]
+
+
+def _by_fifth(table: pl.DataFrame, leaning: str) -> Chart:
+    name, meaning, signed = table["feature", "meaning", "signed"].row(0)
+    fifth = table["quantile"].to_numpy()
+    trace = bars(
+        "Mean return",
+        fifth,
+        table["realized_return"].to_numpy(),
+        FILTERED,
+        error_y=whiskers(table["margin"].to_numpy()),
+        customdata=table["count"].to_numpy(),
+        hovertemplate="%{y} on %{customdata:,} signals<extra></extra>",
+    )
+    x = axis("Mean value of each fifth", tickvals=fifth, ticktext=[f"{value:.3g}" for value in table["value"]])
+    drawn = figure([trace], x=x, y=axis("", ".3p"), height=200, margin={"l": 8, "r": 8, "t": 8, "b": 8})
+    return Chart(drawn, f"{_with_meaning(name + ' × side' * signed, meaning)}. {leaning}")
+
+
+def _with_meaning(name: str, meaning: str) -> str:
+    return f"{name}: {meaning}" if meaning else name
 
 
 def _shortened(name: str) -> str:

@@ -1,59 +1,61 @@
 """The report of a study."""
 
 import math
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
-from firsttouch.report import filter_charts, portfolio_charts, trade_charts
-from firsttouch.report.periods import periods_of
-from firsttouch.report.settings_section import settings_section, without_folders
-from firsttouch.report.shell import Block, Interval, Section, Table, render
+from firsttouch.report import filter_charts, portfolio_charts, portfolio_tables, trade_charts
+from firsttouch.report.lookup import signal_finder
+from firsttouch.report.settings_section import settings_section
+from firsttouch.report.shell import Block, Cell, Interval, Section, Table, Toned, render
 from firsttouch.report.summary_table import cell_text, cells
-from firsttouch.report.view import Reruns, View
-from firsttouch.research.findings import Findings
+from firsttouch.report.view import StudyTables, View
 from firsttouch.verdict import Verdict
+from firsttouch.verdict.random_filters import RANDOM_FILTERS
 
-_POINTS = 12_000
+_POINTS = 8_000
 """What the scenarios share between them in each chart over time."""
 
 _OUTCOME = (
-    *("primary", "refit", "total_return", "sharpe", "psr", "max_drawdown", "alpha", "beta"),
+    *("total_return", "sharpe", "psr", "max_drawdown", "alpha", "beta"),
     *("annual_variance", "orders", "win_rate", "fees", "unrealized"),
 )
-_QUALITY = ("accepted", "auc", "precision", "recall", "f1")
+_QUALITY = ("sharpe", "random_sharpe", "accepted", "held_share", "auc", "precision", "recall", "f1")
 
 
-def study_page(findings: Findings) -> str:
+def study_page(study: StudyTables) -> str:
     """The report, as one HTML page that needs no network."""
-    verdicts = list(findings.verdicts.values())
-    named = _named(verdicts)
+    verdicts = [one.verdict for one in study.scenarios if one.verdict]
+    named, views = _named(verdicts), _views(study)
     word = "" if named is None else "cannot be judged" if math.isnan(named.t) else named.verdict
-    primaries = (" or " if verdicts else " and ").join(findings.pipelines)
-    sections = [
-        _scenario_section(findings),
-        *_detail_sections(findings),
-        settings_section(findings.settings),
-    ]
+    primaries = (" or " if verdicts else " and ").join(dict.fromkeys(one.primary for one in study.scenarios))
     return render(
         f"Does a filter improve {primaries}?" if verdicts else f"A backtest of {primaries}",
-        findings.answer,
-        sections,
+        study.answer,
+        [_scenario_section(study, bool(verdicts)), *_detail_sections(views), settings_section(study.settings)],
         verdict=word,
+        advice=study.advice,
         lead=_changes(verdicts),
-        heading=findings.heading,
-        notes=[without_folders(note, findings.settings) for note in findings.notes],
+        heading=study.heading,
+        notes=study.notes,
         view=named.name if named else "",
     )
 
 
 def _named(verdicts: list[Verdict]) -> Verdict | None:
     """The scenario that the answer names."""
-    for word, clearest in ("helps", max), ("hurts", min), ("no evidence", max):
+    for word, pick, key in ("helps", max, "t"), ("hurts", min, "t"), ("no evidence", max, "sharpe_change"):
         if found := [one for one in verdicts if one.verdict == word and not math.isnan(one.t)]:
-            return clearest(found, key=attrgetter("t"))
+            return pick(found, key=attrgetter(key))
     return verdicts[0] if verdicts else None
+
+
+def _views(study: StudyTables) -> dict[str, View]:
+    unfiltered = {one.primary: one for one in study.scenarios if one.verdict is None}
+    shown = {one.verdict.name: one for one in study.scenarios if one.verdict} or unfiltered
+    points = min(1500, max(_POINTS // len(shown), 120))
+    return {name: View(study, one, unfiltered[one.primary], points) for name, one in shown.items()}
 
 
 def _changes(verdicts: list[Verdict]) -> list[Block]:
@@ -65,64 +67,55 @@ def _changes(verdicts: list[Verdict]) -> list[Block]:
         *(end for one in verdicts for end in (*one.interval, one.sharpe_change) if math.isfinite(end)),
     ]
     left, width = min(ends), max(ends) - min(ends) or 1.0
-    rows: list[list[str | Interval]] = [
+    rows: list[list[Cell]] = [
         ["scenario", "Sharpe ratio", "change", "95% interval", "", "p", "verdict"]
     ]
     for one in verdicts:
         low, high = one.interval
         known = math.isfinite(low)
         start, middle, end, zero = ((value - left) / width for value in (low, one.sharpe_change, high, 0.0))
-        p_value = one.p_hurts if one.verdict == "hurts" else one.p_value
         rows.append([
             one.name,
             f"{one.primary_sharpe:.2f} → {one.sharpe:.2f}",
             f"{one.sharpe_change:+.2f}",
             f"{low:+.2f} to {high:+.2f}" if known else "",
             Interval(start, middle, end, zero, one.verdict) if known else "",
-            "" if math.isnan(one.t) else cell_text("p_value", p_value),
-            one.verdict + (f": {one.note}" if one.note else ""),
+            "" if math.isnan(one.t) else cell_text("p_value", one.p),
+            Toned(one.verdict + (f": {one.note}" if one.note else ""), one.verdict),
         ])  # fmt: skip
     return [
         Table(rows, words=(0, 6), wraps=True),
         "The interval is for one portfolio alone, and includes luck in who got a slot. The p-value tests the "
-        "filter’s picks among all signals and allows for every scenario, so the two can disagree.",
+        "filter’s trades against those of random filters, and allows for every scenario. The two can disagree.",
     ]
 
 
-def _scenario_section(findings: Findings) -> Section:
-    summary, benchmark = findings.summary, findings.benchmark
-    names = _OUTCOME + (_QUALITY if findings.verdicts else ())
-    reading = "Compare each row with the benchmark."
-    if findings.verdicts:
-        reading = "Compare each filtered row with its primary’s unfiltered one, whose refit is “none”."
-    key = (
-        "PSR is the confidence that the true Sharpe ratio is above "
-        f"{findings.settings.psr_against:g}, and max DD is the deepest drawdown. "
-        "Alpha and variance are yearly."
-    )
-    return Section("Scenarios", reading, [Table(cells(summary, benchmark, names), (0, 1)), key])
+def _scenario_section(study: StudyTables, filtered: bool) -> Section:
+    names = [one.verdict.name if one.verdict else one.primary + ", unfiltered" * filtered for one in study.scenarios]
+
+    def table(columns: Sequence[str]) -> list[list[str]]:
+        rows = cells(study.summary, study.benchmark, columns)
+        return [[name, *row] for name, row in zip(("scenario", *names, "benchmark"), rows, strict=True)]
+
+    blocks: list[Block] = [
+        Table(table(_OUTCOME)),
+        f"PSR is the confidence that the true Sharpe ratio is above {study.psr_against:g}, and max DD is the "
+        "deepest drawdown. Alpha and variance are yearly.",
+    ]
+    if not filtered:
+        return Section("Scenarios", "Compare each row with the benchmark.", blocks)
+    headings, *rows = table(_QUALITY)
+    blocks += [
+        Table([headings, *(row for row, one in zip(rows, study.scenarios, strict=False) if one.verdict)]),
+        "Random is the mean Sharpe ratio of random filters. Kept is the share of signals accepted, and held is "
+        "the mean exposure as a share of the unfiltered portfolio’s.",
+    ]
+    return Section("Scenarios", "Compare each filtered row with its primary’s unfiltered one.", blocks)
 
 
-def _detail_sections(findings: Findings) -> list[Section]:
-    times = findings.inputs.market.times
-    shown = {one.name: scenario for scenario, one in findings.verdicts.items()}
-    shown = shown or {scenario.primary: scenario for scenario in findings.scenarios}
-    long, short = periods_of(times, 1), periods_of(times, 12)
-    points = min(1500, max(_POINTS // len(shown), 120))
-    reruns = Reruns.under(next(iter(findings.pipelines.values())))
-    views = {
-        name: View(
-            findings.pipelines[scenario.primary],
-            scenario,
-            findings.pipelines[scenario.primary].scenario(),
-            long,
-            short,
-            points,
-            reruns,
-        )
-        for name, scenario in shown.items()
-    }
-    filtered = bool(findings.verdicts)
+def _detail_sections(views: Mapping[str, View]) -> list[Section]:
+    first = next(iter(views.values()))
+    filtered, unit = first.filtered, first["periods"]["unit"][0]
 
     def section(title: str, draw: Callable[[View], list[Block]], reading: str, **style: Any) -> list[Section]:
         return [Section(title, reading, views={name: draw(view) for name, view in views.items()}, **style)]
@@ -130,15 +123,11 @@ def _detail_sections(findings: Findings) -> list[Section]:
     def of_filter(*parts: Any, **style: Any) -> list[Section]:
         return section(*parts, **style) if filtered else []
 
-    @cache
-    def importance(primary: str) -> list[Block]:
-        return filter_charts.importance(findings.importance.filter(primary=primary))
-
     return [
         *section(
             "Equity",
             portfolio_charts.equity,
-            f"The band holds the middle 90% of {reruns.random_filters} random filters that accept as "
+            f"The band holds the middle 90% of {RANDOM_FILTERS} random filters that accept as "
             "many signals, so a line inside it is one that luck could have drawn."
             if filtered
             else "The primary and the benchmark start with the same cash, and the benchmark pays no costs.",
@@ -150,9 +139,40 @@ def _detail_sections(findings: Findings) -> list[Section]:
             half=True,
         ),
         *section(
-            f"Returns by {long.unit}",
+            f"Returns by {unit}",
             portfolio_charts.returns,
-            f"A gain that comes from one {long.unit} alone is fragile; the first and last may be incomplete.",
+            f"A gain that comes from one {unit} alone is fragile; the first and last may be incomplete.",
+            half=True,
+        ),
+        *section(
+            "Month by month",
+            portfolio_tables.months,
+            f"These are the {'filtered ' * filtered}portfolio’s returns after costs. The first and last month may "
+            "be incomplete.",
+        ),
+        Section(
+            "Look up a signal",
+            "Choose a symbol and a date, or click a signal in the chart.",
+            signal_finder(first.study.lookup, views),
+        ),
+        *of_filter(
+            "What the filter likes",
+            filter_charts.likes,
+            "For the leading features, the bars are the mean returns before costs of all tested signals, from "
+            "the lowest fifth of the values to the highest. They should rise toward what the filter prefers.",
+        ),
+        *of_filter(
+            "Feature importance",
+            filter_charts.importance,
+            "Each bar is the out-of-sample AUC lost when a feature is swapped for a past signal’s; a pale "
+            "one, whose 95% whisker reaches zero, may be noise.",
+            half=True,
+        ),
+        *of_filter(
+            "AUC beside volatility alone",
+            filter_charts.auc,
+            "A coin scores 0.5; where volatility alone lies as far from that as the model, on either side, "
+            "the model may have learned nothing else.",
             half=True,
         ),
         *of_filter(
@@ -177,30 +197,28 @@ def _detail_sections(findings: Findings) -> list[Section]:
             badge="hindsight",
         ),
         *section(
+            "Where the signals went",
+            portfolio_tables.signals,
+            "Only a signal that opens a position changes the portfolio. Where few do, the slots choose too.",
+            half=True,
+        ),
+        *section(
+            "By side and regime",
+            portfolio_tables.sides_and_regimes,
+            "Trades show their mean return before costs. The regimes are thirds of the period, by volatility.",
+            half=True,
+        ),
+        *section(
             "Acceptance and exposure" if filtered else "Exposure",
             portfolio_charts.activity,
             "A portfolio that holds less has shallower drawdowns with no skill at all, so see when it stood "
             "aside.",
         ),
-        *of_filter(
-            "AUC beside volatility alone",
-            filter_charts.auc,
-            "A coin scores 0.5; where volatility alone lies as far from that as the model, on either side, "
-            "the model may have learned nothing else.",
-            half=True,
-        ),
-        *of_filter(
-            "Feature importance",
-            lambda view: importance(view.scenario.primary),
-            "Each bar is the out-of-sample AUC lost when a feature is swapped for a past signal’s; a pale "
-            "one, whose 95% whisker reaches zero, may be noise.",
-            half=True,
-        ),
         *section(
-            "Sensitivity to slippage",
-            portfolio_charts.slippage,
-            "The same decisions are filled at worse prices, and the dotted line is what the study assumed: "
-            "the steeper the fall, the more the result rests on cheap fills.",
+            "Costs and account size",
+            lambda view: [*portfolio_tables.costs(view), *portfolio_charts.costs(view)],
+            "The steeper the fall with slippage, the more the result rests on cheap fills; the dotted line is "
+            "what the study assumed. Where the bars have volume, the second chart charges market impact too.",
         ),
         *section(
             "Best and worst trades",

@@ -1,66 +1,12 @@
-"""The settings, as a colleague may see them: no folders, and a few words for each table or object."""
+"""The settings that a run used."""
 
-import os
-import re
-from datetime import date
-from pathlib import Path, PureWindowsPath
-from typing import Any
+from collections.abc import Mapping
 
-from firsttouch.bars import Bars
-from firsttouch.bars.times import show_time
-from firsttouch.bars.user_functions import function_name
 from firsttouch.report.shell import Section, Table
-from firsttouch.research.settings import Settings
-from firsttouch.research.settings.model import GROUPS, SOURCES
-
-_MOST_ITEMS = 6
 
 
-def settings_section(settings: Settings) -> Section:
+def settings_section(settings: Mapping[str, Mapping[str, str]], title: str = "Settings") -> Section:
     """A table for each step."""
-    tables = []
-    for group in GROUPS:
-        values = {name: value for name, value in settings if name in group.model_fields}
-        rows = [(name, described(name, value)) for name, value in values.items()]
-        tables.append(Table([(group.step, ""), *(row for row in rows if row[1])], narrow=True))
-    return Section(
-        "Settings", "These are the values that the run used; those that were not set are left out.", tables
-    )
-
-
-def without_folders(note: str, settings: Settings) -> str:
-    """A note whose files go by their names alone."""
-    for name in SOURCES:
-        value = getattr(settings, name)
-        for path in value if isinstance(value, tuple) else [value]:
-            folders = Path(path).expanduser().parents if isinstance(path, str) else ()
-            for folder in (folder for folder in folders if folder.name):
-                note = note.replace(f"{folder}{os.sep}", "")
-    return note
-
-
-def described(name: str, value: Any) -> str:
-    """A setting's value in a few words; empty if it is not set."""
-    if value is None:
-        return ""
-    if isinstance(value, str):
-        # Either system's separator ends a folder here.
-        return PureWindowsPath(value).name if name in SOURCES else value
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, int | float):
-        return f"{value:.10g}" if isinstance(value, float) else str(value)
-    if isinstance(value, date):
-        return show_time(value)
-    if isinstance(value, dict) and name == "columns":
-        return ", ".join(f"{key}={item}" for key, item in value.items())
-    if isinstance(value, tuple):
-        more = [f"and {len(value) - _MOST_ITEMS:,} more"] if len(value) > _MOST_ITEMS else []
-        return ", ".join([*(described(name, item) for item in value[:_MOST_ITEMS]), *more])
-    if hasattr(value, "fit"):
-        numbers = re.findall(r"\w+=-?\d[\d.e+-]*(?=[,)])", repr(value))
-        return f"{type(value).__name__}({', '.join(numbers[:_MOST_ITEMS])})"
-    if callable(value):
-        return f"the function {function_name(value)}"
-    counted = isinstance(value, Bars) or isinstance(getattr(value, "shape", (None,))[0], int)
-    return f"a table of {len(value):,} rows" if counted else "a table"
+    tables = [Table([(step, ""), *rows.items()], narrow=True) for step, rows in settings.items() if rows]
+    reading = "These are the values that the run used; those that were not set are left out."
+    return Section(title, reading, tables)

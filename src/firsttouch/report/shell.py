@@ -1,14 +1,15 @@
 """A page that needs no network: sections of charts and tables, and one selector for those that vary."""
 
 import json
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from importlib.resources import files
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from firsttouch.compiled import Array
@@ -40,18 +41,42 @@ class Interval:
 
 
 @dataclass(frozen=True)
+class Toned:
+    """A cell of text in a colour: "helps" or "hurts" in bold, or "gain" or "loss" as a background."""
+
+    text: str
+    tone: str
+    strength: float = 1.0
+    """Of the background, from 0 to 1."""
+
+
+Cell = str | Interval | Toned
+
+
+@dataclass(frozen=True)
 class Table:
     """Cells of text, the first row being the headings. The columns in `words` are flush left."""
 
-    rows: Sequence[Sequence[str | Interval]]
+    rows: Sequence[Sequence[Cell]]
     words: Sequence[int] = (0,)
     wraps: bool = False
     """Whether cells break into lines on a small screen. Otherwise the table scrolls."""
     narrow: bool = False
     """Whether it stands in a column beside its neighbours."""
+    filters: Sequence[int] = ()
+    """The columns by which a reader can filter the rows. Such a table can be searched and sorted too."""
+    marked: int | None = None
+    """The row to highlight, where the first under the headings is 1."""
 
 
-Block = Chart | Table | str
+@dataclass(frozen=True)
+class SignalFinder:
+    """The look-up of a symbol and a date, with the data that lookup.js reads."""
+
+    signals: Mapping[str, Any]
+
+
+Block = Chart | Table | SignalFinder | str
 """A string is a paragraph of plain text."""
 
 
@@ -80,6 +105,7 @@ def render(
     heading: str = "",
     notes: Sequence[str] = (),
     view: str = "",
+    advice: Sequence[str] = (),
 ) -> str:
     """The page, as HTML. Every string stays text, except inside figures.
 
@@ -92,6 +118,7 @@ def render(
         heading: What was tested.
         notes: What else a reader should know.
         view: The selector's first choice.
+        advice: What to do next, a paragraph each.
     """
     figures: list[Figure] = []
 
@@ -111,12 +138,19 @@ def render(
             heading=heading,
             notes=notes,
             view=view,
+            advice=advice,
             views=list(dict.fromkeys(name for section in sections for name in section.views)),
             register=register,
             packed=lambda: _packed(figures),
-            plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8"),
+            plotly=_plotly_script(),
         )
     )
+
+
+def _plotly_script() -> str:
+    """Found without importing the package."""
+    package: Any = find_spec("plotly")
+    return (Path(package.origin).parent / "package_data" / "plotly.min.js").read_bytes().decode()
 
 
 @cache
@@ -146,8 +180,8 @@ def _packed(figures: list[Figure]) -> str:
 
 def _array_text(values: Array) -> str:
     if values.dtype.kind == "f" and values.ndim == 1:
-        numbers = (f"{value:.7g}" if math.isfinite(value) else "null" for value in values.tolist())
-        return f"[{','.join(numbers)}]"
+        numbers = pl.Series(values, dtype=pl.Float32).set(pl.Series(~np.isfinite(values)), None)
+        return f"[{numbers.cast(pl.String).fill_null('null').str.join(',').item()}]"
     if values.dtype.kind == "M":
         values = np.datetime_as_string(values, "auto")
     return json.dumps(values.tolist(), separators=(",", ":"))

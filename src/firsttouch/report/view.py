@@ -1,61 +1,93 @@
-"""One choice of the report's selector: a scenario, and what its charts compare it with."""
+"""The tables that a study hands to its report, and one choice of the report's selector."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
-from firsttouch.compiled import Array
-from firsttouch.portfolio import Market
+import polars as pl
+
+from firsttouch.bars import Bars
 from firsttouch.report.charts import FILTERED, PRIMARY
-from firsttouch.report.periods import Periods
-from firsttouch.research.pipeline import Pipeline
-from firsttouch.research.steps.account import Scenario
-
-_MANY_CLOSES = 10_000
+from firsttouch.verdict import Verdict
 
 
-@dataclass(frozen=True)
-class Reruns:
-    """How often the charts run a portfolio again."""
+@dataclass(frozen=True, eq=False)
+class ScenarioTables:
+    primary: str
+    refit: str
+    verdict: Verdict | None
+    """None if there is no filter."""
+    tables: Mapping[str, pl.DataFrame]
+    """By the names that `Study.analysis` takes."""
 
-    random_filters: int = 100
-    cutoffs: int = 20
-    slippages: tuple[int, ...] = (0, 2, 5, 10, 20, 35, 50)
-    """In basis points."""
+    def rows_of(self, table: pl.DataFrame) -> pl.DataFrame:
+        """Its own rows of a table of all the scenarios."""
+        return table.filter(primary=self.primary, refit=self.refit)
 
-    @classmethod
-    def under(cls, pipeline: Pipeline) -> "Reruns":
-        """Fewer where each is slow: risk parity clusters the symbols at every entry."""
-        if pipeline.rules.allocation == "hrp":
-            return cls(20, 5, (0, 10, 50))
-        return cls(40, 10) if len(pipeline.inputs.market) > _MANY_CLOSES else cls()
+
+@dataclass(frozen=True, eq=False)
+class Signals:
+    """One primary's signals, by symbol and then time."""
+
+    trades: pl.DataFrame
+    """`symbol`, `step`, `side`, `barrier`, `exit_step`, `realized_return` and the reasons: `feature0`, `value0`,
+    `contribution0` and so on."""
+    decisions: Mapping[str, pl.DataFrame]
+    """By refit, for the same rows: `accepted`, `outcome` and, with a filter, `score` and `cutoff`."""
+    meanings: Mapping[str, str]
+    """Each feature in words, in the order that the reasons count them."""
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    """What can be looked up. A `symbol` is a place among `symbols`, and a `step` one among `times`."""
+
+    times: pl.Series
+    symbols: Sequence[str]
+    prices: pl.DataFrame
+    """`symbol`, `step` and `close`."""
+    signals: Mapping[str, Signals]
+    first_step: int
+    """Earlier closes are left out."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class StudyTables:
+    answer: str
+    advice: Sequence[str]
+    heading: str
+    notes: Sequence[str]
+    settings: Mapping[str, Mapping[str, str]]
+    psr_against: float
+    summary: pl.DataFrame
+    benchmark: Mapping[str, float]
+    scenarios: Sequence[ScenarioTables]
+    importance: pl.DataFrame
+    """With each feature's `meaning`."""
+    features: Mapping[str, pl.DataFrame]
+    """By primary, the `feature_quantiles` of its leading features."""
+    by_side: pl.DataFrame
+    by_regime: pl.DataFrame
+    bars: Bars
+    lookup: Lookup
 
 
 @dataclass(frozen=True, eq=False)
 class View:
-    pipeline: Pipeline
-    scenario: Scenario
-    primary: Scenario
+    study: StudyTables
+    scenario: ScenarioTables
+    primary: ScenarioTables
     """The unfiltered scenario, which is the same one if no filter was run."""
-    long_periods: Periods
-    """Years, unless the study is shorter than one."""
-    short_periods: Periods
     most_points: int
     """How many points a chart over time may have."""
-    reruns: Reruns
+
+    def __getitem__(self, name: str) -> pl.DataFrame:
+        return self.scenario.tables[name]
 
     @property
-    def market(self) -> Market:
-        return self.pipeline.inputs.market
+    def filtered(self) -> bool:
+        return self.scenario is not self.primary
 
-    @property
-    def portfolios(self) -> list[tuple[str, Scenario, str]]:
-        """Each portfolio to draw, with its name and colour."""
-        unfiltered = ("Unfiltered", self.primary, PRIMARY)
-        return [unfiltered] + (
-            [] if self.scenario is self.primary else [("Filtered", self.scenario, FILTERED)]
-        )
-
-    @cached_property
-    def steps(self) -> Array:
-        """The close of each tested signal."""
-        return self.market.steps.take(self.scenario.trades["row"].to_numpy())
+    def portfolios(self, name: str) -> list[tuple[str, pl.DataFrame, str]]:
+        """One table of each portfolio to draw, with the portfolio's name and colour."""
+        both = [("Unfiltered", self.primary.tables[name], PRIMARY), ("Filtered", self[name], FILTERED)]
+        return both[: 1 + self.filtered]

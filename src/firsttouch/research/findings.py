@@ -7,12 +7,14 @@ from functools import cached_property
 import polars as pl
 
 from firsttouch.models.importance import IMPORTANCE_SCHEMA
+from firsttouch.research.advice import what_now
 from firsttouch.research.inputs import Inputs
 from firsttouch.research.notes.account import account_notes, benchmark_summary, heading
 from firsttouch.research.notes.data import data_notes
 from firsttouch.research.notes.trades import trade_notes
 from firsttouch.research.pipeline import Pipeline
 from firsttouch.research.progress import progress_bar
+from firsttouch.research.reasons import Reasons
 from firsttouch.research.settings import UNFILTERED, Settings
 from firsttouch.research.steps.account import Scenario
 from firsttouch.research.steps.verdicts import judge_scenarios, summary_table
@@ -25,6 +27,8 @@ class Findings:
 
     pipelines: dict[str, Pipeline]
     scenarios: tuple[Scenario, ...]
+    reasons: dict[str, Reasons]
+    """By primary, if the filters were explained."""
 
     @property
     def inputs(self) -> Inputs:
@@ -48,6 +52,10 @@ class Findings:
     @cached_property
     def answer(self) -> str:
         return in_words(list(self.verdicts.values()))
+
+    @cached_property
+    def advice(self) -> tuple[str, ...]:
+        return what_now(self.scenarios, self.verdicts, self.summary, self.importance)
 
     @cached_property
     def heading(self) -> str:
@@ -94,14 +102,16 @@ def run_scenarios(
     schedules = pipelines[0].settings.schedules
     for pipeline in pipelines:
         pipeline.check()
+    reasons = {one.name: Reasons(one.filter.refits) for one in pipelines if schedules and explained}
     if schedules:
         with progress_bar(
             "Training", sum(one.filter.cost(schedules) for one in pipelines), progress
         ) as advance:
             for pipeline in pipelines:
-                pipeline.train(advance, explained=explained)
+                visit = reasons[pipeline.name].visit if explained else None
+                pipeline.train(advance, explained=explained, visit=visit)
     scenarios = tuple(one.scenario(refit) for one in pipelines for refit in (UNFILTERED, *schedules))
-    return Findings({one.name: one for one in pipelines}, scenarios)
+    return Findings({one.name: one for one in pipelines}, scenarios, reasons)
 
 
 def decisions_of(scenario: Scenario, inputs: Inputs) -> pl.DataFrame:
@@ -115,7 +125,8 @@ def decisions_of(scenario: Scenario, inputs: Inputs) -> pl.DataFrame:
         *map(of_filter, ("score", "probability", "cutoff")), of_filter("trained_until", time)
     )
     names = "side", "score", "probability", "accepted", "size", "trained_until", "cutoff", "realized_return"
-    return inputs.with_symbol(inputs.bars.keys(trades["row"].to_numpy())).hstack(decided.select(names))
+    keys = inputs.with_symbol(inputs.bars.keys(trades["row"].to_numpy()))
+    return keys.hstack(decided.select(*names, scenario.backtest.outcomes))
 
 
 def with_names(table: pl.DataFrame, **names: str) -> pl.DataFrame:

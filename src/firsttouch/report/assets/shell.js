@@ -1,36 +1,34 @@
-function unpacked(value) {
-  if (Array.isArray(value)) return value.map(unpacked);
-  if (value === null || typeof value !== "object") return value;
-  if ("pooled" in value) return packed.arrays[value.pooled];
-  return Object.fromEntries(Object.entries(value).map(([key, part]) => [key, unpacked(part)]));
+// The selector of scenarios, and the address that remembers it.
+
+const selector = document.querySelector("nav select");
+const address = () => new URLSearchParams(location.hash.slice(1));
+const chosenView = () => selector?.selectedIndex ?? 0;
+
+function remember(values) {
+  // A notebook's frame has no address of its own.
+  if (location.protocol === "about:") return;
+  history.replaceState(null, "", `#${new URLSearchParams({ ...Object.fromEntries(address()), ...values })}`);
 }
 
-const charts = [...document.querySelectorAll(".chart")];
-const isShown = (chart) => !chart.closest("[hidden]");
-const distance = (chart) => Math.abs(chart.getBoundingClientRect().top - innerHeight / 3);
-
-function draw(chart) {
-  const { data, layout } = unpacked(packed.figures[chart.dataset.figure]);
-  // On a touch screen a drag should scroll the page.
-  if (matchMedia("(pointer: coarse)").matches) layout.dragmode = false;
-  if (chart.clientWidth < 400 && layout.legend) layout.legend.font = { size: 10 };
-  Plotly.newPlot(chart, data, layout, { displayModeBar: false, responsive: true });
-}
-
-// One chart at a time, the nearest first, so that the page answers while the rest are drawn.
-function drawNext() {
-  const [chart] = charts.filter((one) => isShown(one) && !one.data).sort((a, b) => distance(a) - distance(b));
-  document.body.ariaBusy = Boolean(chart);
-  if (!chart) return;
-  draw(chart);
-  setTimeout(drawNext);
-}
-
-document.querySelector("select")?.addEventListener("change", (event) => {
-  for (const part of document.querySelectorAll("[data-view]")) part.hidden = part.dataset.view !== event.target.value;
+function showView() {
+  for (const part of document.querySelectorAll("[data-view]")) part.hidden = Number(part.dataset.view) !== chosenView();
+  const name = document.querySelector("[data-view]:not([hidden])")?.dataset.name;
+  const running = name ? `Scenario: ${name}` : document.title;
+  document.documentElement.style.setProperty("--running", `"${CSS.escape(running)}"`);
   // A hidden chart would miss a change in the window's width.
   charts.filter((chart) => chart.data && !isShown(chart)).forEach((chart) => Plotly.purge(chart));
   drawNext();
-});
+}
 
-drawNext();
+function followAddress() {
+  const option = [...(selector?.options ?? [])].find((one) => one.textContent === address().get("scenario"));
+  if (option) option.selected = true;
+  showView();
+}
+
+selector?.addEventListener("change", () => {
+  remember({ scenario: selector.selectedOptions[0].textContent });
+  showView();
+});
+addEventListener("hashchange", followAddress);
+followAddress();

@@ -8,6 +8,7 @@ import polars as pl
 
 from firsttouch.bars.times import are_dates, wall_clock
 from firsttouch.compiled import Array
+from firsttouch.stats.jackknife import ratio
 
 # Each unit's length, its name in Polars, and how a period is written.
 _UNITS = {
@@ -35,14 +36,24 @@ class Periods:
     def names(self) -> list[str]:
         return self.starts.dt.strftime(_UNITS[self.unit][2]).to_list()
 
+    def gains(self, values: Array, starting_equity: float) -> Array:
+        """The return from each period's last close to the next one's; NaN after ruin."""
+        last = np.zeros(len(self), np.int64)
+        np.maximum.at(last, self.of_step, np.arange(len(self.of_step)))
+        return np.asarray(ratio(values[last], np.append(starting_equity, values[last[:-1]])) - 1)
+
 
 def periods_of(times: pl.Series, at_least: int) -> Periods:
     """Periods of the longest unit that fits into the times `at_least` times."""
-    clock = wall_clock(times).cast(pl.Datetime("us"))
-    span = clock[-1] - clock[0]
+    first, last = wall_clock(times[[0, -1]]).cast(pl.Datetime("us"))
+    span = last - first
     fitting = (unit for unit, (length, *_) in _UNITS.items() if span >= at_least * length and unit != "hour")
-    unit = next(fitting, "day" if are_dates(times) else "hour")
-    own = clock.dt.truncate(_UNITS[unit][1]).to_numpy(writable=True)
+    return periods_in(times, next(fitting, "day" if are_dates(times) else "hour"))
+
+
+def periods_in(times: pl.Series, unit: str) -> Periods:
+    """Periods of one unit."""
+    own = wall_clock(times).cast(pl.Datetime("us")).dt.truncate(_UNITS[unit][1]).to_numpy(writable=True)
     # No return leads into the first close, so it makes no period of its own.
     own[0] = own[:2][-1]
     starts, of_step = np.unique(own, return_inverse=True)

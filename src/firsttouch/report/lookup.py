@@ -1,0 +1,96 @@
+"""The look-up of any symbol and date: its tables, packed small enough to mail."""
+
+import base64
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from firsttouch.bars.times import are_dates, show_time
+from firsttouch.compiled import Array, in_threads
+from firsttouch.errors import counted
+from firsttouch.report.charts import axis, figure
+from firsttouch.report.portfolio_tables import OUTCOMES
+from firsttouch.report.shell import Block, SignalFinder
+from firsttouch.report.trade_charts import ENDINGS
+from firsttouch.report.view import Lookup, View
+
+MOST_BYTES = 8_500_000
+"""Beside Plotly's 5 MB and the charts, this keeps a report under 15 MB."""
+
+_PRECISION = {"close": 19, "score": 13, "cutoff": 13, "realized_return": 13, "value": 7, "contribution": 5}
+"""The bits that are kept of each kind of number: 10 bits are 3 digits."""
+_OF_STEPS = ("step", "exit_step")
+"""Packed as differences, which are nearly all the same."""
+
+
+def signal_finder(lookup: Lookup, views: Mapping[str, View]) -> list[Block]:
+    """The finder, with as many of the newest closes as fit, and a sentence on any that do not."""
+    first, last = lookup.first_step, len(lookup.times) - 1
+    while (size := _size(tables := _packed_tables(lookup, first))) > MOST_BYTES and first < last:
+        first = last + 1 - max(int((last + 1 - first) * 0.95 * MOST_BYTES / size), 1)
+    daily = are_dates(lookup.times)
+    data = {
+        **tables,
+        "first": first,
+        "daily": daily,
+        "style": figure([], x=axis("", "%Y-%m-%d" + " %H:%M" * (not daily)), height=400),
+        "symbols": list(lookup.symbols),
+        "features": [list(signals.meanings.items()) for signals in lookup.signals.values()],
+        "views": [_place(lookup, view) for view in views.values()],
+        "endings": ENDINGS,
+        "outcomes": OUTCOMES,
+    }
+    left_out = (
+        f"To keep this file small, the {counted(first, 'close')} before {show_time(lookup.times[first])} are left "
+        "out. The study’s decisions hold every signal, and its explain(symbol, time) gives the reasons."
+    )
+    return [SignalFinder(data), *[left_out] * (first > 0)]
+
+
+def _place(lookup: Lookup, view: View) -> tuple[int, int]:
+    primary = view.scenario.primary
+    return list(lookup.signals).index(primary), list(lookup.signals[primary].decisions).index(view.scenario.refit)
+
+
+def _packed_tables(lookup: Lookup, first: int) -> dict[str, Any]:
+    def packed(table: pl.DataFrame, steps: pl.Series) -> dict[str, Any]:
+        kept = table if first == lookup.first_step else table.filter(steps >= first)
+        return dict(zip(kept.columns, in_threads(_packed_column, kept), strict=True))
+
+    milliseconds = lookup.times[first:].cast(pl.Datetime("ms")).cast(pl.Int64).to_numpy().astype("<f8")
+    each = lookup.signals.values()
+    return {
+        "times": _deflated(milliseconds),
+        "prices": packed(lookup.prices, lookup.prices["step"]),
+        "trades": [packed(one.trades, one.trades["step"]) for one in each],
+        "decisions": [[packed(table, one.trades["step"]) for table in one.decisions.values()] for one in each],
+    }
+
+
+def _packed_column(column: pl.Series) -> dict[str, Any]:
+    if column.dtype.is_float():
+        spare = 23 - _PRECISION[column.name.rstrip("0123456789")]
+        bits = column.cast(pl.Float32).to_numpy().view("<u4")
+        return _deflated((bits + (1 << spare - 1)) >> spare << spare) | {"kind": "Float32"}
+    names = {"names": column.dtype.categories.to_list()} if isinstance(column.dtype, pl.Enum) else {}
+    values = column.to_physical().cast(pl.Int32).to_numpy()
+    if column.name in _OF_STEPS:
+        return _deflated(np.diff(values, prepend=np.int32(0))) | {"kind": "Int32", "summed": True}
+    small = np.abs(values).max(initial=0) < 128
+    return _deflated(values.astype("<i1" if small else "<i4")) | {"kind": "Int8" if small else "Int32", **names}
+
+
+def _deflated(values: Array) -> dict[str, Any]:
+    """With all the first bytes first, then the second ones, and so on: like bytes deflate far better."""
+    deflater = zlib.compressobj(1, strategy=zlib.Z_RLE)
+    planes = values.view(np.uint8).reshape(-1, values.itemsize).T.tobytes()
+    return {"kind": "Float64", "bytes": base64.b64encode(deflater.compress(planes) + deflater.flush()).decode()}
+
+
+def _size(part: Any) -> int:
+    if isinstance(part, dict):
+        return len(part["bytes"]) if "bytes" in part else _size(list(part.values()))
+    return sum(map(_size, part))

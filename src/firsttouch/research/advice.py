@@ -1,0 +1,123 @@
+"""What to do after a study: what to trade, and the one or two things that its own figures point to."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from firsttouch.errors import counted
+from firsttouch.research.steps.account import Scenario
+from firsttouch.verdict import Verdict, what_to_trade
+from firsttouch.weights import uniqueness
+
+_MOST_POINTS = 2
+_DEAR = 1 / 3
+"""The share of the profit before costs from which costs are worth a word."""
+_THIN_MARGIN = 0.0005
+_FEW_TRADES = 300
+_COIN_AUC = 0.52
+_LUCKY_FEATURES = 0.1
+"""The share of features whose intervals can lie above zero with no signal in any."""
+
+_PAPER = "Trade it on paper first, and compare the fills with the costs that were assumed here."
+_NO_FILTER = 'To test a filter on this rule, add a refit, such as refit="monthly".'
+_NO_RETRIES = (
+    "Each rerun with other settings gives luck another chance, which this verdict does not allow for. "
+    "To compare settings, put them all in one sweep with a holdout."
+)
+
+
+def what_now(
+    scenarios: Sequence[Scenario],
+    verdicts: Mapping[Scenario, Verdict],
+    summary: pl.DataFrame,
+    importance: pl.DataFrame,
+) -> tuple[str, ...]:
+    """A few short paragraphs, about the best scenario that helps or else the best primary."""
+    sharpe = dict(zip(scenarios, summary["sharpe"].fill_null(0), strict=True))
+    helped = [one for one, verdict in verdicts.items() if verdict.verdict == "helps"]
+    best = max(helped or [one for one in scenarios if not one.filtered], key=sharpe.__getitem__)
+    points = [_about_profit(best)]
+    if verdicts and not helped:
+        filtered = [one for one in verdicts if one.primary == best.primary]
+        auc = summary.filter(primary=best.primary).select(pl.max("auc")).item()
+        points += [
+            _about_trades(best),
+            _about_features(best.primary, auc, importance.filter(primary=best.primary)),
+        ]
+        if not any(points):
+            points = [_about_picks(max(filtered, key=sharpe.__getitem__))]
+    last = _NO_FILTER if not verdicts else _PAPER if helped and sharpe[best] > 0 else _NO_RETRIES
+    found = [point for point in points if point][:_MOST_POINTS]
+    return tuple(filter(None, (what_to_trade(list(verdicts.values())), *found, last)))
+
+
+def _about_profit(scenario: Scenario) -> str:
+    """Whether the rule loses before costs, loses much to costs, or rests on cheap fills."""
+    result, taken = scenario.backtest, scenario.backtest.position_records
+    name = scenario.primary + (" with the filter" if scenario.filtered else "")
+    last = np.where(taken["exit_step"] >= 0, taken["exit_price"], taken["close"])
+    gross = float((taken["quantity"] * taken["multiplier"] * (last - taken["entry_price"])).sum())
+    net = float(result.values[-1] - scenario.rules.cash)
+    if gross < 0 and net < 0:
+        return (
+            f"The rule is the problem: {name} loses {-gross:,.0f} even before costs. A filter can only choose "
+            "among the rule's trades, so first look for a rule that earns something by itself."
+        )
+    if gross > 0 and gross - net > _DEAR * gross:
+        return (
+            f"Costs matter most: {name} earns {gross:,.0f} before costs and pays {gross - net:,.0f}, with a "
+            f"turnover of {result.summary['turnover']:,.0f} times its equity a year. Check that these are your "
+            "real costs. Trades that are held for longer pay them less often."
+        )
+    if net > 0 and 0 < result.break_even_slippage < scenario.rules.slippage + _THIN_MARGIN:
+        return (
+            f"The profit of {name} is gone at a slippage of {result.break_even_slippage:.3%} a fill. "
+            "Measure your real slippage before you rely on it."
+        )
+    return ""
+
+
+def _about_trades(scenario: Scenario) -> str:
+    trades = scenario.trades.drop_nulls("realized_return")
+    independent = round(float(uniqueness(trades).sum())) if len(trades) else 0
+    if independent >= _FEW_TRADES:
+        return ""
+    overlap = f", which overlap and are worth about {independent:,} separate ones" * (
+        independent < 0.9 * len(trades)
+    )
+    return (
+        f"There are too few independent trades: {scenario.primary} has {counted(len(trades), 'closed trade')} "
+        f"in the test{overlap}. Only a longer history or more symbols can mend that."
+    )
+
+
+def _about_features(primary: str, auc: float | None, importance: pl.DataFrame) -> str:
+    measured = importance.drop_nulls("low")
+    clear = len(measured.filter(pl.col("low") > 0))
+    if auc is None or auc > _COIN_AUC or measured.is_empty() or clear > _LUCKY_FEATURES * len(measured):
+        return ""
+    luck = f"{clear:,} of {len(measured):,} features" if clear else "none"
+    return (
+        f"No feature shows a signal for {primary}. The filter's AUC is {auc:.3f} at best, where a coin gets 0.5, "
+        f"and {luck} clearly raised it{', as luck would have it' if clear else ''}. Another model would have "
+        "the same features to learn from: it takes new information, such as features of your own."
+    )
+
+
+def _about_picks(scenario: Scenario) -> str:
+    outcome, accepted = pl.col("realized_return"), pl.col("accepted")
+    kept, rest = scenario.trades.select(
+        kept=outcome.filter(accepted).mean(), rest=outcome.filter(~accepted).mean()
+    ).row(0)
+    if kept is None or rest is None:
+        return ""
+    lesson = (
+        "A longer history or more symbols would show whether that is more than luck."
+        if kept > rest
+        else "What the filter learned from the past did not pick better trades afterwards."
+    )
+    return (
+        f"The trades of {scenario.primary} that the filter accepted (refit {scenario.refit}) earned {kept:.2%} "
+        f"on average before costs, and those that it rejected {rest:.2%}. {lesson}"
+    )

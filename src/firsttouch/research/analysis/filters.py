@@ -1,0 +1,105 @@
+"""How well a scenario's filter told good signals from bad ones."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from firsttouch import stats
+from firsttouch.compiled import Array
+from firsttouch.features import MEANINGS
+from firsttouch.research.analysis.periods import periods_of
+from firsttouch.research.analysis.portfolios import signal_steps
+from firsttouch.research.findings import Findings
+from firsttouch.research.pipeline import Pipeline
+from firsttouch.research.steps.account import Scenario
+from firsttouch.stats.jackknife import by_quantile
+
+_CUTOFFS = np.arange(1, 11) / 10
+_FEATURE_PARTS = 5
+
+
+def random_filters(findings: Findings, scenario: Scenario) -> pl.DataFrame:
+    """At each close, the `low` and `high` ends of the middle 90% of the random filters' equity."""
+    low, high = np.quantile(findings.verdicts[scenario].random_equity, (0.05, 0.95), axis=0)
+    return pl.DataFrame({"time": scenario.backtest.times, "low": low, "high": high})
+
+
+def deciles(findings: Findings, scenario: Scenario) -> pl.DataFrame:
+    """For each tenth of the scores, the mean `score` and `realized_return`, and that one's 95% `margin`."""
+    return _by_quantile(scenario, "score", "realized_return")
+
+
+def calibration(findings: Findings, scenario: Scenario) -> pl.DataFrame:
+    """For each tenth of the probabilities, the mean `probability`, the share that `won`, and its `margin`."""
+    return _by_quantile(scenario, "probability", "won")
+
+
+def cutoffs(findings: Findings, scenario: Scenario) -> pl.DataFrame:
+    """`precision`, `recall` and `sharpe` at each `keep`, or at each `threshold` if one is set."""
+    pipeline, rows = findings.pipelines[scenario.primary], []
+    name, tried = "keep", _CUTOFFS
+    if pipeline.settings.threshold is not None:
+        name, tried = "threshold", np.quantile(scenario.trades["probability"].fill_null(0), 1 - tried).round(4)
+    chosen, won = getattr(pipeline.settings, name), scenario.trades["won"].to_numpy()
+    closed, winners = np.isfinite(won), won == 1
+    for cutoff in sorted({*tried.tolist(), chosen}):
+        moved = pipeline.with_settings(**{name: cutoff}).scenario(scenario.refit)
+        accepted = moved.trades["accepted"].to_numpy()
+        counts = (np.count_nonzero(part) for part in (accepted & winners, accepted & closed, winners))
+        rows.append((cutoff, *counts, moved.backtest.summary["sharpe"], cutoff == chosen))
+    table = pl.DataFrame(rows, [name, "hits", "taken", "winners", "sharpe", "tested"], orient="row")
+    shares = {"precision": pl.col("hits") / pl.col("taken"), "recall": pl.col("hits") / pl.col("winners")}
+    return table.select(name, "tested", "sharpe", **shares).fill_nan(None)
+
+
+def auc(findings: Findings, scenario: Scenario) -> pl.DataFrame:
+    """The `auc` of the scores and the `volatility_auc` of volatility alone, in all and in each `period`."""
+    parts = periods_of(scenario.backtest.times, 1)
+    won, score, volatility = (scenario.trades[name].to_numpy() for name in ("won", "score", "volatility"))
+    known = np.isfinite(score) & np.isfinite(volatility)
+    edges = np.searchsorted(parts.of_step[signal_steps(scenario)][known], np.arange(1, len(parts)))
+
+    def aucs(values: Array) -> Array:
+        pair = won[known], values[known]
+        return np.array([stats.auc(*pair), *map(stats.auc, *(np.split(one, edges) for one in pair))])
+
+    table = {"period": ["All", *parts.names], "auc": aucs(score), "volatility_auc": aucs(volatility)}
+    return pl.DataFrame(table, nan_to_null=True)
+
+
+def feature_quantiles(
+    findings: Findings, scenario: Scenario, features: Sequence[str] | None = None
+) -> pl.DataFrame:
+    """For each fifth of each `feature`, its mean `value`, the mean `realized_return` and its `margin`.
+
+    Where a primary has longs and shorts, a feature with a direction is `signed`: a short's value is negated.
+    """
+    pipeline, trades = findings.pipelines[scenario.primary], scenario.trades
+    block, side, tables = pipeline.features, trades["side"].to_numpy(), []
+    returns, steps = trades["realized_return"].to_numpy(), signal_steps(scenario)
+    for name in features or block.names:
+        column = block.names.index(name)
+        signed = bool(block.directional[column] and side.min() < 0 < side.max())
+        values = block.values[pipeline.first_tested :, column] * (side if signed else 1)
+        told = {"feature": name, "meaning": meaning_of(name, pipeline), "signed": signed}
+        table = by_quantile(values, returns, steps, _FEATURE_PARTS)
+        tables.append(table.with_columns(**{key: pl.lit(value) for key, value in told.items()}))
+    table = pl.concat(tables).rename({"key": "value", "outcome": "realized_return"})
+    return table.select(*told, pl.exclude(told)).fill_nan(None)
+
+
+def meaning_of(feature: str, pipeline: Pipeline) -> str:
+    """A built-in feature in words. It is empty for one of the user's, whatever its name."""
+    names = pipeline.features.names
+    for family in pipeline.families:
+        if f"{family.name}_{feature}" in names:
+            return ""
+        if (plain := feature.removeprefix(f"{family.name}_")) != feature and plain in names:
+            return MEANINGS.get(plain, "")
+    return MEANINGS.get(feature, "")
+
+
+def _by_quantile(scenario: Scenario, key: str, outcome: str) -> pl.DataFrame:
+    table = by_quantile(*(scenario.trades[name].to_numpy() for name in (key, outcome)), signal_steps(scenario))
+    return table.rename({"key": key, "outcome": outcome}).fill_nan(None)
