@@ -1,12 +1,12 @@
 import numpy as np
 import polars as pl
 import pytest
+from firsttouch.report.periods import periods_of
 from scipy.stats import t as student
 from sklearn.metrics import roc_auc_score
 
 from firsttouch.models.importance import auc_falls
 from firsttouch.report.charts import thinned
-from firsttouch.report.periods import periods_of
 from firsttouch.research import analysis
 from firsttouch.stats.jackknife import by_quantile
 

@@ -81,7 +81,11 @@ def trade_drawing(
 
     def scatter(name: str, rows: Sequence[int], y: Any, **style: Any) -> Trace:
         points = {"x": axis_times(panel.time.gather(list(rows))), "y": y}
-        return {"type": "scatter", "name": name, "mode": "lines" if "line" in style else "markers"} | points | style
+        return (
+            {"type": "scatter", "name": name, "mode": "lines" if "line" in style else "markers"}
+            | points
+            | style
+        )
 
     traces = [_prices(panel, slice(max(first, event - margin), min(last, end + margin) + 1))]
     levels = [entry]

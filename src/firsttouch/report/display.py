@@ -25,11 +25,14 @@ def aligned(rows: Sequence[Sequence[str]], left: Sequence[bool], width: int = 10
     return "\n".join(line.rstrip() for line in lines)
 
 
-def result_text(heading: str, table: str, notes: Sequence[str], answer: str) -> str:
-    """The four parts in that order, with the prose wrapped and paths kept whole."""
+def result_text(
+    heading: str, table: str, notes: Sequence[str], answer: str, advice: Sequence[str] = ()
+) -> str:
+    """The parts in that order, with the prose wrapped and paths kept whole."""
     fill = textwrap.TextWrapper(terminal_width(), break_long_words=False, break_on_hyphens=False).fill
     parts = fill(heading), table, "\n".join(fill(note) for note in notes if note), fill(answer)
-    return "\n\n".join(part for part in parts if part)
+    what_now = "\n".join(("What now?", *(fill(f"- {paragraph}") for paragraph in advice))) if advice else ""
+    return "\n\n".join(part for part in (*parts, what_now) if part)
 
 
 def notebook_frame(page: str) -> str:

@@ -5,7 +5,17 @@ import polars as pl
 
 from firsttouch.plot.style import escape
 from firsttouch.report.charts import (
-    BENCHMARK, FILTERED, PALE, PRIMARY, SECOND, axis, bars, figure, line, upright, whiskers,
+    BENCHMARK,
+    FILTERED,
+    PALE,
+    PRIMARY,
+    SECOND,
+    axis,
+    bars,
+    figure,
+    line,
+    upright,
+    whiskers,
 )
 from firsttouch.report.shell import Block, Chart
 from firsttouch.report.view import View
@@ -101,7 +111,9 @@ def likes(view: View) -> list[Block]:
     table = view.study.features[view.scenario.primary]
     leaning = dict(view.study.importance.filter(primary=view.scenario.primary)["feature", "direction"].rows())
     parts = table.partition_by("feature", maintain_order=True)
-    charts: list[Block] = [_by_fifth(part, _LIKES.get(leaning.get(part["feature"][0], 0), "")) for part in parts]
+    charts: list[Block] = [
+        _by_fifth(part, _LIKES.get(leaning.get(part["feature"][0], 0), "")) for part in parts
+    ]
     if table["signed"].any():
         charts.append("× side: a short’s value is negated, so that high always means along the trade.")
     return charts or [_NO_CLOSED_TRADE]
@@ -119,7 +131,9 @@ def _by_fifth(table: pl.DataFrame, leaning: str) -> Chart:
         customdata=table["count"].to_numpy(),
         hovertemplate="%{y} on %{customdata:,} signals<extra></extra>",
     )
-    x = axis("Mean value of each fifth", tickvals=fifth, ticktext=[f"{value:.3g}" for value in table["value"]])
+    x = axis(
+        "Mean value of each fifth", tickvals=fifth, ticktext=[f"{value:.3g}" for value in table["value"]]
+    )
     drawn = figure([trace], x=x, y=axis("", ".3p"), height=200, margin={"l": 8, "r": 8, "t": 8, "b": 8})
     return Chart(drawn, f"{_with_meaning(name + ' × side' * signed, meaning)}. {leaning}")
 

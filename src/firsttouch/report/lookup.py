@@ -52,7 +52,9 @@ def signal_finder(lookup: Lookup, views: Mapping[str, View]) -> list[Block]:
 
 def _place(lookup: Lookup, view: View) -> tuple[int, int]:
     primary = view.scenario.primary
-    return list(lookup.signals).index(primary), list(lookup.signals[primary].decisions).index(view.scenario.refit)
+    return list(lookup.signals).index(primary), list(lookup.signals[primary].decisions).index(
+        view.scenario.refit
+    )
 
 
 def _packed_tables(lookup: Lookup, first: int) -> dict[str, Any]:
@@ -66,7 +68,9 @@ def _packed_tables(lookup: Lookup, first: int) -> dict[str, Any]:
         "times": _deflated(milliseconds),
         "prices": packed(lookup.prices, lookup.prices["step"]),
         "trades": [packed(one.trades, one.trades["step"]) for one in each],
-        "decisions": [[packed(table, one.trades["step"]) for table in one.decisions.values()] for one in each],
+        "decisions": [
+            [packed(table, one.trades["step"]) for table in one.decisions.values()] for one in each
+        ],
     }
 
 
@@ -80,14 +84,20 @@ def _packed_column(column: pl.Series) -> dict[str, Any]:
     if column.name in _OF_STEPS:
         return _deflated(np.diff(values, prepend=np.int32(0))) | {"kind": "Int32", "summed": True}
     small = np.abs(values).max(initial=0) < 128
-    return _deflated(values.astype("<i1" if small else "<i4")) | {"kind": "Int8" if small else "Int32", **names}
+    return _deflated(values.astype("<i1" if small else "<i4")) | {
+        "kind": "Int8" if small else "Int32",
+        **names,
+    }
 
 
 def _deflated(values: Array) -> dict[str, Any]:
     """With all the first bytes first, then the second ones, and so on: like bytes deflate far better."""
     deflater = zlib.compressobj(1, strategy=zlib.Z_RLE)
     planes = values.view(np.uint8).reshape(-1, values.itemsize).T.tobytes()
-    return {"kind": "Float64", "bytes": base64.b64encode(deflater.compress(planes) + deflater.flush()).decode()}
+    return {
+        "kind": "Float64",
+        "bytes": base64.b64encode(deflater.compress(planes) + deflater.flush()).decode(),
+    }
 
 
 def _size(part: Any) -> int:

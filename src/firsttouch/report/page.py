@@ -33,7 +33,11 @@ def study_page(study: StudyTables) -> str:
     return render(
         f"Does a filter improve {primaries}?" if verdicts else f"A backtest of {primaries}",
         study.answer,
-        [_scenario_section(study, bool(verdicts)), *_detail_sections(views), settings_section(study.settings)],
+        [
+            _scenario_section(study, bool(verdicts)),
+            *_detail_sections(views),
+            settings_section(study.settings),
+        ],
         verdict=word,
         advice=study.advice,
         lead=_changes(verdicts),
@@ -67,9 +71,7 @@ def _changes(verdicts: list[Verdict]) -> list[Block]:
         *(end for one in verdicts for end in (*one.interval, one.sharpe_change) if math.isfinite(end)),
     ]
     left, width = min(ends), max(ends) - min(ends) or 1.0
-    rows: list[list[Cell]] = [
-        ["scenario", "Sharpe ratio", "change", "95% interval", "", "p", "verdict"]
-    ]
+    rows: list[list[Cell]] = [["scenario", "Sharpe ratio", "change", "95% interval", "", "p", "verdict"]]
     for one in verdicts:
         low, high = one.interval
         known = math.isfinite(low)
@@ -91,7 +93,10 @@ def _changes(verdicts: list[Verdict]) -> list[Block]:
 
 
 def _scenario_section(study: StudyTables, filtered: bool) -> Section:
-    names = [one.verdict.name if one.verdict else one.primary + ", unfiltered" * filtered for one in study.scenarios]
+    names = [
+        one.verdict.name if one.verdict else one.primary + ", unfiltered" * filtered
+        for one in study.scenarios
+    ]
 
     def table(columns: Sequence[str]) -> list[list[str]]:
         rows = cells(study.summary, study.benchmark, columns)

@@ -7,7 +7,16 @@ import polars as pl
 
 from firsttouch.bars.times import wall_clock
 from firsttouch.report.charts import (
-    BAND, BENCHMARK, Trace, axis, bars, figure, line, over_time, thinned, upright,
+    BAND,
+    BENCHMARK,
+    Trace,
+    axis,
+    bars,
+    figure,
+    line,
+    over_time,
+    thinned,
+    upright,
 )
 from firsttouch.report.shell import Block, Chart
 from firsttouch.report.view import View
@@ -18,7 +27,9 @@ _DOTS: Trace = {"mode": "lines+markers", "marker": {"size": 4}}
 
 
 def equity(view: View) -> list[Block]:
-    traces = _lines(view, "equity", "benchmark", view["random_filters"].select("low", "high") if view.filtered else ())
+    traces = _lines(
+        view, "equity", "benchmark", view["random_filters"].select("low", "high") if view.filtered else ()
+    )
     if view.filtered:
         edge: Trace = {"legendgroup": "band", "legendrank": 2000, "hoverinfo": "skip"}
         edge["line"] = {"width": 0, "color": BAND}
@@ -48,7 +59,11 @@ def returns(view: View) -> list[Block]:
 
 
 def activity(view: View) -> list[Block]:
-    unit, starts, times = view["activity"]["unit"][0], view["activity"]["start"].to_numpy(), view["curves"]["time"]
+    unit, starts, times = (
+        view["activity"]["unit"][0],
+        view["activity"]["start"].to_numpy(),
+        view["curves"]["time"],
+    )
 
     def chart(traces: Sequence[Trace], caption: str, **y: object) -> Chart:
         return Chart(over_time(traces, times, y=axis("", ".0%", **y), showlegend=True), caption)
@@ -90,7 +105,11 @@ def costs(view: View) -> list[Block]:
 
 
 def _lines(
-    view: View, column: str, benchmark: str = "", behind: Sequence[pl.Series] | pl.DataFrame = (), width: float = 1.8
+    view: View,
+    column: str,
+    benchmark: str = "",
+    behind: Sequence[pl.Series] | pl.DataFrame = (),
+    width: float = 1.8,
 ) -> list[Trace]:
     """A column of each portfolio's curves, over any other series. All are thinned to the same closes."""
     curves = [(name, table[column], color) for name, table, color in view.portfolios("curves")]

@@ -23,7 +23,9 @@ _FULL_COLOR = 0.1
 
 
 def months(view: View) -> list[Block]:
-    gains = {(start.year, start.month): gain for start, gain in view["months"]["start", "total_return"].rows()}
+    gains = {
+        (start.year, start.month): gain for start, gain in view["months"]["start", "total_return"].rows()
+    }
     totals = {}
     if view["periods"]["unit"][0] == "year":
         totals = {"year": view["periods"]["total_return"]}
@@ -38,7 +40,9 @@ def months(view: View) -> list[Block]:
 
 def signals(view: View) -> list[Block]:
     each = view.portfolios("signals")
-    counts = [dict(table.select("outcome", pl.concat_list("signals", "share")).rows()) for _, table, _ in each]
+    counts = [
+        dict(table.select("outcome", pl.concat_list("signals", "share")).rows()) for _, table, _ in each
+    ]
     rows = [
         [words, *(text for one in counts for text in (f"{one[name][0]:,.0f}", _text(one[name][1], ".1%")))]
         for name, words in OUTCOMES.items()
@@ -56,11 +60,15 @@ def sides_and_regimes(view: View) -> list[Block]:
     else:
         columns |= {"accepted_return": ("mean trade", "+.2%")}
     sides = view.scenario.rows_of(view.study.by_side).sort("side", descending=True)
-    sides = sides.select(*columns, name=pl.when(pl.col("side") > 0).then(pl.lit("long")).otherwise(pl.lit("short")))
+    sides = sides.select(
+        *columns, name=pl.when(pl.col("side") > 0).then(pl.lit("long")).otherwise(pl.lit("short"))
+    )
     regimes = view.scenario.rows_of(view.study.by_regime).with_columns(
         name=pl.format("{} market", "regime"), unfiltered=view.primary.rows_of(view.study.by_regime)["sharpe"]
     )
-    columns |= {"sharpe": ("Sharpe", ".2f")} | ({"unfiltered": ("unfiltered", ".2f")} if view.filtered else {})
+    columns |= {"sharpe": ("Sharpe", ".2f")} | (
+        {"unfiltered": ("unfiltered", ".2f")} if view.filtered else {}
+    )
     rows = [
         [row["name"], *(_text(row.get(name), style) for name, (_, style) in columns.items())]
         for row in (*sides.to_dicts(), *regimes.to_dicts())

@@ -31,7 +31,7 @@ COLUMNS = {
     "recall": ("recall", ".2f"),
     "f1": ("F1", ".2f"),
     "primary_sharpe": ("unfiltered", ".2f"),
-    "deflated_sharpe": ("deflated", ".3f"),
+    "deflated_sharpe": ("beats luck", ".1%"),
     "p_value": ("p", ".3f"),
     "verdict": ("verdict", ""),
 }

@@ -1,65 +1,71 @@
 """A sweep's report."""
 
-from collections.abc import Sequence
-from itertools import combinations
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from firsttouch.plot.style import BLUE, GREEN, GREY, RED, SKY, escape
-from firsttouch.report.charts import axis, figure
+from firsttouch.plot.style import BLUE, GREEN, GREY, INK, RED, escape
+from firsttouch.report.charts import Trace, axis, figure, line
 from firsttouch.report.settings_section import settings_section
-from firsttouch.report.shell import Chart, Section, Table, render
+from firsttouch.report.shell import Block, Cell, Chart, Section, Table, Toned, render
+from firsttouch.report.summary_table import COLUMNS, cell_text
 from firsttouch.report.trial_table import MORE_MEASURES, trial_cells, value_text
-from firsttouch.research.settings import Settings
+from firsttouch.verdict import LEVEL
 
-_MOST_ROWS, _MOST_MAPS, _MOST_WRITTEN_CELLS = 100, 6, 100
-_VERDICT_COLORS = {"helps": GREEN, "no evidence": BLUE, "hurts": RED, "no filter": GREY}
+_MOST_ROWS, _MOST_WRITTEN_CELLS = 2_000, 100
+_LOSS_TO_GAIN = [[0, "#E08040"], [0.5, "#F1F1F1"], [1, "#4A9FD4"]]
+_OF_THE_HOLDOUT = ("orders", "total_return", "max_drawdown", "sharpe", "primary_sharpe", "p_value", "verdict")
+_PASSING = ("winner", "yes")
 
 
 def sweep_page(
     trials: pl.DataFrame,
     varied: Sequence[str],
-    winner: int | None,
-    best: Settings,
-    notes: Sequence[str],
+    means: Sequence[pl.DataFrame],
+    settings: Mapping[str, Mapping[str, str]],
     *,
     answer: str,
     heading: str,
     luck: str,
+    notes: Sequence[str],
+    holdout: Mapping[str, Any] | None,
 ) -> str:
-    """The page for ranked `trials`, whose axes are `varied`. `best` is of the winner, or the top trial."""
-    finished = trials.filter(pl.col("error").is_null())
-    shown = finished.filter((pl.int_range(pl.len()) < _MOST_ROWS) | pl.col("trial").eq_missing(winner))
-    rest = (
-        [f"The other {len(finished) - len(shown):,} are in trials.csv."] if len(shown) < len(finished) else []
-    )
-    rows, left = trial_cells(shown, varied, MORE_MEASURES)
-    chosen = settings_section(best)
+    """The page for ranked `trials` with their `passes`. `settings` are those of the winner, or the top trial."""
+    winners = trials.filter(passes="winner")["trial"]
+    largest = trials.select(pl.col("sharpe").abs().max()).item()
     sections = [
         Section(
+            "The winner on the holdout",
+            "No trial saw this period, so this is the one result that the search cannot have flattered.",
+            [] if holdout is None else [_holdout_table(holdout)],
+        ),
+        Section(
             "Sharpe ratio across the grid",
-            "A cell is the mean of the trials with its values. Trust a broad region more than a lone peak.",
-            _heat_maps(finished, varied),
+            "Blue is above zero and orange below. Trust a broad region more than a lone peak.",
+            [_heat_map(table, largest) for table in means],
         ),
         Section(
             "What the filters added",
-            "Each dot is a trial. Above the line, the filter raised the Sharpe ratio of its primary.",
-            [_against_unfiltered(finished, varied)],
+            "Each dot is a trial. Above the dotted line, the filter raised the Sharpe ratio of its primary.",
+            [_against_unfiltered(trials, varied)],
         ),
         Section(
             "Trials",
-            "From the highest Sharpe ratio down. Both p and the deflated Sharpe ratio allow for all trials.",
-            [Table(rows, [column for column, flush in enumerate(left) if flush]), *rest],
+            f"A trial passes if its filter helps and “beats luck” is at least {1 - LEVEL:.0%}. That is the "
+            "confidence that its Sharpe ratio is above what the luckiest trial would get by chance (the deflated "
+            "Sharpe test). Like p, it allows for all the trials. Click a heading to sort.",
+            _trial_table(trials, varied),
         ),
-        Section(f"Settings of trial {winner or finished['trial'][0]}", chosen.reading, chosen.blocks),
+        settings_section(settings, f"Settings of trial {(winners if len(winners) else trials['trial'])[0]}"),
     ]
+    unconfirmed = holdout is not None and holdout["verdict"] != "helps"
     return render(
         f"Sweep of {', '.join(varied)}" if varied else "Sweep",
         answer,
         [section for section in sections if section.blocks],
-        verdict="no winner" if winner is None else "helps",
+        verdict="not confirmed on the holdout" if unconfirmed else "helps" if len(winners) else "no winner",
         lead=[luck] if luck else [],
         heading=heading,
         notes=notes,
@@ -68,88 +74,108 @@ def sweep_page(
 
 def luck_in_words(deflated_sharpe: float, overfitting: float) -> str:
     """The two measures of luck, as far as they could be measured."""
-    deflated = f"The top trial's deflated Sharpe ratio is {deflated_sharpe:.3f}."
+    deflated = (
+        f"The confidence that the top trial beats luck is {cell_text('deflated_sharpe', deflated_sharpe)}."
+    )
     overfit = f"The probability of backtest overfitting is {overfitting:.0%}, where luck alone gives 50%."
     pairs = (deflated_sharpe, deflated), (overfitting, overfit)
     return " ".join(sentence for value, sentence in pairs if not np.isnan(value))
 
 
-def _heat_maps(trials: pl.DataFrame, varied: Sequence[str]) -> list[Chart]:
-    """A map for each pair of the settings that matter most."""
-    scored = trials.drop_nulls("sharpe")
-    varied = [name for name in varied if scored[name].n_unique() > 1]
-    if not varied:
-        return []
-    spread = {
-        name: np.ptp(scored.group_by(name).agg(pl.col("sharpe").mean())["sharpe"].to_numpy())
-        for name in varied
-    }
-    names = sorted(varied, key=lambda name: -round(spread[name], 9))[:4]
-    pairs: Sequence[tuple[str, ...]] = list(combinations(names, 2))[:_MOST_MAPS] or [(names[0],)]
-    return [_heat_map(trials, sorted(pair, key=lambda name: -trials[name].n_unique())) for pair in pairs]
+def _holdout_table(holdout: Mapping[str, Any]) -> Table:
+    *numbers, verdict = (cell_text(name, holdout[name]) for name in _OF_THE_HOLDOUT)
+    headings = ["trial", *(COLUMNS[name][0] for name in _OF_THE_HOLDOUT)]
+    return Table([headings, [str(holdout["trial"]), *numbers, Toned(verdict, verdict)]])
 
 
-def _heat_map(trials: pl.DataFrame, names: Sequence[str]) -> Chart:
+def _trial_table(trials: pl.DataFrame, varied: Sequence[str]) -> list[Block]:
+    shown = trials.filter((pl.int_range(pl.len()) < _MOST_ROWS) | (pl.col("passes") == "winner"))
+    (headings, *body), left = trial_cells(shown, varied, MORE_MEASURES)
+    rows: list[list[Cell]] = [[headings[0], "passes", *headings[1:]]]
+    for (number, *cells), passes in zip(body, shown["passes"], strict=True):
+        rows.append([number, Toned(passes, "helps") if passes in _PASSING else passes, *cells])
+    winner = shown["passes"].index_of("winner")
+    table = Table(
+        rows,
+        words=[0, 1, *(column + 1 for column, flush in enumerate(left) if flush)],
+        filters=[*range(1, len(varied) + 2), len(headings)],
+        marked=None if winner is None else winner + 1,
+    )
+    return [
+        table,
+        *[f"The other {len(trials) - len(shown):,} are in trials.csv."] * (len(shown) < len(trials)),
+    ]
+
+
+def _heat_map(means: pl.DataFrame, largest: float) -> Chart:
+    names = means.columns[:-3]
+
     def levels(name: str) -> list[Any]:
-        values = trials.sort("trial")[name].unique(maintain_order=True)
+        values = means[name].unique(maintain_order=True)
         return (values.sort() if values.dtype.is_numeric() else values).to_list()
 
     def labelled(name: str) -> dict[str, Any]:
         step = -(-len(levels(name)) // 12)
         texts = [escape(value_text(level)[:40]) for level in levels(name)]
         ticks: dict[str, Any] = {"tickvals": list(range(len(texts)))[::step], "ticktext": texts[::step]}
-        return axis(name, showgrid=False, zeroline=False, **ticks)
+        return axis(escape(name), showgrid=False, zeroline=False, **ticks)
 
-    means = {row[:-1]: row[-1] for row in trials.group_by(names).agg(pl.col("sharpe").mean()).iter_rows()}
+    def hover(cell: tuple[Any, ...]) -> str:
+        count = known[cell][1] if cell in known else 0
+        return _hover(names, cell) + f"<br>the mean of {count:,} trials" * (count > 1)
+
+    known = {row[:-3]: row[-3:] for row in means.iter_rows()}
     across = levels(names[0])
     down = [(level,) for level in levels(names[1])] if len(names) > 1 else [()]
     cells = [[(x, *y) for x in across] for y in down]
     trace = {
         "type": "heatmap",
-        "z": [[means.get(cell) for cell in row] for row in cells],
-        "hovertext": [[_hover(names, cell) for cell in row] for row in cells],
+        "z": [[known[cell][0] if cell in known else None for cell in row] for row in cells],
+        "hovertext": [list(map(hover, row)) for row in cells],
         "hovertemplate": "%{hovertext}<br>Sharpe %{z:.2f}<extra></extra>",
         "hoverongaps": False,
-        "colorscale": [[0, "#F7FAFC"], [1, SKY]],
         # One scale for all maps, so that a setting that hardly matters looks flat.
-        "zmin": trials["sharpe"].min(),
-        "zmax": trials["sharpe"].max(),
+        **{"colorscale": _LOSS_TO_GAIN, "zmin": -largest, "zmax": largest},
         "colorbar": {"thickness": 10, "outlinewidth": 0},
-        "texttemplate": "%{z:.2f}" if len(means) <= _MOST_WRITTEN_CELLS and len(across) <= 12 else "",
+        "texttemplate": "%{z:.2f}" if len(known) <= _MOST_WRITTEN_CELLS and len(across) <= 12 else "",
         "xgap": 1,
         "ygap": 1,
     }
-    y = labelled(names[1]) if len(names) > 1 else {"visible": False}
+    places = [(across.index(cell[0]), down.index(cell[1:])) for cell, (*_, winner) in known.items() if winner]
+    frames = [
+        {"x0": x - 0.48, "x1": x + 0.48, "y0": y - 0.48, "y1": y + 0.48, "line": {"color": INK, "width": 3}}
+        for x, y in places
+    ]
+    y_axis = labelled(names[1]) if len(names) > 1 else {"visible": False}
     height = 320 if len(names) > 1 else 160
-    return Chart(figure([trace], x=labelled(names[0]), y=y, hovermode="closest", height=height), wide=True)
+    drawn = figure([trace], x=labelled(names[0]), y=y_axis, hovermode="closest", height=height, shapes=frames)
+    counts = " to ".join(f"{count:,}" for count in dict.fromkeys(means["trials"].sort()[[0, -1]]))
+    caption = "Each cell is one trial." if counts == "1" else f"Each cell is the mean of {counts} trials."
+    return Chart(drawn, caption + " The framed one holds the winner." * len(frames), wide=True)
 
 
 def _against_unfiltered(trials: pl.DataFrame, varied: Sequence[str]) -> Chart:
-    trials = trials.with_columns(
-        pl.col("verdict").fill_null("no filter"), pl.col("sharpe", "primary_sharpe").fill_null(0)
-    )
+    trials = trials.with_columns(pl.col("sharpe", "primary_sharpe").fill_null(0))
     ends = np.quantile(trials.select("sharpe", "primary_sharpe").to_numpy(), (0, 1)) + np.array([-0.1, 0.1])
-    style = {"color": GREY, "width": 1, "dash": "dot"}
-    traces: list[dict[str, Any]] = [
-        {
-            "type": "scatter",
-            "mode": "lines",
-            "x": ends,
-            "y": ends,
-            "line": style,
-            "showlegend": False,
-            "hoverinfo": "skip",
-        }
+    traces: list[Trace] = [
+        line("No change", ends, ends, GREY, dash="dot", showlegend=False, hoverinfo="skip")
     ]
-    names = ("trial", *varied)
-    for verdict, color in _VERDICT_COLORS.items():
-        if len(these := trials.filter(pl.col("verdict") == verdict)):
+    fails, names = ~pl.col("passes").is_in(_PASSING), ("trial", *varied)
+    kinds = {
+        "no filter": (pl.col("verdict").is_null(), {"color": GREY}),
+        "hurts": (pl.col("verdict") == "hurts", {"color": RED}),
+        "does not pass": (fails & (pl.col("verdict") != "hurts"), {"color": BLUE}),
+        "passes": (pl.col("passes") == "yes", {"color": GREEN}),
+        "winner": (
+            pl.col("passes") == "winner",
+            {"color": GREEN, "symbol": "star", "size": 18, "opacity": 1},
+        ),
+    }
+    for name, (chosen, look) in kinds.items():
+        if len(these := trials.filter(chosen)):
             dots = {"x": these["primary_sharpe"].to_numpy(), "y": these["sharpe"].to_numpy()}
-            told = {
-                "name": verdict,
-                "hovertext": [_hover(names, row) for row in these.select(names).iter_rows()],
-            }
-            marker = {"color": color, "size": 8, "opacity": 0.7}
+            told = {"name": name, "hovertext": [_hover(names, row) for row in these.select(names).rows()]}
+            marker = {"size": 8, "opacity": 0.7, **look}
             traces.append({"type": "scatter", "mode": "markers", "marker": marker, **dots, **told})
     x, y = axis("Sharpe ratio with no filter", ".2f"), axis("Sharpe ratio of the trial", ".2f")
     return Chart(figure(traces, x=x, y=y, hovermode="closest", showlegend=True, height=340))

@@ -34,7 +34,9 @@ def extremes(view: View) -> list[Block]:
 
 def _chart(panel: Bars, trade: pl.DataFrame) -> Chart:
     one = trade.with_columns(wall_clock(trade["entry_time"])).row(0, named=True)
-    widths = {name: one[name] for name in ("profit", "stop", "trail") if math.isfinite(one.get(name, math.nan))}
+    widths = {
+        name: one[name] for name in ("profit", "stop", "trail") if math.isfinite(one.get(name, math.nan))
+    }
     own = trade.drop("symbol") if panel.symbols is None else trade
     traces, box = trade_drawing(panel, own, widths, one["unit"])
     box |= {edge: str(box[edge]) for edge in ("x0", "x1")}

@@ -51,7 +51,7 @@ class Findings:
 
     @cached_property
     def answer(self) -> str:
-        return in_words(list(self.verdicts.values()))
+        return in_words(list(self.verdicts.values()), advice=False)
 
     @cached_property
     def advice(self) -> tuple[str, ...]:

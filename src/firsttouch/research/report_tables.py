@@ -93,7 +93,10 @@ def _signals(findings: Findings, pipeline: Pipeline, first: int) -> Signals:
     bars, steps, rows = pipeline.inputs.bars, pipeline.inputs.market.steps, pipeline.tested["row"].to_numpy()
     order = np.flatnonzero(steps[rows] >= first)
     order = order[np.argsort(rows[order], kind="stable")]
-    rows, trades = rows[order], pipeline.tested.select("side", "barrier", "realized_return", "bars_held")[order]
+    rows, trades = (
+        rows[order],
+        pipeline.tested.select("side", "barrier", "realized_return", "bars_held")[order],
+    )
     ends = steps[np.minimum(rows + trades["bars_held"].fill_null(0).to_numpy(), len(steps) - 1)]
     trades = trades.drop("bars_held").with_columns(symbol=bars.codes[rows], step=steps[rows], exit_step=ends)
     names: tuple[str, ...] = ()
@@ -103,8 +106,9 @@ def _signals(findings: Findings, pipeline: Pipeline, first: int) -> Signals:
         for kind, each in zip(("feature", "value", "contribution"), reasons, strict=True):
             trades = trades.with_columns(pl.Series(f"{kind}{place}", one) for place, one in enumerate(each))
     decisions = {
-        one.refit: one.trades.select(*("score", "cutoff") * one.filtered, "accepted")
-        .with_columns(one.backtest.outcomes)[order]
+        one.refit: one.trades.select(*("score", "cutoff") * one.filtered, "accepted").with_columns(
+            one.backtest.outcomes
+        )[order]
         for one in findings.scenarios
         if one.primary == pipeline.name and (one.filtered or not findings.verdicts)
     }

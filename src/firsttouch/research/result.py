@@ -15,10 +15,13 @@ from firsttouch.errors import DataError, SettingError, check_choice, did_you_mea
 from firsttouch.models import FittedFilter
 from firsttouch.portfolio import open_market
 from firsttouch.report.display import notebook_frame, result_text, terminal_width
+from firsttouch.report.page import study_page
 from firsttouch.report.summary_table import summary_text
 from firsttouch.research import breakdown
+from firsttouch.research.analysis import AnalysisName, analysis_table
 from firsttouch.research.findings import Findings, with_names
 from firsttouch.research.pipeline import Pipeline
+from firsttouch.research.report_tables import study_tables
 from firsttouch.research.saved.study_folder import FILES as FILES
 from firsttouch.research.saved.study_folder import SavedStudy, save_study
 from firsttouch.research.steps.trades import INTERNAL
@@ -30,12 +33,14 @@ class Study(Generic[Frame]):
 
     Attributes:
         answer: Whether the filter helped, in a sentence or two.
+        advice: What now: what to trade, and what the study's own figures point to, a paragraph each.
         heading: What was tested, and the costs that were assumed.
         notes: What else a reader should know, such as flaws in the data.
         benchmark: The benchmark's statistics, by the summary's names.
     """
 
     answer: str
+    advice: tuple[str, ...]
     heading: str
     notes: tuple[str, ...]
     benchmark: dict[str, float]
@@ -47,6 +52,7 @@ class Study(Generic[Frame]):
     def of(findings: Findings) -> "Study[Any]":
         return Study(
             answer=findings.answer,
+            advice=findings.advice,
             heading=findings.heading,
             notes=findings.notes,
             benchmark=findings.benchmark,
@@ -131,6 +137,11 @@ class Study(Generic[Frame]):
         """Each scenario's accepted and rejected signals' mean returns, for longs and for shorts."""
         return self._out(breakdown.by_side(self._decisions))
 
+    def analysis(self, name: AnalysisName) -> Frame:
+        """One of the tables that the report draws, such as "months" or "slippage", for every scenario."""
+        source = self._source
+        return self._out(analysis_table(source.findings if isinstance(source, SavedStudy) else source, name))
+
     def model(self, time: Any, primary: str | None = None, refit: str | None = None) -> FittedFilter:
         """The filter that was in force at a time. A date means its last bar.
 
@@ -170,9 +181,9 @@ class Study(Generic[Frame]):
             save_study(self._source, self._tables, self._page, folder)
 
     def text(self, *more: str) -> str:
-        """The table, the notes and any `more`, and last the answer."""
+        """The table, the notes and any `more`, and last the answer and the advice."""
         table = summary_text(self._tables["summary"], self.benchmark, terminal_width())
-        return result_text(self.heading, table, (*self.notes, *more), self.answer)
+        return result_text(self.heading, table, (*self.notes, *more), self.answer, self.advice)
 
     def __repr__(self) -> str:
         return self.text()
@@ -182,9 +193,9 @@ class Study(Generic[Frame]):
 
     @cached_property
     def _page(self) -> str:
-        from firsttouch.report.page import study_page
-
-        return self._source.page if isinstance(self._source, SavedStudy) else study_page(self._source)
+        if isinstance(self._source, SavedStudy):
+            return self._source.page
+        return study_page(study_tables(self._source, self._tables["decisions"], self._tables["equity"]))
 
     @cached_property
     def _trades(self) -> pl.DataFrame:

@@ -5,8 +5,9 @@ from typing import Literal
 
 import polars as pl
 
+from firsttouch.errors import SettingError, check_choice
 from firsttouch.research.analysis import filters, portfolios
-from firsttouch.research.findings import Findings
+from firsttouch.research.findings import Findings, with_names
 from firsttouch.research.steps.account import Scenario
 
 Analysis = Callable[[Findings, Scenario], pl.DataFrame]
@@ -37,4 +38,14 @@ OF_FILTERS: dict[str, Analysis] = {
 }
 ANALYSES = OF_PORTFOLIOS | OF_FILTERS
 
-__all__ = ["ANALYSES", "OF_FILTERS", "OF_PORTFOLIOS", "AnalysisName"]
+
+def analysis_table(findings: Findings, name: str) -> pl.DataFrame:
+    """One analysis of all the scenarios that have it, behind their `primary` and `refit`."""
+    check_choice("name", name, list(ANALYSES))
+    scenarios = [one for one in findings.scenarios if one.filtered or name in OF_PORTFOLIOS]
+    if not scenarios:
+        raise SettingError(f'{name} needs a filter. Run the study with a refit, such as refit="monthly".')
+    tables = (
+        with_names(ANALYSES[name](findings, one), primary=one.primary, refit=one.refit) for one in scenarios
+    )
+    return pl.concat(tables, how="diagonal_relaxed")

@@ -40,7 +40,10 @@ def cutoffs(findings: Findings, scenario: Scenario) -> pl.DataFrame:
     pipeline, rows = findings.pipelines[scenario.primary], []
     name, tried = "keep", _CUTOFFS
     if pipeline.settings.threshold is not None:
-        name, tried = "threshold", np.quantile(scenario.trades["probability"].fill_null(0), 1 - tried).round(4)
+        name, tried = (
+            "threshold",
+            np.quantile(scenario.trades["probability"].fill_null(0), 1 - tried).round(4),
+        )
     chosen, won = getattr(pipeline.settings, name), scenario.trades["won"].to_numpy()
     closed, winners = np.isfinite(won), won == 1
     for cutoff in sorted({*tried.tolist(), chosen}):
@@ -101,5 +104,7 @@ def meaning_of(feature: str, pipeline: Pipeline) -> str:
 
 
 def _by_quantile(scenario: Scenario, key: str, outcome: str) -> pl.DataFrame:
-    table = by_quantile(*(scenario.trades[name].to_numpy() for name in (key, outcome)), signal_steps(scenario))
+    table = by_quantile(
+        *(scenario.trades[name].to_numpy() for name in (key, outcome)), signal_steps(scenario)
+    )
     return table.rename({"key": key, "outcome": outcome}).fill_nan(None)

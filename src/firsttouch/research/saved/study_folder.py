@@ -48,6 +48,7 @@ def save_study(
         told = {
             "features": {one.name: one.features.names if one.settings.schedules else () for one in pipelines},
             "answer": findings.answer,
+            "advice": findings.advice,
             "heading": findings.heading,
             "notes": findings.notes,
             "benchmark": {
@@ -78,11 +79,12 @@ class SavedStudy:
 
     @property
     def told(self) -> dict[str, Any]:
-        """The `answer`, `heading`, `notes` and `benchmark`."""
+        """The `answer`, `advice`, `heading`, `notes` and `benchmark`."""
         manifest = self.folder.manifest
         with reading(self.folder.path):
             texts = {name: str(manifest[name]) for name in ("answer", "heading")}
             return texts | {
+                "advice": tuple(map(str, manifest.get("advice", ()))),
                 "notes": tuple(map(str, manifest["notes"])),
                 "benchmark": dict(manifest["benchmark"]),
             }
@@ -121,8 +123,14 @@ class SavedStudy:
     def importance(self) -> pl.DataFrame:
         if "importance.parquet" in self.folder.contents:
             return self.folder.table("importance.parquet")
-        names = self.folder.manifest["primaries"]
-        return run_scenarios([self.pipeline(name, with_model=True) for name in names]).importance
+        return self.findings.importance
+
+    @cached_property
+    def findings(self) -> Findings:
+        """The study, run again from the folder."""
+        return run_scenarios(
+            [self.pipeline(name, with_model=True) for name in self.folder.manifest["primaries"]]
+        )
 
     def pipeline(self, name: str, with_model: bool = False) -> Pipeline:
         if (name, with_model) not in self._pipelines:

@@ -22,12 +22,14 @@ from firsttouch.research.code import load_model
 from firsttouch.research.pipeline import unused_settings
 from firsttouch.research.saved.folder import publishing, write_manifest
 from firsttouch.research.settings import Settings, make_settings
+from firsttouch.research.settings.describing import described_settings, without_folders
 from firsttouch.research.settings.model import HOLDS
 from firsttouch.research.settings.sources import given_settings
 from firsttouch.research.sweeps.grid import Grid
 from firsttouch.research.sweeps.holdout import record_use
 from firsttouch.research.sweeps.outcomes import Outcome
 from firsttouch.research.sweeps.ranking import Ranking
+from firsttouch.research.sweeps.standing import grid_means, with_standing
 from firsttouch.research.sweeps.store import FILES
 from firsttouch.research.sweeps.trials import Trial
 from firsttouch.research.sweeps.tuning import with_parameters
@@ -136,8 +138,11 @@ class Sweep:
     def report(self) -> str:
         """The report, as one HTML page that needs no network."""
         told = {"answer": self.answer, "heading": self.heading, "luck": self._luck}
-        winner = self.winner["trial"] if self.winner else None
-        return sweep_page(self._table, self._varied, winner, self._shown, self.notes, **told)
+        notes = [without_folders(note, self._shown) for note in self.notes]
+        means, settings = grid_means(self._standing, self._varied), described_settings(self._shown)
+        return sweep_page(
+            self._standing, self._varied, means, settings, notes=notes, holdout=self.holdout, **told
+        )
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write `trials.csv`, `report.html` and `manifest.json`, in place of an earlier sweep's."""
@@ -155,11 +160,15 @@ class Sweep:
 
     def text(self, *more: str) -> str:
         """The best trials, the notes and any `more`, and last the answer."""
-        finished = self._table.filter(pl.col("error").is_null())
+        finished = self._standing
         table = aligned(*trial_cells(finished.head(_ROWS_IN_TEXT), self._varied), terminal_width())
         if len(finished) > _ROWS_IN_TEXT:
             table += f"\nand {len(finished) - _ROWS_IN_TEXT:,} more"
         return result_text(self.heading, table, (self._luck, *self.notes, *more), self.answer)
+
+    @cached_property
+    def _standing(self) -> pl.DataFrame:
+        return with_standing(self._table, self.winner["trial"] if self.winner else None)
 
     @property
     def _varied(self) -> list[str]:
