@@ -1,13 +1,13 @@
 import numpy as np
 import polars as pl
 import pytest
-from firsttouch.report.periods import periods_of
 from scipy.stats import t as student
 from sklearn.metrics import roc_auc_score
 
 from firsttouch.models.importance import auc_falls
 from firsttouch.report.charts import thinned
-from firsttouch.research import analysis
+from firsttouch.research.analysis.periods import Periods, periods_of
+from firsttouch.research.analysis.portfolios import drawdown
 from firsttouch.stats.jackknife import by_quantile
 
 
@@ -20,11 +20,12 @@ def jackknife_margin(statistic, stretches):
 
 
 def test_drawdown_counts_from_the_starting_cash():
-    assert analysis.drawdown(np.array([90.0, 120, 60, 130]), 100) == pytest.approx([-0.1, 0, -0.5, 0])
+    assert drawdown(np.array([90.0, 120, 60, 130]), 100) == pytest.approx([-0.1, 0, -0.5, 0])
 
 
 def test_a_period_after_ruin_has_no_return():
-    gains = analysis.period_gains(np.array([100.0, 110, 55, -11, -11]), 100, np.array([0, 0, 1, 1, 2]))
+    periods = Periods("day", pl.Series(range(3)), np.array([0, 0, 1, 1, 2]))
+    gains = periods.gains(np.array([100.0, 110, 55, -11, -11]), 100)
     assert gains == pytest.approx([0.1, -1.1, np.nan], nan_ok=True)
 
 

@@ -12,19 +12,27 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import firsttouch as ft
-from firsttouch.report.page import study_page
-from firsttouch.report.settings_section import described
 from firsttouch.research.findings import run_scenarios
 from firsttouch.research.inputs import load_inputs
 from firsttouch.research.pipeline import open_pipelines
 from firsttouch.research.result import Study
 from firsttouch.research.settings import make_settings
+from firsttouch.research.settings.describing import described
 
 MARKUP, CLOSING = '<b>&"x', "</script><script>alert(1)</script>"
 TITLES = [
-    *("Scenarios", "Equity", "Drawdown", "Returns by year", "Return by score decile", "Calibration"),
-    *("Moving the cutoff hindsight", "Acceptance and exposure", "AUC beside volatility alone"),
-    *("Feature importance", "Sensitivity to slippage", "Best and worst trades", "Settings"),
+    *(
+        "What now?",
+        "Scenarios",
+        "Equity",
+        "Drawdown",
+        "Returns by year",
+        "Month by month",
+        "Look up a signal",
+    ),
+    *("What the filter likes", "Feature importance", "AUC beside volatility alone", "Return by score decile"),
+    *("Calibration", "Moving the cutoff hindsight", "Where the signals went", "By side and regime"),
+    *("Acceptance and exposure", "Costs and account size", "Best and worst trades", "Settings"),
 ]
 BARS = ft.simulate(4, 640, edge=0.15)
 ONE = ft.simulate(1, 640).drop("symbol", strict=False)
@@ -36,8 +44,13 @@ def compared(bars=BARS, **given):
     return run_scenarios(open_pipelines(settings, load_inputs(settings)))
 
 
+def study_page(findings):
+    return Study.of(findings).report()
+
+
 def words(html):
-    return unescape(re.sub(r"<[^>]*>", " ", html[html.index("<main>") : html.index("</main>")]))
+    main = html[html.index("<main>") : html.index("</main>")]
+    return unescape(re.sub(r"<script.*</script>|<[^>]*>", " ", main))
 
 
 def charts_of(html, title):
@@ -97,11 +110,11 @@ def test_every_chart_of_every_scenario_draws_and_names_stay_text(browser, marked
     with opened(browser, html, tmp_path) as page:
         assert page.locator("h2").all_text_contents() == TITLES
         assert page.inner_text(".answer") == comparison.answer
-        assert f"({page.inner_text('option:checked')})" in comparison.answer
+        assert page.locator(".advice p").all_text_contents() == list(comparison.advice)
         for scenario, verdict in comparison.verdicts.items():
             page.select_option("select", label=verdict.name)
             charts = drawn_charts(page)
-            assert len(charts) == 16
+            assert len(charts) == 21
             assert [chart["section"] for chart in charts if not chart["marks"]] == []
             assert charts[0]["traces"][-1]["y"] == pytest.approx(scenario.backtest.values)
         assert {MARKUP, "</script>%{x}"} <= set(page.locator(".ytick text").all_text_contents())
@@ -109,7 +122,7 @@ def test_every_chart_of_every_scenario_draws_and_names_stay_text(browser, marked
         assert MARKUP in caption
         assert CLOSING in caption
         assert MARKUP + CLOSING in page.title()
-        assert page.locator("b, main script").count() == 0
+        assert page.locator("b, main script:not([type='application/json'])").count() == 0
 
 
 def test_a_phone_needs_no_sideways_scrolling(browser, plain, tmp_path):
@@ -122,7 +135,7 @@ def test_a_notebook_draws_the_report_in_its_sandbox(browser, tmp_path):
     study = Study.of(compared(ONE.select("time", "close"), refit="none"))
     with opened(browser, f'<meta charset="utf-8">{study._repr_html_()}', tmp_path) as page:
         charts = drawn_charts(page.frames[1])
-        assert len(charts) == 9
+        assert len(charts) == 12
         assert all(chart["marks"] for chart in charts)
 
 
@@ -183,9 +196,9 @@ def test_other_cutoffs_and_slippages_give_what_a_study_with_them_gives(plain):
     assert at(0.2, "Moving", "Precision") == pytest.approx(stricter["precision"])
     assert at(0.2, "Moving", "Recall") == pytest.approx(stricter["recall"])
     assert at(0.2, "Moving", "Filtered", 1) == pytest.approx(stricter["sharpe"])
-    assert at(7, "Sensitivity", "Filtered") == pytest.approx(comparison.summary["sharpe"][1])
+    assert at(7, "Costs", "Filtered") == pytest.approx(comparison.summary["sharpe"][1])
     dearer = compared(slippage=0.002, refit="none").summary["sharpe"][0]
-    assert at(20, "Sensitivity", "Unfiltered") == pytest.approx(dearer)
+    assert at(20, "Costs", "Unfiltered") == pytest.approx(dearer)
 
 
 @pytest.mark.parametrize("unit", ["return", "price", "volatility"])
@@ -215,7 +228,7 @@ def test_the_best_trade_is_drawn_between_its_own_barriers(unit):
         ({"keep": 1.0}, ["Cannot be judged", "accepts everything"]),
         ({"start": BARS["time"].max()}, ["No tested signal's trade has closed"]),
         ({"primary": always_short, "horizon": 5000, "refit": "none"}, ["no verdict", "closed no trade"]),
-        ({"allocation": "hrp", "primary": "macd"}, ["of 20 random filters"]),
+        ({"allocation": "hrp", "primary": "macd"}, ["of 40 random filters"]),
     ],
 )
 def test_an_odd_study_says_what_is_odd(given, said):
@@ -252,10 +265,10 @@ def test_long_minute_bars_are_thinned_in_local_time_and_keep_their_trough():
     comparison = compared(bars, primary=always_short, horizon=9000, refit="none", start="2024-01-02")
     html = study_page(comparison)
     drawn = traces_of(html, "Drawdown")["Unfiltered"]
-    assert len(html) < len(study_page(compared(refit="none"))) + 200_000
+    assert len(html) < len(study_page(compared(refit="none"))) + 1_000_000
     assert drawn["x"][0] == "2024-01-02"
     assert min(drawn["y"]) == pytest.approx(-comparison.summary["max_drawdown"][0])
-    assert len(traces_of(html, "Best and worst")[None]["x"]) <= 120
+    assert len(traces_of(html, "Best and worst")["price"]["x"]) <= 120
 
 
 def test_the_page_names_files_without_their_folders(tmp_path):

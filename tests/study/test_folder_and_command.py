@@ -31,7 +31,7 @@ def test_the_command_prints_the_table_ends_with_the_answer_and_writes_the_files(
     study = ft.Study.load("study-1")
     assert ran.code == 0
     assert "benchmark" in ran.out
-    assert " ".join(ran.out.split()).endswith(study.answer)
+    assert " ".join(ran.out.split()).endswith(" - ".join((f"{study.answer} What now?", *study.advice)))
     assert_frame_equal(study.summary, ft.study(BARS, **QUICK).summary)
     assert command("study", prices, *FLAGS, "--refit", "none").code == 0
     assert Path("study-2", "report.html").exists()

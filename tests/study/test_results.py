@@ -29,7 +29,7 @@ def test_the_default_is_eight_scenarios_with_the_promised_columns():
     assert " ".join(result.summary.columns) == SUMMARY
     assert (
         " ".join(result.decisions.columns)
-        == "primary refit time symbol side score probability accepted size trained_until cutoff realized_return"
+        == "primary refit time symbol side score probability accepted size trained_until cutoff realized_return outcome"
     )
     assert " ".join(result.orders.columns) == "primary refit time symbol quantity price fee"
     assert " ".join(result.equity.columns) == "primary refit time equity"

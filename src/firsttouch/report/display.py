@@ -3,6 +3,7 @@
 import shutil
 import textwrap
 from collections.abc import Sequence
+from functools import partial
 from html import escape
 
 
@@ -29,9 +30,11 @@ def result_text(
     heading: str, table: str, notes: Sequence[str], answer: str, advice: Sequence[str] = ()
 ) -> str:
     """The parts in that order, with the prose wrapped and paths kept whole."""
-    fill = textwrap.TextWrapper(terminal_width(), break_long_words=False, break_on_hyphens=False).fill
+    wrapper = partial(textwrap.TextWrapper, terminal_width(), break_long_words=False, break_on_hyphens=False)
+    fill = wrapper().fill
     parts = fill(heading), table, "\n".join(fill(note) for note in notes if note), fill(answer)
-    what_now = "\n".join(("What now?", *(fill(f"- {paragraph}") for paragraph in advice))) if advice else ""
+    item = wrapper(initial_indent="- ", subsequent_indent="  ").fill
+    what_now = "\n".join(("What now?", *(item(paragraph) for paragraph in advice))) if advice else ""
     return "\n\n".join(part for part in (*parts, what_now) if part)
 
 

@@ -223,7 +223,7 @@ def _detail_sections(views: Mapping[str, View]) -> list[Section]:
             "Costs and account size",
             lambda view: [*portfolio_tables.costs(view), *portfolio_charts.costs(view)],
             "The steeper the fall with slippage, the more the result rests on cheap fills; the dotted line is "
-            "what the study assumed. Where the bars have volume, the second chart charges market impact too.",
+            "what the study assumed.",
         ),
         *section(
             "Best and worst trades",

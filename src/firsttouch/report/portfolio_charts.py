@@ -99,7 +99,8 @@ def costs(view: View) -> list[Block]:
         ),
         Chart(
             figure(sharpe_by("capacity", "cash"), x=size, **common),
-            "The same decisions in a smaller or larger account",
+            "The same decisions in a smaller or larger account, "
+            + ("with market impact" if view["capacity"]["impact"][0] else "with no market impact"),
         ),
     ]
 

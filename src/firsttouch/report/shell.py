@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from firsttouch.compiled import Array
@@ -180,8 +179,8 @@ def _packed(figures: list[Figure]) -> str:
 
 def _array_text(values: Array) -> str:
     if values.dtype.kind == "f" and values.ndim == 1:
-        numbers = pl.Series(values, dtype=pl.Float32).set(pl.Series(~np.isfinite(values)), None)
-        return f"[{numbers.cast(pl.String).fill_null('null').str.join(',').item()}]"
+        numbers = ",".join(map("{:.7g}".format, np.where(np.isfinite(values), values, np.nan).tolist()))
+        return f"[{numbers.replace('nan', 'null')}]"
     if values.dtype.kind == "M":
         values = np.datetime_as_string(values, "auto")
     return json.dumps(values.tolist(), separators=(",", ":"))

@@ -20,6 +20,7 @@ ENDINGS = {
     "time": "left at the horizon",
     "signal": "left on an exit signal",
     "delisted": "closed when its prices ended",
+    "early": "closed early, by a fresh signal or a limit of the account",
     "ruin": "closed when equity ran out",
 }
 

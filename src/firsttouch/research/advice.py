@@ -114,7 +114,7 @@ def _about_picks(scenario: Scenario) -> str:
         return ""
     lesson = (
         "A longer history or more symbols would show whether that is more than luck."
-        if kept > rest
+        if round(kept, 4) > round(rest, 4)
         else "What the filter learned from the past did not pick better trades afterwards."
     )
     return (

@@ -1,6 +1,7 @@
 """How well a scenario's filter told good signals from bad ones."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -9,10 +10,11 @@ from firsttouch import stats
 from firsttouch.compiled import Array
 from firsttouch.features import MEANINGS
 from firsttouch.research.analysis.periods import periods_of
-from firsttouch.research.analysis.portfolios import signal_steps
+from firsttouch.research.analysis.portfolios import sharpe_of, signal_steps
 from firsttouch.research.findings import Findings
 from firsttouch.research.pipeline import Pipeline
 from firsttouch.research.steps.account import Scenario
+from firsttouch.research.steps.sizes import add_sizes
 from firsttouch.stats.jackknife import by_quantile
 
 _CUTOFFS = np.arange(1, 11) / 10
@@ -37,20 +39,22 @@ def calibration(findings: Findings, scenario: Scenario) -> pl.DataFrame:
 
 def cutoffs(findings: Findings, scenario: Scenario) -> pl.DataFrame:
     """`precision`, `recall` and `sharpe` at each `keep`, or at each `threshold` if one is set."""
-    pipeline, rows = findings.pipelines[scenario.primary], []
+    settings, rows = findings.settings, []
     name, tried = "keep", _CUTOFFS
-    if pipeline.settings.threshold is not None:
+    if settings.threshold is not None:
         name, tried = (
             "threshold",
             np.quantile(scenario.trades["probability"].fill_null(0), 1 - tried).round(4),
         )
-    chosen, won = getattr(pipeline.settings, name), scenario.trades["won"].to_numpy()
+    chosen, won = getattr(settings, name), scenario.trades["won"].to_numpy()
     closed, winners = np.isfinite(won), won == 1
     for cutoff in sorted({*tried.tolist(), chosen}):
-        moved = pipeline.with_settings(**{name: cutoff}).scenario(scenario.refit)
+        moved = replace(
+            scenario, trades=add_sizes(scenario.trades, settings.model_copy(update={name: cutoff}))
+        )
         accepted = moved.trades["accepted"].to_numpy()
         counts = (np.count_nonzero(part) for part in (accepted & winners, accepted & closed, winners))
-        rows.append((cutoff, *counts, moved.backtest.summary["sharpe"], cutoff == chosen))
+        rows.append((cutoff, *counts, sharpe_of(moved), cutoff == chosen))
     table = pl.DataFrame(rows, [name, "hits", "taken", "winners", "sharpe", "tested"], orient="row")
     shares = {"precision": pl.col("hits") / pl.col("taken"), "recall": pl.col("hits") / pl.col("winners")}
     return table.select(name, "tested", "sharpe", **shares).fill_nan(None)

@@ -1,6 +1,7 @@
 """How a scenario's portfolio fared: over time, and under other costs and sizes of the account."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,9 +11,11 @@ from firsttouch.portfolio import Market
 from firsttouch.research.analysis.periods import Periods, periods_in, periods_of
 from firsttouch.research.findings import Findings
 from firsttouch.research.steps.account import Scenario
+from firsttouch.stats import sharpe_ratio
 from firsttouch.stats.jackknife import group_means
 
 _SLIPPAGES = np.array([0, 2, 5, 10, 20, 50]) / 10_000
+_MULTIPLES = (0.1, 1, 10, 100, 1_000, 10_000)
 _SMALL_MOVE = 0.003
 
 
@@ -79,25 +82,31 @@ def slippage(findings: Findings, scenario: Scenario) -> pl.DataFrame:
     # Trades that move a few basis points are all lost long before a stock's usual slippage.
     small = scenario.trades.select(pl.col("realized_return").abs().median() < _SMALL_MOVE).item()
     tried = sorted({float(scenario.rules.slippage), *(_SLIPPAGES / (10 if small else 1)).round(8).tolist()})
-    moved = (replace(scenario, rules=replace(scenario.rules, slippage=value)) for value in tried)
-    ratios = np.array([one.backtest.summary["sharpe"] for one in moved])
+    ratios = np.array([sharpe_of(_under(scenario, slippage=value)) for value in tried])
     return pl.DataFrame({"slippage": tried, "sharpe": ratios}, nan_to_null=True)
 
 
 def capacity(findings: Findings, scenario: Scenario) -> pl.DataFrame:
-    """The `sharpe` ratio, `total_return` and share of orders `capped` with other amounts of `cash`."""
-    table: pl.DataFrame = scenario.backtest.capacity()
-    return table
+    """The `sharpe` ratio and `total_return` of the same decisions with other amounts of `cash`.
+
+    Where the bars have a real volume and the study has no `impact`, it is taken to be 1 here.
+    """
+    rules = scenario.rules
+    impact = rules.impact or float(rules.max_volume < np.inf and not findings.inputs.simulated)
+    others = [_under(scenario, cash=rules.cash * multiple, impact=impact) for multiple in _MULTIPLES]
+    rows = [(one.rules.cash, sharpe_of(one), one.backtest.values[-1] / one.rules.cash - 1) for one in others]
+    table = pl.DataFrame(np.array(rows), ["cash", "sharpe", "total_return"], orient="row")
+    return table.with_columns(impact=float(impact)).fill_nan(None)
 
 
 def extremes(findings: Findings, scenario: Scenario) -> pl.DataFrame:
-    """The two best and two worst trades that the portfolio took and closed, and their barriers' widths."""
-    trades = _closed_trades(scenario).drop_nulls("realized_return")
-    trades = trades.sort("realized_return", descending=True, maintain_order=True)
+    """The two best and two worst positions that were closed, and their barriers' widths."""
+    ranked = scenario.backtest.positions.with_row_index("record").drop_nulls("realized_return")
+    ranked = ranked.sort("realized_return", descending=True, maintain_order=True)
     places = {"Best": 0, "Second best": 1, "Worst": -1, "Second worst": -2}
-    if len(trades) < len(places):
-        places = dict(list(places.items())[::2][: len(trades)])
-    trades = findings.inputs.with_symbol(trades[list(places.values())])
+    if len(ranked) < len(places):
+        places = dict(list(places.items())[::2][: len(ranked)])
+    trades = findings.inputs.with_symbol(_as_held(scenario, ranked[list(places.values())]))
     exits = findings.pipelines[scenario.primary].exits
     widths = exits.widths(trades["row"].to_numpy())
     return trades.select(
@@ -109,9 +118,19 @@ def extremes(findings: Findings, scenario: Scenario) -> pl.DataFrame:
     )
 
 
+def sharpe_of(scenario: Scenario) -> float:
+    """The summary's `sharpe`, without the rest of it."""
+    year, risk_free = _market(scenario).periods_per_year, scenario.settings.risk_free
+    return sharpe_ratio(scenario.backtest.returns, periods_per_year=year, risk_free=risk_free)
+
+
 def signal_steps(scenario: Scenario) -> Array:
     """The close of each tested signal."""
     return _market(scenario).steps.take(scenario.trades["row"].to_numpy())
+
+
+def _under(scenario: Scenario, **rules: Any) -> Scenario:
+    return replace(scenario, rules=replace(scenario.rules, **rules))
 
 
 def _market(scenario: Scenario) -> Market:
@@ -131,24 +150,19 @@ def _returns(scenario: Scenario, parts: Periods) -> pl.DataFrame:
     )
 
 
-def _closed_trades(scenario: Scenario) -> pl.DataFrame:
-    """One that ruin cut short ends there, at the close."""
-    panel = _market(scenario).panel
-    positions = scenario.backtest.positions.drop_nulls("exit_time").unique("trade", maintain_order=True)
-    trades: pl.DataFrame = scenario.trades[positions["trade"]].with_columns(pl.col("barrier").cast(pl.String))
-    if not scenario.backtest.ruined:
-        return trades
+def _as_held(scenario: Scenario, positions: pl.DataFrame) -> pl.DataFrame:
+    """The positions' trades. One that the account ended early, as for a fresh signal, ends there."""
+    panel, trades = _market(scenario).panel, scenario.trades[positions["trade"]]
     rows = trades["row"].to_numpy()
-    last = panel.locate(panel.codes[rows], positions["exit_time"], "positions", "before")
-    held, price = pl.Series(last - rows), pl.Series(panel.close[last])
-    ending: dict[str, pl.Series | pl.Expr] = {
-        "bars_held": held,
-        "exit_price": price,
-        "barrier": pl.lit("ruin"),
-        "realized_return": trades["side"] * (price / trades["entry_price"] - 1),
-    }
-    at_ruin = positions["exit_time"] == positions["exit_time"].max()
-    cut = at_ruin & (trades["exit_price"].is_null() | (held < trades["bars_held"]))
+    held = panel.locate(panel.codes[rows], positions["exit_time"], "positions", "before") - rows
+    # A position that left at the open of its trade's last bar has the same time, but not the same price.
+    left = scenario.backtest.position_records["exit_price"][positions["record"]]
+    early = positions["exit_time"].ne_missing(trades["exit_time"]) | (trades["exit_price"] != pl.Series(left))
+    at_ruin = (positions["exit_time"] == scenario.backtest.orders["time"].max()) & scenario.backtest.ruined
+    cause = pl.when(at_ruin).then(pl.lit("ruin")).otherwise(pl.lit("early"))
     return trades.with_columns(
-        pl.when(cut).then(new).otherwise(name).alias(name) for name, new in ending.items()
+        positions["realized_return"],
+        exit_price=left,
+        bars_held=held,
+        barrier=pl.when(early).then(cause).otherwise(pl.col("barrier").cast(pl.String)),
     )
