@@ -68,7 +68,7 @@ def bars(name: str, x: Any, y: Any, color: Any, **more: Any) -> Trace:
 
 def whiskers(margins: Array) -> dict[str, Any]:
     """Error bars, for a trace's `error_x` or `error_y`."""
-    return {"array": margins, "color": "#6E7781", "thickness": 1, "width": 2}
+    return {"array": margins, "color": INK, "thickness": 1, "width": 2}
 
 
 def upright(x: float | None) -> dict[str, Any]:

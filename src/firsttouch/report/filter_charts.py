@@ -76,7 +76,7 @@ def auc(view: View) -> list[Block]:
         found = table[column].to_numpy()
         shown = {"base": 0.5, "customdata": found, "hovertemplate": "%{customdata:.3f}"}
         traces.append(bars(name, table["period"].to_list(), found - 0.5, color, **shown))
-    return [Chart(figure(traces, x=axis(type="category"), y=axis("AUC", ".2f"), height=380))]
+    return [Chart(figure(traces, x=axis(type="category", nticks=12), y=axis("AUC", ".2f"), height=380))]
 
 
 def importance(view: View) -> list[Block]:
@@ -114,6 +114,11 @@ def likes(view: View) -> list[Block]:
     charts: list[Block] = [
         _by_fifth(part, _LIKES.get(leaning.get(part["feature"][0], 0), "")) for part in parts
     ]
+    if charts and (table["meaning"] != "").any():
+        charts.append(
+            "The default features measure returns in units of the symbol’s volatility. With many symbols, they are "
+            "taken relative to the mean of all."
+        )
     if table["signed"].any():
         charts.append("× side: a short’s value is negated, so that high always means along the trade.")
     return charts or [_NO_CLOSED_TRADE]

@@ -157,7 +157,9 @@ def _detail_sections(views: Mapping[str, View]) -> list[Section]:
         ),
         Section(
             "Look up a signal",
-            "Choose a symbol and a date, or click a signal in the chart.",
+            "Choose a symbol and a date, or click in the chart. Prices are adjusted."
+            + filtered
+            * " An effect is measured against a typical signal, by the model that started the month.",
             signal_finder(first.study.lookup, views),
         ),
         *of_filter(
@@ -204,13 +206,13 @@ def _detail_sections(views: Mapping[str, View]) -> list[Section]:
         *section(
             "Where the signals went",
             portfolio_tables.signals,
-            "Only a signal that opens a position changes the portfolio. Where few do, the slots choose too.",
+            "Only a signal that opens a position changes the portfolio. If few do, the slots limit it most.",
             half=True,
         ),
         *section(
             "By side and regime",
             portfolio_tables.sides_and_regimes,
-            "Trades show their mean return before costs. The regimes are thirds of the period, by volatility.",
+            "Trades show their mean return before costs. Calm, usual and volatile are thirds of the period.",
             half=True,
         ),
         *section(

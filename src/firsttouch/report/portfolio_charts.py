@@ -38,6 +38,7 @@ def equity(view: View) -> list[Block]:
     drawn = np.concatenate([trace["y"] for trace in traces])
     scale = "log" if 0 < 10 * drawn.min() < drawn.max() else "linear"
     y = axis("Equity, on a log scale" if scale == "log" else "", ",.2f", type=scale, tickformat=",~f")
+    y |= {"dtick": "D2"} if scale == "log" else {}
     return [Chart(over_time(traces, view["curves"]["time"], y=y, height=400))]
 
 
@@ -55,7 +56,7 @@ def returns(view: View) -> list[Block]:
             for name, table, color in view.portfolios("periods")
         ),
     ]
-    return [Chart(figure(traces, x=axis(type="category"), y=axis("", ".3p")))]
+    return [Chart(figure(traces, x=axis(type="category", nticks=12), y=axis("", ".3p")))]
 
 
 def activity(view: View) -> list[Block]:
@@ -91,7 +92,7 @@ def costs(view: View) -> list[Block]:
     common = {"y": axis("Sharpe ratio", ".2f"), "showlegend": True}
     assumed = upright(view["costs"]["slippage"][0] * BASIS_POINTS)
     slippage = sharpe_by("slippage", "slippage", BASIS_POINTS)
-    size = axis("Starting cash, on a log scale", ",.0f", type="log", dtick=1, exponentformat="B")
+    size = axis("Starting cash, on a log scale", "", type="log", dtick=1, exponentformat="B")
     return [
         Chart(
             figure(slippage, x=axis("Slippage a fill, in basis points"), shapes=[assumed], **common),

@@ -64,7 +64,7 @@ def sides_and_regimes(view: View) -> list[Block]:
         *columns, name=pl.when(pl.col("side") > 0).then(pl.lit("long")).otherwise(pl.lit("short"))
     )
     regimes = view.scenario.rows_of(view.study.by_regime).with_columns(
-        name=pl.format("{} market", "regime"), unfiltered=view.primary.rows_of(view.study.by_regime)["sharpe"]
+        name="regime", unfiltered=view.primary.rows_of(view.study.by_regime)["sharpe"]
     )
     columns |= {"sharpe": ("Sharpe", ".2f")} | (
         {"unfiltered": ("unfiltered", ".2f")} if view.filtered else {}

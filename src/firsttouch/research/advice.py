@@ -32,6 +32,7 @@ def what_now(
     verdicts: Mapping[Scenario, Verdict],
     summary: pl.DataFrame,
     importance: pl.DataFrame,
+    benchmark_sharpe: float,
 ) -> tuple[str, ...]:
     """A few short paragraphs, about the best scenario that helps or else the best primary."""
     sharpe = dict(zip(scenarios, summary["sharpe"].fill_null(0), strict=True))
@@ -47,15 +48,24 @@ def what_now(
         ]
         if not any(points):
             points = [_about_picks(max(filtered, key=sharpe.__getitem__))]
+    if 0 < round(sharpe[best], 2) <= round(benchmark_sharpe, 2):
+        points.append(
+            f"Holding the benchmark did at least as well: its Sharpe ratio is {benchmark_sharpe:.2f}, and that "
+            f"of {_name(best)} is {sharpe[best]:.2f}."
+        )
     last = _NO_FILTER if not verdicts else _PAPER if helped and sharpe[best] > 0 else _NO_RETRIES
     found = [point for point in points if point][:_MOST_POINTS]
     return tuple(filter(None, (what_to_trade(list(verdicts.values())), *found, last)))
 
 
+def _name(scenario: Scenario) -> str:
+    return scenario.primary + " with the filter" * scenario.filtered
+
+
 def _about_profit(scenario: Scenario) -> str:
     """Whether the rule loses before costs, loses much to costs, or rests on cheap fills."""
     result, taken = scenario.backtest, scenario.backtest.position_records
-    name = scenario.primary + (" with the filter" if scenario.filtered else "")
+    name = _name(scenario)
     last = np.where(taken["exit_step"] >= 0, taken["exit_price"], taken["close"])
     gross = float((taken["quantity"] * taken["multiplier"] * (last - taken["entry_price"])).sum())
     net = float(result.values[-1] - scenario.rules.cash)
@@ -97,10 +107,10 @@ def _about_features(primary: str, auc: float | None, importance: pl.DataFrame) -
     clear = len(measured.filter(pl.col("low") > 0))
     if auc is None or auc > _COIN_AUC or measured.is_empty() or clear > _LUCKY_FEATURES * len(measured):
         return ""
-    luck = f"{clear:,} of {len(measured):,} features" if clear else "none"
+    few = f"only {clear:,} of {len(measured):,} features clearly raised it, which luck can explain"
     return (
         f"No feature shows a signal for {primary}. The filter's AUC is {auc:.3f} at best, where a coin gets 0.5, "
-        f"and {luck} clearly raised it{', as luck would have it' if clear else ''}. Another model would have "
+        f"and {few if clear else 'no feature clearly raised it'}. Another model would have "
         "the same features to learn from: it takes new information, such as features of your own."
     )
 

@@ -9,7 +9,7 @@ import polars as pl
 from firsttouch.models.importance import IMPORTANCE_SCHEMA
 from firsttouch.research.advice import what_now
 from firsttouch.research.inputs import Inputs
-from firsttouch.research.notes.account import account_notes, benchmark_summary, heading
+from firsttouch.research.notes.account import account_notes, benchmark_summary, heading, signal_notes
 from firsttouch.research.notes.data import data_notes
 from firsttouch.research.notes.trades import trade_notes
 from firsttouch.research.pipeline import Pipeline
@@ -55,7 +55,9 @@ class Findings:
 
     @cached_property
     def advice(self) -> tuple[str, ...]:
-        return what_now(self.scenarios, self.verdicts, self.summary, self.importance)
+        return what_now(
+            self.scenarios, self.verdicts, self.summary, self.importance, self.benchmark["sharpe"]
+        )
 
     @cached_property
     def heading(self) -> str:
@@ -67,6 +69,11 @@ class Findings:
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
+        return (*self.cautions, *signal_notes(self.scenarios))
+
+    @cached_property
+    def cautions(self) -> tuple[str, ...]:
+        """The notes, apart from those that the report has tables for."""
         pipelines = list(self.pipelines.values())
         return tuple(
             dict.fromkeys([*data_notes(pipelines), *trade_notes(pipelines), *account_notes(self.scenarios)])

@@ -33,7 +33,7 @@ def study_tables(findings: Findings, decisions: pl.DataFrame, equity: pl.DataFra
         answer=findings.answer,
         advice=findings.advice,
         heading=findings.heading,
-        notes=[without_folders(note, settings) for note in findings.notes],
+        notes=[without_folders(note, settings) for note in findings.cautions],
         settings=described_settings(settings),
         psr_against=settings.psr_against,
         summary=findings.summary,

@@ -2,7 +2,7 @@
 
 const charts = [...document.querySelectorAll(".chart")];
 const darkMode = matchMedia("(prefers-color-scheme: dark)");
-const DARK = { "#22272E": "#dfe4ea", "#E8EBEF": "#2d343d", "#b9c1cb": "#566070", "#0072B2": "#56B4E9", "#6E7781": "#aab3be", "#F1F1F1": "#30363d" };
+const DARK = { "#22272E": "#dfe4ea", "#E8EBEF": "#2d343d", "#b9c1cb": "#566070", "#0072B2": "#56B4E9", "#F1F1F1": "#30363d" };
 const PAPER_WIDTH = 690;
 
 const isShown = (element) => !element.closest("[hidden]");

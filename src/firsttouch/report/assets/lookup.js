@@ -41,10 +41,10 @@ function storyOf(data, trades, decisions, row) {
   if (outcome !== "rejected") sentences.push(`In the portfolio: ${data.outcomes[outcome]}.`);
   const ending = data.endings[trades.barrier.names[trades.barrier[row]]];
   const gain = signed((100 * trades.realized_return[row]).toFixed(2));
-  const trade = outcome === "taken" ? "The trade" : "The trade that it stands for";
+  const [ended, stillOpen] = ["taken", "capped"].includes(outcome) ? ["ended", "is"] : ["would have ended", "would be"];
   const day = data.when(trades.exit_step[row]);
-  const ended = ending && Number.isFinite(trades.realized_return[row]);
-  sentences.push(ended ? `${trade} ended${day && ` on ${day}`} with ${gain}% before costs: ${ending}.` : `${trade} is still open.`);
+  const closed = ending && Number.isFinite(trades.realized_return[row]);
+  sentences.push(closed ? `Its trade ${ended}${day && ` on ${day}`} with ${gain}% before costs: ${ending}.` : `Its trade ${stillOpen} still open.`);
   return sentences;
 }
 
@@ -90,8 +90,8 @@ function figureOf(data, trades, decisions, symbol, step, row) {
       hoversubplots: "axis",
       shapes: [held, upright],
       xaxis: { ...layout.xaxis, anchor: decisions.score ? "y2" : "y" },
-      yaxis: { ...layout.yaxis, domain: [decisions.score ? 0.36 : 0, 1], hoverformat: ".6~r" },
-      yaxis2: { ...layout.yaxis, domain: [0, 0.3], hoverformat: ".3r", zeroline: false },
+      yaxis: { ...layout.yaxis, domain: [decisions.score ? 0.36 : 0, 1], hoverformat: ".6~r", title: { text: "close" } },
+      yaxis2: { ...layout.yaxis, domain: [0, 0.3], hoverformat: ".3r", zeroline: false, title: { text: "score" } },
     },
   };
 }

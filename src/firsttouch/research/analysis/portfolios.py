@@ -53,7 +53,9 @@ def months(findings: Findings, scenario: Scenario) -> pl.DataFrame:
 
 def activity(findings: Findings, scenario: Scenario) -> pl.DataFrame:
     """The share of signals `accepted` and the mean `exposure`, in each month or shorter `unit`."""
-    parts = periods_of(_market(scenario).times, 12)
+    times = _market(scenario).times
+    if (parts := periods_of(times, 12)).unit == "year":
+        parts = periods_in(times, "month")
     accepted = scenario.trades["accepted"].to_numpy()
     return _by_period(
         parts,
@@ -158,7 +160,7 @@ def _as_held(scenario: Scenario, positions: pl.DataFrame) -> pl.DataFrame:
     # A position that left at the open of its trade's last bar has the same time, but not the same price.
     left = scenario.backtest.position_records["exit_price"][positions["record"]]
     early = positions["exit_time"].ne_missing(trades["exit_time"]) | (trades["exit_price"] != pl.Series(left))
-    at_ruin = (positions["exit_time"] == scenario.backtest.orders["time"].max()) & scenario.backtest.ruined
+    at_ruin = pl.Series(scenario.backtest.values[_market(scenario).steps[rows + held]] <= 0)
     cause = pl.when(at_ruin).then(pl.lit("ruin")).otherwise(pl.lit("early"))
     return trades.with_columns(
         positions["realized_return"],

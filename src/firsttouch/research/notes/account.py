@@ -30,7 +30,7 @@ def benchmark_summary(scenario: Scenario) -> dict[str, float]:
 
 
 def account_notes(scenarios: Sequence[Scenario]) -> list[str]:
-    """Ruin, fees that decide the result, an account that does not fit the symbols, and what became of the signals."""
+    """Ruin, fees that decide the result, and an account that does not fit the symbols."""
     ruined = [f"{one.primary} ({one.refit})" for one in scenarios if one.backtest.ruined]
     notes = [f"Zero equity ended the run of {some(ruined)}."] if ruined else []
     cash, totals = scenarios[0].rules.cash, [one.backtest.summary for one in scenarios]
@@ -50,8 +50,13 @@ def account_notes(scenarios: Sequence[Scenario]) -> list[str]:
             f"Most orders were cut to {rules.max_volume:.0%} of the usual volume, so {cash:,.0f} is too much "
             "for these symbols. Set cash to the size of your account, in the currency of the prices."
         )
+    return notes
+
+
+def signal_notes(scenarios: Sequence[Scenario]) -> list[str]:
+    """What became of each scenario's signals."""
     unfiltered = {one.primary: one for one in scenarios if not one.filtered}
-    return [*notes, *(_account_of_signals(one, unfiltered[one.primary]) for one in scenarios)]
+    return [_account_of_signals(one, unfiltered[one.primary]) for one in scenarios]
 
 
 def _account_of_signals(scenario: Scenario, unfiltered: Scenario) -> str:
