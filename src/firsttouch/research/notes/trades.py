@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from firsttouch.bars.opens import notes_on_opens
 from firsttouch.errors import counted
 from firsttouch.research.pipeline import Pipeline, unused_settings
@@ -56,7 +58,8 @@ def _ambiguous(pipeline: Pipeline) -> Iterator[str]:
     for refit in (UNFILTERED, *pipeline.settings.schedules):
         scenario = pipeline.scenario(refit)
         before, after = (
-            one.backtest.summary["sharpe"] for one in (scenario, replace(scenario, prepared=prepared))
+            np.nan_to_num(one.backtest.summary["sharpe"])
+            for one in (scenario, replace(scenario, prepared=prepared))
         )
         which = f"with the filter ({refit})" if scenario.filtered else "without the filter"
         changes.append(f"{after:.2f} in place of {before:.2f} {which}")
