@@ -235,3 +235,8 @@ def test_a_column_of_hours_holds_no_minutes(write):
 def test_dates_that_are_not_understood_are_not_passed_over(write, content):
     with pytest.raises(ft.DataError, match="no column of dates"):
         ft.read_bars(write(content))
+
+
+def test_the_t_of_usdt_is_no_trillion(write):
+    bars = ft.read_bars(write("date,close\n2024-01-02,42000.5 USDT\n2024-01-03,42100 USDC\n"))
+    assert bars["close"].to_list() == [42000.5, 42100]

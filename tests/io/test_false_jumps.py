@@ -179,3 +179,18 @@ def test_adjusted_bars_do_not_change_when_they_are_read_again():
 def test_prices_that_cross_zero_have_no_jumps():
     days = pl.date_range(date(2024, 1, 1), date(2024, 1, 6), eager=True)
     assert load_bars({"time": days, "close": [1, 0.01, 2, -1, 0, 3]}, positive=False).jumps.is_empty()
+
+
+@pytest.mark.parametrize("dropped", [["volume"], ["open", "high", "low"], ["open", "high", "low", "volume"]])
+@pytest.mark.parametrize("ratio", [1.25, 1.5])
+def test_a_small_split_that_the_bars_cannot_prove_counts_and_is_named(ratio, dropped):
+    steady = CLEAN.with_columns(pl.col("close").shift(fill_value=1).alias("before"))[AT]
+    split = from_the_jump_on(steady["before"][0] / steady["close"][0] / ratio).drop(dropped)
+    assert ft.check_bars(split).splits.select("time", "taken_out").rows() == [(DAY, False)]
+
+
+def test_a_crash_with_a_splits_ratio_and_volume_is_told_by_its_wide_bar():
+    restless = ft.simulate(symbols=2, bars=120, seed=4, volatility=0.03)
+    split = scaled(restless, range(AT, 240), 1 / 5, 8)
+    crash = scaled(split, [AT], 0.9, names=["low"])
+    assert [ft.check_bars(bars).splits["taken_out"].to_list() for bars in (split, crash)] == [[True], [False]]

@@ -9,7 +9,8 @@ import polars as pl
 import pytest
 
 import firsttouch as ft
-from firsttouch.io import bar_files, load_bars, vendor_funding
+from firsttouch.io import bar_files, load_bars
+from firsttouch.io.funding import vendor_funding
 
 HEADER = "Date,Open,High,Low,Close,Adj Close,Volume"
 ROWS = [f"2024-01-{day:02},10,12,9,11,5.5,100" for day in range(1, 29)]

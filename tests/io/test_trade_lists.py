@@ -579,3 +579,70 @@ def test_a_description_says_how_a_list_was_understood_and_leaves_bars_alone(writ
         assert words in said
     assert describe_trade_list(write("date,open,high,low,close,volume\n2023-03-14,1,2,1,2,100\n")) is None
     assert describe_trade_list(write("time,price,size\n2023-03-14 10:00:00,1,2\n")) is None
+
+
+def test_a_tester_order_keeps_its_entry_through_rollovers_and_partial_closes(write):
+    text = """#,Time,Type,Order,Size,Price,S / L,T / P,Profit,Balance
+1,2023.03.14 09:00,sell,1,0.3,25,0,0,,
+2,2023.03.15 00:00,swap close,1,0.3,24,0,0,30,1030
+3,2023.03.15 00:00,swap open,2,0.3,24,0,0,,
+4,2023.03.15 09:00,t/p,2,0.3,23,0,0,30,1060
+5,2023.03.15 09:00,buy,3,0.3,20,0,0,,
+6,2023.03.16 09:00,close,3,0.1,21,0,0,10,1070
+7,2023.03.16 09:00,buy,4,0.2,20,0,0,,
+8,2023.03.17 09:00,close,4,0.1,22,0,0,20,1090
+9,2023.03.17 09:00,buy,5,0.1,20,0,0,,
+10,2023.03.18 09:00,close at stop,5,0.1,23,0,0,30,1120
+"""
+    trades = ft.from_ledger(write(text))
+    found = trades.select("side", pl.col("entry_time", "exit_time").dt.day(), "realized_profit").rows()
+    assert found == [(-1, 14, 15, 60), (1, 15, 16, 10), (1, 15, 17, 20), (1, 15, 18, 30)]
+
+
+def test_an_order_that_is_named_open_closes_its_trade(write):
+    text = LONG_THEN_SHORT["TradingView, newer"][0].replace("Out", "Open")
+    assert ft.from_ledger(write(text))["realized_profit"].to_list() == [19, 9, None]
+
+
+@pytest.mark.parametrize("symbol", ["ES 03-23", "ES MAR23", "ESH3"])
+@pytest.mark.parametrize("profit", ["$496.00", "10", "40", "0.0025", "0.25%"])
+def test_ninjatraders_profit_is_money_whatever_unit_it_was_shown_in(write, symbol, profit):
+    text = f"""Instrument,Market pos.,Qty,Entry price,Exit price,Entry time,Exit time,Profit,Commission
+{symbol},Long,1,4000,4010,3/14/2023 9:45:00 AM,3/14/2023 10:45:00 AM,{profit},$4.00
+"""
+    assert ft.from_ledger(write(text))["realized_profit"].to_list() == [496]
+
+
+def test_a_fee_in_the_traded_coin_is_worth_its_price_in_any_layout(write):
+    text = "time,symbol,side,price,qty,commission,commissionAsset\n"
+    text += "2023-03-14,ETHUSDT,BUY,2000,1,0.001,ETH\n2023-03-15,ETHUSDT,SELL,2100,1,2.1,USDT\n"
+    assert ft.from_ledger(write(text))["fee"].to_list() == pytest.approx([4.1])
+
+
+@pytest.mark.parametrize("coin", ["USDT", "USDC", "FDUSD"])
+def test_binances_profit_may_end_in_its_coin(write, coin):
+    text = f"""Date(UTC),Symbol,Side,Price,Quantity,Amount,Fee,Realized Profit
+2023-03-14 11:30:00,ETH{coin},BUY,2950,1,2950,1.5 {coin},50.00 {coin}
+2023-03-14 09:00:00,ETH{coin},SELL,3000,1,3000,1.5 {coin},0
+"""
+    assert ft.from_ledger(write(text))["realized_profit"].to_list() == [47]
+
+
+def test_an_unknown_kind_of_row_at_coinbase_costs_only_its_own_coin(write):
+    text = """Timestamp,Transaction Type,Asset,Quantity Transacted,Price at Transaction
+2023-03-16 12:00:00 UTC,Sell,BTC,-1,$110
+2023-03-15 12:00:00 UTC,Wrap Asset,ETH,1,$20
+2023-03-14 12:00:00 UTC,Buy,BTC,1,$100
+"""
+    with pytest.warns(UserWarning, match="Wrap Asset.*trades of ETH"):
+        assert ft.from_ledger(write(text))["realized_profit"].to_list() == [10]
+
+
+@pytest.mark.parametrize("price", ["open", "close"])
+def test_a_list_that_is_one_daily_bar_late_is_refused(price):
+    bars = ft.simulate(symbols=1, bars=900, seed=3).drop("symbol", strict=False)
+    fills = bars.select("time", late=pl.col("time").shift(-1), price=price)[5:-5:5]
+    fills = fills.with_columns(quantity=1 - 2 * (pl.int_range(pl.len()) % 2))
+    assert len(ft.from_ledger(fills.drop("late"), bars)) == 89
+    with pytest.raises(ft.DataError, match="one bar earlier"):
+        ft.from_ledger(fills.drop("time").rename({"late": "time"}), bars)

@@ -1,6 +1,6 @@
 """`firsttouch check`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -23,14 +23,10 @@ def check(
     """Show how bars or a trade list are understood, and list all that looks wrong in them."""
     from firsttouch.io import check_bars
     from firsttouch.io.findings import RefusedBarsError
+    from firsttouch.io.options import Reading
     from firsttouch.io.trade_lists import describe_trade_list
 
-    reading: dict[str, Any] = {
-        "columns": parse_columns(columns),
-        "dayfirst": dayfirst,
-        "decimal": decimal,
-        "timezone": timezone,
-    }
+    reading = Reading(columns=parse_columns(columns), dayfirst=dayfirst, decimal=decimal, timezone=timezone)
     trade_list = describe_trade_list(bars[0], **reading) if len(bars) == 1 else None
     try:
         print(trade_list or check_bars(bars, adjust=adjust, positive=positive, **reading))

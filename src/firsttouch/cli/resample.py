@@ -32,21 +32,15 @@ def resample(
     from firsttouch.bars import resampling
     from firsttouch.bars.tape import Tape
     from firsttouch.io import load_bars
+    from firsttouch.io.options import Reading
     from firsttouch.io.sources import find_files
     from firsttouch.io.writing import check_table_path, write_table
 
     by = by.lower()
     check_choice("--by", by, resampling.KINDS)
     check_table_path(out, *find_files(trades)[0])
-    loaded = load_bars(
-        trades,
-        adjust=adjust,
-        columns=parse_columns(columns),
-        dayfirst=dayfirst,
-        decimal=decimal,
-        timezone=timezone,
-        positive=resampling.price_rule(by),
-    )
+    reading = Reading(columns=parse_columns(columns), dayfirst=dayfirst, decimal=decimal, timezone=timezone)
+    loaded = load_bars(trades, adjust=adjust, positive=resampling.price_rule(by), **reading)
     amount: str | float = size
     with suppress(ValueError):
         amount = float(size)

@@ -1,20 +1,8 @@
 """Reading, checking and downloading bars and the tables that go with them."""
 
 from firsttouch.io.checking import BarsCheck, check_bars
-from firsttouch.io.funding import vendor_funding
-from firsttouch.io.jumps import find_jumps as suspected_splits
 from firsttouch.io.reading import LoadedBars, load_bars, read_bars
 from firsttouch.io.tables import read_table
 from firsttouch.io.yahoo import download
 
-__all__ = [
-    "BarsCheck",
-    "LoadedBars",
-    "check_bars",
-    "download",
-    "load_bars",
-    "read_bars",
-    "read_table",
-    "suspected_splits",
-    "vendor_funding",
-]
+__all__ = ["BarsCheck", "LoadedBars", "check_bars", "download", "load_bars", "read_bars", "read_table"]

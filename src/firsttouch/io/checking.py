@@ -22,6 +22,7 @@ from firsttouch.bars.times import (
 from firsttouch.compiled import Array
 from firsttouch.errors import counted, some
 from firsttouch.io.findings import Findings
+from firsttouch.io.options import Reading
 from firsttouch.io.reading import load_bars
 from firsttouch.io.words import clean_text
 
@@ -52,6 +53,8 @@ class BarsCheck:
     bar_size: str
     notes: list[str]
     """What a study of these bars would say of them."""
+    remarks: list[str]
+    """The notes that change nothing, such as the count of harmless flaws."""
     gaps: pl.DataFrame
     """The `symbol` and `time` of the bar before each gap, and the time of the next one, `until`."""
     stale: pl.DataFrame
@@ -71,7 +74,7 @@ class BarsCheck:
             f"Symbols:  {symbols}",
             f"Period:   {show_time(self.start)} to {show_time(self.end)}{zone}, {self.bars:,} bars",
             f"Bar size: {self.bar_size}",
-            *(note for note in self.notes if note.startswith(("Harmless", "columns gives"))),
+            *self.remarks,
         ]
         found, taken_out = self.findings, pl.col("taken_out")
         sections = {
@@ -135,33 +138,27 @@ def check_bars(
     >>> ft.check_bars({"close": [100.0, 101.0, 102.0, 51.0, 51.5, 51.2]}).splits["phrase"].to_list()
     ['2-for-1']
     """
-    loaded = load_bars(
-        source,
-        adjust=adjust,
-        columns=columns,
-        dayfirst=dayfirst,
-        decimal=decimal,
-        timezone=timezone,
-        positive=positive,
-    )
+    reading = Reading(columns=columns, dayfirst=dayfirst, decimal=decimal, timezone=timezone)
+    loaded = load_bars(source, adjust=adjust, positive=positive, **reading)
     panel = loaded.panel
     # On the wall clock, a day is as long when summer time starts as on any other.
     steps = np.diff(to_timestamps(wall_clock(panel.time)))
     within = panel.codes[1:] == panel.codes[:-1]
     size, step = _bar_size(panel, steps[within])
     return BarsCheck(
-        loaded.headers,
-        [] if panel.symbols is None else [clean_text(str(symbol)) or "" for symbol in panel.symbols],
-        len(panel),
-        panel.time.min(),
-        panel.time.max(),
-        zone_of(panel.time),
-        size,
-        loaded.notes,
-        _gaps(panel, steps * within, step),
-        _stale(panel, within, step),
-        loaded.jumps.drop("row", "new_shares"),
-        loaded.findings,
+        columns=loaded.headers,
+        symbols=[] if panel.symbols is None else [clean_text(str(symbol)) or "" for symbol in panel.symbols],
+        bars=len(panel),
+        start=panel.time.min(),
+        end=panel.time.max(),
+        zone=zone_of(panel.time),
+        bar_size=size,
+        notes=loaded.notes,
+        remarks=loaded.remarks,
+        gaps=_gaps(panel, steps * within, step),
+        stale=_stale(panel, within, step),
+        splits=loaded.jumps.drop("row", "new_shares"),
+        findings=loaded.findings,
     )
 
 
@@ -225,13 +222,8 @@ def _within_sessions(panel: Bars, pauses: Array, day: int, day_count: int) -> Ar
 def _stale(panel: Bars, within: Array, step: int | None) -> pl.DataFrame:
     """Runs of equal closes, longest first. Single trades often share a price."""
     resolution = resolution_of(panel.time.dtype)
-    least = (
-        _STALE_DAYS
-        if resolution is None or (step or 0) * resolution >= DAY
-        else _STALE_BARS
-        if step
-        else len(panel) + 1
-    )
+    is_daily = resolution is None or (step or 0) * resolution >= DAY
+    least = _STALE_DAYS if is_daily else _STALE_BARS if step else math.inf
     firsts = np.flatnonzero(np.append(True, ~(within & (panel.close[1:] == panel.close[:-1]))))
     lengths = np.diff(firsts, append=len(panel))
     runs = np.flatnonzero(lengths >= least)

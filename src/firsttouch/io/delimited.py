@@ -26,7 +26,7 @@ def read_delimited(file: File) -> Sheet:
     """A CSV or TSV file with every cell as text."""
     if len(file.content) < 4:
         raise DataError(f"{file.name} is empty. Export or download it again.")
-    data = _with_plain_lines(_as_utf8(file.content))
+    data = _with_plain_lines(as_utf8(file.content))
     separator, layout, skipped, width = _dialect(data, file.name)
     cells, rows = _cut(_with_plain_cells(data, separator), separator, skipped, width, file.name)
     unended = None if data.endswith(b"\n") or rows.is_empty() else rows["line"][-1]
@@ -34,7 +34,8 @@ def read_delimited(file: File) -> Sheet:
     return replace(sheet, separator=separator, unended_line=unended)
 
 
-def _as_utf8(content: bytes) -> bytes:
+def as_utf8(content: bytes) -> bytes:
+    """Text in any of the usual encodings, as UTF-8."""
     from bs4.dammit import UnicodeDammit
 
     decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])

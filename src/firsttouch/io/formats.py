@@ -13,6 +13,7 @@ from firsttouch.io.delimited import read_delimited
 from firsttouch.io.layout import HEAD_ROWS, Layout, find_layout
 from firsttouch.io.sheet import Sheet, numbered, sheet_of
 from firsttouch.io.sources import File, check_shape
+from firsttouch.io.timestamps import as_dates
 
 # Otherwise each empty column of a workbook prints a warning.
 logging.getLogger("fastexcel").addHandler(logging.NullHandler())
@@ -95,7 +96,7 @@ def _as_written(column: pl.Series) -> pl.Series:
     column = column.cast(pl.Datetime("us"))
     if (column.dt.year() < 1900).all():
         return column.dt.time()
-    return column.dt.date() if (column.dt.truncate("1d") == column).all() else column
+    return as_dates(column)
 
 
 def _damaged(file: File, error: BaseException) -> DataError:

@@ -15,10 +15,15 @@ from firsttouch.io.jump_evidence import jump_evidence
 
 _FORWARD = [(3, 2), (5, 2), *((new, 1) for new in (*range(2, 11), 12, 15, 20, 25, 30, 40, 50, 100, 1000))]
 _COMMON = [*_FORWARD, *((old, new) for new, old in _FORWARD)]
-_SPLITS = [*_COMMON, (5, 4), (4, 3), (7, 5), (5, 3), (7, 4)]
+_SPLITS = [*_COMMON, (5, 4), (4, 3), (7, 5), (5, 3), (7, 4), (4, 5), (3, 4), (3, 5)]
 _RATIOS = np.array([new / old for new, old in _SPLITS])
 _MOST_PASSES = 10
 _SCHEMA = {"row": int, "ratio": float, "phrase": str, "false": bool, "new_shares": bool}
+
+# `jump_evidence` explains these measures.
+_FALL, _NOISE, _GAPPED, _FITS = map(pl.col, ("fall", "noise", "gapped", "fits"))
+_RUSH, _SWING, _WILDNESS = map(pl.col, ("rush", "swing", "wildness"))
+_SIZE, _TIMES = _FALL.log().abs(), pl.max_horizontal(_FALL, 1 / _FALL)
 
 
 def find_jumps(panel: Bars) -> pl.DataFrame:
@@ -114,60 +119,71 @@ def _suspects(panel: Bars) -> list[dict[str, Any]]:
 def _judged(evidence: pl.DataFrame) -> pl.DataFrame:
     """Whether each jump `fits` the nearest split, is `false` or `doubtful`, and looks like `new_shares`."""
     nearest = np.abs(np.log(evidence["fall"].to_numpy()[:, None] / _RATIOS)).argmin(axis=1)
-    fall, noise, gapped, swing = (pl.col(name) for name in ("fall", "noise", "gapped", "swing"))
-    rush, wildness = pl.col("rush"), pl.col("wildness")
-    size, times = fall.log().abs(), pl.max_horizontal(fall, 1 / fall)
-
-    def unless_unknown(holds: pl.Expr) -> pl.Expr:
-        return holds.fill_null(True)
-
-    def calm(most_rush: float, most_wildness: float) -> pl.Expr:
-        return unless_unknown(rush < most_rush) & unless_unknown(wildness < most_wildness)
-
     # The night has a real move too. With no open, the day's is added to it.
-    real_move = noise.fill_null(0.02) * pl.when(gapped).then(1).otherwise(2)
-    slack = 0.015 + pl.min_horizontal(real_move, 0.06 * size, 0.085)
-    fits, common = (fall / pl.col("nearest")).log().abs() < slack, pl.col("split") < len(_COMMON)
-    # Thin or restless prices, such as a warrant's, double and halve for no reason.
-    sudden = (size > 5 * noise) & unless_unknown(size > 3 * swing)
-    sudden &= ~pl.col("thin") | (times > 4)
-    traded = (rush > 0) | (rush.is_null() & (wildness > 0))
-    # Prices fall by a third far more often than by nine tenths, so small ratios need more evidence.
-    like_a_split = (
-        pl.when((rush.is_null() | wildness.is_null()) & (fall > 1 / 4))
-        .then(fits & (times > 1.9) & calm(2, 2.5) & traded | (times > 2.5) & rush.is_between(0.01, 1.5))
-        .when(fall <= 1 / 4)
-        .then(calm(3, 10) & traded)
-        .when(fits & (times > 1.9))
-        .then((rush > 0) & calm(3, 4))
-        .when(times > 2.2)
-        .then((rush > 0) & calm(2, 4) & (swing < 0.25))
-        .when(common)
-        .then(fits & gapped & (rush > 0) & calm(2.2, 3))
-        .otherwise(fits & gapped & (rush > 0) & calm(1.5, 2) & (size > 8 * noise))
-    )
-    # No market opens so far from its close. From close to close, a collapse can, but it does not start so.
-    absurd = (fall < 1 / 50) | (
-        unless_unknown(rush < 10)
-        & ((fall > 50) & (gapped | fits | unless_unknown(noise < 0.2)) | (fall < 1 / 8) & (size > 3 * noise))
-    )
-    false = absurd.fill_null(False) | (sudden & like_a_split).fill_null(False)
-    unexplained = (size > 3 * noise).fill_null(times > 3) & unless_unknown(size > 2 * swing)
-    unexplained &= unless_unknown(rush < 3) | (fits & (times > 1.9) & calm(6, 4))
-    doubtful = (
-        unexplained
-        & ((times > 1.8) | (fits & gapped & (common | calm(2, 4) & (rush > 0) & (size > 8 * noise))))
-        | (times > 8)
-        | (gapped & (fall < 1 / 3))
-    )
-    new_shares = ~fits & (swing > 0.15).fill_null(False)
-    verdicts = {"fits": fits, "false": false, "doubtful": doubtful, "new_shares": new_shares}
+    real_move = _NOISE.fill_null(0.02) * pl.when(_GAPPED).then(1).otherwise(2)
+    slack = 0.015 + pl.min_horizontal(real_move, 0.06 * _SIZE, 0.085)
     return (
         evidence.lazy()
-        .with_columns(split=nearest, nearest=_RATIOS[nearest])
-        .with_columns(**verdicts)
+        .with_columns(split=nearest, nearest=_RATIOS[nearest], common=nearest < len(_COMMON))
+        .with_columns(fits=(_FALL / pl.col("nearest")).log().abs() < slack)
+        .with_columns(
+            false=_is_absurd().fill_null(False) | _is_like_a_split().fill_null(False),
+            doubtful=_is_doubtful(),
+            new_shares=~_FITS & (_SWING > 0.15).fill_null(False),
+        )
         .collect()
     )
+
+
+def _calm(most_rush: float, most_wildness: float) -> pl.Expr:
+    """A measure that the bars lack is no sign of a real move."""
+    return (most_rush > _RUSH).fill_null(True) & (most_wildness > _WILDNESS).fill_null(True)
+
+
+def _is_absurd() -> pl.Expr:
+    """No market opens so far from its close. From close to close, a collapse can, but it does not start so."""
+    collapse = (_FALL > 50) & (_GAPPED | _FITS | (_NOISE < 0.2).fill_null(True))
+    leap = (_FALL < 1 / 8) & (_SIZE > 3 * _NOISE)
+    return (_FALL < 1 / 50) | ((collapse | leap) & (_RUSH < 10).fill_null(True))
+
+
+def _is_like_a_split() -> pl.Expr:
+    # Thin or restless prices, such as a warrant's, double and halve for no reason.
+    sudden = (_SIZE > 5 * _NOISE) & (_SIZE > 3 * _SWING).fill_null(True) & (~pl.col("thin") | (_TIMES > 4))
+    # A crash multiplies the volume as a split does, so only its wide bar tells them apart.
+    busy = (_RUSH * _FALL.clip(lower_bound=1) > 2).fill_null(True)
+    like_a_crash = (busy & (_SWING > 0.12) & (_WILDNESS > 2)).fill_null(False)
+    traded = _RUSH.fill_null(_WILDNESS) > 0
+    doubles = _FITS & (_TIMES > 1.9)
+    # Prices fall by a third far more often than by nine tenths, so small ratios need more evidence.
+    return (sudden & traded & ~like_a_crash) & (
+        pl.when(_FALL <= 1 / 4)
+        .then(_calm(3, 10))
+        .when(_RUSH.is_null() | _WILDNESS.is_null())
+        .then((_SIZE > 10 * _NOISE) & (doubles & _calm(2, 2.5) | (_TIMES > 2.5) & _calm(1.5, 2)))
+        .when(doubles)
+        .then(_calm(3, 4))
+        .when(_TIMES > 2.2)
+        .then(_calm(2, 4) & (_SWING < 0.25))
+        .when("common")
+        .then(_FITS & _GAPPED & _calm(2.2, 3))
+        .otherwise(_FITS & _GAPPED & _calm(1.6, 2) & (_SIZE > 7 * _NOISE))
+    )
+
+
+def _is_doubtful() -> pl.Expr:
+    unexplained = (_SIZE > 3 * _NOISE).fill_null(_TIMES > 3) & (_SIZE > 2 * _SWING).fill_null(True)
+    unexplained &= (_RUSH < 3).fill_null(True) | (_FITS & (_TIMES > 1.9) & _calm(6, 4))
+    # Real moves of a fifth are common, so the less the bars show, the more such a move must stand out.
+    like_a_small_split = (
+        pl.when(_GAPPED & (pl.col("common") | (_RUSH > 0)))
+        .then(pl.col("common") | _calm(2, 4) & (_SIZE > 4 * _NOISE))
+        .when("common")
+        .then(_SIZE > 8 * _NOISE)
+        .otherwise((_FALL > 1) & _calm(1.6, 2) & (pl.when(_RUSH > 0).then(7).otherwise(10) * _NOISE < _SIZE))
+    )
+    large = (_TIMES > 8) | (_GAPPED & (_FALL < 1 / 3))
+    return large | (unexplained & ((_TIMES > 1.8) | (_FITS & like_a_small_split)))
 
 
 def _describe(panel: Bars, jump: dict[str, Any]) -> None:

@@ -13,7 +13,7 @@ _FORMULA_ERROR = r"^\s*#[A-Z/0]+[!?]\s*$"
 
 _SIGNS = "$€£¥₹₩₽₿"
 _SPACES = " \t\u00a0\u202f\u2009"
-_CODES = "USD|EUR|GBP|GBp|GBX|CHF|JPY|CAD|AUD|INR|HKD|CNY|SEK|NOK|DKK|USDT|Rs\\.?|(?:US|HK|[ACR])\\$"
+_CODES = "USD[TC]?|EUR|GBP|GBp|GBX|CHF|JPY|CAD|AUD|INR|HKD|CNY|SEK|NOK|DKK|Rs\\.?|(?:US|HK|[ACR])\\$"
 _SCALES = {"k": "e3", "K": "e3", "M": "e6", "B": "e9", "T": "e12", "%": "e-2"}
 _SCALE_WORDS = {r"Tsd\.?": "K", r"Mio\.?": "M", r"Mrd\.?|Md|bn": "B"}
 _DROPPED = dict.fromkeys(f"{_SIGNS}{_SPACES}'’)\r", "")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TypedDict
 
 from firsttouch.errors import SettingError
 from firsttouch.io.vocabulary import checked_columns
@@ -18,8 +19,20 @@ class Options:
     timezone: str | None
 
 
+class Reading(TypedDict, total=False):
+    """The same, as the keywords that `read_bars` explains."""
+
+    columns: Mapping[str, str] | None
+    dayfirst: bool | None
+    decimal: str | None
+    timezone: str | None
+
+
 def checked_options(
-    columns: Mapping[str, str] | None, dayfirst: bool | None, decimal: str | None, timezone: str | None
+    columns: Mapping[str, str] | None = None,
+    dayfirst: bool | None = None,
+    decimal: str | None = None,
+    timezone: str | None = None,
 ) -> Options:
     """Refuse a setting that cannot be used, before any file is read."""
     if dayfirst not in (None, True, False):

@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import polars as pl
 
@@ -19,7 +19,7 @@ from firsttouch.io.bar_rows import BarRows, rows_from_memory
 from firsttouch.io.findings import Findings
 from firsttouch.io.flaws import Checked, checked_bars
 from firsttouch.io.jumps import jump_notes
-from firsttouch.io.options import Options, checked_options
+from firsttouch.io.options import Options, Reading, checked_options
 from firsttouch.io.sources import is_paths
 from firsttouch.io.vocabulary import spellings
 
@@ -30,8 +30,10 @@ class LoadedBars:
 
     panel: Bars
     """Sorted by symbol and time, and detached."""
-    notes: list[str]
-    """Lines for the user: what was left out, taken out or mended."""
+    changes: list[str]
+    """Lines for the user on what was left out, taken out or mended."""
+    remarks: list[str]
+    """Lines on harmless flaws, and on names in `columns` that the bars lack."""
     headers: dict[str, str]
     """The source's own name for each column that was used."""
     side: pl.Series | None
@@ -39,6 +41,10 @@ class LoadedBars:
     jumps: pl.DataFrame
     """As `settle_jumps` lists them."""
     findings: Findings
+
+    @property
+    def notes(self) -> list[str]:
+        return self.changes + self.remarks
 
 
 def read_bars(
@@ -92,21 +98,14 @@ def read_bars(
 
 
 def load_bars(
-    source: Any,
-    *,
-    adjust: bool = True,
-    columns: Mapping[str, str] | None = None,
-    dayfirst: bool | None = None,
-    decimal: str | None = None,
-    timezone: str | None = None,
-    positive: bool | str = True,
+    source: Any, *, adjust: bool = True, positive: bool | str = True, **reading: Unpack[Reading]
 ) -> LoadedBars:
     """`read_bars` for the commands and the study: from paths or any table, to a panel and its notes.
 
     As text, `positive` is the way out that the error for a price at or below zero gives.
     """
     refuse_broken_fork()
-    job = _Job(checked_options(columns, dayfirst, decimal, timezone), adjust, positive)
+    job = _Job(checked_options(**reading), adjust, positive)
     if is_paths(source):
         parts, findings = _read_files(source, job)
     else:
@@ -117,8 +116,8 @@ def load_bars(
         panel = as_bars(_table(parts), adjust=False, positive=False).detached()
         sides = [part.checked.side for part in parts if part.checked.side is not None]
         side = pl.concat([one.cast(pl.String) for one in sides]) if len(sides) == len(parts) else None
-    notes = findings.warnings() + jump_notes(jumps) + findings.harmless_note() + parts[0].unused
-    return LoadedBars(panel, notes, parts[0].headers, side, jumps, findings)
+    changes, remarks = findings.warnings() + jump_notes(jumps), findings.harmless_note() + parts[0].unused
+    return LoadedBars(panel, changes, remarks, parts[0].headers, side, jumps, findings)
 
 
 @dataclass(frozen=True)

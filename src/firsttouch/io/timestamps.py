@@ -88,11 +88,8 @@ def read_times(
     if len(columns) == 1 and (plain := _plain(columns[0])) is not None:
         return [with_timezone(sheet, plain, timezone, symbols)]
     values = [_values(column) for column in columns]
-    if dayfirst is None:
-        text = [column for column in values if column.dtype == pl.String]
-        order = _settled_order(sheet, text)
-    else:
-        order = dayfirst
+    text = [column for column in values if column.dtype == pl.String]
+    order = _settled_order(sheet, text) if dayfirst is None else dayfirst
     times = [
         _from_text(sheet, column, order, timezone)
         if column.dtype == pl.String
@@ -119,7 +116,7 @@ def _plain(column: pl.Series) -> pl.Series | None:
         times = column.str.to_date("%Y-%m-%d", strict=False)
     if times.has_nulls() or str(times.min()) < "1700":
         return None
-    return _as_dates(times, stamped=True) if found[1] else times
+    return as_dates(times, stamped=True)
 
 
 def _values(column: pl.Series) -> pl.Series:
@@ -176,7 +173,7 @@ def _from_typed(sheet: Sheet, column: pl.Series) -> pl.Series:
     times = times_from_numbers(column, named_date=bool(re.search("(?i)dat[eu]|fecha|day", column.name)))
     if (row := first_true(times.is_null() & column.cast(pl.Float64).is_not_nan())) is not None:
         raise sheet.fault(row, column, _NO_TIME)
-    return _as_dates(times) if times.dtype == pl.Datetime and not zone_of(times) else times
+    return as_dates(times)
 
 
 def _from_text(sheet: Sheet, text: pl.Series, dayfirst: bool, timezone: str | None) -> pl.Series:
@@ -194,7 +191,7 @@ def _from_text(sheet: Sheet, text: pl.Series, dayfirst: bool, timezone: str | No
     if named:
         return with_timezone(sheet, clock, named[1])
     if not offset.count():
-        return _as_dates(clock, stamped=any("%M" in form for form in formats))
+        return as_dates(clock, stamped=any("%M" in form for form in formats))
     if (row := first_true(offset.is_null() & clock.is_not_null())) is not None:
         raise sheet.fault(row, text, "with no offset from UTC, though other rows have one. Add it.")
     unit = clock.dtype.time_unit  # type: ignore[attr-defined]
@@ -207,8 +204,10 @@ def _from_text(sheet: Sheet, text: pl.Series, dayfirst: bool, timezone: str | No
     return instants
 
 
-def _as_dates(clock: pl.Series, stamped: bool = False) -> pl.Series:
-    """Midnights as dates, unless they are trades that share one stamp."""
+def as_dates(clock: pl.Series, stamped: bool = False) -> pl.Series:
+    """Midnights with no zone as dates, unless they are trades that share one stamp."""
+    if clock.dtype != pl.Datetime or zone_of(clock):
+        return clock
     one_stamp = stamped and len(clock) > 1 and clock.min() == clock.max()
     return clock.dt.date() if are_dates(clock) and not one_stamp else clock
 

@@ -79,6 +79,8 @@ BROKERS = _table(
 
 _KNOWN = {word for table in (BARS, TABLES, SIDES, BROKERS) for words in table.values() for word in words}
 _TARGETS = {*BAR_COLUMNS, "spread", "status", "account", "multiplier", "swap", *TABLES, *BROKERS}
+_TARGETS |= {"short", "fee_coin"}
+_OTHER_TARGETS = {"date": "time", "realized_profit": "profit", "pnl": "profit"}
 
 
 @lru_cache(maxsize=4096)
@@ -117,8 +119,12 @@ def checked_columns(columns: Mapping[str, str] | None) -> dict[str, str]:
     checked = {}
     for pair in (columns or {}).items():
         first, second = map(str, pair)
-        name, own = (second, first) if first not in _TARGETS and second in _TARGETS else (first, second)
-        name = "time" if name.lower() == "date" else name.lower()
+        name, own = (
+            (second, first)
+            if first not in (*_TARGETS, *_OTHER_TARGETS) and second in _TARGETS
+            else (first, second)
+        )
+        name = _OTHER_TARGETS.get(name.lower(), name.lower())
         if name not in _TARGETS:
             raise SettingError(
                 f"columns maps {first!r}, which is none of {', '.join(sorted(_TARGETS))}. "

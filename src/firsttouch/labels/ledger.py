@@ -11,6 +11,7 @@ import polars as pl
 from firsttouch.bars import Bars, Caller, as_bars, to_polars
 from firsttouch.bars.types import BarsLike, Frame, TableFor
 from firsttouch.errors import DataError, counted
+from firsttouch.io.options import Reading
 from firsttouch.io.reading import read_bars
 from firsttouch.io.sources import is_paths
 from firsttouch.io.trade_lists.placing import trades_on_bars
@@ -62,13 +63,9 @@ def from_ledger(
     if isinstance(bars, str | os.PathLike):
         bars = read_bars(bars, adjust=adjust)
     panel = None if bars is None else as_bars(bars, adjust=adjust, positive=False)
+    reading = Reading(columns=columns, dayfirst=dayfirst, decimal=decimal, timezone=timezone)
     listed = read_trade_list(
-        ledger,
-        columns=columns,
-        dayfirst=dayfirst,
-        decimal=decimal,
-        timezone=timezone,
-        bar_numbers=None if panel is None else panel.time.dtype.is_integer(),
+        ledger, bar_numbers=None if panel is None else panel.time.dtype.is_integer(), **reading
     )
     refuse_unused_names(listed, columns)
     trades, notes = listed_trades(listed, panel, adjust=adjust)
@@ -76,11 +73,8 @@ def from_ledger(
         warnings.warn(" ".join(notes), stacklevel=2)
     caller = Caller() if is_paths(ledger) else to_polars(ledger, "ledger", ())[1]
     # A table of trades keeps its pandas index.
-    rows = (
-        trades["row"].to_numpy()
-        if listed.vendor.kind == "trades" and listed.rows["row"].is_sorted()
-        else None
-    )
+    in_order = listed.vendor.kind == "trades" and listed.rows["row"].is_sorted()
+    rows = trades["row"].to_numpy() if in_order else None
     return cast(Frame, caller.table(trades.drop("row", strict=False), rows))
 
 

@@ -18,7 +18,7 @@ from firsttouch.bars.user_functions import load_function
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError
 from firsttouch.indicators.dispersion import volatility_of
-from firsttouch.io import load_bars, read_table
+from firsttouch.io import LoadedBars, load_bars, read_table
 from firsttouch.io.trade_lists import read_trade_list
 from firsttouch.labels.ledger import listed_trades
 from firsttouch.labels.widths import IN_PRICE
@@ -95,10 +95,9 @@ def load_inputs(settings: Settings) -> Inputs:
         if name in ("bars", "features") or (source := getattr(settings, name)) is None:
             continue
         if holds == "bars":
-            tables[name], _, flaws = load_bars_like(source, settings)
-            notes += [
-                f"In the {name}: {flaw}" for flaw in flaws if not flaw.startswith(("Harmless", "columns"))
-            ]
+            loaded = _loaded(source, settings)
+            tables[name] = loaded.panel
+            notes += [f"In the {name}: {change}" for change in loaded.changes]
         else:
             tables[name] = load_table(source, name, settings)
     features = load_features(settings.features, settings)
@@ -131,12 +130,16 @@ def load_inputs(settings: Settings) -> Inputs:
 
 def load_bars_like(source: Any, settings: Settings) -> tuple[Bars, Caller, list[str]]:
     """Bars that are read as the settings say, the kind of table that they came in, and notes on their flaws."""
-    # Back-adjusted futures reach zero. The portfolio refuses that of a symbol with no multiplier.
-    positive = settings.unit not in IN_PRICE and settings.instruments is None and _POSITIVE
-    loaded = load_bars(source, adjust=settings.adjust, positive=positive, **settings.reading)
+    loaded = _loaded(source, settings)
     in_memory = not isinstance(source, str | os.PathLike | list | tuple | Bars)
     caller = to_polars(source, "bars", ("time",), lone_column="close")[1] if in_memory else Caller()
     return loaded.panel, replace(caller, index=None), loaded.notes
+
+
+def _loaded(source: Any, settings: Settings) -> LoadedBars:
+    # Back-adjusted futures reach zero. The portfolio refuses that of a symbol with no multiplier.
+    positive = settings.unit not in IN_PRICE and settings.instruments is None and _POSITIVE
+    return load_bars(source, adjust=settings.adjust, positive=positive, **settings.reading)
 
 
 def load_table(source: Any, name: str, settings: DataSettings) -> pl.DataFrame:

@@ -40,10 +40,7 @@ def clean(rows: Rows, vendor: Vendor, options: Options, bar_numbers: bool | None
     _drop_unfilled(rows, vendor)
     _read_sides(rows, vendor)
     if rows.is_text("profit") and rows.table["profit"].str.contains("%").any():
-        rows.table = rows.table.drop("profit")
-        rows.notes.append(
-            f"The column {rows.headers.pop('profit')!r} is in percent, so the profits come from the prices."
-        )
+        rows.drop_profits("is in percent")
     # A spreadsheet that saved it with semicolons may have changed the numbers too.
     rows.read_numbers(options.decimal or (None if rows.sheet.separator == ";" else vendor.decimal))
     rows.read_times(
@@ -132,7 +129,8 @@ def _read_sides(rows: Rows, vendor: Vendor) -> None:
     signs = pl.Series([meanings[word] for word in distinct["word"]], dtype=pl.Int8)
     rows.set(sign=rows.table["side"].replace_strict(distinct["side"], signs, default=None).cast(pl.Int8))
     other = pl.col("sign").is_null()
-    moves = other & rows.says("side", _MOVES_SHARES) & ~unsized & ~rows.is_empty("symbol")
+    moves = rows.says("side", _MOVES_SHARES) | (~rows.says("side", f"{_CASH}|") & rows.has("moves"))
+    moves &= other & ~unsized & ~rows.is_empty("symbol")
     rows.set(moves=moves & (vendor.kind == "fills"))
     is_cash = rows.says("side", _CASH) | (unsized & (unpriced | rows.has("quantity")))
     action = pl.col("side").cast(pl.String).fill_null("rows with no side and no quantity")

@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import polars as pl
 
 from firsttouch.bars.times import show_time
 from firsttouch.errors import DataError, counted, some
+from firsttouch.io.options import Reading
 from firsttouch.io.sheet import Sheet, as_text
 from firsttouch.io.sources import find_files
 from firsttouch.io.timestamps import holds_times
@@ -21,14 +21,7 @@ _SHOWN = 5
 _MOST_PLAIN_FILLS = 5_000
 
 
-def describe_trade_list(
-    path: str | os.PathLike[str],
-    *,
-    columns: Mapping[str, str] | None = None,
-    dayfirst: bool | None = None,
-    decimal: str | None = None,
-    timezone: str | None = None,
-) -> str | None:
+def describe_trade_list(path: str | os.PathLike[str], **reading: Unpack[Reading]) -> str | None:
     """What a file of fills, trades or positions holds; None if it is another kind of file.
 
     Raises:
@@ -39,17 +32,11 @@ def describe_trade_list(
         sheets = [] if is_collection or _starts_like_bars(files[0]) else tables_in_file(files[0])
     except DataError:
         return None  # The check of bars names the fault.
-    layouts = [_layout(sheet, list(columns or ())) for sheet in sheets]
+    layouts = [_layout(sheet, list(reading.get("columns") or ())) for sheet in sheets]
     if not any(layouts):
         return None
-    settings: dict[str, Any] = {
-        "columns": columns,
-        "dayfirst": dayfirst,
-        "decimal": decimal,
-        "timezone": timezone,
-    }
     positions = set(layouts) == {"positions"}
-    listed = read_trade_list(path, **settings, positions=positions, bar_numbers=False if positions else None)
+    listed = read_trade_list(path, **reading, positions=positions, bar_numbers=False if positions else None)
     layout = "" if listed.vendor in OTHER_LAYOUTS else f" in the layout of {listed.vendor.name}"
     lines = [
         f"{path} is a list of {listed.vendor.kind}{layout}.",

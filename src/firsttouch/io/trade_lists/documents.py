@@ -15,6 +15,7 @@ from typing import Any
 import polars as pl
 
 from firsttouch.errors import DataError, some
+from firsttouch.io.delimited import as_utf8
 from firsttouch.io.formats import open_sheet, typed_sheet
 from firsttouch.io.layout import HEAD_ROWS
 from firsttouch.io.remarks import data_rows
@@ -62,9 +63,7 @@ def _freqtrade_results(path: Path) -> list[File]:
 
 
 def _text_tables(file: File) -> list[Sheet]:
-    from bs4.dammit import UnicodeDammit
-
-    text = UnicodeDammit(file.content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    text = as_utf8(file.content).decode()
     if re.match(r"\s*(\{|\[\s*[{\]])", text):
         return [_json_table(text, file.name)]
     if re.match(r"\s*<", text):

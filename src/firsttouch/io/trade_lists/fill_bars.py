@@ -82,17 +82,13 @@ class FillTimes:
         return cls(replace(bars, time=pl.Series("time", stamps)), codes, moments, unit)
 
     @cached_property
-    def _lengths(self) -> tuple[int, int]:
-        """A bar's usual length, and how long after its time it is sure to be over."""
+    def _length(self) -> int:
+        """How long after its time a bar is sure to be over."""
         steps = np.delete(np.diff(self.bars.timestamps), self.bars.starts[1:-1] - 1)[:1_000_000]
         if not len(steps):
-            return 1, 1
+            return 1
         usual = int(np.quantile(steps, 0.5, method="lower"))
-        return usual, usual if (steps == usual).mean() >= 0.5 else int(steps.max())
-
-    @property
-    def step(self) -> int:
-        return self._lengths[0]
+        return usual if (steps == usual).mean() >= 0.5 else int(steps.max())
 
     def rows(self, shift: int = 0, *, dated_at_end: bool = False) -> tuple[Array, Array]:
         """Each fill's bar, and whether the fill came while that bar lasted.
@@ -100,7 +96,7 @@ class FillTimes:
         A fill between two bars, as before the market opens, belongs to the next. One before its symbol's
         first bar or after the last has -1.
         """
-        moments, stamps, (_, length) = self.moments + shift, self.bars.timestamps, self._lengths
+        moments, stamps, length = self.moments + shift, self.bars.timestamps, self._length
         rows = self.bars.locate(
             self.codes, pl.Series(moments), "fills", "after" if dated_at_end else "before"
         )

@@ -114,31 +114,35 @@ def are_dated_at_end(bars: Bars, times: FillTimes, price: Array, place: Callable
     if bars.low is None or times.unit is None or not count:
         return False
 
-    def within(shift: int = 0, dated_at_end: bool = False) -> Array:
-        rows, during = times.rows(shift, dated_at_end=dated_at_end)
+    def within(rows: Array, during: Array) -> Array:
         low, high = price_range(bars, rows)
         room = 0.1 * (high - low) + 5e-5 * np.abs(high)
         return np.asarray(during & (low - room <= price) & (price <= high + room))
 
-    fitting = within()
-    enough = int(fitting.sum()) + count / 4
+    rows, during = times.rows()
+    fitting = within(rows, during)
+    # A quarter more of the fills must fit. Fewer will do if nearly all fit then, since neighbouring bars overlap.
+    enough = min(fitting.sum() + count / 4, max(0.98 * count, fitting.sum() + 5 + count / 25))
     if enough > count:
         return False
-    shifts = [times.step, -times.step]
+    moved = {}
     if times.unit < _HALF_HOUR and not bars.is_daily:
         # Whole hours come first, and win a tie.
-        halves = sorted(range(-28, 29), key=lambda half: (half % 2, abs(half)))[1:]
-        shifts = [half * _HALF_HOUR // times.unit for half in halves] + shifts
-    fits = {shift: int(within(shift).sum()) for shift in shifts}
-    best = max(fits, key=fits.__getitem__)
-    if within(dated_at_end=True).sum() >= max(enough, 0.9 * count, 0.97 * fits[best]):
+        for half in sorted(range(-28, 29), key=lambda half: (half % 2, abs(half)))[1:]:
+            span = pl.Series([abs(half) * _HALF_HOUR], dtype=pl.Duration("ns")).dt.to_string("polars")[0]
+            shifted = times.rows(half * _HALF_HOUR // times.unit)
+            moved[f"{span} {'later' if half > 0 else 'earlier'}"] = within(*shifted)
+    for step, way in ((1, "later"), (-1, "earlier")):
+        moved[f"one bar {way}"] = within(np.clip(rows + step, 0, len(bars) - 1), rows >= 0)
+    best = max(moved, key=lambda way: moved[way].sum())
+    fits = moved[best].sum()
+    if within(*times.rows(dated_at_end=True)).sum() >= max(enough, 0.9 * count, 0.97 * fits):
         return True
-    if fits[best] < max(enough, fitting.sum() + 2, count / 2):
+    if fits < max(enough, fitting.sum() + 2, count / 2):
         return False
-    span = pl.Series([abs(best) * times.unit], dtype=pl.Duration("ns")).dt.to_string("polars")[0]
     raise DataError(
-        f"{place(int((within(best) & ~fitting).argmax()))}: this fill lies outside its bar. Only "
-        f"{fitting.sum():,} of {count:,} fills lie within theirs, but {fits[best]:,} would if they were {span} "
-        f"{'later' if best > 0 else 'earlier'}. The list is probably in another time zone than the bars. Name "
-        "its zone with timezone (ledger_timezone in a study), or correct its times."
+        f"{place(int((moved[best] & ~fitting).argmax()))}: this fill lies outside its bar. Only "
+        f"{fitting.sum():,} of {count:,} fills lie within theirs, but {fits:,} would if they were {best}. "
+        "The list is probably in another time zone than the bars. Name its zone with timezone "
+        "(ledger_timezone in a study), or correct its times."
     )

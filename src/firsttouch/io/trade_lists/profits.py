@@ -52,8 +52,8 @@ def check_profits(trades: pl.DataFrame, vendor: Vendor) -> list[str]:
             f"{'long' if one['side'] > 0 else 'short'} from {one['entry_price']:.6g} to {one['exit_price']:.6g} "
             f"makes {one['ours'] * one['scale'] - one['fee']:.6g} ({counted(int(found.sum()), 'trade')} of "
             f"{len(trades):,} disagree). Check the columns of sides, quantities and fees, and name them with "
-            "columns. A list of fills must start with no position. If the profit includes other things, "
-            "delete its column."
+            "columns. A list of fills must start with no position, and no split may fall within a trade. "
+            "If the profit includes other things, delete its column."
         )
     scaled = trades.filter((scale != 1) & pl.col("quantity").is_not_null())
     if vendor.in_contracts is None and len(scaled):

@@ -21,6 +21,13 @@ def _text(name: str) -> pl.Expr:
     return pl.col(name).cast(pl.String).str.strip_chars()
 
 
+# A futures contract is written as ES 12-24, ES DEC24 or ESZ4.
+_CONTRACT = _text("symbol").str.extract(r"^(\w+?)(?: \d\d-\d\d| [A-Z]{3}\d\d|[FGHJKMNQUVXZ]\d\d?)$")
+_POINT_VALUE = _CONTRACT.replace_strict(
+    list(_POINT_VALUES), list(map(float, _POINT_VALUES.values())), default=None
+)
+
+
 def _replace(rows: Rows, name: str, condition: pl.Expr, word: str | None) -> None:
     if rows.where(condition).any():
         rows.set(**{name: pl.when(condition).then(pl.lit(word, pl.String)).otherwise(_text(name))})
@@ -38,9 +45,15 @@ def tidy_tradingview(rows: Rows) -> None:
         "but must be Entry or Exit, and long or short. Export the list in English.",
     )
     is_exit = rows.says("side", "exit.*")
-    unended = rows.says("time", "open|") | rows.says("signal", "open")
-    rows.pass_over(is_exit & unended, None)
+    rows.pass_over(is_exit & rows.says("time", "open|"), None)
     rows.set(is_exit=is_exit, side=rows.word("side").str.extract(" (.*)"))
+
+
+def pair_tradingview_rows(rows: Rows) -> None:
+    """Some versions value an open trade at the last bar. Before that bar, "Open" is the name of an order."""
+    is_last = pl.col("time") == pl.col("time").max()
+    rows.pass_over(pl.col("is_exit") & rows.says("signal", "open") & is_last, None)
+    _pair_entries_with_exits(rows)
 
 
 def tidy_metatrader(rows: Rows) -> None:
@@ -59,14 +72,35 @@ def tidy_metatrader_deals(rows: Rows) -> None:
 
 
 def tidy_metatrader_tester(rows: Rows) -> None:
-    """MetaTrader 4's tester lists each event of each order."""
-    is_exit = rows.says("side", "close.*|s/l|t/p")
-    rows.pass_over(~is_exit & ~rows.says("side", "buy|sell|"), "orders and changes to them")
-    rows.set(is_exit=is_exit, side=pl.when(~is_exit).then("side"))
+    """MetaTrader 4's tester lists each event of each order. Some brokers close and reopen it every night."""
+    is_exit, rolls = rows.says("side", "close.*|s/l|t/p"), rows.says("side", "swap (open|close)")
+    rows.pass_over(~is_exit & ~rolls & ~rows.says("side", "buy|sell|"), "orders and changes to them")
+    rows.set(trade=_first_orders(rows, rows.says("side", "swap open")), is_exit=is_exit, rolls=rolls)
+    rows.set(side=pl.when(~is_exit & ~rolls).then("side"))
     rows.set(side=pl.col("side").forward_fill().over("trade"))
 
 
-def pair_entries_with_exits(rows: Rows) -> None:
+def pair_metatrader_orders(rows: Rows) -> None:
+    """What is left of an order that was closed in part gets a new number, but it was entered with the first."""
+    if rows.has("profit"):
+        rows.set(profit=pl.col("profit").sum().over("trade"))
+    rows.pass_over(pl.col("rolls"), "nightly rollovers")
+    is_rest = (pl.col("quantity") < pl.col("quantity").first().over("trade")).shift() & ~pl.col("is_exit")
+    rows.set(first=_first_orders(rows, is_rest))
+    rows.set(time=pl.when("is_exit").then("time").otherwise(pl.col("time").min().over("first")))
+    _pair_entries_with_exits(rows)
+
+
+def _first_orders(rows: Rows, continues: pl.Expr) -> pl.Series:
+    """The order that each row's order began as. A row that `continues` takes over the order above it."""
+    orders, first = rows.table["trade"], dict[object, object]()
+    steps = pl.DataFrame({"new": orders, "old": orders.shift()}).filter(rows.where(continues))
+    for new, old in steps.rows():
+        first[new] = first.get(old, old)
+    return orders.replace(first)
+
+
+def _pair_entries_with_exits(rows: Rows) -> None:
     """One row a trade, from a row for its entry and one for its exit, which share a number."""
     for name in ("trade", "time", "price"):
         rows.require(name)
@@ -90,7 +124,13 @@ def pair_entries_with_exits(rows: Rows) -> None:
 
 
 def add_point_values(rows: Rows) -> None:
-    """NinjaTrader shows profits in a unit of the user's choice, and those in percent are not used."""
+    """NinjaTrader shows profits in a unit of the user's choice. Those in points, ticks or percent are not used."""
+    if rows.has("profit") and rows.has("quantity"):
+        moved = (pl.col("exit_price") - pl.col("entry_price")) * pl.col("quantity") * _POINT_VALUE
+        ratio = ((pl.col("profit") + pl.col("fee")) / moved).abs()
+        # An account in another currency, such as the euro, is worth about as much.
+        if rows.where(~ratio.filter(ratio.is_finite()).median().is_between(0.6, 1.9)).any():
+            rows.drop_profits("is not in dollars")
     if not rows.has("profit"):
         rows.set(multiplier=_point_values(rows))
 
@@ -103,14 +143,13 @@ def tidy_ninjatrader_fills(rows: Rows) -> None:
 
 
 def _point_values(rows: Rows) -> pl.Series:
-    root = _text("symbol").str.extract(r"^(\w+) (?:\d\d-\d\d|[A-Z]{3}\d\d)$")
-    value = root.replace_strict(list(_POINT_VALUES), list(map(float, _POINT_VALUES.values())), default=None)
-    if unknown := rows.table.filter(value.is_null() & root.is_not_null())["symbol"].unique().sort().to_list():
+    unknown = rows.table.filter(_POINT_VALUE.is_null() & _CONTRACT.is_not_null())["symbol"].unique().sort()
+    if len(unknown):
         rows.notes.append(
             f"The list does not say what a point of {some(unknown)} is worth, so its profit is in points. "
             "Add a Multiplier column, or export the Trades grid in currency."
         )
-    return rows.table["multiplier"] if rows.has("multiplier") else rows.table.select(value).to_series()
+    return rows.table["multiplier"] if rows.has("multiplier") else rows.table.select(_POINT_VALUE).to_series()
 
 
 def tidy_interactive_brokers(rows: Rows) -> None:
@@ -162,8 +201,8 @@ def tidy_spot(rows: Rows) -> None:
 
 
 def tidy_coinbase(rows: Rows) -> None:
-    """Newer lists say "Advanced Trade Buy"."""
-    rows.set(side=_text("side").str.replace(r"(?i)^advanced? trade ", ""))
+    """Newer lists say "Advanced Trade Buy". Any other kind of row, of which there are many, moves coins."""
+    rows.set(side=_text("side").str.replace(r"(?i)^advanced? trade ", ""), moves=pl.lit(True))
     tidy_spot(rows)
 
 
@@ -173,11 +212,11 @@ def tidy_binance(rows: Rows) -> None:
         rows.set(time=_text("time").str.replace(r"^(\d\d-\d\d-\d\d )", "20${1}"))
     digits = _text("symbol").str.extract(r"^(\d*)")
     pair = _text("symbol").str.strip_prefix(digits)
-    for name in filter(rows.has, ("quantity", "fee 0")):
+    for name in filter(rows.is_text, ("quantity", "fee 0", "profit")):
         coin = _text(name).str.extract(r"([A-Z][A-Z0-9]*)$")
         in_base = pair.str.starts_with(coin).fill_null(False)
         number = _text(name).str.strip_suffix(coin.fill_null(""))
-        if name != "quantity" and not rows.has("fee_coin"):
+        if name == "fee 0" and not rows.has("fee_coin"):
             rows.set(fee_coin=pl.when(in_base).then(digits + coin).otherwise(coin))
         rows.set(**{name: pl.when(in_base).then(number.str.strip_suffix(digits)).otherwise(number)})
     if not rows.has("profit"):
@@ -197,7 +236,16 @@ def value_binance_fees(rows: Rows) -> None:
         rows.notes.append(
             f"The profits leave out the fees of {counted(len(others), 'fill')}, paid in {coins}."
         )
-    rows.set(fee=pl.when(in_quote).then(fee).when(in_base).then(fee * pl.col("price")).otherwise(0.0))
+    rows.set(fee=pl.when(in_quote | in_base).then(fee).otherwise(0.0))
+    value_fees_in_coin(rows)
+
+
+def value_fees_in_coin(rows: Rows) -> None:
+    """A fee in the coin that was traded, such as BTC for BTCUSDT, is worth the fill's price."""
+    if rows.has("fee_coin") and rows.has("symbol"):
+        coin, pair = _text("fee_coin"), _text("symbol")
+        in_base = pair.str.starts_with(coin) & (coin != "") & ((pair == coin) | ~pair.str.ends_with(coin))
+        rows.set(fee=pl.col("fee") * pl.when(in_base).then("price").otherwise(1.0))
 
 
 def tidy_webull(rows: Rows) -> None:

@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Unpack
 
 import polars as pl
 
 from firsttouch.bars.forks import refuse_broken_fork
 from firsttouch.errors import DataError, SettingError, counted, did_you_mean, some
 from firsttouch.io import vocabulary
-from firsttouch.io.options import Options, checked_options
+from firsttouch.io.options import Options, Reading, checked_options
 from firsttouch.io.sheet import Sheet, first_true
 from firsttouch.io.sources import find_files, is_paths
 from firsttouch.io.trade_lists.cleaning import clean
@@ -22,7 +22,6 @@ from firsttouch.io.trade_lists.round_trips import round_trips
 from firsttouch.io.trade_lists.vendors import NEEDED, OTHER_LAYOUTS, VENDORS, Vendor, find_columns, recognise
 
 _SETTABLE = {name for vendor in OTHER_LAYOUTS for name in vendor.columns}
-_OTHER_NAMES = {"realized_profit": "profit", "pnl": "profit"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,22 +68,15 @@ class TradeList:
 
 
 def read_trade_list(
-    source: Any,
-    *,
-    columns: Mapping[str, str] | None = None,
-    dayfirst: bool | None = None,
-    decimal: str | None = None,
-    timezone: str | None = None,
-    bar_numbers: bool | None = None,
-    positions: bool = False,
+    source: Any, *, bar_numbers: bool | None = None, positions: bool = False, **reading: Unpack[Reading]
 ) -> TradeList:
     """Read fills or closed trades from a file, several files of one layout, or a data frame.
 
-    The first four settings are those of `read_table`. `bar_numbers` says whether whole numbers count bars,
-    if that is known. With `positions`, a table of open positions is preferred.
+    `bar_numbers` says whether whole numbers count bars, if that is known. With `positions`, a table of open
+    positions is preferred.
     """
     refuse_broken_fork()
-    options = _checked_options(columns, dayfirst, decimal, timezone)
+    options = checked_options(**reading)
     if is_paths(source):
         documents = [tables_in_file(path) for path in find_files(source)[0]]
     else:
@@ -104,18 +96,6 @@ def _as_stored(sheet: Sheet) -> TradeList | None:
     if vendor is None:
         return None
     return TradeList(vendor, pl.DataFrame(columns), {}, tuple((notes[0] or "").splitlines()))
-
-
-def _checked_options(
-    columns: Mapping[str, str] | None, dayfirst: bool | None, decimal: str | None, timezone: str | None
-) -> Options:
-    if not isinstance(columns, Mapping):
-        return checked_options(columns, dayfirst, decimal, timezone)
-    named = {_OTHER_NAMES.get(name, name): own for name, own in columns.items()}
-    ours = {name: own for name, own in named.items() if name in _SETTABLE}
-    others = {name: own for name, own in named.items() if name not in ours}
-    options = checked_options(others, dayfirst, decimal, timezone)
-    return replace(options, columns=options.columns | ours)
 
 
 def _named(sheet: Sheet, options: Options) -> dict[str, int]:
@@ -151,37 +131,21 @@ def _stacked(sheets: list[Sheet]) -> Sheet:
     """A statement has a table for each kind of asset, and their columns differ a little."""
     if len(sheets) == 1:
         return sheets[0]
-    tables = [
-        pl.DataFrame(
-            {
-                f"{header}\n{sheet.headers[:at].count(header)}": sheet.cells[at]
-                for at, header in enumerate(sheet.headers)
-            }
-        )
-        for sheet in sheets
+    # A header may stand twice, so each gets a number.
+    names = [
+        [f"{name}\n{one.headers[:at].count(name)}" for at, name in enumerate(one.headers)] for one in sheets
     ]
+    tables = [pl.DataFrame(one.cells, own) for one, own in zip(sheets, names, strict=True)]
     table = pl.concat(tables, how="diagonal_relaxed")
     headers = [name.partition("\n")[0] for name in table.columns]
-    return replace(
-        sheets[0],
-        headers=headers,
-        cells=table.get_columns(),
-        rows=pl.concat(one.rows.select("line") for one in sheets),
-    )
+    lines = pl.concat(one.rows.select("line") for one in sheets)
+    return replace(sheets[0], headers=headers, cells=table.get_columns(), rows=lines)
 
 
 def _no_layout(sheet: Sheet, options: Options, positions: bool) -> DataError:
     named = _named(sheet, options)
-    lacking = [
-        [
-            name
-            for name in one.needed
-            if name not in named and not find_columns(sheet.headers, one.columns[name])
-        ]
-        for one in OTHER_LAYOUTS
-        if not one.marks and (one.kind == "positions") == positions
-    ]
-    missing = min(lacking, key=len)
+    plain = [one for one in OTHER_LAYOUTS if not one.marks and (one.kind == "positions") == positions]
+    missing = min((one.lacking(sheet.headers, named) for one in plain), key=len)
     needs = (
         "Positions need a quantity."
         if positions
@@ -248,40 +212,21 @@ def _oldest_first(fills: pl.DataFrame, vendor: Vendor) -> pl.DataFrame:
 
 def refuse_unused_names(listed: TradeList, columns: Mapping[str, str] | None) -> None:
     """Refuse a name in `columns` that the list lacks, where that setting serves no other file."""
-    used = list(listed.columns.values())
-    for name, own in _checked_options(columns, None, None, None).columns.items():
-        if not any(
-            vocabulary.spellings(own)[0] in vocabulary.spellings(part)
-            for one in used
-            for part in (one, *one.split(" and "))
-        ):
+    used = [part for one in listed.columns.values() for part in (one, *one.split(" and "))]
+    for name, own in checked_options(columns).columns.items():
+        if not vocabulary.candidates(used, vocabulary.spellings(own)[:1]):
             raise SettingError(
                 f"columns maps {name} to {own!r}, but the list has no such column to use.{did_you_mean(own, used)}"
             )
 
 
-def read_positions(
-    source: Any,
-    *,
-    columns: Mapping[str, str] | None = None,
-    dayfirst: bool | None = None,
-    decimal: str | None = None,
-    timezone: str | None = None,
-) -> tuple[pl.DataFrame, list[str]]:
+def read_positions(source: Any, **reading: Unpack[Reading]) -> tuple[pl.DataFrame, list[str]]:
     """The open positions in a file or data frame, and notes on what was passed over.
 
     The table has `symbol` if the list does, a signed `quantity`, `entry_time` and `entry_price`. The last two
     are null where the list does not give them. A list of fills or trades gives those that are still open.
     """
-    listed = read_trade_list(
-        source,
-        columns=columns,
-        dayfirst=dayfirst,
-        decimal=decimal,
-        timezone=timezone,
-        bar_numbers=False,
-        positions=True,
-    )
+    listed = read_trade_list(source, bar_numbers=False, positions=True, **reading)
     table, lost = listed.rows.with_columns(held="quantity"), list[str]()
     if listed.vendor.kind != "positions":
         table, lost = listed.trades()
@@ -291,9 +236,7 @@ def read_positions(
     positions = table.select(
         pl.col("^symbol$"),
         quantity=pl.col("side") * pl.col("held"),
-        entry_time="entry_time"
-        if "entry_time" in table.columns
-        else pl.repeat(None, pl.len(), dtype=pl.Date),
+        entry_time=table.get_column("entry_time", default=pl.Series(dtype=pl.Date).clear(len(table))),
         entry_price="entry_price",
     )
     return positions, [*listed.notes, *lost]

@@ -1,8 +1,11 @@
 """Fills, gathered into round trips: each runs from no position to no position."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from itertools import chain
+from operator import attrgetter
 
+import numpy as np
 import polars as pl
 
 OPENS, CLOSES_OR_REVERSES, CLOSES = range(3)
@@ -16,7 +19,7 @@ _ROUNDING = 1e-9
 class _Trip:
     side: int
     entry: int
-    exit: int | None = None
+    exit: float = math.nan
     opened: float = 0.0
     closed: float = 0.0
     cost: float = 0.0
@@ -42,7 +45,7 @@ class _Book:
 
     def add(self, row: int, signed: float, price: float, fee: float, profit: float, closes: int) -> None:
         side, size = (1 if signed > 0 else -1), abs(signed)
-        if self.held is not None and self.held.side == side:
+        if self.held is not None and self.held.closed and self.held.side == side:
             self._write_off_dust()
         left, trip = size, self.held
         if trip is not None and trip.side != side:
@@ -73,7 +76,7 @@ class _Book:
         self._write_off_dust()
         if self.held is None or self.unexplained:
             return self.trips
-        self.held.exit = None
+        self.held.exit = math.nan
         return [*self.trips, self.held]
 
     def _write_off_dust(self) -> None:
@@ -109,7 +112,7 @@ def round_trips(fills: pl.DataFrame, dust: float) -> tuple[pl.DataFrame, list[st
     lost = []
     for part in numbers.partition_by(keys) if keys else [numbers]:
         book = _Book(dust)
-        for fill in part.drop(keys).iter_rows():
+        for fill in zip(*(column.to_list() for column in part.drop(keys)), strict=True):
             if fill[1] is not None:
                 book.add(*fill)
                 continue
@@ -120,13 +123,14 @@ def round_trips(fills: pl.DataFrame, dust: float) -> tuple[pl.DataFrame, list[st
         trips += book.finish()
         if book.unexplained:
             lost.append(str(part["symbol"][0]) if "symbol" in keys else "the symbol")
-    return _as_table(sorted(trips, key=lambda trip: trip.entry), fills), sorted(set(lost))
+    return _as_table(trips, fills), sorted(set(lost))
 
 
 def _as_table(trips: list[_Trip], fills: pl.DataFrame) -> pl.DataFrame:
-    counts = dict.fromkeys(("side", "entry", "exit"), pl.Int64)
-    schema = counts | dict.fromkeys(("opened", "closed", "cost", "proceeds", "fee", "profit"), pl.Float64)
-    table = pl.DataFrame({name: [getattr(trip, name) for trip in trips] for name in schema}, schema)
+    names = [one.name for one in fields(_Trip)]
+    numbers = np.fromiter(chain.from_iterable(map(attrgetter(*names), trips)), float).reshape(-1, len(names))
+    table = pl.DataFrame(numbers, names, orient="row").fill_nan(None)
+    table = table.cast({"entry": pl.Int64, "exit": pl.Int64}).sort("entry")
     is_closed = pl.col("exit").is_not_null()
     return table.select(
         *fills.select(pl.col("^(symbol|multiplier|place)$"), entry_time="time")[table["entry"]],
@@ -139,5 +143,5 @@ def _as_table(trips: list[_Trip], fills: pl.DataFrame) -> pl.DataFrame:
         entry_price=pl.col("cost") / pl.col("opened"),
         exit_time=fills["time"].gather(table["exit"]),
         exit_price=pl.when(is_closed).then(pl.col("proceeds") / pl.col("closed")),
-        profit=pl.when(is_closed).then(pl.col("profit").fill_nan(None)),
+        profit=pl.when(is_closed).then("profit"),
     )

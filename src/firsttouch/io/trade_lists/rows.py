@@ -13,7 +13,7 @@ from firsttouch.io.epochs import times_from_numbers
 from firsttouch.io.numerals import read_numbers
 from firsttouch.io.options import Options
 from firsttouch.io.sheet import Sheet, first_true
-from firsttouch.io.timestamps import read_times, with_timezone
+from firsttouch.io.timestamps import as_dates, read_times, with_timezone
 from firsttouch.io.words import read_text
 
 TIMES = ("time", "entry_time", "exit_time")
@@ -97,6 +97,12 @@ class Rows:
             empty if condition is None else empty & condition, name, "so fill it in or delete the row."
         )
 
+    def drop_profits(self, why: str) -> None:
+        self.table = self.table.drop("profit")
+        self.notes.append(
+            f"The column {self.headers.pop('profit')!r} {why}, so the profits come from the prices."
+        )
+
     def read_words(self, *names: str) -> None:
         for name in filter(self.has, names):
             self.set(**{name: read_text(self.sheet, self.table[name])})
@@ -126,7 +132,7 @@ class Rows:
             # A spreadsheet's serial numbers are dates, whatever their column is called.
             dated = [times_from_numbers(one, named_date=True) for one in numbers]
             if all(new.count() == old.count() for new, old in zip(dated, numbers, strict=True)):
-                cells = [_as_dates(column) for column in dated]
+                cells = [as_dates(column) for column in dated]
         times = read_times(sheet, cells, options.dayfirst, "UTC" if in_utc else options.timezone)
         times = [with_timezone(sheet, column, options.timezone) for column in times]
         self.set(**dict(zip(names, _in_one_type(times, sheet.name), strict=True)))
@@ -147,13 +153,6 @@ class Rows:
 
     def _remaining(self) -> Sheet:
         return replace(self.sheet, cells=[], rows=self.sheet.rows[self.table["row"]])
-
-
-def _as_dates(times: pl.Series) -> pl.Series:
-    is_midnight = (
-        times.dtype == pl.Datetime and not zone_of(times) and (times.dt.truncate("1d") == times).all()
-    )
-    return times.dt.date() if is_midnight else times
 
 
 def _in_one_type(times: list[pl.Series], name: str) -> list[pl.Series]:

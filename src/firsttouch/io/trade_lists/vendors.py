@@ -6,7 +6,7 @@ Where a header stands twice, the second ends in 2.
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
@@ -58,6 +58,14 @@ class Vendor:
         """The columns without which it cannot be read."""
         return ("trade", "side", "time", "price") if "trade" in self.columns else NEEDED[self.kind]
 
+    def lacking(self, headers: Sequence[str], named: Collection[str]) -> list[str]:
+        """The needed columns that are neither among the headers nor `named` by the user."""
+        return [
+            name
+            for name in self.needed
+            if name not in named and not find_columns(headers, self.columns[name])
+        ]
+
 
 _MONEY = "([a-z]{3,5})?"
 _FEES = (
@@ -71,7 +79,8 @@ _SHARED = {
     "transaction transcode ordertype signal position is(buy|buyer|long)",
     "short": "isshort",
     "quantity": "filled(qty|quantity|amount)? (fill|exec|executed)(qty|quantity) executed quantity qty size shares "
-    "noofshares units contracts lots volume position pos stuckzahl stuck anzahl menge cantidad quantite amount",
+    "noofshares units contracts lots volume (closed)?vol position pos stuckzahl stuck anzahl menge cantidad "
+    "quantite amount",
     "multiplier": "multiplier mult pointvalue contractsize",
     "account": "account(id|name|number)? clientaccountid",
 }
@@ -83,7 +92,7 @@ _ENTRY = {
 }
 _RESULT = {
     "fee": _FEES,
-    "profit": "realizedprofit realizedpn?l netpn?l netprofit pn?l profit",
+    "profit": "realizedprofit realizedpn?l (net|closing|closed)pn?l netprofit pn?l profit",
     "status": "status state",
 }
 _FILLS = _SHARED | _RESULT | {
@@ -93,19 +102,21 @@ _FILLS = _SHARED | _RESULT | {
     "price": "(filledavg|avgfilled|avgfill|averagefill|fill|filled|execution|exec|trade|t)price price priceshare "
     "pricepershare unitprice (avg|average)price kurs preis precio prix cours",
     "book": "positionside",
+    "fee_coin": "(fee|commission)(coin|asset|currency)",
 }  # fmt: skip
 _TRADES = _SHARED | _ENTRY | _RESULT | {
     "exit_time": "exit(time|timestamp|datetime|date|index) close(time|datetime|date) dateclosed closed(at)? datesold",
-    "exit_price": "(avg|average)?exitprice closeprice closerate",
+    "exit_price": "(avg|average)?(exit|close)price closerate",
+    "side": _SHARED["side"] + " positionside",
     "swap": "swap",
 }  # fmt: skip
 _METATRADER = {
     "symbol": "symbol item",
     "side": "type",
     "quantity": "volume size lots",
-    "fee": "commissions? taxes fee",
+    "fee": "commissions? commis taxes fee",
     "swap": "swap",
-    "profit": "profit",
+    "profit": "profit tradepl",
 }
 _METATRADER_ENTRY = {"entry_time": "opentime time open", "entry_price": "openprice price"}
 _INTERACTIVE_BROKERS = {
@@ -133,17 +144,10 @@ VENDORS = (
         "freqtrade",
         "trades",
         "pair openrate closerate",
-        {
-            **{
-                "symbol": "pair",
-                "short": "isshort",
-                "quantity": "amount",
-                "profit": "profitabs closeprofitabs",
-            },
-            **{"entry_time": "opendate", "entry_price": "openrate", "entry_rate": "feeopen"},
-            **{"exit_time": "closedate", "exit_price": "closerate", "exit_rate": "feeclose"},
-            **{"swap": "fundingfees", "is_open": "isopen", "orders": "orders"},
-        },
+        {"symbol": "pair", "short": "isshort", "quantity": "amount", "profit": "profitabs closeprofitabs"}
+        | {"entry_time": "opendate", "entry_price": "openrate", "entry_rate": "feeopen"}
+        | {"exit_time": "closedate", "exit_price": "closerate", "exit_rate": "feeclose"}
+        | {"swap": "fundingfees", "is_open": "isopen", "orders": "orders"},
         finish=quirks.value_freqtrade_fees,
         averaged=True,
         in_utc=True,
@@ -152,19 +156,17 @@ VENDORS = (
         "TradingView",
         "trades",
         "trade(number)? type date(and)?time",
-        {
-            **{"trade": "trade(number)?", "side": "type", "signal": "signal", "time": "date(and)?time"},
-            **{"price": f"price{_MONEY}", "quantity": "(position)?sizeqty contracts quantity"},
-            **{"profit": f"netpn?l{_MONEY} profit{_MONEY} pn?l{_MONEY}", "fee": f"commission{_MONEY}"},
-        },
+        {"trade": "trade(number)?", "side": "type", "signal": "signal", "time": "date(and)?time"}
+        | {"price": f"price{_MONEY}", "quantity": "(position)?sizeqty contracts quantity"}
+        | {"profit": f"netpn?l{_MONEY} profit{_MONEY} pn?l{_MONEY}", "fee": f"commission{_MONEY}"},
         quirks.tidy_tradingview,
-        quirks.pair_entries_with_exits,
+        quirks.pair_tradingview_rows,
         in_contracts=True,
     ),
     Vendor(
         "MetaTrader",
         "trades",
-        "type swap profit",
+        "type swap profit|tradepl",
         _METATRADER
         | _METATRADER_ENTRY
         | {"exit_time": "closetime time2 close", "exit_price": "closeprice price2"},
@@ -190,7 +192,7 @@ VENDORS = (
         "order type size sl tp",
         _METATRADER | {"trade": "order", "time": "time", "price": "price"},
         quirks.tidy_metatrader_tester,
-        quirks.pair_entries_with_exits,
+        quirks.pair_metatrader_orders,
         in_contracts=True,
         averaged=True,
     ),
@@ -368,7 +370,15 @@ OTHER_LAYOUTS = (
         profit_before_fees=None,
         in_contracts=None,
     ),
-    Vendor("fills", "fills", "", _FILLS, profit_before_fees=None, in_contracts=None),
+    Vendor(
+        "fills",
+        "fills",
+        "",
+        _FILLS,
+        finish=quirks.value_fees_in_coin,
+        profit_before_fees=None,
+        in_contracts=None,
+    ),
     Vendor("positions", "positions", "", _SHARED | _ENTRY | {"value": "costbasis totalcost"}),
 )
 
@@ -404,7 +414,8 @@ def recognise(
 ) -> Vendor | None:
     """The first layout that a header fits. `named` are the columns that the user has pointed out."""
     for vendor in among:
-        needed = [vendor.columns[name] for name in vendor.needed if name not in named]
-        if all(find_columns(headers, patterns) for patterns in (*vendor.marks.split(), *needed)):
+        if all(find_columns(headers, mark) for mark in vendor.marks.split()) and not vendor.lacking(
+            headers, named
+        ):
             return vendor
     return None
