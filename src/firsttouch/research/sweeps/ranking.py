@@ -80,6 +80,12 @@ def _deflated(sharpe: Array, returns: Array, year: float) -> list[float]:
     return deflated
 
 
+def _confidence(row: dict[str, float], count: int) -> str:
+    """The deflated Sharpe ratio, whose name would pass for a Sharpe ratio."""
+    rival = f"the luckiest of {count:,} trials" if count > 1 else "luck"
+    return f"The confidence that this Sharpe ratio beats {rival} is {min(row['deflated_sharpe'] or 0, 0.999):.1%}"
+
+
 def _in_words(table: pl.DataFrame, winners: pl.DataFrame, axes: list[str], count: int) -> str:
     varied = [name for name in axes if table[name].n_unique() > 1]
 
@@ -92,8 +98,8 @@ def _in_words(table: pl.DataFrame, winners: pl.DataFrame, axes: list[str], count
         row, name = first(winners)
         return (
             f"The winner is {name}. Its filter took the Sharpe ratio from {row['primary_sharpe'] or 0:.2f} to "
-            f"{row['sharpe']:.2f}, and luck is an unlikely cause ({p_in_words(row['p_value'], count)}; "
-            f"deflated Sharpe ratio {row['deflated_sharpe']:.3f})."
+            f"{row['sharpe']:.2f}, and luck is an unlikely cause ({p_in_words(row['p_value'], count)}). "
+            f"{_confidence(row, count)}."
         )
     filtered = table.drop_nulls("verdict")
     if filtered.is_empty():
@@ -105,8 +111,8 @@ def _in_words(table: pl.DataFrame, winners: pl.DataFrame, axes: list[str], count
         row, name = first(helped)
         return (
             f"There is no winner. The filter of {name} helps ({p_in_words(row['p_value'], count)}), but "
-            f"luck could give its Sharpe ratio of {row['sharpe'] or 0:.2f}: the deflated Sharpe ratio is "
-            f"{row['deflated_sharpe'] or 0:.3f}, and a winner needs {1 - LEVEL}."
+            f"luck could give its Sharpe ratio of {row['sharpe'] or 0:.2f}. {_confidence(row, count)}, "
+            f"and a winner needs {1 - LEVEL:.0%}."
         )
     row, name = first(filtered)
     if row["sharpe"] is None:
