@@ -31,7 +31,7 @@ from firsttouch.verdict import Filtered, judge
 
 TESTED_BARS, WARM_UP = 882, 250  # three and a half years, and one
 PRIMARIES = ("macd", "macd-rsi", "momentum")
-EDGES = {"macd": (0.05, 0.08, 0.11), "macd-rsi": (0.02, 0.04, 0.055), "momentum": (0.025, 0.04, 0.06)}
+EDGES = {"macd": (0.035, 0.05, 0.08), "macd-rsi": (0.02, 0.04, 0.055), "momentum": (0.025, 0.04, 0.06)}
 LEARNED_EDGES = (0.05, 0.1)
 
 RETURN = pl.col("close").pct_change()
@@ -123,7 +123,8 @@ def studied(bars, tested, seed, **settings):
     start = bars["time"].unique().sort()[-tested]
     summary = ft.study(bars, start=start, seed=seed, progress=False, **settings).summary
     verdicts, sharpe = summary["verdict"].to_list(), summary["sharpe"].fill_null(0)
-    return {"helps": "helps" in verdicts, "hurts": "hurts" in verdicts, "gain": sharpe[1] - sharpe[0]}
+    gains = {"gain": sharpe[1] - sharpe[0], "random gain": summary["random_sharpe"][1] - sharpe[0]}
+    return {"helps": "helps" in verdicts, "hurts": "hurts" in verdicts} | gains
 
 
 def study_without_edge(name, seed, size, tested, settings):
@@ -151,7 +152,7 @@ def run(work, jobs):
 
 def show(rows, *by):
     """The counts of each verdict, and the means of the other measures."""
-    means = [name for name in ("t", "gain", "detectable") if name in rows.columns]
+    means = [name for name in ("t", "gain", "random gain", "detectable") if name in rows.columns]
     lines = []
     for key, part in [*rows.group_by(by, maintain_order=True), (("all", "")[: len(by)], rows)]:
         counts = [f"{part[word].sum()} ({part[word].mean():.1%})" for word in ("helps", "hurts")]
