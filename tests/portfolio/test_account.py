@@ -132,6 +132,71 @@ def test_a_back_adjusted_future_earns_the_same_wherever_zero_lies():
     assert by_slot.summary["max_drawdown"] < 0.6
 
 
+@pytest.mark.parametrize("multiplier", [1, 10])
+def test_a_future_that_reaches_zero_later_is_sized_as_if_it_never_did(multiplier):
+    bars = ft.simulate(symbols=1, bars=400, seed=1)
+    bars = bars.with_columns(
+        pl.col("open", "high", "low", "close") - pl.int_range(400) * bars["close"][0] / 250
+    )
+    future = {"symbol": bars["symbol"][:1], "multiplier": [multiplier]}
+
+    def orders(bars):
+        trades = ft.triple_barrier(bars, horizon=5, unit="price")
+        return ft.backtest(bars, trades, instruments=future, slots=10, slippage=0.001).orders
+
+    whole = orders(bars)
+    assert bars["close"][:100].min() > 0 > bars["close"].min()
+    assert whole["time"][-1] > bars["time"][390]
+    for last in bars["time"][30::30]:
+        early = pl.col("time") <= last
+        assert_frame_equal(orders(bars.filter(early)), whole.filter(early), check_exact=True)
+
+
+def test_a_contract_near_zero_counts_for_ten_daily_moves():
+    bars = closes(A=[3, 1] * 50)
+    future = {"symbol": ["A"], "multiplier": [10]}
+    assert quantities(bars, hand_made(held_from("A", 91, price=3)), instruments=future) == [500]
+
+
+@pytest.mark.parametrize(("side", "exit_price"), [(1, 90 / 0.98), (-1, 110 / 1.02)])
+def test_a_maintenance_margin_liquidates_before_the_equity_is_gone(side, exit_price):
+    bars, trades = full_bars(*[(100,) * 4] * 2, (100, 109, 91, 100)), hand_made(held_from("A", 0, side))
+    assert not ft.backtest(bars, trades, leverage=10, fee_rate=0).ruined
+    result = ft.backtest(bars, trades, leverage=10, fee_rate=0, maintenance_margin=0.02)
+    assert (result.ruined, result.values[-1]) == (True, 0)
+    assert result.orders["price"][-1] == pytest.approx(exit_price)
+
+
+def test_a_funding_payment_that_is_listed_twice_is_paid_once():
+    def paid(*rates):
+        funding = {"time": [2] * len(rates), "symbol": ["A"] * len(rates), "rate": list(rates)}
+        return ft.backtest(closes(A=FLAT), LONG_A, funding=funding, fee_rate=0).summary["funding"]
+
+    assert paid(0.001) == paid(0.001, 0.001) == 100
+    with pytest.raises(ft.DataError, match="two rates for A at 2"):
+        paid(0.001, 0.002)
+
+
+@pytest.mark.parametrize(
+    "instruments",
+    [
+        {"A": {"multiplier": 50}, "B": {"lot": 0.5}},
+        [{"symbol": "B", "lot": 0.5}, {"symbol": "A", "multiplier": 50}],
+        pd.DataFrame({"multiplier": [50, None]}, index=["A", "B"]),
+    ],
+)
+def test_instruments_may_be_given_symbol_by_symbol(instruments):
+    assert quantities(closes(A=FLAT, B=FLAT), LONG_A, instruments=instruments) == [10]
+
+
+def test_an_order_for_a_broker_is_in_whole_shares_even_if_they_are_dear():
+    bars = closes(A=[3000] * 5, B=FLAT, C=FLAT).with_columns(volume=10**6)
+    prepared = prepare_trades(open_market(bars, end=0), hand_made(held_from("A", 0, price=3000)))
+    nothing = pl.DataFrame(schema={"symbol": pl.String, "quantity": pl.Float64})
+    live = decide_last_close(prepared, None, None, Rules(), holdings=nothing, cash=100_000)
+    assert live.next_orders["quantity"].to_list() == [11]
+
+
 @pytest.mark.parametrize(
     ("bar", "barrier", "exit_price"),
     [((100, 101, 85, 100), "open", 90), ((100, 101, 85, 100), "time", 90), ((80, 101, 75, 100), "open", 80)],
@@ -254,6 +319,12 @@ def test_max_net_holds_when_a_filter_takes_one_side_and_when_the_other_leaves():
         then = ft.backtest(STOCKS, trades, size=size, slots=12, max_net=0.1, end=end)
         staying = then.book.filter(~pl.col("selling"))
         assert abs((staying["quantity"] * staying["close"]).sum()) <= 0.1000001 * then.values[-1]
+
+
+def test_max_net_leaves_room_for_the_sides_to_drift_apart():
+    bars = closes(A=[100, 100, 102, 102], B=[100, 100, 102, 102], C=[100, 100, 100, 100])
+    trades = hand_made(held_from("A", 0), held_from("B", 0), held_from("C", 0, -1))
+    assert 0.08 < ft.backtest(bars, trades, max_net=0.1).exposure["net"].max() <= 0.1
 
 
 def test_a_balanced_book_is_built_at_once_under_max_net():

@@ -69,8 +69,10 @@ def test_a_position_earns_its_trades_return(seed):
 @pytest.mark.parametrize("seed", range(16))
 def test_cutting_off_later_bars_changes_nothing_earlier(seed):
     bars, settings = awkward_market(seed), {"fractional": None, **sizing_of(seed)}
+    if seed % 3 == 0:
+        settings |= account_of(bars, seed) | {"slots": 8, "maintenance_margin": 0.01}
     whole = run(bars, seed, **settings)
-    for last in whole.times[24::9]:
+    for last in whole.times[15::9]:
         early = pl.col("time") <= last
         cut = run(bars.filter(early), seed, **settings)
         assert_frame_equal(cut.orders, whole.orders.filter(early), check_exact=True)

@@ -79,3 +79,14 @@ def test_the_default_benchmark_of_a_study_holds_its_universe():
     within = ft.study(BARS, universe=universe, refit="none", slots=2, **RULE)
     alone = ft.study(BARS.join(universe, on="symbol"), refit="none", **RULE)
     assert within.summary["beta"][0] == pytest.approx(alone.summary["beta"][0])
+
+
+def test_bars_that_are_priced_in_bitcoin_start_with_one():
+    bars = BARS.with_columns(pl.col("symbol") + "/BTC")
+    assert ft.study(bars, refit="none").equity["equity"][0] == 1
+    assert ft.study(bars, refit="none", cash=100_000).equity["equity"][0] == 100_000
+
+
+def test_a_study_says_what_to_set_when_no_contract_is_affordable():
+    result = ft.study(BARS, refit="none", instruments={name: {"multiplier": 10**5} for name in SYMBOLS})
+    assert "give each contract its margin" in " ".join(str(result).split())

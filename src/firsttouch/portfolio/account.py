@@ -40,6 +40,8 @@ _DUST = 1e-9
 _TRADE_BITS = 2**32 - 1
 # Trimming to the cap itself would trim again on every other bar.
 _TRIM_TO = 0.9
+# `max_net` leaves room for the longs to gain or lose this much against the shorts by the next close.
+_DRIFT = 0.05
 
 # Unsigned positions spare Numba its test for negative indices.
 at = np.uint64
@@ -71,9 +73,9 @@ def run_closes(
             if len(extras.funding) and totals.held:
                 _pay_funding(prices, extras, books, step)
             if extras.liquidates and len(extras.open) and totals.held:
-                ruined = _liquidate(prices, extras, books, step)
+                ruined = _liquidate(prices, terms, extras, books, step)
         _settle(prices, terms, books, step, terms.borrow_rate * years[step])
-        if totals.ruin_step < 0 and (ruined or totals.equity <= 0):
+        if totals.ruin_step < 0 and (ruined or totals.equity <= terms.maintenance_margin * totals.gross):
             totals.ruin_step, due = step, True
             for place in range(totals.held):
                 position = positions[at(book[at(place)])]
@@ -478,8 +480,12 @@ def _survey(
             symbol, side = np.int64(trades.symbol[trade]), trades.side[trade]
         weight += extras.weights[extras.periods[step], symbol] if len(extras.periods) else 1.0
         sides, count = sides + side, count + 1
-    slots = min(terms.slots, len(prices.contracts))
-    correlation = extras.correlation[step] if len(extras.correlation) else 0.0
+    slots, correlation = 1.0, 0.0
+    if len(extras.diversification):
+        slots, correlation = (
+            min(terms.slots, extras.diversification[step, 0]),
+            extras.diversification[step, 1],
+        )
     return weight / count, 1 / np.sqrt(slots + correlation * ((slots * sides / count) ** 2 - slots))
 
 
@@ -554,10 +560,10 @@ def _pay_funding(prices: Prices, extras: Extras, books: Books, step: int) -> Non
 
 
 @inner_kernel
-def _liquidate(prices: Prices, extras: Extras, books: Books, step: int) -> bool:
-    """Close a leveraged account within the bar if all lows together, or all highs, would leave it no equity.
+def _liquidate(prices: Prices, terms: Terms, extras: Extras, books: Books, step: int) -> bool:
+    """Close a leveraged account within the bar if all lows together, or all highs, would use up its margin.
 
-    Prices move there from their opens in step, and the positions leave where the equity reaches zero.
+    Prices move there from their opens in step, and the positions leave where only the maintenance margin is left.
     """
     totals, now = books.account[0], prices.calendar[step]
     at_open, to_lows, to_highs = totals.cash, 0.0, 0.0
@@ -568,8 +574,10 @@ def _liquidate(prices: Prices, extras: Extras, books: Books, step: int) -> bool:
             at_open += units * (position.close if row < 0 else extras.open[row])
         if row >= 0 and _spans(position, now, extras.open[row], prices.close[row]):
             low, high = _range_held(position, now, extras.low[row], extras.high[row], prices.close[row])
-            to_lows += units * (low - extras.open[row])
-            to_highs += units * (high - extras.open[row])
+            kept_back = terms.maintenance_margin * abs(units)
+            at_open -= kept_back * abs(extras.open[row])
+            to_lows += (units - kept_back) * (low - extras.open[row])
+            to_highs += (units - kept_back) * (high - extras.open[row])
     if at_open + min(to_lows, to_highs, 0.0) > 0:
         return False
     part = at_open / -min(to_lows, to_highs) if at_open > 0 else 0.0
@@ -597,11 +605,13 @@ def _hold_net(prices: Prices, terms: Terms, extras: Extras, books: Books, step: 
 
     Returns whether something fills or lapses at this close.
     """
-    totals, now, net, due = books.account[0], prices.calendar[step], 0.0, False
+    totals, now, gross, net, due = books.account[0], prices.calendar[step], 0.0, 0.0, False
     held, cap = totals.held, terms.max_net * totals.equity
     for place in range(held):
         position = books.positions[books.book[place]]
-        net += position.quantity * _unit_value(position) if _stays(position, now) else 0.0
+        value = position.quantity * _unit_value(position) * _stays(position, now)
+        gross, net = gross + abs(value), net + value
+    cap -= min(_DRIFT * (gross - abs(net)), cap) / 2
     excess = abs(net) - cap
     for new in (True, False):
         if excess <= _DUST * totals.equity:

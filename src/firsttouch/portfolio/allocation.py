@@ -5,24 +5,20 @@ import numpy as np
 from firsttouch.bars.times import DAY, resolution_of, to_timestamps
 from firsttouch.compiled import Array, frozen
 from firsttouch.indicators.averages import rolling_mean
-from firsttouch.portfolio.market import VOLATILITY_BARS, Market
+from firsttouch.portfolio.market import FEWEST_RETURNS, VOLATILITY_BARS, Market
 from firsttouch.stats.performance import CALENDAR_DAYS, TRADING_DAYS
 
 _WINDOW = 252
 _PERIOD = 21
-_FEWEST_RETURNS = 20
 _HIGHEST_CORRELATION = 0.9
 
 
 def risk_parity_weights(market: Market) -> tuple[Array, Array]:
     """A row of weights for every 21 closes, with a column a symbol and a mean of 1; and each step's row."""
-    if "hrp" not in market.kept:
-        numbers = (len(market.earlier) + np.arange(len(market))) // _PERIOD
-        steps = np.unique(numbers) * _PERIOD - len(market.earlier)
-        weights = frozen([_weights_at(market, int(step)) for step in steps])
-        market.kept["hrp"] = weights, frozen(numbers - numbers[0], np.int64)
-    both: tuple[Array, Array] = market.kept["hrp"]
-    return both
+    numbers = (len(market.earlier) + np.arange(len(market))) // _PERIOD
+    steps = np.unique(numbers) * _PERIOD - len(market.earlier)
+    weights = market.once("hrp", lambda: frozen([_weights_at(market, int(step)) for step in steps]))
+    return weights, frozen(numbers - numbers[0], np.int64)
 
 
 def _weights_at(market: Market, step: int) -> Array:
@@ -40,7 +36,7 @@ def _weights_at(market: Market, step: int) -> Array:
     returns = np.zeros((len(symbols), _WINDOW))
     returns[np.nonzero(known)[0], ages[known]] = market.returns[recent[known]]
     counts = known.sum(axis=1)
-    usable = (counts >= _FEWEST_RETURNS) & returns.any(axis=1)
+    usable = (counts >= FEWEST_RETURNS) & returns.any(axis=1)
     weights = np.ones(panel.symbol_count)
     if usable.sum() > 1:
         # Each symbol's variance is over the bars that it has, or a new listing would look calm.
@@ -56,25 +52,20 @@ def yearly_volatility(market: Market, rows: Array) -> Array:
     if resolution is not None:
         elapsed = (panel.timestamps[rows] - to_timestamps(market.all_times[:1])) * (resolution / DAY)
         per_year = (market.steps[rows] + len(market.earlier)) * CALENDAR_DAYS / np.maximum(elapsed, 1e-12)
-    known = rows - panel.starts[panel.codes[rows]] >= _FEWEST_RETURNS
+    known = rows - panel.starts[panel.codes[rows]] >= FEWEST_RETURNS
     return np.where(known, market.volatility[rows] * np.sqrt(np.abs(per_year)), np.nan)
 
 
-def mean_correlation(market: Market) -> Array:
-    """For each step, the mean correlation of all pairs of symbols over the last 60 closes."""
-    if "correlation" not in market.kept:
-        volatility, closes = market.volatility, len(market.all_times)
-        scaled = np.divide(market.returns, volatility, out=np.zeros(len(volatility)), where=volatility > 0)
-        places = market.steps + len(market.earlier)
-        count, total, squares = (
-            np.bincount(places, part, closes)[:closes] for part in (None, scaled, scaled**2)
-        )
-        # The products of all pairs add up to the square of the sum, less the squares.
-        products, most = (
-            rolling_mean(frozen(part), frozen([0, closes], np.int64), VOLATILITY_BARS, from_start=True)
-            for part in (total**2 - squares, (count - 1) * squares)
-        )
-        mean = np.divide(products, most, out=np.zeros(closes), where=most > 0)[len(market.earlier) :]
-        market.kept["correlation"] = frozen(np.clip(mean, 0.0, _HIGHEST_CORRELATION))
-    correlation: Array = market.kept["correlation"]
-    return correlation
+def diversification(market: Market) -> Array:
+    """For each step: the most symbols that a close has had, and their mean correlation over the last 60."""
+    volatility, closes = market.volatility, len(market.all_times)
+    scaled = np.divide(market.returns, volatility, out=np.zeros(len(volatility)), where=volatility > 0)
+    places = market.steps + len(market.earlier)
+    count, total, squares = (np.bincount(places, part, closes)[:closes] for part in (None, scaled, scaled**2))
+    # The products of all pairs add up to the square of the sum, less the squares.
+    products, most = (
+        rolling_mean(frozen(part), frozen([0, closes], np.int64), VOLATILITY_BARS, from_start=True)
+        for part in (total**2 - squares, (count - 1) * squares)
+    )
+    mean = np.divide(products, most, out=np.zeros(closes), where=most > 0).clip(0.0, _HIGHEST_CORRELATION)
+    return frozen(np.column_stack([np.maximum.accumulate(count), mean])[len(market.earlier) :])

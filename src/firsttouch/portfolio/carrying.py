@@ -32,7 +32,7 @@ def decide_last_close(
     account it is the wallet instead, and the holdings need an `entry_price`. A backtest's own `holdings` and
     `cash` have this form. The trades must include those of the bar before, which show whether a signal is fresh.
     """
-    market, rules = trades.market, resolve_rules(trades.market, rules, trades.first_decision)
+    market, rules = trades.market, _for_a_broker(trades, rules)
     frame, _ = to_polars(holdings, "holdings", ("symbol", "quantity", "entry_price", "selling", "waiting"))
     require_columns(frame, ("quantity",), "holdings")
     quantity = to_floats(frame["quantity"], "quantity")
@@ -70,7 +70,7 @@ def carry_on(
     `quantity`, `waiting`, and optionally `selling` and `entry_price`. `cash` is that backtest's too.
     """
     market, arrays, picked = trades.market, trades.arrays, holdings["trade"].to_numpy()
-    rules = resolve_rules(market, rules, trades.first_decision)
+    rules = _for_a_broker(trades, rules)
     book = _book(market, rules, holdings, arrays.symbol[picked], first - 1)
     selling, waiting = book["signal_timestamp"] < NEVER, book["entry_step"] < 0
     book["trade"] = picked
@@ -95,6 +95,12 @@ def carry_on(
     order = np.argsort(book["signal_timestamp"] > now, kind="stable")
     book["previous"] = np.where(book["previous"] < 0, -1, np.argsort(order)[book["previous"]])
     return _run_on(trades, size, rank, rules, first, book[order], cash)
+
+
+def _for_a_broker(trades: PreparedTrades, rules: Rules) -> ResolvedRules:
+    """No later split has changed today's prices, so a dear share is bought whole, as any other."""
+    rules = resolve_rules(trades.market, rules, trades.first_decision)
+    return rules if rules.fractional else replace(rules, units_assumed=False)
 
 
 def _book(market: Market, rules: ResolvedRules, holdings: pl.DataFrame, codes: Array, step: int) -> Array:

@@ -23,6 +23,7 @@ _CURRENCY = (
 )
 _PAIR = f"(?i)^{_CURRENCY}[/_.-]?{_CURRENCY}|=X$"
 _COIN = "(?i)(USDT|BUSD|USDC)([^A-Z]|$)|^(BTC|ETH)[/_-]?USD"
+_IN_COINS = "(?i)...(BTC|ETH|BNB)(:[A-Z]+)?$"
 _SATURDAY = 2
 _FIRST_BARS = 50_000
 _FIRST_DAYS = 28
@@ -37,7 +38,7 @@ def kind_of(market: Market, step: int) -> Kind:
     panel = market.panel
     if currency_pairs(panel).all():
         return "currencies"
-    if _named(panel, _COIN).all():
+    if _named(panel, _COIN).all() or priced_in_coins(panel):
         return "crypto"
     if not panel.time.dtype.is_integer():
         first, stop = panel.starts[market.steps[panel.starts[:-1]].argmin() :][:2]
@@ -63,6 +64,11 @@ def kind_of(market: Market, step: int) -> Kind:
 def currency_pairs(bars: Bars) -> Array:
     """Whether each symbol is named like EURUSD or EUR/USD. Its volume then counts one broker's ticks."""
     return _named(bars, _PAIR)
+
+
+def priced_in_coins(bars: Bars) -> bool:
+    """Whether all symbols are named like ADA/BTC, so that a unit of cash is a whole coin."""
+    return bool(_named(bars, _IN_COINS).all())
 
 
 def _named(bars: Bars, pattern: str) -> Array:

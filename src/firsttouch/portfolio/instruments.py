@@ -1,9 +1,12 @@
 """What a unit of each symbol is, and what trading it costs."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
+from narwhals.dependencies import is_pandas_dataframe
 
 from firsttouch.bars import Bars, to_polars
 from firsttouch.bars.convert import to_floats
@@ -15,6 +18,8 @@ from firsttouch.errors import DataError, did_you_mean, some
 _POSITIVE = ("multiplier", "lot", "tick", "margin")
 _COSTS = ("spread", "fee_rate", "fee_per_unit")
 COLUMNS = ("symbol", *_POSITIVE, *_COSTS, "sector")
+
+InstrumentsLike: TypeAlias = TableLike | Sequence[Mapping[str, Any]] | Mapping[str, Mapping[str, Any]]
 
 _WIDE_SPREAD, _WIDEST_SPREAD = 0.005, 0.1
 
@@ -82,12 +87,23 @@ class Instruments:
         return frozen(np.where(np.isnan(spread), np.nan_to_num(self.spread)[panel.codes], spread))
 
 
-def read_instruments(panel: Bars, table: TableLike | None) -> Instruments:
+def instruments_table(given: Any) -> Any:
+    """A dict of terms for each symbol, a list of rows, or a frame indexed by symbol as a table; else `given`."""
+    if is_pandas_dataframe(given) and given.index.names == [None] and given.index.inferred_type == "string":
+        return given if "symbol" in map(plain_name, given.columns) else given.reset_index(names="symbol")
+    if isinstance(given, Mapping) and given and all(isinstance(terms, Mapping) for terms in given.values()):
+        given = [{"symbol": symbol, **terms} for symbol, terms in given.items()]
+    if isinstance(given, list | tuple) and given and all(isinstance(row, Mapping) for row in given):
+        return pl.DataFrame(given, infer_schema_length=None)
+    return given
+
+
+def read_instruments(panel: Bars, table: InstrumentsLike | None) -> Instruments:
     """Check a table of instruments and line it up with the bars' symbols. It may hold other symbols too."""
     columns = dict.fromkeys(COLUMNS[1:], frozen(np.full(panel.symbol_count, np.nan)))
     if table is None:
         return Instruments(**columns)
-    frame = to_polars(table, "instruments")[0].rename(plain_name)
+    frame = to_polars(instruments_table(table), "instruments")[0].rename(plain_name)
     if unknown := [name for name in frame.columns if name not in COLUMNS]:
         raise DataError(
             f"instruments has the unknown column {unknown[0]}.{did_you_mean(unknown[0], COLUMNS)} "

@@ -1,8 +1,10 @@
 """The bars of a backtest's period on one calendar, with their instruments, funding and benchmark."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from datetime import date, datetime
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import polars as pl
@@ -27,19 +29,22 @@ from firsttouch.indicators import traded_value
 from firsttouch.indicators.averages import rolling_mean
 from firsttouch.portfolio.benchmarks import Benchmark, aligned_benchmark, equal_weight_benchmark
 from firsttouch.portfolio.funding import funding_rates
-from firsttouch.portfolio.instruments import Instruments, read_instruments
+from firsttouch.portfolio.instruments import Instruments, InstrumentsLike, read_instruments
 from firsttouch.stats import periods_per_year
 from firsttouch.stats.performance import CALENDAR_DAYS, TRADING_DAYS
 
-POSITIVE_PRICES = (
+_POSITIVE_PRICES = (
     "A portfolio needs positive prices, except for futures: mend or drop that bar, "
     "or give the symbol a multiplier in instruments."
 )
 VOLATILITY_BARS = 60
+FEWEST_RETURNS = 20
 
-# A back-adjusted price near zero says nothing of a contract's value, which is then taken to move 2% a day.
-_DAILY_MOVE = 0.02
+# A back-adjusted price near zero says nothing of a contract's value, so it counts for some daily moves.
+_MOVES_NEAR_ZERO, _MOVES_PAST_ZERO = 10, 50
 _SMALL_VOLUME = 10
+
+Kept = TypeVar("Kept")
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +69,12 @@ class Market:
 
     def __len__(self) -> int:
         return len(self.calendar)
+
+    def once(self, key: Any, work: Callable[[], Kept]) -> Kept:
+        """The result of `work`, which is kept under `key`."""
+        if key not in self.kept:
+            self.kept[key] = work()
+        return cast(Kept, self.kept[key])
 
     @cached_property
     def times(self) -> pl.Series:
@@ -90,16 +101,20 @@ class Market:
 
     @cached_property
     def floor(self) -> Array:
-        """For each row, the least that its price counts for; empty if all prices are above zero."""
-        panel = self.panel
-        if panel.close.min() > 0:
+        """For each row, the least that its price counts for, from the bars so far; empty if that is always 0."""
+        panel, large = self.panel, self.instruments.multiplier > 1
+        if not large.any() and (not self.instruments.contracts.any() or panel.close.min() > 0):
             return frozen([])
-        back_adjusted = np.minimum.reduceat(panel.close, panel.starts[:-1]) <= 0
         days = day_numbers(self.all_times)
-        daily = np.sqrt(
-            self._mean_square(np.diff(panel.close, prepend=0.0)) * np.bincount(days[:5000] - days[0]).max()
-        )
-        return frozen(np.where(back_adjusted[panel.codes], np.fmax(daily / _DAILY_MOVE, 1e-9), 0.0))
+        bars_a_day = np.maximum.accumulate(np.arange(len(days)) - np.searchsorted(days, days) + 1)
+        bars_a_day = bars_a_day.take(self.steps + len(self.earlier), mode="clip")
+        move = np.sqrt(self._mean_square(np.diff(panel.close, prepend=0.0)) * bars_a_day)
+        zeros = np.append(0, np.cumsum(panel.close <= 0))
+        near = large[panel.codes] & (panel.bar_numbers() >= FEWEST_RETURNS)
+        near &= panel.close < _MOVES_NEAR_ZERO * move
+        past = zeros[1:] > zeros[panel.starts[panel.codes]]
+        floor = np.where(past, np.fmax(_MOVES_PAST_ZERO * move, 1e-9), near * _MOVES_NEAR_ZERO * move)
+        return frozen(floor if floor.any() else [])
 
     @cached_property
     def worth(self) -> Array:
@@ -179,11 +194,14 @@ class Market:
     def refuse_free_shares(self) -> None:
         """Only a contract can have a price at or below zero."""
         panel = self.panel
-        if len(self.floor) and (free := ~self.instruments.contracts[panel.codes] & (panel.close <= 0)).any():
+        if (
+            panel.close.min() <= 0
+            and (free := ~self.instruments.contracts[panel.codes] & (panel.close <= 0)).any()
+        ):
             who, when = panel.describe(int(free.argmax()))
-            raise DataError(f"{who} has a close of {panel.close[free.argmax()]:g} {when}. {POSITIVE_PRICES}")
+            raise DataError(f"{who} has a close of {panel.close[free.argmax()]:g} {when}. {_POSITIVE_PRICES}")
 
-    def with_tables(self, instruments: TableLike | None, funding: TableLike | None) -> "Market":
+    def with_tables(self, instruments: InstrumentsLike | None, funding: TableLike | None) -> "Market":
         """The same market with these instruments and funding rates."""
         if instruments is None and funding is None:
             return self
@@ -210,7 +228,7 @@ def open_market(
     start: Any = None,
     end: Any = None,
     benchmark: BarsLike | None = None,
-    instruments: TableLike | None = None,
+    instruments: InstrumentsLike | None = None,
     funding: TableLike | None = None,
     members: Array | None = None,
     adjust: bool = True,
@@ -220,7 +238,7 @@ def open_market(
     `members` says, for each row of the checked bars, whether its symbol was in the universe. The default
     benchmark holds only those. The other arguments are those of `ft.backtest`.
     """
-    panel = as_bars(bars, adjust=adjust, positive=POSITIVE_PRICES if instruments is None else False)
+    panel = as_bars(bars, adjust=adjust, positive=_POSITIVE_PRICES if instruments is None else False)
     calendar, steps = _on_one_calendar(panel)
     times = from_timestamps(calendar, panel.time.dtype)
     first = 0 if start is None else _closes_before(times, start, "start", inclusive=False)
@@ -271,7 +289,9 @@ def _on_one_calendar(panel: Bars) -> tuple[Array, Array]:
 
 
 def _closes_before(times: pl.Series, limit: Any, what: str, *, inclusive: bool) -> int:
-    moment = as_times(to_series(np.array([limit]), what), what)
+    # Converting a date through NumPy would import pandas, which takes longer than a live order.
+    plain = type(limit) in (date, datetime)
+    moment = as_times(pl.Series([limit]) if plain else to_series(np.array([limit]), what), what)
     side: Any = "right" if inclusive else "left"
     if are_dates(moment) and not times.dtype.is_integer():
         return int(np.searchsorted(day_numbers(times), day_numbers(moment)[0], side))

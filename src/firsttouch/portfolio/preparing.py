@@ -95,7 +95,7 @@ def prepare_trades(market: Market, trades: TableLike) -> PreparedTrades:
     frame, caller = to_polars(trades, "trades", (*_REQUIRED, *_OPTIONAL))
     require_columns(frame, _REQUIRED, "trades")
     panel = market.panel
-    lowest_price = -np.inf if len(market.floor) or market.instruments.contracts.any() else 0.0
+    lowest_price = -np.inf if market.instruments.contracts.any() else 0.0
 
     def read(name: str) -> Array:
         if name == "symbol":

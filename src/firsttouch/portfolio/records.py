@@ -105,6 +105,7 @@ class Terms(NamedTuple):
     leveraged: bool
     slippage: float
     borrow_rate: float
+    maintenance_margin: float
     max_position: float
     max_sector: float
     max_net: float
@@ -131,8 +132,8 @@ class Extras(NamedTuple):
     """For each trade, the quantity for each unit of equity that `risk` allows."""
     by_volatility: Array
     """The same for `volatility_target`, if the position were alone."""
-    correlation: Array
-    """For each step, the mean correlation between symbols."""
+    diversification: Array
+    """For each step, the number of symbols and their mean correlation."""
     weights: Array
     """A row of risk parity weights for each period, with a column a symbol."""
     periods: Array

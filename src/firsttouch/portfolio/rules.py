@@ -24,11 +24,20 @@ _MAX_VOLUME = 0.1
 _BY_THE_SHARE = {"fee_per_share": 0.005, "min_fee": 1.0, "max_fee": 0.005}
 
 _ABOVE_ZERO = ("cash", "leverage", "risk", "volatility_target", "max_position", "max_sector", "max_volume")
-_ZERO_OR_MORE = (*_BY_THE_SHARE, "fee_rate", "slippage", "impact", "borrow_rate", "max_net")
+_ZERO_OR_MORE = (
+    *_BY_THE_SHARE,
+    "fee_rate",
+    "slippage",
+    "impact",
+    "borrow_rate",
+    "maintenance_margin",
+    "max_net",
+)
 # A number at or above its limit was surely meant as a percentage.
 _SHARES = {
     "fee_rate": (1, "the order: 5 basis points is 0.0005"),
     "slippage": (1, "the order: 5 basis points is 0.0005"),
+    "maintenance_margin": (1, "the positions' value: 0.5% is 0.005"),
     "risk": (1, "equity: 1% is 0.01"),
     "volatility_target": (3, "equity: 10% a year is 0.1"),
 }
@@ -51,6 +60,7 @@ class Rules:
     impact: float = 0.0
     replace: bool = True
     leverage: float | None = None
+    maintenance_margin: float = 0.0
     risk: float | None = None
     volatility_target: float | None = None
     max_position: float | None = None
@@ -154,11 +164,7 @@ def resolve_rules(market: Market, rules: Rules, first_decision: int = 0) -> Reso
     """`rules` with their defaults decided, from no price or volume after the step `first_decision`."""
     if isinstance(rules, ResolvedRules):
         return rules
-    key = (rules, first_decision)
-    if key not in market.kept:
-        market.kept[key] = _resolve(market, rules, first_decision)
-    resolved: ResolvedRules = market.kept[key]
-    return resolved
+    return market.once((rules, first_decision), lambda: _resolve(market, rules, first_decision))
 
 
 def _resolve(market: Market, rules: Rules, step: int) -> ResolvedRules:

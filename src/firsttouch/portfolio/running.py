@@ -8,6 +8,7 @@ import numpy as np
 from firsttouch.bars.types import BarsFor, BarsLike, Frame, TableLike
 from firsttouch.errors import SettingError
 from firsttouch.portfolio.books import Run
+from firsttouch.portfolio.instruments import InstrumentsLike
 from firsttouch.portfolio.market import open_market
 from firsttouch.portfolio.preparing import PerTrade, PreparedTrades, prepare_trades
 from firsttouch.portfolio.result import Backtest
@@ -25,7 +26,7 @@ def backtest(
     allocation: Literal["slots", "hrp"] = "slots",
     replace: bool = True,
     fractional: bool | None = None,
-    instruments: TableLike | None = None,
+    instruments: InstrumentsLike | None = None,
     fee_rate: float | None = None,
     fee_per_share: float | None = None,
     min_fee: float | None = None,
@@ -35,6 +36,7 @@ def backtest(
     borrow_rate: float = 0.0,
     funding: TableLike | None = None,
     leverage: float | None = None,
+    maintenance_margin: float = 0.0,
     risk: float | None = None,
     volatility_target: float | None = None,
     max_position: float | None = None,
@@ -76,6 +78,7 @@ def backtest(
         borrow_rate: The annual rate that shorts pay on their value.
         funding: `time`, `symbol` and the `rate` that longs pay and shorts get at that time.
         leverage: The most gross exposure, over equity. A slot grows by this factor.
+        maintenance_margin: The account is liquidated when its equity falls to this share of its positions' value.
         risk: Size a position to lose this share of equity at its stop.
         volatility_target: Size positions so that a full portfolio has this yearly volatility.
         max_position: The most that one entry is worth, as a share of equity.

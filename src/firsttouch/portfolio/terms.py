@@ -7,7 +7,7 @@ import numpy as np
 from firsttouch.bars.convert import to_floats
 from firsttouch.compiled import Array, frozen
 from firsttouch.errors import SettingError, some
-from firsttouch.portfolio.allocation import mean_correlation, risk_parity_weights, yearly_volatility
+from firsttouch.portfolio.allocation import diversification, risk_parity_weights, yearly_volatility
 from firsttouch.portfolio.customs import currency_pairs
 from firsttouch.portfolio.market import Market
 from firsttouch.portfolio.preparing import PreparedTrades
@@ -16,29 +16,26 @@ from firsttouch.portfolio.rules import USUAL_CONTRACT_FEE, USUAL_RATES, Resolved
 
 # Rounding this many shares down loses at most a twentieth of a position.
 _FEWEST_SHARES = 20
-_NONE = frozen([])
+_NONE, _NO_ROWS = frozen([]), frozen(np.empty((0, 2)))
 
 
 def prices_and_terms(market: Market, rules: ResolvedRules) -> tuple[Prices, Terms]:
-    """What every run needs. It is worked out once for each market and set of rules."""
-    if rules not in market.kept:
-        panel = market.panel
-        volume, raw_close = market.real_volume, _NONE if panel.raw_close is None else panel.raw_close
-        contracts = frozen(_contracts(market, rules), CONTRACT)
-        caps = (rules.max_position, rules.max_sector, rules.max_net)
-        market.kept[rules] = (
-            Prices(panel.close, raw_close, volume, market.steps, market.calendar, market.years, contracts),
-            Terms(
-                int(rules.slots),
-                bool(rules.replace),
-                rules.leverage is not None,
-                float(rules.slippage),
-                float(rules.borrow_rate),
-                *(np.inf if cap is None else float(cap) for cap in caps),
-            ),
-        )
-    both: tuple[Prices, Terms] = market.kept[rules]
-    return both
+    """What every run needs."""
+    panel, caps = market.panel, (rules.max_position, rules.max_sector, rules.max_net)
+    contracts = market.once(rules, lambda: frozen(_contracts(market, rules), CONTRACT))
+    raw_close = _NONE if panel.raw_close is None else panel.raw_close
+    return (
+        Prices(
+            panel.close, raw_close, market.real_volume, market.steps, market.calendar, market.years, contracts
+        ),
+        Terms(
+            int(rules.slots),
+            bool(rules.replace),
+            rules.leverage is not None,
+            *(float(rate) for rate in (rules.slippage, rules.borrow_rate, rules.maintenance_margin)),
+            *(np.inf if cap is None else float(cap) for cap in caps),
+        ),
+    )
 
 
 def _contracts(market: Market, rules: ResolvedRules) -> Array:
@@ -86,7 +83,7 @@ def extras_of(trades: PreparedTrades, rules: ResolvedRules) -> Extras | None:
     """None for an account that needs none of them."""
     market, panel = trades.market, trades.market.panel
     by_parity = rules.allocation == "hrp"
-    liquidates = rules.leverage is not None or bool((market.instruments.margin > 0).any())
+    liquidates = bool(rules.leverage or rules.maintenance_margin or (market.instruments.margin > 0).any())
     limits = (rules.risk, rules.volatility_target, rules.max_sector, rules.max_net, market.funding)
     needed = by_parity or liquidates or rules.impact or len(market.floor) or len(market.spread)
     if not needed and all(limit is None for limit in limits):
@@ -94,7 +91,7 @@ def extras_of(trades: PreparedTrades, rules: ResolvedRules) -> Extras | None:
     extras: Extras | None = trades.kept.get(rules)
     if extras is None:
         trades.kept.clear()  # runs repeat the last rules, and older ones would only fill the memory
-        weights, periods = risk_parity_weights(market) if by_parity else (frozen([[]]), frozen([], np.int64))
+        weights, periods = risk_parity_weights(market) if by_parity else (_NO_ROWS, frozen([], np.int64))
         target = rules.volatility_target
         extras = trades.kept[rules] = Extras(
             market.true_open,
@@ -104,10 +101,12 @@ def extras_of(trades: PreparedTrades, rules: ResolvedRules) -> Extras | None:
             market.floor,
             market.spread,
             impact=frozen(rules.impact * market.volatility) if rules.impact else _NONE,
-            funding=frozen(np.empty((0, 2))) if market.funding is None else market.funding,
+            funding=_NO_ROWS if market.funding is None else market.funding,
             by_risk=_by_risk(trades, rules.risk) if rules.risk else _NONE,
             by_volatility=_by_volatility(trades, target) if target else _NONE,
-            correlation=mean_correlation(market) if target else _NONE,
+            diversification=market.once(diversification, lambda: diversification(market))
+            if target
+            else _NO_ROWS,
             weights=weights,
             periods=periods,
             sectors=_NONE,

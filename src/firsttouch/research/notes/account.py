@@ -15,10 +15,11 @@ def heading(inputs: Inputs, scenario: Scenario) -> str:
     times, count, rules = inputs.market.times, inputs.bars.symbol_count, scenario.rules
     members = "the symbols" if scenario.prepared.market.members is None else "the members of the universe"
     own = "holding the symbol" if count == 1 else f"{members} in equal weights"
+    cash = f"{rules.cash:,.15g}" + (" of cash" if rules.cash < 1_000 else "")
     leverage = f" at a leverage of {rules.leverage:g}" if rules.leverage else ""
     return (
         f"{counted(count, 'simulated symbol' if inputs.simulated else 'symbol')}, tested from {show_time(times[0])} "
-        f"to {show_time(times[-1])} with {rules.cash:,.0f} in {counted(rules.slots, 'slot')}{leverage}. "
+        f"to {show_time(times[-1])} with {cash} in {counted(rules.slots, 'slot')}{leverage}. "
         f"{rules.costs}" + ("" if "benchmark" in inputs.tables else f" The benchmark is {own}.")
     )
 
@@ -43,20 +44,39 @@ def account_notes(scenarios: Sequence[Scenario]) -> list[str]:
         notes.append(
             f"There are {rules.slots:,} slots for {counted(symbols, 'symbol')}, so some always hold cash."
         )
-    other_limits = (rules.risk, rules.volatility_target, rules.max_position, rules.max_sector, rules.max_net)
-    counts = scenarios[0].backtest.signal_counts
-    if counts["capped"] > counts["taken"] and all(limit is None for limit in other_limits):
-        notes.append(
-            f"Most orders were cut to {rules.max_volume:.0%} of the usual volume, so {cash:,.0f} is too much "
-            "for these symbols. Set cash to the size of your account, in the currency of the prices."
-        )
-    return notes
+    return notes + _too_small_or_large(scenarios[0])
 
 
 def signal_notes(scenarios: Sequence[Scenario]) -> list[str]:
     """What became of each scenario's signals."""
     unfiltered = {one.primary: one for one in scenarios if not one.filtered}
     return [_account_of_signals(one, unfiltered[one.primary]) for one in scenarios]
+
+
+def _too_small_or_large(scenario: Scenario) -> list[str]:
+    """What to set when the account could not place most of its orders at their size."""
+    rules, counts = scenario.rules, scenario.backtest.signal_counts
+    if counts["capped"] + counts["no_cash"] <= counts["taken"] or scenario.backtest.ruined:
+        return []
+    if rules.max_position or rules.max_sector or rules.max_net is not None:
+        return []
+    if rules.risk or rules.volatility_target:
+        name = "risk" if rules.risk else "volatility_target"
+        return [
+            f"Most orders could not have the size that {name} asks for. Check the cash, and allow larger "
+            "positions with leverage or max_volume."
+        ]
+    if counts["capped"] > counts["taken"]:
+        return [
+            f"Most orders were cut to {rules.max_volume:.0%} of the usual volume, so {rules.cash:,.15g} is too "
+            "much for these symbols. Set cash to the size of your account, in the currency of the prices."
+        ]
+    if scenario.prepared.market.instruments.contracts.any() or not counts["taken"]:
+        return [
+            "For most signals the cash did not pay for the smallest order. Set more cash, fewer slots or "
+            "leverage, or give each contract its margin in instruments."
+        ]
+    return []
 
 
 def _account_of_signals(scenario: Scenario, unfiltered: Scenario) -> str:

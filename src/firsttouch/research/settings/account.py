@@ -1,8 +1,8 @@
 """The account, and what trading costs it."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from firsttouch.research.settings.group import Group, setting
 from firsttouch.research.settings.spellings import (
@@ -17,10 +17,20 @@ from firsttouch.research.settings.spellings import (
 )
 
 
+def _instruments(given: Any) -> Any:
+    if given is None or isinstance(given, str):
+        return given
+    from firsttouch.portfolio.instruments import instruments_table  # which loads Numba
+
+    return instruments_table(given)
+
+
 class AccountSettings(Group):
     step: ClassVar[str] = "Portfolio"
 
-    cash: Positive = setting(100_000.0, "The cash at the start.")
+    cash: Positive = setting(
+        100_000.0, "The cash at the start. By default 1 where all prices are in BTC, ETH or BNB."
+    )
     slots: Count | None = setting(
         None, "Positions held at once. By default 10, or as many as there are symbols."
     )
@@ -33,9 +43,9 @@ class AccountSettings(Group):
     fractional: bool | None = setting(
         None, "Trade fractions of a unit. By default where whole shares make no sense."
     )
-    instruments: Source = setting(
+    instruments: Annotated[Source, BeforeValidator(_instruments)] = setting(
         None,
-        "symbol and any of multiplier, lot, tick, spread, fee_rate, fee_per_unit, margin, sector.",
+        "A table of symbol and any of multiplier, lot, tick, spread, fee_rate, fee_per_unit, margin, sector.",
         holds="table",
     )
     fee_rate: Annotated[Cost, Field(lt=1)] | None = setting(
@@ -46,12 +56,17 @@ class AccountSettings(Group):
     max_fee: Share | None = setting(None, "The greatest commission, as a share of the order.")
     slippage: Annotated[Number, Field(ge=0, lt=1)] = setting(0.0, "The share by which every fill is worse.")
     impact: Cost = setting(
-        0.0, "A fill is worse by this many volatilities times the root of its share of volume."
+        0.0, "A fill is worse by this × the volatility × √(quantity ÷ usual volume). About 1 is usual."
     )
     borrow_rate: Cost = setting(0.0, "The yearly cost of a short, as a share of its value.")
-    funding: Source = setting(None, "time, symbol and the rate that longs pay and shorts get.", holds="table")
+    funding: Source = setting(
+        None, "A table of time, symbol and the rate that longs pay and shorts get.", holds="table"
+    )
     leverage: Positive | None = setting(
         None, "The most gross exposure, over equity. A slot grows by this factor."
+    )
+    maintenance_margin: Share = setting(
+        0.0, "Liquidate the account when its equity falls to this share of its positions' value."
     )
     risk: Positive | None = setting(None, "Size a position to lose this share of equity at its stop.")
     volatility_target: Positive | None = setting(

@@ -19,6 +19,7 @@ from firsttouch.portfolio import (
     resolve_rules,
     run_portfolio,
 )
+from firsttouch.portfolio.customs import priced_in_coins
 from firsttouch.portfolio.rules import default_slots
 from firsttouch.research.inputs import Inputs
 from firsttouch.research.settings import UNFILTERED
@@ -73,6 +74,8 @@ def account_rules(inputs: Inputs, settings: AccountSettings) -> ResolvedRules:
     """The portfolio's rules, with nothing left open."""
     market = account_market(inputs)
     rules = Rules(**{field.name: getattr(settings, field.name) for field in fields(Rules)})
+    if "cash" not in settings.model_fields_set and priced_in_coins(inputs.bars):
+        rules = replace(rules, cash=1.0)
     # Symbols that list later must not change the first orders.
     listed = int((market.steps[inputs.bars.starts[:-1]] <= 0).sum())
     return resolve_rules(market, replace(rules, slots=rules.slots or default_slots(listed)))
@@ -83,7 +86,7 @@ def resolved_account(rules: ResolvedRules) -> dict[str, Any]:
 
     Units are not among them: assumed units give way to a dear share or a contract's lot, and given ones do not.
     """
-    return {"slots": rules.slots}
+    return {"slots": rules.slots, "cash": rules.cash}
 
 
 def prepare(trades: pl.DataFrame, inputs: Inputs, universe: Universe) -> PreparedTrades:
