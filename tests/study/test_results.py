@@ -56,20 +56,17 @@ def test_equity_is_cash_plus_holdings_rebuilt_from_the_orders_alone(primary):
 
 
 def test_each_closed_position_earns_its_trades_return_and_only_accepted_signals_are_traded():
-    result = ft.study(BARS, **QUICK | {"primary": "momentum"})
+    # With a horizon, a fresh signal would restart a trade before it ends.
+    result = ft.study(BARS, **QUICK | {"primary": "momentum", "horizon": "inf"})
     side = ft.primary_signals(BARS, "momentum")["side"]
-    trades = ft.triple_barrier(BARS, side, profit=0.02, stop=0.01, horizon=5)
+    trades = ft.triple_barrier(BARS, side, profit=0.02, stop=0.01)
     accepted = trades.join(result.decisions.filter(refit="monthly", accepted=True), on=["time", "symbol"])
     assert set(accepted["side"]) == {-1, 1}
     for (symbol,), orders in result.orders.filter(refit="monthly").group_by("symbol"):
         for entry, leave in zip(orders[::2].to_dicts(), orders[1::2].to_dicts(), strict=False):
             trade = accepted.filter(symbol=symbol, entry_time=entry["time"]).row(0, named=True)
             gain = np.sign(entry["quantity"]) * (leave["price"] / entry["price"] - 1)
-            renewed = orders.filter(time=leave["time"], price=leave["price"]).height > 1
-            assert renewed or (leave["time"], gain) == (
-                trade["exit_time"],
-                pytest.approx(trade["realized_return"]),
-            )
+            assert (leave["time"], gain) == (trade["exit_time"], pytest.approx(trade["realized_return"]))
 
 
 def test_the_quality_columns_are_unweighted_on_the_training_label():

@@ -24,10 +24,10 @@ MODELS = ("ridge", "network", "logistic", "forest", "boosting")
 
 _SEEDS = ("random_state", "random_seed", "seed")
 _SEARCH_SPACES = ("param_grid", "param_distributions", "search_spaces")
-_ROWS_PER_TREE = 2_000
+_TREES_A_PASS = 15
+"""Each tree of a forest draws the most rows ÷ this."""
 # These gain nothing from more rows, since neighbouring bars' trades are nearly the same trade.
-_MOST_ROWS = {"ridge": 500_000, "forest": 30_000, "boosting": 100_000}
-_MOST_ROWS_IN_A_FOLD = {"ridge": 24_000}
+_MOST_ROWS = {"ridge": 500_000, "network": 150_000, "forest": 15_000, "boosting": 50_000}
 
 Folds = Callable[[int], list[tuple[Array, Array]]]
 """Cuts the training rows into so many purged folds."""
@@ -81,14 +81,21 @@ def continues(model: Any) -> bool:
     return model == "network" if isinstance(model, str) else hasattr(model, "continued")
 
 
-def most_rows(model: Any, *, in_a_fold: bool = False) -> int:
-    """How many rows a fit takes at most, as an even sample."""
-    name = model if isinstance(model, str) else ""
-    return _MOST_ROWS_IN_A_FOLD.get(name, 100_000) if in_a_fold else _MOST_ROWS.get(name, sys.maxsize)
+def most_rows(model: Any) -> int:
+    """How many rows a fit takes at most, as an even sample, unless it is told."""
+    return _MOST_ROWS.get(model, sys.maxsize) if isinstance(model, str) else sys.maxsize
 
 
 def fit_model(
-    model: Any, features: Array, targets: Array, weights: Array | None, folds: Folds, seed: int, reseed: bool
+    model: Any,
+    features: Array,
+    targets: Array,
+    weights: Array | None,
+    *,
+    folds: Folds,
+    max_rows: int,
+    seed: int,
+    reseed: bool,
 ) -> Any:
     """A fresh copy of `model`, fitted. A seed that the user gave it stays, unless `reseed`."""
     if model == "ridge":
@@ -97,7 +104,7 @@ def fit_model(
 
     if model == "logistic":
         features = features.astype(np.float64)  # near-collinear features make float32 Hessians singular
-    estimator = _named_model(model, len(targets)) if isinstance(model, str) else _own_model(model)
+    estimator = _named_model(model, len(targets), max_rows) if isinstance(model, str) else _own_model(model)
     estimator.set_params(**dict.fromkeys(_seed_parameters(estimator, reseed), seed))
     _purge_searches(estimator, folds, None if is_regressor(estimator) else targets)
     keywords = {} if weights is None else dict.fromkeys(_weight_keywords(estimator), weights)
@@ -132,7 +139,7 @@ def _scores(estimator: Any, features: Array) -> Array:
     return from_log_odds(np.asarray(margin, np.float64))
 
 
-def _named_model(name: str, rows: int) -> Any:
+def _named_model(name: str, rows: int, max_rows: int) -> Any:
     check_choice("model", name, MODELS)
     if name == "network":
         from firsttouch.models.network import Network
@@ -147,7 +154,9 @@ def _named_model(name: str, rows: int) -> Any:
     from sklearn.preprocessing import FunctionTransformer
 
     if name == "forest":
-        return RandomForestClassifier(200, max_depth=5, max_samples=min(rows, _ROWS_PER_TREE))
+        return RandomForestClassifier(
+            200, max_depth=5, max_samples=min(rows, max(max_rows // _TREES_A_PASS, 1))
+        )
     boosted = HistGradientBoostingClassifier(max_depth=3, learning_rate=0.05, early_stopping=False)
     return make_pipeline(FunctionTransformer(_coarse), boosted)
 

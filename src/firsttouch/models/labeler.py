@@ -48,6 +48,8 @@ class MetaLabeler(BinaryClassifier):
         threshold: Accept probabilities above this instead.
         seeds: Average this many models that differ in their seed.
         bagging: Average this many models, each trained on a sequential bootstrap of the trades.
+        max_rows: Train on an even sample of at most this many rows. By default 500,000 for "ridge", 150,000 for
+            "network", 15,000 for "forest", 50,000 for "boosting", and all for any other model.
         n_splits: The purged folds behind calibration and the cutoff.
         embargo: Their embargo, as in `PurgedKFold`.
         directional: One boolean a feature: whether it means the opposite for a short. By default all do, but
@@ -74,6 +76,7 @@ class MetaLabeler(BinaryClassifier):
         threshold: float | None = None,
         seeds: int = 1,
         bagging: int = 0,
+        max_rows: int | None = None,
         n_splits: int = 3,
         embargo: Any = 0,
         directional: Sequence[bool] | None = None,
@@ -87,6 +90,7 @@ class MetaLabeler(BinaryClassifier):
         self.threshold = threshold
         self.seeds = seeds
         self.bagging = bagging
+        self.max_rows = max_rows
         self.n_splits = n_splits
         self.embargo = embargo
         self.directional = directional

@@ -18,6 +18,7 @@ from firsttouch.models.targets import Payoffs, trade_weights
 from firsttouch.weights import sequential_bootstrap, uniqueness
 
 _MOST_CALIBRATION_ROWS = 30_000
+_FOLD_ROWS, _RIDGE_FOLD_ROWS = 100_000, 24_000
 _FEWEST_TO_CALIBRATE = 100
 """Rows without trades. With fewer, a regressor's score serves as its probability."""
 _UPDATE_SAMPLE = 4_096
@@ -28,7 +29,7 @@ _LEAST_BAG = 2_000
 class Method:
     """How the filter learns. `MetaLabeler` describes the settings."""
 
-    SHARED_SETTINGS: ClassVar = ("decay", "calibrate", "seeds", "bagging", "n_splits", "embargo")
+    SHARED_SETTINGS: ClassVar = ("decay", "calibrate", "seeds", "bagging", "max_rows", "n_splits", "embargo")
     """Those that a study and a `MetaLabeler` hand on as they are."""
 
     model: Any
@@ -37,6 +38,7 @@ class Method:
     calibrate: str | None = None
     seeds: int = 1
     bagging: int = 0
+    max_rows: int | None = None
     n_splits: int = 3
     embargo: Any = 0
     keeps_a_share: bool = True
@@ -48,6 +50,8 @@ class Method:
         check_count("seeds", self.seeds)
         check_count("bagging", self.bagging, 0)
         check_count("n_splits", self.n_splits, 2)
+        if self.max_rows is not None:
+            check_count("max_rows", self.max_rows, 100)
         if self.calibrate is not None:
             check_choice("calibrate", self.calibrate, CALIBRATIONS)
 
@@ -137,14 +141,18 @@ class _Lesson:
         return tuple(models)
 
     def _fitted(self, rows: Array, seeds: list[int], reseed: bool) -> tuple[Any, ...]:
-        rows = rows[evenly(len(rows), most_rows(self.method.model))]
+        max_rows = self.method.max_rows or most_rows(self.method.model)
+        rows = rows[evenly(len(rows), max_rows)]
         given = self.prepared(rows), self.targets[rows], None if self.weights is None else self.weights[rows]
 
         def folds(count: int) -> list[tuple[Array, Array]]:
             trades = None if self.examples.trades is None else self.examples.closed_trades[rows]
             return purged_folds(len(rows), trades, count, self.method.embargo)
 
-        return tuple(fit_model(self.method.model, *given, folds, seed, reseed) for seed in seeds)
+        return tuple(
+            fit_model(self.method.model, *given, folds=folds, max_rows=max_rows, seed=seed, reseed=reseed)
+            for seed in seeds
+        )
 
 
 def learn(
@@ -229,7 +237,7 @@ def _from_folds(lesson: _Lesson, models: tuple[Any, ...]) -> tuple[Calibration |
         return None, None
 
     def fit_and_score(train: Array, test: Array) -> Array:
-        train = train[evenly(len(train), most_rows(method.model, in_a_fold=True))]
+        train = train[evenly(len(train), _RIDGE_FOLD_ROWS if method.is_ridge else _FOLD_ROWS)]
         return mean_score(lesson.models(train), lesson.prepared(test))
 
     recent = examples.recent()

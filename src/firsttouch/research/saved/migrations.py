@@ -18,6 +18,7 @@ from firsttouch.research.saved.folder import Folder, checksum, damaged, read_fol
 from firsttouch.research.settings import read_toml
 
 _AS_IN_FORMAT_1: dict[str, Any] = {"decide": "each", "net_of_costs": False, "recalibrate": "monthly"}
+_ROWS_IN_FORMAT_1 = {"network": 10**9, "forest": 30_000, "boosting": 100_000}
 
 # Format 1 wrote every setting, with these values where the user gave none, whether or not it had an effect.
 _WRITTEN_ANYWAY = {
@@ -87,6 +88,8 @@ def _from_format_1(stored: Mapping[str, Any]) -> dict[str, Any]:
         settings.pop(
             "fractional", None
         )  # it was written when it was only assumed, and would lose dear shares
+    if (max_rows := _ROWS_IN_FORMAT_1.get(str(settings.get("model")))) is not None:
+        settings["max_rows"] = max_rows
     return _AS_IN_FORMAT_1 | settings
 
 

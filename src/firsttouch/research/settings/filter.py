@@ -60,6 +60,9 @@ class FilterSettings(Group):
     bagging: Annotated[int, Field(ge=0, le=1000)] = setting(
         0, "Average this many models, each on a sequential bootstrap."
     )
+    max_rows: Annotated[int, Field(ge=100)] | None = setting(
+        None, "Train on an even sample of at most this many trades. By default it depends on the model."
+    )
     seed: Annotated[int, Field(ge=0, lt=2**63)] = setting(0, "Seeds the models and the verdict's bootstrap.")
 
     @model_validator(mode="after")
