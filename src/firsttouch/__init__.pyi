@@ -30,8 +30,11 @@ from .labels import triple_barrier as triple_barrier
 from .labels.ledger import from_ledger as from_ledger
 from .labels.trends import trend_scanning as trend_scanning
 from .live import Strategy as Strategy
+from .live.monitoring import Monitor as Monitor
 from .live.orders import Evaluation as Evaluation
 from .live.orders import Orders as Orders
+from .live.scoring import Score as Score
+from .live.scoring import Scores as Scores
 from .models import FittedFilter as FittedFilter
 from .models import MetaLabeler as MetaLabeler
 from .models import Network as Network

@@ -50,10 +50,11 @@ def test_features_that_are_dated_at_their_periods_start_are_refused_until_they_a
 @pytest.mark.parametrize(
     "side", [CLOSE.diff().sign(), CLOSE.rolling_mean(10) < CLOSE], ids=["return", "trend"]
 )
-def test_signals_that_are_dated_at_their_periods_start_are_refused_until_they_are_delayed(side):
+@pytest.mark.parametrize("horizon", [None, 5])
+def test_signals_that_are_dated_at_their_periods_start_are_refused_until_they_are_delayed(side, horizon):
     table = dated_at_the_start(DAILY, "1w", side=side)
     with pytest.raises(ft.LookAheadError, match=r"side of signals.*signals_delay"):
-        ft.study(DAILY, signals=table, refit="none")
+        ft.study(DAILY, signals=table, horizon=horizon, refit="none")
     assert len(ft.study(DAILY, signals=table, signals_delay="1 week", refit="none").orders)
 
 

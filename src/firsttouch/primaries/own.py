@@ -86,6 +86,15 @@ class OwnPrimary:
             notes=(note,) if unread else (),
         )
 
+    def latest_sides(self, bars: Bars, rows: Array) -> Array:
+        """The side of the newest row of a table that each of some bars knows, however old it is."""
+        table = self._table(bars, "signals")
+        placed = place(
+            bars, table.select(pl.col("^(time|symbol)$"), _checked(table["side"], "signals")), "signals"
+        )
+        picks = latest_known(bars, placed, rows)
+        return np.where(picks < 0, np.nan, placed.table["side"].to_numpy()[picks])
+
     def _table(self, bars: Bars, what: str) -> pl.DataFrame:
         """The signals as they were given, less the optional columns that are empty."""
         if callable(self.source):

@@ -15,6 +15,7 @@ from firsttouch.bars.times import DAY, resolution_of
 from firsttouch.compiled import Array
 from firsttouch.errors import LookAheadError
 from firsttouch.features import OwnFeatures
+from firsttouch.primaries import OwnPrimary
 from firsttouch.research.pipeline import Pipeline
 
 _MOST_ROWS = 60_000
@@ -47,6 +48,8 @@ def refuse_foresight(pipelines: Sequence[Pipeline]) -> None:
             ("features", name, values) for name, values in zip(block.names, block.values.T, strict=True)
         ]
     for pipeline in signals:
+        assert isinstance(pipeline.primary, OwnPrimary)
+        columns.append(("signals", "side", pipeline.primary.latest_sides(first.inputs.bars, returns.rows)))
         given = {"side": pipeline.exits.signals.side, **pipeline.exits.signals.features}
         columns += [("signals", name, values[returns.rows]) for name, values in given.items()]
     for setting, name, values in columns:

@@ -9,7 +9,7 @@ from firsttouch.compiled import Array, in_threads
 from firsttouch.errors import FirstTouchError
 from firsttouch.research.pipeline import Pipeline
 from firsttouch.research.settings import UNFILTERED
-from firsttouch.research.steps.verdicts import skill_of, statistics
+from firsttouch.research.steps.verdicts import compared, skill_of, statistics
 from firsttouch.research.sweeps.trials import Trial
 
 
@@ -76,7 +76,7 @@ def outcome_of(pipeline: Pipeline, refit: str) -> Outcome:
     pipeline.check()
     scenario, unfiltered = pipeline.scenario(refit), pipeline.scenario()
     return Outcome(
-        statistics=statistics(scenario) | {"primary_sharpe": unfiltered.backtest.summary["sharpe"]},
+        statistics=statistics(scenario) | compared(scenario, unfiltered),
         returns=scenario.backtest.returns,
         skill=skill_of(scenario, unfiltered),
         notes=(*pipeline.universe.notes, *pipeline.exits.signals.notes),

@@ -4,16 +4,17 @@ import inspect
 from collections.abc import Mapping
 from typing import Any
 
-from sklearn.base import clone
-
 from firsttouch.errors import SettingError, did_you_mean
-from firsttouch.models import Network
 
 
 def with_parameters(model: Any, parameters: Mapping[str, Any]) -> Any:
     """A copy of a model with some parameters set, by scikit-learn's names for them."""
     if not parameters:
         return model
+    from sklearn.base import clone
+
+    from firsttouch.models import Network
+
     model = Network() if isinstance(model, str) and model == "network" else model
     if isinstance(model, str):
         raise SettingError(
