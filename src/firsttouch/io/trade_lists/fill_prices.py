@@ -138,7 +138,8 @@ def are_dated_at_end(bars: Bars, times: FillTimes, price: Array, place: Callable
     fits = moved[best].sum()
     if within(*times.rows(dated_at_end=True)).sum() >= max(enough, 0.9 * count, 0.97 * fits):
         return True
-    if fits < max(enough, fitting.sum() + 2, count / 2):
+    # With much slippage few fills fit either way, and a small gain may be chance.
+    if fits < max(enough, fitting.sum() + 2, count / 2, min(0.85 * count, 2 * fitting.sum())):
         return False
     raise DataError(
         f"{place(int((moved[best] & ~fitting).argmax()))}: this fill lies outside its bar. Only "
