@@ -115,7 +115,7 @@ def test_harmless_flaws_are_mended_and_counted_in_one_line(write):
     assert loaded.notes == [
         "Harmless flaws in the bars: 1 row with no close (left out), 1 missing open (orders fill at that bar's "
         "close), 1 open or close outside the range (range widened), 1 duplicate row (left out), "
-        "1 bar with no volume (no order fills there)."
+        "1 bar with no volume (no order can fill on such a bar)."
     ]
     assert load_bars(write(GOOD)).notes == []
 

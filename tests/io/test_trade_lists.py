@@ -396,7 +396,7 @@ def test_symbols_that_cannot_be_followed_are_named_and_the_rest_are_kept(write):
         "Date,Action,Symbol,Quantity,Price,Fees & Comm\n03/20/2023,Sell,SPLIT,40,$6,\n03/17/2023,Stock Split,SPLIT,30,,\n"
         "03/16/2023,Sell,OLD,5,$9,\n03/15/2023,Sell,AAA,10,$22,\n03/14/2023,Buy,AAA,10,$20,\n03/13/2023,Buy,SPLIT,10,$20,\n"
     )
-    with pytest.warns(UserWarning, match=r"Stock Split \(1\).*OLD, SPLIT cannot all be followed"):
+    with pytest.warns(UserWarning, match=r"Stock Split \(1\).*OLD, SPLIT are left out"):
         assert ft.from_ledger(path)["symbol"].to_list() == ["AAA"]
 
 
@@ -646,3 +646,16 @@ def test_a_list_that_is_one_daily_bar_late_is_refused(price):
     assert len(ft.from_ledger(fills.drop("late"), bars)) == 89
     with pytest.raises(ft.DataError, match="one bar earlier"):
         ft.from_ledger(fills.drop("time").rename({"late": "time"}), bars)
+
+
+def test_a_sale_that_looks_like_a_split_is_named_and_a_plain_reversal_is_not(write):
+    text = "date,qty,price\n2023-03-14,10,100\n2023-03-15,-40,{}\n"
+    assert "line 3: this sale" in describe_trade_list(write(text.format(26)))
+    assert "split" not in describe_trade_list(write(text.format(90))).partition("\n")[2]
+
+
+@pytest.mark.parametrize(
+    "header", ["Financial Instrument,Position,Avg Fill Price", "symbol,positionAmt,entryPrice"]
+)
+def test_a_lone_position_keeps_its_symbol_and_price(write, header):
+    assert read_positions(write(f"{header}\nAAA,-10,20\n"))[0].rows() == [("AAA", -10, None, 20)]

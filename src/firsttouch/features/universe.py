@@ -132,7 +132,7 @@ def _spells(panel: Bars, codes: Array, start: pl.Series | None, end: pl.Series |
     if (both := np.flatnonzero(has_start & has_end)).size:
         backward = both[timestamps_like(start[both], end[both], _WHAT) > to_timestamps(end[both])]
         if len(backward):
-            raise DataError(f"Row {backward[0]} of {_WHAT} ends before it starts. Mend or drop that row.")
+            raise DataError(f"Row {backward[0]} of {_WHAT} ends before it starts. Correct or drop that row.")
     if has_start.any():
         first[has_start] = _first_rows(panel, codes[has_start], start.drop_nulls())
     if has_end.any():

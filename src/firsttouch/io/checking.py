@@ -81,7 +81,7 @@ class BarsCheck:
             "Files and symbols that are left out": list(found.left_out.values()),
             "Files that hold no bars": [f"{name}: {holds}" for name, holds in found.passed_over.items()],
             "Impossible bars, which are left out": found.bad_bars,
-            "Bars with prices in two units, which are mended": found.misprints,
+            "Bars with prices in two units, which are corrected": found.misprints,
             "False jumps, which are taken out": _lines(self.splits.filter(taken_out), _JUMP),
             "Jumps that count as returns, but may be false": _lines(self.splits.filter(~taken_out), _JUMP),
             "Harmless flaws, by symbol": found.harmless_by_symbol() * (len(self.symbols) > 1),

@@ -68,7 +68,7 @@ def _dialect(data: bytes, name: str) -> tuple[str, Layout, int, int]:
     if not head:
         raise DataError(f"{name} is empty. Export or download it again.")
     if re.match(r'(?i)<(!doctype|html|\?xml)|[\[{]\s*["\[{]', head) or head[:200].count("\0") > 20:
-        raise DataError(f"{name} is no CSV, Parquet, Arrow or xlsx table: it starts with {head[:80]!r}.")
+        raise DataError(f"{name} is not a CSV, Parquet, Arrow or xlsx table: it starts with {head[:80]!r}.")
     readings: list[tuple[tuple[int, bool, int], str, Layout, list[int], int]] = []
     for separator in [mark for mark in _SEPARATORS if mark in head] or [","]:
         if separator == " " and any(shared for (_, shared, _), *_ in readings):
@@ -157,7 +157,7 @@ def _measured(
     if quoted:
         raise DataError(
             f"{name}, line {measures[0, count - 1]}: a quote opens and never closes, so the file may be "
-            "cut off. Mend that line, or download the file again."
+            "cut off. Correct that line, or download the file again."
         )
     rows = pl.DataFrame(dict(zip(("line", "fields", "filled"), measures[:, :count], strict=True)))
     return rows.cast({"line": pl.UInt32})

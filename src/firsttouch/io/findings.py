@@ -77,7 +77,7 @@ class Findings:
             lines.append(f"Impossible bars are left out. {_first(self.bad_bars)}")
         if self.misprints:
             lines.append(
-                f"Mended {counted(len(self.misprints), 'bar')} with prices in two units. {_first(self.misprints)}"
+                f"Corrected {counted(len(self.misprints), 'bar')} with prices in two units. {_first(self.misprints)}"
             )
         return lines
 

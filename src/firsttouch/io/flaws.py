@@ -74,7 +74,7 @@ def checked_bars(rows: BarRows, adjust: bool, positive: bool | str, findings: Fi
     panel = panel.detached()
     if panel.volume is not None:
         idle = panel.keys(np.flatnonzero(~(panel.volume > 0)))
-        findings.harmless += tally("bar{0} with no volume (no order fills there)", idle)
+        findings.harmless += tally("bar{0} with no volume (no order can fill on such a bar)", idle)
 
     def carried(name: str) -> pl.Series | None:
         column: pl.Series | None = rows.frame.get_column(name, default=None)

@@ -203,5 +203,5 @@ def _pair(there: dict[str, Any], back: dict[str, Any]) -> None:
     wrong = f"{ratio:.4g} times too low" if ratio > 1 else f"{1 / ratio:.4g} times too high"
     bars = back["row"] - there["row"]
     there["phrase"] = f"a bar {wrong}" if bars == 1 else f"the first of {bars} bars {wrong}"
-    back |= {"ratio": 1 / ratio, "phrase": "prices right again", "false": True, "new_shares": False}
+    back |= {"ratio": 1 / ratio, "phrase": "prices are right again", "false": True, "new_shares": False}
     there["paired"] = back["paired"] = True

@@ -61,14 +61,14 @@ def fault_of(impossible: BarRows, row: int, adjust: bool, positive: bool | str) 
         return f"{impossible.where(row)}: {error}"
     bar, where = frame.row(0, named=True), f"{impossible.where(row)}: {who} {when}"
     if not 0 <= (bar.get("volume") or 0) < np.inf:
-        return f"{where} has a volume of {bar['volume']:g}. Mend that bar."
+        return f"{where} has a volume of {bar['volume']:g}. Correct that bar."
     low, high = (
         default if bar[name] is None else bar[name] for name, default in (("low", -np.inf), ("high", np.inf))
     )
     name = "open" if low <= bar["close"] <= high else "close"
     return (
         f"{where} has its {name} of {bar[name]:g} outside its range, {low:g} to {high:g}, by too much or too "
-        "often to be rounding. Mend that bar, or see whether columns are swapped, cut off, or only some of "
+        "often to be rounding. Correct that bar. If many are like it, columns may be swapped, or only some of "
         "them adjusted."
     )
 
@@ -127,7 +127,7 @@ def _count(kept: pl.DataFrame, frame: pl.DataFrame, findings: Findings) -> None:
         flaws["missing open{0} (orders fill at that bar's close)"] = pl.col("open").is_null()
     if {"high", "low"} <= given:
         lacking = pl.col("high").is_null() | pl.col("low").is_null()
-        flaws["missing high{0} or low{0} (the open or close stands in)"] = lacking
+        flaws["missing high{0} or low{0} (the open or close is used)"] = lacking
         flaws["open{0} or close{0} outside the range (range widened)"] = pl.col("outside")
     for flaw, found in flaws.items():
         findings.harmless += tally(flaw, kept.filter(found))

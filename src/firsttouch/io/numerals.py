@@ -141,7 +141,7 @@ def _read(sheet: Sheet, column: _Column, decimal: str | None, proven: set[str]) 
     if (row := first_true(~column.fits[mark] & text.is_not_null())) is not None:
         if column.fits["," if mark == "." else "."][row]:
             raise sheet.fault(row, text, f'but the decimal mark is "{mark}". Write all numbers one way.')
-        raise sheet.fault(row, text, "which is not a number. Mend it, or leave the cell empty.")
+        raise sheet.fault(row, text, "which is not a number. Correct it, or leave the cell empty.")
     return _converted(text, mark)
 
 

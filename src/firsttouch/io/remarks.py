@@ -66,5 +66,5 @@ def _check_fields(sheet: Sheet, whole_rows: bool) -> None:
     if whole_rows and (row := first_true(short & (sheet.rows["filled"] > 1))) is not None:
         raise DataError(
             f"{sheet.where(row)} has only {fields[row]} of {width} fields, so it looks cut off. "
-            "Mend or delete that line."
+            "Correct or delete that line."
         )

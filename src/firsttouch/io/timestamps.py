@@ -14,7 +14,7 @@ from firsttouch.io.sheet import Sheet, as_text, first_true
 from firsttouch.io.zones import at_local_midnight, repeated_hour
 
 _NAMED_ZONE = re.compile(r" ((?:US|America|Europe|Asia|Australia|Africa|Pacific)/[A-Za-z_]+)$")
-_NO_TIME = "which is no date or time. Write it like 2024-01-31 or 2024-01-31 09:30:00."
+_NO_TIME = "which is not a date or time. Write it like 2024-01-31 or 2024-01-31 09:30:00."
 
 
 def find_time(sheet: Sheet, words: Sequence[str], mapped: int | None) -> tuple[int | None, int | None]:

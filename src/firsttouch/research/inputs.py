@@ -30,7 +30,7 @@ from firsttouch.research.settings.data import DataSettings
 from firsttouch.research.settings.model import HOLDS
 
 _SIMULATED_EDGE = 0.1
-_POSITIVE = 'Returns need positive prices. Mend or drop that bar, or use unit="price" or "atr".'
+_POSITIVE = 'Returns need positive prices. Correct or drop that bar, or use unit="price" or "atr".'
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -73,7 +73,7 @@ def _text_tables(file: File) -> list[Sheet]:
         if found := tables + sections(report.lines, file.name, "line"):
             return found
         raise DataError(
-            f"{file.name} holds no table of trades that is known. Export it in English, or as CSV."
+            f"{file.name} has no table of trades in a layout that we know. Export it in English, or as CSV."
         )
     separator = max("\t;|,", key=text[:65_536].count)
 

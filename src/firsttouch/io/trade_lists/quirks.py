@@ -86,7 +86,7 @@ def pair_metatrader_orders(rows: Rows) -> None:
         rows.set(profit=pl.col("profit").sum().over("trade"))
     rows.pass_over(pl.col("rolls"), "nightly rollovers")
     is_rest = (pl.col("quantity") < pl.col("quantity").first().over("trade")).shift() & ~pl.col("is_exit")
-    rows.set(first=_first_orders(rows, is_rest))
+    rows.set(first=_first_orders(rows, is_rest & (pl.col("time") == pl.col("time").shift())))
     rows.set(time=pl.when("is_exit").then("time").otherwise(pl.col("time").min().over("first")))
     _pair_entries_with_exits(rows)
 

@@ -73,13 +73,13 @@ _FEES = (
     "(fees?|comm|commissions?)(paid)? commfee feescomm brokerage gebuhr(en)? comision frais"
 )
 _SHARED = {
-    "symbol": "symbols? ticker tickersymbol sym instrument pair product coin item security contract market asset "
-    "stock underlying isin simbolo symbole kurzel column",
+    "symbol": "symbols? ticker tickersymbol sym (financial)?instrument pair product coin item security "
+    "contract market asset stock underlying isin simbolo symbole kurzel column",
     "side": "side direction action buysell bs ls longshort marketpos(ition)? type tradetype transactiontype "
     "transaction transcode ordertype signal position is(buy|buyer|long)",
     "short": "isshort",
     "quantity": "filled(qty|quantity|amount)? (fill|exec|executed)(qty|quantity) executed quantity qty size shares "
-    "noofshares units contracts lots volume (closed)?vol position pos stuckzahl stuck anzahl menge cantidad "
+    "noofshares units contracts lots volume (closed)?vol position(amt)? pos stuckzahl stuck anzahl menge cantidad "
     "quantite amount",
     "multiplier": "multiplier mult pointvalue contractsize",
     "account": "account(id|name|number)? clientaccountid",
@@ -87,8 +87,8 @@ _SHARED = {
 _ENTRY = {
     "entry_time": "entry(time|timestamp|datetime|date|index) open(time|datetime|date) dateopened opened(at)? "
     "dateacquired purchasedate",
-    "entry_price": "(avg|average)?entryprice openprice openrate (avg|average)(cost|price) costprice "
-    "costbasisprice costpershare purchaseprice",
+    "entry_price": "(avg|average)?entryprice openprice openrate (avg|average)(cost|costbasis|price|fillprice) "
+    "costprice costbasisprice costpershare purchaseprice",
 }
 _RESULT = {
     "fee": _FEES,
