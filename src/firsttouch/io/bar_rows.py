@@ -89,10 +89,8 @@ def rows_from_sheet(
         own = sheet.cells[found.symbol]
         keys = keys.with_columns(symbol=own if in_memory else read_text(sheet, own))
     elif symbols[0] is not None and None in found.numbers:
-        keys, headers["symbol"] = (
-            keys.with_columns(symbol=pl.Series(symbols).gather(keys["file"])),
-            "the file names",
-        )
+        keys = keys.with_columns(symbol=pl.Series(symbols).gather(keys["file"]))
+        headers["symbol"] = "the file names"
     if found.time is not None:
         times = _times(sheet, found.time, found.clock, options, keys[:, -1], in_memory)
         if (live := live_rows(times)) is not None:

@@ -30,9 +30,8 @@ def times_from_numbers(numbers: pl.Series, *, named_date: bool) -> pl.Series:
         # Bar numbers and seconds after midnight have such values too, but they do not skip weekends.
         skips_weekends = (known.floor() % 7 > 1).all() and high - low >= 7
         if named_date or skips_weekends:
-            return (((numbers - _SERIAL_OF_1970) * 86_400_000).round().cast(pl.Int64) * 1000).cast(
-                pl.Datetime("us")
-            )
+            milliseconds = ((numbers - _SERIAL_OF_1970) * 86_400_000).round().cast(pl.Int64)
+            return (milliseconds * 1000).cast(pl.Datetime("us"))
     if named_date and 10**5 <= high < 10**8:
         # 202401 is a month. Any other such number under "date" would put the bars in a wrong order.
         months = (numbers.cast(pl.String) + "01").str.to_date("%Y%m%d", strict=False)

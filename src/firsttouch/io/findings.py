@@ -63,13 +63,9 @@ class Findings:
         if self.left_out:
             reasons = list(self.left_out.values())
             others = f" The others are {some(list(self.left_out)[_QUOTED:], 50)}." * (len(reasons) > _QUOTED)
-            what = (
-                "1 file or symbol that cannot"
-                if len(reasons) == 1
-                else f"{len(reasons):,} files or symbols that cannot"
-            )
+            what = "1 file or symbol" if len(reasons) == 1 else f"{len(reasons):,} files or symbols"
             lines.append(
-                f"Left out {what} be used. {' '.join(reasons[:_QUOTED])}{others}{_SEE_ALL * bool(others)}"
+                f"Left out {what} that cannot be used. {' '.join(reasons[:_QUOTED])}{others}{_SEE_ALL * bool(others)}"
             )
         if self.passed_over:
             lines.append(f"Left out, since they hold no bars: {some(self.passed_over)}.")

@@ -37,11 +37,9 @@ class Checked:
     def frame(self) -> pl.DataFrame:
         """The bars as a table."""
         frame = self.panel.to_frame()
-        return (
-            frame
-            if self.adj_close is None
-            else frame.with_columns(self.adj_close.cast(pl.Float64).fill_nan(None))
-        )
+        if self.adj_close is None:
+            return frame
+        return frame.with_columns(self.adj_close.cast(pl.Float64).fill_nan(None))
 
 
 def checked_bars(rows: BarRows, adjust: bool, positive: bool | str, findings: Findings) -> Checked | None:

@@ -69,19 +69,9 @@ def _measures(panel: Bars, rows: Array, fall: Array, gapped: Array) -> pl.DataFr
     cents = (panel.close if panel.raw_close is None else panel.raw_close)[rows - 1] < 1
     thin = (still >= 0.3) & ((still < 1) | cents)
     measures = {"noise": noise, "rush": rush, "swing": swing, "wildness": wildness}
-    return pl.DataFrame(
-        {
-            "row": rows,
-            "fall": fall,
-            "gapped": gapped,
-            "thin": thin,
-            "undoes": _undone(panel, rows, fall),
-        }
-    ).hstack(
-        [
-            pl.Series(name, np.where(np.isinf(values), np.nan, values), nan_to_null=True)
-            for name, values in measures.items()
-        ]
+    table = pl.DataFrame(measures).select(pl.when(pl.all().is_finite()).then(pl.all()))
+    return table.with_columns(
+        row=rows, fall=fall, gapped=gapped, thin=thin, undoes=_undone(panel, rows, fall)
     )
 
 

@@ -109,11 +109,8 @@ def _suspects(panel: Bars) -> list[dict[str, Any]]:
     """The jumps that are false or doubtful by themselves, and those that undo a false one."""
     judged = [_judged(evidence) for evidence in jump_evidence(panel)]
     undoes_false = pl.col("undoes").is_in(pl.col("row").filter("false").implode())
-    return (
-        pl.concat(judged).filter(pl.col("false") | pl.col("doubtful") | undoes_false).to_dicts()
-        if judged
-        else []
-    )
+    suspect = pl.col("false") | pl.col("doubtful") | undoes_false
+    return pl.concat(judged).filter(suspect).to_dicts() if judged else []
 
 
 def _judged(evidence: pl.DataFrame) -> pl.DataFrame:

@@ -58,11 +58,9 @@ def find_files(source: Any) -> tuple[list[Path], bool]:
 
 def _files_at(path: Path) -> list[Path]:
     if path.is_dir():
-        files = [
-            path / name
-            for name in sorted(entry.name for entry in os.scandir(path) if entry.is_file())
-            if _holds_data(name)
-        ]
+        files = sorted(
+            Path(entry) for entry in os.scandir(path) if entry.is_file() and _holds_data(entry.name)
+        )
         if not files:
             raise DataError(f"The folder {path} holds no CSV, Parquet, Arrow or xlsx file.")
         return files

@@ -28,17 +28,8 @@ _TICKER = r"[A-Z0-9^][A-Z0-9./:_=-]*"
 _NUMBERING = r"(?i)(^|[ _])(id|no|number|ticket|order)\W*$|(?-i:[a-z]I[Dd])$"
 _TEXT = ("symbol", "sector")
 _TRUTHS = ("exit", "exit_long", "exit_short")
-_NUMBERS = (
-    *BAR_COLUMNS[2:],
-    "confidence",
-    "profit",
-    "stop",
-    "trail",
-    "price",
-    "quantity",
-    "entry_price",
-    "exit_price",
-)
+_NUMBERS = {*BAR_COLUMNS[2:], "confidence", "profit", "stop", "trail", "price", "quantity"}
+_NUMBERS |= {"entry_price", "exit_price"}
 # In a column with this share of numbers, a word is a slip. With less, the column is text.
 _MOSTLY = 0.75
 
@@ -120,15 +111,11 @@ def _standard_positions(sheet: Sheet, options: Options) -> tuple[dict[str, int],
 
     choose(vocabulary.TABLES)
     choose(vocabulary.SIDES)
-    priced = any(
-        vocabulary.candidates(sheet.headers, vocabulary.BROKERS[name]) for name in ("price", "entry_price")
+    priced = vocabulary.candidates(
+        sheet.headers, vocabulary.BROKERS["price"] + vocabulary.BROKERS["entry_price"]
     )
-    untimed = not {"time", "start"} & set(chosen)
-    if (
-        {"quantity", "entry_price"} & set(chosen)
-        or ("side" in chosen and ("price" in chosen or priced))
-        or untimed
-    ):
+    is_order = "side" in chosen and ("price" in chosen or priced)
+    if is_order or chosen.keys() & {"quantity", "entry_price"} or not chosen.keys() & {"time", "start"}:
         choose(vocabulary.BROKERS)
     first = sheet.cells[0]
     if (

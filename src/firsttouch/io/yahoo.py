@@ -20,14 +20,7 @@ _DAYS_KEPT = {"1m": 30, **dict.fromkeys(("2m", "5m", "15m", "30m", "90m"), 60), 
 _DAYS_A_REQUEST = {"1m": 7}
 _PERIODS = {"1wk": "1w", "1mo": "1mo", "3mo": "3mo"}
 _INTERVALS = (*_DAYS_KEPT, "1d", *_PERIODS)
-_OPEN_ON_SUNDAYS = (
-    "Asia/Riyadh",
-    "Asia/Jerusalem",
-    "Asia/Qatar",
-    "Asia/Kuwait",
-    "Asia/Dubai",
-    "Africa/Cairo",
-)
+_OPEN_ON_SUNDAYS = "Asia/(Riyadh|Jerusalem|Qatar|Kuwait|Dubai)|Africa/Cairo"
 _RATE_LIMITED = "Yahoo is limiting requests; try again in some minutes"
 
 
@@ -113,11 +106,8 @@ def fetch(
         yfinance.config.debug.hide_exceptions = hidden
     if not frames:
         raise DataError(f"Nothing was downloaded. {_describe_missing(missing)}")
-    return Downloaded(
-        pl.concat(frames, how="diagonal_relaxed"),
-        missing,
-        notes + [_describe_missing(missing)] * bool(missing),
-    )
+    notes += [_describe_missing(missing)] * bool(missing)
+    return Downloaded(pl.concat(frames, how="diagonal_relaxed"), missing, notes)
 
 
 def _describe_missing(missing: dict[str, str]) -> str:
@@ -202,7 +192,7 @@ def _finished(bars: pl.DataFrame, interval: str, market: dict[str, Any], now: da
     if interval in _PERIODS:
         following = (day if interval == "1wk" else day.dt.month_start()).dt.offset_by(_PERIODS[interval])
         day = pl.min_horizontal(following, day.shift(-1)) - timedelta(days=1)
-        if market["instrumentType"] != "CRYPTOCURRENCY" and zone not in _OPEN_ON_SUNDAYS:
+        if market["instrumentType"] != "CRYPTOCURRENCY" and not re.fullmatch(_OPEN_ON_SUNDAYS, zone):
             day = day.dt.add_business_days(0, roll="backward")
     if bell is None:
         open_from = today

@@ -55,7 +55,9 @@ def with_trading_dates(instants: pl.Series) -> pl.Series:
 
 def live_rows(times: pl.Series) -> pl.Series | None:
     """The rows that follow daily bars at a time of day, as Yahoo's quote of the moment does; None if none do."""
-    if times.dtype != pl.Datetime or len(times) < 3 or _at_midnights(times.head(2), times.tail(2)) is None:
+    if times.dtype != pl.Datetime or len(times) < 3:
+        return None
+    if all(_at_midnights(end) is None for end in (times.head(2), times.tail(2))):
         return None
     older = times.filter(times + timedelta(hours=23) < times.max())
     local = _at_midnights(older)
@@ -66,14 +68,9 @@ def live_rows(times: pl.Series) -> pl.Series | None:
     return live if 0 < live.sum() <= (older == older.max()).sum() else None
 
 
-def _at_midnights(*samples: pl.Series) -> pl.Series | None:
-    """The first of the samples that holds midnights alone, in their zone."""
-    for times in samples:
-        if (
-            local := times if are_dates(times) else at_local_midnight(times) if zone_of(times) else None
-        ) is not None:
-            return local
-    return None
+def _at_midnights(times: pl.Series) -> pl.Series | None:
+    """The times in a zone in which all are midnights, if there is one."""
+    return times if are_dates(times) else at_local_midnight(times) if zone_of(times) else None
 
 
 def repeated_hour(times: pl.Series, symbols: pl.Series) -> pl.Series:
@@ -100,9 +97,8 @@ def in_one_kind(times: Sequence[pl.Series]) -> list[pl.Series]:
         return [wall_clock(column).cast(pl.Date) for column in times]
     zones = {zone_of(column) for column in times}
     finest = any(column.dtype == pl.Datetime("ns", zone_of(column)) for column in times)
-    return [
-        c.cast(pl.Datetime("ns" if finest else "us", zone_of(c) if len(zones) == 1 else "UTC")) for c in times
-    ]
+    dtype = pl.Datetime("ns" if finest else "us", zones.pop() if len(zones) == 1 else "UTC")
+    return [column.cast(dtype) for column in times]
 
 
 def kind_of(times: pl.Series) -> str:
