@@ -8,7 +8,7 @@ import firsttouch as ft
 
 
 def deciles(bars: pl.DataFrame):
-    """On each month's first close, buy the tenth that rose most in a year less a month, and short the worst."""
+    """On each month's first close, buy the best tenth of the past year (skipping a month), and short the worst."""
     first = pl.col("time") == pl.col("time").min().over(pl.col("time").dt.truncate("1mo"))
     bars = bars.with_columns(gain=(pl.col("close").shift(21) / pl.col("close").shift(252)).over("symbol"))
     place, count = pl.col("gain").rank("ordinal").over("time"), pl.col("gain").count().over("time")

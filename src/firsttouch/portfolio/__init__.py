@@ -6,19 +6,14 @@
 
 from firsttouch.portfolio.carrying import carry_on, decide_last_close
 from firsttouch.portfolio.costs import round_trip_costs
-from firsttouch.portfolio.instruments import Instruments
 from firsttouch.portfolio.market import Market, open_market
 from firsttouch.portfolio.preparing import PreparedTrades, prepare_trades
-from firsttouch.portfolio.records import OUTCOMES
 from firsttouch.portfolio.result import Backtest, signals_in_words
-from firsttouch.portfolio.rules import ALLOCATIONS, ResolvedRules, Rules, resolve_rules
+from firsttouch.portfolio.rules import ResolvedRules, Rules, resolve_rules
 from firsttouch.portfolio.running import backtest, run_portfolio
 
 __all__ = [
-    "ALLOCATIONS",
-    "OUTCOMES",
     "Backtest",
-    "Instruments",
     "Market",
     "PreparedTrades",
     "ResolvedRules",

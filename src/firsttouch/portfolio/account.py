@@ -103,7 +103,7 @@ def run_closes(
                 continue
             if _has_room(totals):
                 position, contract, row = positions[totals.positions], contracts[symbol], trades.row[trade]
-                _open(position, contract, symbol, row, close[row])
+                open_order(position, contract, symbol, row, close[row])
                 full, scale, most = np.nan, size[trade], np.inf
                 if extras is not None:
                     full, weight, most = _own_terms(
@@ -123,7 +123,7 @@ def run_closes(
                     position.previous, position.decision_step = latest[symbol], step
                     latest[symbol] = book[totals.held] = totals.positions
                     status[symbol] = BUSY
-                    due |= _order(totals, position, positions[max(position.previous, 0)], now)
+                    due |= _order(totals, position, positions[position.previous], now)
             if counting:
                 outcomes[trade] = outcome
 
@@ -160,7 +160,7 @@ def _settle(prices: Prices, terms: Terms, books: Books, step: int, borrow_rate: 
         position = positions[at(book[at(place)])]
         if position.entry_step < 0 and position.entry_timestamp <= now:
             contract = contracts[at(position.symbol)]
-            position.entry_step, before = step, positions[max(position.previous, 0)]
+            position.entry_step, before = step, positions[position.previous]
             if position.previous >= 0 and _meets(before, position):
                 _net(totals, orders[before.exit_order], before, position, contract, terms)
             else:
@@ -337,20 +337,17 @@ def _order(totals: Any, position: Any, before: Any, now: int) -> bool:
         leave_at(before, now, position.entry_timestamp, position.entry_price)
     totals.positions, totals.held, totals.new = totals.positions + 1, totals.held + 1, totals.new + 1
     totals.free_slots, totals.free_cash = totals.free_slots - 1, totals.free_cash - _reserve(position)
-    return bool(min(position.entry_timestamp, position.exit_timestamp) <= now)
+    return bool((position.entry_timestamp <= now) | (position.exit_timestamp <= now))
 
 
 @inner_kernel
-def _open(position: Any, contract: Any, symbol: int, row: int, close: float) -> None:
+def open_order(position: Any, contract: Any, symbol: int, row: int, close: float) -> None:
     """Make a blank record an order on a symbol's terms."""
     position.symbol, position.row, position.stop, position.close = symbol, row, contract.stop, close
     position.cause = OWN_EXIT
     position.entry_step = position.exit_step = position.exit_order = -1
-    position.multiplier, position.lot, position.half_spread = (
-        contract.multiplier,
-        contract.lot,
-        contract.half_spread,
-    )
+    position.multiplier, position.lot = contract.multiplier, contract.lot
+    position.half_spread = contract.half_spread
     position.reserve_rate, position.reserve_money = contract.reserve_rate, contract.reserve_money
     position.entry_slip = position.exit_slip = position.entry_fee = position.exit_fee = 0.0
     position.borrowing = position.funding = position.impact = position.floor = 0.0
@@ -368,7 +365,7 @@ def _size(
         if position.lot * reserve <= slot:
             full = max(full, position.lot)  # a contract may be worth more than the slot that pays its margin
     limit = terms.max_position * totals.equity / value
-    wanted, allowed = full * scale, min(min(full, limit) * scale, limit, most)
+    wanted, allowed = full * scale, min(min(full, limit) * scale, min(limit, most))
     quantity = min(allowed, totals.free_cash / reserve)
     if contract.fewest_shares:
         # No signal may depend on the price of one share: not a dear one, nor one that the last cash just buys.

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from firsttouch.bars.times import DAY, resolution_of, to_timestamps
+from firsttouch.bars.times import to_timestamps
 from firsttouch.compiled import Array, frozen
 from firsttouch.indicators.averages import rolling_mean
 from firsttouch.portfolio.market import FEWEST_RETURNS, VOLATILITY_BARS, Market
-from firsttouch.stats.performance import CALENDAR_DAYS, TRADING_DAYS
 
 _WINDOW = 252
 _PERIOD = 21
@@ -47,13 +46,13 @@ def _weights_at(market: Market, step: int) -> Array:
 
 def yearly_volatility(market: Market, rows: Array) -> Array:
     """At some rows, by the closes that a year has had so far; NaN with fewer than 20 returns."""
-    panel, resolution = market.panel, resolution_of(market.panel.time.dtype)
-    per_year: Array | float = TRADING_DAYS
-    if resolution is not None:
-        elapsed = (panel.timestamps[rows] - to_timestamps(market.all_times[:1])) * (resolution / DAY)
-        per_year = (market.steps[rows] + len(market.earlier)) * CALENDAR_DAYS / np.maximum(elapsed, 1e-12)
+    panel = market.panel
+    per_year: Array | float = market.year
+    if not panel.time.dtype.is_integer():
+        elapsed = panel.timestamps[rows] - to_timestamps(market.all_times[:1])
+        per_year = (market.steps[rows] + len(market.earlier)) * market.year / np.maximum(elapsed, 1)
     known = rows - panel.starts[panel.codes[rows]] >= FEWEST_RETURNS
-    return np.where(known, market.volatility[rows] * np.sqrt(np.abs(per_year)), np.nan)
+    return np.where(known, market.volatility[rows] * np.sqrt(per_year), np.nan)
 
 
 def diversification(market: Market) -> Array:

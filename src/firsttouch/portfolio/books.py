@@ -45,12 +45,10 @@ class Run:
         if (self.held["trade"] < 0).any():
             # Given holdings have paid for their borrowing already.
             prices = prices._replace(years=frozen(np.zeros(len(market))))
-        while (step := run_closes(prices, arrays, self.sizes, self.ranks, terms, extras, books, step)) < len(
-            market
-        ):
-            books = books._replace(
-                **{name: _grown(getattr(books, name)) for name in ("positions", "book", "orders")}
-            )
+        given = (prices, arrays, self.sizes, self.ranks, terms, extras)
+        while (step := run_closes(*given, books, step)) < len(market):
+            grown = {name: _grown(getattr(books, name)) for name in ("positions", "book", "orders")}
+            books = books._replace(**grown)
         if counting:
             if (ruin := books.account["ruin_step"][0]) >= 0:
                 books.outcomes[arrays.queue[arrays.offsets[ruin] :]] = NO_CASH

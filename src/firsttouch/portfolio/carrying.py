@@ -12,7 +12,7 @@ from firsttouch.bars.times import NEVER
 from firsttouch.bars.types import TableLike
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError, some
-from firsttouch.portfolio.account import leave_at, leave_next
+from firsttouch.portfolio.account import leave_at, leave_next, open_order
 from firsttouch.portfolio.books import Run
 from firsttouch.portfolio.market import Market
 from firsttouch.portfolio.preparing import PerTrade, PreparedTrades
@@ -120,13 +120,12 @@ def _book(market: Market, rules: ResolvedRules, holdings: pl.DataFrame, codes: A
             f"{who} is held without an entry_price. In a margin account the cash is the wallet, and equity is the "
             "wallet plus each position's gain since its entry, so give that price."
         )
-    book, contracts = np.zeros(len(holdings), POSITION), prices_and_terms(market, rules)[0].contracts[codes]
-    for name in ("stop", "multiplier", "lot", "half_spread", "reserve_rate", "reserve_money"):
-        book[name] = contracts[name]
-    book["symbol"], book["row"], book["close"] = codes, rows, market.panel.close[rows]
+    book, contracts = np.zeros(len(holdings), POSITION), prices_and_terms(market, rules)[0].contracts
+    for position, code, row in zip(book.view(np.recarray), codes, rows, strict=True):
+        open_order(position, contracts.view(np.recarray)[code], code, row, market.panel.close[row])
     book["quantity"], book["entry_price"] = quantity, entry_price
     book["floor"] = market.floor[rows] if len(market.floor) else 0.0
-    book["trade"] = book["exit_step"] = book["exit_order"] = book["previous"] = -1
+    book["trade"] = book["previous"] = -1
     book["entry_timestamp"] = book["exit_timestamp"] = NEVER
     book["entry_step"], book["decision_step"] = np.where(waiting > 0, -1, step), step
     book["signal_timestamp"] = np.where(selling > 0, market.calendar[step], NEVER)

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from firsttouch.bars.times import DAY, NEVER, from_timestamps, resolution_of
+from firsttouch.bars.times import NEVER, from_timestamps
 from firsttouch.compiled import Array
 from firsttouch.portfolio.account import fee_of, usual_volumes
 from firsttouch.portfolio.preparing import PreparedTrades
 from firsttouch.portfolio.rules import Rules, resolve_rules
 from firsttouch.portfolio.terms import prices_and_terms
-from firsttouch.stats.performance import CALENDAR_DAYS, TRADING_DAYS
 
 
 def round_trip_costs(trades: PreparedTrades, rules: Rules | None = None) -> Array:
@@ -26,19 +25,16 @@ def round_trip_costs(trades: PreparedTrades, rules: Rules | None = None) -> Arra
     contract = {name: prices.contracts[name][arrays.symbol] for name in names}
     unit_value = worth * contract["multiplier"]
     units = rules.cash * min((rules.leverage or 1) / rules.slots, terms.max_position) / unit_value
-    units = np.maximum(
-        units, (prices.contracts["lot"] * (prices.contracts["fewest_shares"] == 0))[arrays.symbol]
-    )
-    each_way = (
-        rules.slippage + (market.spread[rows] / 2 if len(market.spread) else contract["half_spread"]) / worth
-    )
+    smallest = prices.contracts["lot"] * (prices.contracts["fewest_shares"] == 0)
+    units = np.maximum(units, smallest[arrays.symbol])
+    half_spread = market.spread[rows] / 2 if len(market.spread) else contract["half_spread"]
+    each_way = rules.slippage + half_spread / worth
     if rules.impact:
         usual = np.empty(len(rows))
         usual_volumes(prices, arrays.symbol, rows, usual)
         of_volume = np.divide(units, usual, out=np.zeros(len(rows)), where=usual > 0)
-        each_way += (
-            rules.impact * market.volatility[rows] * np.sqrt(np.minimum(of_volume, contract["max_volume"]))
-        )
+        of_volume = np.minimum(of_volume, contract["max_volume"])
+        each_way += rules.impact * market.volatility[rows] * np.sqrt(of_volume)
     each_way += fee_of(units, units * unit_value, contract) / (units * unit_value)
     return np.asarray(2 * each_way + _carrying_costs(trades, rules.borrow_rate))
 
@@ -46,13 +42,11 @@ def round_trip_costs(trades: PreparedTrades, rules: Rules | None = None) -> Arra
 def _carrying_costs(trades: PreparedTrades, borrow_rate: float) -> Array:
     market, arrays, panel = trades.market, trades.arrays, trades.market.panel
     costs = np.zeros(len(trades))
-    closed = np.flatnonzero((arrays.exit_timestamp < NEVER) & (arrays.entry_timestamp < NEVER))
     if not borrow_rate and market.funding is None:
         return costs
+    closed = np.flatnonzero((arrays.exit_timestamp < NEVER) & (arrays.entry_timestamp < NEVER))
     entered, left, side = arrays.entry_timestamp[closed], arrays.exit_timestamp[closed], arrays.side[closed]
-    resolution = resolution_of(panel.time.dtype)
-    year = TRADING_DAYS if resolution is None else CALENDAR_DAYS * DAY / resolution
-    costs[closed] = (side < 0) * borrow_rate * (left - entered) / year
+    costs[closed] = (side < 0) * borrow_rate * (left - entered) / market.year
     if market.funding is not None:
         first, last = (
             panel.locate(
@@ -61,10 +55,8 @@ def _carrying_costs(trades: PreparedTrades, borrow_rate: float) -> Array:
             for timestamps in (entered, left)
         )
         # Each bar has two payments. A fill at the open lies between them, and any other after both.
-        paid, opens = (
-            market.funding.cumsum(),
-            np.full(len(panel), np.nan) if panel.open is None else panel.open,
-        )
+        paid = market.funding.cumsum()
+        opens = np.full(len(panel), np.nan) if panel.open is None else panel.open
         since = paid[2 * first + (arrays.entry_price[closed] != opens[first])]
         costs[closed] += side * (paid[2 * last + (arrays.exit_price[closed] != opens[last])] - since)
     return costs

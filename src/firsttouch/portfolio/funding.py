@@ -27,11 +27,8 @@ def funding_rates(panel: Bars, table: TableLike) -> Array:
         raise DataError(
             "funding has no rate column. It needs time, symbol and rate, the share paid at that time."
         )
-    times, codes, rate = (
-        times_of(frame, "funding"),
-        panel.codes_of(frame, "funding"),
-        to_floats(frame[name], name),
-    )
+    times, codes = times_of(frame, "funding"), panel.codes_of(frame, "funding")
+    rate = to_floats(frame[name], name)
     if (bad := ~(np.abs(rate) < _HIGHEST_RATE)).any():
         raise DataError(
             f"Row {bad.argmax()} of funding has a rate of {frame[name][int(bad.argmax())]}. "

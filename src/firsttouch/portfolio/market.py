@@ -86,13 +86,16 @@ class Market:
         return periods_per_year(self.times)
 
     @cached_property
+    def year(self) -> float:
+        """The length of a year, in timestamps. Times that are whole numbers count trading days."""
+        resolution = resolution_of(self.panel.time.dtype)
+        return TRADING_DAYS if resolution is None else CALENDAR_DAYS * DAY / resolution
+
+    @cached_property
     def years(self) -> Array:
         """The years from the close before to each close, over which a short pays for borrowing."""
-        resolution = resolution_of(self.panel.time.dtype)
         gaps = np.diff(self.calendar, prepend=self.calendar[0])
-        return frozen(
-            np.sign(gaps) / TRADING_DAYS if resolution is None else gaps * (resolution / DAY / CALENDAR_DAYS)
-        )
+        return frozen((np.sign(gaps) if self.panel.time.dtype.is_integer() else gaps) / self.year)
 
     @cached_property
     def all_times(self) -> pl.Series:
@@ -143,7 +146,7 @@ class Market:
     def real_volume(self) -> Array:
         """The volume, with NaN for a 0 that does not mean untraded, and for a small number that never changes."""
         panel = self.panel
-        if panel.volume is None or not np.fmin.reduce(panel.volume) < _SMALL_VOLUME:
+        if panel.volume is None or panel.volume.min() >= _SMALL_VOLUME:
             return frozen([]) if panel.volume is None else panel.volume
         untraded = untraded_bars(panel)
         volume = np.where(
@@ -169,13 +172,10 @@ class Market:
         return self.instruments.spreads_of(self.panel)
 
     @cached_property
-    def equal_weight(self) -> Benchmark:
-        return equal_weight_benchmark(self.panel, self.worth, self.members, self.steps, len(self))
-
-    @property
     def benchmark(self) -> Benchmark:
         """The given benchmark, or the bars' own equal-weight portfolio."""
-        return self.given_benchmark or self.equal_weight
+        own = (self.panel, self.worth, self.members, self.steps, len(self))
+        return self.given_benchmark or equal_weight_benchmark(*own)
 
     @cached_property
     def traded_value(self) -> Array:
@@ -191,29 +191,20 @@ class Market:
         names = symbols if symbols.dtype.is_numeric() else symbols.cast(pl.String)
         return frozen(names.rank("ordinal").to_numpy() - 1, np.int64)
 
-    def refuse_free_shares(self) -> None:
-        """Only a contract can have a price at or below zero."""
-        panel = self.panel
-        if (
-            panel.close.min() <= 0
-            and (free := ~self.instruments.contracts[panel.codes] & (panel.close <= 0)).any()
-        ):
+    def with_tables(self, instruments: InstrumentsLike | None, funding: TableLike | None) -> "Market":
+        """The same market with these instruments and funding rates. Only a contract's price may reach zero."""
+        panel, given = self.panel, read_instruments(self.panel, instruments)
+        if panel.close.min() <= 0 and (free := ~given.contracts[panel.codes] & (panel.close <= 0)).any():
             who, when = panel.describe(int(free.argmax()))
             raise DataError(f"{who} has a close of {panel.close[free.argmax()]:g} {when}. {_POSITIVE_PRICES}")
-
-    def with_tables(self, instruments: InstrumentsLike | None, funding: TableLike | None) -> "Market":
-        """The same market with these instruments and funding rates."""
         if instruments is None and funding is None:
             return self
-        rates = None if funding is None else funding_rates(self.panel, funding)
-        return replace(self, instruments=read_instruments(self.panel, instruments), funding=rates)
+        return replace(
+            self, instruments=given, funding=None if funding is None else funding_rates(panel, funding)
+        )
 
     def with_members(self, members: Array | None) -> "Market":
         """The same market with a universe: for each row of the panel, whether its symbol was a member."""
-        if members is not None and len(members) != len(self.panel):
-            raise DataError(
-                f"members has {len(members):,} values for {len(self.panel):,} bars. Give one a bar."
-            )
         return self if members is None else replace(self, members=frozen(members, np.bool_))
 
     def last_rows(self, codes: Array, step: int) -> Array:
@@ -230,13 +221,11 @@ def open_market(
     benchmark: BarsLike | None = None,
     instruments: InstrumentsLike | None = None,
     funding: TableLike | None = None,
-    members: Array | None = None,
     adjust: bool = True,
 ) -> Market:
     """Put bars on the calendar of a period. Both ends are inclusive, and a date is its whole day.
 
-    `members` says, for each row of the checked bars, whether its symbol was in the universe. The default
-    benchmark holds only those. The other arguments are those of `ft.backtest`.
+    The arguments are those of `ft.backtest`.
     """
     panel = as_bars(bars, adjust=adjust, positive=_POSITIVE_PRICES if instruments is None else False)
     calendar, steps = _on_one_calendar(panel)
@@ -251,15 +240,9 @@ def open_market(
     if first:
         steps -= first
     given = None if benchmark is None else aligned_benchmark(benchmark, times[first:stop], adjust)
-    market = Market(
-        panel,
-        calendar[first:stop],
-        calendar[:first],
-        frozen(steps, np.int32),
-        read_instruments(panel, None),
-        given,
-    )
-    return market.with_tables(instruments, funding).with_members(members)
+    period = calendar[first:stop], calendar[:first], frozen(steps, np.int32)
+    market = Market(panel, *period, read_instruments(panel, None), given)
+    return market if instruments is None and funding is None else market.with_tables(instruments, funding)
 
 
 def _on_one_calendar(panel: Bars) -> tuple[Array, Array]:

@@ -68,8 +68,8 @@ class PreparedTrades:
         values = self._per_trade(size, "size")
         if (outside := (values < 0) | (values > 1)).any():
             raise DataError(
-                f"size is {values[outside.argmax()]:g} in row {outside.argmax()}, "
-                "but must lie between 0 and 1. The side gives the direction, and slots a full position."
+                f"size is {values[outside.argmax()]:g} in row {outside.argmax()}, but must lie between 0 and 1. "
+                "It is a share of a full position, and the trade's side gives the direction."
             )
         return values
 
@@ -100,9 +100,9 @@ def prepare_trades(market: Market, trades: TableLike) -> PreparedTrades:
     def read(name: str) -> Array:
         if name == "symbol":
             return panel.codes_of(frame, "trades")
-        return (
-            _fill_timestamps(panel, frame[name]) if "time" in name else frozen(to_floats(frame[name], name))
-        )
+        if "time" in name:
+            return _timestamps(panel, frame[name])
+        return frozen(to_floats(frame[name], name))
 
     names = [name for name in (*_REQUIRED[1:], "side", "exit_signal_time") if name in frame.columns]
     given = by_column(read, ["symbol", *names], len(frame))
@@ -127,15 +127,16 @@ def prepare_trades(market: Market, trades: TableLike) -> PreparedTrades:
             announced = announced & (entry_timestamp > panel.timestamps[rows]) & (exit_timestamp < NEVER)
         signal_timestamp = _closes_before_exits(panel, codes, exit_timestamp, announced)
     has_horizon = _has_horizon(frame, barrier)
-    fresh = np.zeros(0, bool)
-    if barrier is None or "realized_profit" in frame.columns:
+    is_list = barrier is None or "realized_profit" in frame.columns
+    if is_list:
         signal_timestamp = _making_way(panel, rows, live, entry_timestamp, exit_timestamp, signal_timestamp)
-    elif has_horizon.any() or side.min(initial=0) < 0:
-        fresh = _are_fresh(panel, rows, side, live)
+    replaces = not is_list and (has_horizon.any() or side.min(initial=0) < 0)
     per_trade = (codes, rows, side, entry_timestamp, entry_price, exit_timestamp, exit_price)
     jobs: dict[str, Callable[[], Any]] = {
         "queue": lambda: _by_step(market, live, rows, codes),
-        "fresh": lambda: _by_step(market, fresh, rows, codes)[::2],
+        "fresh": lambda: _by_step(
+            market, _are_fresh(panel, rows, side, live) if replaces else live[:0], rows, codes
+        )[::2],
         "check": lambda: refuse_impossible(panel, per_trade[1:], live, lowest_price),
     }
     done = by_column(lambda name: jobs[name](), jobs, len(frame))
@@ -152,10 +153,11 @@ def _has_horizon(frame: pl.DataFrame, barrier: pl.Series | None) -> Array:
 
 def _are_fresh(panel: Bars, rows: Array, side: Array, live: Array) -> Array:
     """Whether each signal is new, as against one that its symbol's bar before gave too."""
-    sides = np.zeros(len(panel) + 1, np.int8)
-    sides[np.where(live, rows, -1)] = np.sign(np.nan_to_num(side))
-    sides[panel.starts[1:] - 1] = sides[-1] = 0
-    return np.asarray(live & (sides[rows - 1] != side))
+    signs = (side > 0).view(np.int8) - (side < 0).view(np.int8)
+    before = np.zeros(len(panel) + 1, np.int8)
+    before[1:][rows if live.all() else np.where(live, rows, -1)] = signs
+    before[panel.starts] = 0
+    return np.asarray(live & (before.take(rows) != signs))
 
 
 def _making_way(
@@ -187,12 +189,7 @@ def _event_rows(panel: Bars, frame: pl.DataFrame, codes: Array, entry_timestamp:
         raise DataError(f"Row {times.is_null().arg_max()} of the trades has no time. Fill it in or drop it.")
     numbered = "bar" in frame.columns and frame["bar"].dtype.is_integer()
     numbers = filled(frame["bar"].cast(pl.Int64), 0) if numbered else np.zeros(len(frame), np.int64)
-    timestamps = (
-        to_timestamps(times)
-        if times.dtype == panel.time.dtype
-        else timestamps_like(times, panel.time, "trades")
-    )
-    timestamps = frozen(timestamps, np.int64)
+    timestamps = _timestamps(panel, times, round_up=False)
     rows, missed = np.empty(len(frame), np.int64), np.empty(len(frame), bool)
     # `bar` is a shortcut. It misses for events between bars, and on other bars than the trades came from.
     columns, bar_timestamps = (codes, frozen(numbers, np.int64), timestamps, rows, missed), panel.timestamps
@@ -220,7 +217,7 @@ def _like_bars(panel: Bars, times: pl.Series) -> pl.Series:
     return times
 
 
-def _fill_timestamps(panel: Bars, times: pl.Series) -> Array:
+def _timestamps(panel: Bars, times: pl.Series, *, round_up: bool = True) -> Array:
     if times.null_count() == len(times):
         return frozen(np.full(len(times), NEVER), np.int64)
     times = _like_bars(panel, times)
@@ -228,8 +225,8 @@ def _fill_timestamps(panel: Bars, times: pl.Series) -> Array:
         return frozen(to_timestamps(times), np.int64)
     known = times.is_not_null().to_numpy()
     whole = times.fill_null(times[int(known.argmax()) :].head(1)) if times.has_nulls() else times
-    timestamps = timestamps_like(whole, panel.time, "trades", round_up=True)
-    return frozen(np.where(known, timestamps, NEVER), np.int64)
+    timestamps = timestamps_like(whole, panel.time, "trades", round_up=round_up)
+    return frozen(np.where(known, timestamps, NEVER) if times.has_nulls() else timestamps, np.int64)
 
 
 def _closes_before_exits(panel: Bars, codes: Array, exit_timestamp: Array, announced: Array) -> Array:

@@ -244,12 +244,8 @@ class Backtest(Generic[Frame]):
     def position_records(self) -> Array:
         """`positions` as an array of `records.POSITION`, for kernels."""
         ordered = self._books.positions[: self._books.account["positions"][0]]
-        filled = (
-            (ordered["entry_step"] >= 0)
-            & (ordered["trade"] >= 0)
-            & (ordered["entry_step"] >= self._run.first)
-        )
-        rows = np.flatnonzero(filled | (ordered["exit_step"] >= 0))
+        entered = (ordered["entry_step"] >= self._run.first) & (ordered["trade"] >= 0)
+        rows = np.flatnonzero(entered | (ordered["exit_step"] >= 0))
         return ordered.take(rows[np.argsort(ordered["entry_step"][rows], kind="stable")])
 
     @property

@@ -13,8 +13,6 @@ from firsttouch.portfolio.customs import Kind, kind_of, suit_whole_shares
 from firsttouch.portfolio.instruments import Instruments
 from firsttouch.portfolio.market import Market
 
-ALLOCATIONS = ("slots", "hrp")
-
 USUAL_RATES = {"shares": 0.0001, "crypto": 0.001, "currencies": 0.00005}
 """The commission, as a share of the order, where no fee is given."""
 USUAL_CONTRACT_FEE = 2.5
@@ -45,7 +43,7 @@ _SHARES = {
 
 @dataclass(frozen=True)
 class Rules:
-    """The settings of `ft.backtest` that are no tables. None leaves a setting to its default."""
+    """The settings of `ft.backtest`, apart from its tables. None leaves a setting to its default."""
 
     cash: float = 100_000
     slots: int | None = None
@@ -69,7 +67,7 @@ class Rules:
     max_volume: float | None = None
 
     def __post_init__(self) -> None:
-        check_choice("allocation", self.allocation, ALLOCATIONS)
+        check_choice("allocation", self.allocation, ("slots", "hrp"))
         if self.slots is not None:
             check_count("slots", self.slots)
         for name in ("fractional", "replace"):
@@ -88,7 +86,7 @@ def _check_number(name: str, value: object) -> None:
         least = "above 0" if name in _ABOVE_ZERO else "of 0 or more"
         raise SettingError(f"{name} is {value!r}, but must be a number {least}.")
     if name in _SHARES and number >= _SHARES[name][0]:
-        raise SettingError(f"{name} is {value!r}, but is a share of {_SHARES[name][1]}.")
+        raise SettingError(f"{name} is {value!r}, but must be a share of {_SHARES[name][1]}.")
 
 
 @dataclass(frozen=True)
@@ -168,7 +166,6 @@ def resolve_rules(market: Market, rules: Rules, first_decision: int = 0) -> Reso
 
 
 def _resolve(market: Market, rules: Rules, step: int) -> ResolvedRules:
-    market.refuse_free_shares()
     instruments, kind = market.instruments, kind_of(market, step)
     slots = rules.slots or default_slots(market.panel.symbol_count)
     fractional = rules.fractional

@@ -132,7 +132,9 @@ def run_portfolio(
 ) -> Backtest[Any]:
     """`ft.backtest` on prepared trades. It releases the GIL, and builds no table until one is asked for."""
     if not abs(risk_free) < 1:
-        raise SettingError(f"risk_free is {risk_free!r}, but is an annual rate as a fraction: 3% is 0.03.")
+        raise SettingError(
+            f"risk_free is {risk_free!r}, but must be an annual rate as a fraction: 3% is 0.03."
+        )
     rules = resolve_rules(trades.market, rules or Rules(), trades.first_decision)
     run = Run(trades, trades.sizes(size), trades.ranks(rank), rules, float(rules.cash))
     return Backtest.of(run, risk_free, psr_against)

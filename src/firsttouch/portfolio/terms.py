@@ -24,10 +24,10 @@ def prices_and_terms(market: Market, rules: ResolvedRules) -> tuple[Prices, Term
     panel, caps = market.panel, (rules.max_position, rules.max_sector, rules.max_net)
     contracts = market.once(rules, lambda: frozen(_contracts(market, rules), CONTRACT))
     raw_close = _NONE if panel.raw_close is None else panel.raw_close
+    reads_volume = rules.max_volume < np.inf or rules.impact or rules.max_net is not None
+    volume = market.real_volume if reads_volume else _NONE
     return (
-        Prices(
-            panel.close, raw_close, market.real_volume, market.steps, market.calendar, market.years, contracts
-        ),
+        Prices(panel.close, raw_close, volume, market.steps, market.calendar, market.years, contracts),
         Terms(
             int(rules.slots),
             bool(rules.replace),

@@ -37,7 +37,7 @@ def account_notes(scenarios: Sequence[Scenario]) -> list[str]:
     cash, totals = scenarios[0].rules.cash, [one.backtest.summary for one in scenarios]
     if eaten := sum(0 < -total["total_return"] * cash < total["fees"] for total in totals):
         notes.append(
-            f"In {counted(eaten, 'scenario')} the fees alone exceed the loss. Check that they are yours."
+            f"In {counted(eaten, 'scenario')} the fees alone exceed the loss. Check that they match your broker's."
         )
     rules, symbols = scenarios[0].rules, scenarios[0].prepared.market.panel.symbol_count
     if rules.slots > symbols and not (rules.risk or rules.volatility_target):
@@ -74,7 +74,7 @@ def _too_small_or_large(scenario: Scenario) -> list[str]:
     if scenario.prepared.market.instruments.contracts.any() or not counts["taken"]:
         return [
             "For most signals the cash did not pay for the smallest order. Set more cash, fewer slots or "
-            "leverage, or give each contract its margin in instruments."
+            "leverage, or give each contract its margin and lot in instruments."
         ]
     return []
 
