@@ -86,3 +86,11 @@ def test_detail_settles_a_trail_and_a_gap_in_it_fills_at_its_open():
 def test_detail_that_can_settle_nothing_is_refused(bars, detail, words):
     with pytest.raises(ft.FirstTouchError, match=words):
         ft.triple_barrier(bars, **BOX, detail=detail)
+
+
+def test_bars_that_end_before_the_detail_begins_follow_ties_with_a_warning():
+    cut = DAILY["time"][20]
+    earlier = DAILY.filter(pl.col("time") < cut)
+    with pytest.warns(UserWarning, match="other dates"):
+        trades = ft.triple_barrier(earlier, **BOX, detail=FINE.filter(pl.col("time") > cut))
+    assert trades.equals(ft.triple_barrier(earlier, **BOX))

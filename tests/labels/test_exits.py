@@ -184,7 +184,7 @@ def test_no_events_give_an_empty_typed_table():
         (DAYS, {**BOX, "timezone": "UTC"}, "zone of the sessions"),
         (DAYS, {"horizon": "session"}, "horizon=1"),
         ([1, 2], {"horizon": "1d"}, "no dates"),
-        (DAYS, {"events": [0.5, 0, 0, 0], **BOX}, "a side is"),
+        (DAYS, {"events": [0.5, 0, 0, 0], **BOX}, "side is 0.5, but must be 1, -1 or 0"),
         (DAYS, {"events": [date(2030, 1, 1)], **BOX}, "No event has a bar"),
         (
             DAYS.with_columns(symbol=pl.lit("A")),
@@ -219,3 +219,8 @@ def test_the_command_writes_trades_and_counts_barriers(command, tmp_path):
     assert pl.read_parquet(out)["barrier"].to_list() == ["profit", "time", "open", "open"]
     assert "would be 200%" in command("label", bars, "--profit", 2).err
     assert "also an input" in command("label", tmp_path, "--horizon", 2, "--out", bars).err
+
+
+def test_the_sides_of_events_may_be_words():
+    for events in (["Buy", None, "short"], {"time": [0, 1, 2], "side": ["long", "flat", "SELL"]}):
+        assert ft.triple_barrier([100, 101, 102], events, horizon=1)["side"].to_list() == [1, -1]

@@ -109,3 +109,13 @@ def test_only_the_first_trades_of_a_session_are_made_one_after_another():
 def test_bad_hours_name_the_way_out(hours, words):
     with pytest.raises(ft.FirstTouchError, match=words):
         ft.triple_barrier(REGULAR, horizon="session", **hours)
+
+
+@pytest.mark.parametrize("hours", [NEW_YORK, {"session": "XNYS"}], ids=["hours", "exchange"])
+def test_the_newest_bar_s_signal_is_kept_whatever_the_next_symbol_starts_with(hours):
+    bars = pl.concat(EXTENDED.with_columns(symbol=pl.lit(name)) for name in "AB")
+    whole = ft.triple_barrier(bars, horizon="session", **hours)
+    for cut in EXTENDED["time"][20:40]:
+        known = pl.col("time") <= cut
+        trades = ft.triple_barrier(bars.filter(known), horizon="session", **hours)
+        assert (trades["barrier"] == "skipped").equals(whole.filter(known)["barrier"] == "skipped")

@@ -49,7 +49,9 @@ def as_sides(column: pl.Series, where: str | Callable[[int], str]) -> pl.Series:
     >>> as_sides(pl.Series("side", ["Buy", "short", "n/a"]), "signals").to_list()
     [1, -1, None]
     """
-    if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
+    if column.dtype in (pl.Boolean, pl.Null):
+        return column.cast(pl.Int8)
+    if column.dtype.is_numeric():
         numbers = column if column.dtype.is_integer() else column.cast(pl.Float64).fill_nan(None)
         sides, wrong = numbers.cast(pl.Int8, strict=False), numbers != numbers.sign()
     else:

@@ -10,7 +10,8 @@ from narwhals import dependencies
 
 from firsttouch.bars import Bars, to_polars, to_series
 from firsttouch.bars.columns import Column, filled, take_rows
-from firsttouch.bars.convert import is_table, require_columns, to_floats
+from firsttouch.bars.convert import is_table, require_columns
+from firsttouch.bars.sides import as_sides, side_of
 from firsttouch.bars.times import as_times, from_timestamps, show_time, timestamps_like, zone_of
 from firsttouch.compiled import Array, by_column, frozen
 from firsttouch.errors import DataError, some
@@ -72,7 +73,7 @@ def place_events(panel: Bars, events: Any, between: Literal["before", "after"]) 
         )
     column = to_series(events, "events")
     if not dependencies.is_pandas_index(events) and _are_sides(panel, column):
-        return _on_bars(panel, _sides(panel.per_bar(events, "events"), "events"))
+        return _on_bars(panel, _sides(panel.per_bar(events, "events")))
     index = events.index if dependencies.is_pandas_series(events) else None
     return _at_times(panel, column.alias("time").to_frame(), index, between)
 
@@ -89,7 +90,9 @@ def _is_sparse_series(panel: Bars, events: Any) -> bool:
 
 def _are_sides(panel: Bars, column: pl.Series) -> bool:
     """Numbers are sides, unless the bars are numbered and these cannot be one side a bar."""
-    if column.dtype == pl.Boolean or not column.dtype.is_numeric():
+    if column.dtype in (pl.String, pl.Categorical):
+        return side_of(str(column.drop_nulls().first())) is not None
+    if not column.dtype.is_numeric():
         return column.dtype == pl.Boolean
     if not panel.time.dtype.is_integer():
         return len(column) > 0
@@ -99,19 +102,9 @@ def _are_sides(panel: Bars, column: pl.Series) -> bool:
     return bool(known.is_between(-1, 1).all() or known.min() < 0)  # type: ignore[operator]
 
 
-def _sides(column: pl.Series, what: str) -> Array:
+def _sides(column: pl.Series) -> Array:
     """Sides as -1, 0 and +1. A missing one is no event."""
-    if column.dtype == pl.Boolean:
-        return filled(column.cast(pl.Int8), 0)
-    whole = column.dtype.is_integer()
-    values = filled(column, 0) if whole else np.nan_to_num(to_floats(column, what))
-    sides = np.clip(values, -1, 1).astype(np.int8)
-    if (wrong := sides != values).any():
-        raise DataError(
-            f"{what} holds {values[wrong.argmax()]:g}, but a side is +1 (long), -1 (short) or 0 (no event). "
-            "For scores, pass their sign."
-        )
-    return sides
+    return filled(as_sides(column.alias("side"), "events"), 0)
 
 
 def _on_bars(panel: Bars, sides: Array | None) -> Events:
@@ -132,7 +125,7 @@ def _on_bars(panel: Bars, sides: Array | None) -> Events:
 def _at_times(panel: Bars, table: pl.DataFrame, index: Any, between: Literal["before", "after"]) -> Events:
     side = np.ones(len(table), np.int32)
     if "side" in table.columns:
-        sides = _sides(table["side"], "The events' side")
+        sides = _sides(table["side"])
         side = sides[sides != 0].astype(np.int32)
         if len(side) < len(table):
             table, index = table.filter(sides != 0), None if index is None else index[sides != 0]

@@ -11,10 +11,13 @@ from firsttouch.labels.labelling import Labelling
 
 def within_sessions(labelling: Labelling, sessions: Sessions, horizons: Array, flat_at_close: bool) -> Array:
     """The events' horizons, with 0 for those that cannot enter in their own session."""
-    rows, waits, enter_next = labelling.rows, labelling.waits, labelling.rules.enter_next
-    left = sessions.bars_left[rows]
-    wait = waits.take(rows + enter_next, mode="clip") if len(waits) else 0
-    enters = sessions.inside[rows] & (enter_next + wait <= left)
+    panel, rows, waits = labelling.panel, labelling.rows, labelling.waits
+    left, entry_rows = sessions.bars_left[rows], rows + labelling.rules.enter_next
+    if len(waits):
+        # The bars that have not come yet may all trade.
+        to_come = panel.starts[1:][panel.codes[rows]]
+        entry_rows = np.minimum(entry_rows + waits.take(entry_rows, mode="clip"), to_come)
+    enters = sessions.inside[rows] & (entry_rows <= rows + left)
     return frozen((np.minimum(horizons, left) if flat_at_close else horizons) * enters, np.int64)
 
 

@@ -1,5 +1,6 @@
 """Finer bars, lined up with the bars that they make up."""
 
+import warnings
 from itertools import product, starmap
 from typing import Any
 
@@ -31,7 +32,7 @@ def finer_bars(
         raise DataError(f"In detail: {error}") from None
     if (panel.symbols is None and fine.symbol_count > 1) or (fine.symbols is None and panel.symbol_count > 1):
         raise DataError("With several symbols, both the bars and detail need a symbol column.")
-    timestamps_like(fine.time, panel.time, "detail")  # refuses times that cannot be compared
+    fine_times = timestamps_like(fine.time, panel.time, "detail")
     if session is not None:
         fine = fine.filter(find_sessions(fine, session, timezone).inside)
     high, low = (fine.close if edge is None else edge for edge in (fine.high, fine.low))
@@ -47,9 +48,13 @@ def finer_bars(
     choices = starmap(fitted, product(_windows(panel, fine), map(frozen, scales)))
     _, first, stop, scale = min(choices, key=lambda choice: choice[0])
     if not (stop - first > 1).any():
-        raise DataError(
-            "No bar is made up of several bars of detail. Give finer bars of the same symbols, times and prices."
-        )
+        # A history that is cut off before the detail begins, or that has gone on past its end, is no fault.
+        times = panel.calendar
+        if np.count_nonzero((times > fine_times.min()) & (times < fine_times.max())) > 1:
+            raise DataError(
+                "No bar is made up of several bars of detail. Give finer bars of the same symbols and prices."
+            )
+        warnings.warn("detail covers other dates than the bars, so it settles no tie.", stacklevel=4)
     opens = fine.close[:0] if fine.open is None else fine.open
     return FinerBars(first, frozen(stop, np.int64), scale, opens, high, low, fine.close)
 
