@@ -71,6 +71,11 @@ def frozen(values: ArrayLike, dtype: DTypeLike = np.float64) -> Array:
     return view
 
 
+def or_empty(values: ArrayLike | None, dtype: DTypeLike = np.float64) -> Array:
+    """`frozen`, with an empty array for None, so that one compiled kernel serves both cases."""
+    return frozen([] if values is None else values, dtype)
+
+
 def thread_count() -> int:
     """The threads that a call may use: one, inside work that is already shared out."""
     return 1 if getattr(_this_thread, "alone", False) else int(numba.config.NUMBA_NUM_THREADS)
@@ -121,7 +126,6 @@ def share_out(work: Callable[[int, int], Result], count: int, grain: int = 50_00
 
 def share_out_symbols(work: Callable[[Array], Result], starts: Array, grain: int = 50_000) -> list[Result]:
     """`work(some_starts)` over runs of whole symbols; `some_starts` is a slice of a panel's `starts`."""
-
     if len(starts) <= 2:
         return [work(starts)]
 

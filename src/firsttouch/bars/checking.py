@@ -12,7 +12,7 @@ from firsttouch.bars.convert import to_columns, to_floats
 from firsttouch.bars.grouping import group_rows, order_in_time
 from firsttouch.bars.names import PRICES
 from firsttouch.bars.panel import Bars
-from firsttouch.bars.prices import adjusted_prices, checked_prices
+from firsttouch.bars.prices import adjusted_prices, all_above, checked_prices
 from firsttouch.bars.times import as_times, to_timestamps
 from firsttouch.compiled import Array, by_column, frozen
 from firsttouch.errors import DataError
@@ -43,11 +43,10 @@ def as_bars(
         if "price" not in given and "adj_close" not in given:
             raise DataError("The bars have no close column. Name the closing prices close.")
         given["close"] = given.pop("price" if "price" in given else "adj_close")
-    close = to_floats(given["close"], "close")
-    input_length, rows = len(close), None
-    lowest, highest = close.min(initial=np.inf), close.max(initial=-np.inf)
-    if math.isnan(lowest):
-        rows = np.flatnonzero(~np.isnan(close))
+    close = frozen(to_floats(given["close"], "close"))
+    input_length, rows, sound_closes = len(close), None, all_above(close, 0.0 if positive else -np.inf)
+    if not sound_closes and (missing := np.isnan(close)).any():
+        rows = np.flatnonzero(~missing)
         given, close = {name: column.gather(rows) for name, column in given.items()}, close[rows]
     if not len(close):
         raise DataError("There are no bars: no row has a close.")
@@ -77,7 +76,6 @@ def as_bars(
     )
     if panel.open is None and (panel.high is None) != (panel.low is None):
         panel = replace(panel, high=None, low=None)
-    sound_closes = lowest > (0 if positive else -np.inf) and highest < np.inf
     if panel.open is not None or panel.high is not None or not sound_closes:
         panel = checked_prices(panel, _POSITIVE if positive is True else positive or None)
     return adjusted_prices(panel, adjusted_close) if adjust and adjusted_close is not None else panel

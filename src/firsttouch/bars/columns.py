@@ -112,17 +112,6 @@ def as_series(name: str, values: pl.Series | Column | NDArray[Any]) -> pl.Series
     return series if series.dtype == values.dtype else series.cast(values.dtype)
 
 
-def take_rows(
-    column: pl.Series | Column | NDArray[Any], rows: NDArray[Any]
-) -> pl.Series | Column | NDArray[Any]:
-    """Some rows of any of the three."""
-    if isinstance(column, Column):
-        return Column(
-            column.values.take(rows), column.dtype, None if column.known is None else column.known.take(rows)
-        )
-    return column.gather(rows) if isinstance(column, pl.Series) else column.take(rows)
-
-
 def holds(column: pl.Series | None, word: str) -> Any:
     """Where a column of any type holds `word`, such as a barrier's name; a single False if it cannot."""
     # An Enum compares fastest as it is, but only with one of its own words.

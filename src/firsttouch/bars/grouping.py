@@ -20,8 +20,9 @@ def group_rows(symbol: pl.Series, *, by_name: bool = False) -> tuple[pl.Series, 
         if _all_differ(symbols) and (not by_name or _sortable(symbols).is_sorted()):
             return symbols.alias("symbol"), frozen(starts, np.int64), None
     symbols, codes = encode(symbol)
-    starts, order = _counting_sort(codes, len(symbols))
-    return symbols.alias("symbol"), frozen(starts, np.int64), order
+    starts, order = np.zeros(len(symbols) + 2, np.int64), np.empty(len(codes), np.int64)
+    _counting_sort(codes, starts, order)
+    return symbols.alias("symbol"), frozen(starts[:-1], np.int64), order
 
 
 def encode(symbol: pl.Series) -> tuple[pl.Series, Array]:
@@ -97,13 +98,6 @@ def _sortable(symbols: pl.Series) -> pl.Series:
     return symbols if symbols.dtype.is_numeric() else symbols.cast(pl.String)
 
 
-def _counting_sort(codes: Array, count: int) -> tuple[Array, Array]:
-    starts = np.append(0, np.cumsum(np.bincount(codes, minlength=count)))
-    order = np.empty(len(codes), np.int64)
-    _deal_rows(codes, starts[:-1].copy(), order)
-    return starts, order
-
-
 @kernel
 def _number_hashes(hashes: Array, table: Array, numbers: Array, firsts: Array) -> int:
     """Number the hashes as they first appear, and return their count; -1 if the table is too small."""
@@ -122,7 +116,12 @@ def _number_hashes(hashes: Array, table: Array, numbers: Array, firsts: Array) -
 
 
 @kernel
-def _deal_rows(codes: Array, free: Array, order: Array) -> None:
+def _counting_sort(codes: Array, starts: Array, order: Array) -> None:
+    """Each symbol's start is first counted one place further on, and moves back as its rows are dealt."""
+    for code in codes:
+        starts[code + 2] += 1
+    for code in range(2, len(starts)):
+        starts[code] += starts[code - 1]
     for row in range(len(codes)):
-        order[free[codes[row]]] = row
-        free[codes[row]] += 1
+        order[starts[codes[row] + 1]] = row
+        starts[codes[row] + 1] += 1

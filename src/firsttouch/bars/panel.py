@@ -12,7 +12,7 @@ from firsttouch.bars.columns import as_series
 from firsttouch.bars.convert import Caller, to_series
 from firsttouch.bars.grouping import symbol_codes
 from firsttouch.bars.times import are_dates, as_times, day_numbers, show_time, timestamps_like, to_timestamps
-from firsttouch.compiled import Array, by_column, frozen, inline_kernel, kernel, share_out
+from firsttouch.compiled import Array, by_column, frozen, inner_kernel, kernel, share_out
 from firsttouch.errors import DataError
 
 _NUMBERS = ("open", "high", "low", "close", "volume", "raw_close", "spread")
@@ -194,7 +194,7 @@ class Bars:
         return rows
 
 
-@inline_kernel
+@inner_kernel
 def _is_earlier(bar_timestamp: int, timestamp: int, or_equal: bool) -> bool:
     return (bar_timestamp < timestamp) | (or_equal & (bar_timestamp == timestamp))
 

@@ -51,6 +51,15 @@ def checked_prices(panel: Bars, positive: str | None) -> Bars:
 
 
 @kernel
+def all_above(values: Array, floor: float) -> bool:
+    """Whether all the values are finite and above `floor`."""
+    above = True
+    for row in range(len(values)):
+        above &= (floor < values[row]) & (values[row] < np.inf)
+    return above
+
+
+@kernel
 def _sound(opens: Array, high: Array, low: Array, close: Array, floor: float) -> bool:
     sound = True
     for row in range(len(close)):

@@ -1,6 +1,5 @@
 """Every way of giving events, turned into rows of a panel."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -9,11 +8,11 @@ import polars as pl
 from narwhals import dependencies
 
 from firsttouch.bars import Bars, to_polars, to_series
-from firsttouch.bars.columns import Column, filled, take_rows
+from firsttouch.bars.columns import filled
 from firsttouch.bars.convert import is_table, require_columns
 from firsttouch.bars.sides import as_sides, side_of
 from firsttouch.bars.times import as_times, from_timestamps, show_time, timestamps_like, zone_of
-from firsttouch.compiled import Array, by_column, frozen
+from firsttouch.compiled import Array, frozen
 from firsttouch.errors import DataError, some
 
 OWN_BARRIERS = ("profit", "stop", "trail", "horizon", "rank")
@@ -21,7 +20,7 @@ OWN_BARRIERS = ("profit", "stop", "trail", "horizon", "rank")
 
 @dataclass(frozen=True)
 class Events:
-    """Events in the order in which they are worked on. `table` puts them back in the caller's."""
+    """Events, in the order of the answer's rows."""
 
     rows: Array | None
     """Each event's row of the panel, or -1 if it has none. None stands for every row, in order."""
@@ -33,7 +32,7 @@ class Events:
     own: dict[str, pl.Series] = field(default_factory=dict)
     """The barriers, and the rank, that came with the events."""
     order: Array | None = None
-    """The event of each row of the answer; None if they stand in that order."""
+    """The order in which a kernel visits the events quickest; None if it is their own."""
 
     def __len__(self) -> int:
         return len(self.side)
@@ -43,13 +42,6 @@ class Events:
         """Events whose rows are known already, with their own barriers."""
         columns = {name: pl.Series(name, values) for name, values in own.items()}
         return cls(frozen(rows, np.int64), side.astype(np.int32), panel.keys(rows), own=columns)
-
-    def table(self, panel: Bars, columns: Mapping[str, pl.Series | Column | Array]) -> Any:
-        """Columns with one value an event, as the kind of table that the bars came in."""
-        if (order := self.order) is not None:
-            given = columns
-            columns = by_column(lambda name: take_rows(given[name], order), given, len(order))
-        return panel.caller.assemble(columns, self.index)
 
 
 def place_events(panel: Bars, events: Any, between: Literal["before", "after"]) -> Events:
@@ -108,17 +100,24 @@ def _sides(column: pl.Series) -> Array:
 
 
 def _on_bars(panel: Bars, sides: Array | None) -> Events:
-    """Events on the bars that have a side, or long on all. Hopping between symbols would slow a kernel."""
+    """Events on the bars that have a side, or long on all."""
     rows = None if sides is None else frozen(np.flatnonzero(sides != 0), np.int64)
-    side = np.ones(len(panel), np.int32) if sides is None else sides[rows].astype(np.int32)
-    positions: Any = slice(None) if rows is None else rows
+    chosen: Any = slice(None) if rows is None else rows
     order = None
     if panel.input_rows is not None:
-        order = np.full(panel.input_length, -1)
-        order[panel.input_rows[positions]] = np.arange(len(side))
-        positions = slice(None) if len(side) == len(order) else order >= 0
-        order = order[positions]
-    index = None if panel.caller.index is None else panel.caller.index[positions]
+        # The answer keeps the input's order, but a kernel is quickest if it takes one symbol at a time.
+        order, moved_to = panel.input_rows[chosen], np.full(panel.input_length, -1)
+        moved_to[order] = np.arange(len(panel)) if rows is None else rows
+        if len(order) < panel.input_length:
+            chosen = np.flatnonzero(moved_to >= 0)
+            places = np.empty(panel.input_length, np.int64)
+            places[chosen] = np.arange(len(chosen))
+            order = places[order]
+        else:
+            chosen = slice(None)
+        rows = frozen(moved_to[chosen], np.int64)
+    side = np.ones(len(panel), np.int32) if sides is None else sides[rows].astype(np.int32)
+    index = None if panel.caller.index is None else panel.caller.index[chosen]
     return Events(rows, side, panel.keys(rows), index, order=order)
 
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from firsttouch.compiled import Array, inline_kernel, kernel
+from firsttouch.compiled import Array, inner_kernel, kernel
 
 BARRIERS = ("profit", "stop", "trail", "time", "signal", "delisted", "open", "skipped")
 PROFIT, STOP, TRAIL, TIME, SIGNAL, DELISTED, OPEN, SKIPPED = range(len(BARRIERS))
@@ -56,8 +56,9 @@ class FinerBars(NamedTuple):
 
 
 class EventArrays(NamedTuple):
-    """One value an event, or a single value for all. No `rows` means every row."""
+    """One value an event, or a single value for all. `order` and `rows` are empty where `Events` has None."""
 
+    order: Array
     rows: Array
     side: Array
     profit: Array
@@ -93,7 +94,8 @@ class Outcomes(NamedTuple):
     exit_signal_time: Array
 
 
-def _moved(price: Any, distance: Any, in_price: bool) -> Any:
+@inner_kernel
+def _level(price: Any, distance: Any, in_price: bool) -> Any:
     return price + distance if in_price else price * (1.0 + distance)
 
 
@@ -105,25 +107,21 @@ def barrier_level(price: Any, side: Any, width: Any, barrier: str, unit: str = "
     >>> barrier_level(100.0, -1, 0.25, "stop")
     125.0
     """
-    return _moved(price, (side if barrier == "profit" else -side) * width, unit in ("price", "atr"))
+    return _level(price, (side if barrier == "profit" else -side) * width, unit in ("price", "atr"))
 
 
-_level = inline_kernel(_moved)
-
-
-@kernel
+@inner_kernel
 def _reach(price: float, side: float, width: float, in_price: bool, rounding: float) -> float:
     """The nearest price that counts as a touch of the barrier `width` from `price`, toward `side`."""
-    level = _level(price, side * width, in_price)
-    return float(level - side * rounding * max(abs(price), min(abs(level), 1e300)))
+    return float(_level(price, side * width * (1 - rounding), in_price) - side * rounding * abs(price))
 
 
-@kernel
+@inner_kernel
 def _gain(entry: float, price: float, side: float, in_price: bool) -> float:
     return side * (price - entry if in_price else price / entry - 1.0) + 0.0  # adding zero mends -0.0
 
 
-@kernel
+@inner_kernel
 def _first_above(values: Array, value: int) -> int:
     low, high = 0, len(values)
     while low < high:
@@ -135,7 +133,7 @@ def _first_above(values: Array, value: int) -> int:
     return low
 
 
-@kernel
+@inner_kernel
 def _trail_holds(
     top: float, bottom: float, best: float, side: float, trail: float, in_price: bool, rounding: float
 ) -> bool:
@@ -153,12 +151,12 @@ def follow_trades(
     first: int,
     stop: int,
 ) -> None:
-    """Fill in the outcomes of the events from `first` up to `stop`."""
+    """Fill in the fills of the events from `first` up to `stop`, and the highest and lowest price before the exit."""
     timestamps, opens, high, low, close, blocks, stretches, long_exits, short_exits, waits, untrue = market
-    rows, sides, profits, stops, trails, horizons = orders
-    full_bars, enter_next, in_price, ties_by_path, sign_at_expiry, rounding = rules
-    bar, held, entry_time, entry_price, exit_time, exit_price, barriers, labels = out[:8]
-    returns, favorable, adverse, ambiguous, signal_time = out[8:]
+    order, rows, sides, profits, stops, trails, horizons = orders
+    full_bars, enter_next, in_price, ties_by_path, _, rounding = rules
+    bar, held, entry_time, entry_price, exit_time, exit_price, barriers = out[:7]
+    highs, lows, ambiguous, signal_time = out[9:]
     stretch_stops, symbol_starts, delisted_at = stretches[0], stretches[1], stretches[2]
     middle_blocks = len(close) >> 4
     large_blocks = middle_blocks + (len(close) >> 8)
@@ -166,7 +164,8 @@ def follow_trades(
     signal_at, signal_from, signal_side = 0, FOREVER, 0.0
     leap_from, leap_to, leap_top, leap_bottom = -1, -1, 0.0, 0.0
 
-    for event in range(first, stop):
+    for turn in range(first, stop):
+        event = order[at(turn)] if len(order) else turn
         here = at(event)
         row = rows[here] if len(rows) else event
         side = float(sides[here])
@@ -303,18 +302,28 @@ def follow_trades(
         elif barrier == OPEN and delisted_at[at(stretch)] != NO_TICK:
             barrier, exit_timestamp = DELISTED, delisted_at[at(stretch)]
             fill = close[at(last_row)] if entry_row <= last_row else np.nan
-        if barrier < DELISTED:
-            highest, lowest = max(highest, fill), min(lowest, fill)
-        gain = _gain(entry, fill, side, in_price)
-        signed = (barrier <= TRAIL) | sign_at_expiry
         bar[here] = row - symbol_starts[at(stretch)]
         held[here] = exit_row - row
         entry_time[here], entry_price[here] = entry_timestamp, entry
         exit_time[here], exit_price[here] = exit_timestamp, fill
-        barriers[here], ambiguous[here], returns[here] = barrier, both, gain
-        sign = (np.int32(gain > 0) - np.int32(gain < 0)) * signed
-        labels[here] = 1 - 2 * barrier if barrier <= STOP else sign
-        favorable[here] = _gain(entry, highest if side > 0 else lowest, side, in_price)
-        adverse[here] = _gain(entry, lowest if side > 0 else highest, side, in_price)
+        barriers[here], ambiguous[here] = barrier, both
+        highs[here], lows[here] = highest, lowest
         if len(signal_time):
             signal_time[here] = signal_timestamp
+
+
+@kernel
+def measure_trades(sides: Array, rules: FillRules, out: Outcomes, first: int, stop: int) -> None:
+    """Turn the prices that `follow_trades` left in `out` into returns and labels."""
+    entries, fills, barriers, labels = out.entry_price, out.exit_price, out.barrier, out.label
+    returns, favorable, adverse = out.realized_return, out.max_favorable, out.max_adverse
+    in_price = rules.in_price
+    for event in range(at(first), at(stop)):
+        side, entry, fill, barrier = float(sides[event]), entries[event], fills[event], barriers[event]
+        gain = _gain(entry, fill, side, in_price)
+        up = _gain(entry, favorable[event], side, in_price)
+        down = _gain(entry, adverse[event], side, in_price)
+        last = gain if barrier < DELISTED else up
+        returns[event], favorable[event], adverse[event] = gain, max(up, down, last), min(up, down, last)
+        sign = (np.int32(gain > 0) - np.int32(gain < 0)) * ((barrier <= TRAIL) | rules.sign_at_expiry)
+        labels[event] = 1 - 2 * barrier if barrier <= STOP else sign

@@ -1,7 +1,7 @@
 """Bars and events, made ready for the exit engine, and the run itself."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from firsttouch.bars.opens import untrue_opens
 from firsttouch.bars.sessions import Sessions
 from firsttouch.bars.times import timestamps_like
 from firsttouch.bars.volumes import untraded_bars
-from firsttouch.compiled import Array, frozen, share_out
+from firsttouch.compiled import Array, frozen, or_empty, share_out
 from firsttouch.errors import check_choice
 from firsttouch.events.placing import Events, place_events
 from firsttouch.labels.blocks import block_extremes
@@ -26,6 +26,7 @@ from firsttouch.labels.engine import (
     FinerBars,
     Outcomes,
     follow_trades,
+    measure_trades,
 )
 from firsttouch.labels.table import empty_outcomes
 from firsttouch.labels.widths import IN_PRICE, signal_rows
@@ -76,11 +77,9 @@ class Labelling:
     ) -> Outcomes:
         """Run the engine. The widths and the horizons have one value an event, or one for all."""
         panel, rules, count = self.panel, self.rules, len(self.events)
-        rows = frozen([] if self.events.rows is None else self.events.rows, np.int64)
-        sides = frozen(self.events.side, np.int32)
-        orders = EventArrays(
-            rows, sides, frozen(profit), frozen(stop), frozen(trail), frozen(horizons, np.int64)
-        )
+        order, rows = (or_empty(values, np.int64) for values in (self.events.order, self.events.rows))
+        sides, widths = frozen(self.events.side, np.int32), map(frozen, (profit, stop, trail))
+        orders = EventArrays(order, rows, sides, *widths, frozen(horizons, np.int64))
         opens, high, low, close = (getattr(panel, name if rules.full_bars else "close") for name in PRICES)
         if len(self.idle_rows):
             high, low = high.copy(), low.copy()
@@ -94,14 +93,12 @@ class Labelling:
             self.stretches,
             *signal_rows(exits, panel),
             self.waits,
-            frozen([] if self.untrue_opens is None else self.untrue_opens, np.bool_),
+            or_empty(self.untrue_opens, np.bool_),
         )
         outcomes = empty_outcomes(count, with_signals=exits is not None)
-
-        def follow(first: int, stop: int) -> None:
-            follow_trades(market, self.finer, orders, rules, outcomes, first, stop)
-
+        follow = partial(follow_trades, market, self.finer, orders, rules, outcomes)
         share_out(follow, count, 10_000 if leaps else 30_000)
+        share_out(partial(measure_trades, sides, rules, outcomes), count, 250_000)
         return outcomes
 
 

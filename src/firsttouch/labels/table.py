@@ -46,4 +46,4 @@ def trades_table(
     columns["bar"] = Column(outcomes.bar, pl.Int64(), None if events.rows is None else events.rows >= 0)
     columns["barrier"] = Column(outcomes.barrier, BARRIER_TYPE)
     columns["label"] = Column(outcomes.label, pl.Int32(), ~np.isnan(outcomes.realized_return))
-    return events.table(panel, columns | more)
+    return panel.caller.assemble(columns | more, events.index)

@@ -1,14 +1,15 @@
 """Trend scanning: label each event by the clearest trend that starts on its bar."""
 
+from functools import partial
 from numbers import Real
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
 
 from firsttouch.bars.columns import Column
 from firsttouch.bars.types import BarsFor, ColumnLike, Frame, TableLike
-from firsttouch.compiled import Array, frozen, kernel, share_out
+from firsttouch.compiled import Array, kernel, or_empty, share_out
 from firsttouch.errors import SettingError, check_count
 from firsttouch.events.placing import place_events
 from firsttouch.indicators.by_symbol import check_period, closes_of
@@ -57,13 +58,13 @@ def trend_scanning(
         raise SettingError(f"min_t is {min_t!r}, but must be a t-value of 0 or more, such as 2.")
     panel = closes_of(bars)
     placed = place_events(panel, events, "after")
-    count, rows = len(placed), frozen([] if placed.rows is None else placed.rows, np.int64)
+    count, events_at = len(placed), (or_empty(placed.order, np.int64), or_empty(placed.rows, np.int64))
     bar, held, exit_time, trend_end = (np.empty(count, np.int64) for _ in range(4))
     barrier, label, window = np.empty(count, np.uint8), np.empty(count, np.int32), np.empty(count, np.int32)
     t_value, change = np.empty(count), np.empty(count)
-    given = (panel.starts, panel.timestamps, panel.close, rows, shortest, longest, float(min_t))
+    arrays = (panel.starts, panel.codes, panel.timestamps, panel.close, *events_at)
     answers = (bar, held, exit_time, barrier, label, t_value, window, trend_end, change)
-    share_out(lambda first, stop: _scan(*given, *answers, first, stop), count, 400_000 // longest)
+    share_out(partial(_scan, arrays, shortest, longest, float(min_t), answers), count, 400_000 // longest)
     closed = barrier == TIME
     columns = {
         **placed.keys.to_dict(),
@@ -77,7 +78,7 @@ def trend_scanning(
         "trend_end": Column(trend_end, panel.time.dtype, closed),
         "realized_return": change,
     }
-    return cast(Frame, placed.table(panel, columns))
+    return cast(Frame, panel.caller.assemble(columns, placed.index))
 
 
 @kernel
@@ -103,27 +104,12 @@ def _clearest_trend(close: Array, row: int, shortest: int, longest: int) -> tupl
 
 @kernel
 def _scan(
-    starts: Array,
-    timestamps: Array,
-    close: Array,
-    rows: Array,
-    shortest: int,
-    longest: int,
-    min_t: float,
-    bar: Array,
-    held: Array,
-    exit_time: Array,
-    barrier: Array,
-    label: Array,
-    t_value: Array,
-    window: Array,
-    trend_end: Array,
-    change: Array,
-    first: int,
-    stop: int,
+    arrays: Any, shortest: int, longest: int, min_t: float, answers: Any, first: int, stop: int
 ) -> None:
-    symbol = 0
-    for event in range(first, stop):
+    starts, codes, timestamps, close, order, rows = arrays
+    bar, held, exit_time, barrier, label, t_value, window, trend_end, change = answers
+    for turn in range(first, stop):
+        event = order[turn] if len(order) else turn
         row = rows[event] if len(rows) else event
         bar[event] = held[event] = label[event] = window[event] = 0
         exit_time[event] = trend_end[event] = NO_TICK
@@ -131,11 +117,7 @@ def _scan(
         barrier[event] = SKIPPED
         if row < 0:
             continue
-        if not starts[symbol] <= row < starts[symbol + 1]:
-            symbol, high = 0, len(starts) - 1
-            while high - symbol > 1:
-                middle = (symbol + high) >> 1
-                symbol, high = (middle, high) if starts[middle] <= row else (symbol, middle)
+        symbol = codes[row]
         bar[event], held[event] = row - starts[symbol], min(longest, starts[symbol + 1] - row) - 1
         barrier[event] = OPEN
         if held[event] == longest - 1:

@@ -60,8 +60,11 @@ def stop_distances(stops: Array, trails: Array, panel: Bars, rows: Array | None,
     """The distance in price to the nearer of the stop and the trail, as known at each event's close."""
     nearer = np.minimum(stops, trails)
     nearer[~((nearer > 0) & (nearer < np.inf))] = np.nan
-    close = panel.close if rows is None else np.where(rows < 0, np.nan, panel.close[rows])
-    return np.where(np.isnan(close), np.nan, nearer) if in_price else close * nearer
+    prices = np.ones(len(panel)) if in_price else panel.close
+    distances: Array = nearer * (prices if rows is None else prices.take(rows))
+    if rows is not None:
+        distances[rows < 0] = np.nan
+    return distances
 
 
 def in_unit(widths: Array, sizes: Array | None) -> Array:
