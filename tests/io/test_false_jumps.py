@@ -194,3 +194,16 @@ def test_a_crash_with_a_splits_ratio_and_volume_is_told_by_its_wide_bar():
     split = scaled(restless, range(AT, 240), 1 / 5, 8)
     crash = scaled(split, [AT], 0.9, names=["low"])
     assert [ft.check_bars(bars).splits["taken_out"].to_list() for bars in (split, crash)] == [[True], [False]]
+
+
+@pytest.mark.parametrize(("name", "factor"), [("high", 10), ("low", 0.1)])
+def test_a_high_or_low_that_is_ten_times_off_is_corrected_unless_trading_rushed(name, factor):
+    quiet, rushed = (scaled(CLEAN, [AT], factor, volume, names=[name]) for volume in (1, 30))
+    assert load_bars(quiet).panel.to_frame()[name][AT] == pytest.approx(CLEAN[name][AT])
+    assert load_bars(rushed).panel.to_frame()[name][AT] == rushed[name][AT]
+
+
+def test_a_reverse_split_of_a_rare_small_ratio_counts_and_is_named():
+    assert ft.check_bars(from_the_jump_on(4 / 3)).splits.select("phrase", "taken_out").rows() == [
+        ("3-for-4", False)
+    ]

@@ -164,7 +164,7 @@ def _is_like_a_split() -> pl.Expr:
         .then(_calm(2, 4) & (_SWING < 0.25))
         .when("common")
         .then(_FITS & _GAPPED & _calm(2.2, 3))
-        .otherwise(_FITS & _GAPPED & _calm(1.6, 2) & (_SIZE > 7 * _NOISE))
+        .otherwise(_FITS & _GAPPED & _calm(1.6, 2) & (_SIZE > 7 * _NOISE) & (_FALL > 1))
     )
 
 

@@ -10,7 +10,7 @@ from firsttouch.bars.names import PRICES
 from firsttouch.io.bar_rows import BarRows
 from firsttouch.io.findings import Findings
 
-_APART = 60  # the least ratio of two prices in one bar that may be 100, give or take the day's move
+_APART = 7  # the least ratio of two prices in one bar that may be 10, give or take the day's move
 _FIT = 0.1  # in powers of ten: a price may lie 26% from the last close, in its own unit
 _HISTORY = 20
 
@@ -46,7 +46,9 @@ def without_misprints(rows: BarRows, findings: Findings) -> BarRows:
         if "close" not in powers or any(abs(moves[name] - powers[name]) > _FIT for name in powers):
             continue
         largest, usual = max(powers.values(), key=abs), np.median(volume[before])
-        if abs(largest) < 2 or volume[row] > 5 * usual > 0:
+        # An open or a close can really be a tenth of the last close. A lone high or low on usual volume cannot.
+        is_spike = usual > 0 and not (powers["close"] or powers.get("open"))
+        if abs(largest) < (1 if is_spike else 2) or volume[row] > 5 * usual > 0:
             continue
         for name, power in powers.items():
             values[name][row] /= 10.0**power
