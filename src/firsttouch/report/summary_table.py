@@ -34,6 +34,7 @@ COLUMNS = {
     "deflated_sharpe": ("beats luck", ".1%"),
     "p_value": ("p", ".3f"),
     "verdict": ("verdict", ""),
+    "passes": ("passes", ""),
 }
 MAIN_COLUMNS = (
     *("primary", "refit", "orders", "total_return", "sharpe", "random_sharpe", "max_drawdown"),
@@ -56,7 +57,9 @@ def summary_text(summary: pl.DataFrame, benchmark: Mapping[str, float], width: i
 
 
 def cell_text(name: str, value: Any) -> str:
-    """A value of one of `COLUMNS`; empty if it is missing. No p-value is shown as zero."""
+    """A value of one of `COLUMNS`; empty if it is missing. No chance is shown as a certainty."""
     if value is None or value != value:
         return ""
+    if name == "deflated_sharpe" and value > 0.999:
+        return ">99.9%"
     return "<0.001" if name == "p_value" and value < 0.001 else format(value, COLUMNS[name][1])

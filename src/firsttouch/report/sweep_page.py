@@ -15,7 +15,7 @@ from firsttouch.report.trial_table import MORE_MEASURES, trial_cells, value_text
 from firsttouch.verdict import LEVEL
 
 _MOST_ROWS, _MOST_WRITTEN_CELLS = 2_000, 100
-_LOSS_TO_GAIN = [[0, "#E08040"], [0.5, "#F1F1F1"], [1, "#4A9FD4"]]
+_LOSS, _GAIN = "rgba(213,94,0,{})".format, "rgba(0,130,205,{})".format
 _OF_THE_HOLDOUT = ("orders", "total_return", "max_drawdown", "sharpe", "primary_sharpe", "p_value", "verdict")
 _PASSING = ("winner", "yes")
 
@@ -34,7 +34,6 @@ def sweep_page(
 ) -> str:
     """The page for ranked `trials` with their `passes`. `settings` are those of the winner, or the top trial."""
     winners = trials.filter(passes="winner")["trial"]
-    largest = trials.select(pl.col("sharpe").abs().max()).item()
     sections = [
         Section(
             "The winner on the holdout",
@@ -44,7 +43,7 @@ def sweep_page(
         Section(
             "Sharpe ratio across the grid",
             "Blue is above zero and orange below. Trust a broad region more than a lone peak.",
-            [_heat_map(table, largest) for table in means],
+            [_heat_map(table, _scale(means)) for table in means],
         ),
         Section(
             "What the filters added",
@@ -107,7 +106,19 @@ def _trial_table(trials: pl.DataFrame, varied: Sequence[str]) -> list[Block]:
     ]
 
 
-def _heat_map(means: pl.DataFrame, largest: float) -> Chart:
+def _scale(means: Sequence[pl.DataFrame]) -> Trace:
+    """One for all maps, so that a setting that hardly matters looks flat. Its hue changes at zero."""
+    ratios = np.concatenate([table["sharpe"] for table in means])
+    low, high = min(ratios.min(), -0.01), max(ratios.max(), 0.01)
+    zero = low / (low - high)
+    return {
+        "colorscale": [[0, _LOSS(0.8)], [zero, _LOSS(0.2)], [zero, _GAIN(0.15)], [1, _GAIN(0.7)]],
+        "zmin": low,
+        "zmax": high,
+    }
+
+
+def _heat_map(means: pl.DataFrame, scale: Trace) -> Chart:
     names = means.columns[:-3]
 
     def levels(name: str) -> list[Any]:
@@ -134,8 +145,8 @@ def _heat_map(means: pl.DataFrame, largest: float) -> Chart:
         "hovertext": [list(map(hover, row)) for row in cells],
         "hovertemplate": "%{hovertext}<br>Sharpe %{z:.2f}<extra></extra>",
         "hoverongaps": False,
-        # One scale for all maps, so that a setting that hardly matters looks flat.
-        **{"colorscale": _LOSS_TO_GAIN, "zmin": -largest, "zmax": largest},
+        **scale,
+        "textfont": {"color": INK},
         "colorbar": {"thickness": 10, "outlinewidth": 0},
         "texttemplate": "%{z:.2f}" if len(known) <= _MOST_WRITTEN_CELLS and len(across) <= 12 else "",
         "xgap": 1,

@@ -7,8 +7,9 @@ import polars as pl
 
 from firsttouch.report.summary_table import COLUMNS, cell_text
 
-_MEASURES = ("orders", "total_return", "sharpe", "primary_sharpe", "deflated_sharpe", "p_value", "verdict")
-MORE_MEASURES = (*_MEASURES[:2], "max_drawdown", "win_rate", "accepted", "auc", *_MEASURES[2:])
+_OF_LUCK = ("sharpe", "primary_sharpe", "deflated_sharpe", "p_value", "verdict")
+_MEASURES = ("total_return", *_OF_LUCK, "passes")
+MORE_MEASURES = ("orders", "total_return", "max_drawdown", "win_rate", "accepted", "auc", *_OF_LUCK)
 
 
 def trial_cells(

@@ -9,7 +9,7 @@ from firsttouch.report.view import Lookup, ScenarioTables, Signals, StudyTables
 from firsttouch.research import breakdown
 from firsttouch.research.analysis import ANALYSES, OF_PORTFOLIOS, filters
 from firsttouch.research.findings import Findings
-from firsttouch.research.pipeline import Pipeline
+from firsttouch.research.pipeline import Pipeline, unused_settings
 from firsttouch.research.reasons import MOST_SIGNALS
 from firsttouch.research.settings.describing import described_settings, without_folders
 from firsttouch.research.steps.account import Scenario
@@ -34,7 +34,7 @@ def study_tables(findings: Findings, decisions: pl.DataFrame, equity: pl.DataFra
         advice=findings.advice,
         heading=findings.heading,
         notes=[without_folders(note, settings) for note in findings.cautions],
-        settings=described_settings(settings),
+        settings=described_settings(settings, unused_settings(list(findings.pipelines.values()))),
         psr_against=settings.psr_against,
         summary=findings.summary,
         benchmark=findings.benchmark,

@@ -2,7 +2,14 @@
 
 const charts = [...document.querySelectorAll(".chart")];
 const darkMode = matchMedia("(prefers-color-scheme: dark)");
-const DARK = { "#22272E": "#dfe4ea", "#E8EBEF": "#2d343d", "#b9c1cb": "#566070", "#0072B2": "#56B4E9", "#F1F1F1": "#30363d" };
+const DARK = {
+  "#22272E": "#dfe4ea",
+  "#E8EBEF": "#2d343d",
+  "#b9c1cb": "#566070",
+  "#0072B2": "#56B4E9",
+  "rgba(0,114,178,0.14)": "rgba(86,180,233,0.2)",
+  "rgba(0,114,178,0.35)": "rgba(86,180,233,0.35)",
+};
 const PAPER_WIDTH = 690;
 
 const isShown = (element) => !element.closest("[hidden]");

@@ -41,10 +41,10 @@ function storyOf(data, trades, decisions, row) {
   if (outcome !== "rejected") sentences.push(`In the portfolio: ${data.outcomes[outcome]}.`);
   const ending = data.endings[trades.barrier.names[trades.barrier[row]]];
   const gain = signed((100 * trades.realized_return[row]).toFixed(2));
-  const [ended, stillOpen] = ["taken", "capped"].includes(outcome) ? ["ended", "is"] : ["would have ended", "would be"];
+  const [ended, stillOpen] = ["taken", "capped"].includes(outcome) ? ["ended", "is still"] : ["would have ended", "would still be"];
   const day = data.when(trades.exit_step[row]);
   const closed = ending && Number.isFinite(trades.realized_return[row]);
-  sentences.push(closed ? `Its trade ${ended}${day && ` on ${day}`} with ${gain}% before costs: ${ending}.` : `Its trade ${stillOpen} still open.`);
+  sentences.push(closed ? `Its trade ${ended}${day && ` on ${day}`} with ${gain}% before costs: ${ending}.` : `Its trade ${stillOpen} open.`);
   return sentences;
 }
 
@@ -132,7 +132,8 @@ async function startLookup(holder) {
       return drawNext();
     }
     let wanted = Date.parse(data.daily ? form.date.value : `${form.date.value}Z`);
-    if (Number.isNaN(wanted)) wanted = timeOf(rows.length ? trades.step[rows.at(-1)] : data.prices.step[bars.at(-1)]);
+    const newest = rows.findLast((one) => Number.isFinite(trades.realized_return[one])) ?? rows.at(-1);
+    if (Number.isNaN(wanted)) wanted = timeOf(trades.step[newest] ?? data.prices.step[bars.at(-1)]);
     const gap = (one) => timeOf(trades.step[one]) - wanted;
     const beside = move < 0 ? rows.findLast((one) => gap(one) < 0) : rows.find((one) => move > 0 && gap(one) > 0);
     const row = beside ?? rows.find((one) => gap(one) === 0);

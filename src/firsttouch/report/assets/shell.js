@@ -13,6 +13,7 @@ function remember(values) {
 function showView() {
   for (const part of document.querySelectorAll("[data-view]")) part.hidden = Number(part.dataset.view) !== chosenView();
   const name = document.querySelector("[data-view]:not([hidden])")?.dataset.name;
+  for (const title of document.querySelectorAll("section:has([data-view], .lookup) h2")) title.dataset.name = name;
   const running = name ? `Scenario: ${name}` : document.title;
   document.documentElement.style.setProperty("--running", `"${CSS.escape(running)}"`);
   // A hidden chart would miss a change in the window's width.

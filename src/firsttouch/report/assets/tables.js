@@ -54,5 +54,5 @@ addEventListener("beforeprint", () => {
   document.body.classList.add("measuring");
   const widths = tables.map((table) => table.offsetWidth);
   document.body.classList.remove("measuring");
-  tables.forEach((table, place) => table.style.setProperty("--fit", Math.min(1, NARROWEST_PAPER / widths[place])));
+  tables.forEach((table, place) => table.style.setProperty("--fit", NARROWEST_PAPER / widths[place]));
 });

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Collection
 from datetime import date
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -14,9 +15,11 @@ from firsttouch.research.settings.model import GROUPS, SOURCES, Settings
 _MOST_ITEMS = 6
 
 
-def described_settings(settings: Settings) -> dict[str, dict[str, str]]:
-    """For each step, the settings that have a value."""
-    texts = {name: text for name, value in settings if (text := described(name, value))}
+def described_settings(settings: Settings, unused: Collection[str]) -> dict[str, dict[str, str]]:
+    """For each step, the settings that have a value and an effect."""
+    texts = {
+        name: text for name, value in settings if name not in unused and (text := described(name, value))
+    }
     return {
         group.step: {name: text for name, text in texts.items() if name in group.model_fields}
         for group in GROUPS

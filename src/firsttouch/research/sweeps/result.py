@@ -139,7 +139,11 @@ class Sweep:
         """The report, as one HTML page that needs no network."""
         told = {"answer": self.answer, "heading": self.heading, "luck": self._luck}
         notes = [without_folders(note, self._shown) for note in self.notes]
-        means, settings = grid_means(self._standing, self._varied), described_settings(self._shown)
+        shown = (self.winner or self._table.row(0, named=True))["trial"]
+        means, settings = (
+            grid_means(self._standing, self._varied),
+            described_settings(self._shown, self._unused[shown]),
+        )
         return sweep_page(
             self._standing, self._varied, means, settings, notes=notes, holdout=self.holdout, **told
         )
@@ -160,7 +164,7 @@ class Sweep:
 
     def text(self, *more: str) -> str:
         """The best trials, the notes and any `more`, and last the answer."""
-        finished = self._standing
+        finished = self._standing.with_columns(pl.col("passes").str.split(":").list.first())
         table = aligned(*trial_cells(finished.head(_ROWS_IN_TEXT), self._varied), terminal_width())
         if len(finished) > _ROWS_IN_TEXT:
             table += f"\nand {len(finished) - _ROWS_IN_TEXT:,} more"
