@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 import pytest
-from report.browser import chromium, drawn_charts, opened
+from report.browser import drawn_charts, opened
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
@@ -71,12 +71,6 @@ def traces_of(html, title, chart=0):
 
 def always_short(bars):
     return np.full(len(bars), -1)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,9 @@ STRETCHES = 10
 
 def stretches_of(steps: Array) -> Array:
     """Ten runs of time with about as many signals each. Signals of one close stay together."""
-    return np.asarray(np.searchsorted(np.sort(steps), steps) * STRETCHES // max(len(steps), 1))
+    steps = steps - steps.min(initial=0)
+    counts = np.bincount(steps)
+    return np.asarray(((counts.cumsum() - counts) * STRETCHES // max(len(steps), 1))[steps])
 
 
 def margins(without_each: Array) -> Array:
@@ -40,7 +42,7 @@ def by_quantile(key: Array, outcome: Array, steps: Array, parts: int = 10) -> pl
     """
     known = np.isfinite(key) & np.isfinite(outcome)
     key, outcome, steps = key[known], outcome[known], steps[known]
-    part = ((2 * pl.Series(key).rank().to_numpy() - 1) * parts // (2 * max(len(key), 1))).astype(np.int64)
+    part = _parts_of(key, parts)
     cells = stretches_of(steps) * parts + part
     sums, counts = (np.bincount(cells, one, STRETCHES * parts).reshape(-1, parts) for one in (outcome, None))
     without_each = ratio(sums.sum(axis=0) - sums, counts.sum(axis=0) - counts)
@@ -52,3 +54,16 @@ def by_quantile(key: Array, outcome: Array, steps: Array, parts: int = 10) -> pl
         "margin": margins(without_each[counts.any(axis=1)]),
     }
     return pl.DataFrame(table).filter(pl.col("count") > 0)
+
+
+def _parts_of(key: Array, parts: int) -> Array:
+    """Each key's part, by its rank. A run of equal keys goes to the part in which its middle lies."""
+    if not len(key):
+        return np.empty(0, np.int64)
+    ordered, borders = np.sort(key), np.arange(1, parts) * len(key)
+    edges = ordered[borders // parts]
+    is_above = (
+        ordered.searchsorted(edges, "left") + ordered.searchsorted(edges, "right")
+    ) * parts >= 2 * borders
+    edges = np.where(is_above, edges, np.nextafter(edges, np.inf))
+    return np.asarray((key >= edges[:, None]).sum(axis=0, dtype=np.uint8), np.int64)

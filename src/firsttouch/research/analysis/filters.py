@@ -1,7 +1,6 @@
 """How well a scenario's filter told good signals from bad ones."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -10,7 +9,7 @@ from firsttouch import stats
 from firsttouch.compiled import Array
 from firsttouch.features import MEANINGS
 from firsttouch.research.analysis.periods import periods_of
-from firsttouch.research.analysis.portfolios import sharpe_of, signal_steps
+from firsttouch.research.analysis.portfolios import rerun, signal_steps
 from firsttouch.research.findings import Findings
 from firsttouch.research.pipeline import Pipeline
 from firsttouch.research.steps.account import Scenario
@@ -49,12 +48,10 @@ def cutoffs(findings: Findings, scenario: Scenario) -> pl.DataFrame:
     chosen, won = getattr(settings, name), scenario.trades["won"].to_numpy()
     closed, winners = np.isfinite(won), won == 1
     for cutoff in sorted({*tried.tolist(), chosen}):
-        moved = replace(
-            scenario, trades=add_sizes(scenario.trades, settings.model_copy(update={name: cutoff}))
-        )
-        accepted = moved.trades["accepted"].to_numpy()
+        moved = add_sizes(scenario.trades, settings.model_copy(update={name: cutoff}))
+        accepted = moved["accepted"].to_numpy()
         counts = (np.count_nonzero(part) for part in (accepted & winners, accepted & closed, winners))
-        rows.append((cutoff, *counts, sharpe_of(moved), cutoff == chosen))
+        rows.append((cutoff, *counts, rerun(scenario, moved["size"].to_numpy())[0], cutoff == chosen))
     table = pl.DataFrame(rows, [name, "hits", "taken", "winners", "sharpe", "tested"], orient="row")
     shares = {"precision": pl.col("hits") / pl.col("taken"), "recall": pl.col("hits") / pl.col("winners")}
     return table.select(name, "tested", "sharpe", **shares).fill_nan(None)

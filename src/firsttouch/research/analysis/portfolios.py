@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from firsttouch.compiled import Array
-from firsttouch.portfolio import Market
+from firsttouch.portfolio import Market, run_portfolio
 from firsttouch.research.analysis.periods import Periods, periods_in, periods_of
 from firsttouch.research.findings import Findings
 from firsttouch.research.steps.account import Scenario
@@ -15,7 +15,7 @@ from firsttouch.stats import sharpe_ratio
 from firsttouch.stats.jackknife import group_means
 
 _SLIPPAGES = np.array([0, 2, 5, 10, 20, 50]) / 10_000
-_MULTIPLES = (0.1, 1, 10, 100, 1_000, 10_000)
+_MULTIPLES = np.array([0.1, 1, 10, 100, 1_000])
 _SMALL_MOVE = 0.003
 
 
@@ -84,7 +84,7 @@ def slippage(findings: Findings, scenario: Scenario) -> pl.DataFrame:
     # Trades that move a few basis points are all lost long before a stock's usual slippage.
     small = scenario.trades.select(pl.col("realized_return").abs().median() < _SMALL_MOVE).item()
     tried = sorted({float(scenario.rules.slippage), *(_SLIPPAGES / (10 if small else 1)).round(8).tolist()})
-    ratios = np.array([sharpe_of(_under(scenario, slippage=value)) for value in tried])
+    ratios = np.array([rerun(scenario, slippage=value)[0] for value in tried])
     return pl.DataFrame({"slippage": tried, "sharpe": ratios}, nan_to_null=True)
 
 
@@ -95,8 +95,7 @@ def capacity(findings: Findings, scenario: Scenario) -> pl.DataFrame:
     """
     rules = scenario.rules
     impact = rules.impact or float(rules.max_volume < np.inf and not findings.inputs.simulated)
-    others = [_under(scenario, cash=rules.cash * multiple, impact=impact) for multiple in _MULTIPLES]
-    rows = [(one.rules.cash, sharpe_of(one), one.backtest.values[-1] / one.rules.cash - 1) for one in others]
+    rows = [(cash, *rerun(scenario, cash=cash, impact=impact)) for cash in rules.cash * _MULTIPLES]
     table = pl.DataFrame(np.array(rows), ["cash", "sharpe", "total_return"], orient="row")
     return table.with_columns(impact=float(impact)).fill_nan(None)
 
@@ -120,19 +119,19 @@ def extremes(findings: Findings, scenario: Scenario) -> pl.DataFrame:
     )
 
 
-def sharpe_of(scenario: Scenario) -> float:
-    """The summary's `sharpe`, without the rest of it."""
+def rerun(scenario: Scenario, size: Array | None = None, **rules: Any) -> tuple[float, float]:
+    """The Sharpe ratio and the total return with other sizes, or with some rules changed."""
+    sizes, changed = scenario.size if size is None else size, replace(scenario.rules, **rules)
+    result = run_portfolio(scenario.prepared, sizes, scenario.rank, changed)
     year, risk_free = _market(scenario).periods_per_year, scenario.settings.risk_free
-    return sharpe_ratio(scenario.backtest.returns, periods_per_year=year, risk_free=risk_free)
+    return sharpe_ratio(result.returns, periods_per_year=year, risk_free=risk_free), result.values[
+        -1
+    ] / changed.cash - 1
 
 
 def signal_steps(scenario: Scenario) -> Array:
     """The close of each tested signal."""
     return _market(scenario).steps.take(scenario.trades["row"].to_numpy())
-
-
-def _under(scenario: Scenario, **rules: Any) -> Scenario:
-    return replace(scenario, rules=replace(scenario.rules, **rules))
 
 
 def _market(scenario: Scenario) -> Market:

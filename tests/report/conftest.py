@@ -1,0 +1,8 @@
+import pytest
+from report.browser import chromium
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as running:
+        yield running

@@ -1,0 +1,57 @@
+import numpy as np
+import polars as pl
+import pytest
+
+import firsttouch as ft
+
+NOISE = ft.simulate(12, 1500, edge=0)
+
+
+def advice(bars=NOISE, **given):
+    return " ".join(ft.study(bars, **{"refit": "monthly", "progress": False} | given).advice)
+
+
+def drifting(yearly):
+    growth = (pl.int_range(pl.len()).over("symbol") * yearly / 252).exp()
+    return NOISE.with_columns(pl.col("open", "high", "low", "close") * growth)
+
+
+def always_long(bars):
+    return np.ones(len(bars))
+
+
+def test_a_rule_that_loses_before_costs_is_named_as_the_problem():
+    told = advice(drifting(-0.5), primary=always_long, horizon=5)
+    assert "favour not trading" in told
+    assert "always_long loses" in told
+    assert "Costs matter" not in told
+
+
+def test_costs_are_named_with_their_amount_when_they_eat_the_profit():
+    given = {"primary": "macd", "refit": "none", "fee_rate": 0.02, "progress": False}
+    result = ft.study(drifting(0.4), **given)
+    assert f"before costs and pays {result.summary['fees'][0]:,.0f}" in " ".join(result.advice)
+    assert "Costs matter" not in " ".join(ft.study(drifting(0.4), **given | {"fee_rate": 0.0}).advice)
+
+
+def test_overlapping_trades_count_as_few():
+    told = advice(drifting(0.4).filter(symbol="S00"), primary=always_long, horizon=25)
+    assert "too few independent trades" in told
+    assert "worth about 29 separate ones" in told
+
+
+def test_noise_has_no_feature_with_a_signal_and_no_advice_to_try_again():
+    told = advice(primary="momentum", horizon=2, fee_rate=0.0)
+    assert "No feature shows a signal" in told
+    assert "too few" not in told
+    assert told.endswith("put them all in one sweep with a holdout.")
+
+
+def test_a_saved_study_keeps_its_advice_and_rebuilds_its_analyses(tmp_path):
+    result = ft.study(ft.simulate(12, 900, edge=0.3), primary="momentum", refit="monthly", out=tmp_path / "s")
+    saved = ft.Study.load(tmp_path / "s")
+    assert saved.advice == result.advice
+    assert "favour trading with the filter" in saved.text()
+    assert saved.analysis("cutoffs").equals(result.analysis("cutoffs"))
+    with pytest.raises(ft.SettingError, match='Did you mean "months"'):
+        saved.analysis("month")
