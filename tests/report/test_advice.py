@@ -35,9 +35,9 @@ def test_costs_are_named_with_their_amount_when_they_eat_the_profit():
 
 
 def test_overlapping_trades_count_as_few():
-    told = advice(drifting(0.4).filter(symbol="S00"), primary=always_long, horizon=25)
+    told = advice(drifting(0.4).filter(symbol="S00"), primary=always_long, horizon=25, refit="none")
     assert "too few independent trades" in told
-    assert "worth about 29 separate ones" in told
+    assert "worth about 30 separate ones" in told
 
 
 def test_noise_has_no_feature_with_a_signal_and_no_advice_to_try_again():

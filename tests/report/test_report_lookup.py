@@ -68,18 +68,18 @@ def test_a_signal_agrees_with_the_decisions_the_trades_and_explain(browser, stud
 
 
 def test_a_date_or_symbol_without_a_signal_says_so_and_the_buttons_move_to_one(browser, study, tmp_path):
-    days = study.decisions.filter(primary="macd", refit="monthly", symbol="S1")["time"]
+    days = study.decisions.filter(primary="macd", refit="monthly", symbol="S01")["time"]
     before = (days.diff().dt.total_days() > 7).arg_max() - 1
-    address = "#" + urlencode({"scenario": "macd, refit monthly", "symbol": "S1", "date": days[before]})
+    address = "#" + urlencode({"scenario": "macd, refit monthly", "symbol": "S01", "date": days[before]})
     with opened(browser, study.report(), tmp_path, address=address) as page:
         drawn_charts(page)
-        assert f"S1 on {days[before]}" in page.inner_text("[role=status]")
+        assert f"S01 on {days[before]}" in page.inner_text("[role=status]")
         page.click("[name=later]")
-        assert f"S1 on {days[before + 1]}" in page.inner_text("[role=status]")
+        assert f"S01 on {days[before + 1]}" in page.inner_text("[role=status]")
         assert f"date={days[before + 1]}" in page.url
-        told = look_up(page, "S1", days.dt.offset_by("1d")[before])
-        assert told == f"S1 has no tested signal on that date. The nearest signal is on {days[before]}."
-        assert look_up(page, "S1", "1999-01-01").startswith(f"This page covers {study.equity['time'][0]} to")
+        told = look_up(page, "S01", days.dt.offset_by("1d")[before])
+        assert told == f"S01 has no tested signal on that date. The nearest signal is on {days[before]}."
+        assert look_up(page, "S01", "1999-01-01").startswith(f"This page covers {study.equity['time'][0]} to")
         assert look_up(page, "<i>X", days[0]) == "The study has no symbol “<i>X”."
 
 
@@ -90,7 +90,7 @@ def test_the_oldest_closes_are_left_out_when_there_is_no_room(browser, monkeypat
     with opened(browser, html, tmp_path) as page:
         drawn_charts(page)
         assert sum(map(len, page.text_content(".lookup script").split('"bytes": "')[1:])) < 17_000
-        first = look_up(page, "S0", result.equity["time"][0]).split()[3]
+        first = look_up(page, "S00", result.equity["time"][0]).split()[3]
         assert f"closes before {first} are left out" in page.inner_text("section:has(.lookup)")
         assert f"{last['realized_return']:+.2%}" in look_up(page, last["symbol"], last["time"])
 

@@ -21,6 +21,8 @@ class FeatureBlock:
     """Rows × features, float32 in C order, with NaN where a value is missing."""
     directional: Array
     """One boolean a feature: whether it means the opposite for a short."""
+    origins: tuple[tuple[str, str], ...] = ()
+    """In a block of several families, each feature's family and the name that it had there."""
 
     def to_frame(self) -> pl.DataFrame:
         return pl.DataFrame(self.values, list(self.names), orient="row").fill_nan(None)
@@ -70,6 +72,7 @@ def feature_block(families: Sequence[Feature], bars: Bars, rows: Array) -> Featu
         tuple(names[key] for key in sorted(names)),
         blocks[0].values if len(blocks) == 1 else np.hstack([block.values for block in blocks]),
         np.concatenate([block.directional for block in blocks]),
+        tuple((one.name, name) for one, block in zip(families, blocks, strict=True) for name in block.names),
     )
 
 

@@ -85,7 +85,7 @@ def importance(view: View) -> list[Block]:
         return [_ONE_OUTCOME]
     clear = (table["low"] > 0).fill_null(False)
     shown = table.head(_FEATURES_SHOWN)
-    places = np.arange(len(shown))
+    places, meanings = np.arange(len(shown)), view.study.meanings[view.scenario.primary]
     trace = bars(
         "Fall in AUC",
         shown["importance"].to_numpy(),
@@ -93,7 +93,7 @@ def importance(view: View) -> list[Block]:
         [FILTERED if above else PALE for above in clear[: len(shown)]],
         orientation="h",
         error_x=whiskers((shown["high"] - shown["importance"]).to_numpy()),
-        hovertext=[escape(_with_meaning(*row)) for row in shown["feature", "meaning"].rows()],
+        hovertext=[escape(_with_meaning(name, meanings[name])) for name in shown["feature"]],
         hovertemplate="%{hovertext}<br>%{x:.4f}<extra></extra>",
     )
     names = [escape(_shortened(name)) for name in shown["feature"]]

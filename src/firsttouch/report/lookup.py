@@ -15,7 +15,7 @@ from firsttouch.report.charts import axis, figure
 from firsttouch.report.portfolio_tables import OUTCOMES
 from firsttouch.report.shell import Block, SignalFinder
 from firsttouch.report.trade_charts import ENDINGS
-from firsttouch.report.view import Lookup, View
+from firsttouch.report.view import Lookup, StudyTables, View
 
 MOST_BYTES = 8_500_000
 """Beside Plotly's 5 MB and the charts, this keeps a report under 15 MB."""
@@ -26,8 +26,9 @@ _OF_STEPS = ("step", "exit_step")
 """Packed as differences, which are nearly all the same."""
 
 
-def signal_finder(lookup: Lookup, views: Mapping[str, View]) -> list[Block]:
+def signal_finder(study: StudyTables, views: Mapping[str, View]) -> list[Block]:
     """The finder, with as many of the newest closes as fit, and a sentence on any that do not."""
+    lookup = study.lookup
     first, last = lookup.first_step, len(lookup.times) - 1
     while (size := _size(tables := _packed_tables(lookup, first))) > MOST_BYTES and first < last:
         first = last + 1 - max(int((last + 1 - first) * 0.95 * MOST_BYTES / size), 1)
@@ -38,7 +39,7 @@ def signal_finder(lookup: Lookup, views: Mapping[str, View]) -> list[Block]:
         "daily": daily,
         "style": figure([], x=axis("", "%Y-%m-%d" + " %H:%M" * (not daily)), height=400),
         "symbols": list(lookup.symbols),
-        "features": [list(signals.meanings.items()) for signals in lookup.signals.values()],
+        "features": [list(study.meanings.get(primary, {}).items()) for primary in lookup.signals],
         "views": [_place(lookup, view) for view in views.values()],
         "endings": ENDINGS,
         "outcomes": OUTCOMES,

@@ -160,7 +160,7 @@ def _detail_sections(views: Mapping[str, View]) -> list[Section]:
             "Choose a symbol and a date, or click in the chart. Prices are adjusted."
             + filtered
             * " An effect is measured against a typical signal, by the model that started the month.",
-            signal_finder(first.study.lookup, views),
+            signal_finder(first.study, views),
         ),
         *of_filter(
             "What the filter likes",

@@ -33,8 +33,6 @@ class Signals:
     `contribution0` and so on."""
     decisions: Mapping[str, pl.DataFrame]
     """By refit, for the same rows: `accepted`, `outcome` and, with a filter, `score` and `cutoff`."""
-    meanings: Mapping[str, str]
-    """Each feature in words, in the order that the reasons count them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +60,8 @@ class StudyTables:
     benchmark: Mapping[str, float]
     scenarios: Sequence[ScenarioTables]
     importance: pl.DataFrame
-    """With each feature's `meaning`."""
+    meanings: Mapping[str, Mapping[str, str]]
+    """By primary, each feature in words, in the order in which the look-up's reasons count them."""
     features: Mapping[str, pl.DataFrame]
     """By primary, the `feature_quantiles` of its leading features."""
     by_side: pl.DataFrame

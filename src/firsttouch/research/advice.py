@@ -38,14 +38,11 @@ def what_now(
     sharpe = dict(zip(scenarios, summary["sharpe"].fill_null(0), strict=True))
     helped = [one for one, verdict in verdicts.items() if verdict.verdict == "helps"]
     best = max(helped or [one for one in scenarios if not one.filtered], key=sharpe.__getitem__)
-    points = [_about_profit(best)]
+    points = [_about_profit(best), "" if helped else _about_trades(best)]
     if verdicts and not helped:
         filtered = [one for one in verdicts if one.primary == best.primary]
         auc = summary.filter(primary=best.primary).select(pl.max("auc")).item()
-        points += [
-            _about_trades(best),
-            _about_features(best.primary, auc, importance.filter(primary=best.primary)),
-        ]
+        points.append(_about_features(best.primary, auc, importance.filter(primary=best.primary)))
         if not any(points):
             points = [_about_picks(max(filtered, key=sharpe.__getitem__))]
     if 0 < round(sharpe[best], 2) <= round(benchmark_sharpe, 2):

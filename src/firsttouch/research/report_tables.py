@@ -39,7 +39,11 @@ def study_tables(findings: Findings, decisions: pl.DataFrame, equity: pl.DataFra
         summary=findings.summary,
         benchmark=findings.benchmark,
         scenarios=in_threads(tables_of, findings.scenarios),
-        importance=_with_meanings(findings),
+        importance=findings.importance,
+        meanings={
+            one.primary: filters.meanings_of(findings.pipelines[one.primary].features)
+            for one in _first_filters(findings)
+        },
         features={one.primary: _leading_features(findings, one) for one in _first_filters(findings)},
         by_side=breakdown.by_side(decisions),
         by_regime=breakdown.by_regime(decisions, equity, inputs, settings.cash),
@@ -50,13 +54,6 @@ def study_tables(findings: Findings, decisions: pl.DataFrame, equity: pl.DataFra
 
 def _first_filters(findings: Findings) -> list[Scenario]:
     return [one for one in findings.scenarios if one.refit in findings.settings.schedules[:1]]
-
-
-def _with_meanings(findings: Findings) -> pl.DataFrame:
-    table = findings.importance
-    pairs = table.select("primary", "feature").iter_rows()
-    meanings = [filters.meaning_of(feature, findings.pipelines[primary]) for primary, feature in pairs]
-    return table.with_columns(meaning=pl.Series(meanings, dtype=pl.String))
 
 
 def _leading_features(findings: Findings, scenario: Scenario) -> pl.DataFrame:
@@ -99,9 +96,7 @@ def _signals(findings: Findings, pipeline: Pipeline, first: int) -> Signals:
     )
     ends = steps[np.minimum(rows + trades["bars_held"].fill_null(0).to_numpy(), len(steps) - 1)]
     trades = trades.drop("bars_held").with_columns(symbol=bars.codes[rows], step=steps[rows], exit_step=ends)
-    names: tuple[str, ...] = ()
     if pipeline.name in findings.reasons:
-        names = pipeline.features.names
         reasons = findings.reasons[pipeline.name].of(pipeline.filter.asked[pipeline.first_tested + order])
         for kind, each in zip(("feature", "value", "contribution"), reasons, strict=True):
             trades = trades.with_columns(pl.Series(f"{kind}{place}", one) for place, one in enumerate(each))
@@ -112,4 +107,4 @@ def _signals(findings: Findings, pipeline: Pipeline, first: int) -> Signals:
         for one in findings.scenarios
         if one.primary == pipeline.name and (one.filtered or not findings.verdicts)
     }
-    return Signals(trades, decisions, {name: filters.meaning_of(name, pipeline) for name in names})
+    return Signals(trades, decisions)

@@ -7,11 +7,10 @@ import polars as pl
 
 from firsttouch import stats
 from firsttouch.compiled import Array
-from firsttouch.features import MEANINGS
+from firsttouch.features import MEANINGS, FeatureBlock
 from firsttouch.research.analysis.periods import periods_of
 from firsttouch.research.analysis.portfolios import rerun, signal_steps
 from firsttouch.research.findings import Findings
-from firsttouch.research.pipeline import Pipeline
 from firsttouch.research.steps.account import Scenario
 from firsttouch.research.steps.sizes import add_sizes
 from firsttouch.stats.jackknife import by_quantile
@@ -86,22 +85,19 @@ def feature_quantiles(
         column = block.names.index(name)
         signed = bool(block.directional[column] and side.min() < 0 < side.max())
         values = block.values[pipeline.first_tested :, column] * (side if signed else 1)
-        told = {"feature": name, "meaning": meaning_of(name, pipeline), "signed": signed}
+        told = {"feature": name, "meaning": meanings_of(block)[name], "signed": signed}
         table = by_quantile(values, returns, steps, _FEATURE_PARTS)
         tables.append(table.with_columns(**{key: pl.lit(value) for key, value in told.items()}))
     table = pl.concat(tables).rename({"key": "value", "outcome": "realized_return"})
     return table.select(*told, pl.exclude(told)).fill_nan(None)
 
 
-def meaning_of(feature: str, pipeline: Pipeline) -> str:
-    """A built-in feature in words. It is empty for one of the user's, whatever its name."""
-    names = pipeline.features.names
-    for family in pipeline.families:
-        if f"{family.name}_{feature}" in names:
-            return ""
-        if (plain := feature.removeprefix(f"{family.name}_")) != feature and plain in names:
-            return MEANINGS.get(plain, "")
-    return MEANINGS.get(feature, "")
+def meanings_of(block: FeatureBlock) -> dict[str, str]:
+    """Each feature in words. It is empty for one of the user's, whatever its name."""
+    return {
+        name: "" if family in ("own", "fundamentals") else MEANINGS.get(plain, "")
+        for name, (family, plain) in zip(block.names, block.origins, strict=True)
+    }
 
 
 def _by_quantile(scenario: Scenario, key: str, outcome: str) -> pl.DataFrame:
