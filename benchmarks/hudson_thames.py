@@ -90,6 +90,7 @@ def main(arguments):
         found = means(range(100_000, 100_040), [(ALL, settings) for settings in CONTENDERS.values()])
         return print_table(("Model", "Mean Sharpe ratio"), list(zip(CONTENDERS, found, strict=True)))
     rows = PUBLISHED | {f"their best ensemble; our {CHOSEN}": (1.411, ALL, CONTENDERS[CHOSEN])}
+    rows["their best ensemble; our default model"] = (1.411, ALL, {"model": "ridge"})
     found = means(range(int(arguments[0]) if arguments else 200), [row[1:] for row in rows.values()])
     published = [row[0] for row in rows.values()]
     return print_table(("Strategy", "Published", "Ours"), list(zip(rows, published, found, strict=True)))

@@ -1,6 +1,6 @@
 """Whole studies through the command: wall time and peak memory, each in a process of its own.
 
-    python benchmarks/study.py DATA [demo | tech | models | live | scale | published]...
+    python benchmarks/study.py DATA [demo | tech | models | live | scale | large | published]...
 
 DATA holds prices/tech.parquet, prices/QQQ.csv and fundamentals.csv; docs/published.md says where they are from.
 """
@@ -46,13 +46,13 @@ def demo():
 
 def tech():
     yield run("tech.parquet, eight scenarios", "study", TECH, *PERIOD, "--out", "tech")
+    yield run("the same with the network", "study", TECH, *PERIOD, "--model", "network", "--out", "network")
     # A child counts its parent's memory, so this work stays out of the parent.
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         yield pool.submit(verdict_and_report, WORK / "tech" / "study.toml").result()
 
 
 def verdict_and_report(config):
-
     from firsttouch.research.findings import run_scenarios
     from firsttouch.research.inputs import load_inputs
     from firsttouch.research.pipeline import open_pipelines
@@ -71,7 +71,7 @@ def verdict_and_report(config):
 
 
 def models():
-    for model in ("network", "logistic", "forest", "boosting"):
+    for model in ("ridge", "network", "logistic", "forest", "boosting"):
         yield run(
             f"tech.parquet, monthly, {model}", "study", TECH, *PERIOD, "--refit", "monthly", "--model", model
         )
@@ -95,6 +95,12 @@ def scale():
         yield run(f"{name}, monthly", "study", file, *PERIOD, "--refit", "monthly")
 
 
+def large():
+    code = "import firsttouch as ft; ft.simulate(2000, 5000, edge=0.03).write_parquet('large.parquet')"
+    subprocess.run([sys.executable, "-c", code], cwd=WORK, check=True)
+    yield run("2,000 simulated symbols of 5,000 bars, eight scenarios", "study", "large.parquet")
+
+
 def published():
     config = ("--config", Path(__file__).resolve().parents[1] / "examples" / "technology.toml")
     rows = []
@@ -114,6 +120,6 @@ def published():
 
 if __name__ == "__main__":
     print_machine("scikit-learn")
-    parts = {part.__name__: part for part in (demo, tech, models, live, scale, published)}
+    parts = {part.__name__: part for part in (demo, tech, models, live, scale, large, published)}
     for name in sys.argv[2:] or parts:
         print_table(("Run", "Time", "Peak memory"), list(parts[name]()))

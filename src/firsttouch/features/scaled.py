@@ -21,6 +21,7 @@ FEWEST_MEMBERS = 20
 
 _BETA_BARS = 120
 _OUTLIER = 3.0
+_BATCH = 8_192
 
 
 def _move(bars: int) -> Formula:
@@ -212,8 +213,11 @@ class Scaled:
         means = (
             np.nan_to_num(universe.means(block.values, peers, FEWEST_MEMBERS, _OUTLIER)) * block.directional
         )
-        places = np.empty(len(bars), np.int64)
+        places, values = np.empty(len(bars), np.int64), np.empty((len(rows), len(block.names)), np.float32)
         places[peers] = np.arange(len(peers))
-        values = block.values.take(places[rows], axis=0)
-        values -= means.astype(np.float32).take(universe.steps[rows], axis=0)
+        for first in range(0, len(rows), _BATCH):
+            some = rows[first : first + _BATCH]
+            values[first : first + _BATCH] = block.values.take(places[some], 0) - means.take(
+                universe.steps[some], 0
+            )
         return FeatureBlock(block.names, values, block.directional)

@@ -141,8 +141,8 @@ def formula_block(bars: Bars, rows: Array, formulas: Sequence[Formula], in_price
     """The formulas at the rows with these numbers, in the order given. What is not finite is missing."""
     formulas = [formula for formula in formulas if getattr(bars, formula.needs) is not None]
     values = np.empty((len(rows), len(formulas)), np.float32)
-    order = np.argsort(rows, kind="stable")
-    ordered = rows[order]
+    order = None if (rows[1:] >= rows[:-1]).all() else np.argsort(rows, kind="stable")
+    ordered = rows if order is None else rows[order]
 
     def fill(part: slice, starts: Array) -> None:
         low, high = np.searchsorted(ordered, (part.start, part.stop))
@@ -152,7 +152,7 @@ def formula_block(bars: Bars, rows: Array, formulas: Sequence[Formula], in_price
         with np.errstate(all="ignore"):
             columns = np.array([formula.value(windows) for formula in formulas], np.float32)
         columns[np.isinf(columns)] = np.nan
-        values[order[low:high]] = columns.T
+        values[slice(low, high) if order is None else order[low:high]] = columns.T
 
     in_batches(fill, bars.starts)
     directional = np.array([formula.directional for formula in formulas])

@@ -74,11 +74,12 @@ class Permutations:
         self._samples.append((picked, scores, leaning))
 
     def table(self, won: Array, steps: Array) -> pl.DataFrame:
-        """One row a feature, the most important first. `won` and `steps` have one value a trade."""
+        """One row a feature, the most important first. `won` and `steps` have one value a tested trade."""
         samples = sorted(self._samples, key=lambda sample: sample[0][0])
         if not samples:
             return pl.DataFrame(schema=IMPORTANCE_SCHEMA)
         picked, scores = (np.hstack([sample[part] for sample in samples]) for part in (0, 1))
+        picked -= self.first_tested
         falls, margin = auc_falls(scores, won[picked], steps[picked])
         table = {"feature": self.features.names, "group": self._groups}
         for prefix, places in zip(("", "group_"), self._swaps[1], strict=True):

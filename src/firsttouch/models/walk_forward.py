@@ -81,11 +81,12 @@ class Refits:
         advance: Callable[[float], None] = lambda cost: None,
         visits: Sequence[Visit] = (),
     ) -> dict[str, pl.DataFrame]:
-        """For each schedule, `SCORE_COLUMNS` with one row a trade; null before the timestamp `since`.
+        """For each schedule, `SCORE_COLUMNS` with one row for each trade from the timestamp `since` on.
 
         `advance` hears of each piece of work as it ends, in the units of `cost`.
         """
-        count, self._stopped = len(self.history.trades), False
+        first, self._stopped = self.history.count(since), False
+        count = len(self.history.trades) - first
         found = {name: {column: np.full(count, np.nan) for column in SCORE_COLUMNS} for name in schedules}
         for columns in found.values():
             columns["trained_until"] = np.zeros(count, np.int64)
@@ -103,7 +104,7 @@ class Refits:
                     state = self._at_month(state, month.refit)
                     for schedule, periods in month.periods.items():
                         for period, updated in self._updated(state, periods):
-                            self._record(found[schedule], self._rows(period, since), updated)
+                            self._record(found[schedule], first, self._rows(period, since), updated)
                     for visit in visits:
                         periods = next(periods for periods in month.periods.values() if periods)
                         rows = self._rows(Period(periods[0].refit, periods[-1].until), since)
@@ -270,19 +271,18 @@ class Refits:
             threshold=self.threshold,
         )
 
-    def _record(self, columns: dict[str, Array], rows: slice, state: _State) -> None:
+    def _record(self, columns: dict[str, Array], first: int, rows: slice, state: _State) -> None:
+        """Score some rows of the trades into columns that begin at the row `first`."""
         if rows.stop == rows.start:
             return
-        scorer = state.fit.scorer
+        scorer, places = state.fit.scorer, slice(rows.start - first, rows.stop - first)
         prepared = scorer.inputs.prepare(self.features.values[rows], self.side[rows])
         for name, values in scorer.score_columns(
             prepared, self.keep, self.threshold, state.break_even
         ).items():
-            columns[name][rows] = values
-        columns["won"][rows] = state.wins[rows]
-        columns["trained_until"][rows] = self.history.last_exit(state.refit)
+            columns[name][places] = values
+        columns["won"][places] = state.wins[rows]
+        columns["trained_until"][places] = self.history.last_exit(state.refit)
 
     def _table(self, columns: dict[str, Array]) -> pl.DataFrame:
-        table = pl.DataFrame(columns, nan_to_null=True)
-        trained = pl.when(pl.col("score").is_not_null()).then("trained_until")
-        return table.with_columns(trained_until=trained.cast(self.times.dtype))
+        return pl.DataFrame(columns, nan_to_null=True).cast({"trained_until": self.times.dtype})

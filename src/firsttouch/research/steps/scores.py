@@ -46,18 +46,21 @@ class Filter:
         """Each schedule's scores for the trades from the `first` on, and if `explained` the features' importance."""
         history, asked = self.refits.history, self.asked[first:]
         since = int(history.signalled[asked.min()]) if len(asked) else int(self.market.calendar[-1]) + 1
-        permutations = Permutations(self.refits.features, self.refits.side, history.count(since))
+        offset = history.count(since)
+        permutations = Permutations(self.refits.features, self.refits.side, offset)
         visits = [permutations.visit] * explained + ([visit] if visit else [])
         scores = self.refits.scores(schedules, since, advance, visits)
         importance = None
         if explained:
-            steps = self.market.steps[history.trades["row"].to_numpy()]
+            steps = self.market.steps[history.trades["row"][offset:].to_numpy()]
             importance = permutations.table(scores[schedules[0]]["won"].to_numpy(), steps)
         if len(history.trades) == len(self.asked):
-            return {schedule: table[first:] for schedule, table in scores.items()}, importance
+            return {schedule: table[first - offset :] for schedule, table in scores.items()}, importance
         # An answer that is handed on to later bars is judged by its first bar's trade alone.
         won = pl.when(pl.Series(asked).is_first_distinct()).then("won")
-        return {name: table[asked].with_columns(won=won) for name, table in scores.items()}, importance
+        return {
+            name: table[asked - offset].with_columns(won=won) for name, table in scores.items()
+        }, importance
 
 
 def make_filter(
