@@ -81,7 +81,8 @@ class Ridge:
 
     def predict(self, features: ArrayLike) -> Array:
         """The expected target of each row of prepared features."""
-        inputs, answers = _with_products(np.asarray(features), self.products), np.empty(len(features))
+        inputs = _with_products(np.asarray(features), self.products)
+        answers = np.empty(len(inputs))
         _weigh_rows(frozen(inputs, np.float32), frozen(self.coef_), answers)
         return answers + self.intercept_
 

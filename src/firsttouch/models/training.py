@@ -85,7 +85,8 @@ class Fit:
 
     def targets(self, won: Array, returns: Array, volatility: Array) -> Array:
         """What a regressor is to learn of later trades."""
-        return (2 * won - 1) * (1.0 if self.payoffs is None else self.payoffs.sizes(returns, volatility))
+        sizes = 1.0 if self.payoffs is None else self.payoffs.sizes(returns, volatility)
+        return np.asarray((2 * won - 1) * sizes)
 
     def weights(self, examples: Examples, rows: Array) -> Array | float:
         """The weights of some closed rows among all the examples."""

@@ -23,7 +23,7 @@ from firsttouch.features.differencing import smallest_stationary_d
 from firsttouch.features.scaled import FEWEST_MEMBERS
 from firsttouch.models.scorer import default_keep
 from firsttouch.models.walk_forward import Visit
-from firsttouch.portfolio import PreparedTrades, Rules, round_trip_costs
+from firsttouch.portfolio import PreparedTrades, ResolvedRules, round_trip_costs
 from firsttouch.primaries import Primary
 from firsttouch.primaries.built_in import rules_by_parameter
 from firsttouch.research.code import is_estimator, load_model, load_primaries, primary_sources
@@ -175,7 +175,7 @@ class Pipeline:
         return self.scores
 
     @cached_property
-    def rules(self) -> Rules:
+    def rules(self) -> ResolvedRules:
         return account_rules(self.inputs, self.settings)
 
     @cached_property
