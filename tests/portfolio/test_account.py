@@ -404,7 +404,9 @@ def test_there_are_no_more_slots_than_symbols_by_default():
 def test_the_default_benchmark_holds_the_members_of_the_universe():
     bars = closes(A=[100, 110, 121, 242], B=[100, 200, 100, 90])
     members = np.array([1, 1, 0, 0, 0, 1, 1, 1], bool)
-    np.testing.assert_allclose(open_market(bars).with_members(members).benchmark.returns, [0.1, -0.2, -0.1])
+    np.testing.assert_allclose(
+        open_market(bars).with_members(members).benchmark.growth, np.cumprod([1, 1.1, 0.8, 0.9])
+    )
 
 
 def winning_trades():

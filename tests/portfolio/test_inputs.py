@@ -133,7 +133,7 @@ def test_the_summary_matches_empyrical():
 
 def test_the_default_benchmark_holds_equal_parts_of_what_is_listed():
     market = open_market(closes(A=[100, 110, 121, 121], B=[None, 50, None, 40]))
-    np.testing.assert_allclose(market.benchmark.returns, [0.1, 0.05, -0.1])
+    np.testing.assert_allclose(market.benchmark.growth, np.cumprod([1, 1.1, 1.05, 0.9]))
 
 
 @pytest.mark.parametrize("zone", [None, "America/New_York"])

@@ -32,11 +32,6 @@ class Benchmark:
     priced: Array
     """True where the benchmark has a new price. Alpha and beta are measured between those closes."""
 
-    @property
-    def returns(self) -> Array:
-        """The return into each close but the first."""
-        return np.asarray(self.growth[1:] / self.growth[:-1] - 1)
-
 
 def equal_weight_benchmark(
     panel: Bars, worth: Array, members: Array | None, steps: Array, count: int

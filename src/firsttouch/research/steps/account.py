@@ -84,7 +84,7 @@ def account_rules(inputs: Inputs, settings: AccountSettings) -> ResolvedRules:
 def resolved_account(rules: ResolvedRules) -> dict[str, Any]:
     """The settings that were decided from the bars, and must stay as they are when the bars grow.
 
-    Units are not among them: assumed units give way to a dear share or a contract's lot, and given ones do not.
+    `fractional` is not among them: once it counts as given, a dear share or a contract is sized differently.
     """
     return {"slots": rules.slots, "cash": rules.cash}
 
