@@ -11,7 +11,7 @@ from freqtrade.strategy import IStrategy, timeframe_to_minutes
 
 import firsttouch as ft
 
-CANDLES = 500
+CANDLES, COLUMNS = 500, ["date", "open", "high", "low", "close", "volume"]
 
 
 class FilteredDip(IStrategy):
@@ -55,7 +55,7 @@ class FilteredDip(IStrategy):
             return True
         candles, _ = self.dp.get_analyzed_dataframe(pair, self.timeframe)
         try:
-            return self.filter.score(candles.tail(CANDLES), pair, side, finished=True).accept
+            return self.filter.score(candles.tail(CANDLES)[COLUMNS], pair, side, finished=True).accept
         except Exception:  # freqtrade would log the error and enter the trade
             logging.getLogger(__name__).exception("The filter gave no answer, so %s is not entered.", pair)
             return False

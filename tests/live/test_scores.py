@@ -5,10 +5,13 @@ import sys
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 from sklearn.linear_model import LogisticRegression
 from study.markets import BARS, DAYS, START, SYMBOLS, fundamentals, up_to
 
 import firsttouch as ft
+from firsttouch.io import load_bars
+from firsttouch.live.plain_bars import plain_bars
 from firsttouch.models.walk_forward import Refits
 
 END = 560
@@ -210,3 +213,21 @@ def test_the_command_answers_in_words_and_as_json_without_scikit_learn(command, 
         pytest.approx(expected.score),
     )
     assert loaded == "False"
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_short_cut_for_sound_candles_gives_what_the_reader_gives(seed):
+    random, candles = np.random.default_rng(seed), window(BARS, 600, 40)
+    name, row = random.choice(["open", "high", "low", "close", "volume"]), int(random.integers(len(candles)))
+    spoilt = [
+        candles.with_columns(
+            candles[name].scatter(row, candles[name][row] * random.choice([0, 0.01, 1.001, np.nan]))
+        ),
+        candles.with_columns(pl.col("open", "high", "low", "close") / (1 + (pl.int_range(pl.len()) > row))),
+        pl.concat([candles, candles[row]]),
+        candles.sample(fraction=1, shuffle=True, seed=seed).to_pandas().set_index("time"),
+    ]
+    taken = [(table, plain) for table in spoilt if (plain := plain_bars(table, 8 * 10**13))]
+    assert taken[-1][0] is spoilt[-1]
+    for table, (bars, _) in taken:
+        assert_frame_equal(bars.to_frame(), load_bars(table).panel.to_frame())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -60,7 +61,7 @@ class Decider:
     """None for a strategy that has no filter."""
     feature_names: tuple[str, ...]
 
-    @property
+    @cached_property
     def reads_primary(self) -> bool:
         """Whether an answer depends on what the primary said."""
         if self.filters is None:
@@ -83,7 +84,12 @@ class Decider:
         rows, side = signals["row"].to_numpy(), signals["side"].to_numpy()
         if pipeline.settings.decide == "once":
             rows = _first_rows(pipeline, rows, side)
-        features = pipeline.features_at(rows, None if self.reads_primary else {})
+        features_at = (
+            present.newest_features
+            if present.bars.timestamps[rows].min() == present.newest
+            else pipeline.features_at
+        )
+        features = features_at(rows, None if self.reads_primary else {})
         self._check_names(features.names)
         columns: dict[str, Array] = {}
         for places, fitted in self.filters.at(present.bars.timestamps[rows], present):
@@ -133,7 +139,7 @@ class Decider:
             )
         return int(missing.sum())
 
-    @property
+    @cached_property
     def reads_peers(self) -> bool:
         """Whether one symbol's features may depend on the bars of the others."""
         past = None if self.filters is None else self.filters.feed.past

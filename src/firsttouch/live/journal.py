@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ class Journal:
     refit: str
     _latest: dict[tuple[Any, ...], tuple[Any, ...]] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def path(self) -> Path:
         return self.folder / LIVE / "journal.jsonl"
 
@@ -39,7 +40,7 @@ class Journal:
         if not lines:
             return
         self.path.parent.mkdir(exist_ok=True)
-        with self._lock(), self.path.open("a+b") as file:
+        with self._lock, self.path.open("a+b") as file:
             if file.tell():
                 file.seek(-1, os.SEEK_END)
                 lines = lines if file.read(1) == b"\n" else ["", *lines]
@@ -65,6 +66,7 @@ class Journal:
         known = {_key(one) for one in self.read()[0]}
         self.add(one for one in other.read()[0] if _key(one) not in known)
 
+    @cached_property
     def _lock(self) -> FileLock:
         return FileLock(self.path.with_name(".journal.lock"))
 

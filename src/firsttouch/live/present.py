@@ -10,14 +10,16 @@ import polars as pl
 
 from firsttouch.bars import Bars, Caller
 from firsttouch.bars.as_of import delayed
+from firsttouch.bars.times import zone_of
 from firsttouch.bars.user_functions import as_long
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError, did_you_mean, some
-from firsttouch.features import OwnFeatures
+from firsttouch.features import FeatureBlock, OwnFeatures
 from firsttouch.io.trade_lists import spelled_as_bars
 from firsttouch.live.clock import Clock
 from firsttouch.live.freshness import Rhythm, ends_by_silence
 from firsttouch.live.known_bars import Joined, KnownBars
+from firsttouch.live.plain_bars import plain_bars
 from firsttouch.live.renewal import renewed
 from firsttouch.live.splicing import conformed, last_timestamps, names_of, splice
 from firsttouch.research.inputs import Inputs, load_bars_like
@@ -48,6 +50,15 @@ class Present:
     is_whole: bool
     """Whether it has all the known bars, as against each symbol's latest."""
     notes: list[str]
+    _features: list[FeatureBlock] = field(default_factory=list)
+
+    def newest_features(self, rows: Array, of_primary: dict[str, Array] | None) -> FeatureBlock:
+        """The features of some of the `newest_rows`. Those of all symbols are worked out together, and once."""
+        if not self._features:
+            self._features.append(self.pipeline.features_at(self.newest_rows, of_primary))
+        return replace(
+            self._features[0], values=self._features[0].values[np.searchsorted(self.newest_rows, rows)]
+        )
 
     @property
     def bars(self) -> Bars:
@@ -57,7 +68,7 @@ class Present:
     def newest(self) -> int:
         return int(self.pipeline.inputs.market.calendar[-1])
 
-    @property
+    @cached_property
     def time(self) -> Any:
         return self.pipeline.inputs.market.times[-1]
 
@@ -66,7 +77,7 @@ class Present:
         """For each symbol, whether it has a bar at the newest time."""
         return np.asarray(last_timestamps(self.bars) == self.newest)
 
-    @property
+    @cached_property
     def newest_rows(self) -> Array:
         return np.asarray(self.bars.starts[1:][self.fresh] - 1)
 
@@ -101,7 +112,7 @@ class Feed:
 
     def download(self, source: Any, keywords: Mapping[str, Any], symbol: str | None = None) -> Download:
         """Read new bars. `symbol` names those that have no symbol column."""
-        stored, (bars, caller, notes) = self.known.stored, load_bars_like(source, self.past.settings)
+        stored, (bars, caller, notes) = self.known.stored, self._read(source)
         if not bars.time.dtype.is_temporal():
             raise DataError("The new bars need a time column of dates or datetimes.")
         if stored.symbols is not None and bars.symbols is None and symbol is not None:
@@ -194,6 +205,16 @@ class Feed:
         """The pipeline on the stored bars and some `recent` ones, with the newest tables."""
         bars = splice(self.known.stored, recent, others_until=int(recent.timestamps.max())).bars
         return replace(self.past, inputs=self.inputs.with_bars(bars))
+
+    def _read(self, source: Any) -> tuple[Bars, Caller, list[str]]:
+        settings, zone = self.past.settings, zone_of(self.known.stored.time)
+        # A day has 23 hours when summer time starts.
+        plain = (
+            None if settings.columns else plain_bars(source, int(0.95e9 * self._clock.length.total_seconds()))
+        )
+        if plain and zone_of(plain[0].time) == zone:
+            return *plain, []
+        return load_bars_like(source, settings)
 
     @cached_property
     def _clock(self) -> Clock:

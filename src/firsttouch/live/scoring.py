@@ -15,7 +15,7 @@ from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError, some
 from firsttouch.live.deciding import Decider, Decisions, symbol_at
 from firsttouch.live.present import Download, Feed, Present
-from firsttouch.live.splicing import names_of
+from firsttouch.live.splicing import last_timestamps, names_of
 from firsttouch.primaries.momentum import Momentum
 
 _NUMBERS = ("score", "probability", "cutoff", "size")
@@ -204,7 +204,7 @@ def _ends_alike(download: Bars, known: Bars) -> bool:
     """Whether each of a download's symbols has the same last two bars in both, and the newest is the same."""
     code_of = {name: code for code, name in enumerate(names_of(known))}
     codes = np.array([code_of.get(name, -1) for name in names_of(download)])
-    if codes.min() < 0 or download.timestamps.max() != known.timestamps.max():
+    if codes.min() < 0 or last_timestamps(download).max() != last_timestamps(known).max():
         return False
     ours, theirs = (
         np.append(stops - 1, np.maximum(stops - 2, 0))
