@@ -42,7 +42,9 @@ def measure(symbols, folder):
     days, symbol = bars["time"].unique().sort(), bars["symbol"][0]
     past = bars.filter(pl.col("time") <= days[-LIVE - 1])
     ft.study(past, primary="macd", refit="monthly", progress=False, out=folder / "study")
-    windows = [bars.filter(pl.col("time").is_between(days[last - WINDOW], days[last])) for last in range(-LIVE, 0)]
+    windows = [
+        bars.filter(pl.col("time").is_between(days[last - WINDOW], days[last])) for last in range(-LIVE, 0)
+    ]
     print(f"\n{symbols} symbols of {BARS:,} bars, windows of {WINDOW}")
     for kind, convert in (("Polars", lambda table: table), ("pandas", pl.DataFrame.to_pandas)):
         tables = [convert(window) for window in windows]
@@ -52,7 +54,10 @@ def measure(symbols, folder):
         print(f"  {kind}: then one symbol", milliseconds(strategy.score, own * 5))
         if symbols < 20:
             alone = [convert(window.filter(symbol=symbol)) for window in windows]
-            print(f"  {kind}: one symbol on a new bar", milliseconds(ft.Strategy.load(folder / "study").score, alone))
+            print(
+                f"  {kind}: one symbol on a new bar",
+                milliseconds(ft.Strategy.load(folder / "study").score, alone),
+            )
     windows[-1].write_parquet(latest := folder / "latest.parquet")
     print("  firsttouch score", seconds("score", folder / "study", latest, "--symbol", symbol))
     print("  firsttouch orders", seconds("orders", folder / "study", latest))

@@ -21,11 +21,10 @@ from firsttouch.research.inputs import load_inputs
 from firsttouch.research.lookahead import refuse_look_ahead
 from firsttouch.research.pipeline import checked_pipelines
 from firsttouch.research.saved.folder import MANIFEST, reading
-from firsttouch.research.saved.migrations import open_folder
+from firsttouch.research.saved.migrations import open_folder, read_config
 from firsttouch.research.saved.restoring import restore_pipeline
 from firsttouch.research.settings import UNFILTERED, Settings, make_settings
 from firsttouch.research.settings.keywords import Config, StrategyKeywords
-from firsttouch.research.studies import settings_and_out
 
 if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
@@ -68,9 +67,10 @@ class Strategy:
         **settings: Unpack[StrategyKeywords],
     ) -> None:
         named = {name: value for name, value in (("primary", primary), ("refit", refit)) if value is not None}
-        self.settings: Settings = make_settings(
-            {"refit": "monthly"}, settings_and_out(config, {**settings, **named}, None, None)[0]
-        )
+        given: Any = config
+        if isinstance(config, str | os.PathLike):
+            given = {name: value for name, value in read_config(config).items() if name != "out"}
+        self.settings: Settings = make_settings({"refit": "monthly"}, given, {**settings, **named})
         if not self.settings.primary and self.settings.signals is None and self.settings.ledger is None:
             self.settings = make_settings(self.settings, {"primary": "macd"})
         if len(self.settings.schedules) > 1 or len(self.settings.primary) > 1:

@@ -98,7 +98,10 @@ def _gain_chart(gains: pl.DataFrame) -> Chart:
         charts.line("Expected", times, expected, charts.BENCHMARK, dash="dash"),
         charts.line("Live", times, gain, charts.FILTERED, width=2.4),
     ]
-    return Chart(charts.figure(traces, y=charts.axis("Gain a trade, so far", ".2%"), height=360), wide=True)
+    return Chart(
+        charts.over_time(traces, gains["time"], y=charts.axis("Gain a trade, so far", ".2%"), height=360),
+        wide=True,
+    )
 
 
 def _fill_blocks(fills: pl.DataFrame | None, assumed: float) -> list[Block]:
