@@ -102,3 +102,18 @@ def test_a_newer_universe_drops_one_symbol_from_now_on(stored, newer):
     before, after = strategy.score(NOW), strategy.score(NOW, universe=pl.DataFrame(newer))
     assert after.accept.tolist() == [False, *[True] * 5]
     np.testing.assert_array_equal(after.score, before.score)
+
+
+def test_a_benchmark_that_the_features_read_must_be_renewed():
+    index = BARS.filter(symbol=SYMBOLS[0]).drop("symbol")
+    settings = {"primary": "macd", "market_features": True, "start": START}
+    strategy = ft.Strategy(benchmark=up_to(index, END), **settings).fit(PAST)
+    with pytest.raises(ft.DataError, match="newer ones as benchmark"):
+        strategy.score(NOW)
+    expected = ft.Strategy(benchmark=index, **settings).fit(NOW).score(NOW).score
+    np.testing.assert_allclose(strategy.score(NOW, benchmark=index[570:]).score, expected, atol=1e-6)
+
+
+def test_a_filter_whose_signals_are_not_renewed_says_when_it_last_learned():
+    strategy = ft.Strategy(signals=up_to(SIGNALS, DAYS[400]), start=DAYS[300]).fit(up_to(BARS, DAYS[400]))
+    assert "Give it newer ones as signals" in " ".join(strategy.score(BARS, SYMBOLS[0]).notes)

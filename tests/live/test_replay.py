@@ -218,3 +218,22 @@ def test_a_fitted_strategy_gives_the_studys_decisions(refit):
         live = strategy.evaluate(up_to(BARS, day))
         assert live.time == day
         assert_frame_equal(live.signals, taken.select(live.signals.columns), check_exact=True)
+
+
+def test_day_trades_are_flat_at_each_sessions_close_as_in_the_backtest(tmp_path):
+    day, hour = (pl.int_range(pl.len()).over("symbol") // 7, pl.int_range(pl.len()).over("symbol") % 7)
+    bars = BARS.with_columns(time=pl.datetime(2020, 1, 1, 9) + pl.duration(days=day, hours=hour))
+    times = bars["time"].unique().sort()
+    settings = {"primary": crossing, "session": "09:00-16:00", "horizon": "session", "start": times[500]}
+    ft.study(up_to(bars, times[STUDY_END]), **QUICK | settings, out=tmp_path)
+    strategy, fills = ft.Strategy.load(tmp_path, crossing), ft.study(bars, **QUICK | settings).orders
+    closed = 0
+    for now, following in zip(times[STUDY_END:580], times[STUDY_END + 1 : 581], strict=True):
+        table = strategy.orders(up_to(bars, now)).table
+        filled = fills.filter(refit="monthly", time=following)
+        assert net(table.select("symbol", "quantity").rows()) == net(
+            filled.select("symbol", "quantity").rows()
+        )
+        assert table.is_empty() or now.hour != 15
+        closed += (table["when"] == "next close").sum()
+    assert closed

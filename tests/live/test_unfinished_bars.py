@@ -80,3 +80,10 @@ def test_a_fill_belongs_to_the_bar_in_which_it_came(set_clock):
             .orders(bars, positions=position)
         )
         assert held.holdings["expiry"].to_list() == [expiry]
+
+
+def test_bars_that_are_hours_ahead_of_the_clock_have_the_wrong_zone(set_clock):
+    bars = every(timedelta(hours=1), "UTC")
+    set_clock(TODAY, hours=7)
+    with pytest.raises(ft.DataError, match="Check their timezone"):
+        unfiltered(bars).orders(bars)

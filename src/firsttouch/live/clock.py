@@ -18,6 +18,7 @@ _DAY = timedelta(1)
 _WIDEST_OFFSET = timedelta(hours=12)
 _LONG_WEEKEND = timedelta(4)
 _SATURDAY = 2  # in days since 1970, modulo 7
+_MOST_OPEN = 2
 _VOUCH = "If it has closed, say so with finished (--finished)."
 
 
@@ -51,16 +52,18 @@ class Clock:
         )
 
     def finished(self, bars: Bars) -> tuple[Bars, list[str]]:
-        """The bars without the newest if it has not closed, and a note that says so."""
-        newest = int(bars.timestamps.argmax())
-        time = bars.time[newest]
-        if self._has_closed(time):
-            return bars, []
-        earlier = bars.timestamps < bars.timestamps[newest]
-        if not earlier.any():
-            raise DataError(f"The only bar, {show_time(time)}, has not closed yet. Give earlier bars too.")
-        rest, notes = self.finished(bars.filter(earlier))
-        return rest, [*notes, f"The bar of {show_time(time)} has not closed yet, and is left out. {_VOUCH}"]
+        """The bars without those that have not closed, and notes that say so."""
+        notes: list[str] = []
+        while not self._has_closed(time := bars.time[int(bars.timestamps.argmax())]):
+            earlier = bars.timestamps < bars.timestamps.max()
+            if len(notes) == _MOST_OPEN or not earlier.any():
+                raise DataError(
+                    f"By this computer's clock, the bars from {show_time(time)} on have not closed. Check their "
+                    "timezone, or give earlier bars too."
+                )
+            notes.append(f"The bar of {show_time(time)} has not closed yet, and is left out. {_VOUCH}")
+            bars = bars.filter(earlier)
+        return bars, notes
 
     def age_notes(self, time: Any) -> list[str]:
         """A note if bars have probably closed since the newest one, or if it is dated in the future."""

@@ -2,23 +2,29 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from firsttouch.bars.times import show_time
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, some
 from firsttouch.features import FeatureBlock
 from firsttouch.live.filters import Filters
 from firsttouch.live.present import Present
 from firsttouch.live.splicing import last_timestamps
+from firsttouch.models.fitted import FittedFilter
+from firsttouch.research.code import TABLE_PRIMARIES
 from firsttouch.research.pipeline import Pipeline
 from firsttouch.research.settings import UNFILTERED
 from firsttouch.research.steps.account import Scenario
 from firsttouch.research.steps.scores import first_bars
 from firsttouch.research.steps.sizes import add_rank, add_sizes
+
+_IDLE = timedelta(100)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +103,7 @@ class Decider:
                 features.values[places], side[places].astype(np.float32)
             ).items():
                 columns.setdefault(name, np.empty(len(rows), np.asarray(values).dtype))[places] = values
+        present.notes.extend(_idle_notes(present, fitted))
         scored = signals.hstack(pl.DataFrame(columns, nan_to_null=True))
         return Decisions(add_sizes(scored, pipeline.settings), features)
 
@@ -159,6 +166,20 @@ def symbol_at(present: Present, row: int) -> Any:
     """The symbol of a row of the present's bars."""
     bars = present.bars
     return present.pipeline.inputs.lone_symbol if bars.symbols is None else bars.symbols[int(bars.codes[row])]
+
+
+def _idle_notes(present: Present, fitted: FittedFilter) -> list[str]:
+    """A filter that learns from a table stops learning when that table is not renewed."""
+    source = present.pipeline.source
+    if (
+        not isinstance(source, str)
+        or source not in TABLE_PRIMARIES
+        or present.time - fitted.trained_until < _IDLE
+    ):
+        return []
+    return [
+        f"The filter's newest trade ended on {show_time(fitted.trained_until)}. Give it newer ones as {source}."
+    ]
 
 
 def _first_rows(pipeline: Pipeline, rows: Array, side: Array) -> Array:

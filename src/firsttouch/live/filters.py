@@ -10,7 +10,8 @@ import polars as pl
 from firsttouch.bars import Bars
 from firsttouch.bars.times import DAY, as_times, day_numbers, from_timestamps, resolution_of
 from firsttouch.compiled import Array
-from firsttouch.live.present import Feed, Present
+from firsttouch.live.feed import Feed
+from firsttouch.live.present import Present
 from firsttouch.live.splicing import last_timestamps
 from firsttouch.models.fitted import FittedFilter
 from firsttouch.models.schedule import months

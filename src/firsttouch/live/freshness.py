@@ -1,17 +1,19 @@
 """Refusing a table that is older than the strategy's own usually were."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
 from firsttouch.bars import Bars
-from firsttouch.bars.as_of import latest_known, place
-from firsttouch.bars.times import from_timestamps, show_time
+from firsttouch.bars.as_of import delayed, latest_known, place
+from firsttouch.bars.times import NEVER, from_timestamps, show_time
+from firsttouch.bars.user_functions import as_long
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, some
-from firsttouch.live.splicing import last_timestamps, names_of
-from firsttouch.primaries import Signals
+from firsttouch.live.present import Present
+from firsttouch.live.splicing import names_of
+from firsttouch.research.pipeline import Pipeline
 
 _USUAL = 0.95
 
@@ -37,54 +39,98 @@ class Rhythm:
         symbols = frozenset(np.array(names_of(bars))[current].tolist())
         return cls(usual, _usual(_ages_of_any(table, bars, name)), symbols)
 
-    def check_features(self, table: pl.DataFrame, bars: Bars, rows: Array, name: str = "features") -> None:
-        """Refuse rows of the bars at which the table is more than twice as old as usual."""
-        if not len(rows):
-            return
+    def complaint(self, table: pl.DataFrame, bars: Bars, rows: Array, name: str) -> str | None:
+        """What to say if the table is more than twice as old as usual at some rows of the bars."""
         if not _has_symbols(table, bars):
             steps = np.searchsorted(bars.calendar, bars.timestamps[rows])
-            if (_ages_of_any(table, bars, name)[steps] > 2 * self.of_any).any():
-                raise _too_old(name, table, bars)
-            return
+            is_old = (_ages_of_any(table, bars, name)[steps] > 2 * self.of_any).any()
+            return _too_old(name, table, bars) if is_old else None
         old = rows[_ages(table, bars, name)[rows] > 2 * self.of_a_symbol]
         if symbols := sorted(self.symbols.intersection(np.array(names_of(bars))[bars.codes[old]].tolist())):
             own = table.filter(pl.col("symbol").cast(pl.String).is_in(symbols))
-            raise _too_old(f"{name} of {some(symbols)}", own, bars, name)
+            return _too_old(name, own, bars, f" of {some(symbols)}")
+        return None
 
-    def check_signals(self, table: pl.DataFrame, bars: Bars, since: int) -> list[str]:
-        """Refuse a gap after the timestamp `since` in signals that had none. It would be read as an exit."""
-        if self.of_a_symbol == 0:
-            trading = (last_timestamps(bars) == bars.calendar[-1])[bars.codes]
-            self.check_features(table, bars, np.flatnonzero((bars.timestamps > since) & trading), "signals")
-        if _ages_of_any(table, bars, "signals")[-1] == 0:
+
+@dataclass(eq=False)
+class Freshness:
+    """Holds the newer tables of one strategy to the rhythm of its stored ones."""
+
+    past: Pipeline
+    _rhythms: dict[tuple[str, int], Rhythm] = field(default_factory=dict)
+    _signals_until: int = -NEVER
+    """The newest bar for which signals were given."""
+
+    def check(self, present: Present, rows: Array, *, signals: bool) -> list[str]:
+        """Refuse what the filter reads, and give notes on the rest. A company may stop filing, for example."""
+        source = self.past.source
+        notes = (
+            self._check_signals(present)
+            if signals and isinstance(source, str) and source == "signals"
+            else []
+        )
+        tables = zip(_timed_tables(self.past), _timed_tables(present.pipeline), strict=True)
+        for place, ((name, old), (_, new)) in enumerate(tables):
+            if complaint := self._rhythm(name, old, place).complaint(new, present.bars, rows, name):
+                if name in ("features", "benchmark"):
+                    raise DataError(complaint)
+                notes.append(complaint)
+        return notes
+
+    def _check_signals(self, present: Present) -> list[str]:
+        """A gap in signals that had none would be read as an exit."""
+        bars, since = present.bars, int(self.past.inputs.market.calendar[-1])
+        old, new = (
+            as_long(one.inputs.tables["signals"], bars.symbols, "side")
+            for one in (self.past, present.pipeline)
+        )
+        usual, later = (
+            self._rhythm("signals", old),
+            np.flatnonzero((bars.timestamps > since) & present.fresh[bars.codes]),
+        )
+        if usual.of_a_symbol == 0 and (complaint := usual.complaint(new, bars, later, "signals")):
+            raise DataError(complaint)
+        if "signals" in present.download.tables:
+            self._signals_until = present.newest
+        if not (silent := int(_ages_of_any(new, bars, "signals")[-1])):
             return []
-        if self.of_any == 0:
-            raise _too_old("signals", table, bars)
+        if usual.of_any == 0 or present.newest > self._signals_until:
+            raise DataError(_too_old("signals", new, bars))
+        rows = np.setdiff1d(later[bars.timestamps[later] > bars.calendar[-1 - silent]], bars.starts)
+        said = present.pipeline.exits.signals
+        for side, exits in ((1, said.exit_long), (-1, said.exit_short)):
+            if exits is not None and (exits[rows] & (said.side[rows - 1] == side)).any():
+                raise DataError(
+                    f"The signals have no row on the newest bar, {show_time(present.time)}, which would end every "
+                    "position. Give newer ones as signals. If that is meant, add a row with side 0 for that bar."
+                )
         return [
-            f"The newest of the signals is from {show_time(table['time'].max())}, so there is none on the newest "
-            "bar. Check that they are up to date."
+            f"The newest of the signals is from {show_time(new['time'].max())}. Check that they are up to date."
         ]
 
-
-def ends_by_silence(table: pl.DataFrame, bars: Bars, signals: Signals, since: int) -> bool:
-    """Whether a signal that was on turns into an exit after the timestamp `since`, only because the table stops."""
-    silent = _ages_of_any(table, bars, "signals")[-1]
-    rows = np.setdiff1d(
-        np.flatnonzero(bars.timestamps > max(bars.calendar[-1 - int(silent)], since)), bars.starts
-    )
-    return any(
-        (exits[rows] & (signals.side[rows - 1] == side)).any()
-        for side, exits in ((1, signals.exit_long), (-1, signals.exit_short))
-        if exits is not None
-    )
+    def _rhythm(self, name: str, stored: pl.DataFrame, place: int = 0) -> Rhythm:
+        if (name, place) not in self._rhythms:
+            self._rhythms[name, place] = Rhythm.of(stored, self.past.inputs.bars, name)
+        return self._rhythms[name, place]
 
 
-def _too_old(what: str, table: pl.DataFrame, bars: Bars, name: str | None = None) -> DataError:
-    name, newest = name or what, show_time(bars.time.max())
+def _timed_tables(pipeline: Pipeline) -> list[tuple[str, pl.DataFrame]]:
+    """The tables, apart from signals, that get new rows as time goes on."""
+    tables, settings = pipeline.inputs.tables, pipeline.settings
+    found = [(name, tables[name]) for name in ("fundamentals", "funding") if name in tables]
+    if settings.schedules:
+        own = (table for table in pipeline.inputs.features if not callable(table))
+        found += [("features", delayed(table, settings.features_delay, "features")) for table in own]
+        if settings.market_features and "benchmark" in tables:
+            found.append(("benchmark", tables["benchmark"].time.to_frame()))
+    return [(name, table) for name, table in found if "time" in table.columns]
+
+
+def _too_old(name: str, table: pl.DataFrame, bars: Bars, whose: str = "") -> str:
     fill = " Write side 0 where there is no signal." * (name == "signals")
-    return DataError(
-        f"The {what} do not cover the bars up to {newest}: their newest row is from {show_time(table['time'].max())}. "
-        f"Give newer ones as {name}, with every row since the stored ones.{fill}"
+    return (
+        f"The {name}{whose} do not cover the bars up to {show_time(bars.time.max())}: their newest row is from "
+        f"{show_time(table['time'].max())}. Give newer ones as {name}, with every row since the stored ones.{fill}"
     )
 
 

@@ -79,7 +79,7 @@ def monitor(running: Running, source: Any, keywords: Mapping[str, Any]) -> Monit
         if source is None
         else feed.download(source, given)
     )
-    feed.check(present, present.newest_rows[:0], signals=True)
+    feed.accept(present, present.newest_rows[:0], signals=True)
     tested = past.scenario(running.refit).trades if decisions is None else with_decisions(past, decisions)
     return _record(present, past, tested, journal, ledger)
 

@@ -13,12 +13,13 @@ from firsttouch.io.trade_lists import read_positions
 from firsttouch.live.account import Account
 from firsttouch.live.carried_account import carried_account, study_before
 from firsttouch.live.deciding import Decider, Decisions
+from firsttouch.live.feed import Feed
 from firsttouch.live.filters import Filters
 from firsttouch.live.journal import Journal
 from firsttouch.live.known_bars import KnownBars
 from firsttouch.live.orders import Evaluation, Orders, evaluation, orders_of, quantities_after
 from firsttouch.live.own_account import own_account
-from firsttouch.live.present import Feed, Present
+from firsttouch.live.present import Present
 from firsttouch.live.scoring import Scores, Scoring
 from firsttouch.live.shelf import Shelf
 from firsttouch.live.tested import Tested
@@ -50,7 +51,7 @@ class Running:
 
     def update(self, bars: Any, keywords: Mapping[str, Any]) -> None:
         present = self.scoring.present(self.feed.download(bars, keywords), gaps=False)
-        self.feed.check(present, present.newest_rows, signals=True)
+        self.feed.accept(present, present.newest_rows, signals=True)
         if self.filters is not None:
             self.filters.at(np.array([present.newest]), present, exactly=True)
         self.feed.known.shelve()
@@ -106,7 +107,7 @@ class Running:
         present = self.feed.present(self.feed.download(bars, keywords))
         self.feed.known.shelve()
         self.decider.check_peers(present)
-        self.feed.check(present, present.newest_rows, signals=True)
+        self.feed.accept(present, present.newest_rows, signals=True)
         return present
 
     def _own_account(

@@ -14,7 +14,8 @@ from firsttouch.bars.sides import as_sides
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError, some
 from firsttouch.live.deciding import Decider, Decisions, symbol_at
-from firsttouch.live.present import Download, Feed, Present
+from firsttouch.live.feed import Feed
+from firsttouch.live.present import Download, Present
 from firsttouch.live.splicing import last_timestamps, names_of
 from firsttouch.primaries.momentum import Momentum
 
@@ -74,6 +75,9 @@ class Scores:
     def __len__(self) -> int:
         return len(self.symbol)
 
+    def __bool__(self) -> bool:
+        raise SettingError("These are the scores of several symbols. Name one symbol, or look at accept.")
+
     def __getitem__(self, place: int) -> Score:
         return Score(self.time, *(column[place] for column in self._columns().values()), self.notes)  # type: ignore[call-arg]
 
@@ -100,12 +104,15 @@ class Scoring:
     ) -> tuple[Scores, Decisions, Present]:
         """Without `symbols`, for every symbol that has a bar at the newest time."""
         feed, present = self.feed, self.latest
-        if present is None or download.tables or not _ends_alike(download.bars, present.bars):
+        has_news = (
+            present is None or download.tables or present.pipeline.inputs.tables is not feed.inputs.tables
+        )
+        if present is None or has_news or not _ends_alike(download.bars, present.bars):
             present = self.present(download, gaps=True)
         rows = self._rows(present, download, symbols)
         notes = [*download.notes, *present.joined.notes, *self._gap_notes(present, rows)]
         present.notes.clear()
-        feed.check(present, rows, signals=self.decider.reads_primary)
+        feed.accept(present, rows, signals=self.decider.reads_primary)
         if missing := self.decider.check_peers(present):
             notes.append(
                 f"The features compare symbols, and {missing:,} have no bar at that time: {some(present.stale)}."

@@ -1,13 +1,12 @@
 """What a strategy keeps in its folder while it is live. Saving the folder again leaves these files alone."""
 
 import io
-import json
-import os
 import zipfile
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -20,14 +19,14 @@ from firsttouch.research.saved.folder import checksum
 from firsttouch.version import __version__
 
 LIVE = "live"
-_FILTERS_KEPT = 100
+_KEPT = 100
 
 
 @dataclass(frozen=True)
 class Shelf:
     """The bars seen since the folder was saved, fitted filters, and the last known positions.
 
-    All can be had again, so a file that is damaged counts as missing.
+    They are stored as NumPy archives, which have checksums. All can be had again, so a damaged file counts as missing.
     """
 
     folder: Path
@@ -38,69 +37,68 @@ class Shelf:
 
     @classmethod
     def of(cls, folder: Path, manifest: bytes, primary: str, refit: str, *, writes: bool) -> "Shelf":
-        scenario = checksum(f"{primary} {refit}".encode())
-        return cls(folder / LIVE, checksum(manifest), scenario, writes and os.access(folder, os.W_OK))
+        return cls(folder / LIVE, checksum(manifest), checksum(f"{primary} {refit}".encode()), writes)
 
     def bars(self) -> Bars | None:
-        with suppress(OSError, pl.exceptions.PolarsError):
-            return as_bars(pl.read_parquet(self._bars.read_bytes()), by_name=True, positive=False).detached()
-        return None
+        if (stored := self._read(f"bars-{self.saved_as}")) is None:
+            return None
+        return as_bars(pl.read_parquet(stored["parquet"].tobytes()), by_name=True, positive=False).detached()
 
     def keep_bars(self, bars: Bars) -> None:
-        """Another process may follow other symbols, so each symbol keeps the bars that reach further."""
         if not self.writes:
             return
-        self.folder.mkdir(exist_ok=True)
-        with FileLock(self.folder / ".bars.lock"):
-            table = bars.to_frame()
-            if (kept := self.bars()) is not None:
-                both = pl.concat(
-                    [one.with_columns(ours=one is table) for one in (table, kept.to_frame())],
-                    how="diagonal_relaxed",
-                )
-                picked = pl.col("ours") == pl.col("ours").get(pl.col("time").arg_max())
-                table = both.filter(picked if bars.symbols is None else picked.over("symbol")).drop("ours")
-                if "raw_close" in table.columns:
-                    table = table.with_columns(pl.col("raw_close").fill_null(pl.col("close")))
-            with replacing(self._bars) as draft:
-                table.write_parquet(draft, compression="lz4")
-            for other in set(self.folder.glob("bars-*.parquet")) - {self._bars}:
-                other.unlink()
+        with suppress(OSError), FileLock(self.folder / ".bars.lock"):
+            content = io.BytesIO()
+            _furthest(bars, self.bars()).write_parquet(content, compression="lz4")
+            self._write(
+                f"bars-{self.saved_as}", {"parquet": np.frombuffer(content.getvalue(), np.uint8)}, kept=1
+            )
 
     def filter(self, key: object) -> dict[str, Array] | None:
-        with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile):
-            return dict(np.load(io.BytesIO(self._filter(key).read_bytes()), allow_pickle=False))
-        return None
+        return self._read(self._filter_name(key))
 
     def keep_filter(self, key: object, arrays: Mapping[str, Array]) -> None:
-        if not self.writes:
-            return
-        with replacing(self._filter(key)) as draft:
-            np.savez(draft, allow_pickle=False, **arrays)
-        with suppress(FileNotFoundError):  # another process is clearing up too
-            for old in sorted(self.folder.glob("filter-*.npz"), key=os.path.getmtime)[:-_FILTERS_KEPT]:
-                old.unlink()
+        self._write(self._filter_name(key), arrays)
 
     def quantities(self) -> dict[str, float] | None:
-        with suppress(OSError, ValueError, TypeError, AttributeError):
-            return {name: float(held) for name, held in json.loads(self._quantities.read_bytes()).items()}
+        stored = self._read(f"held-{self.scenario}")
+        return stored and dict(zip(stored["symbols"].tolist(), stored["quantities"].tolist(), strict=True))
+
+    def keep_quantities(self, held: Mapping[str, float]) -> None:
+        self._write(
+            f"held-{self.scenario}",
+            {"symbols": np.array([*held], str), "quantities": np.array([*held.values()])},
+        )
+
+    def _filter_name(self, key: object) -> str:
+        return f"filter-{checksum(repr((__version__, self.saved_as, self.scenario, key)).encode())}"
+
+    def _read(self, name: str) -> dict[str, Array] | None:
+        with suppress(OSError, ValueError, EOFError, NotImplementedError, zipfile.BadZipFile):
+            return dict(np.load(io.BytesIO((self.folder / f"{name}.npz").read_bytes()), allow_pickle=False))
         return None
 
-    def keep_quantities(self, quantities: Mapping[str, float]) -> None:
-        if self.writes:
-            with replacing(self._quantities) as draft:
-                draft.write_text(json.dumps(quantities), encoding="utf-8")
+    def _write(self, name: str, arrays: Mapping[str, Any], kept: int = _KEPT) -> None:
+        """Only the newest `kept` files of its kind stay. A full or read-only disk must not hold up an order."""
+        if not self.writes:
+            return
+        with suppress(OSError):
+            with replacing(self.folder / f"{name}.npz") as draft:
+                np.savez(draft, **arrays)
+            of_its_kind = self.folder.glob(f"{name.partition('-')[0]}-*.npz")
+            for old in sorted(of_its_kind, key=lambda path: (path.stem == name, path.stat().st_mtime))[
+                :-kept
+            ]:
+                old.unlink()
 
-    @property
-    def _bars(self) -> Path:
-        return self.folder / f"bars-{self.saved_as}.parquet"
 
-    @property
-    def _quantities(self) -> Path:
-        return self.folder / f"held-{self.scenario}.json"
-
-    def _filter(self, key: object) -> Path:
-        return (
-            self.folder
-            / f"filter-{checksum(repr((__version__, self.saved_as, self.scenario, key)).encode())}.npz"
-        )
+def _furthest(ours: Bars, theirs: Bars | None) -> pl.DataFrame:
+    """Another process may follow other symbols, so each symbol keeps the bars that reach further."""
+    if theirs is None:
+        return ours.to_frame()
+    both = pl.concat(
+        [one.to_frame().with_columns(ours=one is ours) for one in (ours, theirs)], how="diagonal_relaxed"
+    )
+    picked = pl.col("ours") == pl.col("ours").get(pl.col("time").arg_max())
+    table = both.filter(picked if ours.symbols is None else picked.over("symbol")).drop("ours")
+    return table.with_columns(pl.col("^raw_close$").fill_null(pl.col("close")))
