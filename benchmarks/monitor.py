@@ -58,6 +58,5 @@ if __name__ == "__main__":
         for edges in ((0.0, 0.0), (0.1, 0.1), (0.1, 0.0), (0.2, 0.0)):
             days = np.array([first_alarm(market(symbols, seed, *edges), rule) for seed in range(markets)])
             edge = "{:g} to {:g}".format(*edges)
-            print(
-                f"{name:30} {edge:>12} {np.isfinite(days).mean():8.0%} {(days <= 60).mean():11.0%} {np.median(days):11.0f}"
-            )
+            alarms, early = np.isfinite(days).mean(), (days <= 60).mean()
+            print(f"{name:30} {edge:>12} {alarms:8.0%} {early:11.0%} {np.median(days):11.0f}")

@@ -83,16 +83,17 @@ def test_a_positions_entry_price_may_be_from_before_or_after_a_split(strategy, p
     assert ("check that it counts the new shares" in " ".join(live.notes)) == price_is_old
 
 
-def test_a_position_that_has_passed_its_stop_is_sold(strategy):
+def test_a_position_that_has_passed_its_stop_is_closed():
+    strategy = ft.Strategy("macd", "none", stop=0.2).fit(NOW)
     bar = NOW.filter(symbol=SYMBOLS[0], time=DAYS[582]).row(0, named=True)
     position = {
         "symbol": SYMBOLS[0],
-        "quantity": 10,
+        "quantity": -10,
         "entry_time": bar["time"],
-        "entry_price": bar["open"] * 1.3,
+        "entry_price": bar["open"] / 1.3,
     }
-    orders = strategy.orders(NOW, positions=pl.DataFrame([position]), cash=0).orders
-    assert orders.select("symbol", "quantity", "reason").row(0) == (SYMBOLS[0], -10, "stop")
+    orders = strategy.orders(NOW, positions=pl.DataFrame([position]), cash=1e4).orders
+    assert orders.select("symbol", "quantity", "reason").row(0) == (SYMBOLS[0], 10, "stop")
 
 
 @pytest.mark.parametrize(

@@ -70,8 +70,8 @@ class Freshness:
             else []
         )
         tables = zip(_timed_tables(self.past), _timed_tables(present.pipeline), strict=True)
-        for place, ((name, old), (_, new)) in enumerate(tables):
-            if complaint := self._rhythm(name, old, place).complaint(new, present.bars, rows, name):
+        for number, ((name, old), (_, new)) in enumerate(tables):
+            if complaint := self._rhythm(name, old, number).complaint(new, present.bars, rows, name):
                 if name in ("features", "benchmark"):
                     raise DataError(complaint)
                 notes.append(complaint)
@@ -90,11 +90,10 @@ class Freshness:
         )
         if usual.of_a_symbol == 0 and (complaint := usual.complaint(new, bars, later, "signals")):
             raise DataError(complaint)
-        if "signals" in present.download.tables:
-            self._signals_until = present.newest
         if not (silent := int(_ages_of_any(new, bars, "signals")[-1])):
             return []
-        if usual.of_any == 0 or present.newest > self._signals_until:
+        is_given = "signals" in present.download.tables or present.newest <= self._signals_until
+        if usual.of_any == 0 or not is_given:
             raise DataError(_too_old("signals", new, bars))
         rows = np.setdiff1d(later[bars.timestamps[later] > bars.calendar[-1 - silent]], bars.starts)
         said = present.pipeline.exits.signals
@@ -104,14 +103,15 @@ class Freshness:
                     f"The signals have no row on the newest bar, {show_time(present.time)}, which would end every "
                     "position. Give newer ones as signals. If that is meant, add a row with side 0 for that bar."
                 )
+        self._signals_until = present.newest
         return [
             f"The newest of the signals is from {show_time(new['time'].max())}. Check that they are up to date."
         ]
 
-    def _rhythm(self, name: str, stored: pl.DataFrame, place: int = 0) -> Rhythm:
-        if (name, place) not in self._rhythms:
-            self._rhythms[name, place] = Rhythm.of(stored, self.past.inputs.bars, name)
-        return self._rhythms[name, place]
+    def _rhythm(self, name: str, stored: pl.DataFrame, number: int = 0) -> Rhythm:
+        if (name, number) not in self._rhythms:
+            self._rhythms[name, number] = Rhythm.of(stored, self.past.inputs.bars, name)
+        return self._rhythms[name, number]
 
 
 def _timed_tables(pipeline: Pipeline) -> list[tuple[str, pl.DataFrame]]:

@@ -212,7 +212,9 @@ def _entries(present: Present, account: Account) -> tuple[pl.DataFrame, Array]:
         probability="probability",
     )
     barriers = _barriers(present, rows, new["side"].to_numpy(), bars.close[rows], bars.close[rows])
-    return entries.hstack(barriers).with_columns(position=wanted), codes[renews]
+    entries = entries.hstack(barriers).with_columns(position=wanted)
+    # A renewal that frees cash comes before the orders that spend it.
+    return entries.sort(pl.col("quantity") * pl.col("position") > 0, maintain_order=True), codes[renews]
 
 
 def _holdings(present: Present, staying: pl.DataFrame) -> pl.DataFrame:
