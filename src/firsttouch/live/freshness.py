@@ -117,7 +117,9 @@ class Freshness:
 def _timed_tables(pipeline: Pipeline) -> list[tuple[str, pl.DataFrame]]:
     """The tables, apart from signals, that get new rows as time goes on."""
     tables, settings = pipeline.inputs.tables, pipeline.settings
-    found = [(name, tables[name]) for name in ("fundamentals", "funding") if name in tables]
+    found: list[tuple[str, pl.DataFrame]] = [
+        one for one in tables.items() if one[0] in ("fundamentals", "funding")
+    ]
     if settings.schedules:
         own = (table for table in pipeline.inputs.features if not callable(table))
         found += [("features", delayed(table, settings.features_delay, "features")) for table in own]

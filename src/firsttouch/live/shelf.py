@@ -61,8 +61,9 @@ class Shelf:
         self._write(self._filter_name(key), arrays)
 
     def quantities(self) -> dict[str, float] | None:
-        stored = self._read(f"held-{self.scenario}")
-        return stored and dict(zip(stored["symbols"].tolist(), stored["quantities"].tolist(), strict=True))
+        if (stored := self._read(f"held-{self.scenario}")) is None:
+            return None
+        return dict(zip(stored["symbols"].tolist(), stored["quantities"].tolist(), strict=True))
 
     def keep_quantities(self, held: Mapping[str, float]) -> None:
         self._write(
