@@ -150,10 +150,12 @@ OF_BARS = {
     "volatility": lambda x: ft.volatility(x.bars),
     **{
         f"indicators.{name}": lambda x, name=name: getattr(ft.indicators, name)(x.bars)
-        for name in ("sma", "ema", "rsi", "stochastic_rsi", "macd", "awesome", "traded_value")
+        for name in ("sma", "ema", "rsi", "stochastic_rsi", "macd", "awesome", "atr", "traded_value")
     },
     "primary_signals": lambda x: ft.primary_signals(x.bars, "macd-rsi"),
     "standard_features": lambda x: ft.standard_features(x.bars),
+    "scaled_features": lambda x: ft.scaled_features(x.bars),
+    "market_features": lambda x: ft.market_features(x.bars),
     "fracdiff": lambda x: ft.fracdiff(x.bars, 0.4, window=100),
     "vpin": lambda x: ft.vpin(x.bars),
     "resample": lambda x: ft.resample(x.bars, "tick", 10),
@@ -195,6 +197,7 @@ OF_FILES_AND_TABLES = {
     "read_table": lambda x: ft.read_table(x.file),
     "check_bars": lambda x: ft.check_bars(x.file),
     "from_ledger": lambda x: ft.from_ledger(x.fills, x.bars),
+    "feature_table": lambda x: ft.feature_table(x.bars, every="1w"),
     "hrp": lambda x: ft.hrp(x.bars),
     "stats.probability_of_overfitting": lambda x: ft.stats.probability_of_overfitting(x.trials),
     "plot.trade": lambda x: ft.plot.trade(x.bars, x.trades, 100, **BOX),
@@ -223,7 +226,9 @@ FILE_COMMANDS = {
 }
 MODEL_COMMANDS = {
     "study": lambda x: [x.file, *STUDY_FLAGS, "--out", x.new_path()],
-    "orders": lambda x: [x.study_folder, x.file, "--primary=macd", "--refit=monthly"],
+    "orders": lambda x: [x.study_folder, x.file],
+    "score": lambda x: [x.study_folder, x.file],
+    "monitor": lambda x: [x.study_folder, x.file],
     "audit": lambda x: [x.file, *STUDY_FLAGS],
     "sweep": lambda x: [x.grid_file, x.file, "--workers=1", "--out", x.new_path()],
 }
@@ -232,6 +237,7 @@ NOT_TIMED = {
     **dict.fromkeys(("download", "firsttouch download"), "its time is the network's"),
     **dict.fromkeys(("DataError", "FirstTouchError", "LookAheadError", "SettingError"), "an error"),
     **dict.fromkeys(("Audit", "Backtest", "Evaluation", "Orders", "Study", "Sweep"), "a call's result"),
+    **dict.fromkeys(("FittedFilter", "Monitor", "Score", "Scores"), "a call's result"),
     **dict.fromkeys(("indicators.volatility", "sizing.bet_size"), "timed under its shorter name"),
-    "sizing.SIZE_RULES": "a constant",
+    **dict.fromkeys(("sizing.SIZE_RULES", "__version__"), "a constant"),
 }

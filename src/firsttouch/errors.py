@@ -46,7 +46,7 @@ def check_count(name: str, value: object, least: int = 1) -> int:
 
 def check_number(name: str, value: object, least: float, most: float) -> float:
     """Refuse anything but a number from `least` to `most`."""
-    if not least <= (number := _as_number(value)) <= most:
+    if not least <= (number := as_number(value)) <= most:
         raise SettingError(f"{name} is {value!r}, but must be a number from {least:g} to {most:g}.")
     return number
 
@@ -59,10 +59,10 @@ def check_positive(name: str, value: object) -> None:
 
 def is_positive(value: object) -> bool:
     """Whether a value is a finite number above 0."""
-    return 0 < _as_number(value) < math.inf
+    return 0 < as_number(value) < math.inf
 
 
-def _as_number(value: object) -> float:
+def as_number(value: object) -> float:
     """NaN, which lies in no range, for anything but a number."""
     return float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
 

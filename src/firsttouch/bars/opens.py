@@ -10,7 +10,7 @@ import numpy as np
 
 from firsttouch.bars.panel import Bars
 from firsttouch.bars.times import DAY, resolution_of
-from firsttouch.compiled import Array, frozen, kernel, share_out_symbols
+from firsttouch.compiled import Array, frozen, kernel, or_empty, share_out_symbols
 from firsttouch.errors import counted
 
 # A copy adds 1 to a symbol's tally and any other open takes off 4, so the tally climbs only where over four
@@ -57,21 +57,20 @@ def notes_on_opens(bars: Bars) -> list[str]:
 
 def warn_of_untrue_opens(bars: Bars) -> None:
     """Tell the caller of a public function about bars that have `untrue_opens`."""
-    blank = 0 if bars.missing_open is None else int(bars.missing_open.sum())
-    notes = [
-        f"There is no open on {counted(blank, 'bar')}. Orders for those bars fill at their close."
-    ] * bool(blank)
-    warnings.warn(" ".join(notes + notes_on_opens(bars)), stacklevel=3)
+    notes = notes_on_opens(bars)
+    if bars.missing_open is not None and (blank := int(bars.missing_open.sum())):
+        notes.insert(
+            0, f"There is no open on {counted(blank, 'bar')}. Orders for those bars fill at their close."
+        )
+    warnings.warn(" ".join(notes), stacklevel=3)
 
 
 def _copied_opens(bars: Bars) -> Array | None:
     """The opens that equal the last close, in a symbol whose recent opens nearly all did."""
-    if bars.open is None or bars.high is None or bars.low is None:
+    if bars.open is None:
         return None
-    copied = np.empty(len(bars), bool)
-    prices = (bars.open, bars.high, bars.low, bars.close)
-    raw_close = bars.close[:0] if bars.raw_close is None else bars.raw_close
-    share_out_symbols(lambda some: _mark_copies(some, *prices, raw_close, copied), bars.starts, 250_000)
+    copied, prices = np.empty(len(bars), bool), (*bars.ohlc, or_empty(bars.raw_close))
+    share_out_symbols(lambda some: _mark_copies(some, *prices, copied), bars.starts, 250_000)
     return copied if copied.any() else None
 
 

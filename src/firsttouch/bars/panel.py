@@ -59,6 +59,13 @@ class Bars:
     def symbol_count(self) -> int:
         return len(self.starts) - 1
 
+    @property
+    def ohlc(self) -> tuple[Array, ...]:
+        """The opens, highs, lows and closes. The closes stand in for those that the bars lack."""
+        return tuple(
+            self.close if one is None else one for one in (self.open, self.high, self.low, self.close)
+        )
+
     @cached_property
     def timestamps(self) -> Array:
         """The times as whole numbers."""
@@ -110,15 +117,16 @@ class Bars:
 
     def column(self, name: str, values: Array) -> Any:
         """One value a row as the caller's kind of column, in the input's order. NaN becomes null."""
-        return self.caller.column(self._in_input_order(values), name)
+        return self.caller.column(self.in_input_order(values), name)
 
     def table(self, columns: Mapping[str, Array]) -> Any:
         """Several such columns as the caller's kind of table, which takes the arrays over."""
         moved = 0 if self.input_rows is None else len(self)
-        ordered = by_column(lambda name: self._in_input_order(columns[name]), columns, moved)
+        ordered = by_column(lambda name: self.in_input_order(columns[name]), columns, moved)
         return self.caller.assemble(ordered, None if self.caller.index is None else self.caller.index[:])
 
-    def _in_input_order(self, values: Array) -> Array:
+    def in_input_order(self, values: Array) -> Array:
+        """One value a row as one for each row of the input. A row that was dropped gets NaN, or 0."""
         if self.input_rows is None:
             return values
         spread = np.full(self.input_length, np.nan if values.dtype.kind == "f" else 0, values.dtype)

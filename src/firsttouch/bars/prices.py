@@ -14,9 +14,7 @@ from firsttouch.errors import DataError
 def checked_prices(panel: Bars, positive: str | None) -> Bars:
     """Refuse impossible prices, and mend the harmless flaws: a missing open, a close outside the range."""
     floor = 0.0 if positive else -np.inf
-    opens, high, low, close = (
-        panel.close if (own := getattr(panel, name)) is None else own for name in PRICES
-    )
+    opens, high, low, close = panel.ohlc
 
     def is_sound(first: int, stop: int) -> bool:
         return _sound(opens[first:stop], high[first:stop], low[first:stop], close[first:stop], floor)

@@ -60,17 +60,17 @@ def resample(trades: BarsFor[Frame] | Tape, by: str, size: float | str | timedel
         firsts, stops = _cut_by_activity(tape, _NONE if counted else volume, by, size)
         stamps = panel.timestamps[stops - 1]
     high, low, traded, vwap = (np.empty(len(stops)) for _ in range(4))
-    highs, lows, opens = (panel.close if own is None else own for own in (panel.high, panel.low, panel.open))
+    opens, highs, lows, close = panel.ohlc
 
     def summarise(first: int, stop: int) -> None:
         some = (values[first:stop] for values in (firsts, stops, high, low, traded, vwap))
-        _summarise(highs, lows, panel.close, volume, *some)
+        _summarise(highs, lows, close, volume, *some)
 
     share_out(summarise, len(stops), 1 + 200_000 * len(stops) // len(panel))
     columns: dict[str, Any] = {"time": Column(stamps, panel.time.dtype)}
     if panel.symbols is not None:
         columns["symbol"] = panel.symbols.gather(np.searchsorted(panel.starts, firsts, "right") - 1)
-    columns |= {"open": opens[firsts], "high": high, "low": low, "close": panel.close[stops - 1]}
+    columns |= {"open": opens[firsts], "high": high, "low": low, "close": close[stops - 1]}
     if len(volume):
         columns |= {"volume": traded, "vwap": vwap}
     return cast(Frame, panel.caller.assemble({**columns, "ticks": stops - firsts}))

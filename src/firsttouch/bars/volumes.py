@@ -18,11 +18,8 @@ def untraded_bars(bars: Bars) -> Array | None:
     """
     if (volume := bars.volume) is None or volume.min() > 0:
         return None
-    untraded = np.empty(len(bars), bool)
-    high, low = (bars.close if edge is None else edge for edge in (bars.high, bars.low))
-    share_out_symbols(
-        lambda some: _mark_untraded(some, high, low, bars.close, volume, untraded), bars.starts, 250_000
-    )
+    untraded, prices = np.empty(len(bars), bool), bars.ohlc[1:]
+    share_out_symbols(lambda some: _mark_untraded(some, *prices, volume, untraded), bars.starts, 250_000)
     return untraded if untraded.any() else None
 
 

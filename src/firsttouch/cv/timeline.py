@@ -3,15 +3,13 @@
 import math
 from dataclasses import dataclass
 from datetime import timedelta
-from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
 from narwhals import dependencies
 
-from firsttouch.bars import to_polars, to_series
-from firsttouch.bars.columns import holds
+from firsttouch.bars import to_series
 from firsttouch.bars.convert import require_columns
 from firsttouch.bars.times import (
     NEVER,
@@ -23,8 +21,9 @@ from firsttouch.bars.times import (
     timestamps_like,
     to_timestamps,
 )
+from firsttouch.bars.trade_rows import TradeRows
 from firsttouch.compiled import Array
-from firsttouch.errors import DataError, SettingError
+from firsttouch.errors import DataError, SettingError, as_number
 
 Length: TypeAlias = float | str | timedelta
 """A number of bars, a share of them below 1, or a duration."""
@@ -38,28 +37,19 @@ class Stretch:
     timestamps: int = 0
 
 
-class Timeline:
+class Timeline(TradeRows):
     """The trades that were not skipped, in `groups` runs of time with about as many trades each."""
 
     def __init__(self, trades: Any, groups: int) -> None:
-        table, caller = to_polars(trades, "trades", ("time", "exit_time", "barrier"))
-        self._index = caller.index
-        require_columns(table, ("time", "exit_time"), "trades")
-        self.length = len(table)
-        self.rows: Array | None = None
-        """The rows that count; None if all do."""
-        if (skipped := holds(table.get_column("barrier", default=None), "skipped")).any():
-            self.rows, table = np.flatnonzero(~skipped), table.filter(~skipped)
-        time = as_times(table["time"], "The trades' time")
-        if time.has_nulls():
-            row = self._row_number(time.is_null().arg_max())
-            raise DataError(f"Row {row} of trades has no time. Fill it in or drop the row.")
+        super().__init__(trades, "time", "exit_time")
+        require_columns(table := self.table, ("time", "exit_time"), "trades")
+        time = self.event_times()
         self.resolution = resolution_of(time.dtype)
         self.begin, self.end = to_timestamps(time), _exit_timestamps(table["exit_time"], time)
         if (backward := self.end < self.begin).any():
             row = int(backward.argmax())
             raise DataError(
-                f"Row {self._row_number(row)} of trades has an exit_time of "
+                f"Row {self.row_number(row)} of trades has an exit_time of "
                 f"{show_time(table['exit_time'][row])}, before its time of {show_time(time[row])}. "
                 "Mend or drop the row."
             )
@@ -91,7 +81,7 @@ class Timeline:
             )
 
     def _has_order_of(self, index: Any) -> bool:
-        own = self._index
+        own = self.caller.index
         if own is not None and index.equals(own):
             return True
         for level in map(index.get_level_values, range(index.nlevels)):
@@ -105,9 +95,6 @@ class Timeline:
         if own is not None and own.nlevels == index.nlevels and index.isin(own).all():
             return False
         return index.dtype.kind not in "iu" or bool(index.is_monotonic_increasing)
-
-    def _row_number(self, position: Any) -> int:
-        return int(position if self.rows is None else self.rows[position])
 
     def row_numbers(self, chosen: Array) -> Array:
         """The caller's row numbers for a mask over the trades that count."""
@@ -123,13 +110,10 @@ class Timeline:
                 return Stretch(timestamps=length // self.resolution)
         elif value is None or isinstance(value, str):
             return Stretch(bars=int(value or 0))
-        elif isinstance(value, Real) and not isinstance(value, bool):
-            number = float(value)
-            if 0 < number < 1:
-                # 0.07 * 100 is a hair above 7.
-                return Stretch(bars=math.ceil(round(number * len(self.times), 9)))
-            if number >= 0 and number.is_integer():
-                return Stretch(bars=int(number))
+        elif 0 < (number := as_number(value)) < 1:
+            return Stretch(bars=math.ceil(round(number * len(self.times), 9)))  # 0.07 * 100 is a hair above 7
+        elif number >= 0 and number.is_integer():
+            return Stretch(bars=int(number))
         raise SettingError(
             f'{what} is {value!r}, but must be a number of bars, a duration such as "5d", or a share below 1.'
         )

@@ -6,7 +6,7 @@ import numpy as np
 
 from firsttouch.bars import Bars
 from firsttouch.bars.types import BarsForColumn, Series
-from firsttouch.compiled import Array, kernel
+from firsttouch.compiled import Array, kernel, or_empty
 from firsttouch.errors import DataError, check_choice
 from firsttouch.indicators.by_symbol import check_period, closes_of, run_by_symbol
 
@@ -56,10 +56,7 @@ def volatility_of(panel: Bars, span: int = 20, *, method: str | None = None, uni
         return run_by_symbol(_from_closes, panel.starts, panel.close, span, relative)[0]
     if panel.high is None:
         raise DataError('The bars have no high and low, which method="range" needs. Pass method="close".')
-    opens = panel.close[:0] if panel.open is None else panel.open
-    return run_by_symbol(
-        _from_ranges, panel.starts, opens, panel.high, panel.low, panel.close, span, relative
-    )[0]
+    return run_by_symbol(_from_ranges, panel.starts, or_empty(panel.open), *panel.ohlc[1:], span, relative)[0]
 
 
 @kernel

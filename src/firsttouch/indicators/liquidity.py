@@ -41,8 +41,4 @@ def traded_value(bars: BarsLike) -> Array:
             means[part] = rolling_mean(value, starts - starts[0], _PERIOD, from_start=True)
 
         share_out_symbols(average, panel.starts, 100_000)
-    if panel.input_rows is None:
-        return means
-    in_order = np.zeros(panel.input_length)
-    in_order[panel.input_rows] = means
-    return in_order
+    return means if panel.input_rows is None else np.nan_to_num(panel.in_input_order(means), copy=False)

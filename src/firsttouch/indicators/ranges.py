@@ -31,8 +31,7 @@ def atr(bars: BarsForColumn[Series], period: int = 14) -> Series:
 
 def atr_of(panel: Bars, period: int) -> Array:
     """`atr` as an array in the panel's order, with NaN in the warm-up."""
-    high, low = (panel.close if edge is None else edge for edge in (panel.high, panel.low))
-    return run_by_symbol(_average_true_range, panel.starts, high, low, panel.close, period)[0]
+    return run_by_symbol(_average_true_range, panel.starts, *panel.ohlc[1:], period)[0]
 
 
 @kernel

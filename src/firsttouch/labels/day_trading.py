@@ -5,7 +5,7 @@ import numpy as np
 from firsttouch.bars.sessions import Sessions
 from firsttouch.compiled import Array, frozen, kernel
 from firsttouch.errors import check_count
-from firsttouch.labels.engine import NO_TICK, OPEN, SKIPPED, Outcomes
+from firsttouch.labels.engine import NO_TIME, OPEN, SKIPPED, Outcomes
 from firsttouch.labels.labelling import Labelling
 
 
@@ -25,7 +25,7 @@ def first_trades(labelling: Labelling, sessions: Sessions, outcomes: Outcomes, m
     """Whether each event is among the first `most` trades, one after another, of its symbol's session."""
     rows, timestamps, most = labelling.rows, labelling.panel.timestamps, check_count("session_trades", most)
     over_at = np.where(outcomes.barrier == OPEN, len(timestamps), rows + outcomes.bars_held)
-    told_at = outcomes.exit_signal_time if len(outcomes.exit_signal_time) else np.full(len(rows), NO_TICK)
+    told_at = outcomes.exit_signal_time if len(outcomes.exit_signal_time) else np.full(len(rows), NO_TIME)
     order = np.argsort(rows, kind="stable")
     order = order[outcomes.barrier[order] != SKIPPED]
     kept = np.zeros(len(rows), bool)
@@ -51,6 +51,6 @@ def _keep_first(
             count = 0
         # A trade that has had its exit signal makes room for a reversal at the same open.
         if count == 0 or (
-            count < most and (over_at[last] <= row or NO_TICK < told_at[last] <= timestamps[row])
+            count < most and (over_at[last] <= row or NO_TIME < told_at[last] <= timestamps[row])
         ):
             kept[event], last, count = True, event, count + 1

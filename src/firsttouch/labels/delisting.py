@@ -5,7 +5,7 @@ import numpy as np
 from firsttouch.bars import Bars
 from firsttouch.bars.times import DAY, from_timestamps, resolution_of, to_timestamps, wall_clock
 from firsttouch.compiled import Array, frozen, kernel
-from firsttouch.labels.engine import NO_TICK
+from firsttouch.labels.engine import NO_TIME
 
 DAYS_TO_DELIST = 10
 
@@ -14,20 +14,20 @@ def find_stretches(panel: Bars) -> Array:
     """The runs of rows that no trade can outlast: a symbol's rows, cut wherever it is delisted.
 
     The answer's three rows give, for each run, the row after its last, its symbol's first row, and the timestamp
-    at which it is known to be delisted, or NO_TICK.
+    at which it is known to be delisted, or NO_TIME.
     """
-    stops, known_at = panel.starts[1:], np.full(panel.symbol_count, NO_TICK)
+    stops, known_at = panel.starts[1:], np.full(panel.symbol_count, NO_TIME)
     if panel.symbol_count > 1 and panel.timed:
         last_rows, timestamps = _delistings(panel)
         stops = np.union1d(stops, last_rows + 1)
-        known_at = np.full(len(stops), NO_TICK)
+        known_at = np.full(len(stops), NO_TIME)
         known_at[np.searchsorted(stops, last_rows + 1)] = timestamps
     symbol_starts = panel.starts[np.searchsorted(panel.starts, stops) - 1]
     return frozen([stops, symbol_starts, known_at], np.int64)
 
 
 def _delistings(panel: Bars) -> tuple[Array, Array]:
-    """The last row before each delisting, and the panel's last resolution of the tenth day without a bar."""
+    """The last row before each delisting, and the panel's last timestamp on the tenth day without a bar."""
     timestamps, nothing = panel.timestamps, np.empty(0, np.int64)
     earliest, latest = int(timestamps[panel.starts[:-1]].min()), int(timestamps[panel.starts[1:] - 1].max())
     resolution = resolution_of(panel.time.dtype)

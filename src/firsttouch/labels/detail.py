@@ -9,7 +9,7 @@ import numpy as np
 from firsttouch.bars import Bars, as_bars
 from firsttouch.bars.sessions import find_sessions
 from firsttouch.bars.times import from_timestamps, timestamps_like
-from firsttouch.compiled import Array, frozen, kernel
+from firsttouch.compiled import Array, frozen, kernel, or_empty
 from firsttouch.errors import DataError, SettingError
 from firsttouch.labels.engine import FinerBars
 
@@ -21,7 +21,7 @@ def finer_bars(
     panel: Bars, detail: Any, session: str | None, timezone: str | None, adjust: bool
 ) -> FinerBars:
     """Each bar's finer bars. A bar whose high and low they do not reproduce gets none."""
-    if panel.open is None or panel.high is None or panel.low is None:
+    if panel.open is None:
         raise SettingError(
             "detail settles bars whose high and low hold both barriers, but these bars have closes only. "
             "Drop detail, or label the finer bars themselves."
@@ -35,14 +35,12 @@ def finer_bars(
     fine_times = timestamps_like(fine.time, panel.time, "detail")
     if session is not None:
         fine = fine.filter(find_sessions(fine, session, timezone).inside)
-    high, low = (fine.close if edge is None else edge for edge in (fine.high, fine.low))
     # Finer bars seldom have an adjusted close, so they may be in the prices that were traded.
     scales = [np.ones(len(panel))] + ([] if panel.raw_close is None else [panel.close / panel.raw_close])
-    whole = panel.high, panel.low, panel.close
 
     def fitted(window: tuple[Array, Array], scale: Array) -> tuple[float, Array, Array, Array]:
         (first, stop), misfit = window, np.ones((2, len(panel)))
-        _misfits(first, stop, high, low, fine.close, scale, *whole, misfit)
+        _misfits(first, stop, *fine.ohlc[1:], scale, *panel.ohlc[1:], misfit)
         return misfit.sum(), first, np.where(misfit[0] <= _WORST_FIT, stop, first), scale
 
     choices = starmap(fitted, product(_windows(panel, fine), map(frozen, scales)))
@@ -55,8 +53,7 @@ def finer_bars(
                 "No bar is made up of several bars of detail. Give finer bars of the same symbols and prices."
             )
         warnings.warn("detail covers other dates than the bars, so it settles no tie.", stacklevel=4)
-    opens = fine.close[:0] if fine.open is None else fine.open
-    return FinerBars(first, frozen(stop, np.int64), scale, opens, high, low, fine.close)
+    return FinerBars(first, frozen(stop, np.int64), scale, or_empty(fine.open), *fine.ohlc[1:])
 
 
 def _windows(panel: Bars, fine: Bars) -> list[tuple[Array, Array]]:

@@ -9,7 +9,7 @@ from firsttouch.compiled import Array, inner_kernel, kernel
 BARRIERS = ("profit", "stop", "trail", "time", "signal", "delisted", "open", "skipped")
 PROFIT, STOP, TRAIL, TIME, SIGNAL, DELISTED, OPEN, SKIPPED = range(len(BARRIERS))
 
-NO_TICK = np.iinfo(np.int64).min
+NO_TIME = np.iinfo(np.int64).min
 """A time that has not come. NumPy reads it as NaT."""
 FOREVER = 2**62
 """A horizon that never ends."""
@@ -180,7 +180,7 @@ def follow_trades(
         if len(waits) and 0 <= entry_row <= last_row:
             entry_row += waits[at(entry_row)]
         entry = fill = highest = lowest = np.nan
-        entry_timestamp = exit_timestamp = signal_timestamp = NO_TICK
+        entry_timestamp = exit_timestamp = signal_timestamp = NO_TIME
         barrier, exit_row, both = OPEN, row, False
 
         if not (row >= 0 and profit > 0 and loss > 0 and trail > 0 and horizon > 0):
@@ -299,7 +299,7 @@ def follow_trades(
 
         if barrier < DELISTED:
             exit_timestamp = timestamps[at(exit_row)]
-        elif barrier == OPEN and delisted_at[at(stretch)] != NO_TICK:
+        elif barrier == OPEN and delisted_at[at(stretch)] != NO_TIME:
             barrier, exit_timestamp = DELISTED, delisted_at[at(stretch)]
             fill = close[at(last_row)] if entry_row <= last_row else np.nan
         bar[here] = row - symbol_starts[at(stretch)]

@@ -1,14 +1,13 @@
 """Fixed-horizon labels, which look at where the price ended and not at its path."""
 
 from datetime import timedelta
-from numbers import Real
 from typing import Any, Literal, cast
 
 import numpy as np
 
 from firsttouch.bars import Bars
 from firsttouch.bars.types import BarsFor, ColumnLike, Frame, TableLike
-from firsttouch.errors import SettingError, check_choice
+from firsttouch.errors import SettingError, as_number, check_choice
 from firsttouch.events.placing import Events
 from firsttouch.labels.engine import FOREVER
 from firsttouch.labels.labelling import prepare_labelling, price_panel
@@ -58,6 +57,6 @@ def fixed_horizon(
 def _thresholds(threshold: Any, panel: Bars, events: Events) -> Any:
     if not is_single(threshold):
         return event_widths("threshold", threshold, panel, events)
-    if not isinstance(threshold, Real) or not float(threshold) >= 0:
+    if not as_number(threshold) >= 0:
         raise SettingError(f"threshold is {threshold!r}, but must be 0 or more, such as 0.01 for 1%.")
     return float(threshold)

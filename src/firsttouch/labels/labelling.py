@@ -19,7 +19,7 @@ from firsttouch.events.placing import Events, place_events
 from firsttouch.labels.blocks import block_extremes
 from firsttouch.labels.delisting import find_stretches
 from firsttouch.labels.engine import (
-    NO_TICK,
+    NO_TIME,
     BarArrays,
     EventArrays,
     FillRules,
@@ -80,7 +80,7 @@ class Labelling:
         order, rows = (or_empty(values, np.int64) for values in (self.events.order, self.events.rows))
         sides, widths = frozen(self.events.side, np.int32), map(frozen, (profit, stop, trail))
         orders = EventArrays(order, rows, sides, *widths, frozen(horizons, np.int64))
-        opens, high, low, close = (getattr(panel, name if rules.full_bars else "close") for name in PRICES)
+        opens, high, low, close = panel.ohlc if rules.full_bars else [panel.close] * 4
         if len(self.idle_rows):
             high, low = high.copy(), low.copy()
             high[self.idle_rows], low[self.idle_rows] = -np.inf, np.inf
@@ -128,7 +128,7 @@ def price_panel(bars: Any, unit: str, adjust: bool) -> Bars:
 
 def _without_delisted(events: Events, panel: Bars, stretches: Array) -> Events:
     """An event that comes once its symbol is delisted does not belong to the last bar before the gap."""
-    gone = stretches[2] != NO_TICK
+    gone = stretches[2] != NO_TIME
     if events.rows is None or not gone.any():
         return events
     last_rows, known_at = stretches[0][gone] - 1, stretches[2][gone]

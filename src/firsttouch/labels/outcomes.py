@@ -1,7 +1,5 @@
 """Meta-labels: whether each trade was worth taking."""
 
-from collections.abc import Collection
-from numbers import Real
 from typing import cast
 
 import numpy as np
@@ -11,7 +9,7 @@ from firsttouch.bars import to_polars
 from firsttouch.bars.convert import require_columns, to_floats
 from firsttouch.bars.types import Series, TableForColumn
 from firsttouch.compiled import Array
-from firsttouch.errors import SettingError, check_choice
+from firsttouch.errors import SettingError, as_number, check_choice
 from firsttouch.labels.engine import BARRIERS, OPEN
 
 # 103 / 100 - 1 is a hair above 0.03 in floating point, and is no return above 3%.
@@ -43,7 +41,7 @@ def meta_labels(
     """
     if (min_return != 0) + (top is not None) + (barrier is not None) > 1:
         raise SettingError("min_return, top and barrier are three rules for one label. Give one of them.")
-    needed: Collection[str] = ("realized_return",) if barrier is None else ("realized_return", "barrier")
+    needed = ("realized_return",) if barrier is None else ("realized_return", "barrier")
     table, caller = to_polars(trades, "trades", needed)
     require_columns(table, needed, "trades")
     returns = to_floats(table["realized_return"], "realized_return")
@@ -63,10 +61,10 @@ def return_cutoff(returns: Array, *, min_return: float = 0.0, top: float | None 
     barrier do, go together, to whichever side leaves the share nearer `top`.
     """
     if top is None:
-        if isinstance(min_return, bool) or not isinstance(min_return, Real) or not np.isfinite(min_return):
+        if not np.isfinite(as_number(min_return)):
             raise SettingError(f"min_return is {min_return!r}, but must be a number, such as 0.03 for 3%.")
         return float(min_return)
-    if not isinstance(top, Real) or not 0 < top < 1:
+    if not 0 < as_number(top) < 1:
         raise SettingError(f"top is {top!r}, but must be a share between 0 and 1, such as 0.3.")
     known = returns[~np.isnan(returns)]
     if not len(known):

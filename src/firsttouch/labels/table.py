@@ -9,7 +9,7 @@ from firsttouch.bars import Bars
 from firsttouch.bars.columns import Column
 from firsttouch.compiled import Array
 from firsttouch.events.placing import Events
-from firsttouch.labels.engine import BARRIERS, NO_TICK, Outcomes
+from firsttouch.labels.engine import BARRIERS, NO_TIME, Outcomes
 
 BARRIER_TYPE = pl.Enum(BARRIERS)
 RETURNS = ("realized_return", "max_favorable", "max_adverse")
@@ -42,7 +42,7 @@ def trades_table(
         del columns["exit_signal_time"]
     for name in ("entry_time", "exit_time", "exit_signal_time"):
         if name in columns:
-            columns[name] = Column(columns[name], panel.time.dtype, columns[name] != NO_TICK)
+            columns[name] = Column(columns[name], panel.time.dtype, columns[name] != NO_TIME)
     columns["bar"] = Column(outcomes.bar, pl.Int64(), None if events.rows is None else events.rows >= 0)
     columns["barrier"] = Column(outcomes.barrier, BARRIER_TYPE)
     columns["label"] = Column(outcomes.label, pl.Int32(), ~np.isnan(outcomes.realized_return))

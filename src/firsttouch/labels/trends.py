@@ -1,7 +1,6 @@
 """Trend scanning: label each event by the clearest trend that starts on its bar."""
 
 from functools import partial
-from numbers import Real
 from typing import Any, cast
 
 import numpy as np
@@ -10,10 +9,10 @@ import polars as pl
 from firsttouch.bars.columns import Column
 from firsttouch.bars.types import BarsFor, ColumnLike, Frame, TableLike
 from firsttouch.compiled import Array, kernel, or_empty, share_out
-from firsttouch.errors import SettingError, check_count
+from firsttouch.errors import SettingError, as_number, check_count
 from firsttouch.events.placing import place_events
 from firsttouch.indicators.by_symbol import check_period, closes_of
-from firsttouch.labels.engine import NO_TICK, OPEN, SKIPPED, TIME
+from firsttouch.labels.engine import NO_TIME, OPEN, SKIPPED, TIME
 from firsttouch.labels.table import BARRIER_TYPE
 
 # Less unexplained variance than this share is rounding. The floor keeps a straight line's t-value finite.
@@ -54,7 +53,7 @@ def trend_scanning(
     """
     shortest = check_count("min_window", min_window, 3)
     longest = check_period("max_window", max_window, shortest)
-    if isinstance(min_t, bool) or not isinstance(min_t, Real) or not float(min_t) >= 0:
+    if not as_number(min_t) >= 0:
         raise SettingError(f"min_t is {min_t!r}, but must be a t-value of 0 or more, such as 2.")
     panel = closes_of(bars)
     placed = place_events(panel, events, "after")
@@ -112,7 +111,7 @@ def _scan(
         event = order[turn] if len(order) else turn
         row = rows[event] if len(rows) else event
         bar[event] = held[event] = label[event] = window[event] = 0
-        exit_time[event] = trend_end[event] = NO_TICK
+        exit_time[event] = trend_end[event] = NO_TIME
         t_value[event] = change[event] = np.nan
         barrier[event] = SKIPPED
         if row < 0:

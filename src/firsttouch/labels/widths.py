@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -23,7 +22,7 @@ from firsttouch.bars.times import (
     zone_of,
 )
 from firsttouch.compiled import Array, frozen
-from firsttouch.errors import DataError, SettingError, check_choice
+from firsttouch.errors import DataError, SettingError, as_number, check_choice
 from firsttouch.events.placing import Events
 from firsttouch.indicators.by_symbol import check_period
 from firsttouch.indicators.dispersion import volatility_of
@@ -79,7 +78,7 @@ def event_widths(name: str, width: Any, panel: Bars, events: Events) -> Array:
     if name not in events.own and is_single(width):
         if width is None:
             return frozen([np.inf])
-        if isinstance(width, bool) or not isinstance(width, Real) or not float(width) > 0:
+        if not as_number(width) > 0:
             raise SettingError(
                 f"{name} is {width!r}, but must be a positive distance from the entry, such as 0.02 for 2%, "
                 "for longs and shorts alike. None switches it off."
@@ -116,10 +115,10 @@ def event_horizons(horizon: Any, panel: Bars, events: Events) -> Array:
     if is_duration(horizon):
         if (length := nanoseconds(horizon, "horizon")) > 0:
             return _bars_until(np.array([min(length, FOREVER)]), _in_days(horizon), panel, events)
-    elif isinstance(horizon, Real | str) and not isinstance(horizon, bool):
-        count = float(horizon)
-        if count >= 1 and count.is_integer():
-            return frozen([min(int(count), FOREVER)], np.int64)
+    elif (
+        count := float(horizon) if isinstance(horizon, str) else as_number(horizon)
+    ) >= 1 and count.is_integer():
+        return frozen([min(int(count), FOREVER)], np.int64)
     raise SettingError(
         f'horizon is {horizon!r}, but must be a whole number of bars from 1 up, a duration such as "4h", or "session". '
         "None switches it off."

@@ -9,7 +9,7 @@ chances are worked out once a round, so they go stale; accepting a try with chan
 import numpy as np
 
 from firsttouch.bars.types import TableLike
-from firsttouch.compiled import Array, frozen, inline_kernel, kernel
+from firsttouch.compiled import Array, frozen, kernel
 from firsttouch.errors import DataError, check_count
 from firsttouch.weights.spans import Spans, Trades
 
@@ -49,15 +49,16 @@ def sequential_bootstrap(
     # A round's tries cost about as much as working out its chances.
     tries = max(256, (count + spans.slots) // 8)
     while done < size:
-        sharers = 1 + spans.holders(draws[:done])
+        sharers = 1 + spans.holders(np.sort(draws[:done]))
         running = spans.running_share(sharers)
         chances = spans.mean_share(running).cumsum()
-        luck = random.random((max(tries, done // 4), 3))
-        since = np.zeros(spans.slots + 2, np.int32)
-        tried = np.empty((len(luck), 5), np.int64)
-        # In order of chance, the look-ups move through memory in one direction.
-        _look_up(spans.first, spans.stop, sharers, running, chances, luck, np.argsort(luck[:, 0]), tried)
-        done = _draw(tried, luck, since, draws, done)
+        luck = random.random((3, max(tries, done // 4)))
+        # The tries are looked up in order of chance, which moves through memory in one direction, and shuffled.
+        luck[0].sort()
+        tried = np.empty((luck.shape[1], 5), np.int64)
+        _look_up(spans.first, spans.stop, sharers, running, chances, luck, tried)
+        tried = tried.take(random.permutation(len(tried)), axis=0)
+        done = _draw(tried, luck[2], np.zeros(spans.slots + 2, np.int32), draws, done)
     return draws if taken.rows is None else taken.rows[draws]
 
 
@@ -73,38 +74,19 @@ def _with_a_slot_each(spans: Spans) -> Spans:
     return Spans(frozen(first, np.int64), frozen(stop, np.int64), edges, spans.slots + len(empty))
 
 
-@inline_kernel
-def _first_above(values: Array, low: int, high: int, level: float) -> int:
-    """The first position from `low` whose value is above `level`; `high` at the latest."""
-    while low < high:
-        middle = (low + high) >> 1
-        if values[middle] > level:
-            high = middle
-        else:
-            low = middle + 1
-    return low
-
-
 @kernel
 def _look_up(
-    first: Array,
-    stop: Array,
-    sharers: Array,
-    running: Array,
-    chances: Array,
-    luck: Array,
-    order: Array,
-    tried: Array,
+    first: Array, stop: Array, sharers: Array, running: Array, chances: Array, luck: Array, tried: Array
 ) -> None:
     """For each try: its trade, that trade's ends, the bar that it picked, and that bar's sharers."""
     trade = 0
-    for attempt in order:
-        level = luck[attempt, 0] * chances[-1]
+    for attempt in range(len(tried)):
+        level = luck[0, attempt] * chances[-1]
         while chances[trade] <= level and trade < len(chances) - 1:
             trade += 1
         low, high = first[trade], stop[trade]
-        level = running[low] + luck[attempt, 1] * (running[high] - running[low])
-        node = _first_above(running, low + 1, high, level)
+        level = running[low] + luck[1, attempt] * (running[high] - running[low])
+        node = low + 1 + np.searchsorted(running[low + 1 : high], level, side="right")
         tried[attempt, 0], tried[attempt, 1], tried[attempt, 2] = trade, low, high
         tried[attempt, 3], tried[attempt, 4] = node, sharers[node - 1]
 
@@ -118,7 +100,7 @@ def _draw(tried: Array, luck: Array, since: Array, draws: Array, done: int) -> i
         while node > 0:
             added += since[node]
             node &= node - 1
-        if luck[attempt, 2] * (then + added) >= then:
+        if luck[attempt] * (then + added) >= then:
             continue
         draws[done] = trade
         done += 1

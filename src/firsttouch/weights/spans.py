@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from firsttouch.bars import to_polars
-from firsttouch.bars.columns import holds
 from firsttouch.bars.convert import require_columns, to_floats
 from firsttouch.bars.grouping import encode
-from firsttouch.compiled import Array, frozen, kernel
+from firsttouch.bars.trade_rows import TradeRows
+from firsttouch.compiled import Array, frozen, kernel, or_empty
 from firsttouch.errors import DataError
 
 # Past this many bars a trade, sorting the trades' ends is cheaper than visiting every bar.
@@ -53,33 +52,21 @@ class Spans:
         if self.edges is not None:
             totals = self.edges if totals is None else totals[self.edges]
         running = np.empty(self.slots + 1)
-        _accumulate_shares(frozen(sharers, np.int32), frozen([] if totals is None else totals), running)
+        _accumulate_shares(frozen(sharers, np.int32), or_empty(totals), running)
         return running
 
     def mean_share(self, running: Array) -> Array:
         """Each trade's mean share a bar, from `running_share`; 1 for a trade that holds no bar."""
         means = np.empty(len(self.first))
-        edges = frozen([] if self.edges is None else self.edges, np.int64)
-        _mean_shares(self.first, self.stop, edges, frozen(running), means)
+        _mean_shares(self.first, self.stop, or_empty(self.edges, np.int64), frozen(running), means)
         return means
 
 
-class Trades:
-    """The rows of a trades table that were not skipped, and the way back to all of its rows."""
+class Trades(TradeRows):
+    """The trades that were not skipped, with the bars that they hold."""
 
     def __init__(self, trades: Any, *more_columns: str) -> None:
-        wanted = ("symbol", "bar", "bars_held", "barrier", *more_columns)
-        table, self.caller = to_polars(trades, "trades", wanted)
-        self.length = len(table)
-        self.rows: Array | None = None
-        """The rows that count; None if all do."""
-        if (skipped := _skipped(table)).any():
-            self.rows, table = np.flatnonzero(~skipped), table.filter(~skipped)
-        self.table = table
-
-    def row_number(self, position: Any) -> int:
-        """Where one of the rows that count stood in the caller's table."""
-        return int(position if self.rows is None else self.rows[position])
+        super().__init__(trades, "symbol", "bar", "bars_held", *more_columns)
 
     def counts(self, name: str) -> Array:
         """The column `bar` or `bars_held`."""
@@ -106,11 +93,7 @@ class Trades:
         require_columns(self.table, ("bar", "bars_held"), "trades")
         first, held = self.counts("bar"), self.counts("bars_held")
         if "symbol" in self.table.columns and len(first):
-            symbol = self.table["symbol"]
-            if symbol.has_nulls():
-                row = self.row_number(symbol.is_null().arg_max())
-                raise DataError(f"Row {row} of trades has no symbol. Fill it in or drop the row.")
-            symbols, codes = encode(symbol)
+            symbols, codes = encode(self.complete(self.table["symbol"]))
             lowest, highest = np.full(len(symbols), _MOST_BARS), np.zeros(len(symbols), np.int64)
             _extents(codes, first, held, lowest, highest)
             lengths = highest - lowest + 1
@@ -124,14 +107,6 @@ class Trades:
             spread[self.rows] = values
             values = spread
         return self.caller.column(pl.Series(name, values))
-
-
-def _skipped(table: pl.DataFrame) -> Any:
-    """By `barrier`; in a table without one, by having no `bar` where other rows do."""
-    if "barrier" in table.columns or "bar" not in table.columns:
-        return holds(table.get_column("barrier", default=None), "skipped")
-    missing = (table["bar"].fill_nan(None) if table["bar"].dtype.is_float() else table["bar"]).is_null()
-    return np.False_ if missing.all() else missing.to_numpy()
 
 
 @kernel

@@ -1,16 +1,15 @@
 """Sample weights: a method, then a rescaling within classes, then time decay."""
 
-from numbers import Real
 from typing import Any, cast
 
 import numpy as np
 import polars as pl
 
 from firsttouch.bars import to_series
-from firsttouch.bars.times import as_times, to_timestamps
+from firsttouch.bars.times import to_timestamps
 from firsttouch.bars.types import BarsLike, ColumnLike, Series, TableForColumn
 from firsttouch.compiled import Array
-from firsttouch.errors import DataError, SettingError, check_choice
+from firsttouch.errors import DataError, SettingError, as_number, check_choice
 from firsttouch.weights.concurrency import mean_uniqueness, overlap_counts
 from firsttouch.weights.returns import attributed_returns, payoffs
 from firsttouch.weights.spans import Trades
@@ -52,7 +51,7 @@ def sample_weights(
         [1.125, 0.75, 1.125]
     """
     check_choice("method", method, METHODS)
-    if decay is not None and (isinstance(decay, bool) or not isinstance(decay, Real) or not -1 < decay <= 1):
+    if decay is not None and not -1 < as_number(decay) <= 1:
         raise SettingError(f"decay is {decay!r}, but must be above -1 and at most 1, which is no decay.")
     more = ["time"] if decay is not None or (bars is not None and method in ("return", "payoff")) else []
     taken = Trades(trades, *more, *(("realized_return", "volatility") if method == "payoff" else ()))
@@ -103,11 +102,7 @@ def _clock(trades: Trades) -> Array:
     """What orders the trades in time. Within one symbol the bars do, and tell equal times apart."""
     if "time" not in trades.table.columns or "symbol" not in trades.table.columns:
         return trades.counts("bar")
-    time = as_times(trades.table["time"], "The trades' time")
-    if time.has_nulls():
-        row = trades.row_number(time.is_null().arg_max())
-        raise DataError(f"Row {row} of trades has no time. Fill it in or drop the row.")
-    return to_timestamps(time)
+    return to_timestamps(trades.event_times())
 
 
 def _decay_factors(unique: Array, clock: Array, decay: float) -> Array:
