@@ -224,3 +224,21 @@ def test_the_command_writes_trades_and_counts_barriers(command, tmp_path):
 def test_the_sides_of_events_may_be_words():
     for events in (["Buy", None, "short"], {"time": [0, 1, 2], "side": ["long", "flat", "SELL"]}):
         assert ft.triple_barrier([100, 101, 102], events, horizon=1)["side"].to_list() == [1, -1]
+
+
+@pytest.mark.parametrize("share", [1, 0.3])
+def test_rows_by_date_with_holes_get_the_trades_of_rows_by_symbol(share):
+    bars, random = ft.simulate(4, 200), np.random.default_rng(0)
+    bars = bars.with_columns(
+        close=pl.when(pl.Series(random.random(800) > 0.05)).then("close"),
+        side=random.choice([-1, 1], 800) * (random.random(800) < share),
+        width=random.uniform(0.01, 0.05, 800),
+        leave=random.random(800) < 0.1,
+    )
+
+    def answers(table):
+        ends = {"stop": table["width"], "exits": table["leave"], "horizon": "9d"}
+        return ft.triple_barrier(table, table["side"], **ends), ft.trend_scanning(table, table["side"])
+
+    for by_symbol, by_date in zip(answers(bars), answers(bars.sort("time", "symbol")), strict=True):
+        assert by_date.equals(by_symbol.sort("time", "symbol"))

@@ -150,8 +150,8 @@ def test_a_ledger_needs_its_bars_before_it_can_be_weighed(bars):
         "side": [1, 1, -1],
         "entry_time": days[[30, 32, 50]],
         "exit_time": days[[33, 35, 50]],
-        "entry_price": [10, 10, 10],
-        "exit_price": [11, 9, 12],
+        "entry_price": bars["open"][[30, 32, 50]],
+        "exit_price": bars["close"][[33, 35, 50]],
     }
     with pytest.raises(ft.DataError, match="from_ledger fills it in"):
         ft.sample_weights(ft.from_ledger(ledger))

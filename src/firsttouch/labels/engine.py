@@ -173,6 +173,7 @@ def follow_trades(
         loss = stops[at(min(event, len(stops) - 1))]
         trail = trails[at(min(event, len(trails) - 1))]
         horizon = horizons[at(min(event, len(horizons) - 1))]
+        # The entry, and the last row on which the trade can be alive.
         if not found_from <= row <= last_row:
             stretch, found_from = _first_above(stretch_stops, row), row
             last_row = stretch_stops[at(stretch)] - 1
@@ -250,6 +251,7 @@ def follow_trades(
                     else:
                         widest = size >> 4
 
+            # The exit: a touch, or else the horizon, or else an exit signal. Otherwise the trade is open.
             exit_row = min(now, end - 1)
             if now < end:
                 # Prices are multiplied by the side, so that more is better for shorts too.
