@@ -99,6 +99,14 @@ def test_a_bot_may_show_one_symbol_at_a_time_as_pandas():
                 assert_same(answer, decision)
 
 
+def test_a_refit_without_the_other_symbols_bars_is_named_and_mended_once_they_come(fits):
+    strategy, candles = ft.Strategy("macd", start=START).fit(PAST), window(BARS, 600, 50)
+    answers = [strategy.score(candles.filter(symbol=symbol)) for symbol in SYMBOLS]
+    assert f"without the latest bars of {SYMBOLS[1]}" in " ".join(answers[0].notes)
+    assert len(fits) == 3
+    assert answers[-1] == ft.Strategy("macd", start=START).fit(PAST).score(candles, SYMBOLS[-1])
+
+
 def test_a_trade_list_learns_from_newer_trades():
     decisions = decisions_of(BARS, {"ledger": LEDGER}).filter(pl.col("time") >= DAYS[600])
     strategy = ft.Strategy(ledger=LEDGER.filter(pl.col("exit_time") <= DAYS[END]), start=START).fit(PAST)
@@ -202,7 +210,7 @@ def test_the_command_answers_in_words_and_as_json_without_scikit_learn(command, 
     ]
     script = (
         "import atexit, sys; from firsttouch.cli import main;"
-        "atexit.register(lambda: print('sklearn' in sys.modules)); main()"
+        "atexit.register(lambda: print({'sklearn', 'pandas'} & set(sys.modules))); main()"
     )
     ran = subprocess.run(
         [sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=True
@@ -212,7 +220,7 @@ def test_the_command_answers_in_words_and_as_json_without_scikit_learn(command, 
         expected.accept,
         pytest.approx(expected.score),
     )
-    assert loaded == "False"
+    assert loaded == "set()"
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -10,9 +10,10 @@ import polars as pl
 from firsttouch.bars import Bars
 from firsttouch.bars.times import DAY, as_times, day_numbers, from_timestamps, resolution_of
 from firsttouch.compiled import Array
+from firsttouch.errors import some
 from firsttouch.live.feed import Feed
 from firsttouch.live.present import Present
-from firsttouch.live.splicing import last_timestamps
+from firsttouch.live.splicing import last_timestamps, names_of
 from firsttouch.models.fitted import FittedFilter
 from firsttouch.models.schedule import months
 from firsttouch.research.inputs import Inputs
@@ -32,37 +33,46 @@ class Filters:
     def at(
         self, timestamps: Array, present: Present | None = None, *, exactly: bool = False
     ) -> list[tuple[Array, FittedFilter]]:
-        """The filters in force at some timestamps, each with the positions of those that it serves."""
-        feed = self.feed
-        recent = feed.known.recent
-        if present is not None and not present.joined.splice.apart:
-            recent = present.joined.recent
-        later = recent.calendar[recent.calendar > feed.known.end]
-        refits = self._refit_bars(timestamps, np.append(feed.past.inputs.market.calendar, later))
-        longer = (
-            present.pipeline
-            if present is not None and present.is_whole and not present.joined.splice.apart
-            else None
+        """The filters in force at some timestamps, each with the positions of those that it serves.
+
+        A bot may show one symbol at a time. Unless `exactly`, its filter is not fitted again each time that another
+        symbol's bars catch up, but only once all have.
+        """
+        known, found = self.feed.known, []
+        joins_on = None if present is None or present.joined.splice.apart else present
+        recent = known.recent if joins_on is None else joins_on.joined.recent
+        longer = joins_on.pipeline if joins_on is not None and joins_on.is_whole else None
+        calendar = np.append(
+            self.feed.past.inputs.market.calendar, recent.calendar[recent.calendar > known.end]
         )
-        # A bot that asks about one symbol at a time would otherwise refit whenever another's bars catch up.
-        is_part = present is not None and 2 * present.download.bars.symbol_count < recent.symbol_count
-        found = []
+        refits = self._refit_bars(timestamps, calendar)
         for refit in np.unique(refits).tolist():
-            key: tuple[Any, ...] = (
-                refit,
-                self._tables_before(refit),
-                _bars_before(recent, feed.known.end, refit),
-            )
-            if is_part and not exactly:
+            key: tuple[Any, ...] = refit, self._tables_before(refit), _bars_before(recent, known.end, refit)
+            if present is not None and not exactly and (behind := self._behind(present, recent, refit)):
                 key = next((one for one in reversed(self.kept) if one[:2] == key[:2]), key)
+                present.notes.append(
+                    f"The filter was refitted without the latest bars of {some(behind)}, and may differ from a "
+                    "study's. Give the bars of all symbols to update."
+                )
             if key not in self.kept and not self._take_from_shelf(key):
-                is_stored = refit <= feed.known.end and not key[1]
-                longer = longer if is_stored else longer or feed.whole(recent)
-                self._fit(key, feed.past if is_stored or longer is None else longer)
+                if refit <= known.end and not key[1]:
+                    self._fit(key, self.feed.past)
+                else:
+                    self._fit(key, longer := longer or self.feed.whole(recent))
             found.append((np.flatnonzero(refits == refit), self.kept[key]))
         for key in list(self.kept)[:-_KEPT]:
             del self.kept[key]
         return found
+
+    def _behind(self, present: Present, recent: Bars, refit: int) -> list[str]:
+        """The symbols whose bars stop short of a refit, if the download holds too few to show that they have ended."""
+        end = self.feed.known.end
+        if refit <= end or 2 * present.download.bars.symbol_count > recent.symbol_count:
+            return []
+        lasts, needed = last_timestamps(recent), recent.calendar[recent.calendar < refit].max(initial=end)
+        return [
+            name for name, last in zip(names_of(recent), lasts.tolist(), strict=True) if end <= last < needed
+        ]
 
     def _refit_bars(self, timestamps: Array, calendar: Array) -> Array:
         dtype = self.feed.known.stored.time.dtype

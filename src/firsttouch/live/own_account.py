@@ -47,7 +47,7 @@ def own_account(
     if cash is None:
         cash = settings.cash - float(worth.sum())
         notes.append(
-            f"No cash was given, so the account is taken to be worth {settings.cash:,.0f}. Set it with --cash."
+            f"No cash was given, so the account is taken to be worth {settings.cash:,.15g}. Set it with --cash."
         )
     signalled = held["exit_signal_time"].is_not_null() if "exit_signal_time" in held.columns else False
     # A symbol that has no bar gets no order, so it keeps its slot.

@@ -103,12 +103,7 @@ class Scoring:
         self, download: Download, symbols: Sequence[Any] | None, side: Any
     ) -> tuple[Scores, Decisions, Present]:
         """Without `symbols`, for every symbol that has a bar at the newest time."""
-        feed, present = self.feed, self.latest
-        has_news = (
-            present is None or download.tables or present.pipeline.inputs.tables is not feed.inputs.tables
-        )
-        if present is None or has_news or not _ends_alike(download.bars, present.bars):
-            present = self.present(download, gaps=True)
+        feed, present = self.feed, self._unchanged(download) or self.present(download, gaps=True)
         rows = self._rows(present, download, symbols)
         notes = [*download.notes, *present.joined.notes, *self._gap_notes(present, rows)]
         present.notes.clear()
@@ -169,6 +164,13 @@ class Scoring:
         return self.feed.present(
             download, last=reach, others=others or bool(self.feed.inputs.features), gaps=gaps
         )
+
+    def _unchanged(self, download: Download) -> Present | None:
+        """The latest present, if a download brings nothing new."""
+        latest = self.latest
+        if latest is None or download.tables or latest.pipeline.inputs.tables is not self.feed.inputs.tables:
+            return None
+        return latest if _ends_alike(download.bars, latest.bars) else None
 
     def _rows(self, present: Present, download: Download, symbols: Sequence[Any] | None) -> Array:
         code_of = {name: code for code, name in enumerate(names_of(present.bars))}
