@@ -60,11 +60,10 @@ class Bars:
         return len(self.starts) - 1
 
     @property
-    def ohlc(self) -> tuple[Array, ...]:
+    def ohlc(self) -> tuple[Array, Array, Array, Array]:
         """The opens, highs, lows and closes. The closes stand in for those that the bars lack."""
-        return tuple(
-            self.close if one is None else one for one in (self.open, self.high, self.low, self.close)
-        )
+        opens, high, low = (self.close if one is None else one for one in (self.open, self.high, self.low))
+        return opens, high, low, self.close
 
     @cached_property
     def timestamps(self) -> Array:

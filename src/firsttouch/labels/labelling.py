@@ -78,7 +78,7 @@ class Labelling:
         """Run the engine. The widths and the horizons have one value an event, or one for all."""
         panel, rules, count = self.panel, self.rules, len(self.events)
         order, rows = (or_empty(values, np.int64) for values in (self.events.order, self.events.rows))
-        sides, widths = frozen(self.events.side, np.int32), map(frozen, (profit, stop, trail))
+        sides, widths = frozen(self.events.side, np.int32), (frozen(profit), frozen(stop), frozen(trail))
         orders = EventArrays(order, rows, sides, *widths, frozen(horizons, np.int64))
         opens, high, low, close = panel.ohlc if rules.full_bars else [panel.close] * 4
         if len(self.idle_rows):

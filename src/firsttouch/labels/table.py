@@ -9,7 +9,7 @@ from firsttouch.bars import Bars
 from firsttouch.bars.columns import Column
 from firsttouch.compiled import Array
 from firsttouch.events.placing import Events
-from firsttouch.labels.engine import BARRIERS, NO_TIME, Outcomes
+from firsttouch.labels.engine import BARRIERS, NO_TIME, OPEN, Outcomes
 
 BARRIER_TYPE = pl.Enum(BARRIERS)
 RETURNS = ("realized_return", "max_favorable", "max_adverse")
@@ -38,12 +38,15 @@ def trades_table(
 ) -> Any:
     """The outcomes, and `more` columns, as the kind of table that the bars came in."""
     columns: dict[str, Any] = {**events.keys.to_dict(), "side": events.side, **outcomes._asdict()}
+    entered, exited, dtype = outcomes.entry_time != NO_TIME, outcomes.barrier < OPEN, panel.time.dtype
+    columns["entry_time"] = Column(outcomes.entry_time, dtype, entered)
+    columns["exit_time"] = Column(outcomes.exit_time, dtype, exited)
+    columns["exit_signal_time"] = Column(
+        outcomes.exit_signal_time, dtype, outcomes.exit_signal_time != NO_TIME
+    )
     if not with_signals:
         del columns["exit_signal_time"]
-    for name in ("entry_time", "exit_time", "exit_signal_time"):
-        if name in columns:
-            columns[name] = Column(columns[name], panel.time.dtype, columns[name] != NO_TIME)
     columns["bar"] = Column(outcomes.bar, pl.Int64(), None if events.rows is None else events.rows >= 0)
     columns["barrier"] = Column(outcomes.barrier, BARRIER_TYPE)
-    columns["label"] = Column(outcomes.label, pl.Int32(), ~np.isnan(outcomes.realized_return))
+    columns["label"] = Column(outcomes.label, pl.Int32(), entered & exited)
     return panel.caller.assemble(columns | more, events.index)

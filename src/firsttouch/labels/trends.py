@@ -65,7 +65,7 @@ def trend_scanning(
     answers = (bar, held, exit_time, barrier, label, t_value, window, trend_end, change)
     share_out(partial(_scan, arrays, shortest, longest, float(min_t), answers), count, 400_000 // longest)
     closed = barrier == TIME
-    columns = {
+    columns: dict[str, Any] = {
         **placed.keys.to_dict(),
         "bar": Column(bar, pl.Int64(), barrier != SKIPPED),
         "bars_held": held,
