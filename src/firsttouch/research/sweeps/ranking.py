@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -80,7 +81,7 @@ def _deflated(sharpe: Array, returns: Array, year: float) -> list[float]:
     return deflated
 
 
-def _confidence(row: dict[str, float], count: int) -> str:
+def _confidence(row: dict[str, Any], count: int) -> str:
     """The deflated Sharpe ratio, whose name would pass for a Sharpe ratio."""
     rival = f"the luckiest of {count:,} trials" if count > 1 else "luck"
     return f"The confidence that this Sharpe ratio beats {rival} is {min(row['deflated_sharpe'] or 0, 0.999):.1%}"
@@ -89,7 +90,7 @@ def _confidence(row: dict[str, float], count: int) -> str:
 def _in_words(table: pl.DataFrame, winners: pl.DataFrame, axes: list[str], count: int) -> str:
     varied = [name for name in axes if table[name].n_unique() > 1]
 
-    def first(rows: pl.DataFrame) -> tuple[dict[str, float], str]:
+    def first(rows: pl.DataFrame) -> tuple[dict[str, Any], str]:
         row = rows.row(0, named=True)
         values = ", ".join(f"{name} {value_text(row[name])}" for name in varied)
         return row, f"trial {row['trial']}" + (f" ({values})" if values else "")
