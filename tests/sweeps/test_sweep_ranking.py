@@ -12,7 +12,8 @@ def ranked(returns, skill, primary_sharpe=0.0):
     count = returns.shape[1]
     grid = pl.DataFrame({"trial": range(1, count + 1), "refit": "monthly", "seed": range(count)})
     measures = [
-        {"sharpe": ratio, "primary_sharpe": primary_sharpe} for ratio in ft.stats.sharpe_ratio(returns)
+        {"sharpe": ratio, "primary_sharpe": primary_sharpe, "capped_sharpe_change": ratio - primary_sharpe}
+        for ratio in ft.stats.sharpe_ratio(returns)
     ]
     outcomes = {n + 1: Outcome(measures[n], returns[:, n], skill[:, n], ()) for n in range(count)}
     return rank_trials(grid, outcomes, {}, 252, 0)

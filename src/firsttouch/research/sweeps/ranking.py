@@ -41,7 +41,8 @@ def rank_trials(
     numbers = sorted(outcomes)
     finished = [outcomes[number] for number in numbers]
     returns = np.column_stack([outcome.returns for outcome in finished])
-    found = weigh_evidence([one.skill for one in finished], [_sharpe_change(one) for one in finished], seed)
+    changes = [one.statistics["capped_sharpe_change"] for one in finished]
+    found = weigh_evidence([one.skill for one in finished], changes, seed)
     measured = pl.DataFrame([one.statistics for one in finished], _MEASURES | {"primary_sharpe": pl.Float64})
     measured = measured.with_columns(
         trial=pl.Series(numbers),
@@ -60,11 +61,6 @@ def rank_trials(
     overfitting = stats.probability_of_overfitting(returns, blocks=_BLOCKS) if testable else np.nan
     winner = winners["trial"][0] if len(winners) else None
     return Ranking(table, winner, overfitting, _in_words(table, winners, grid.columns[1:], len(finished)))
-
-
-def _sharpe_change(outcome: Outcome) -> float:
-    sharpe, primary = np.nan_to_num([outcome.statistics[name] for name in ("sharpe", "primary_sharpe")])
-    return outcome.statistics.get("capped_sharpe_change", float(sharpe - primary))
 
 
 def _deflated(sharpe: Array, returns: Array, year: float) -> list[float]:
