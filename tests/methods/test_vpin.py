@@ -51,7 +51,7 @@ def test_one_huge_trade_in_tiny_buckets_is_all_one_sided():
         ({"size": [1, 2], "side": [1, 2]}, {}, "side is 2"),
         ({"size": [1, 2], "side": [1, 0]}, {}, "side holds only 1 and 0"),
         ({"size": [1, 2]}, {"bucket_size": 0}, "bucket_size is 0"),
-        ({"size": [1, 2]}, {"buckets": 10**9}, "at most 10,000"),
+        ({"size": [1, 2]}, {"buckets": 10**9}, "the most is 10,000"),
         ({"size": [1, 2]}, {"method": "bulky"}, 'Did you mean "bulk"'),
     ],
 )

@@ -47,13 +47,10 @@ def from_numpy(values: NDArray[Any], name: str) -> pl.Series:
     if values.dtype.kind == "O":
         return _from_objects(values, name)
     values = np.ascontiguousarray(values, dtype=values.dtype.newbyteorder("="))
-    if values.dtype.kind not in "Mm" or (values.dtype.kind, unit := np.datetime_data(values.dtype)[0]) == (
-        "M",
-        "D",
-    ):
+    if values.dtype.kind not in "Mm" or values.dtype == "M8[D]":
         return pl.Series(name, values)
     # Several times quicker than NumPy's change of unit and Polars' search for NaT.
-    counts, known = values.view(np.int64), None
+    counts, known, unit = values.view(np.int64), None, np.datetime_data(values.dtype)[0]
     if counts.min(initial=0) == _NAT:
         known = counts != _NAT
     if unit not in ("ms", "us", "ns"):
@@ -99,7 +96,7 @@ def at_offset(universal: pl.Series, offset: str) -> pl.Series:
 
 
 def as_series(name: str, values: pl.Series | Column | NDArray[Any]) -> pl.Series:
-    """Any of the three as a Polars column. NaN in an array becomes null."""
+    """A Series, a Column or an array as a Polars column. NaN in an array becomes null."""
     if isinstance(values, pl.Series):
         return values if values.name == name else values.alias(name)
     if not isinstance(values, Column):

@@ -107,8 +107,8 @@ def to_polars(
     """A table as Polars, with the standard column names in their standard spelling.
 
     A pandas index becomes `time`, or `time` and `symbol`, unless columns give those. `wanted` limits the
-    columns that are converted. A Series or an array is accepted,
-    under the name `lone_column`, if that is given. `what` names the argument in errors.
+    columns that are converted. A Series or an array is accepted under the name `lone_column`, if that is
+    given. `what` names the argument in errors.
     """
     columns, caller = to_columns(data, what, wanted, lone_column=lone_column)
     return pl.DataFrame(columns), caller
@@ -144,12 +144,10 @@ def to_columns(
             return {name: from_arrow(array, name) for name, array in arrays.items()}, caller
         if isinstance(data, Mapping):
             data = _from_mapping(data, what)
+        elif isinstance(data, pl.LazyFrame):
+            data = data.collect()
         else:
-            data = (
-                data.collect()
-                if isinstance(data, pl.LazyFrame)
-                else nw.from_native(data, eager_only=True).to_polars()
-            )
+            data = nw.from_native(data, eager_only=True).to_polars()
     names = standard_names(data.columns, what, wanted)
     return {new: data.get_column(old) for old, new in names.items()}, _POLARS
 

@@ -92,10 +92,8 @@ def _pandas_times(column: pl.Series | Column, time_dtype: Any) -> Any:
     if isinstance(column, Column):
         counts, known = np.require(column.values, np.int64, "W"), column.known
     else:
-        counts, known = (
-            np.array(to_timestamps(column)),
-            column.is_not_null().to_numpy() if column.has_nulls() else None,
-        )
+        counts = np.array(to_timestamps(column))
+        known = column.is_not_null().to_numpy() if column.has_nulls() else None
     if column.dtype == pl.Date:
         counts *= 86_400
     values = counts.view(f"M8[{getattr(column.dtype, 'time_unit', 's')}]")

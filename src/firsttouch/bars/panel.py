@@ -185,10 +185,7 @@ class Bars:
         times, bar_timestamps = as_times(times, what), self.timestamps
         if are_dates(times) and not are_dates(self.time) and self.is_daily:
             # As a midnight, a date would fall before its own bar if that is stamped at the close.
-            timestamps, bar_timestamps = (
-                frozen(day_numbers(times), np.int64),
-                frozen(day_numbers(self.time), np.int64),
-            )
+            timestamps, bar_timestamps = (frozen(day_numbers(one), np.int64) for one in (times, self.time))
         else:
             timestamps = frozen(timestamps_like(times, self.time, what, round_up=side == "after"), np.int64)
         codes, rows = frozen(codes, np.int32), np.empty(len(timestamps), np.int64)

@@ -20,8 +20,7 @@ def checked_prices(panel: Bars, positive: str | None) -> Bars:
         return _sound(opens[first:stop], high[first:stop], low[first:stop], close[first:stop], floor)
 
     whole = panel.high is not None and panel.low is not None
-    closes_only = panel.open is None and not whole
-    if (whole or closes_only) and all(share_out(is_sound, len(panel), 250_000)):
+    if (whole or panel.open is None) and all(share_out(is_sound, len(panel), 250_000)):
         return panel
     for name in reversed(PRICES):
         values = getattr(panel, name)

@@ -134,9 +134,8 @@ def _clock(panel: Bars, size: Any) -> tuple[Array, int]:
     first = days.min() - (days.min() - _A_MONDAY) % step
     midnights = pl.Series(np.arange(first, days.max() + step + 1, step)).cast(pl.Date)
     # A day on which the clocks go back is longer than 24 hours, and still one bar.
-    return frozen(timestamps_like(midnights, panel.time, "size"), np.int64), span // resolution * (
-        2 if span >= DAY else 1
-    )
+    length = span // resolution * (2 if span >= DAY else 1)
+    return frozen(timestamps_like(midnights, panel.time, "size"), np.int64), length
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""A tape of ticks, or bars that stand in for one: prices, volumes, and who crossed the spread."""
+"""A tape of ticks, or bars that stand in for one: prices, volumes, and each trade's side."""
 
 from dataclasses import dataclass, replace
 from typing import Any

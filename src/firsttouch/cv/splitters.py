@@ -47,7 +47,7 @@ class TradeSplitter(BaseCrossValidator):  # type: ignore[misc]
             yield train, test
 
     def folds(self) -> Iterator[tuple[Array, Array]]:
-        """The same, for a caller that can do with a split that has nothing to train on."""
+        """The same, with no warning about a split that has nothing to train on."""
         for train, test in self._masks():
             yield self._timeline.row_numbers(train), self._timeline.row_numbers(test)
 

@@ -49,7 +49,7 @@ def vpin(
     """
     if check_count("buckets", buckets) > _MOST_BUCKETS:
         raise SettingError(
-            f"buckets is {buckets:,}, but at most {_MOST_BUCKETS:,}. Make them larger instead."
+            f"buckets is {buckets:,}, but the most is {_MOST_BUCKETS:,}. Raise bucket_size instead."
         )
     if bucket_size is not None:
         check_positive("bucket_size", bucket_size)

@@ -59,9 +59,8 @@ def _find_pauses(timestamps: Array, starts: Array, latest: int, shortest: int, r
     for symbol in range(len(starts) - 1):
         last = starts[symbol + 1] - 1
         for row in range(starts[symbol], last + 1):
-            if (timestamps[np.uint64(row + 1)] if row < last else latest) - timestamps[
-                np.uint64(row)
-            ] > shortest:
+            following = timestamps[np.uint64(row + 1)] if row < last else latest
+            if following - timestamps[np.uint64(row)] > shortest:
                 rows[count] = row
                 count += 1
     return count

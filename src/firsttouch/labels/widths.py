@@ -59,8 +59,8 @@ def stop_distances(stops: Array, trails: Array, panel: Bars, rows: Array | None,
     """The distance in price to the nearer of the stop and the trail, as known at each event's close."""
     nearer = np.minimum(stops, trails)
     nearer[~((nearer > 0) & (nearer < np.inf))] = np.nan
-    prices = np.ones(len(panel)) if in_price else panel.close
-    distances: Array = nearer * (prices if rows is None else prices.take(rows))
+    prices = np.broadcast_to(1.0, len(panel)) if in_price else panel.close
+    distances: Array = nearer * (prices if rows is None else prices[rows])
     if rows is not None:
         distances[rows < 0] = np.nan
     return distances
@@ -104,7 +104,7 @@ def event_horizons(horizon: Any, panel: Bars, events: Events) -> Array:
             return _bars_until(_not_negative("horizon", lengths, events), False, panel, events)
         if column.dtype.is_temporal():
             raise DataError(
-                "horizon holds times. Give counts of bars or durations: take off the event's time."
+                "horizon holds times. Give counts of bars, or durations: subtract each event's time."
             )
         counts = np.minimum(np.nan_to_num(to_floats(column, "horizon")), FOREVER)
         if (broken := _not_negative("horizon", counts, events) != np.floor(counts)).any():
