@@ -77,3 +77,29 @@ def test_a_holdout_stays_unused_without_a_winner(tmp_path, command):
 def test_a_holdout_that_leaves_nothing_on_one_side_is_refused(holdout):
     with pytest.raises(ft.SettingError, match="holdout is"):
         small_sweep(holdout=holdout)
+
+
+def test_none_in_a_grid_is_a_models_none():
+    result = small_sweep({"model__class_weight": ["none", "balanced"]}, model=LogisticRegression())
+    assert not result.trials["error"].count()
+    assert result.settings(1).model.class_weight is None
+
+
+def test_an_end_under_the_grid_does_not_let_trials_see_the_holdout():
+    result = small_sweep({"end": [DAYS[650]]}, **WINNING)
+    assert result.returns["time"].max() == DAYS[579]
+
+
+def test_trials_that_end_at_midnight_do_not_see_the_rest_of_that_day():
+    hours = pl.duration(hours=pl.int_range(pl.len()).over("symbol"))
+    hourly = BARS.with_columns(time=pl.datetime(2024, 1, 1) + hours)
+    result = ft.sweep(hourly, refit="none", holdout="2024-01-25 01:00", progress=False)
+    assert str(result.returns["time"].max()) == "2024-01-24 23:00:00"
+
+
+def test_bars_that_an_earlier_sweep_of_the_folder_tested_are_no_holdout(tmp_path):
+    small_sweep(out=tmp_path, **WINNING | {"holdout": None})
+    for _ in range(2):
+        later = small_sweep(out=tmp_path, **WINNING)
+        assert (bool(later.winner), later.holdout) == (True, None)
+        assert f"bars up to {DAYS[-1]}, so they are no longer unseen" in later.answer

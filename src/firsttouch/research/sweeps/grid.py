@@ -52,6 +52,11 @@ class Grid:
             values["label"] = None  # the default, which must not override the file's min_return
         return make_settings(self.in_file, self.keywords | values)
 
+    def ending(self, end: Any) -> "Grid":
+        """The same grid on the bars up to a time."""
+        axes = {name: values for name, values in self.axes.items() if name != "end"}
+        return Grid(self.in_file, self.keywords | {"end": end}, axes)
+
     def model_choice(self, choice: Mapping[str, int]) -> tuple[tuple[str, int], ...]:
         """The part of a choice that makes the model."""
         return tuple(
@@ -59,11 +64,14 @@ class Grid:
         )
 
     def parameters(self, choice: Mapping[str, int]) -> dict[str, Any]:
-        """The model's own parameters in a choice."""
+        """The model's own parameters in a choice. TOML has no null, so "none" stands for None."""
         chosen = (
             (name, self.axes[name][place]) for name, place in choice.items() if name.startswith(_OF_THE_MODEL)
         )
-        return {name.removeprefix(_OF_THE_MODEL): value for name, value in chosen}
+        return {
+            name.removeprefix(_OF_THE_MODEL): None if isinstance(value, str) and value == "none" else value
+            for name, value in chosen
+        }
 
     def table(self) -> pl.DataFrame:
         """One row a trial: its number, from 1, and its value on each axis."""

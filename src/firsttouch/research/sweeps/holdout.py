@@ -7,7 +7,9 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from firsttouch.bars.times import from_timestamps, show_time, wall_clock
+import polars as pl
+
+from firsttouch.bars.times import are_dates, from_timestamps, show_time, wall_clock
 from firsttouch.errors import SettingError
 from firsttouch.io.writing import replacing
 from firsttouch.portfolio import open_market
@@ -20,6 +22,8 @@ from firsttouch.research.sweeps.grid import Grid
 from firsttouch.research.sweeps.trials import Trial
 
 RECORD = "holdout.json"
+_SEEN = ".seen"
+"""Holds the time of the last bar that any trial of the folder was tested on."""
 
 _OF_THE_BARS = ("bars", "end", "adjust", *DataSettings().reading)
 
@@ -57,13 +61,15 @@ def find_holdout(grid: Grid, given: Any) -> Holdout:
             f"{show_time(times[min(tested_from, len(times) - 1)])} and {show_time(times[-1])}."
         )
     clock = wall_clock(times)
+    if are_dates(clock.slice(first - 1, 1)) and not are_dates(clock):
+        first -= 1  # an end at midnight would mean that whole day
     return Holdout(times[first], times[-1], times[first - 1], (str(clock[first]), str(clock[-1])))
 
 
 def run_once(
     holdout: Holdout, winner: Trial, given: Settings, folder: Path | None
 ) -> tuple[dict[str, Any] | None, str]:
-    """The winner's result on the holdout, and a sentence on it. It is None if another trial has used it."""
+    """The winner's result on the holdout, and a sentence on it. It is None if other trials have seen it."""
     identity = {"key": winner.key, "start": holdout.span[0], "end": holdout.span[1]}
     if folder is None:
         result = _run(holdout, winner, given) | identity
@@ -75,6 +81,11 @@ def run_once(
                 return used, _in_words(holdout, used)
             if used["end"] >= holdout.span[0]:
                 return None, f"The winner was not run on {holdout}. {use_in_words(used)}"
+        if (seen := _last_seen(folder)) >= holdout.span[0]:
+            return None, (
+                f"The winner was not run on {holdout}. An earlier sweep in this folder tested its trials on the "
+                f"bars up to {seen}, so they are no longer unseen. Only later bars can be a holdout now."
+            )
         result = _run(holdout, winner, given) | identity
         _record(folder, result)
     return result, _in_words(holdout, result)
@@ -84,6 +95,14 @@ def record_use(folder: Path, result: dict[str, Any]) -> None:
     """Note in a folder that a holdout has been looked at."""
     with locked(folder):
         _record(folder, result)
+
+
+def record_seen(folder: Path, times: pl.Series) -> None:
+    """Note in a folder that trials were tested on these times, which therefore cannot be a later holdout."""
+    with locked(folder):
+        last = max(_last_seen(folder), str(wall_clock(times)[-1]))
+        with replacing(folder / _SEEN) as draft:
+            draft.write_text(last, encoding="utf-8")
 
 
 def earlier_uses(folder: Path) -> list[dict[str, Any]]:
@@ -105,6 +124,10 @@ def use_in_words(used: dict[str, Any]) -> str:
         f"The bars from {used['start']} to {used['end']} were used as a holdout on {used['run_on']}, with the "
         f'verdict "{used["verdict"]}", so they are no longer unseen. Only later bars can be a holdout now.'
     )
+
+
+def _last_seen(folder: Path) -> str:
+    return (folder / _SEEN).read_text(encoding="utf-8") if (folder / _SEEN).exists() else ""
 
 
 def _record(folder: Path, result: dict[str, Any]) -> None:

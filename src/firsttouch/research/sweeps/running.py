@@ -17,7 +17,14 @@ from firsttouch.research.saved.folder import check_free
 from firsttouch.research.settings.keywords import Config
 from firsttouch.research.sweeps.executor import run_on
 from firsttouch.research.sweeps.grid import Grid, read_grid
-from firsttouch.research.sweeps.holdout import Holdout, earlier_uses, find_holdout, run_once, use_in_words
+from firsttouch.research.sweeps.holdout import (
+    Holdout,
+    earlier_uses,
+    find_holdout,
+    record_seen,
+    run_once,
+    use_in_words,
+)
 from firsttouch.research.sweeps.local import run_locally
 from firsttouch.research.sweeps.outcomes import Outcome, explain
 from firsttouch.research.sweeps.ranking import rank_trials
@@ -89,7 +96,7 @@ def run_sweep(
         check_free(folder, FILES, "sweep")
     unseen = None if holdout is None else find_holdout(grid, holdout)
     if unseen is not None:
-        grid = replace(grid, keywords=grid.keywords | {"end": unseen.trials_end})
+        grid = grid.ending(unseen.trials_end)
     store, resolver = None if folder is None else Store(folder), Resolver(grid)
     with _connection(scheduler) as client:
         trials, outcomes, errors = _make_trials(resolver, store)
@@ -129,6 +136,7 @@ def run_sweep(
         result = replace(result, notes=(*result.notes, *map(use_in_words, earlier_uses(folder))))
     if folder is not None:
         result.save(folder)
+        record_seen(folder, first.inputs.market.times)
     return result
 
 

@@ -18,8 +18,8 @@ def with_parameters(model: Any, parameters: Mapping[str, Any]) -> Any:
     model = Network() if isinstance(model, str) and model == "network" else model
     if isinstance(model, str):
         raise SettingError(
-            f"model__{next(iter(parameters))} needs an estimator as the model, and {model} is a fixed recipe. "
-            "Give one, such as LGBMClassifier(), or file.py:name."
+            f"model__{next(iter(parameters))} needs an estimator as the model, since the parameters of {model} "
+            "are fixed. Give one, such as model=LGBMClassifier() in Python, or file.py:name."
         )
     # LightGBM and XGBoost accept any name without a word, and CatBoost lists only those that it was given.
     known = {*model.get_params(), *inspect.signature(type(model)).parameters} - {"kwargs"}
