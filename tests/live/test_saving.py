@@ -29,7 +29,7 @@ def saved(tmp_path):
 
 def edit_manifest(folder, **changes):
     manifest = json.loads((folder / "manifest.json").read_text())
-    (folder / "manifest.json").write_text(json.dumps(manifest | changes))
+    (folder / "manifest.json").write_text(json.dumps(manifest | changes | {"checksum": None}))
 
 
 @pytest.mark.parametrize(

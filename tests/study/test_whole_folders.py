@@ -123,3 +123,17 @@ def test_any_file_that_is_cut_short_is_refused(written_as, tmp_path):
     study.equity.head(-1).write_parquet(folder / "equity.parquet")
     with pytest.raises(ft.DataError, match=r"equity\.parquet has changed"):
         ft.Study.load(folder)
+
+
+def test_a_manifest_with_one_changed_digit_is_refused(tmp_path):
+    ft.study(BARS, **QUICK, keep=0.5, out=tmp_path)
+    manifest = tmp_path / "manifest.json"
+    manifest.write_text(manifest.read_text().replace('"keep": 0.5', '"keep": 0.7'))
+    with pytest.raises(ft.DataError, match=r"manifest\.json has changed"):
+        ft.Study.load(tmp_path)
+
+
+def test_a_folder_that_cannot_be_written_is_refused_before_the_work(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "access", lambda *given: False)
+    with pytest.raises(ft.SettingError, match="no permission"):
+        ft.study("missing.csv", out=tmp_path / "study")

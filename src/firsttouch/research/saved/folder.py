@@ -52,6 +52,8 @@ def read_folder(path: str | os.PathLike[str]) -> Folder:
     folder = Path(path).expanduser()
     with _settled(folder), reading(folder):
         manifest = _read_manifest(folder)
+        if manifest.get("checksum") not in (None, _own_checksum(manifest)):
+            raise damaged(folder, f"{MANIFEST} has changed")
         contents = {MANIFEST: _located(folder, MANIFEST).read_bytes()}
         for name in _listed(folder, manifest):
             file, named = _located(folder, name), _NAME.fullmatch(name)
@@ -70,7 +72,8 @@ def write_manifest(draft: Path, content: dict[str, Any]) -> None:
     head = {"firsttouch_format": FORMAT, "versions": {name: version(name) for name in _PACKAGES}}
     files = _files_in(draft)
     checksums = {name: checksum((draft / name).read_bytes()) for name in files if "/" not in name}
-    text = json.dumps(head | content | {"files": files, "checksums": checksums}, indent=2, default=str)
+    body = json.loads(json.dumps(content | {"files": files, "checksums": checksums}, default=str))
+    text = json.dumps(head | body | {"checksum": _own_checksum(body)}, indent=2)
     (draft / MANIFEST).write_text(text + "\n", encoding="utf-8")
 
 
@@ -122,8 +125,11 @@ def new_folder(stem: str) -> Path:
 
 def check_free(folder: Path, names: Collection[str], kind: str) -> None:
     """Refuse a folder in which writing `names` would replace anything but an earlier result of that kind."""
-    if not next(path for path in (folder, *folder.resolve().parents) if path.exists()).is_dir():
+    nearest = next(path for path in (folder, *folder.resolve().parents) if path.exists())
+    if not nearest.is_dir():
         raise SettingError(f"{folder} cannot be a folder: a file is in the way. Choose another.")
+    if not os.access(nearest, os.W_OK):
+        raise SettingError(f"You have no permission to write in {nearest}. Choose another folder.")
     with _settled(folder):
         _replaceable(folder, names, kind)
 
@@ -191,6 +197,16 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
             f"format {FORMAT}. Upgrade firsttouch."
         )
     return dict(manifest)
+
+
+def _own_checksum(manifest: dict[str, Any]) -> str:
+    """Of what a manifest says about the result, however its text is laid out."""
+    body = {
+        name: value
+        for name, value in manifest.items()
+        if name not in ("firsttouch_format", "versions", "checksum")
+    }
+    return checksum(json.dumps(body, sort_keys=True).encode())
 
 
 def _listed(folder: Path, manifest: dict[str, Any]) -> list[str]:
