@@ -42,3 +42,11 @@ def test_it_can_be_copied_and_replaced(folder, tmp_path):
     assert ft.Study.load(tmp_path / "copy").summary.equals(study.summary)
     ft.study(config=folder / "study.toml", out=folder, refit="none")
     assert ft.Study.load(folder).summary.filter(pl.col("refit") != "none").is_empty()
+
+
+def test_its_settings_file_runs_with_settings_that_had_no_effect(folder):
+    plain, file = ft.study(config=folder / "study.toml", refit="none"), folder / "study.toml"
+    text = file.read_text().replace("screen_keep = 0.6", "screen_keep = 0.5")
+    text = text.replace("# primary_trained_until is not set", "primary_trained_until = 2016-01-01")
+    file.write_text(text)
+    assert ft.study(config=file, refit="none").orders.equals(plain.orders)

@@ -12,10 +12,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from firsttouch.primaries import BUILT_IN
+from firsttouch.research.code import TABLE_PRIMARIES
+from firsttouch.research.inputs import listed
 from firsttouch.research.lookahead import user_functions
 from firsttouch.research.pipeline import Pipeline
 from firsttouch.research.saved.folder import Folder, checksum, damaged, read_folder, reading
 from firsttouch.research.settings import read_toml
+from firsttouch.research.settings.exits import WIDTHS
 
 _AS_IN_FORMAT_1: dict[str, Any] = {"decide": "each", "net_of_costs": False, "recalibrate": "monthly"}
 _ROWS_IN_FORMAT_1 = {"network": 10**9, "forest": 30_000, "boosting": 100_000}
@@ -55,7 +59,10 @@ def read_config(path: str | os.PathLike[str]) -> dict[str, Any]:
     is_format_1 = (
         values.keys() >= {*_WRITTEN_ANYWAY, *_FEES_BY_THE_SHARE, "psr_against"} and "decide" not in values
     )
-    return _from_format_1(values) if is_format_1 else values
+    if not is_format_1:
+        return values
+    ignored = () if "grid" in values else _ignored_by_format_1(values)
+    return {name: value for name, value in _from_format_1(values).items() if name not in ignored}
 
 
 def edited_since_format_1(manifest: Mapping[str, Any], pipeline: Pipeline) -> list[str]:
@@ -77,6 +84,20 @@ def edited_since_format_1(manifest: Mapping[str, Any], pipeline: Pipeline) -> li
     return edited
 
 
+def _ignored_by_format_1(values: Mapping[str, Any]) -> list[str]:
+    """The settings that had no effect beside the others, for which a study would now be refused."""
+    primaries, size = listed(values.get("primary")), values.get("size", "full")
+    ignored = {
+        "screen_keep": not values.get("screen"),
+        "size_steps": size == "full",
+        "kelly_fraction": size != "kelly",
+        "primary_trained_until": all(one in (*BUILT_IN, *TABLE_PRIMARIES) for one in primaries),
+        "unit": values.get("unit") == "volatility" and not values.keys() & set(WIDTHS),
+        **dict.fromkeys((*WIDTHS, "horizon"), primaries == ["ledger"]),
+    }
+    return [name for name, is_ignored in ignored.items() if is_ignored]
+
+
 def _from_format_1(stored: Mapping[str, Any]) -> dict[str, Any]:
     settings = {name: value for name, value in stored.items() if _WRITTEN_ANYWAY.get(name, ...) != value}
     untouched = all(settings.get(name) == value for name, value in _FEES_BY_THE_SHARE.items())
@@ -85,9 +106,8 @@ def _from_format_1(stored: Mapping[str, Any]) -> dict[str, Any]:
     if settings.get("fee_rate") is not None:
         settings = {name: value for name, value in settings.items() if name not in _FEES_BY_THE_SHARE}
     if not settings.get("fractional"):
-        settings.pop(
-            "fractional", None
-        )  # it was written when it was only assumed, and would lose dear shares
+        # It was written even when it was only assumed, and loses the signals of high-priced shares.
+        settings.pop("fractional", None)
     if (max_rows := _ROWS_IN_FORMAT_1.get(str(settings.get("model")))) is not None:
         settings["max_rows"] = max_rows
     return _AS_IN_FORMAT_1 | settings
