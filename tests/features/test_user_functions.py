@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from functools import partial
 
 import numpy as np
@@ -160,3 +162,11 @@ def test_a_function_that_cannot_be_loaded_says_why(tmp_path, monkeypatch, source
     (tmp_path / "mine.py").write_text(source)
     with pytest.raises(ft.FirstTouchError, match=words):
         load_function(reference)
+
+
+def test_a_pandas_function_works_where_nothing_has_imported_pandas():
+    code = """
+import firsttouch as ft
+ft.primary_signals(ft.simulate(1, 30), lambda bars: bars["close"] > bars["close"].rolling(5).mean())
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,6 +1,7 @@
 """A study's trades, features, models and explanations, in memory and from its folder."""
 
 import shutil
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from study.markets import BARS, DAYS, QUICK, START, SYMBOLS
 
@@ -91,6 +93,9 @@ def test_contributions_add_up_to_the_score_less_a_usual_signals(study, loaded):
     [
         (lambda study: study.model(DAYS[590]), "primary= as one of macd, swing"),
         (lambda study: study.model(DAYS[5], "macd", "monthly"), "the test starts on"),
+        (lambda study: study.model("soon", "macd", "monthly"), "time is 'soon', but must be a date"),
+        (lambda study: study.model(None, "macd", "monthly"), "time is None, but must be a date"),
+        (lambda study: study.explain("AAPL", DAYS[590], "swing", "monthly"), "It has signals for S0"),
         (lambda study: study.explain("S0", DAYS[590], "swing", "monthly"), "Did you mean"),
         (
             lambda study: study.explain("S00", "2017-04-09", "swing", "monthly"),
@@ -258,3 +263,45 @@ def test_a_model_of_the_users_own_class_is_asked_for_only_when_it_is_needed(tmp_
 def test_the_package_tells_its_version_and_its_settings():
     assert ft.__version__.count(".") == 2
     assert all(f"    {name}: " in ft.Settings.__doc__ for name in ft.Settings.model_fields)
+
+
+@pytest.mark.parametrize("zone", [None, "Asia/Kolkata"])
+@pytest.mark.parametrize("hour", [0, 10])
+def test_any_intraday_signal_is_explained_by_its_time_with_or_without_the_zone(zone, hour):
+    hours = pl.duration(hours=pl.int_range(pl.len()).over("symbol"))
+    bars = BARS.with_columns(time=pl.datetime(2024, 1, 15, time_zone=zone) + hours)
+    study = ft.study(bars, primary=swing, horizon=3, refit="monthly", start="2024-02-05", progress=False)
+    row = study.features.filter(pl.col("time").dt.hour() == hour).row(-1, named=True)
+    for time in (row["time"], f"{row['time']:%Y-%m-%d %H:%M}"):
+        values = dict(study.explain(row["symbol"], time).select("feature", "value").iter_rows())
+        assert values == {name: row[name] for name in values}
+    with pytest.raises(ft.DataError, match=r"has \d+ signals"):
+        study.explain(row["symbol"], row["time"].date())
+
+
+def test_a_wide_table_of_signals_may_hold_a_ticker_that_has_no_bars():
+    wide = BARS.select("time", "symbol", side=swing(BARS)).pivot("symbol", index="time")
+    results = [
+        ft.study(BARS, signals=table, refit="none", horizon=5) for table in (wide, wide.with_columns(GONE=1))
+    ]
+    assert_frame_equal(*(result.orders for result in results))
+    assert ["no bars for GONE" in " ".join(result.notes) for result in results] == [False, True]
+
+
+def test_a_primary_may_be_an_object_that_has_no_hash():
+    @dataclass
+    class Above:
+        level: float
+
+        def __call__(self, bars):
+            return bars["close"] > self.level * bars["open"]
+
+    assert len(ft.study(BARS, primary=Above(1.01), refit="none").orders)
+
+
+def test_a_forest_of_the_users_own_class_can_be_named_again_as_the_primary(tmp_path):
+    class Mine(RandomForestClassifier):
+        pass
+
+    study = ft.study(BARS, primary=Mine(3, max_depth=2), refit="none", out=tmp_path)
+    assert_frame_equal(ft.Study.load(tmp_path, Mine(3, max_depth=2)).trades, study.trades)

@@ -106,7 +106,7 @@ def _kinds_for(function: Callable[..., Any], kind: str) -> list[str]:
     library = annotation if isinstance(annotation, str) else getattr(annotation, "__module__", "")
     if annotated := _KIND_OF_LIBRARY.get(library.strip("'\"").partition(".")[0]):
         return [annotated]
-    return [kind, "pandas"] if kind == "polars" and "pandas" in sys.modules else [kind]
+    return [kind, "pandas"] if kind == "polars" and find_spec("pandas") else [kind]
 
 
 def _call(function: Callable[..., Any], bars: pl.DataFrame, kinds: list[Any]) -> Any:
@@ -247,7 +247,9 @@ def as_long(table: pl.DataFrame, symbols: pl.Series | None, name: str) -> pl.Dat
     # Reading a table has put tickers such as LOW and OPEN in lower case.
     spelled = {symbol.lower(): symbol for symbol in names} | {symbol: symbol for symbol in names}
     columns = table.drop("time").columns
-    if not spelled.keys() >= set(columns):
+    others = set(columns) - spelled.keys()
+    # Sides may also be given for symbols that the bars lack. Among features, those could be other features.
+    if others and (name != "side" or name in others or len(others) == len(columns)):
         return table
-    wide = table.rename({column: spelled[column] for column in columns})
+    wide = table.rename({column: spelled.get(column, column) for column in columns})
     return wide.unpivot(index="time", variable_name="symbol", value_name=name)

@@ -74,8 +74,13 @@ class OwnPrimary:
                 return np.asarray(np.any(given, axis=0))
             return None if ends_at_barriers else side != direction
 
-        known = ", ".join(("side", *_EXITS, *_NUMBERS))
-        note = f"{what} has columns that are not used: {some(unread)}. Those with a meaning are {known}."
+        known, notes = ", ".join(("side", *_EXITS, *_NUMBERS)), []
+        if unread:
+            notes.append(
+                f"{what} has columns that are not used: {some(unread)}. The usable ones are {known}."
+            )
+        if unknown := self._symbols_without_bars(bars, table, what):
+            notes.append(f"There are no bars for {some(unknown)}, so those signals are left out.")
         return Signals(
             side,
             exit_signal("exit_long", 1),
@@ -83,7 +88,7 @@ class OwnPrimary:
             features={"confidence": columns["confidence"]} if "confidence" in columns else {},
             own={name: columns[name] for name in TRADE_COLUMNS if name in columns},
             timed_horizon=timed_horizon,
-            notes=(note,) if unread else (),
+            notes=tuple(notes),
         )
 
     def latest_sides(self, bars: Bars, rows: Array) -> Array:
@@ -94,6 +99,14 @@ class OwnPrimary:
         )
         picks = latest_known(bars, placed, rows)
         return np.where(picks < 0, np.nan, placed.table["side"].to_numpy()[picks])
+
+    def _symbols_without_bars(self, bars: Bars, table: pl.DataFrame, what: str) -> list[Any]:
+        """Those of a function or a wide table. A table with a symbol column is compared when it is loaded."""
+        is_compared = not callable(self.source) and "symbol" in to_polars(self.source, what)[0].columns
+        if is_compared or "symbol" not in table.columns or bars.symbols is None:
+            return []
+        symbols = table.select(pl.col("symbol").unique(maintain_order=True))
+        return symbols["symbol"].filter(bars.codes_of(symbols, what) < 0).to_list()
 
     def _table(self, bars: Bars, what: str) -> pl.DataFrame:
         """The signals as they were given, less the optional columns that are empty."""

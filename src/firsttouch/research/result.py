@@ -2,16 +2,19 @@
 
 import os
 from dataclasses import dataclass, field
+from datetime import date, datetime
 from functools import cached_property
 from typing import Any, Generic, cast
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
 
 from firsttouch.bars import Caller
-from firsttouch.bars.times import show_time
+from firsttouch.bars.times import show_time, zone_of
 from firsttouch.bars.types import Frame
-from firsttouch.errors import DataError, SettingError, check_choice, did_you_mean
+from firsttouch.compiled import Array
+from firsttouch.errors import DataError, SettingError, check_choice, did_you_mean, some
 from firsttouch.models import FittedFilter
 from firsttouch.portfolio import open_market
 from firsttouch.report.display import notebook_frame, result_text, terminal_width
@@ -20,10 +23,11 @@ from firsttouch.report.summary_table import summary_text
 from firsttouch.research import breakdown
 from firsttouch.research.analysis import AnalysisName, analysis_table
 from firsttouch.research.findings import Findings, with_names
+from firsttouch.research.inputs import Inputs
 from firsttouch.research.pipeline import Pipeline
 from firsttouch.research.report_tables import study_tables
-from firsttouch.research.saved.study_folder import FILES as FILES
 from firsttouch.research.saved.study_folder import SavedStudy, save_study
+from firsttouch.research.settings.spellings import as_moment
 from firsttouch.research.steps.trades import INTERNAL
 
 
@@ -148,7 +152,7 @@ class Study(Generic[Frame]):
         `primary` and `refit` may be left out where the study has only one.
         """
         pipeline, refit = self._scenario(primary, refit)
-        return pipeline.filter.refits.filter_at(_last_tested_close(pipeline, time), refit)
+        return pipeline.filter.refits.filter_at(_last_tested_close(pipeline.inputs, time), refit)
 
     def explain(self, symbol: Any, time: Any, primary: str | None = None, refit: str | None = None) -> Frame:
         """Each `feature`'s `value` and `contribution` to one signal's score, the largest first.
@@ -237,37 +241,58 @@ class Study(Generic[Frame]):
         return cast(Frame, self._caller.table(table))
 
 
-def _last_tested_close(pipeline: Pipeline, time: Any) -> int:
-    inputs = pipeline.inputs
+def _period(inputs: Inputs, time: Any) -> tuple[date, date]:
+    """The `start` and `end` that hold a date's bars, or a time's one bar. A time with no zone is in the bars'."""
     try:
-        return int(open_market(inputs.bars, start=inputs.market.times[0], end=time).calendar[-1])
+        moment = as_moment(time)
+    except ValueError:
+        raise SettingError(
+            f'time is {time!r}, but must be a date or a time, such as "2018-12-29" or "2018-12-29 14:30".'
+        ) from None
+    if isinstance(moment, datetime):
+        if moment.tzinfo is None and (zone := zone_of(inputs.bars.time)):
+            moment = moment.replace(tzinfo=ZoneInfo(zone))
+        # A midnight means its whole day, unless there is a bar at that very time.
+        around = moment - moment.resolution, moment + moment.resolution
+        if not inputs.bars.is_daily and len(_closes(inputs, *around)):
+            return around
+    return moment, moment
+
+
+def _closes(inputs: Inputs, start: Any, end: Any) -> Array:
+    try:
+        return open_market(inputs.bars, start=start, end=end).calendar
     except SettingError:
+        return np.empty(0, np.int64)
+
+
+def _last_tested_close(inputs: Inputs, time: Any) -> int:
+    closes = _closes(inputs, inputs.market.times[0], _period(inputs, time)[1])
+    if not len(closes):
         raise SettingError(
             f"There is no filter on {show_time(time)}: the test starts on {show_time(inputs.start)}."
-        ) from None
+        )
+    return int(closes[-1])
 
 
 def _signal_at(pipeline: Pipeline, symbol: Any, time: Any) -> int:
     """A signal's place among the tested trades."""
     inputs = pipeline.inputs
+    wanted = _last_tested_close(inputs, time)
     symbols = inputs.with_symbol(pipeline.tested)["symbol"].cast(pl.String)
     own = np.flatnonzero(symbols == str(symbol))
     if not len(own):
-        raise DataError(
-            f"{pipeline.name} has no tested signal for {symbol}.{did_you_mean(symbol, symbols.unique())}"
-        )
+        known = symbols.unique(maintain_order=True)
+        hint = did_you_mean(symbol, known) or f" It has signals for {some(known)}."
+        raise DataError(f"{pipeline.name} has no tested signal for {symbol}.{hint}")
     rows = pipeline.tested["row"].to_numpy()[own]
-    wanted = _last_tested_close(pipeline, time)
-    nearest = int(np.abs(inputs.bars.timestamps[rows] - wanted).argmin())
-    try:
-        closes = open_market(inputs.bars, start=time, end=time).calendar
-    except SettingError:
-        closes = np.empty(0)
-    found = np.flatnonzero(np.isin(inputs.bars.timestamps[rows], closes))
+    signalled = inputs.bars.timestamps[rows]
+    found = np.flatnonzero(np.isin(signalled, _closes(inputs, *_period(inputs, time))))
     if len(found) != 1:
         problem = f"{len(found)} signals" if len(found) else "no signal"
+        nearest = inputs.bars.time[int(rows[np.abs(signalled - wanted).argmin()])]
         raise DataError(
             f"{pipeline.name} has {problem} for {symbol} on {show_time(time)}. Give the time of one, such as "
-            f"{show_time(inputs.bars.time[int(rows[nearest])])}."
+            f"{show_time(nearest)}."
         )
     return int(own[found[0]])

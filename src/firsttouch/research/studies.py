@@ -10,9 +10,10 @@ from firsttouch.research.findings import run_scenarios
 from firsttouch.research.inputs import load_inputs
 from firsttouch.research.lookahead import refuse_look_ahead
 from firsttouch.research.pipeline import checked_pipelines
-from firsttouch.research.result import FILES, Study
+from firsttouch.research.result import Study
 from firsttouch.research.saved.folder import check_free
 from firsttouch.research.saved.migrations import read_config
+from firsttouch.research.saved.study_folder import FILES
 from firsttouch.research.settings import Settings, make_settings
 from firsttouch.research.settings.keywords import Config, Keywords, Paths
 

@@ -134,7 +134,8 @@ class SavedStudy:
 
     def pipeline(self, name: str, with_model: bool = False) -> Pipeline:
         if (name, with_model) not in self._pipelines:
-            code = self.primaries.get(name) or name, self.features, self.model
+            primary = self.primaries.get(name)
+            code = name if primary is None else primary, self.features, self.model
             self._pipelines[name, with_model] = restore_pipeline(
                 self.folder, *code, live=False, with_model=with_model
             )

@@ -44,7 +44,8 @@ def _several(value: Any) -> Any:
     return tuple(_name_or_object(item) for item in split)
 
 
-def _moment(value: Any) -> Any:
+def as_moment(value: Any) -> date:
+    """A date, or a datetime if it has a time of day."""
     if isinstance(value, datetime):
         return datetime.fromisoformat(value.isoformat())
     if isinstance(value, date):
@@ -136,7 +137,7 @@ Positive = Annotated[Number, Field(gt=0)]
 Cost = Annotated[Number, Field(ge=0)]
 Share = Annotated[Number, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
-Moment = Annotated[Any, BeforeValidator(lambda value: None if value is None else _moment(value))]
+Moment = Annotated[Any, BeforeValidator(lambda value: None if value is None else as_moment(value))]
 Horizon = Annotated[Any, BeforeValidator(lambda value: None if value is None else _horizon(value))]
 Delay = Annotated[str | None, BeforeValidator(lambda value: None if value is None else duration_text(value))]
 Pairs = Annotated[dict[str, str], BeforeValidator(_pairs)]

@@ -37,7 +37,7 @@ def make_primary(
             trained_until=None if until is None else int(open_market(inputs.bars, end=until).calendar[-1]),
             caller=inputs.caller,
         )
-    if source in BUILT_IN:
+    if isinstance(source, str) and source in BUILT_IN:
         return built_in_primary(source, dict(settings))
     if source == "ledger":
         return TradeList(inputs.tables["ledger"])
