@@ -114,14 +114,19 @@ def likes(view: View) -> list[Block]:
     charts: list[Block] = [
         _by_fifth(part, _LIKES.get(leaning.get(part["feature"][0], 0), "")) for part in parts
     ]
-    if charts and (table["meaning"] != "").any():
-        charts.append(
-            "The default features measure returns in units of the symbol’s volatility. With many symbols, they are "
-            "taken relative to the mean of all."
-        )
+    charts += units_remark(view) if charts else []
     if table["signed"].any():
         charts.append("× side: a short’s value is negated, so that high always means along the trade.")
     return charts or [_NO_CLOSED_TRADE]
+
+
+def units_remark(view: View) -> list[Block]:
+    """What the values of built-in features are measured in, if there are any."""
+    remark = (
+        "The default features measure returns in units of the symbol’s volatility and, with 20 or more symbols, "
+        "against the mean of all."
+    )
+    return [remark] if any(view.study.meanings.get(view.scenario.primary, {}).values()) else []
 
 
 def _by_fifth(table: pl.DataFrame, leaning: str) -> Chart:

@@ -17,7 +17,7 @@ from firsttouch.report.shell import Block, SignalFinder
 from firsttouch.report.trade_charts import ENDINGS
 from firsttouch.report.view import Lookup, StudyTables, View
 
-MOST_BYTES = 8_500_000
+MOST_BYTES = 8_200_000
 """Beside Plotly's 5 MB and the charts, this keeps a report under 15 MB."""
 
 _PRECISION = {"close": 19, "score": 13, "cutoff": 13, "realized_return": 13, "value": 7, "contribution": 5}

@@ -157,10 +157,10 @@ def _detail_sections(views: Mapping[str, View]) -> list[Section]:
         ),
         Section(
             "Look up a signal",
-            "Choose a symbol and a date, or click in the chart. Prices are adjusted."
+            "Choose a symbol and a date, or click in the chart."
             + filtered
             * " An effect is measured against a typical signal, by the model that started the month.",
-            signal_finder(first.study, views),
+            [*signal_finder(first.study, views), *filter_charts.units_remark(first)],
         ),
         *of_filter(
             "What the filter likes",

@@ -8,13 +8,18 @@ async function inflated(part) {
     return Object.fromEntries(await Promise.all(Object.entries(part).map(async ([name, one]) => [name, await inflated(one)])));
   }
   const text = atob(part.bytes);
-  const deflated = new Uint8Array(text.length).map((_, place) => text.charCodeAt(place));
+  const deflated = new Uint8Array(text.length);
+  for (let place = 0; place < text.length; place++) deflated[place] = text.charCodeAt(place);
   const stream = new Response(deflated).body.pipeThrough(new DecompressionStream("deflate"));
   const planes = new Uint8Array(await new Response(stream).arrayBuffer());
   const Kind = window[`${part.kind}Array`];
   const width = Kind.BYTES_PER_ELEMENT;
   const count = planes.length / width;
-  const values = new Kind(planes.map((_, place) => planes[(place % width) * count + Math.floor(place / width)]).buffer);
+  const bytes = new Uint8Array(planes.length);
+  for (let plane = 0; plane < width; plane++) {
+    for (let row = 0; row < count; row++) bytes[row * width + plane] = planes[plane * count + row];
+  }
+  const values = new Kind(bytes.buffer);
   if (part.summed) for (let row = 1; row < count; row++) values[row] += values[row - 1];
   return Object.assign(values, { names: part.names });
 }
@@ -68,6 +73,7 @@ function figureOf(data, trades, decisions, symbol, step, row) {
   const marks = (name, some, color, shape) => ({
     name,
     mode: "markers",
+    hoverinfo: "skip",
     x: some.map((one) => data.when(trades.step[one])),
     y: some.map((one) => closes.get(trades.step[one])),
     marker: { color, size: 8, symbol: some.map((one) => (trades.side[one] > 0 ? "triangle-up" : "triangle-down") + shape) },
