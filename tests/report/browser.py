@@ -62,7 +62,7 @@ def printed(page, paper, margin):
 
 
 def assert_tables_are_printed_whole(page, sheets):
-    """Each row's last cells stand side by side on a sheet."""
+    """Each row's last cells end a line of a sheet."""
     lines = ["".join(line.split()) for sheet in sheets for line in sheet.splitlines()]
     ends = page.eval_on_selector_all(
         ".table:not(.narrow, .wraps) tr:visible",

@@ -74,6 +74,7 @@ def test_print_keeps_the_columns_about_luck(costly, tmp_path, paper, width):
     with chromium() as browser, opened(browser, costly.report(), tmp_path, width) as page:
         sheets = printed(page, paper, "1in")
         assert_tables_are_printed_whole(page, sheets)
+    assert "beats luck" in "".join(sheets)
     assert all(sheet.strip().startswith("Sweep of fee_rate, keep, size") for sheet in sheets)
 
 

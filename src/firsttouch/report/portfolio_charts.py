@@ -89,7 +89,7 @@ def costs(view: View) -> list[Block]:
             for whose, table, color in view.portfolios(name)
         ]
 
-    common = {"y": axis("Sharpe ratio", ".2f"), "showlegend": True}
+    common: Trace = {"y": axis("Sharpe ratio", ".2f"), "showlegend": True}
     assumed = upright(view["costs"]["slippage"][0] * BASIS_POINTS)
     slippage = sharpe_by("slippage", "slippage", BASIS_POINTS)
     size = axis("Starting cash, on a log scale", "", type="log", dtick=1, exponentformat="B")

@@ -97,7 +97,7 @@ def _trial_table(trials: pl.DataFrame, varied: Sequence[str]) -> list[Block]:
     table = Table(
         rows,
         words=[0, 1, *(column + 1 for column, flush in enumerate(left) if flush)],
-        filters=[*range(1, len(varied) + 2), len(headings)],
+        filters=[*range(1, len(varied) + 2), rows[0].index("verdict")],
         marked=None if winner is None else winner + 1,
     )
     return [
@@ -172,7 +172,7 @@ def _against_unfiltered(trials: pl.DataFrame, varied: Sequence[str]) -> Chart:
         line("No change", ends, ends, GREY, dash="dot", showlegend=False, hoverinfo="skip")
     ]
     fails, names = ~pl.col("passes").is_in(_PASSING), ("trial", *varied)
-    kinds = {
+    kinds: dict[str, tuple[pl.Expr, Trace]] = {
         "no filter": (pl.col("verdict").is_null(), {"color": GREY}),
         "hurts": (pl.col("verdict") == "hurts", {"color": RED}),
         "does not pass": (fails & (pl.col("verdict") != "hurts"), {"color": BLUE}),

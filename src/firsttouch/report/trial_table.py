@@ -7,9 +7,9 @@ import polars as pl
 
 from firsttouch.report.summary_table import COLUMNS, cell_text
 
-_OF_LUCK = ("sharpe", "primary_sharpe", "deflated_sharpe", "p_value", "verdict")
-_MEASURES = ("total_return", *_OF_LUCK, "passes")
-MORE_MEASURES = ("orders", "total_return", "max_drawdown", "win_rate", "accepted", "auc", *_OF_LUCK)
+_MAIN = ("total_return", "sharpe", "primary_sharpe", "deflated_sharpe", "p_value", "verdict")
+_MEASURES = (*_MAIN, "passes")
+MORE_MEASURES = (*_MAIN, "orders", "max_drawdown", "win_rate", "accepted", "auc")
 
 
 def trial_cells(

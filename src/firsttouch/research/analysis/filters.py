@@ -101,7 +101,6 @@ def meanings_of(block: FeatureBlock) -> dict[str, str]:
 
 
 def _by_quantile(scenario: Scenario, key: str, outcome: str) -> pl.DataFrame:
-    table = by_quantile(
-        *(scenario.trades[name].to_numpy() for name in (key, outcome)), signal_steps(scenario)
-    )
+    trades = scenario.trades
+    table = by_quantile(trades[key].to_numpy(), trades[outcome].to_numpy(), signal_steps(scenario))
     return table.rename({"key": key, "outcome": outcome}).fill_nan(None)
