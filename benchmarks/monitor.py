@@ -52,11 +52,13 @@ def first_alarm(bars, rule):
 
 
 if __name__ == "__main__":
-    markets = int(sys.argv[1]) if len(sys.argv) > 1 else 50
+    markets = int(sys.argv[1]) if len(sys.argv) > 1 else 30
     print(f"{'rule':30} {'edge':>12} {'alarms':>8} {'in 60 days':>11} {'median day':>11}")
     for name, (symbols, rule) in RULES.items():
         for edges in ((0.0, 0.0), (0.1, 0.1), (0.1, 0.0), (0.2, 0.0)):
-            days = np.array([first_alarm(market(symbols, seed, *edges), rule) for seed in range(markets)])
+            days = np.array(
+                [first_alarm(market(symbols, seed, *edges), rule) for seed in range(100, 100 + markets)]
+            )
             edge = "{:g} to {:g}".format(*edges)
             alarms, early = np.isfinite(days).mean(), (days <= 60).mean()
             print(f"{name:30} {edge:>12} {alarms:8.0%} {early:11.0%} {np.median(days):11.0f}")

@@ -1,4 +1,5 @@
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 import polars as pl
@@ -248,6 +249,14 @@ def test_a_position_of_many_slots_is_named_as_a_possible_split():
     strategy = ft.Strategy("macd", "none", slots=5).fit(NOW)
     notes = strategy.orders(NOW, positions={"symbol": [SYMBOLS[0]], "quantity": [1e4]}, cash=1e4).notes
     assert "If your broker has booked a split" in " ".join(notes)
+
+
+@pytest.mark.parametrize(("split", "is_refused"), [(4, True), (0.1, True), (1.6, False)])
+def test_an_entry_price_with_no_time_is_refused_where_it_could_be_a_split(split, is_refused):
+    strategy, close = ft.Strategy("macd", "none", slots=6).fit(NOW), NOW["close"][-1]
+    position = {"symbol": SYMBOLS[-1:], "quantity": [1e4 * split / close], "entry_price": [close / split]}
+    with pytest.raises(ft.DataError, match="entry_time too") if is_refused else nullcontext():
+        assert strategy.orders(NOW, positions=position, cash=5e4).equity == pytest.approx(66_000)
 
 
 def test_orders_say_that_the_verdict_was_not_helps(folder, strategy, tmp_path):

@@ -44,6 +44,9 @@ def own_account(
         # Only the value is corrected, since the user may have bought more.
         shares = _unexplained_shares(present, codes, quantity, worth, cash, rules.slots, earlier, notes)
         cash += float((worth / shares - worth).sum())
+    if not rules.margin_account:
+        slot = (settings.cash if cash is None else cash + float(worth.sum())) / rules.slots
+        _refuse_unclear_prices(present, held, close, worth / shares, slot)
     if cash is None:
         cash = settings.cash - float(worth.sum())
         notes.append(
@@ -66,6 +69,20 @@ def own_account(
         is_doubted=bool((shares > 1).any()),
         notes=tuple(notes),
     )
+
+
+def _refuse_unclear_prices(
+    present: Present, held: pl.DataFrame, close: Array, worth: Array, slot: float
+) -> None:
+    """Without an entry time, a split looks like a large gain or loss. It also leaves the position an odd size."""
+    change, slots = close / held["basis"].to_numpy(), np.abs(worth) / slot
+    unclear = ((change > 1.4) & (slots > _OVERSIZED)) | ((change < 1 / 2.5) & (slots < 1 / _OVERSIZED))
+    if (unclear := unclear & ~held["dated"].to_numpy()).any():
+        who, _ = present.bars.describe(held["row"][int(unclear.argmax())])
+        raise DataError(
+            f"The entry_price of {who} is far from its newest close, {close[unclear.argmax()]:.6g}. Give its "
+            "entry_time too, which shows whether your broker has booked a split that the bars lack."
+        )
 
 
 def _unexplained_shares(

@@ -24,13 +24,15 @@ def held_trades(present: Present, positions: pl.DataFrame, notes: list[str]) -> 
     """`Account.held`, with barriers that are measured from the prices that were really paid.
 
     `booked` is the broker's shares for each share of the bars, where the entry price shows a split that they lack.
-    `priced` says whether an entry price was given.
+    `priced` and `dated` say whether an entry price and an entry time were given.
     """
     pipeline, bars = present.pipeline, present.bars
     positions = _one_a_symbol(_among_the_bars(pipeline.inputs, positions, notes), bars)
     if positions.is_empty():
         numbers = dict.fromkeys(("quantity", "basis", "booked"), pl.lit(0.0))
-        return pipeline.trades.clear().with_columns(**numbers, signalled=pl.lit(0, pl.Int64), priced=True)
+        return pipeline.trades.clear().with_columns(
+            **numbers, signalled=pl.lit(0, pl.Int64), priced=True, dated=True
+        )
     exits, at_open = pipeline.exits, pipeline.settings.entry == "next"
     codes, side = bars.codes_of(positions, "positions"), np.sign(positions["quantity"].to_numpy())
     entered, signalled = _entries(present, positions, codes)
@@ -54,6 +56,7 @@ def held_trades(present: Present, positions: pl.DataFrame, notes: list[str]) -> 
         quantity=positions["quantity"] / booked,
         basis=basis,
         booked=booked,
+        dated=positions["entry_time"].is_not_null(),
         priced=positions["entry_price"].fill_nan(None).is_not_null(),
         signalled=np.maximum(signalled, bars.timestamps[rows]),
     )

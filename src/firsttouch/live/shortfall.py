@@ -18,6 +18,7 @@ FEWEST = 10
 """Closed trades of each kind, accepted and rejected."""
 
 _TAIL = 0.01
+_EARLY = 40  # bars
 
 
 class Outcomes(NamedTuple):
@@ -73,7 +74,9 @@ def look(tested: Outcomes, live: Outcomes, first: int, step: int) -> Look | None
     gain, own_variance, count = _gain(live, np.ones(len(live.returns)), overlap)
     # A few live trades tell little of their own variance, but a wilder market shows only in them.
     variance = max(own_variance, tested_variance * tested_count / count) + tested_variance
-    return Look(gain, expected, ALARM * float(np.sqrt(variance)))
+    # At first all trades share one move of the market, and the gain is far from normal.
+    caution = 1 + max(_EARLY, overlap) / span
+    return Look(gain, expected, ALARM * float(np.sqrt(variance * caution)))
 
 
 def _gain(trades: Outcomes, weights: Array, overlap: int) -> tuple[float, float, float]:
