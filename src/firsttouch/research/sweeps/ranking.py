@@ -13,6 +13,7 @@ from firsttouch.report.trial_table import value_text
 from firsttouch.research.settings import UNFILTERED
 from firsttouch.research.steps.verdicts import SUMMARY_SCHEMA
 from firsttouch.research.sweeps.outcomes import Outcome
+from firsttouch.research.sweeps.standing import PASSES
 from firsttouch.verdict import LEVEL, own_p_value, p_in_words, weigh_evidence
 
 _BLOCKS = 16
@@ -56,7 +57,7 @@ def rank_trials(
         .with_columns(pl.when(pl.col("refit") != UNFILTERED).then(pl.col("p_value", "verdict")))
         .sort("sharpe", pl.col("error").is_null(), descending=True, nulls_last=True, maintain_order=True)
     )
-    winners = table.filter(pl.col("verdict") == "helps", pl.col("deflated_sharpe") >= 1 - LEVEL)
+    winners = table.filter(PASSES)
     testable = len(finished) > 1 and len(returns) >= 2 * _BLOCKS
     overfitting = stats.probability_of_overfitting(returns, blocks=_BLOCKS) if testable else np.nan
     winner = winners["trial"][0] if len(winners) else None
