@@ -50,3 +50,18 @@ def test_its_settings_file_runs_with_settings_that_had_no_effect(folder):
     text = text.replace("# primary_trained_until is not set", "primary_trained_until = 2016-01-01")
     file.write_text(text)
     assert ft.study(config=file, refit="none").orders.equals(plain.orders)
+
+
+def test_it_goes_on_without_the_columns_of_a_primary_that_it_did_not_use(folder):
+    def rule(bars: pl.DataFrame):
+        return bars.select(side=pl.col("close") > pl.col("open"))
+
+    def with_a_price_as_stop(bars: pl.DataFrame):
+        return rule(bars).with_columns(stop=0.9 * bars["close"], rank=pl.lit("high"))
+
+    plain, other = (
+        ft.study(config=folder / "study.toml", primary=one, refit="none")
+        for one in (rule, with_a_price_as_stop)
+    )
+    assert other.orders.drop("primary").equals(plain.orders.drop("primary"))
+    assert "not used: stop" in " ".join(other.notes)

@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 import firsttouch as ft
 from firsttouch.bars import as_bars
 from firsttouch.features import OwnFeatures
-from firsttouch.research.lookahead import feature_answers, first_change
+from firsttouch.research.lookahead import first_change, named_answers
 
 DAILY = ft.simulate(4, 900, seed=5)
 HOURS = pl.datetime_range(datetime(2024, 1, 1), datetime(2024, 3, 1), "1h", eager=True)[:900]
@@ -128,7 +128,7 @@ RARE_ROWS = {
 @pytest.mark.parametrize("rows", RARE_ROWS)
 @pytest.mark.parametrize("symbols", [1, 12])
 def test_the_audit_of_a_study_catches_a_peek_on_one_row_in_fifty(symbols, rows, as_signal):
-    answers = feature_answers(OwnFeatures(rarely(RARE_ROWS[rows], as_signal)))
+    _, answers = named_answers(OwnFeatures(rarely(RARE_ROWS[rows], as_signal)))
     markets = (as_bars(ft.simulate(symbols, 1500, seed=seed)) for seed in range(3))
     assert all(first_change("It", answers, bars) for bars in markets)
 
@@ -139,3 +139,12 @@ def test_the_audit_passes_a_function_that_needs_one_symbol_and_ranks_them_all():
         return closes.sub(closes["S11"], axis=0).rank(axis=1)
 
     assert ft.audit(ft.simulate(12, 200), against_the_index)
+
+
+def test_an_audit_names_a_table_that_a_study_would_refuse():
+    bars = ft.simulate(4, 400)
+    table = bars.select("time", "symbol", coming=pl.col("close").pct_change().shift(-1).over("symbol"))
+    found = ft.audit(bars, features=table, whole=False)
+    assert [finding.column for finding in found.findings] == ["coming"]
+    assert "foretells the return of the next bar" in str(found)
+    assert ft.audit(bars, features=table, whole=False, allow_foresight=True)

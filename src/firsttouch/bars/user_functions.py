@@ -33,7 +33,7 @@ def load_function(reference: str) -> Any:
         raise SettingError(f"{reference} names no function. Write it as file.py:name.")
     path = Path(file).expanduser().resolve()
     if not path.is_file():
-        raise SettingError(f"There is no file {file}, which {reference} names.")
+        raise SettingError(f"There is no file {file}. Name the file that defines {name}, as file.py:{name}.")
     module = ModuleType(f"_firsttouch_user_{path.stem}")
     module.__file__ = str(path)
     # Dataclasses look their module up as they are made. Unlisted again, it is pickled by value.

@@ -24,7 +24,6 @@ from firsttouch.primaries.trade_columns import (
 
 _EXITS = ("exit", "exit_long", "exit_short")
 _NUMBERS = ("confidence", *TRADE_COLUMNS)
-_ALLOWED = dict.fromkeys(_EXITS, ((0, 1), "true or false"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +42,8 @@ class OwnPrimary:
     """The names of the barriers that the settings give."""
     start: int | None = None
     """How a table of states is meant is judged from its rows before this timestamp."""
+    trade_columns: bool = True
+    """Whether each trade's own barriers and rank are used."""
 
     def answer(self, bars: Bars) -> pl.DataFrame:
         """What the function returns, as a table."""
@@ -52,7 +53,8 @@ class OwnPrimary:
         what = f"The answer of {function_name(self.source)}" if callable(self.source) else "signals"
         table = self._table(bars, what)
         keys = [name for name in ("time", "symbol") if name in table.columns]
-        names = [name for name in ("side", *_EXITS, *_NUMBERS) if name in table.columns]
+        usable = ("side", *_EXITS, *(_NUMBERS if self.trade_columns else ["confidence"]))
+        names = [name for name in usable if name in table.columns]
         unread = table.drop(*keys, *names).columns
         timed_horizon = "horizon" in names and holds_durations(table["horizon"])
         if timed_horizon:
@@ -74,7 +76,7 @@ class OwnPrimary:
                 return np.asarray(np.any(given, axis=0))
             return None if ends_at_barriers else side != direction
 
-        known, notes = ", ".join(("side", *_EXITS, *_NUMBERS)), []
+        known, notes = ", ".join(usable), []
         if unread:
             notes.append(
                 f"{what} has columns that are not used: {some(unread)}. The usable ones are {known}."
@@ -128,21 +130,21 @@ def _checked(column: pl.Series, what: str) -> pl.Series:
     """Sides and exits as int8, where missing is 0, and the other columns as floats."""
     if column.name == "side":
         return as_sides(column, lambda row: f"{what}, row {row}").fill_null(0)
-    allowed, in_words = _ALLOWED.get(column.name, ((), "a number"))
+    is_exit = column.name in _EXITS
     is_number = column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null, pl.String)
     numbers = (
         column.cast(pl.Float64, strict=False) if is_number else column.clear(len(column)).cast(pl.Float64)
     )
     wrong = numbers.is_null() & column.is_not_null()
-    if allowed:
+    if is_exit:
         numbers = numbers.fill_nan(0).fill_null(0)
-        wrong |= (numbers != numbers.sign()) | (numbers < min(allowed))
+        wrong |= (numbers != 0) & (numbers != 1)
     if wrong.any():
-        row = wrong.arg_max() or 0
+        row, in_words = wrong.arg_max() or 0, "true or false" if is_exit else "a number"
         raise DataError(
             f"{what} has {column[row]!r} as its {column.name} in row {row}. It must be {in_words}."
         )
-    return numbers.cast(pl.Int8) if allowed else numbers
+    return numbers.cast(pl.Int8) if is_exit else numbers
 
 
 def _on_bars(

@@ -6,12 +6,12 @@ from typing import Any, Unpack
 import polars as pl
 
 from firsttouch.bars.times import as_times, day_numbers
-from firsttouch.bars.user_functions import function_name
 from firsttouch.errors import SettingError
 from firsttouch.features import OwnFeatures
 from firsttouch.research.findings import run_scenarios
+from firsttouch.research.foresight import Foresight, find_foresight
 from firsttouch.research.inputs import Inputs, load_inputs
-from firsttouch.research.lookahead import Finding, differ, feature_answers, first_change, user_functions
+from firsttouch.research.lookahead import Finding, differ, first_change, named_answers, user_functions
 from firsttouch.research.pipeline import Pipeline, checked_pipelines
 from firsttouch.research.settings.keywords import Config, Keywords
 from firsttouch.research.studies import settings_and_out
@@ -27,11 +27,12 @@ class Audit:
 
     Attributes:
         checked: What was run again.
-        findings: For each of those that looks ahead, the first `column`, `symbol` and `time` that changed.
+        findings: For each of those that looks ahead, the first `column`, `symbol` and `time` that changed;
+            and the `column` of a table that foretells returns.
     """
 
     checked: tuple[str, ...]
-    findings: tuple[Finding, ...]
+    findings: tuple[Finding | Foresight, ...]
 
     def __bool__(self) -> bool:
         return not self.findings
@@ -54,8 +55,8 @@ def audit(
 ) -> Audit:
     """Run something again on data that are cut off at several dates, and name the first answer that changes.
 
-    It catches a centred window, a negative shift or a statistic of the whole sample. It cannot see into a table
-    that was computed with hindsight: pass the function that made it.
+    It catches a centred window, a negative shift or a statistic of the whole sample. A table that was computed
+    with hindsight is caught only if it predicts far too well, so pass the function that made it.
 
     Args:
         bars: A table, or a file, folder or glob. Without any, a simulated market.
@@ -78,12 +79,12 @@ def audit(
     pipelines = checked_pipelines(chosen, inputs)
     functions = list(user_functions(pipelines))
     if function is not None:
-        family = OwnFeatures(function, inputs.caller.kind, chosen.per_symbol)
-        functions.append((f"The function {function_name(function)}", feature_answers(family)))
+        functions.append(named_answers(OwnFeatures(function, inputs.caller.kind, chosen.per_symbol)))
     findings = [(name, first_change(name, answers, inputs.bars, _EFFORT)) for name, answers in functions]
     if not functions if whole is None else whole:
         findings.append(("The study", _first_change_of_study(pipelines)))
-    return Audit(tuple(name for name, _ in findings), tuple(found for _, found in findings if found))
+    faults = (*(found for _, found in findings), find_foresight(pipelines))
+    return Audit(tuple(name for name, _ in findings), tuple(filter(None, faults)))
 
 
 def _first_change_of_study(pipelines: list[Pipeline]) -> Finding | None:

@@ -8,10 +8,9 @@ import polars as pl
 
 from firsttouch.bars import Bars, as_bars
 from firsttouch.bars.types import BarsFor, Frame
-from firsttouch.bars.user_functions import function_name
 from firsttouch.errors import DataError, LookAheadError, SettingError, did_you_mean
 from firsttouch.features import Feature, OwnFeatures, Standard
-from firsttouch.research.lookahead import feature_answers, first_change
+from firsttouch.research.lookahead import first_change, named_answers
 from firsttouch.research.settings.spellings import duration_text
 
 _MERGED = {
@@ -60,7 +59,7 @@ def feature_table(
     family: Feature = Standard()
     if function is not None:
         family = OwnFeatures(function, given.caller.kind, per_symbol)
-        if finding := first_change(f"The function {function_name(function)}", feature_answers(family), panel):
+        if finding := first_change(*named_answers(family), panel):
             raise LookAheadError(str(finding))
     values = family.columns(panel, np.arange(len(panel))).to_frame()
     is_shared = panel.symbol_count == 1

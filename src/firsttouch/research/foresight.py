@@ -13,7 +13,6 @@ import polars as pl
 from firsttouch.bars import Bars
 from firsttouch.bars.times import DAY, resolution_of
 from firsttouch.compiled import Array
-from firsttouch.errors import LookAheadError
 from firsttouch.features import OwnFeatures
 from firsttouch.primaries import OwnPrimary
 from firsttouch.research.pipeline import Pipeline
@@ -27,19 +26,37 @@ _SURE = 4.5
 
 
 @dataclass(frozen=True)
-class _Evidence:
+class Foresight:
+    """A column of the table `source` that predicts the return of the next `bars` too well to be true."""
+
+    source: str
+    column: str
     correlation: float
     bars: int
-    """The length of the return that is foretold."""
+    delay: str | None
+    """The usual time between its changes, if it holds each value for several bars."""
+
+    def __str__(self) -> str:
+        cause = "It was probably made from later prices, by a negative shift or a centred window."
+        if self.delay:
+            cause = (
+                "Its rows are probably dated at the start of the period that they describe, as pandas' resample "
+                f'dates them. Date each at its end, or set {self.source}_delay="{self.delay}".'
+            )
+        return (
+            f"The column {self.column} of {self.source} foretells the return of the next "
+            f"{'bar' if self.bars == 1 else f'{self.bars} bars'}, with a correlation of {self.correlation:.2f}, "
+            f"which no real market allows. {cause} If the table is right as it is, set allow_foresight."
+        )
 
 
-def refuse_foresight(pipelines: Sequence[Pipeline]) -> None:
-    """Stop if a table of features or signals predicts too well to be true."""
+def find_foresight(pipelines: Sequence[Pipeline]) -> Foresight | None:
+    """The first such column in the tables of features and signals; None if there is none."""
     first = pipelines[0]
     tables = [one for one in first.families if isinstance(one, OwnFeatures) and not callable(one.source)]
     signals = [one for one in pipelines if isinstance(one.source, str) and one.source == "signals"]
     if first.settings.allow_foresight or not (tables or signals):
-        return
+        return None
     returns = _Returns(first.inputs.bars, at_the_close=first.settings.entry == "close")
     columns: list[tuple[str, str, Array]] = []
     for table in tables:
@@ -56,17 +73,8 @@ def refuse_foresight(pipelines: Sequence[Pipeline]) -> None:
         values = values.astype(np.float64)
         changes, period = returns.changes_of(values)
         if found := next(returns.evidence(values, changes, period, is_side=name == "side"), None):
-            cause = "It was probably made from later prices, by a negative shift or a centred window."
-            if period > 1:
-                cause = (
-                    "Its rows are probably dated at the start of the period that they describe, as pandas' resample "
-                    f'dates them. Date each at its end, or set {setting}_delay="{returns.duration(changes)}".'
-                )
-            raise LookAheadError(
-                f"The column {name} of {setting} foretells the return of the next "
-                f"{'bar' if found.bars == 1 else f'{found.bars} bars'}, with a correlation of {found.correlation:.2f}, "
-                f"which no real market allows. {cause} If the table is right as it is, set allow_foresight."
-            )
+            return Foresight(setting, name, *found, returns.duration(changes) if period > 1 else None)
+    return None
 
 
 class _Returns:
@@ -94,12 +102,14 @@ class _Returns:
         changes = np.flatnonzero(np.abs(values - self._shifted(values, -1)) > 0)
         return changes, _commonest(np.diff(changes))
 
-    def evidence(self, values: Array, changes: Array, period: int, is_side: bool) -> Iterator[_Evidence]:
-        """Each way in which a column is beyond belief."""
-        everywhere = np.arange(len(values))
+    def evidence(
+        self, values: Array, changes: Array, period: int, is_side: bool
+    ) -> Iterator[tuple[float, int]]:
+        """Each correlation that is beyond belief, with the number of bars whose return it foretells."""
+        everywhere, ranks = np.arange(len(values)), _ranks(values)
         for bars in _HORIZONS:
             limit = _OF_THE_NEXT_BAR if bars == 1 else _OF_LONGER_RETURNS
-            yield from self._beyond(limit, _ranks(values), everywhere, bars)
+            yield from self._beyond(limit, ranks, everywhere, bars)
         if is_side:
             entries = changes[values[changes] != 0]
             for bars in _HORIZONS[:-1]:
@@ -123,7 +133,7 @@ class _Returns:
         units = ("w", 10_080), ("d", 1440), ("h", 60), ("m", 1)
         return next(f"{minutes // length}{unit}" for unit, length in units if minutes % length == 0)
 
-    def _beyond(self, limit: float, values: Array, rows: Array, bars: int) -> Iterator[_Evidence]:
+    def _beyond(self, limit: float, values: Array, rows: Array, bars: int) -> Iterator[tuple[float, int]]:
         coming = self._returns(bars)[rows]
         correlation = _correlation(values, coming)
         if abs(correlation) > limit:
@@ -133,7 +143,7 @@ class _Returns:
             )
             spans = len(np.unique(steps // bars))
             if np.arctanh(min(abs(correlation), 0.999)) * np.sqrt(max(spans - 3, 0)) > _SURE:
-                yield _Evidence(correlation, bars)
+                yield correlation, bars
 
     def _returns(self, bars: int) -> Array:
         """Ranks of the return from an entry over so many bars; or, for a negative number, of the past return."""

@@ -14,10 +14,10 @@ from firsttouch.bars.times import show_time
 from firsttouch.bars.user_functions import function_name
 from firsttouch.compiled import Array
 from firsttouch.errors import FirstTouchError, LookAheadError
-from firsttouch.features import Feature, OwnFeatures
+from firsttouch.features import OwnFeatures
 from firsttouch.primaries import OwnPrimary, Primary
 from firsttouch.research.code import is_function
-from firsttouch.research.foresight import refuse_foresight
+from firsttouch.research.foresight import find_foresight
 from firsttouch.research.pipeline import Pipeline
 
 Answers = Callable[[Bars], Mapping[str, Array]]
@@ -61,19 +61,25 @@ def refuse_look_ahead(pipelines: Sequence[Pipeline]) -> None:
     for source, answers in user_functions(pipelines):
         if finding := first_change(source, answers, pipelines[0].inputs.bars):
             raise LookAheadError(str(finding))
-    refuse_foresight(pipelines)
+    if foresight := find_foresight(pipelines):
+        raise LookAheadError(str(foresight))
 
 
 def user_functions(pipelines: Sequence[Pipeline]) -> Iterator[tuple[str, Answers]]:
     """The name of each function that a study would call, and a way to call it."""
-    inputs, per_symbol = pipelines[0].inputs, pipelines[0].settings.per_symbol
+    inputs, settings = pipelines[0].inputs, pipelines[0].settings
     for pipeline in pipelines:
         if is_function(pipeline.source):
-            rule = OwnPrimary(pipeline.source, inputs.caller.kind, per_symbol, start=inputs.start_timestamp)
+            rule = OwnPrimary(
+                pipeline.source,
+                inputs.caller.kind,
+                settings.per_symbol,
+                start=inputs.start_timestamp,
+                trade_columns=settings.trade_columns,
+            )
             yield f"The primary {pipeline.name}", primary_answers(rule)
     for function in filter(callable, inputs.features):
-        family = OwnFeatures(function, inputs.caller.kind, per_symbol)
-        yield f"The function {function_name(function)}", feature_answers(family)
+        yield named_answers(OwnFeatures(function, inputs.caller.kind, settings.per_symbol))
 
 
 def primary_answers(primary: Primary) -> Answers:
@@ -88,14 +94,14 @@ def primary_answers(primary: Primary) -> Answers:
     return answers
 
 
-def feature_answers(family: Feature) -> Answers:
-    """A family's columns."""
+def named_answers(family: OwnFeatures) -> tuple[str, Answers]:
+    """What messages call a function of features, and its columns."""
 
     def answers(panel: Bars) -> dict[str, Array]:
         block = family.columns(panel, np.arange(len(panel)))
         return dict(zip(block.names, block.values.T, strict=True))
 
-    return answers
+    return f"The function {function_name(family.source)}", answers
 
 
 def first_change(source: str, answers: Answers, panel: Bars, effort: int = 1) -> Finding | None:

@@ -21,7 +21,12 @@ from firsttouch.research.saved.folder import Folder, checksum, damaged, read_fol
 from firsttouch.research.settings import read_toml
 from firsttouch.research.settings.exits import WIDTHS
 
-_AS_IN_FORMAT_1: dict[str, Any] = {"decide": "each", "net_of_costs": False, "recalibrate": "monthly"}
+_AS_IN_FORMAT_1: dict[str, Any] = {
+    "decide": "each",
+    "net_of_costs": False,
+    "recalibrate": "monthly",
+    "trade_columns": False,
+}
 _ROWS_IN_FORMAT_1 = {"network": 10**9, "forest": 30_000, "boosting": 100_000}
 
 # Format 1 wrote every setting, with these values where the user gave none, whether or not it had an effect.

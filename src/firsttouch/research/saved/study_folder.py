@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from firsttouch.errors import DataError, SettingError
+from firsttouch.errors import DataError, FirstTouchError
 from firsttouch.io.writing import unguarded, write_table
 from firsttouch.research.findings import Findings, run_scenarios
 from firsttouch.research.inputs import Inputs, listed
@@ -72,7 +72,9 @@ class SavedStudy:
     def open(cls, path: str | os.PathLike[str], primary: Any, features: Any, model: Any) -> "SavedStudy":
         folder = open_folder(path)
         if folder.manifest.get("kind") != "study":
-            raise DataError(f"{folder.path} holds no study. Open a strategy with ft.Strategy.load.")
+            is_sweep = folder.manifest.get("kind") == "sweep"
+            way_out = "Read a sweep's trials.csv" if is_sweep else "Open a strategy with ft.Strategy.load"
+            raise DataError(f"{folder.path} holds no study. {way_out}.")
         with reading(folder.path):
             named = dict(choose_primary(folder.manifest["primaries"], one) for one in listed(primary))
         return cls(folder, named, features, model)
@@ -153,7 +155,7 @@ class SavedStudy:
                 )
                 for name in self.folder.manifest["primaries"]
             )
-        except SettingError:
+        except FirstTouchError:
             return decisions.with_columns(cutoff=unknown, realized_return=unknown)
         trades = trades.cast({key: decisions.schema[key] for key in keys}).unique(keys)
         return decisions.with_columns(cutoff=unknown).join(trades, on=keys, how="left", maintain_order="left")

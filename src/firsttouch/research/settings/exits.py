@@ -7,13 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from firsttouch.research.settings.group import Group, setting
-from firsttouch.research.settings.spellings import (
-    Count,
-    Horizon,
-    Lower,
-    Source,
-    Width,
-)
+from firsttouch.research.settings.spellings import Count, Horizon, Lower, Source, Width
 
 WIDTHS = ("profit", "stop", "trail")
 MEASURES = {"atr": "average true ranges", "volatility": "volatilities"}

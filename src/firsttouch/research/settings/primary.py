@@ -3,14 +3,7 @@
 from typing import Annotated, Any, ClassVar
 
 from firsttouch.research.settings.group import Group, setting
-from firsttouch.research.settings.spellings import (
-    Cost,
-    Count,
-    Delay,
-    Moment,
-    Number,
-    Several,
-)
+from firsttouch.research.settings.spellings import Cost, Count, Delay, Moment, Number, Several
 
 
 class PrimarySettings(Group):
@@ -20,6 +13,9 @@ class PrimarySettings(Group):
         (), "macd, macd-rsi, momentum, or a function as file.py:name. By default the first two."
     )
     per_symbol: bool = setting(False, "Call your functions on each symbol's bars alone.")
+    trade_columns: bool = setting(
+        True, "Use the profit, stop, trail, horizon and rank columns that your primary gives for each trade."
+    )
     signals_delay: Delay = setting(None, 'Make the table of signals known this much later, such as "1w".')
     primary_trained_until: Moment = setting(
         None,

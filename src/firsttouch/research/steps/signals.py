@@ -49,6 +49,7 @@ def make_primary(
         per_symbol=settings.per_symbol,
         barriers=tuple(exits.barriers({})),
         start=inputs.start_timestamp,
+        trade_columns=settings.trade_columns,
     )
 
 

@@ -80,7 +80,7 @@ class Resolver:
         """Refuse a trial whose functions look ahead."""
         settings = trial.pipeline.settings
         of_tables = settings.allow_foresight, settings.features_delay, settings.signals_delay, settings.entry
-        key = "audit", *_of_functions(trial.pipeline), *of_tables
+        key = "audit", *_of_functions(trial.pipeline), settings.trade_columns, *of_tables
         self._once(key, lambda: refuse_look_ahead([replace(trial.pipeline)]))
 
     def _once(self, key: Hashable, work: Callable[[], Value]) -> Value:
