@@ -239,3 +239,14 @@ def test_the_short_cut_for_sound_candles_gives_what_the_reader_gives(seed):
     assert taken[-1][0] is spoilt[-1]
     for table, (bars, _) in taken:
         assert_frame_equal(bars.to_frame(), load_bars(table).panel.to_frame())
+
+
+def test_a_whole_history_gets_the_answer_of_a_short_window():
+    bars = ft.simulate(3, 1300, edge=0.1)
+    days = bars["time"].unique().sort()
+    bars = bars.filter((pl.col("symbol") != SYMBOLS[1]) | (pl.col("time") < days[700]))
+    whole, short = (
+        ft.Strategy("macd").fit(up_to(bars, days[-30])).score(bars.filter(pl.col("time") >= days[first]))
+        for first in (0, -40)
+    )
+    assert_frame_equal(whole.table, short.table)

@@ -60,6 +60,8 @@ class KnownBars:
         """
         download, strangers = self._without_strangers(download)
         newest = int(last_timestamps(download).max())
+        if last is not None and newest > self.end and len(download) > 4 * last * download.symbol_count:
+            download = self._without_old_bars(download, last)
         recent, apart = download, list[str]()
         exact = self.stored.raw_close is not None and download.raw_close is not None
         if newest > self.end:
@@ -108,6 +110,12 @@ class KnownBars:
     def _trimmed(self, bars: Bars) -> Bars:
         keep = bars.timestamps >= self._overlap_from
         return bars if keep.all() else bars.filter(keep)
+
+    def _without_old_bars(self, download: Bars, last: int) -> Bars:
+        """A long download less what the stored bars hold anyway. No symbol is lost."""
+        keep = download.timestamps >= self.stored.calendar[-last:][0]
+        keep[download.starts[1:] - 1] = True
+        return download.filter(keep)
 
     def _without_strangers(self, download: Bars) -> tuple[Bars, list[str]]:
         """A symbol is taken in if it has listed since: its bars start after the stored ones, and after the others'."""
