@@ -63,7 +63,9 @@ def test_processes_give_the_same_result_though_one_is_killed(tmp_path, alone):
     (tmp_path / "die").touch()
     result, done = small_sweep(spies(tmp_path), workers=2), fits(tmp_path)
     assert result.trials.equals(alone[0].trials)
-    assert len({pid for pid, _ in done} - {os.getpid()}) == 3
+    assert not (tmp_path / "die").exists()
+    # The killed worker's trials go to its replacement, or to the other worker if that is idle.
+    assert len({pid for pid, _ in done} - {os.getpid()}) in (2, 3)
     assert sorted(model for _, model in done if model < 3) == [model for model in alone[1] if model < 3]
     # The worker that died had begun a fit on each of its threads.
     assert len(done) > len(alone[1])

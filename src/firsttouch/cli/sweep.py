@@ -27,7 +27,8 @@ def sweep(
     holdout: Annotated[
         str | None,
         typer.Option(
-            help="Keep the bars from this date, or this share, for the winner alone.", metavar="DATE"
+            help="Hide the bars from this date on, or the last share such as 20%, and test only the winner on them.",
+            metavar="DATE",
         ),
     ] = None,
     workers: Annotated[

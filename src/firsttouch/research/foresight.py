@@ -174,7 +174,7 @@ def _commonest(gaps: Array) -> int:
 def _ranks(values: Array) -> Array:
     """Ranks around 0, with NaN where a value is missing."""
     ranks = pl.Series(values, nan_to_null=True).rank()
-    return ranks.to_numpy() - (ranks.count() + 1) / 2
+    return np.asarray(ranks.to_numpy() - (ranks.count() + 1) / 2)
 
 
 def _correlation(one: Array, other: Array) -> float:

@@ -209,7 +209,10 @@ def _many_cuts(panel: Bars, whole: Mapping[str, Array], random: np.random.Genera
 
 
 def _hint(panel: Bars, row: int) -> str:
-    causes = "a centred window, a negative shift, a statistic of the whole sample, or unseeded randomness."
+    causes = (
+        "a centred window, a negative shift, a statistic of the whole sample, a resampled row that is dated at "
+        "the start of its period, or random numbers with no seed."
+    )
     code = panel.codes[row]
     if code > 0 and row - panel.starts[code] < 0.2 * (panel.starts[code + 1] - panel.starts[code]):
         return (

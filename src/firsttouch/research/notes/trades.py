@@ -14,6 +14,7 @@ from firsttouch.research.steps.account import prepare
 from firsttouch.research.steps.trade_list import TradeList
 
 _FEW_AMBIGUOUS = 0.01
+_DETAIL = "Finer bars, given as detail, can show what came first."
 
 
 def trade_notes(pipelines: Sequence[Pipeline]) -> list[str]:
@@ -47,12 +48,10 @@ def _ambiguous(pipeline: Pipeline) -> Iterator[str]:
         "because one bar holds both barriers. "
     )
     if exits.settings.ties == "stop":
-        yield f"{note}The stop always wins them. Finer bars, given as detail, can show what came first."
+        yield f"{note}The stop always wins them. {_DETAIL}"
         return
-    rows, worst = (
-        trades["row"].to_numpy(),
-        replace(exits, settings=exits.settings.model_copy(update={"ties": "stop"})),
-    )
+    rows = trades["row"].to_numpy()
+    worst = replace(exits, settings=exits.settings.model_copy(update={"ties": "stop"}))
     stopped = trades.with_columns(worst.trades_at(rows, trades["side"].to_numpy(), exits.widths(rows)))
     prepared, changes = prepare(stopped, pipeline.inputs, pipeline.universe), []
     for refit in (UNFILTERED, *pipeline.settings.schedules):
@@ -63,7 +62,4 @@ def _ambiguous(pipeline: Pipeline) -> Iterator[str]:
         )
         which = f"with the filter ({refit})" if scenario.filtered else "without the filter"
         changes.append(f"{after:.2f} in place of {before:.2f} {which}")
-    yield (
-        f"{note}If the stop always wins, the Sharpe ratio is {', and '.join(changes)}. "
-        "Finer bars, given as detail, can show what came first."
-    )
+    yield f"{note}If the stop always wins, the Sharpe ratio is {', and '.join(changes)}. {_DETAIL}"

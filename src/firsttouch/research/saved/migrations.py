@@ -123,10 +123,8 @@ def _check_format_1(folder: Folder) -> None:
     contents, keys = folder.contents, ["primary", "refit"]
     if checksum(contents["decisions.parquet"]) != folder.manifest["decisions_checksum"]:
         raise damaged(folder.path, "decisions.parquet has changed")
-    summary, cash = (
-        pl.read_csv(contents["summary.csv"], infer_schema=False),
-        folder.manifest["settings"]["cash"],
-    )
+    summary = pl.read_csv(contents["summary.csv"], infer_schema=False)
+    cash = folder.manifest["settings"]["cash"]
     equity = folder.table("equity.parquet").group_by(keys, maintain_order=True).last()["equity"].to_numpy()
     scenarios = folder.table("decisions.parquet").n_unique(keys)
     whole: dict[str, Callable[[], Any]] = {

@@ -23,7 +23,7 @@ class ExitSettings(Group):
         None, 'The longest a trade lasts: bars, a duration such as "5d", session, or inf.'
     )
     unit: Annotated[Literal["return", "price", "atr", "volatility"], Lower] = setting(
-        "return", "What the three distances are in: return, price, or multiples of atr or volatility."
+        "return", "The unit of profit, stop and trail: return, price, or multiples of atr or volatility."
     )
     unit_period: Annotated[int, Field(ge=2)] | None = setting(
         None, "The bars over which atr (14) or volatility (20) is measured."
@@ -35,7 +35,9 @@ class ExitSettings(Group):
         "path",
         "If one bar holds both barriers: a bar that rose made its low first (path), or the stop wins (stop).",
     )
-    detail: Source = setting(None, "Finer bars, which show what came first in such a bar.", holds="bars")
+    detail: Source = setting(
+        None, "Finer bars, which show the barrier that came first if one bar holds both.", holds="bars"
+    )
     session: str | None = setting(
         None, "The trading hours in timezone, such as 09:30-16:00, or an exchange, such as XNYS."
     )

@@ -10,13 +10,13 @@ class PrimarySettings(Group):
     step: ClassVar[str] = "Primary"
 
     primary: Annotated[tuple[Any, ...], Several] = setting(
-        (), "macd, macd-rsi, momentum, or a function as file.py:name. By default the first two."
+        (), "macd, macd-rsi, momentum, or a function as file.py:name. By default macd and macd-rsi."
     )
     per_symbol: bool = setting(False, "Call your functions on each symbol's bars alone.")
     trade_columns: bool = setting(
         True, "Use the profit, stop, trail, horizon and rank columns that your primary gives for each trade."
     )
-    signals_delay: Delay = setting(None, 'Make the table of signals known this much later, such as "1w".')
+    signals_delay: Delay = setting(None, 'Use each row of signals this long after its time, such as "1w".')
     primary_trained_until: Moment = setting(
         None,
         "Use a fitted classifier as it is, after this date. Otherwise it is refitted on the past.",

@@ -34,7 +34,8 @@ def _name_or_object(value: Any) -> Any:
     return _lower(value) if isinstance(value, str) and "." not in value else value
 
 
-def _several(value: Any) -> Any:
+def several(value: Any) -> tuple[Any, ...]:
+    """One name or object, a list of them, or names with commas between."""
     values = value if isinstance(value, list | tuple) else [value]
     split = [
         part
@@ -130,7 +131,7 @@ def _sources(value: Any) -> Any:
 
 Lower = BeforeValidator(_lower)
 Switched = BeforeValidator(lambda value: "sigmoid" if _lower(value) in (True, "true") else _lower(value))
-Several = BeforeValidator(_several)
+Several = BeforeValidator(several)
 Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_number)]
 Width = Annotated[float, Field(gt=0), BeforeValidator(_number)]
 Positive = Annotated[Number, Field(gt=0)]

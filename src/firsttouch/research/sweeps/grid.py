@@ -20,6 +20,7 @@ from firsttouch.research.saved.migrations import read_config
 from firsttouch.research.settings import Settings, make_settings
 from firsttouch.research.settings.model import HOLDS
 from firsttouch.research.settings.sources import given_settings, plain_key
+from firsttouch.research.settings.spellings import several
 
 MOST_TRIALS = 10_000
 
@@ -86,10 +87,8 @@ def read_grid(config: Any, grid: Any, keywords: Mapping[str, Any]) -> tuple[Grid
     if isinstance(config, Settings):
         config = given_settings(config)
     in_file = read_config(config) if isinstance(config, str | os.PathLike) else dict(config or {})
-    grid_in_file, options = (
-        in_file.pop("grid", None),
-        {name: in_file.pop(name, None) for name in ("out", "holdout")},
-    )
+    grid_in_file = in_file.pop("grid", None)
+    options = {name: in_file.pop(name, None) for name in ("out", "holdout")}
     (in_file, file_axes), (fixed, axes) = _split(in_file, grid_in_file), _split(keywords, grid)
     axes = {name: values for name, values in file_axes.items() if name not in fixed} | axes
     given = in_file | fixed | axes
@@ -129,8 +128,8 @@ def _is_list(value: Any) -> bool:
 
 def _is_axis(name: str, value: Any) -> bool:
     if name in _TAKE_LISTS:  # several files make one table, but several functions or tables cannot
-        several = name in HOLDS.keys() - {"bars"} and isinstance(value, list | tuple)
-        return several and any(callable(one) or names_code(one) or is_table(one) for one in value)
+        is_list = name in HOLDS.keys() - {"bars"} and isinstance(value, list | tuple)
+        return is_list and any(callable(one) or names_code(one) or is_table(one) for one in value)
     return _is_list(value) or name.startswith(_OF_THE_MODEL) or (name in _ALWAYS_AXES and value is not None)
 
 
@@ -145,13 +144,7 @@ def _values(name: str, value: Any) -> list[Any]:
     if isinstance(value, set | frozenset):
         values.sort(key=str)
     if name in _ALWAYS_AXES:
-        nested = (one if _is_list(one) else [one] for one in values)
-        values = [
-            part
-            for several in nested
-            for one in several
-            for part in (one.split(",") if isinstance(one, str) and "." not in one else [one])
-        ]
+        values = [part for one in values for part in several(list(one) if _is_list(one) else one)]
     if not values:
         raise SettingError(f"{name} is an empty list. Give it at least one value, or leave it out.")
     if any(one is None for one in values) and name in _ALWAYS_AXES:

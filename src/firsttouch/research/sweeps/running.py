@@ -88,7 +88,7 @@ def run_sweep(
     folder = None if out is None else Path(out).expanduser()
     if workers is not None and check_count("workers", workers) > _MOST_WORKERS:
         raise SettingError(
-            f"workers is {workers:,}, and the limit is {_MOST_WORKERS}. Give the cores to use."
+            f"workers is {workers:,}, and the limit is {_MOST_WORKERS}. Give the number of cores to use."
         )
     if workers is not None and scheduler is not None:
         raise SettingError("Give workers or scheduler, not both: a cluster uses all the workers that it has.")
@@ -101,7 +101,7 @@ def run_sweep(
     with _connection(scheduler) as client:
         trials, outcomes, errors = _make_trials(resolver, store)
         reused = len(outcomes)
-        if progress:  # now, so that a long sweep with a slip in it can be stopped
+        if progress:  # now, so that a long sweep with a mistake in it can be stopped
             for note in failure_notes(errors):
                 print(note, file=sys.stderr)
         waiting = [trial for trial in trials if trial.number not in outcomes]
