@@ -49,7 +49,7 @@ def test_a_feature_that_knows_the_way_serves_longs_and_shorts_through_a_linear_m
     ahead = (pl.col("close").shift(-5) / pl.col("open").shift(-1) - 1).over("symbol")
     oracle = BARS.select("time", "symbol", ahead=ahead)
     settings = {"primary": "momentum", "profit": "inf", "stop": "inf", "standard_features": False}
-    assert ft.study(BARS, features=oracle, **QUICK | settings).summary["auc"][1] > 0.99
+    assert ft.study(BARS, features=oracle, allow_foresight=True, **QUICK | settings).summary["auc"][1] > 0.99
 
 
 def test_the_screen_limits_entries_and_counts_symbols_without_fundamentals():
