@@ -92,3 +92,14 @@ def test_contributions_add_up_to_the_change_in_the_prediction():
     parts = model.contributions(x, usual)
     np.testing.assert_allclose(parts.sum(axis=1), model.predict(x) - model.predict(usual), atol=1e-5)
     assert not parts[:, 1].any()
+
+
+def test_hundreds_of_useless_features_do_not_drown_a_good_one():
+    x, y = noise(11_000, 330)
+    predicted = Ridge.learn(x[:6000], (y + 0.1 * x[:, 0])[:6000]).predict(x[6000:])
+    assert np.corrcoef(predicted, x[6000:, 0])[0, 1] > 0.5
+
+
+def test_a_product_is_found_among_the_last_of_many_features():
+    x, y = noise(3000, 150)
+    assert [149, 140, -1] in Ridge.learn(x, y + 0.4 * x[:, 149] * x[:, 140]).products.tolist()

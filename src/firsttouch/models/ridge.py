@@ -14,6 +14,8 @@ from firsttouch.models.preparation import evenly
 USUAL_EFFECT = 0.03
 """What is expected of a feature before any trade is seen: a correlation with the target of about this size."""
 
+_USUAL_INPUTS = 64
+"""More inputs than this share what is expected of this many, since together they cannot explain ever more."""
 _STRETCHES = 48
 """Neighbouring trades share their luck, so errors are measured between this many stretches of time."""
 _FEWEST_ROWS = 2 * _STRETCHES
@@ -21,6 +23,7 @@ _FALSE_PRODUCTS = 0.05
 """The chance that any product is taken in a fit where none matters."""
 _MOST_PRODUCTS = 12
 _SEARCH_ROWS, _SEARCH_CELLS = 24_000, 2_000_000
+_FACTORS_A_PASS = 64
 _NONE = -1
 
 
@@ -127,9 +130,10 @@ def _penalties(inputs: Array, targets: Array, weights: Array) -> tuple[Array, Ar
     if len(targets) >= _FEWEST_ROWS and varying.any():
         by_stretch = _stretches(surprises.astype(np.float32)[:, None]).swapaxes(1, 2) @ _stretches(weighted)
         error = max(error, np.median(_variance_of_sum(by_stretch[:, 0])[varying] / spreads[varying]))
+    expected = USUAL_EFFECT**2 * variance * (_USUAL_INPUTS / max(varying.sum(), _USUAL_INPUTS))
     coefficients = np.zeros(len(spreads))
     for _ in range(4):
-        penalties = error / (USUAL_EFFECT**2 * variance + spreads * coefficients**2) + 1e-4
+        penalties = error / (expected + spreads * coefficients**2) + 1e-4
         coefficients = np.linalg.solve(covariance + np.diag(penalties), effects)
     return penalties, (surprises - centred @ coefficients.astype(np.float32)) * shares
 
@@ -138,25 +142,33 @@ def _next_product(features: Array, products: Array, residuals: Array) -> Array |
     """The product that goes with the residuals most clearly, if chance cannot explain that."""
     from scipy.special import stdtrit
 
-    if len(residuals) < _FEWEST_ROWS:
-        return None
     varying = np.flatnonzero(features.any(axis=0))
+    if len(residuals) < _FEWEST_ROWS or not len(varying):
+        return None
     pairs = np.vstack([np.column_stack([varying, varying]), products[products[:, 2] == _NONE, :2]])
     left = _stretches(features[:, varying])
     right = _stretches(np.hstack([features[:, varying], features[:, pairs[:, 0]] * features[:, pairs[:, 1]]]))
     residuals = _stretches(residuals.astype(np.float32)[:, None])
-    means = (left[:, ::8].swapaxes(1, 2) @ right[:, ::8]).sum(axis=0) / residuals[:, ::8].size
-    by_stretch = (left * residuals).swapaxes(1, 2) @ right - means * residuals.sum(axis=1, keepdims=True)
-    with np.errstate(all="ignore"):
-        clarity = np.nan_to_num(np.abs(by_stretch.sum(axis=0)) / np.sqrt(_variance_of_sum(by_stretch)))
+    passes = np.split(left, range(_FACTORS_A_PASS, len(varying), _FACTORS_A_PASS), axis=2)
+    clarity = np.vstack([_t_statistics(some, right, residuals) for some in passes])
     partners = np.vstack([np.column_stack([varying, np.full(len(varying), _NONE)]), pairs])
-    enough = -stdtrit(_STRETCHES - 1, _FALSE_PRODUCTS / 2 / max(clarity.size, 1))
+    enough = -stdtrit(_STRETCHES - 1, _FALSE_PRODUCTS / 2 / clarity.size)
     clear = np.argwhere(clarity > enough)
     for first, others in clear[np.argsort(-clarity[clarity > enough], kind="stable")]:
         factors = np.sort([varying[first], *partners[others]])[::-1]
         if not (products == factors).all(axis=1).any():
             return factors
     return None
+
+
+def _t_statistics(left: Array, right: Array, residuals: Array) -> Array:
+    """How clearly each column of `left` times each of `right` goes with the residuals, in standard errors."""
+    means = (left[:, ::8].swapaxes(1, 2) @ right[:, ::8]).sum(axis=0) / residuals[:, ::8].size
+    by_stretch = (left * residuals).swapaxes(1, 2) @ right - means * residuals.sum(axis=1, keepdims=True)
+    with np.errstate(all="ignore"):
+        return np.asarray(
+            np.nan_to_num(np.abs(by_stretch.sum(axis=0)) / np.sqrt(_variance_of_sum(by_stretch)))
+        )
 
 
 def _stretches(values: Array) -> Array:
