@@ -14,6 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeRegressor
 
 import firsttouch as ft
+from firsttouch.bars import as_bars
 from firsttouch.models import FittedFilter
 
 BARS = ft.simulate(20, 800, seed=3)
@@ -161,6 +162,54 @@ def test_settings_choose_the_families_of_features(settings, has, lacks):
     columns = set(study(end=date(2016, 7, 29), **settings).features.columns)
     assert has <= columns
     assert not lacks & columns
+
+
+def test_symbols_that_list_later_change_no_earlier_score():
+    day, late = date(2016, 7, 15), pl.col("symbol") < "S03"
+    bars = BARS.filter(~late | (pl.col("time") > day), pl.col("time") < date(2016, 7, 29))
+    whole = study(bars, relative_features=True, model="logistic")
+    pipeline = whole._source.pipeline("macd")
+    cut = bars.filter(pl.col("time") <= day)
+    assert pipeline.families[0].columns(as_bars(cut), np.arange(5)).names == pipeline.features.names
+    with pytest.raises(ft.SettingError, match="relative_features has no effect without 20 or more symbols"):
+        study(cut, relative_features=True)
+
+
+FEW = BARS.filter(pl.col("symbol") < "S04", pl.col("time") < date(2016, 8, 15))
+
+
+@pytest.mark.parametrize(
+    ("beside", "given"),
+    [
+        ({}, {"seeds": 3}),
+        ({}, {"weights": "none"}),
+        ({"model": "logistic"}, {"seeds": 2}),
+        ({"model": "boosting"}, {"seeds": 2}),
+        ({"model": "logistic", "weights": "none", "threshold": 0.5}, {"n_splits": 5}),
+        ({"refit": "none"}, {"keep": 0.2}),
+        ({"refit": "none"}, {"model": "forest"}),
+    ],
+    ids=str,
+)
+def test_a_setting_that_the_filter_does_not_read_is_named_in_the_notes(beside, given):
+    without, result = study(FEW, **beside), study(FEW, **beside, **given)
+    assert_frame_equal(result.decisions, without.decisions, check_exact=True)
+    (note,) = set(result.notes) - set(without.notes)
+    assert note.startswith(f"{next(iter(given))} has no effect without")
+    assert "no effect" not in " ".join(without.notes)
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        *({"n_splits": 5}, {"embargo": 40}, {"calibrate": "isotonic"}, {"bagging": 2}, {"max_rows": 100}),
+        *({"decay": 0.2}, {"weights": "uniqueness"}, {"label": "profit"}, {"top": 0.2}),
+    ],
+    ids=str,
+)
+def test_the_default_model_reads_the_filters_other_settings(given):
+    without, result = (study(FEW, profit=0.02, **hint(lambda x, sign: x), **one) for one in ({}, given))
+    assert not result.decisions["probability"].equals(without.decisions["probability"])
 
 
 def test_the_default_study_does_not_import_scikit_learn():

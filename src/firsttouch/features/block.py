@@ -58,7 +58,8 @@ def feature_block(families: Sequence[Feature], bars: Bars, rows: Array) -> Featu
     """The families' columns side by side. A user's own column keeps its name; one that clashes gets a prefix."""
     if not families:
         raise SettingError(
-            "standard_features is off and there are no others. Give features, or switch it on."
+            "The filter has no features, because scaled_features or standard_features is false. Give features "
+            "of your own, or leave that setting out."
         )
     blocks = [family.columns(bars, rows) for family in families]
     taken, names = set(KEYS), {}
@@ -74,6 +75,12 @@ def feature_block(families: Sequence[Feature], bars: Bars, rows: Array) -> Featu
         np.concatenate([block.directional for block in blocks]),
         tuple((one.name, name) for one, block in zip(families, blocks, strict=True) for name in block.names),
     )
+
+
+def family_table(family: Feature, bars: Bars) -> object:
+    """One family's columns for all the bars, in the kind and order in which the bars came."""
+    block = family.columns(bars, np.arange(len(bars)))
+    return bars.table(dict(zip(block.names, block.values.T.copy(), strict=True)))
 
 
 def picked_block(columns: dict[str, Array], picks: Array, *, directional: bool = True) -> FeatureBlock:

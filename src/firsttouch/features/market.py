@@ -11,7 +11,7 @@ from firsttouch.bars.times import from_timestamps
 from firsttouch.bars.types import BarsFor, BarsLike, Frame, TableLike
 from firsttouch.compiled import Array, frozen
 from firsttouch.errors import DataError, some
-from firsttouch.features.block import FeatureBlock
+from firsttouch.features.block import FeatureBlock, family_table
 from firsttouch.features.members import Members
 from firsttouch.features.own import OwnFeatures
 from firsttouch.features.scaled import FORMULAS, YEAR
@@ -70,8 +70,7 @@ def market_features(
     """
     checked = bars_in(bars, unit)
     members = None if universe is None else membership(checked, universe)
-    block = MarketFeatures(members, benchmark, unit).columns(checked, np.arange(len(checked)))
-    return cast(Frame, checked.table(dict(zip(block.names, block.values.T.copy(), strict=True))))
+    return cast(Frame, family_table(MarketFeatures(members, benchmark, unit), checked))
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from firsttouch.bars.times import DAY, resolution_of, to_timestamps, wall_clock
 from firsttouch.bars.types import BarsFor, Frame, TableLike
 from firsttouch.compiled import Array
 from firsttouch.errors import counted
-from firsttouch.features.block import FeatureBlock
+from firsttouch.features.block import FeatureBlock, family_table
 from firsttouch.features.members import Members
 from firsttouch.features.universe import membership
 from firsttouch.features.windows import VOLATILITY_BARS, Formula, Windows, bars_in, formula_block
@@ -183,8 +183,7 @@ def scaled_features(
     """
     checked = bars_in(bars, unit)
     members = None if universe is None else membership(checked, universe)
-    block = Scaled(members, relative, unit).columns(checked, np.arange(len(checked)))
-    return cast(Frame, checked.table(dict(zip(block.names, block.values.T.copy(), strict=True))))
+    return cast(Frame, family_table(Scaled(members, None if relative else False, unit), checked))
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,14 +192,15 @@ class Scaled:
 
     members: Array | None = None
     """One boolean a row of the bars; None if every symbol always is one."""
-    relative: bool = True
+    relative: bool | None = None
+    """None if the number of symbols is to decide. A study decides at its start, so later listings add no column."""
     unit: str = "return"
     name = "scaled"
     warm_up = VOLATILITY_BARS
     reach = YEAR
 
     def reads_peers(self, bars: Bars) -> bool:
-        return self.relative and bars.symbol_count >= FEWEST_MEMBERS
+        return bars.symbol_count >= FEWEST_MEMBERS if self.relative is None else self.relative
 
     def columns(self, bars: Bars, rows: Array) -> FeatureBlock:
         in_prices = self.unit == "price"

@@ -32,7 +32,7 @@ from firsttouch.research.settings import UNFILTERED, Settings
 from firsttouch.research.settings.model import STEP_OF
 from firsttouch.research.steps.account import Scenario, account_rules, prepare, resolved_account
 from firsttouch.research.steps.features import feature_families
-from firsttouch.research.steps.scores import Filter, make_filter
+from firsttouch.research.steps.scores import Filter, make_filter, unused_by_filter
 from firsttouch.research.steps.signals import make_primary, unused_by
 from firsttouch.research.steps.sizes import add_rank, add_sizes
 from firsttouch.research.steps.trades import Exits, find_exits, make_trades
@@ -88,10 +88,9 @@ class Pipeline:
 
     @cached_property
     def primary(self) -> Primary:
-        settings = self.settings
-        families = self.families
+        settings, families = self.settings, self.families
         if settings.scaled_features is None and settings.standard_features is None:
-            # These are what a classifier is told to be fitted on, if it is the primary.
+            # A classifier that is the primary is documented to be fitted on the standard features.
             families = self._families(settings.model_copy(update={"standard_features": True}), {})
         return make_primary(self.source, self.inputs, settings, settings, families, settings.seed)
 
@@ -249,11 +248,10 @@ def resolve(settings: Settings, inputs: Inputs) -> Settings:
         "start": settings.start or inputs.start,
     }
     resolved |= resolved_account(account_rules(inputs, settings))
-    symbols = int((inputs.bars.timestamps[inputs.bars.starts[:-1]] <= inputs.start_timestamp).sum())
     if settings.keep is None and settings.threshold is None:
-        resolved["keep"] = default_keep(symbols)
+        resolved["keep"] = default_keep(_listed(inputs))
     if settings.has_scaled_features and settings.relative_features is None:
-        resolved["relative_features"] = symbols >= FEWEST_MEMBERS
+        resolved["relative_features"] = _listed(inputs) >= FEWEST_MEMBERS
     if settings.fracdiff == "auto":
         past = inputs.bars.filter(inputs.bars.timestamps < inputs.start_timestamp)
         resolved["fracdiff"] = smallest_stationary_d(past, form="relative")
@@ -262,13 +260,12 @@ def resolve(settings: Settings, inputs: Inputs) -> Settings:
 
 def unused_settings(pipelines: Sequence[Pipeline]) -> dict[str, str]:
     """The settings that have no effect in any of the pipelines, each with what it would need."""
-    each = [one.settings.unused() | unused_by(one.source, one.settings) for one in pipelines]
-    return {name: needs for name, needs in each[0].items() if all(name in unused for unused in each)}
+    return _in_all([_harmless(one) | _without_companion(one) for one in pipelines])
 
 
 def refuse_unused(given: Settings, pipelines: Sequence[Pipeline]) -> None:
-    """Refuse a setting that was given and has no effect. Another primary's parameter only gets a note."""
-    for name, needs in unused_settings(pipelines).items():
+    """Refuse a setting that was given and has no effect. Another primary's or model's only gets a note."""
+    for name, needs in _in_all([_without_companion(one) for one in pipelines]).items():
         if name in given.model_fields_set - rules_by_parameter().keys():
             raise SettingError(f"{name} has no effect without {needs}. Add that, or leave {name} out.")
 
@@ -278,6 +275,34 @@ def checked_pipelines(settings: Settings, inputs: Inputs) -> list[Pipeline]:
     pipelines = open_pipelines(settings, inputs)
     refuse_unused(settings, pipelines)
     return pipelines
+
+
+def _without_companion(pipeline: Pipeline) -> dict[str, str]:
+    settings = pipeline.settings
+    needs = settings.unused() | unused_by(pipeline.source, settings)
+    if settings.relative_features and pipeline.inputs.bars.symbol_count < FEWEST_MEMBERS:
+        needs["relative_features"] = f"{FEWEST_MEMBERS} or more symbols"
+    return needs
+
+
+def _harmless(pipeline: Pipeline) -> dict[str, str]:
+    """The settings that differ from their defaults, and that the filter does not read."""
+    settings = pipeline.settings
+    defaults = {name: field.default for name, field in Settings.model_fields.items()}
+    defaults["keep"] = default_keep(_listed(pipeline.inputs))
+    needs = unused_by_filter(pipeline.model, settings, settings)
+    return {
+        name: need for name, need in needs.items() if getattr(settings, name) not in (None, defaults[name])
+    }
+
+
+def _in_all(each: list[dict[str, str]]) -> dict[str, str]:
+    return {name: needs for name, needs in each[0].items() if all(name in unused for unused in each)}
+
+
+def _listed(inputs: Inputs) -> int:
+    """How many symbols have a bar by the start. One that lists later must not change an earlier decision."""
+    return int((inputs.bars.timestamps[inputs.bars.starts[:-1]] <= inputs.start_timestamp).sum())
 
 
 def _without_cutoffs(scores: dict[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:

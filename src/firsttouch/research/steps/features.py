@@ -31,7 +31,7 @@ def feature_families(
     # A back-adjusted future has no returns. Later prices must not change what the earlier features were.
     unit = "price" if (bars.timestamps[bars.close <= 0] < inputs.start_timestamp).any() else "return"
     benchmark = inputs.tables.get("benchmark") if settings.market_features else None
-    scaled = Scaled(universe.members, settings.relative_features is not False, unit)
+    scaled = Scaled(universe.members, settings.relative_features, unit)
     families: list[Feature | None] = [
         scaled if settings.has_scaled_features else None,
         MarketFeatures(universe.members, benchmark, unit) if settings.market_features else None,

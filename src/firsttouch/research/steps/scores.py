@@ -9,6 +9,7 @@ import polars as pl
 
 from firsttouch.compiled import Array
 from firsttouch.features import FeatureBlock
+from firsttouch.models.estimators import is_regressor
 from firsttouch.models.history import History
 from firsttouch.models.importance import Permutations
 from firsttouch.models.training import Fit, Method
@@ -16,6 +17,8 @@ from firsttouch.models.walk_forward import Refits, Visit
 from firsttouch.portfolio import Market
 from firsttouch.research.settings.acceptance import AcceptanceSettings
 from firsttouch.research.settings.filter import FilterSettings
+
+_ALSO_UNFILTERED = ("refit", "net_of_costs", "seed", "rank")
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +107,22 @@ def make_filter(
         fitted=fitted,
     )
     return Filter(refits, asked, market)
+
+
+def unused_by_filter(model: Any, settings: FilterSettings, cutoff: AcceptanceSettings) -> dict[str, str]:
+    """The settings that mean nothing to one filter, each with what it would need."""
+    if not settings.schedules:
+        names = [*FilterSettings.model_fields, *AcceptanceSettings.model_fields]
+        return {name: 'a filter, such as refit="monthly"' for name in names if name not in _ALSO_UNFILTERED}
+    needs = {}
+    if model == "ridge" or (model in ("logistic", "boosting") and not settings.bagging):
+        needs["seeds"] = 'a model that is random, such as "network" or "forest"'
+    if is_regressor(model):
+        if settings.weights == "none":
+            needs["weights"] = "a classifier as the model, since a regressor always learns the payoff"
+    elif cutoff.threshold is not None and settings.weights != "payoff" and not settings.calibrate:
+        needs["n_splits"] = "calibrate, keep or payoff weights"
+    return needs
 
 
 def first_bars(trades: pl.DataFrame, market: Market) -> Array:
