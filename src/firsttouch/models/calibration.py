@@ -10,7 +10,7 @@ from firsttouch.compiled import Array
 
 CALIBRATIONS = ("sigmoid", "isotonic")
 
-# Held-out scores may rank trades backwards by chance. Then the probability is all but the base rate.
+# Held-out scores may rank trades backwards by chance. Then the probability is almost the base rate.
 _LEAST_SLOPE = 0.01
 _LEAST_TRADES_A_STEP = 50
 

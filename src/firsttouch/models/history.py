@@ -42,8 +42,8 @@ class History:
         return int(self.signalled.searchsorted(timestamp))
 
     def closed(self, timestamp: int) -> Array:
-        """Which of those had closed before it."""
-        return self.exits[: self.count(timestamp)] < timestamp
+        """The rows of those that had closed before it."""
+        return np.flatnonzero(self.exits[: self.count(timestamp)] < timestamp)
 
     @cached_property
     def _by_exit(self) -> tuple[Array, Array]:
@@ -68,7 +68,7 @@ class History:
         """Each trade's label, 0 or 1, by the rule as it stood at `timestamp`; NaN for one that never closed."""
         if self.top is None:
             return self._fixed_wins
-        past = self.returns[: self.count(timestamp)][self.closed(timestamp)]
+        past = self.returns[self.closed(timestamp)]
         return self._labels(beats(self.returns, return_cutoff(past, top=self.top)))
 
     @cached_property
@@ -82,14 +82,14 @@ class History:
 
     def break_even(self, wins: Array, timestamp: int) -> float:
         """Mean loss ÷ (mean win + mean loss) of the closed trades."""
-        closed = np.flatnonzero(self.closed(timestamp))
+        closed = self.closed(timestamp)
         won, returns = wins[closed] == 1, self.returns[closed]
         win, loss = returns[won].mean(), -returns[~won].mean()
         return float(np.clip(loss / (win + loss), 0, 1)) if win + loss > 0 else 1.0
 
     def check_enough(self, primary: str, start: int, end: int) -> None:
         """Refuse to train at `start` on too few trades, or on one class."""
-        labels = self.wins(start)[: self.count(start)][self.closed(start)]
+        labels = self.wins(start)[self.closed(start)]
         if len(labels) < LEAST_TRADES:
             exits = np.sort(self.exits[self.exits < end])
             way_out = "Give more bars or symbols, or a primary that fires more often."

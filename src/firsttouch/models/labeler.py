@@ -37,8 +37,8 @@ class MetaLabeler(BinaryClassifier):
 
     Args:
         model: "ridge", "network", "logistic", "forest", "boosting", or any scikit-learn classifier, regressor
-            or pipeline. A regressor learns each trade's return over its volatility and
-            the root of its `bars_held`.
+            or pipeline. A regressor learns each trade's return, divided by its volatility and by the
+            square root of its `bars_held`.
         weights: "none", or a method of `sample_weights`. By default "payoff" when `fit` is given trades.
         decay: Time decay of the weights, as in `sample_weights`.
         calibrate: "sigmoid" or "isotonic". A regressor or payoff weights imply "sigmoid", since their score is
@@ -46,7 +46,7 @@ class MetaLabeler(BinaryClassifier):
         keep: Accept scores above the cutoff that would have kept this share of the past year's signals.
             When `fit` is given trades, by default 0.5, or 0.3 if they have 20 or more symbols.
         threshold: Accept probabilities above this instead.
-        seeds: Average this many models that differ in their seed.
+        seeds: Average this many models that differ in their seed. "ridge" is not random, and is fitted once.
         bagging: Average this many models, each trained on a sequential bootstrap of the trades.
         max_rows: Train on an even sample of at most this many rows. By default 500,000 for "ridge", 150,000 for
             "network", 15,000 for "forest", 50,000 for "boosting", and all for any other model.
@@ -112,9 +112,9 @@ class MetaLabeler(BinaryClassifier):
     ) -> Self:
         """Learn from features `X` and labels `y`, one row a trade.
 
-        With `trades`, a row whose label is missing is an open trade, and only counts toward the cutoff, and a
-        column `cost` is taken off their returns. Payoff weights need `bars`, unless the trades have a column
-        `volatility`; return weights always do. `sample_weight` multiplies the weights.
+        With `trades`, a row whose label is missing is an open trade, which only counts toward the cutoff. A
+        column `cost` of the trades is taken off their returns. Payoff weights need `bars`, unless the trades have
+        a column `volatility`; return weights always do. `sample_weight` multiplies the weights.
         """
         if self.keep is not None and self.threshold is not None:
             raise SettingError("Give keep or threshold, not both.")

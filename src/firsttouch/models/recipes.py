@@ -18,16 +18,8 @@ TRUSTED_PACKAGES = ("sklearn", "lightgbm", "xgboost", "firsttouch")
 
 # Keywords that LightGBM takes without naming them, and that choose among its own options.
 _CHOICES = (
-    *(
-        "metric",
-        "metrics",
-        "boosting",
-        "boost",
-        "tree_learner",
-        "data_sample_strategy",
-        "device",
-        "device_type",
-    ),
+    *("metric", "metrics", "boosting", "boost", "tree_learner", "data_sample_strategy"),
+    *("device", "device_type"),
     *("monotone_constraints", "monotone_constraints_method", "interaction_constraints", "max_bin_by_feature"),
 )
 
@@ -82,9 +74,8 @@ def _build(node: dict[str, Any]) -> Any:
     if "pairs" in node:
         return dict(node["pairs"])
     module, _, name = node["class"].rpartition(".")
-    module = (
-        "firsttouch" if module.startswith("firsttouch.") else module
-    )  # our classes may move between files
+    if module.startswith("firsttouch."):
+        module = "firsttouch"  # our classes may move between files
     parts = module.split(".")
     importable = parts[0] in TRUSTED_PACKAGES and not any(part.startswith("__") for part in parts)
     kind = getattr(importlib.import_module(module), name) if importable else None

@@ -139,6 +139,6 @@ class Scorer:
 
 
 def _lots(prepared: Array) -> Array:
-    """A number from 0 to 1 that depends on the row alone, to break the many ties of a tree or of neighbours."""
+    """A number from 0 to 1 that depends on the row alone, to break the many ties of trees or nearest neighbours."""
     mixed = np.round(prepared * 64).sum(axis=1, dtype=np.float64)
     return np.asarray(mixed * 0.6180339887498949 % 1)

@@ -26,7 +26,7 @@ def trade_weights(examples: Examples, method: str, decay: float | None) -> Array
 
 
 def returns_a_root_bar(trades: pl.DataFrame) -> pl.Series:
-    """Each return over the root of the bars that it took, so that long trades' larger noise does not rule a fit."""
+    """Each return divided by the square root of the bars held, so that long trades do not dominate a fit."""
     if "bars_held" not in trades.columns:
         return trades["realized_return"]
     return trades["realized_return"] / trades["bars_held"].fill_null(1).clip(1).sqrt()

@@ -34,7 +34,7 @@ SCORE_COLUMNS = {
 Visit = Callable[[FittedFilter, slice, int], None]
 """Is shown each month's first filter, the month's rows of the trades, and the month's seed."""
 
-# Beside a fit, in which most of the time goes.
+# For the progress bar, as shares of one fit.
 _COST_OF_A_FOLD, _COST_OF_CONTINUING, _COST_OF_ADDING = 0.6, 0.04, 0.005
 
 
@@ -94,7 +94,7 @@ class Refits:
         def open_year(refit: int) -> _State:
             with one_native_thread():
                 state = self._fresh(refit)
-            advance(1 + self.method.n_splits * _COST_OF_A_FOLD)
+            advance(self._cost_of_full_fit)
             return state
 
         def run(job: tuple[_State, list[Month]]) -> None:
@@ -141,10 +141,12 @@ class Refits:
 
     def cost(self, schedules: tuple[str, ...], since: int) -> float:
         """The work of `scores`."""
-        full_fit = 1 + self.method.n_splits * _COST_OF_A_FOLD
-        return sum(
-            full_fit + sum(map(self._cost_of, year)) for year in self._years(schedules, since).values()
-        )
+        needed = self._years(schedules, since).values()
+        return sum(self._cost_of_full_fit + sum(map(self._cost_of, year)) for year in needed)
+
+    @property
+    def _cost_of_full_fit(self) -> float:
+        return 1 + self.method.n_splits * _COST_OF_A_FOLD
 
     def _cost_of(self, month: Month) -> float:
         updates = sum(period.refit > month.refit for each in month.periods.values() for period in each)
@@ -212,7 +214,7 @@ class Refits:
         return int(np.random.SeedSequence([self.seed, seconds % 2**63]).generate_state(1)[0])
 
     def _past(self, timestamp: int, wins: Array) -> Examples:
-        count, closed = self.history.count(timestamp), np.flatnonzero(self.history.closed(timestamp))
+        count, closed = self.history.count(timestamp), self.history.closed(timestamp)
         values, trades = self.features.values[:count], self._trades[:count]
         return Examples(values, self.side[:count], wins[:count], closed, trades, self.bars)
 

@@ -5,12 +5,7 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from firsttouch.research.settings.group import Group, setting
-from firsttouch.research.settings.spellings import (
-    Count,
-    Lower,
-    Number,
-    Share,
-)
+from firsttouch.research.settings.spellings import Count, Lower, Number, Share
 
 
 class AcceptanceSettings(Group):
@@ -24,7 +19,7 @@ class AcceptanceSettings(Group):
         "full", "Size from probability: full, probability, linear, normal, ecdf or kelly."
     )
     size_steps: Count | None = setting(None, "Round sizes to this many steps.")
-    kelly_fraction: Annotated[Number, Field(gt=0, le=1)] = setting(0.5, "The share of Kelly's bet.")
+    kelly_fraction: Annotated[Number, Field(gt=0, le=1)] = setting(0.5, "The share of the full Kelly size.")
     rank: str | None = setting(
         None,
         "Who gets a free slot: score, probability, traded_value, or a fundamental such as pb. By default the "

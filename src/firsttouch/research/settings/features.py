@@ -3,10 +3,7 @@
 from typing import ClassVar, Literal
 
 from firsttouch.research.settings.group import Group, setting
-from firsttouch.research.settings.spellings import (
-    Delay,
-    Share,
-)
+from firsttouch.research.settings.spellings import Delay, Share
 
 
 class FeatureSettings(Group):
@@ -16,7 +13,7 @@ class FeatureSettings(Group):
         None, "Give the model the scaled features. By default it gets them unless standard_features is set."
     )
     relative_features: bool | None = setting(
-        None, "Measure them from the members' mean. By default yes, with 20 or more symbols at the start."
+        None, "Subtract the universe's mean from the scaled features. By default on with 20 or more symbols."
     )
     standard_features: bool | None = setting(
         None, "Give the model the 32 standard features instead; or, if false, no features of the prices."
@@ -26,7 +23,7 @@ class FeatureSettings(Group):
     )
     features_delay: Delay = setting(None, 'Make the tables of features known this much later, such as "1w".')
     allow_foresight: bool = setting(
-        False, "Run even if a table of features or signals foretells returns beyond belief."
+        False, "Run even if a table of features or signals predicts returns suspiciously well."
     )
     fundamental_features: bool = setting(True, "Give the model the fundamentals, if there are any.")
     fracdiff: Share | Literal["auto"] | None = setting(

@@ -5,13 +5,7 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from firsttouch.research.settings.group import Group, setting
-from firsttouch.research.settings.spellings import (
-    Lower,
-    NameOrObject,
-    Number,
-    Several,
-    Switched,
-)
+from firsttouch.research.settings.spellings import Lower, NameOrObject, Number, Several, Switched
 
 REFITS = ("monthly", "weekly", "daily")
 UNFILTERED = "none"
@@ -39,23 +33,25 @@ class FilterSettings(Group):
     )
     min_return: Number | None = setting(None, "The return that a win must beat. By default 0.")
     top: Annotated[Number, Field(gt=0, lt=1)] | None = setting(
-        None, "A win is one of this best share of the training trades."
+        None, "A win is a return in this top share of the training trades, such as 0.2."
     )
     weights: Annotated[Literal["payoff", "none", "uniqueness", "overlap", "return"], Lower] = setting(
         "payoff", "How trades are weighted: payoff, none, uniqueness, overlap or return."
     )
     decay: Annotated[Number, Field(gt=-1, le=1)] | None = setting(
-        None, "The weight of the oldest trade against the newest."
+        None, "The weight of the oldest trade, where the newest has 1."
     )
     calibrate: Annotated[Literal["sigmoid", "isotonic"], Switched] | None = setting(
         None, "Calibrate the probability: sigmoid or isotonic. A regressor or payoff weights imply sigmoid."
     )
     recalibrate: Annotated[Literal["yearly", "monthly"], Lower] = setting(
         "yearly",
-        "Run the held-out folds yearly, and follow the recent win rate between; or run them monthly.",
+        "How often the purged folds run: yearly (the recent win rate is followed in between) or monthly.",
     )
     n_splits: Annotated[int, Field(ge=2, le=20)] = setting(3, "Purged folds for calibration and the cutoff.")
-    embargo: Annotated[int, Field(ge=0)] = setting(0, "Bars that those folds also leave out after each test.")
+    embargo: Annotated[int, Field(ge=0)] = setting(
+        0, "Bars after each test fold that its training leaves out."
+    )
     seeds: Annotated[int, Field(ge=1, le=100)] = setting(1, "Average this many models with different seeds.")
     bagging: Annotated[int, Field(ge=0, le=1000)] = setting(
         0, "Average this many models, each on a sequential bootstrap."
