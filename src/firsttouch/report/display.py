@@ -29,10 +29,11 @@ def aligned(rows: Sequence[Sequence[str]], left: Sequence[bool], width: int = 10
 def result_text(
     heading: str, table: str, notes: Sequence[str], answer: str, advice: Sequence[str] = ()
 ) -> str:
-    """The parts in that order, with the prose wrapped and paths kept whole."""
+    """The parts in that order, with the prose wrapped. Paths and notes of several lines are kept whole."""
     wrapper = partial(textwrap.TextWrapper, terminal_width(), break_long_words=False, break_on_hyphens=False)
     fill = wrapper().fill
-    parts = fill(heading), table, "\n".join(fill(note) for note in notes if note), fill(answer)
+    told = "\n".join(f"{note}\n" if "\n" in note else fill(note) for note in notes if note)
+    parts = fill(heading), table, told.rstrip(), fill(answer)
     item = wrapper(initial_indent="- ", subsequent_indent="  ").fill
     what_now = "\n".join(("What now?", *(item(paragraph) for paragraph in advice))) if advice else ""
     return "\n\n".join(part for part in (*parts, what_now) if part)

@@ -1,13 +1,14 @@
 """What to do after a study: what to trade, and the one or two things that its own figures point to."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from firsttouch.errors import counted
 from firsttouch.research.steps.account import Scenario
-from firsttouch.verdict import Verdict, what_to_trade
+from firsttouch.verdict import Verdict, best_choice, what_to_trade
 from firsttouch.weights import uniqueness
 
 _MOST_POINTS = 2
@@ -18,6 +19,8 @@ _FEW_TRADES = 300
 _COIN_AUC = 0.52
 _LUCKY_FEATURES = 0.1
 """The share of features whose intervals can lie above zero with no signal in any."""
+_MANY_GUESSES = 0.1
+"""The share of a portfolio's trades from which guessed exits can make its Sharpe ratio."""
 
 _PAPER = "Trade it on paper first, and compare the fills with the costs that were assumed here."
 _NO_FILTER = 'To test a filter on this rule, add a refit, such as refit="monthly".'
@@ -33,11 +36,12 @@ def what_now(
     summary: pl.DataFrame,
     importance: pl.DataFrame,
     benchmark_sharpe: float,
+    ties: str,
 ) -> tuple[str, ...]:
-    """A few short paragraphs, about the best scenario that helps or else the best primary."""
+    """A few short paragraphs, all about the portfolio that `what_to_trade` names."""
     sharpe = dict(zip(scenarios, summary["sharpe"].fill_null(0), strict=True))
-    helped = [one for one, verdict in verdicts.items() if verdict.verdict == "helps"]
-    best = max(helped or [one for one in scenarios if not one.filtered], key=sharpe.__getitem__)
+    best = _chosen(scenarios, verdicts) if verdicts else max(scenarios, key=sharpe.__getitem__)
+    helped = any(verdict.verdict == "helps" for verdict in verdicts.values())
     points = [_about_profit(best), "" if helped else _about_trades(best)]
     if verdicts and not helped:
         filtered = [one for one in verdicts if one.primary == best.primary]
@@ -50,22 +54,52 @@ def what_now(
             f"Holding the benchmark did at least as well: its Sharpe ratio is {benchmark_sharpe:.2f}, and that "
             f"of {_name(best)} is {sharpe[best]:.2f}."
         )
-    last = _NO_FILTER if not verdicts else _PAPER if helped and sharpe[best] > 0 else _NO_RETRIES
+    tradable = helped and best_choice(list(verdicts.values())).earns
+    last = _NO_FILTER if not verdicts else _PAPER if tradable else _NO_RETRIES
     found = [point for point in points if point][:_MOST_POINTS]
-    return tuple(filter(None, (what_to_trade(list(verdicts.values())), *found, last)))
+    guesses = _about_guesses(sharpe) if ties == "path" else ""
+    return tuple(filter(None, (guesses, what_to_trade(list(verdicts.values())), *found, last)))
+
+
+def _chosen(scenarios: Sequence[Scenario], verdicts: Mapping[Scenario, Verdict]) -> Scenario:
+    choice = best_choice(list(verdicts.values()))
+    if choice.filtered:
+        return next(one for one, verdict in verdicts.items() if verdict is choice.verdict)
+    return next(one for one in scenarios if one.primary == choice.verdict.primary and not one.filtered)
 
 
 def _name(scenario: Scenario) -> str:
-    return scenario.primary + " with the filter" * scenario.filtered
+    return scenario.primary + f" with the filter (refit {scenario.refit})" * scenario.filtered
+
+
+def _about_guesses(sharpe: Mapping[Scenario, float]) -> str:
+    """The highest Sharpe ratio that rests on bars that hold both barriers."""
+    doubtful = {}
+    for one in sharpe:
+        guessed = one.trades["ambiguous"].to_numpy()[one.backtest.position_records["trade"]]
+        if sharpe[one] > 0 and len(guessed) and guessed.mean() >= _MANY_GUESSES:
+            doubtful[one] = guessed.mean()
+    if not doubtful:
+        return ""
+    worst = max(doubtful, key=sharpe.__getitem__)
+    others = f", nor that of {counted(len(doubtful) - 1, 'other scenario')}" * (len(doubtful) > 1)
+    return (
+        f"Do not trust the Sharpe ratio of {sharpe[worst]:.2f} for {_name(worst)}{others}. In "
+        f"{doubtful[worst]:.0%} of its trades one bar holds both barriers, so the study had to guess which came "
+        "first. A filter can learn where that guess is too kind, and no real trade earns that. Before you act on "
+        "these results, give finer bars as the setting detail, or use wider barriers."
+    )
 
 
 def _about_profit(scenario: Scenario) -> str:
     """Whether the rule loses before costs, loses much to costs, or rests on cheap fills."""
-    result, taken = scenario.backtest, scenario.backtest.position_records
-    name = _name(scenario)
+    result, name, rules = scenario.backtest, _name(scenario), scenario.rules
+    # Slippage and impact are inside the prices of the fills.
+    at_quotes = replace(scenario, rules=replace(rules, slippage=0.0, impact=0.0))
+    taken = (at_quotes if rules.slippage or rules.impact else scenario).backtest.position_records
     last = np.where(taken["exit_step"] >= 0, taken["exit_price"], taken["close"])
     gross = float((taken["quantity"] * taken["multiplier"] * (last - taken["entry_price"])).sum())
-    net = float(result.values[-1] - scenario.rules.cash)
+    net = float(result.values[-1] - rules.cash)
     if gross < 0 and net < 0:
         return (
             f"The rule is the problem: {name} loses {-gross:,.0f} even before costs. A filter can only choose "
@@ -77,7 +111,7 @@ def _about_profit(scenario: Scenario) -> str:
             f"turnover of {result.summary['turnover']:,.0f} times its equity a year. Check that these are your "
             "real costs. Trades that are held for longer pay them less often."
         )
-    if net > 0 and 0 < result.break_even_slippage < scenario.rules.slippage + _THIN_MARGIN:
+    if net > 0 and 0 < result.break_even_slippage < rules.slippage + _THIN_MARGIN:
         return (
             f"The profit of {name} is gone at a slippage of {result.break_even_slippage:.3%} a fill. "
             "Measure your real slippage before you rely on it."

@@ -9,7 +9,7 @@ import polars as pl
 from firsttouch.models.importance import IMPORTANCE_SCHEMA
 from firsttouch.research.advice import what_now
 from firsttouch.research.inputs import Inputs
-from firsttouch.research.notes.account import account_notes, benchmark_summary, heading, signal_notes
+from firsttouch.research.notes.account import account_notes, benchmark_summary, heading, signals_table
 from firsttouch.research.notes.data import data_notes
 from firsttouch.research.notes.trades import trade_notes
 from firsttouch.research.pipeline import Pipeline
@@ -55,9 +55,8 @@ class Findings:
 
     @cached_property
     def advice(self) -> tuple[str, ...]:
-        return what_now(
-            self.scenarios, self.verdicts, self.summary, self.importance, self.benchmark["sharpe"]
-        )
+        found = self.scenarios, self.verdicts, self.summary, self.importance
+        return what_now(*found, self.benchmark["sharpe"], self.settings.ties)
 
     @cached_property
     def heading(self) -> str:
@@ -69,11 +68,11 @@ class Findings:
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
-        return (*self.cautions, *signal_notes(self.scenarios))
+        return (signals_table(self.scenarios), *self.cautions)
 
     @cached_property
     def cautions(self) -> tuple[str, ...]:
-        """The notes, apart from those that the report has tables for."""
+        """The notes, apart from the table of signals, of which the report has its own."""
         pipelines = list(self.pipelines.values())
         return tuple(
             dict.fromkeys([*data_notes(pipelines), *trade_notes(pipelines), *account_notes(self.scenarios)])

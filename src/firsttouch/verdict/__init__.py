@@ -1,6 +1,6 @@
 """Whether a filter helped, or was lucky."""
 
-from firsttouch.verdict.advice import what_to_trade
+from firsttouch.verdict.advice import best_choice, what_to_trade
 from firsttouch.verdict.bootstrap import LEVEL, max_t_test, sharpe_change_interval
 from firsttouch.verdict.evidence import capped_sharpe_change, own_p_value, weigh_evidence
 from firsttouch.verdict.judging import Filtered, Verdict, judge
@@ -12,6 +12,7 @@ __all__ = [
     "LEVEL",
     "Filtered",
     "Verdict",
+    "best_choice",
     "capped_sharpe_change",
     "in_words",
     "judge",

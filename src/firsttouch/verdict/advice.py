@@ -2,10 +2,32 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from firsttouch.verdict.judging import Verdict
 
 _SURE = 1.645  # standard errors above 0, for the same one-sided 5% as the verdict
+
+
+class Choice(NamedTuple):
+    """A scenario's filtered portfolio, or its unfiltered one."""
+
+    verdict: Verdict
+    filtered: bool
+    sharpe: float
+    total_return: float
+
+    @property
+    def earns(self) -> bool:
+        """Large swings can lose money at a Sharpe ratio above 0."""
+        return self.sharpe > 0 and not self.total_return < 0
+
+
+def best_choice(verdicts: Sequence[Verdict]) -> Choice:
+    """Of the unfiltered rules and the filters that help, the highest Sharpe ratio. Any that earns comes first."""
+    choices = [Choice(one, False, one.primary_sharpe, one.primary_return) for one in verdicts]
+    choices += [Choice(one, True, one.sharpe, one.total_return) for one in verdicts if one.verdict == "helps"]
+    return max(choices, key=lambda choice: (choice.earns, choice.sharpe))
 
 
 def what_to_trade(verdicts: Sequence[Verdict]) -> str:
@@ -15,32 +37,27 @@ def what_to_trade(verdicts: Sequence[Verdict]) -> str:
     """
     if not verdicts:
         return ""
-    helped = [verdict for verdict in verdicts if verdict.verdict == "helps"]
-    plain = max(verdicts, key=lambda verdict: verdict.primary_sharpe)
-    filtered = max(helped, key=lambda verdict: verdict.sharpe, default=None)
-    unfiltered = f"These results favour trading {plain.primary} without the filter"
-    if filtered and filtered.sharpe > max(plain.primary_sharpe, 0):
-        name = f" ({filtered.name})" if len(verdicts) > 1 else ""
-        return f"These results favour trading with the filter{name}{_doubt(filtered.sharpe, filtered.years)}"
-    if filtered and plain.primary_sharpe > 0:
-        return (
-            f"{unfiltered}, which beats every scenario that helps{_doubt(plain.primary_sharpe, plain.years)}"
-        )
-    if filtered:
-        return (
-            f"These results favour not trading: even with the filter, {filtered.primary} earns no more than cash "
-            f"(Sharpe ratio {filtered.sharpe:.2f})."
-        )
-    if plain.primary_sharpe > 0:
-        choice = unfiltered + _doubt(plain.primary_sharpe, plain.years)
+    best, helped = best_choice(verdicts), any(verdict.verdict == "helps" for verdict in verdicts)
+    rule, doubt = best.verdict.primary, _doubt(best.sharpe, best.verdict.years)
+    if not best.earns:
+        choice = f"not trading: {_why_not(best, len({verdict.primary for verdict in verdicts}))}."
+    elif best.filtered:
+        choice = "trading with the filter" + f" ({best.verdict.name})" * (len(verdicts) > 1) + doubt
     else:
-        several = len({verdict.primary for verdict in verdicts}) > 1
-        rule = f"even the best rule, {plain.primary}," if several else plain.primary
-        choice = (
-            f"These results favour not trading: {rule} earns no more than cash before any filter "
-            f"(Sharpe ratio {plain.primary_sharpe:.2f})."
-        )
-    return " ".join([choice, *_detectable(verdicts)])
+        choice = f"trading {rule} without the filter" + ", which beats every scenario that helps" * helped + doubt
+    return " ".join([f"These results favour {choice}", *([] if helped else _detectable(verdicts))])
+
+
+def _why_not(best: Choice, rules: int) -> str:
+    rule, sharpe = best.verdict.primary, f"Sharpe ratio {best.sharpe:.2f}"
+    when = "" if best.filtered else " before any filter"
+    if best.filtered:
+        rule = f"even with the filter, {rule}"
+    elif rules > 1:
+        rule = f"even the best rule, {rule},"
+    if best.sharpe > 0:
+        return f"{rule} loses {-best.total_return:.1%}{when}, as large swings cost more than its mean gain ({sharpe})"
+    return f"{rule} earns no more than cash{when} ({sharpe})"
 
 
 def _doubt(sharpe: float, years: float) -> str:

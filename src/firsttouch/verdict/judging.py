@@ -81,6 +81,9 @@ class Verdict:
     years: float = np.nan
     """The length of the tested period."""
     primary: str = "the rule"
+    total_return: float = np.nan
+    primary_return: float = np.nan
+    """The total return with no filter."""
     random_equity: Array = field(default_factory=lambda: np.empty((0, 0)), repr=False, compare=False)
     """The equity of the random filters: a row a filter and a column a close."""
 
@@ -139,6 +142,8 @@ def judge(
             extreme_bars=int(np.any([capped_gains(returns) < returns for returns in both], axis=0).sum()),
             years=len(one.returns) / year,
             primary=one.primary,
+            total_return=float(np.prod(1 + one.returns) - 1),
+            primary_return=float(np.prod(1 + one.primary_returns) - 1),
             random_equity=equity,
         )
 

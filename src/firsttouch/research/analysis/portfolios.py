@@ -124,9 +124,8 @@ def rerun(scenario: Scenario, size: Array | None = None, **rules: Any) -> tuple[
     sizes, changed = scenario.size if size is None else size, replace(scenario.rules, **rules)
     result = run_portfolio(scenario.prepared, sizes, scenario.rank, changed)
     year, risk_free = _market(scenario).periods_per_year, scenario.settings.risk_free
-    return sharpe_ratio(result.returns, periods_per_year=year, risk_free=risk_free), result.values[
-        -1
-    ] / changed.cash - 1
+    total_return = result.values[-1] / changed.cash - 1
+    return sharpe_ratio(result.returns, periods_per_year=year, risk_free=risk_free), total_return
 
 
 def signal_steps(scenario: Scenario) -> Array:

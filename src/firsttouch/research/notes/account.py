@@ -4,10 +4,13 @@ from collections.abc import Sequence
 
 from firsttouch.bars.times import show_time
 from firsttouch.errors import counted, some
-from firsttouch.portfolio import signals_in_words
 from firsttouch.portfolio.performance import summarise_equity
+from firsttouch.report.display import aligned
+from firsttouch.report.summary_table import cell_text
 from firsttouch.research.inputs import Inputs
 from firsttouch.research.steps.account import Scenario, holding_share
+
+_OUTCOME_HEADINGS = {"no_cash": "no cash", "no_slot": "no slot", "held": "already held"}
 
 
 def heading(inputs: Inputs, scenario: Scenario) -> str:
@@ -47,10 +50,27 @@ def account_notes(scenarios: Sequence[Scenario]) -> list[str]:
     return notes + _too_small_or_large(scenarios[0])
 
 
-def signal_notes(scenarios: Sequence[Scenario]) -> list[str]:
-    """What became of each scenario's signals."""
+def signals_table(scenarios: Sequence[Scenario]) -> str:
+    """What became of each scenario's signals, and what it held. Columns that say nothing are left out."""
     unfiltered = {one.primary: one for one in scenarios if not one.filtered}
-    return [_account_of_signals(one, unfiltered[one.primary]) for one in scenarios]
+    counts, nets = [one.backtest.signal_counts for one in scenarios], [one.backtest.exposures[1] for one in scenarios]
+    columns = {
+        "primary": [one.primary for one in scenarios],
+        "refit": [one.refit for one in scenarios],
+        "signals": [f"{sum(own.values()):,}" for own in counts],
+    }
+    for name in counts[0]:
+        if any(own[name] for own in counts):
+            columns[_OUTCOME_HEADINGS.get(name, name)] = [f"{own[name]:,}" for own in counts]
+    title = "Where the signals went"
+    if len(unfiltered) < len(scenarios):
+        shares = (holding_share(one, unfiltered[one.primary]) for one in scenarios)
+        columns["held"] = [cell_text("held_share", share) for share in shares]
+        title += " (held is the mean exposure, as a share of the unfiltered portfolio's)"
+    if any(net.min() < 0 for net in nets):
+        columns["net exposure"] = [f"{net.min():+.0%} to {net.max():+.0%}" for net in nets]
+    rows = [list(columns), *zip(*columns.values(), strict=True)]
+    return f"{title}:\n{aligned(rows, [name in ('primary', 'refit') for name in columns])}"
 
 
 def _too_small_or_large(scenario: Scenario) -> list[str]:
@@ -77,15 +97,3 @@ def _too_small_or_large(scenario: Scenario) -> list[str]:
             "leverage, or give each contract its margin and lot in instruments."
         ]
     return []
-
-
-def _account_of_signals(scenario: Scenario, unfiltered: Scenario) -> str:
-    result = scenario.backtest
-    name = f"refit {scenario.refit}" if scenario.filtered else "unfiltered"
-    text = f"{scenario.primary}, {name}, had {signals_in_words(result.signal_counts)}."
-    if scenario.filtered and (share := holding_share(scenario, unfiltered)) >= 0:
-        kept = scenario.trades["accepted"].to_numpy().mean()
-        text += f" It kept {kept:.0%} of them, and held {share:.0%} of what the unfiltered portfolio held."
-    if (net := result.exposures[1]).min() < 0:
-        text += f" Its net exposure ran from {net.min():+.0%} to {net.max():+.0%}."
-    return text
