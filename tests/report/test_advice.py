@@ -34,6 +34,32 @@ def test_costs_are_named_with_their_amount_when_they_eat_the_profit():
     assert "Costs matter" not in " ".join(ft.study(drifting(0.4), **given | {"fee_rate": 0.0}).advice)
 
 
+def test_slippage_counts_as_a_cost_and_not_against_the_rule():
+    told = advice(drifting(0.4), primary="macd", refit="none", slippage=0.05)
+    assert "Costs matter most" in told
+    assert "before costs and pays" in told
+    assert "The rule is the problem" not in told
+
+
+def test_a_rule_that_loses_money_at_a_sharpe_ratio_above_zero_is_not_favoured():
+    bar = pl.int_range(pl.len())
+    swings = NOISE.filter(symbol="S00").select("time", close=100 * (0.15 * (bar % 2) - 0.001 * bar).exp())
+    given = {"primary": always_long, "horizon": 20, "fee_rate": 0.0, "refit": "monthly", "progress": False}
+    result = ft.study(swings, keep=1.0, **given)
+    assert result.summary["total_return"][0] < 0 < result.summary["sharpe"][0]
+    assert "favour not trading" in result.advice[0]
+
+
+def test_a_sharpe_ratio_that_rests_on_guessed_exits_is_not_to_be_trusted():
+    bars = drifting(0.4).with_columns(high=pl.col("high") * 1.02, low=pl.col("low") * 0.98)
+    narrow = {"primary": always_long, "profit": 0.01, "stop": 0.005, "fee_rate": 0.0, "refit": "none"}
+    assert advice(bars, **narrow).startswith("Do not trust the Sharpe ratio of")
+    assert "Do not trust" not in advice(bars, **narrow, ties="stop")
+    assert "Do not trust" not in advice(bars, **narrow | {"profit": 0.2, "stop": 0.2})
+    answer = ft.sweep(bars, **narrow, ties=["stop", "path"], progress=False).answer
+    assert "for trial 2. Of its trades" in answer
+
+
 def test_overlapping_trades_count_as_few():
     told = advice(drifting(0.4).filter(symbol="S00"), primary=always_long, horizon=25, refit="none")
     assert "too few independent trades" in told

@@ -1,5 +1,7 @@
 """The account's settings reach studies, sweeps and the command."""
 
+import re
+
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -63,10 +65,12 @@ def test_a_sweep_varies_the_account():
 def test_a_study_accounts_for_its_signals_and_for_what_the_filter_held():
     result = ft.study(BARS, refit="monthly", **RULE)
     decisions = result.decisions.filter(refit="monthly")
-    note = next(note for note in result.notes if "refit monthly, had" in note)
-    assert f"had {len(decisions):,} signals" in note
-    assert f"{(~decisions['accepted']).sum():,} rejected" in note
-    assert f"kept {decisions['accepted'].mean():.0%} of them, and held" in note
+    _, headings, _, _, filtered = result.notes[0].splitlines()
+    row = dict(zip(re.split("  +", headings), re.split("  +", filtered), strict=True))
+    assert row["signals"] == f"{len(decisions):,}"
+    assert row["rejected"] == f"{(~decisions['accepted']).sum():,}"
+    assert row["held"] == f"{result.summary['held_share'][1]:.0%}"
+    assert f"\n{filtered}\n" in result.text()
 
 
 def test_an_account_that_is_too_large_for_its_symbols_is_named():

@@ -18,7 +18,7 @@ HARM = replace(LUCK, verdict="hurts", t=-4.0, p_value=1.0, p_hurts=0.0002, sharp
 def test_a_rise_without_evidence_is_set_beside_the_random_filters():
     assert in_words([LUCK], advice=False) == (
         "There is no evidence that the filter helps. The Sharpe ratio rose from 0.92 to 0.95, where random "
-        "filters get 0.97. A filter with no skill could have chosen as well (p = 0.41)."
+        "filters get 0.97. A filter with no skill could have chosen equally well (p = 0.41)."
     )
 
 
@@ -60,6 +60,12 @@ def test_no_filter_has_no_verdict_and_no_advice():
         ([replace(LUCK, years=2)], "luck alone could give its Sharpe ratio of 0.92"),
         ([replace(LUCK, primary_sharpe=-0.3)], "not trading: macd earns no more than cash before any filter"),
         ([replace(SKILL, sharpe=-0.1, primary_sharpe=-1)], "not trading: even with the filter"),
+        ([replace(LUCK, primary_return=-0.08)], "not trading: macd loses 8.0% before any filter"),
+        ([replace(SKILL, total_return=-0.1, primary_return=-0.2)], "even with the filter, macd loses 10.0%"),
+        (
+            [replace(LUCK, primary_return=-0.1), replace(LUCK, primary="dip", primary_sharpe=0.5)],
+            "trading dip",
+        ),
         ([SKILL, replace(LUCK, primary="dip", primary_sharpe=1.6)], "favour trading dip without the filter"),
     ],
 )

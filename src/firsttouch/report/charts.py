@@ -15,6 +15,8 @@ from firsttouch.report.shell import Figure
 FILTERED, PRIMARY, BENCHMARK, SECOND = BLUE, ORANGE, GREY, PURPLE
 BAND, PALE = "rgba(0,114,178,0.14)", "rgba(0,114,178,0.35)"
 
+_LONGEST_TICK = 24
+
 
 def figure(
     traces: Sequence[Trace],
@@ -51,6 +53,12 @@ def axis(title: str = "", number_format: str = "", **more: Any) -> dict[str, Any
     titled = {"title": {"text": title, "standoff": 8, "font": {"size": 12}}} if title else {}
     ticks = {"tickformat": "~%"} if number_format.endswith(("%", "p")) else {}
     return titled | ticks | {"hoverformat": number_format} | more
+
+
+def tick_text(text: str) -> str:
+    """A user's text for an axis. A long one loses its middle, to leave room for the chart."""
+    half = _LONGEST_TICK // 2
+    return escape(text if len(text) <= _LONGEST_TICK else f"{text[: half - 1]}…{text[-half:]}")
 
 
 def line(

@@ -14,6 +14,7 @@ from firsttouch.report.charts import (
     bars,
     figure,
     line,
+    tick_text,
     upright,
     whiskers,
 )
@@ -21,7 +22,6 @@ from firsttouch.report.shell import Block, Chart
 from firsttouch.report.view import View
 
 _FEATURES_SHOWN = 14
-_LONGEST_NAME = 28
 _NO_CLOSED_TRADE = "No tested signal's trade has closed, so there is nothing to show."
 _ONE_OUTCOME = "This needs both winners and losers among the closed trades."
 _LIKES = {1: "The filter prefers higher values.", -1: "The filter prefers lower values."}
@@ -96,14 +96,14 @@ def importance(view: View) -> list[Block]:
         hovertext=[escape(_with_meaning(name, meanings[name])) for name in shown["feature"]],
         hovertemplate="%{hovertext}<br>%{x:.4f}<extra></extra>",
     )
-    names = [escape(_shortened(name)) for name in shown["feature"]]
+    names = [tick_text(name) for name in shown["feature"]]
     y = axis(tickvals=places, ticktext=names, autorange="reversed", showgrid=False, zeroline=False)
     x = axis("Fall in AUC", showgrid=True, zeroline=True)
     margins = {"l": 8, "r": 8, "t": 4, "b": 8}
     return [
         Chart(figure([trace], x=x, y=y, height=360, hovermode="closest", margin=margins)),
-        f"Clear of zero: {clear.sum():,} of {len(table):,} features, where luck alone gives about 3%. "
-        "Features that are alike share the credit. The models are those that start each month.",
+        f"For {clear.sum():,} of {len(table):,} features the whisker is above zero, where luck alone gives about "
+        "3%. Similar features share their importance. It is measured on each month’s first model.",
     ]
 
 
@@ -116,7 +116,9 @@ def likes(view: View) -> list[Block]:
     ]
     charts += units_remark(view) if charts else []
     if table["signed"].any():
-        charts.append("× side: a short’s value is negated, so that high always means along the trade.")
+        charts.append(
+            "× side: for a short the sign is reversed, so a high value always agrees with the trade."
+        )
     return charts or [_NO_CLOSED_TRADE]
 
 
@@ -150,8 +152,3 @@ def _by_fifth(table: pl.DataFrame, leaning: str) -> Chart:
 
 def _with_meaning(name: str, meaning: str) -> str:
     return f"{name}: {meaning}" if meaning else name
-
-
-def _shortened(name: str) -> str:
-    half = _LONGEST_NAME // 2
-    return name if len(name) <= _LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"

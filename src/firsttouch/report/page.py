@@ -87,7 +87,7 @@ def _changes(verdicts: list[Verdict]) -> list[Block]:
         ])  # fmt: skip
     return [
         Table(rows, words=(0, 6), wraps=True),
-        "The interval is for one portfolio alone, and includes luck in who got a slot. The p-value tests the "
+        "The interval is for one portfolio, and includes the luck of which signals got a slot. The p-value tests the "
         "filter’s trades against those of random filters, and allows for every scenario. The two can disagree.",
     ]
 
@@ -159,7 +159,7 @@ def _detail_sections(views: Mapping[str, View]) -> list[Section]:
             "Look up a signal",
             "Choose a symbol and a date, or click in the chart."
             + filtered
-            * " An effect is measured against a typical signal, by the model that started the month.",
+            * " A feature’s effect is measured against a typical signal, with the month’s first model.",
             [*signal_finder(first.study, views), *filter_charts.units_remark(first)],
         ),
         *of_filter(
@@ -199,27 +199,27 @@ def _detail_sections(views: Mapping[str, View]) -> list[Section]:
         *of_filter(
             "Moving the cutoff",
             filter_charts.cutoffs,
-            "The dotted line is the cutoff that was tested; a better one picked from these curves has seen "
-            "the answers, and the verdict does not cover it.",
+            "The dotted line is the cutoff that was tested. A better one from these curves is chosen "
+            "with hindsight, and the verdict does not cover it.",
             badge="hindsight",
         ),
         *section(
             "Where the signals went",
             portfolio_tables.signals,
-            "Only a signal that opens a position changes the portfolio. If few do, the slots limit it most.",
+            "Only a signal that opens a position changes the portfolio. The other rows say why the rest did not.",
             half=True,
         ),
         *section(
             "By side and regime",
             portfolio_tables.sides_and_regimes,
-            "Trades show their mean return before costs. Calm, usual and volatile are thirds of the period.",
+            "Returns are means before costs. Calm, usual and volatile are the thirds of the bars, by volatility.",
             half=True,
         ),
         *section(
             "Acceptance and exposure" if filtered else "Exposure",
             portfolio_charts.activity,
-            "A portfolio that holds less has shallower drawdowns with no skill at all, so see when it stood "
-            "aside.",
+            "A portfolio that holds less has smaller drawdowns with no skill at all, so check when it was "
+            "out of the market.",
         ),
         *section(
             "Costs and account size",

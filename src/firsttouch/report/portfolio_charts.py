@@ -95,7 +95,7 @@ def costs(view: View) -> list[Block]:
     size = axis("Starting cash, on a log scale", "", type="log", dtick=1, exponentformat="B")
     return [
         Chart(
-            figure(slippage, x=axis("Slippage a fill, in basis points"), shapes=[assumed], **common),
+            figure(slippage, x=axis("Slippage per fill, in basis points"), shapes=[assumed], **common),
             "The same decisions at worse prices",
         ),
         Chart(

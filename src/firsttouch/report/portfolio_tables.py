@@ -79,10 +79,10 @@ def sides_and_regimes(view: View) -> list[Block]:
 def costs(view: View) -> list[Block]:
     each = [(name, table.row(0, named=True)) for name, table, _ in view.portfolios("costs")]
     paid = ["fees", *["funding"] * any(row["funding"] for _, row in each)]
-    rows = [["", "turnover a year", *paid, "slippage at which the profit is gone"]]
+    rows = [["", "yearly turnover", *paid, "slippage at which the profit is gone"]]
     for name, row in each:
         limit = row["break_even_slippage"] * BASIS_POINTS
-        gone = f"{limit:,.1f} basis points a fill" if limit else "there is no profit"
+        gone = f"{limit:,.1f} basis points per fill" if limit else "there is no profit"
         rows.append([name, f"{row['turnover']:,.1f} × equity", *(f"{row[cost]:,.0f}" for cost in paid), gone])
     return [Table(rows, wraps=True)]
 

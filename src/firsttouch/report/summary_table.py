@@ -62,4 +62,6 @@ def cell_text(name: str, value: Any) -> str:
         return ""
     if name == "deflated_sharpe" and value > 0.999:
         return ">99.9%"
+    if name == "psr" and value > 0.99:
+        return ">99%"
     return "<0.001" if name == "p_value" and value < 0.001 else format(value, COLUMNS[name][1])

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from firsttouch.plot.style import BLUE, GREEN, GREY, INK, RED, escape
-from firsttouch.report.charts import Trace, axis, figure, line
+from firsttouch.report.charts import Trace, axis, figure, line, tick_text
 from firsttouch.report.settings_section import settings_section
 from firsttouch.report.shell import Block, Cell, Chart, Section, Table, Toned, render
 from firsttouch.report.summary_table import COLUMNS, cell_text
@@ -37,7 +37,7 @@ def sweep_page(
     sections = [
         Section(
             "The winner on the holdout",
-            "No trial saw this period, so this is the one result that the search cannot have flattered.",
+            "No trial saw this period, so the search cannot have made this result look better than it is.",
             [] if holdout is None else [_holdout_table(holdout)],
         ),
         Section(
@@ -127,7 +127,7 @@ def _heat_map(means: pl.DataFrame, scale: Trace) -> Chart:
 
     def labelled(name: str) -> dict[str, Any]:
         step = -(-len(levels(name)) // 12)
-        texts = [escape(value_text(level)[:40]) for level in levels(name)]
+        texts = [tick_text(value_text(level)) for level in levels(name)]
         ticks: dict[str, Any] = {"tickvals": list(range(len(texts)))[::step], "ticktext": texts[::step]}
         return axis(escape(name), showgrid=False, zeroline=False, **ticks)
 

@@ -14,11 +14,11 @@ from firsttouch.report.shell import Block, Chart
 from firsttouch.report.view import View
 
 ENDINGS = {
-    "profit": "left at the profit barrier",
+    "profit": "closed at the profit barrier",
     "stop": "stopped out",
-    "trail": "left at the trailing stop",
-    "time": "left at the horizon",
-    "signal": "left on an exit signal",
+    "trail": "closed at the trailing stop",
+    "time": "closed at the horizon",
+    "signal": "closed on an exit signal",
     "delisted": "closed when its prices ended",
     "early": "closed early, by a fresh signal or a limit of the account",
     "ruin": "closed when equity ran out",

@@ -1,6 +1,6 @@
 """What to do after a study: what to trade, and the one or two things that its own figures point to."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,19 +8,20 @@ import polars as pl
 
 from firsttouch.errors import counted
 from firsttouch.research.steps.account import Scenario
+from firsttouch.research.steps.verdicts import guessed_wins, unfiltered_of
 from firsttouch.verdict import Verdict, best_choice, what_to_trade
 from firsttouch.weights import uniqueness
 
 _MOST_POINTS = 2
-_DEAR = 1 / 3
+_HIGH_COSTS = 1 / 3
 """The share of the profit before costs from which costs are worth a word."""
 _THIN_MARGIN = 0.0005
 _FEW_TRADES = 300
 _COIN_AUC = 0.52
 _LUCKY_FEATURES = 0.1
 """The share of features whose intervals can lie above zero with no signal in any."""
-_MANY_GUESSES = 0.1
-"""The share of a portfolio's trades from which guessed exits can make its Sharpe ratio."""
+_MANY_GUESSES = 0.05
+"""The `guessed_wins` from which a Sharpe ratio is not to be trusted."""
 
 _PAPER = "Trade it on paper first, and compare the fills with the costs that were assumed here."
 _NO_FILTER = 'To test a filter on this rule, add a refit, such as refit="monthly".'
@@ -36,7 +37,6 @@ def what_now(
     summary: pl.DataFrame,
     importance: pl.DataFrame,
     benchmark_sharpe: float,
-    ties: str,
 ) -> tuple[str, ...]:
     """A few short paragraphs, all about the portfolio that `what_to_trade` names."""
     sharpe = dict(zip(scenarios, summary["sharpe"].fill_null(0), strict=True))
@@ -57,38 +57,36 @@ def what_now(
     tradable = helped and best_choice(list(verdicts.values())).earns
     last = _NO_FILTER if not verdicts else _PAPER if tradable else _NO_RETRIES
     found = [point for point in points if point][:_MOST_POINTS]
-    guesses = _about_guesses(sharpe) if ties == "path" else ""
+    guesses = about_guesses((_name(one), sharpe[one], guessed_wins(one)) for one in scenarios)
     return tuple(filter(None, (guesses, what_to_trade(list(verdicts.values())), *found, last)))
+
+
+def about_guesses(portfolios: Iterable[tuple[str, float, float]]) -> str:
+    """A warning, if any Sharpe ratio above 0 rests on guesses. Each is a name, that ratio and `guessed_wins`."""
+    doubtful = [
+        (sharpe, name, share) for name, sharpe, share in portfolios if sharpe > 0 and share >= _MANY_GUESSES
+    ]
+    if not doubtful:
+        return ""
+    sharpe, name, share = max(doubtful)
+    others = f" The same goes for {counted(len(doubtful) - 1, 'other portfolio')}." * (len(doubtful) > 1)
+    return (
+        f"Do not trust the Sharpe ratio of {sharpe:.2f} for {name}. Of its trades, {share:.0%} are wins only by a "
+        "guess: one bar holds both barriers, and does not show which came first. A filter can learn the errors "
+        f"of that guess, which real trades cannot earn.{others} Before you act on these results, give finer bars "
+        "with the setting detail, or use wider barriers."
+    )
 
 
 def _chosen(scenarios: Sequence[Scenario], verdicts: Mapping[Scenario, Verdict]) -> Scenario:
     choice = best_choice(list(verdicts.values()))
     if choice.filtered:
         return next(one for one, verdict in verdicts.items() if verdict is choice.verdict)
-    return next(one for one in scenarios if one.primary == choice.verdict.primary and not one.filtered)
+    return unfiltered_of(scenarios)[choice.verdict.primary]
 
 
 def _name(scenario: Scenario) -> str:
     return scenario.primary + f" with the filter (refit {scenario.refit})" * scenario.filtered
-
-
-def _about_guesses(sharpe: Mapping[Scenario, float]) -> str:
-    """The highest Sharpe ratio that rests on bars that hold both barriers."""
-    doubtful = {}
-    for one in sharpe:
-        guessed = one.trades["ambiguous"].to_numpy()[one.backtest.position_records["trade"]]
-        if sharpe[one] > 0 and len(guessed) and guessed.mean() >= _MANY_GUESSES:
-            doubtful[one] = guessed.mean()
-    if not doubtful:
-        return ""
-    worst = max(doubtful, key=sharpe.__getitem__)
-    others = f", nor that of {counted(len(doubtful) - 1, 'other scenario')}" * (len(doubtful) > 1)
-    return (
-        f"Do not trust the Sharpe ratio of {sharpe[worst]:.2f} for {_name(worst)}{others}. In "
-        f"{doubtful[worst]:.0%} of its trades one bar holds both barriers, so the study had to guess which came "
-        "first. A filter can learn where that guess is too kind, and no real trade earns that. Before you act on "
-        "these results, give finer bars as the setting detail, or use wider barriers."
-    )
 
 
 def _about_profit(scenario: Scenario) -> str:
@@ -105,7 +103,7 @@ def _about_profit(scenario: Scenario) -> str:
             f"The rule is the problem: {name} loses {-gross:,.0f} even before costs. A filter can only choose "
             "among the rule's trades, so first look for a rule that earns something by itself."
         )
-    if gross > 0 and gross - net > _DEAR * gross:
+    if gross > 0 and gross - net > _HIGH_COSTS * gross:
         return (
             f"Costs matter most: {name} earns {gross:,.0f} before costs and pays {gross - net:,.0f}, with a "
             f"turnover of {result.summary['turnover']:,.0f} times its equity a year. Check that these are your "
@@ -113,7 +111,7 @@ def _about_profit(scenario: Scenario) -> str:
         )
     if net > 0 and 0 < result.break_even_slippage < rules.slippage + _THIN_MARGIN:
         return (
-            f"The profit of {name} is gone at a slippage of {result.break_even_slippage:.3%} a fill. "
+            f"The profit of {name} is gone at a slippage of {result.break_even_slippage:.3%} per fill. "
             "Measure your real slippage before you rely on it."
         )
     return ""
@@ -129,7 +127,7 @@ def _about_trades(scenario: Scenario) -> str:
     )
     return (
         f"There are too few independent trades: {scenario.primary} has {counted(len(trades), 'closed trade')} "
-        f"in the test{overlap}. Only a longer history or more symbols can mend that."
+        f"in the test{overlap}. Only a longer history or more symbols can change that."
     )
 
 

@@ -55,8 +55,9 @@ class Findings:
 
     @cached_property
     def advice(self) -> tuple[str, ...]:
-        found = self.scenarios, self.verdicts, self.summary, self.importance
-        return what_now(*found, self.benchmark["sharpe"], self.settings.ties)
+        return what_now(
+            self.scenarios, self.verdicts, self.summary, self.importance, self.benchmark["sharpe"]
+        )
 
     @cached_property
     def heading(self) -> str:

@@ -44,7 +44,9 @@ def what_to_trade(verdicts: Sequence[Verdict]) -> str:
     elif best.filtered:
         choice = "trading with the filter" + f" ({best.verdict.name})" * (len(verdicts) > 1) + doubt
     else:
-        choice = f"trading {rule} without the filter" + ", which beats every scenario that helps" * helped + doubt
+        choice = (
+            f"trading {rule} without the filter" + ", which beats every scenario that helps" * helped + doubt
+        )
     return " ".join([f"These results favour {choice}", *([] if helped else _detectable(verdicts))])
 
 

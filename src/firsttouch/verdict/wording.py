@@ -67,17 +67,15 @@ def _why_no_evidence(verdicts: Sequence[Verdict], *, rose: bool) -> str:
         return f"The filter's trades{f' ({verdict.name})' if len(verdicts) > 1 else ''}"
 
     if best.p_value <= LEVEL:
-        return (
-            f"{trades_of(best)} did better than random ones before costs ({better}), but that was not enough."
-        )
+        return f"{trades_of(best)} did better than random ones before costs ({better}), but the Sharpe ratio did not rise."
     if worst.p_hurts <= LEVEL:
         return (
             f"{trades_of(worst)} did worse than random ones ({worse}), so a rise has another cause, such as "
-            "lower costs, or fills within a bar that the bars cannot confirm."
+            "lower costs, or guesses about which barrier a bar touched first."
         )
     if rose:
-        return f"A filter with no skill could have chosen as well ({better})."
-    return f"A filter with no skill could have chosen as badly, so there is no evidence of harm either ({worse})."
+        return f"A filter with no skill could have chosen equally well ({better})."
+    return f"A filter with no skill could have chosen equally badly, so there is no evidence of harm either ({worse})."
 
 
 def _from_to(verdict: Verdict, *, named: bool = False) -> str:

@@ -45,15 +45,13 @@ def cutoffs(findings: Findings, scenario: Scenario) -> pl.DataFrame:
             np.quantile(scenario.trades["probability"].fill_null(0), 1 - tried).round(4),
         )
     chosen, won = getattr(settings, name), scenario.trades["won"].to_numpy()
-    closed, winners = np.isfinite(won), won == 1
     for cutoff in sorted({*tried.tolist(), chosen}):
         moved = add_sizes(scenario.trades, settings.model_copy(update={name: cutoff}))
-        accepted = moved["accepted"].to_numpy()
-        counts = (np.count_nonzero(part) for part in (accepted & winners, accepted & closed, winners))
-        rows.append((cutoff, *counts, rerun(scenario, moved["size"].to_numpy())[0], cutoff == chosen))
-    table = pl.DataFrame(rows, [name, "hits", "taken", "winners", "sharpe", "tested"], orient="row")
-    shares = {"precision": pl.col("hits") / pl.col("taken"), "recall": pl.col("hits") / pl.col("winners")}
-    return table.select(name, "tested", "sharpe", **shares).fill_nan(None)
+        accepted, sharpe = moved["accepted"].to_numpy(), rerun(scenario, moved["size"].to_numpy())[0]
+        rows.append(
+            (cutoff, cutoff == chosen, sharpe, stats.precision(won, accepted), stats.recall(won, accepted))
+        )
+    return pl.DataFrame(rows, [name, "tested", "sharpe", "precision", "recall"], orient="row").fill_nan(None)
 
 
 def auc(findings: Findings, scenario: Scenario) -> pl.DataFrame:
@@ -81,11 +79,12 @@ def feature_quantiles(
     pipeline, trades = findings.pipelines[scenario.primary], scenario.trades
     block, side, tables = pipeline.features, trades["side"].to_numpy(), []
     returns, steps = trades["realized_return"].to_numpy(), signal_steps(scenario)
+    meanings = meanings_of(block)
     for name in features or block.names:
         column = block.names.index(name)
         signed = bool(block.directional[column] and side.min() < 0 < side.max())
         values = block.values[pipeline.first_tested :, column] * (side if signed else 1)
-        told = {"feature": name, "meaning": meanings_of(block)[name], "signed": signed}
+        told = {"feature": name, "meaning": meanings[name], "signed": signed}
         table = by_quantile(values, returns, steps, _FEATURE_PARTS)
         tables.append(table.with_columns(**{key: pl.lit(value) for key, value in told.items()}))
     table = pl.concat(tables).rename({"key": "value", "outcome": "realized_return"})

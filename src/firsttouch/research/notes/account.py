@@ -9,6 +9,7 @@ from firsttouch.report.display import aligned
 from firsttouch.report.summary_table import cell_text
 from firsttouch.research.inputs import Inputs
 from firsttouch.research.steps.account import Scenario, holding_share
+from firsttouch.research.steps.verdicts import unfiltered_of
 
 _OUTCOME_HEADINGS = {"no_cash": "no cash", "no_slot": "no slot", "held": "already held"}
 
@@ -52,8 +53,11 @@ def account_notes(scenarios: Sequence[Scenario]) -> list[str]:
 
 def signals_table(scenarios: Sequence[Scenario]) -> str:
     """What became of each scenario's signals, and what it held. Columns that say nothing are left out."""
-    unfiltered = {one.primary: one for one in scenarios if not one.filtered}
-    counts, nets = [one.backtest.signal_counts for one in scenarios], [one.backtest.exposures[1] for one in scenarios]
+    unfiltered = unfiltered_of(scenarios)
+    counts, nets = (
+        [one.backtest.signal_counts for one in scenarios],
+        [one.backtest.exposures[1] for one in scenarios],
+    )
     columns = {
         "primary": [one.primary for one in scenarios],
         "refit": [one.refit for one in scenarios],

@@ -26,11 +26,19 @@ def statistics(scenario: Scenario) -> dict[str, float]:
     """The measures of a summary that need no other scenario. What cannot be measured is NaN, or left out."""
     accepted = scenario.trades["accepted"].to_numpy()
     found = scenario.backtest.summary | {"accepted": float(accepted.mean()) if len(accepted) else np.nan}
+    found["guessed_wins"] = guessed_wins(scenario)
     if scenario.filtered:
         won = scenario.trades["won"].to_numpy()
         found["auc"] = stats.auc(won, scenario.trades["score"].to_numpy())
         found |= {name: getattr(stats, name)(won, accepted) for name in ("precision", "recall", "f1")}
     return found
+
+
+def guessed_wins(scenario: Scenario) -> float:
+    """The share of its positions that took their profit in a bar that holds the stop too."""
+    guessed = (scenario.trades["ambiguous"] & (scenario.trades["barrier"] == "profit")).fill_null(False)
+    taken = scenario.backtest.position_records["trade"]
+    return float(guessed.to_numpy()[taken].mean()) if len(taken) else 0.0
 
 
 def compared(scenario: Scenario, unfiltered: Scenario) -> dict[str, float]:
@@ -52,7 +60,7 @@ def skill_of(scenario: Scenario, unfiltered: Scenario) -> Array:
 
 def judge_scenarios(scenarios: Sequence[Scenario], seed: int) -> dict[Scenario, Verdict]:
     """The verdict on each filtered scenario, allowing for the others."""
-    unfiltered, filtered = _unfiltered(scenarios), [one for one in scenarios if one.filtered]
+    unfiltered, filtered = unfiltered_of(scenarios), [one for one in scenarios if one.filtered]
     claims = [_claim(one, unfiltered[one.primary]) for one in filtered]
     verdicts = judge(claims, seed=seed, risk_free=scenarios[0].settings.risk_free)
     return dict(zip(filtered, verdicts, strict=True))
@@ -60,7 +68,7 @@ def judge_scenarios(scenarios: Sequence[Scenario], seed: int) -> dict[Scenario, 
 
 def summary_table(scenarios: Sequence[Scenario], verdicts: dict[Scenario, Verdict]) -> pl.DataFrame:
     """One row a scenario."""
-    rows, unfiltered = [], _unfiltered(scenarios)
+    rows, unfiltered = [], unfiltered_of(scenarios)
     for one in scenarios:
         row: dict[str, object] = {"primary": one.primary, "refit": one.refit}
         if found := verdicts.get(one):
@@ -69,7 +77,8 @@ def summary_table(scenarios: Sequence[Scenario], verdicts: dict[Scenario, Verdic
     return pl.DataFrame(rows, SUMMARY_SCHEMA).fill_nan(None)
 
 
-def _unfiltered(scenarios: Sequence[Scenario]) -> dict[str, Scenario]:
+def unfiltered_of(scenarios: Sequence[Scenario]) -> dict[str, Scenario]:
+    """Each primary's scenario with no filter."""
     return {one.primary: one for one in scenarios if not one.filtered}
 
 

@@ -10,6 +10,7 @@ import polars as pl
 from firsttouch import stats
 from firsttouch.compiled import Array
 from firsttouch.report.trial_table import value_text
+from firsttouch.research.advice import about_guesses
 from firsttouch.research.settings import UNFILTERED
 from firsttouch.research.steps.verdicts import SUMMARY_SCHEMA
 from firsttouch.research.sweeps.outcomes import Outcome
@@ -61,7 +62,12 @@ def rank_trials(
     testable = len(finished) > 1 and len(returns) >= 2 * _BLOCKS
     overfitting = stats.probability_of_overfitting(returns, blocks=_BLOCKS) if testable else np.nan
     winner = winners["trial"][0] if len(winners) else None
-    return Ranking(table, winner, overfitting, _in_words(table, winners, grid.columns[1:], len(finished)))
+    guesses = about_guesses(
+        (f"trial {number}", one.statistics["sharpe"], one.statistics.get("guessed_wins", 0))
+        for number, one in outcomes.items()
+    )
+    answer = _in_words(table, winners, grid.columns[1:], len(finished))
+    return Ranking(table, winner, overfitting, f"{answer} {guesses}".rstrip())
 
 
 def _deflated(sharpe: Array, returns: Array, year: float) -> list[float]:
@@ -107,15 +113,17 @@ def _in_words(table: pl.DataFrame, winners: pl.DataFrame, axes: list[str], count
         )
     if len(helped := filtered.filter(pl.col("verdict") == "helps")):
         row, name = first(helped)
+        helps = f"There is no winner. The filter of {name} helps ({p_in_words(row['p_value'], count)}), but"
+        if (row["total_return"] or 0) < 0:
+            return f"{helps} the trial still loses {-row['total_return']:.1%}."
         return (
-            f"There is no winner. The filter of {name} helps ({p_in_words(row['p_value'], count)}), but "
-            f"luck could give its Sharpe ratio of {row['sharpe'] or 0:.2f}. {_confidence(row, count)}, "
+            f"{helps} luck could give its Sharpe ratio of {row['sharpe'] or 0:.2f}. {_confidence(row, count)}, "
             f"and a winner needs {1 - LEVEL:.0%}."
         )
     row, name = first(filtered)
     if row["sharpe"] is None:
         return "There is no winner: no filtered trial traded."
-    why = "a filter with no skill could have chosen as well"
+    why = "a filter with no skill could have chosen equally well"
     if row["verdict"] == "hurts":
         why = "its trades did worse than random ones"
     elif row["p_value"] <= LEVEL:

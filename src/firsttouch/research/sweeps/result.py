@@ -87,30 +87,28 @@ class Sweep:
         notes = [*data.notes, *(note for n in numbers for note in outcomes[n].notes), *failure_notes(errors)]
         if stored and (unsure := sum(trial.key is None for trial in trials)):
             notes.append(
-                f"{counted(unsure, 'trial')} cannot be reused by a later run: your model reads, "
-                "imports or holds something that could change unseen."
+                f"{counted(unsure, 'trial')} cannot be reused by a later run: your model depends on "
+                "code or data in which a change would not be noticed."
             )
         best = table["deflated_sharpe"][0]
         shown = next(trial for trial in trials if trial.number == (ranking.winner or table["trial"][0]))
         given = _settings_of(grid, shown.number)
         sources = {name: getattr(given, name) for name in HOLDS}
         return cls(
-            ranking.answer,
-            None
-            if ranking.winner is None
-            else table.row(by_predicate=pl.col("trial") == ranking.winner, named=True),
-            np.nan if best is None else best,
-            ranking.overfitting,
-            reused,
-            _heading(trials, len(table), reused if stored else None),
-            tuple(dict.fromkeys(notes)),
-            table,
-            grid,
-            data.market.times,
-            {number: outcomes[number].returns for number in numbers},
-            data.caller,
-            shown.pipeline.settings.model_copy(update=sources),
-            {trial.number: tuple(unused_settings([trial.pipeline])) for trial in trials},
+            answer=ranking.answer,
+            winner=next(table.filter(pl.col("trial").eq_missing(ranking.winner)).iter_rows(named=True), None),
+            deflated_sharpe=np.nan if best is None else best,
+            probability_of_overfitting=ranking.overfitting,
+            reused=reused,
+            heading=_heading(trials, len(table), reused if stored else None),
+            notes=tuple(dict.fromkeys(notes)),
+            _table=table,
+            _grid=grid,
+            _times=data.market.times,
+            _returns={number: outcomes[number].returns for number in numbers},
+            _caller=data.caller,
+            _shown=shown.pipeline.settings.model_copy(update=sources),
+            _unused={trial.number: tuple(unused_settings([trial.pipeline])) for trial in trials},
         )
 
     @cached_property
@@ -137,15 +135,17 @@ class Sweep:
 
     def report(self) -> str:
         """The report, as one HTML page that needs no network."""
-        told = {"answer": self.answer, "heading": self.heading, "luck": self._luck}
-        notes = [without_folders(note, self._shown) for note in self.notes]
         shown = (self.winner or self._table.row(0, named=True))["trial"]
-        means, settings = (
+        return sweep_page(
+            self._standing,
+            self._varied,
             grid_means(self._standing, self._varied),
             described_settings(self._shown, self._unused[shown]),
-        )
-        return sweep_page(
-            self._standing, self._varied, means, settings, notes=notes, holdout=self.holdout, **told
+            answer=self.answer,
+            heading=self.heading,
+            luck=self._luck,
+            notes=[without_folders(note, self._shown) for note in self.notes],
+            holdout=self.holdout,
         )
 
     def save(self, folder: str | os.PathLike[str]) -> None:
@@ -218,6 +218,6 @@ def _heading(trials: list[Trial], count: int, reused: int | None) -> str:
     assumed = (
         costs.pop()
         if len(costs) == 1
-        else f"Costs vary. In trial {trials[0].number}: {trials[0].pipeline.rules.costs}"
+        else f"Costs vary, and these are trial {trials[0].number}'s. {trials[0].pipeline.rules.costs}"
     )
     return f"{counted(count, 'trial')} on {symbols}, tested {period}{earlier}. {assumed}"
