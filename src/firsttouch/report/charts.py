@@ -15,8 +15,6 @@ from firsttouch.report.shell import Figure
 FILTERED, PRIMARY, BENCHMARK, SECOND = BLUE, ORANGE, GREY, PURPLE
 BAND, PALE = "rgba(0,114,178,0.14)", "rgba(0,114,178,0.35)"
 
-_LONGEST_TICK = 24
-
 
 def figure(
     traces: Sequence[Trace],
@@ -55,10 +53,10 @@ def axis(title: str = "", number_format: str = "", **more: Any) -> dict[str, Any
     return titled | ticks | {"hoverformat": number_format} | more
 
 
-def tick_text(text: str) -> str:
+def tick_text(text: str, longest: int) -> str:
     """A user's text for an axis. A long one loses its middle, to leave room for the chart."""
-    half = _LONGEST_TICK // 2
-    return escape(text if len(text) <= _LONGEST_TICK else f"{text[: half - 1]}…{text[-half:]}")
+    half = longest // 2
+    return escape(text if len(text) <= longest else f"{text[: half - 1]}…{text[-half:]}")
 
 
 def line(

@@ -96,7 +96,7 @@ def importance(view: View) -> list[Block]:
         hovertext=[escape(_with_meaning(name, meanings[name])) for name in shown["feature"]],
         hovertemplate="%{hovertext}<br>%{x:.4f}<extra></extra>",
     )
-    names = [tick_text(name) for name in shown["feature"]]
+    names = [tick_text(name, longest=28) for name in shown["feature"]]
     y = axis(tickvals=places, ticktext=names, autorange="reversed", showgrid=False, zeroline=False)
     x = axis("Fall in AUC", showgrid=True, zeroline=True)
     margins = {"l": 8, "r": 8, "t": 4, "b": 8}

@@ -127,7 +127,7 @@ def _heat_map(means: pl.DataFrame, scale: Trace) -> Chart:
 
     def labelled(name: str) -> dict[str, Any]:
         step = -(-len(levels(name)) // 12)
-        texts = [tick_text(value_text(level)) for level in levels(name)]
+        texts = [tick_text(value_text(level), longest=40) for level in levels(name)]
         ticks: dict[str, Any] = {"tickvals": list(range(len(texts)))[::step], "ticktext": texts[::step]}
         return axis(escape(name), showgrid=False, zeroline=False, **ticks)
 
