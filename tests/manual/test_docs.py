@@ -52,4 +52,13 @@ def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
         for link in links
         if not (page.parent / link).exists()
     ]
-    assert {Path(link).name for link in linked[MANUAL[0]]} >= {page.name for page in MANUAL[1:]}
+    assert {Path(link).name for link in linked[MANUAL[0]]} >= {page.name for page in MANUAL[1:]} - {
+        "index.md"
+    }
+
+
+def test_the_site_has_every_page_and_every_public_name():
+    site = (DOCS.parent / "zensical.toml").read_text(encoding="utf-8")
+    assert set(re.findall(r'"([\w-]+\.md)"', site)) == {page.name for page in MANUAL[1:]}
+    documented = set(re.findall(r"::: firsttouch\.(\w+)", text_of(DOCS / "api.md")))
+    assert documented == set(ft.__all__) - {"__version__", "sizing"}
