@@ -1,4 +1,4 @@
-"""The page of settings and their keywords, built from the source. To write them again: python tests/manual/reference.py"""
+"""The settings' page and keywords, built from the source. To write them again: python tests/manual/reference.py"""
 
 import json
 from pathlib import Path
