@@ -1,5 +1,7 @@
 """The list of commands, and how their failures reach the user."""
 
+import atexit
+import gc
 import importlib
 import inspect
 import sys
@@ -34,7 +36,11 @@ def build_app(asked: str | None) -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the command line. A fault in the input ends in one message and exit code 1."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # Numba and scikit-learn make many lasting objects, and walking them slows a small study by a tenth.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     try:
         build_app(arguments[0] if arguments else None)(arguments, prog_name="firsttouch")
     except (FirstTouchError, OSError, MemoryError) as error:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from firsttouch.bars.opens import notes_on_opens
-from firsttouch.errors import counted
+from firsttouch.errors import counted, some
 from firsttouch.research.pipeline import Pipeline, unused_settings
 from firsttouch.research.settings import UNFILTERED
 from firsttouch.research.settings.exits import MEASURES, WIDTHS
@@ -27,8 +27,18 @@ def trade_notes(pipelines: Sequence[Pipeline]) -> list[str]:
     if settings.entry == "next" and not all(isinstance(one.primary, TradeList) for one in pipelines):
         notes += notes_on_opens(pipelines[0].inputs.bars)
     for pipeline in pipelines:
-        notes += [*pipeline.exits.signals.notes, *_skipped(pipeline), *_ambiguous(pipeline)]
+        notes += [*pipeline.exits.signals.notes, *_skipped(pipeline), *_ambiguous(pipeline), *_constant(pipeline)]
     return notes
+
+
+def _constant(pipeline: Pipeline) -> Iterator[str]:
+    """The user's own features from which nothing can be learned."""
+    if pipeline.settings.schedules:
+        block = pipeline.features
+        own = [place for place, (family, _) in enumerate(block.origins) if family == "own"]
+        columns = {block.names[place]: block.values[:, place] for place in own}
+        if names := [name for name, one in columns.items() if not np.fmax.reduce(one) > np.fmin.reduce(one)]:
+            yield f"{pipeline.name}: these features are constant or empty, so they have no effect: {some(names)}."
 
 
 def _skipped(pipeline: Pipeline) -> Iterator[str]:
