@@ -242,3 +242,17 @@ def test_rows_by_date_with_holes_get_the_trades_of_rows_by_symbol(share):
 
     for by_symbol, by_date in zip(answers(bars), answers(bars.sort("time", "symbol")), strict=True):
         assert by_date.equals(by_symbol.sort("time", "symbol"))
+
+
+@pytest.mark.parametrize("unit", ["return", "price"])
+@pytest.mark.parametrize("barrier", ["profit", "stop", "trail"])
+def test_a_price_level_is_refused_as_a_distance(barrier, unit):
+    bars = ft.simulate(2, 300)
+    with pytest.raises(ft.DataError, match=f"{barrier} is .* looks like a price"):
+        ft.triple_barrier(bars, unit=unit, **{barrier: bars["close"] * 0.97})
+
+
+def test_a_distance_may_be_near_a_small_price():
+    random = np.random.default_rng(0)
+    close, stop = 0.02 * random.uniform(0.95, 1.05, (2, 300))
+    assert len(ft.triple_barrier(close, stop=stop, horizon=5)["label"]) == 300

@@ -162,6 +162,24 @@ def test_features_may_be_a_list_of_tables_and_functions(tmp_path):
     assert ft.Strategy.load(tmp_path, features=gap).feature_names == ("body", "gap", "breadth")
 
 
+def test_a_function_that_is_named_again_is_checked(tmp_path):
+    def doubled(bars: pl.DataFrame):
+        return gap(bars) * 2
+
+    study = ft.study(BARS, **QUICK, features=gap, out=tmp_path)
+    assert_frame_equal(ft.Study.load(tmp_path, features=gap).features, study.features)
+    with pytest.raises(ft.SettingError, match="no longer gives the answers"):
+        _ = ft.Study.load(tmp_path, features=doubled).features
+
+
+def test_features_that_never_change_are_named():
+    own = BARS.select("time", "symbol", one=1.0, body=pl.col("close") / pl.col("open"))
+    notes = ft.study(BARS, **QUICK, features=own).notes
+    assert [note for note in notes if "constant" in note] == [
+        "macd: these features are constant or empty, so they have no effect: one."
+    ]
+
+
 def test_a_users_feature_keeps_its_name_beside_a_built_in_one():
     def results(name):
         own = BARS.select("time", "symbol", (pl.col("close") / pl.col("open")).alias(name))

@@ -29,8 +29,9 @@ def bare_word(cell: str) -> str:
 def side_of(cell: str) -> int | None:
     """The side that a word or number names, if any.
 
-    >>> [side_of(word) for word in ("Buy to Cover", "SLD", "0.0", "Dividend")]
-    [1, -1, 0, None]
+    Examples:
+        >>> [side_of(word) for word in ("Buy to Cover", "SLD", "0.0", "Dividend")]
+        [1, -1, 0, None]
     """
     word = bare_word(cell)
     return next((side for side, words in _WORDS.items() if re.fullmatch(words, word)), None)
@@ -46,8 +47,9 @@ def as_sides(column: pl.Series, where: str | Callable[[int], str]) -> pl.Series:
     Raises:
         DataError: For a value that names no side.
 
-    >>> as_sides(pl.Series("side", ["Buy", "short", "n/a"]), "signals").to_list()
-    [1, -1, None]
+    Examples:
+        >>> as_sides(pl.Series("side", ["Buy", "short", "n/a"]), "signals").to_list()
+        [1, -1, None]
     """
     if column.dtype in (pl.Boolean, pl.Null):
         return column.cast(pl.Int8)

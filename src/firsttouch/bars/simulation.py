@@ -51,9 +51,10 @@ def simulate(
     Returns:
         A Polars table of `time, symbol, open, high, low, close, volume`, by symbol and then time.
 
-    >>> import firsttouch as ft
-    >>> ft.simulate(symbols=3, bars=100, edge=0.1).shape
-    (300, 7)
+    Examples:
+        >>> import firsttouch as ft
+        >>> ft.simulate(symbols=3, bars=100, edge=0.1).shape
+        (300, 7)
     """
     shape = check_count("symbols", symbols), check_count("bars", bars)
     if bars > _MOST_BARS or shape[0] * shape[1] > _MOST_ROWS:

@@ -64,9 +64,10 @@ def market_features(
     Returns:
         A table of float32 with one row for each row of the bars, in their kind and order.
 
-    >>> import firsttouch as ft
-    >>> ft.market_features(ft.simulate(5, 300)).columns[-2:]
-    ['market_volatility_to_year', 'market_breadth']
+    Examples:
+        >>> import firsttouch as ft
+        >>> ft.market_features(ft.simulate(5, 300)).columns[-2:]
+        ['market_volatility_to_year', 'market_breadth']
     """
     checked = bars_in(bars, unit)
     members = None if universe is None else membership(checked, universe)

@@ -177,9 +177,10 @@ def scaled_features(
         A table of float32 with one row for each row of the bars, in their kind and order. A feature is null
         until its symbol has enough bars.
 
-    >>> import firsttouch as ft
-    >>> ft.scaled_features(ft.simulate(2, 300)).shape
-    (600, 26)
+    Examples:
+        >>> import firsttouch as ft
+        >>> ft.scaled_features(ft.simulate(2, 300)).shape
+        (600, 26)
     """
     checked = bars_in(bars, unit)
     members = None if universe is None else membership(checked, universe)

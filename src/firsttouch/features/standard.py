@@ -60,9 +60,10 @@ def standard_features(bars: BarsFor[Frame]) -> Frame:
         A table of float32 with one row for each row of the bars, in their kind and order. A feature is null
         in its warm-up, which is 60 bars at most, and a change from no volume is null too.
 
-    >>> import firsttouch as ft
-    >>> ft.standard_features(ft.simulate(2, 100)).shape
-    (200, 32)
+    Examples:
+        >>> import firsttouch as ft
+        >>> ft.standard_features(ft.simulate(2, 100)).shape
+        (200, 32)
     """
     panel = as_bars(bars)
     names = _names(panel)

@@ -16,9 +16,10 @@ def sma(bars: BarsForColumn[Series], period: int = 20) -> Series:
         bars: Bars of any kind, or closes.
         period: The number of bars. The first `period` − 1 of each symbol are null.
 
-    >>> import firsttouch as ft
-    >>> ft.indicators.sma([1, 2, 3, 6], 2).to_list()
-    [None, 1.5, 2.5, 4.5]
+    Examples:
+        >>> import firsttouch as ft
+        >>> ft.indicators.sma([1, 2, 3, 6], 2).to_list()
+        [None, 1.5, 2.5, 4.5]
     """
     period, panel = check_period("period", period), closes_of(bars)
     return cast(Series, panel.column("sma", rolling_mean(panel.close, panel.starts, period)))
@@ -31,9 +32,10 @@ def ema(bars: BarsForColumn[Series], period: int = 20) -> Series:
         bars: Bars of any kind, or closes.
         period: It starts, as TA-Lib's does, from the plain mean of this many closes.
 
-    >>> import firsttouch as ft
-    >>> ft.indicators.ema([1, 2, 3, 6], 3).to_list()
-    [None, None, 2.0, 4.0]
+    Examples:
+        >>> import firsttouch as ft
+        >>> ft.indicators.ema([1, 2, 3, 6], 3).to_list()
+        [None, None, 2.0, 4.0]
     """
     period, panel = check_period("period", period), closes_of(bars)
     return cast(

@@ -36,9 +36,10 @@ def volatility(
     Returns:
         One value for each row of the bars, in their kind and order.
 
-    >>> import firsttouch as ft
-    >>> ft.volatility([100, 101, 100, 102], span=2).round(4).to_list()
-    [None, None, 0.0141, 0.0183]
+    Examples:
+        >>> import firsttouch as ft
+        >>> ft.volatility([100, 101, 100, 102], span=2).round(4).to_list()
+        [None, None, 0.0141, 0.0183]
     """
     check_choice("unit", unit, ("return", "price"))
     ranges = () if method == "close" else ("open", "high", "low")

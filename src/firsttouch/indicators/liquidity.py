@@ -22,9 +22,10 @@ def traded_value(bars: BarsLike) -> Array:
     Returns:
         An array with one value for each row of the bars, in their order; zeros if they have no volume.
 
-    >>> import firsttouch as ft
-    >>> ft.indicators.traded_value({"close": [10, 20], "volume": [1, 2]}).tolist()
-    [10.0, 25.0]
+    Examples:
+        >>> import firsttouch as ft
+        >>> ft.indicators.traded_value({"close": [10, 20], "volume": [1, 2]}).tolist()
+        [10.0, 25.0]
     """
     panel = as_bars(bars, positive=False)
     if panel.volume is None:

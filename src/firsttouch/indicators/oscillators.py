@@ -28,9 +28,10 @@ def macd(bars: BarsFor[Frame], fast: int = 12, slow: int = 26, signal: int = 9) 
         A table of `macd` (fast EMA − slow EMA), `signal` (its EMA) and `histogram` (`macd` − `signal`),
         null in each symbol's first `slow` + `signal` − 2 bars.
 
-    >>> import firsttouch as ft
-    >>> ft.indicators.macd(ft.simulate(1, 100)).columns
-    ['macd', 'signal', 'histogram']
+    Examples:
+        >>> import firsttouch as ft
+        >>> ft.indicators.macd(ft.simulate(1, 100)).columns
+        ['macd', 'signal', 'histogram']
     """
     periods = *check_fast_and_slow(fast, slow), check_period("signal", signal)
     panel = closes_of(bars)
@@ -46,9 +47,10 @@ def awesome(bars: BarsForColumn[Series], fast: int = 5, slow: int = 34) -> Serie
         fast: The period of the fast SMA.
         slow: The period of the slow SMA.
 
-    >>> import firsttouch as ft
-    >>> ft.indicators.awesome([1, 2, 4, 8], fast=1, slow=2).to_list()
-    [None, 0.5, 1.0, 2.0]
+    Examples:
+        >>> import firsttouch as ft
+        >>> ft.indicators.awesome([1, 2, 4, 8], fast=1, slow=2).to_list()
+        [None, 0.5, 1.0, 2.0]
     """
     periods, panel = check_fast_and_slow(fast, slow), closes_of(bars, "open", "high", "low")
     return cast(Series, panel.column("awesome", awesome_line(middles(panel), panel.starts, *periods)))
@@ -61,9 +63,10 @@ def rsi(bars: BarsForColumn[Series], period: int = 14) -> Series:
         bars: Bars of any kind, or closes. As in TA-Lib, a price that has never moved has an RSI of 0.
         period: Each bar moves the means 1 ÷ `period` of the way. The first `period` bars are null.
 
-    >>> import firsttouch as ft
-    >>> ft.indicators.rsi([10, 13, 12], 2).to_list()
-    [None, None, 75.0]
+    Examples:
+        >>> import firsttouch as ft
+        >>> ft.indicators.rsi([10, 13, 12], 2).to_list()
+        [None, None, 75.0]
     """
     period, panel = check_period("period", period, 2), closes_of(bars)
     return cast(Series, panel.column("rsi", rsi_line(panel.close, panel.starts, period)))
@@ -77,9 +80,10 @@ def stochastic_rsi(bars: BarsForColumn[Series], period: int = 14, window: int | 
         period: The RSI's period.
         window: The bars over which the RSI's lowest and highest are taken; by default, `period`.
 
-    >>> import firsttouch as ft
-    >>> ft.indicators.stochastic_rsi([10, 13, 12, 14, 11], 2).to_list()
-    [None, None, None, 100.0, 0.0]
+    Examples:
+        >>> import firsttouch as ft
+        >>> ft.indicators.stochastic_rsi([10, 13, 12, 14, 11], 2).to_list()
+        [None, None, None, 100.0, 0.0]
     """
     period = check_period("period", period, 2)
     window, panel = check_period("window", period if window is None else window, 2), closes_of(bars)

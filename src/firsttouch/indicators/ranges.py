@@ -21,9 +21,10 @@ def atr(bars: BarsForColumn[Series], period: int = 14) -> Series:
         period: It starts, as TA-Lib's does, from the plain mean of this many true ranges. The first `period`
             bars of each symbol are null.
 
-    >>> import firsttouch as ft
-    >>> ft.indicators.atr([10, 11, 8, 12], 2).to_list()
-    [None, None, 2.0, 3.0]
+    Examples:
+        >>> import firsttouch as ft
+        >>> ft.indicators.atr([10, 11, 8, 12], 2).to_list()
+        [None, None, 2.0, 3.0]
     """
     panel = closes_of(bars, "open", "high", "low")
     return cast(Series, panel.column("atr", atr_of(panel, check_period("period", period))))

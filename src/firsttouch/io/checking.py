@@ -134,9 +134,10 @@ def check_bars(
     Returns:
         A summary to print, with the findings as Polars tables in `gaps`, `stale` and `splits`.
 
-    >>> import firsttouch as ft
-    >>> ft.check_bars({"close": [100.0, 101.0, 102.0, 51.0, 51.5, 51.2]}).splits["phrase"].to_list()
-    ['2-for-1']
+    Examples:
+        >>> import firsttouch as ft
+        >>> ft.check_bars({"close": [100.0, 101.0, 102.0, 51.0, 51.5, 51.2]}).splits["phrase"].to_list()
+        ['2-for-1']
     """
     reading = Reading(columns=columns, dayfirst=dayfirst, decimal=decimal, timezone=timezone)
     loaded = load_bars(source, adjust=adjust, positive=positive, **reading)

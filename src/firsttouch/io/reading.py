@@ -79,12 +79,13 @@ def read_bars(
         DataError: If a lone file, or much of a folder, is bad or ambiguous. It names the file, the line and
             the way out.
 
-    >>> import pathlib, tempfile
-    >>> import firsttouch as ft
-    >>> path = pathlib.Path(tempfile.mkdtemp(), "dax.csv")
-    >>> _ = path.write_text("Datum;Schlusskurs\\n17.12.2018;10.772,2\\n14.12.2018;10.865,77\\n")
-    >>> ft.read_bars(path).rows()
-    [(datetime.date(2018, 12, 14), 10865.77), (datetime.date(2018, 12, 17), 10772.2)]
+    Examples:
+        >>> import pathlib, tempfile
+        >>> import firsttouch as ft
+        >>> path = pathlib.Path(tempfile.mkdtemp(), "dax.csv")
+        >>> _ = path.write_text("Datum;Schlusskurs\\n17.12.2018;10.772,2\\n14.12.2018;10.865,77\\n")
+        >>> ft.read_bars(path).rows()
+        [(datetime.date(2018, 12, 14), 10865.77), (datetime.date(2018, 12, 17), 10772.2)]
     """
     refuse_broken_fork()
     parts, findings = _read_files(

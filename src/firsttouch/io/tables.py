@@ -60,12 +60,13 @@ def read_table(
     Raises:
         DataError: For bad or ambiguous data, with the file, the line and the way out.
 
-    >>> import pathlib, tempfile
-    >>> import firsttouch as ft
-    >>> path = pathlib.Path(tempfile.mkdtemp(), "signals.csv")
-    >>> _ = path.write_text("Date,Ticker,Action\\n01/31/2024,0700,Buy\\n02/01/2024,NA,Sell\\n")
-    >>> ft.read_table(path).select("symbol", "side").rows()
-    [('0700', 1), ('NA', -1)]
+    Examples:
+        >>> import pathlib, tempfile
+        >>> import firsttouch as ft
+        >>> path = pathlib.Path(tempfile.mkdtemp(), "signals.csv")
+        >>> _ = path.write_text("Date,Ticker,Action\\n01/31/2024,0700,Buy\\n02/01/2024,NA,Sell\\n")
+        >>> ft.read_table(path).select("symbol", "side").rows()
+        [('0700', 1), ('NA', -1)]
     """
     refuse_broken_fork()
     options = checked_options(columns, dayfirst, decimal, timezone)

@@ -54,8 +54,9 @@ def download(
         `adj_close` for dividends too. A bar that has not closed is left out, and a bar of a week or more
         has its last day as its date. A warning names any missing symbols; if all are, it is an error.
 
-    >>> import firsttouch as ft
-    >>> bars = ft.download(["AAPL", "MSFT"], start="2020-01-01")  # doctest: +SKIP
+    Examples:
+        >>> import firsttouch as ft
+        >>> bars = ft.download(["AAPL", "MSFT"], start="2020-01-01")  # doctest: +SKIP
     """
     downloaded = fetch(symbols, start, end, interval)
     for note in downloaded.notes:

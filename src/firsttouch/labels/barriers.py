@@ -85,12 +85,13 @@ def triple_barrier(
     Returns:
         The trades, one row an event, as the kind of table that the bars came in.
 
-    >>> import firsttouch as ft
-    >>> trades = ft.triple_barrier([100, 101, 99, 103, 102], profit=0.02, stop=0.01, horizon=5)
-    >>> trades["barrier"].to_list()
-    ['stop', 'stop', 'profit', 'open', 'open']
-    >>> trades["label"].to_list()
-    [-1, -1, 1, None, None]
+    Examples:
+        >>> import firsttouch as ft
+        >>> trades = ft.triple_barrier([100, 101, 99, 103, 102], profit=0.02, stop=0.01, horizon=5)
+        >>> trades["barrier"].to_list()
+        ['stop', 'stop', 'profit', 'open', 'open']
+        >>> trades["label"].to_list()
+        [-1, -1, 1, None, None]
     """
     check_choice("unit", unit, UNITS)
     panel = price_panel(bars, unit, adjust)

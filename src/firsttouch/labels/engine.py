@@ -104,8 +104,9 @@ def barrier_level(price: Any, side: Any, width: Any, barrier: str, unit: str = "
 
     `price` is the entry, or for a trail the best price of the earlier bars.
 
-    >>> barrier_level(100.0, -1, 0.25, "stop")
-    125.0
+    Examples:
+        >>> barrier_level(100.0, -1, 0.25, "stop")
+        125.0
     """
     return _level(price, (side if barrier == "profit" else -side) * width, unit in ("price", "atr"))
 

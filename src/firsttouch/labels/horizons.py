@@ -34,9 +34,10 @@ def fixed_horizon(
     Args:
         threshold: A number, or one value a bar. An event whose own value is missing or zero is `skipped`.
 
-    >>> import firsttouch as ft
-    >>> ft.fixed_horizon([100, 103, 103.5, 99], horizon=1, threshold=0.01)["label"].to_list()
-    [1, 0, -1, None]
+    Examples:
+        >>> import firsttouch as ft
+        >>> ft.fixed_horizon([100, 103, 103.5, 99], horizon=1, threshold=0.01)["label"].to_list()
+        [1, 0, -1, None]
     """
     if horizon is None:
         raise SettingError("horizon is None. Give a number of bars or a duration.")

@@ -55,10 +55,11 @@ def from_ledger(
     Raises:
         DataError: If the list could mean two things, or disagrees with its own profits or with the bars.
 
-    >>> import firsttouch as ft
-    >>> fills = {"time": [1, 2, 3], "quantity": [10, 10, -20], "price": [100, 102, 105]}
-    >>> ft.from_ledger(fills).select("entry_price", "exit_price", "realized_profit").row(0)
-    (101.0, 105.0, 80.0)
+    Examples:
+        >>> import firsttouch as ft
+        >>> fills = {"time": [1, 2, 3], "quantity": [10, 10, -20], "price": [100, 102, 105]}
+        >>> ft.from_ledger(fills).select("entry_price", "exit_price", "realized_profit").row(0)
+        (101.0, 105.0, 80.0)
     """
     if isinstance(bars, str | os.PathLike):
         bars = read_bars(bars, adjust=adjust)

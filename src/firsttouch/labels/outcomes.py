@@ -34,10 +34,11 @@ def meta_labels(
             training trades only.
         barrier: 1 where the trade ended at this barrier, such as "profit".
 
-    >>> import firsttouch as ft
-    >>> trades = ft.triple_barrier([100, 100.5, 101, 100], profit=0.02, horizon=2)
-    >>> ft.meta_labels(trades).to_list()
-    [1, 0, None, None]
+    Examples:
+        >>> import firsttouch as ft
+        >>> trades = ft.triple_barrier([100, 100.5, 101, 100], profit=0.02, horizon=2)
+        >>> ft.meta_labels(trades).to_list()
+        [1, 0, None, None]
     """
     if (min_return != 0) + (top is not None) + (barrier is not None) > 1:
         raise SettingError("min_return, top and barrier are three rules for one label. Give one of them.")

@@ -10,6 +10,7 @@ import polars as pl
 from firsttouch.bars import Bars
 from firsttouch.bars.columns import filled
 from firsttouch.bars.convert import to_floats
+from firsttouch.bars.price_levels import refuse_price_levels
 from firsttouch.bars.times import (
     are_dates,
     in_zone,
@@ -32,6 +33,7 @@ from firsttouch.labels.engine import FOREVER
 UNITS = ("return", "price", "atr", "volatility")
 IN_PRICE = ("price", "atr")
 """The units whose widths are distances in price."""
+_ENOUGH_TO_TELL = 20
 
 
 def is_single(value: Any) -> bool:
@@ -84,7 +86,10 @@ def event_widths(name: str, width: Any, panel: Bars, events: Events) -> Array:
                 "for longs and shorts alike. None switches it off."
             )
         return frozen([float(width)])
-    return frozen(_not_negative(name, to_floats(_per_event(name, width, panel, events), name), events))
+    widths = _not_negative(name, to_floats(_per_event(name, width, panel, events), name), events)
+    if len(widths) >= _ENOUGH_TO_TELL:
+        refuse_price_levels(panel, events.rows, widths, name)
+    return frozen(widths)
 
 
 def event_horizons(horizon: Any, panel: Bars, events: Events) -> Array:

@@ -44,9 +44,10 @@ def trade(
             only a barrier that the trade filled at is drawn.
         horizon: The bars up to which the box reaches; by default, the exit.
 
-    >>> import firsttouch as ft
-    >>> closes = [100, 101, 99, 103]
-    >>> figure = ft.plot.trade(closes, ft.triple_barrier(closes, stop=0.01), 0, stop=0.01)
+    Examples:
+        >>> import firsttouch as ft
+        >>> closes = [100, 101, 99, 103]
+        >>> figure = ft.plot.trade(closes, ft.triple_barrier(closes, stop=0.01), 0, stop=0.01)
     """
     check_choice("unit", unit, ("return", "price"))
     panel = price_panel(bars, unit, adjust)
@@ -129,9 +130,10 @@ def labels(
         trades: A table from `triple_barrier` or `fixed_horizon`.
         symbol: Which symbol to draw; by default, the first.
 
-    >>> import firsttouch as ft
-    >>> closes = [100, 101, 99, 103]
-    >>> figure = ft.plot.labels(closes, ft.triple_barrier(closes, profit=0.02, stop=0.01))
+    Examples:
+        >>> import firsttouch as ft
+        >>> closes = [100, 101, 99, 103]
+        >>> figure = ft.plot.labels(closes, ft.triple_barrier(closes, profit=0.02, stop=0.01))
     """
     panel = price_panel(bars, "price", adjust)
     names = [""] if panel.symbols is None else panel.symbols.cast(pl.String).to_list()

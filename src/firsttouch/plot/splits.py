@@ -21,9 +21,10 @@ def folds(splitter: Any, trades: TableLike) -> "go.Figure":
         splitter: Any scikit-learn splitter.
         trades: The trades that it splits.
 
-    >>> import firsttouch as ft
-    >>> trades = ft.triple_barrier(list(range(100, 160)), horizon=3)
-    >>> figure = ft.plot.folds(ft.PurgedKFold(trades, n_splits=3), trades)
+    Examples:
+        >>> import firsttouch as ft
+        >>> trades = ft.triple_barrier(list(range(100, 160)), horizon=3)
+        >>> figure = ft.plot.folds(ft.PurgedKFold(trades, n_splits=3), trades)
     """
     table, _ = to_polars(trades, "trades", ("time",))
     require_columns(table, ["time"], "trades")

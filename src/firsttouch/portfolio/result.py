@@ -136,10 +136,9 @@ class Backtest(Generic[Frame]):
 
         Where the bars have a real volume and `impact` is 0, it is taken to be 1 here.
         """
-        impact = self.rules.impact or float(self.rules.max_volume < np.inf)
         rows = []
         for multiple in multiples:
-            rules = replace(self.rules, cash=self.rules.cash * multiple, impact=impact)
+            rules = replace(self.rules, cash=self.rules.cash * multiple, impact=self.rules.impact_at_size)
             other = self.of(replace(self._run, rules=rules, cash=rules.cash), self._risk_free)
             counts = other.signal_counts
             capped = counts["capped"] / max(counts["capped"] + counts["taken"], 1)

@@ -109,6 +109,11 @@ class ResolvedRules(Rules):
     """Whether some plain symbol, and whether some contract, has no fee in the instruments."""
 
     @property
+    def impact_at_size(self) -> float:
+        """The impact with which larger accounts are tried: 1, where none is set and the volume is real."""
+        return self.impact or float(self.max_volume < math.inf)
+
+    @property
     def fees(self) -> dict[str, float] | None:
         """`fee_rate`, `fee_per_share`, `min_fee` and `max_fee`; None if the market's usual fees are assumed."""
         given = {

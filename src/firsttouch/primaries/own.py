@@ -10,6 +10,7 @@ import polars as pl
 from firsttouch.bars import Bars, to_polars
 from firsttouch.bars.as_of import Placed, latest_known, matches_nothing, place
 from firsttouch.bars.convert import require_columns
+from firsttouch.bars.price_levels import refuse_price_levels
 from firsttouch.bars.sides import as_sides
 from firsttouch.bars.user_functions import as_long, call_on_bars, function_name
 from firsttouch.compiled import Array
@@ -19,7 +20,6 @@ from firsttouch.primaries.trade_columns import (
     TRADE_COLUMNS,
     holds_durations,
     in_nanoseconds,
-    refuse_price_levels,
 )
 
 _EXITS = ("exit", "exit_long", "exit_short")
@@ -69,7 +69,9 @@ class OwnPrimary:
         else:
             columns = {name: table[name].to_numpy() for name in names}
         side = columns["side"]
-        refuse_price_levels(bars, side, columns, what)
+        for name in columns.keys() & {"profit", "stop", "trail"}:
+            rows = np.flatnonzero(side)
+            refuse_price_levels(bars, rows, columns[name][rows], f"{what}: its {name}")
 
         def exit_signal(own: str, direction: int) -> Array | None:
             if given := [columns[name] for name in ("exit", own) if name in columns]:

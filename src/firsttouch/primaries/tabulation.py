@@ -39,9 +39,10 @@ def primary_signals(
         exit signal `exit`; for `momentum`, `side` and `confidence`, which is min(1, 20 × |log return|). A function
         that goes short has `exit_long` and `exit_short` in place of `exit`. Its own barriers and `rank` are handed on.
 
-    >>> import firsttouch as ft
-    >>> ft.primary_signals([100, 103, 103.5, 99], "momentum", momentum_bars=1)["side"].to_list()
-    [0, 1, 0, -1]
+    Examples:
+        >>> import firsttouch as ft
+        >>> ft.primary_signals([100, 103, 103.5, 99], "momentum", momentum_bars=1)["side"].to_list()
+        [0, 1, 0, -1]
     """
     panel = as_bars(bars)
     rule: Primary

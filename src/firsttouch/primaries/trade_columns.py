@@ -1,11 +1,8 @@
 """The columns in which a primary gives each trade its own barriers and rank."""
 
-import numpy as np
 import polars as pl
 
-from firsttouch.bars import Bars
 from firsttouch.bars.times import is_duration, nanoseconds
-from firsttouch.compiled import Array
 from firsttouch.errors import DataError
 
 TRADE_COLUMNS = ("profit", "stop", "trail", "horizon", "rank")
@@ -30,16 +27,3 @@ def in_nanoseconds(horizon: pl.Series, what: str) -> pl.Series:
         )
     spans = {text: nanoseconds(text, f"A horizon of {what}") for text in texts}
     return horizon.replace_strict(spans, default=None, return_dtype=pl.Int64)
-
-
-def refuse_price_levels(bars: Bars, side: Array, columns: dict[str, Array], what: str) -> None:
-    """Refuse a barrier that is given as a price, such as 98.5, where its distance from the entry is wanted."""
-    for name in columns.keys() & {"profit", "stop", "trail"}:
-        rows = np.flatnonzero((side != 0) & np.isfinite(columns[name]))
-        widths, close = columns[name][rows], bars.close[rows]
-        if len(rows) and np.ptp(widths) > 0 and np.mean(np.abs(widths - close) < 0.25 * close) > 0.9:
-            who, when = bars.describe(rows[0])
-            raise DataError(
-                f"{what} has a {name} of {widths[0]:g} for {who} {when}, where the close is {close[0]:g}. That looks "
-                f'like a price. Give its distance from the close, and set unit="price".'
-            )

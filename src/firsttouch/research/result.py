@@ -157,8 +157,8 @@ class Study(Generic[Frame]):
     def explain(self, symbol: Any, time: Any, primary: str | None = None, refit: str | None = None) -> Frame:
         """Each `feature`'s `value` and `contribution` to one signal's score, the largest first.
 
-        The contributions are Shapley values. They add up to the score, less the score of a signal on the same
-        side whose features are all at their training medians.
+        The contributions add up to the score, less the score of a signal on the same side whose features are
+        all at their training medians.
         """
         pipeline, refit = self._scenario(primary, refit)
         refits = pipeline.filter.refits

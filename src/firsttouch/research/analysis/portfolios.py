@@ -94,7 +94,7 @@ def capacity(findings: Findings, scenario: Scenario) -> pl.DataFrame:
     Where the bars have a real volume and the study has no `impact`, it is taken to be 1 here.
     """
     rules = scenario.rules
-    impact = rules.impact or float(rules.max_volume < np.inf and not findings.inputs.simulated)
+    impact = rules.impact if findings.inputs.simulated else rules.impact_at_size
     rows = [(cash, *rerun(scenario, cash=cash, impact=impact)) for cash in rules.cash * _MULTIPLES]
     table = pl.DataFrame(np.array(rows), ["cash", "sharpe", "total_return"], orient="row")
     return table.with_columns(impact=float(impact)).fill_nan(None)

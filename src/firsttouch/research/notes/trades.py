@@ -27,7 +27,12 @@ def trade_notes(pipelines: Sequence[Pipeline]) -> list[str]:
     if settings.entry == "next" and not all(isinstance(one.primary, TradeList) for one in pipelines):
         notes += notes_on_opens(pipelines[0].inputs.bars)
     for pipeline in pipelines:
-        notes += [*pipeline.exits.signals.notes, *_skipped(pipeline), *_ambiguous(pipeline), *_constant(pipeline)]
+        notes += [
+            *pipeline.exits.signals.notes,
+            *_skipped(pipeline),
+            *_ambiguous(pipeline),
+            *_constant(pipeline),
+        ]
     return notes
 
 

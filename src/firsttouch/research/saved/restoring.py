@@ -50,7 +50,7 @@ def restore_pipeline(
 ) -> Pipeline:
     """One stored primary's pipeline, with the code that the user named again.
 
-    Unless it is to go `live`, a function's stored answers stand in for a function that was not named.
+    Unless it is to go `live`, the stored answers stand in for its functions, if none was named.
     """
     manifest = folder.manifest
     with reading(folder.path):
@@ -60,10 +60,13 @@ def restore_pipeline(
         entries = [("primary", manifest["primaries"][name], primary), *(("features", *pair) for pair in own)]
         if next(named, None) is not None:
             raise SettingError(
-                f"features names more functions than {folder.path} was saved with. Leave them out."
+                f"features names more than the functions that {folder.path} was saved with. "
+                "Its tables are stored, so name only those functions."
             )
         replayed = not live and all(
-            "answers" in entry for role, entry, code in entries if _is_function(role, entry, code)
+            "answers" in entry and code is None
+            for role, entry, code in entries
+            if _is_function(role, entry, code)
         )
         source, *features = (
             _replaying(folder.table(entry["answers"]))

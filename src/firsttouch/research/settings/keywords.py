@@ -25,11 +25,11 @@ class StrategyKeywords(TypedDict, total=False):
     universe: Any
     """When each symbol may be entered: symbol, start, end."""
     start: Any
-    """Bars before this only train. By default halfway."""
+    """Bars before this only train. By default halfway through them, or through a short ledger."""
     end: Any
     """Bars after this are left out."""
     adjust: bool | None
-    """Scale prices to adj_close, where there is one."""
+    """Scale prices to adj_close, and take out false jumps such as splits."""
     columns: Any
     """The files' own column names, as close=Px."""
     dayfirst: bool | None
@@ -38,8 +38,14 @@ class StrategyKeywords(TypedDict, total=False):
     """The decimal mark, if a file leaves it open."""
     timezone: str | None
     """The zone of the files' times, such as America/New_York."""
+    ledger_timezone: str | None
+    """The zone of the ledger's times, if it is not that of the other files."""
     per_symbol: bool | None
     """Call your functions on each symbol's bars alone."""
+    trade_columns: bool | None
+    """Use the profit, stop, trail, horizon and rank columns that your primary gives for each trade."""
+    signals_delay: str | None
+    """Use each row of signals this long after its time, such as "1w"."""
     primary_trained_until: Any
     """Use a fitted classifier as it is, after this date. Otherwise it is refitted on the past."""
     macd_fast: int | None
@@ -60,6 +66,12 @@ class StrategyKeywords(TypedDict, total=False):
     """Bars in momentum's return."""
     momentum_level: float | str | None
     """The log return beyond which momentum enters."""
+    min_price: float | str | None
+    """Enter only at this quoted close or above."""
+    min_traded_value: float | str | None
+    """Enter only symbols that traded this value a day, over the 20 days before."""
+    most_traded: int | None
+    """Enter only this many symbols each month: those that traded the most value in the month before."""
     cusum: float | str | Literal["auto"] | None
     """Enter only on CUSUM events with this threshold; "auto" follows past volatility."""
     screen: bool | None
@@ -75,13 +87,33 @@ class StrategyKeywords(TypedDict, total=False):
     trail: float | str | None
     """Distance from the best price so far to a trailing stop."""
     horizon: Any
-    """The longest a trade lasts: bars, a duration such as "5d", or inf."""
-    unit: Literal["return", "price", "volatility"] | None
-    """What the three distances are in: return, price, or multiples of volatility."""
+    """The longest a trade lasts: bars, a duration such as "5d", session, or inf."""
+    unit: Literal["return", "price", "atr", "volatility"] | None
+    """The unit of profit, stop and trail: return, price, or multiples of atr or volatility."""
+    unit_period: int | None
+    """The bars over which atr (14) or volatility (20) is measured."""
     entry: Literal["next", "close"] | None
     """Fill at the next open (next), or at the close that gave the signal (close)."""
+    ties: Literal["path", "stop"] | None
+    """If one bar holds both barriers: a bar that rose made its low first (path), or the stop wins (stop)."""
+    detail: Any
+    """Finer bars, which show the barrier that came first if one bar holds both."""
+    session: str | None
+    """The trading hours in timezone, such as 09:30-16:00, or an exchange, such as XNYS."""
+    session_trades: int | None
+    """The most trades of one symbol in a session."""
+    scaled_features: bool | None
+    """Give the model the scaled features. By default it gets them unless standard_features is set."""
+    relative_features: bool | None
+    """Subtract the universe's mean from the scaled features. By default on with 20 or more symbols."""
     standard_features: bool | None
-    """Give the model the 32 standard features."""
+    """Give the model the 32 standard features instead; or, if false, no features of the prices."""
+    market_features: bool | None
+    """Add the trend, volatility and breadth of the market and the benchmark."""
+    features_delay: str | None
+    """Make the tables of features known this much later, such as "1w"."""
+    allow_foresight: bool | None
+    """Run even if a table of features or signals predicts returns suspiciously well."""
     fundamental_features: bool | None
     """Give the model the fundamentals, if there are any."""
     fracdiff: float | str | Literal["auto"] | None
@@ -89,33 +121,39 @@ class StrategyKeywords(TypedDict, total=False):
     vpin: bool | None
     """Add VPIN, a measure of one-sided volume."""
     model: Any
-    """network, logistic, forest, boosting, or a classifier as file.py:name."""
+    """ridge, network, logistic, forest, boosting, or a classifier or regressor as file.py:name."""
     decide: Literal["each", "once"] | None
     """Ask the filter on every bar of a signal (each), or on its first bar alone (once)."""
     label: Literal["return", "profit"] | None
     """A win is a return above min_return (return), or touching the profit barrier (profit)."""
+    net_of_costs: bool | None
+    """Take each trade's costs off its return before the filter learns from it."""
     min_return: float | str | None
     """The return that a win must beat. By default 0."""
     top: float | str | None
-    """A win is one of this best share of the training trades."""
+    """A win is a return in this top share of the training trades, such as 0.2."""
     weights: Literal["payoff", "none", "uniqueness", "overlap", "return"] | None
     """How trades are weighted: payoff, none, uniqueness, overlap or return."""
     decay: float | str | None
-    """The weight of the oldest trade against the newest."""
+    """The weight of the oldest trade, where the newest has 1."""
     calibrate: Literal["sigmoid", "isotonic"] | None
-    """Calibrate the probability: sigmoid or isotonic. Payoff weights imply sigmoid."""
+    """Calibrate the probability: sigmoid or isotonic. A regressor or payoff weights imply sigmoid."""
+    recalibrate: Literal["yearly", "monthly"] | None
+    """How often the purged folds run: yearly (the recent win rate is followed in between) or monthly."""
     n_splits: int | None
     """Purged folds for calibration and the cutoff."""
     embargo: int | None
-    """Bars that those folds also leave out after each test."""
+    """Bars after each test fold that its training leaves out."""
     seeds: int | None
     """Average this many models with different seeds."""
     bagging: int | None
     """Average this many models, each on a sequential bootstrap."""
+    max_rows: int | None
+    """Train on an even sample of at most this many trades. By default it depends on the model."""
     seed: int | None
     """Seeds the models and the verdict's bootstrap."""
     keep: float | str | None
-    """Accept about this share of the signals. By default 0.5."""
+    """Accept about this share of the signals. By default 0.5, or 0.3 with 20 or more symbols."""
     threshold: float | str | None
     """Accept probabilities above this instead."""
     size: Literal["full", "probability", "linear", "normal", "ecdf", "kelly"] | None
@@ -123,29 +161,53 @@ class StrategyKeywords(TypedDict, total=False):
     size_steps: int | None
     """Round sizes to this many steps."""
     kelly_fraction: float | str | None
-    """The share of Kelly's bet."""
+    """The share of the full Kelly size."""
     rank: str | None
-    """Who gets a free slot: traded_value, probability, or a fundamental such as pb."""
+    """Who gets a free slot: score, probability, traded_value, or a fundamental such as pb. By default the primary's own rank, or else the score; without a filter, traded value."""
     cash: float | str | None
-    """The cash at the start."""
+    """The cash at the start. By default 1 where all prices are in BTC, ETH or BNB."""
     slots: int | None
-    """Positions held at once. By default 10, or 1 for one symbol."""
+    """Positions held at once. By default 10, or as many as there are symbols."""
     allocation: Literal["slots", "hrp"] | None
     """Size new positions by equal slots, or by hierarchical risk parity (hrp)."""
+    replace: bool | None
+    """Let a fresh signal on a held symbol reverse the position, or restart its horizon."""
     fractional: bool | None
     """Trade fractions of a unit. By default where whole shares make no sense."""
-    fee_per_share: float | str | None
-    """The fee for each whole share."""
-    min_fee: float | str | None
-    """The least fee for an order of whole shares."""
-    max_fee: float | str | None
-    """The greatest such fee, as a share of the order."""
+    instruments: Any
+    """A table of symbol and any of multiplier, lot, tick, spread, fee_rate, fee_per_unit, margin, sector."""
     fee_rate: float | str | None
-    """A fee as a share of the order; 0.01% for fractional units."""
+    """Commission as a share of the order. Without any fee, the market's usual one is assumed."""
+    fee_per_share: float | str | None
+    """Commission for each share or contract."""
+    min_fee: float | str | None
+    """The least commission of an order."""
+    max_fee: float | str | None
+    """The greatest commission, as a share of the order."""
     slippage: float | str | None
     """The share by which every fill is worse."""
+    impact: float | str | None
+    """A fill is worse by this × the volatility × √(quantity ÷ usual volume). About 1 is usual."""
     borrow_rate: float | str | None
     """The yearly cost of a short, as a share of its value."""
+    funding: Any
+    """A table of time, symbol and the rate that longs pay and shorts get."""
+    leverage: float | str | None
+    """The most gross exposure, over equity. A slot grows by this factor."""
+    maintenance_margin: float | str | None
+    """Liquidate the account when its equity falls to this share of its positions' value."""
+    risk: float | str | None
+    """Size a position to lose this share of equity at its stop."""
+    volatility_target: float | str | None
+    """Size positions for this yearly volatility of the portfolio."""
+    max_position: float | str | None
+    """The most that one entry is worth, as a share of equity."""
+    max_sector: float | str | None
+    """The most that one sector is worth, as a share of equity."""
+    max_net: float | str | None
+    """The most that longs less shorts are worth, as a share of equity."""
+    max_volume: float | str | None
+    """The most that an entry takes of a bar's usual volume. By default 0.1; inf for no cap."""
     risk_free: float | str | None
     """The yearly risk-free rate."""
     psr_against: float | str | None
@@ -154,6 +216,6 @@ class StrategyKeywords(TypedDict, total=False):
 
 class Keywords(StrategyKeywords, total=False):
     primary: Any
-    """macd, macd-rsi, momentum, or a function as file.py:name. By default the first two."""
+    """macd, macd-rsi, momentum, or a function as file.py:name. By default macd and macd-rsi."""
     refit: Literal["none", "monthly", "weekly", "daily"] | Sequence[Literal["none", "monthly", "weekly", "daily"]] | None
     """How often the model learns: monthly, weekly or daily. Unfiltered always runs."""
