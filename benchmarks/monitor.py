@@ -57,7 +57,7 @@ if __name__ == "__main__":
     for name, (symbols, rule) in RULES.items():
         for edges in ((0.0, 0.0), (0.1, 0.1), (0.1, 0.0), (0.2, 0.0)):
             days = np.array(
-                [first_alarm(market(symbols, seed, *edges), rule) for seed in range(100, 100 + markets)]
+                [first_alarm(market(symbols, seed, *edges), rule) for seed in range(1000, 1000 + markets)]
             )
             edge = "{:g} to {:g}".format(*edges)
             alarms, early = np.isfinite(days).mean(), (days <= 60).mean()
