@@ -12,6 +12,7 @@ from firsttouch.bars.times import (
     are_dates,
     as_times,
     from_timestamps,
+    refuse_missing_times,
     show_time,
     timestamps_like,
     to_timestamps,
@@ -41,8 +42,7 @@ def times_of(table: pl.DataFrame, what: str) -> pl.Series:
     if table.is_empty():
         raise DataError(f"{what} has no rows.")
     times = as_times(table["time"], f"The time of {what}")
-    if times.has_nulls():
-        raise DataError(f"Row {times.is_null().arg_max()} of {what} has no time. Fill it in or drop the row.")
+    refuse_missing_times(times, what)
     return times
 
 

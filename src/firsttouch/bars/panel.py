@@ -11,7 +11,15 @@ import polars as pl
 from firsttouch.bars.columns import as_series
 from firsttouch.bars.convert import Caller, to_series
 from firsttouch.bars.grouping import symbol_codes
-from firsttouch.bars.times import are_dates, as_times, day_numbers, show_time, timestamps_like, to_timestamps
+from firsttouch.bars.times import (
+    are_dates,
+    as_times,
+    day_numbers,
+    refuse_missing_times,
+    show_time,
+    timestamps_like,
+    to_timestamps,
+)
 from firsttouch.compiled import Array, by_column, frozen, inner_kernel, kernel, share_out
 from firsttouch.errors import DataError
 
@@ -64,6 +72,11 @@ class Bars:
         """The opens, highs, lows and closes. The closes stand in for those that the bars lack."""
         opens, high, low = (self.close if one is None else one for one in (self.open, self.high, self.low))
         return opens, high, low, self.close
+
+    @property
+    def traded_close(self) -> Array:
+        """The close before any adjustment."""
+        return self.close if self.raw_close is None else self.raw_close
 
     @cached_property
     def timestamps(self) -> Array:
@@ -178,10 +191,7 @@ class Bars:
 
     def locate(self, codes: Array, times: pl.Series, what: str, side: Literal["before", "after"]) -> Array:
         """For each symbol code and time, the last row at or before it, or first at or after it; else -1."""
-        if times.has_nulls():
-            raise DataError(
-                f"Row {times.is_null().arg_max()} of {what} has no time. Fill it in or drop the row."
-            )
+        refuse_missing_times(times, what)
         times, bar_timestamps = as_times(times, what), self.timestamps
         if are_dates(times) and not are_dates(self.time) and self.is_daily:
             # As a midnight, a date would fall before its own bar if that is stamped at the close.

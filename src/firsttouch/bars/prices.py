@@ -92,5 +92,5 @@ def adjusted_prices(panel: Bars, adjusted_close: Array) -> Bars:
         low=scaled(panel.low),
         spread=scaled(panel.spread),
         close=frozen(adjusted_close),
-        raw_close=panel.close if panel.raw_close is None else panel.raw_close,
+        raw_close=panel.traded_close,
     )

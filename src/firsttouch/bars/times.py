@@ -157,6 +157,19 @@ def in_zone(times: pl.Series, zone: str) -> pl.Series:
     return on_time.fill_null(an_hour_on)
 
 
+def refuse_missing_times(times: pl.Series, what: str) -> None:
+    """Name the first row of a table that has no time."""
+    if times.has_nulls():
+        raise DataError(f"Row {times.is_null().arg_max()} of {what} has no time. Fill it in or drop the row.")
+
+
+def holds_durations(horizon: pl.Series) -> bool:
+    """Whether a column of horizons holds spans of time, as against counts of bars."""
+    if horizon.dtype == pl.String:
+        return horizon.cast(pl.Float64, strict=False).count() < horizon.count()
+    return horizon.dtype == pl.Duration
+
+
 def is_duration(value: Any) -> bool:
     """Whether `value` is a span of time, as against a count of bars."""
     return isinstance(value, timedelta | np.timedelta64) or (

@@ -43,7 +43,7 @@ def liquid(
         among: The rows that may pass. Only symbols that ended the month before among them are ranked.
     """
     passes = np.ones(len(panel), bool) if among is None else among.copy()
-    price = panel.close if panel.raw_close is None else panel.raw_close
+    price = panel.traded_close
     if min_price is not None:
         check_positive("min_price", min_price)
         passes &= price >= min_price

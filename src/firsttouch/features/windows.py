@@ -71,7 +71,7 @@ class Windows:
     def traded(self) -> Array:
         """The traded value. A bar without a volume counts as one in which nothing traded."""
         bars = self.bars
-        price = 1.0 if self.in_prices else self.of(bars.close if bars.raw_close is None else bars.raw_close)
+        price = 1.0 if self.in_prices else self.of(bars.traded_close)
         return np.asarray(np.fmax(self.of(bars.volume) * price, 0.0))
 
     @cached_property

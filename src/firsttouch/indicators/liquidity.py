@@ -31,7 +31,7 @@ def traded_value(bars: BarsLike) -> Array:
     if panel.volume is None:
         means = np.zeros(len(panel))
     else:
-        close, volume = panel.close if panel.raw_close is None else panel.raw_close, panel.volume
+        close, volume = panel.traded_close, panel.volume
         means = np.empty(len(panel))
 
         def average(starts: Array) -> None:

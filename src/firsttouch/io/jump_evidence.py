@@ -66,7 +66,7 @@ def _measures(panel: Bars, rows: Array, fall: Array, gapped: Array) -> pl.DataFr
             swing = np.log(panel.high[rows] / panel.low[rows])
             wildness = swing / _median(np.log(before(panel.high) / before(panel.low)))
     # A price that has never moved is pegged, unless it is so low that one cent would be a jump.
-    cents = (panel.close if panel.raw_close is None else panel.raw_close)[rows - 1] < 1
+    cents = panel.traded_close[rows - 1] < 1
     thin = (still >= 0.3) & ((still < 1) | cents)
     measures = {"noise": noise, "rush": rush, "swing": swing, "wildness": wildness}
     table = pl.DataFrame(measures).select(pl.when(pl.all().is_finite()).then(pl.all()))

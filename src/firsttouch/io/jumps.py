@@ -70,7 +70,7 @@ def without_jumps(panel: Bars, jumps: pl.DataFrame) -> Bars:
     for name in set(PRICES) & set(prices):
         prices[name][listings] = prices["close"][listings]
     scaled: dict[str, Any] = {name: frozen(values) for name, values in prices.items()}
-    return replace(panel, **scaled, raw_close=panel.close if panel.raw_close is None else panel.raw_close)
+    return replace(panel, **scaled, raw_close=panel.traded_close)
 
 
 def settle_jumps(panel: Bars, adjust: bool) -> tuple[Bars, pl.DataFrame]:

@@ -13,6 +13,7 @@ from firsttouch.bars.convert import to_floats
 from firsttouch.bars.price_levels import refuse_price_levels
 from firsttouch.bars.times import (
     are_dates,
+    holds_durations,
     in_zone,
     is_duration,
     nanoseconds,
@@ -96,10 +97,7 @@ def event_horizons(horizon: Any, panel: Bars, events: Events) -> Array:
     """The bars from each event to its vertical barrier, or one count for all; 0 where it is missing."""
     if "horizon" in events.own or not is_single(horizon):
         column = _per_event("horizon", horizon, panel, events)
-        if (
-            column.dtype == pl.String
-            and column.cast(pl.Float64, strict=False).null_count() > column.null_count()
-        ):
+        if column.dtype == pl.String and holds_durations(column):
             texts = column.unique().drop_nulls()
             spans = {text: nanoseconds(text, "horizon") for text in texts}
             lengths = column.replace_strict(spans, default=0, return_dtype=pl.Int64).to_numpy()

@@ -13,7 +13,7 @@ from firsttouch.bars.times import as_times, day_numbers, from_timestamps, timest
 from firsttouch.bars.user_functions import as_long
 from firsttouch.errors import DataError, SettingError, check_choice, some
 from firsttouch.io.trade_lists import spelled_as_bars
-from firsttouch.live.splicing import conformed, names_of, splice
+from firsttouch.live.splicing import conformed, last_timestamps, names_of, splice
 from firsttouch.research.inputs import Inputs, load_bars_like, load_features, load_table
 from firsttouch.research.settings import Settings
 from firsttouch.research.settings.model import HOLDS
@@ -186,9 +186,7 @@ def _refuse_lost_symbols(old: pl.DataFrame, new: pl.DataFrame, bars: Bars) -> No
         return
     days = day_numbers(old["time"])
     again = old.filter(days >= day_numbers(new["time"]).min())["symbol"].unique()
-    trading = bars.symbols.cast(pl.String).filter(
-        bars.timestamps[bars.starts[1:] - 1] == bars.timestamps.max()
-    )
+    trading = bars.symbols.cast(pl.String).filter(last_timestamps(bars) == bars.timestamps.max())
     if lost := sorted(set(again) & set(trading) - set(new["symbol"].unique())):
         raise DataError(
             f"The newer signals have no row for {some(lost)}, though the stored ones do on the same days. That "

@@ -113,14 +113,14 @@ def splice(
         new_rows[0, joined] = seams + 1
     scales = np.ones((3, len(codes)))
     scales[0, joined] = _ratio(new.close[seams], old.close[twins[seams]])
-    scales[1, joined] = _ratio(_raw(new)[seams], _raw(old)[twins[seams]])
+    scales[1, joined] = _ratio(new.traded_close[seams], old.traded_close[twins[seams]])
     adjustments: Adjustments = {}
     for at in np.flatnonzero((scales[:2, joined] != 1).any(axis=0)):
         code, latest = joined[at], shared[max(first[at], stop[at] - _VOLUME_BARS) : stop[at]]
         volume_ratio = _volume_ratio(old, new, twins[latest], latest)
         split, scales[2, code] = split_at_seam(1 / scales[1, code], volume_ratio, exact=exact)
         after = slice(seams[at], new.starts[code + 1])
-        split *= splits_taken_out(new.close[after] / _raw(new)[after])
+        split *= splits_taken_out(new.close[after] / new.traded_close[after])
         adjustments[new_names[code]] = float(scales[0, code]), split
 
     expected = old.close[twins[shared]] * scales[0, new.codes[shared]]
@@ -153,10 +153,6 @@ def splice(
 def _rows_up_to(bars: Bars, codes: Array, timestamps: Array) -> Array:
     numbered = replace(bars, time=pl.Series(bars.timestamps))
     return numbered.locate(codes, pl.Series(timestamps), "the new bars", "before")
-
-
-def _raw(bars: Bars) -> Array:
-    return bars.close if bars.raw_close is None else bars.raw_close
 
 
 def _ratio(new: Array, old: Array) -> Array:
@@ -196,7 +192,7 @@ def _assembled(
         if getattr(old, name) is not None
     }
     if old.raw_close is not None or new.raw_close is not None:
-        columns["raw_close"] = column(_raw(old), _raw(new), scales[1])
+        columns["raw_close"] = column(old.traded_close, new.traded_close, scales[1])
     if old.spread is not None:
         later = np.full(len(new), np.nan) if new.spread is None else new.spread
         columns["spread"] = column(old.spread, later, scales[0])

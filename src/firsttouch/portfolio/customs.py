@@ -91,5 +91,5 @@ def suit_whole_shares(market: Market, step: int, slot: float) -> bool:
         (panel.volume[a : b + 1] > 0).any() for a, b in zip(firsts, rows, strict=True)
     ):
         return False
-    prices = (panel.close if panel.raw_close is None else panel.raw_close)[rows]
+    prices = panel.traded_close[rows]
     return bool(_TINY_PRICE <= np.median(prices) <= slot / _FEWEST_SHARES)

@@ -2,13 +2,12 @@
 
 import math
 from dataclasses import dataclass, fields
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from firsttouch.compiled import Array
-from firsttouch.errors import SettingError, check_choice, check_count, some
+from firsttouch.errors import SettingError, as_number, check_choice, check_count, some
 from firsttouch.portfolio.customs import Kind, kind_of, suit_whole_shares
 from firsttouch.portfolio.instruments import Instruments
 from firsttouch.portfolio.market import Market
@@ -79,7 +78,7 @@ class Rules:
 
 
 def _check_number(name: str, value: object) -> None:
-    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    number = as_number(value)
     if not (number > 0 if name in _ABOVE_ZERO else number >= 0) or (
         number == math.inf and "max_" not in name
     ):

@@ -12,13 +12,13 @@ from firsttouch.bars.as_of import Placed, latest_known, matches_nothing, place
 from firsttouch.bars.convert import require_columns
 from firsttouch.bars.price_levels import refuse_price_levels
 from firsttouch.bars.sides import as_sides
+from firsttouch.bars.times import holds_durations
 from firsttouch.bars.user_functions import as_long, call_on_bars, function_name
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, some
 from firsttouch.primaries.signals import Signals
 from firsttouch.primaries.trade_columns import (
     TRADE_COLUMNS,
-    holds_durations,
     in_nanoseconds,
 )
 

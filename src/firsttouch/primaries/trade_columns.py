@@ -8,13 +8,6 @@ from firsttouch.errors import DataError
 TRADE_COLUMNS = ("profit", "stop", "trail", "horizon", "rank")
 
 
-def holds_durations(horizon: pl.Series) -> bool:
-    """Whether a column of horizons holds spans of time, as against counts of bars."""
-    if horizon.dtype == pl.String:
-        return horizon.cast(pl.Float64, strict=False).count() < horizon.count()
-    return horizon.dtype == pl.Duration
-
-
 def in_nanoseconds(horizon: pl.Series, what: str) -> pl.Series:
     """A column of durations, or of texts such as "4h", as numbers."""
     if horizon.dtype == pl.Duration:
