@@ -1,8 +1,9 @@
 """Time zones: keeping the trading date of daily bars, and bringing several files to one kind of time."""
 
-import zoneinfo
 from collections.abc import Sequence
 from datetime import time, timedelta
+from functools import cache
+from zoneinfo import ZoneInfo
 
 import polars as pl
 
@@ -28,12 +29,18 @@ def check_zone(name: str) -> None:
         raise SettingError(f'timezone is {name!r}. Name a zone like "America/New_York" or "UTC".') from None
 
 
+@cache
+def _market_zones() -> list[ZoneInfo]:
+    """`ZoneInfo` itself keeps only eight zones, and reads the others from disk each time."""
+    return [ZoneInfo(name) for name in _MARKETS]
+
+
 def at_local_midnight(instants: pl.Series) -> pl.Series | None:
     """The same instants in a market's zone in which all are midnights, if there is one."""
-    first = instants.drop_nulls().head(1).dt.cast_time_unit("us").to_list()
-    for zone in _MARKETS:
-        if all(moment.astimezone(zoneinfo.ZoneInfo(zone)).time() == time.min for moment in first):
-            local = instants.dt.convert_time_zone(zone)
+    first = instants.drop_nulls().head(2).dt.cast_time_unit("us").to_list()
+    for zone in _market_zones():
+        if all(moment.astimezone(zone).time() == time.min for moment in first):
+            local = instants.dt.convert_time_zone(zone.key)
             if are_dates(local):
                 return local
     return None
@@ -57,20 +64,13 @@ def live_rows(times: pl.Series) -> pl.Series | None:
     """The rows that follow daily bars at a time of day, as Yahoo's quote of the moment does; None if none do."""
     if times.dtype != pl.Datetime or len(times) < 3:
         return None
-    if all(_at_midnights(end) is None for end in (times.head(2), times.tail(2))):
-        return None
     older = times.filter(times + timedelta(hours=23) < times.max())
-    local = _at_midnights(older)
+    local = older if are_dates(older) else at_local_midnight(older) if zone_of(older) else None
     if local is None or older.n_unique() < 2:
         return None
     clock = wall_clock(times.cast(local.dtype))
     live = (clock.dt.truncate("1d") != clock).fill_null(False)
     return live if 0 < live.sum() <= (older == older.max()).sum() else None
-
-
-def _at_midnights(times: pl.Series) -> pl.Series | None:
-    """The times in a zone in which all are midnights, if there is one."""
-    return times if are_dates(times) else at_local_midnight(times) if zone_of(times) else None
 
 
 def repeated_hour(times: pl.Series, symbols: pl.Series) -> pl.Series:
