@@ -14,11 +14,12 @@ from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError, some
 from firsttouch.portfolio.account import leave_at, leave_next, open_order
 from firsttouch.portfolio.books import Run
+from firsttouch.portfolio.defaults import resolve_rules
 from firsttouch.portfolio.market import Market
 from firsttouch.portfolio.preparing import PerTrade, PreparedTrades
 from firsttouch.portfolio.records import BY_SUCCESSOR, BY_TRIM, POSITION
 from firsttouch.portfolio.result import Backtest
-from firsttouch.portfolio.rules import ResolvedRules, Rules, resolve_rules
+from firsttouch.portfolio.rules import ResolvedRules, Rules
 from firsttouch.portfolio.terms import prices_and_terms
 
 

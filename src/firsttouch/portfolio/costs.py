@@ -5,8 +5,9 @@ import numpy as np
 from firsttouch.bars.times import NEVER, from_timestamps
 from firsttouch.compiled import Array
 from firsttouch.portfolio.account import fee_of, usual_volumes
+from firsttouch.portfolio.defaults import resolve_rules
 from firsttouch.portfolio.preparing import PreparedTrades
-from firsttouch.portfolio.rules import Rules, resolve_rules
+from firsttouch.portfolio.rules import Rules
 from firsttouch.portfolio.terms import prices_and_terms
 
 

@@ -1,23 +1,18 @@
 """How a portfolio trades, and what trading costs it."""
 
 import math
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import dataclass
+from typing import Literal
 
-import numpy as np
+from firsttouch.errors import SettingError, as_number, check_choice, check_count
 
-from firsttouch.compiled import Array
-from firsttouch.errors import SettingError, as_number, check_choice, check_count, some
-from firsttouch.portfolio.customs import Kind, kind_of, suit_whole_shares
-from firsttouch.portfolio.instruments import Instruments
-from firsttouch.portfolio.market import Market
+AssetClass = Literal["shares", "crypto", "currencies"]
 
 USUAL_RATES = {"shares": 0.0001, "crypto": 0.001, "currencies": 0.00005}
 """The commission, as a share of the order, where no fee is given."""
 USUAL_CONTRACT_FEE = 2.5
 
 _SLOTS = 10
-_MAX_VOLUME = 0.1
 _BY_THE_SHARE = {"fee_per_share": 0.005, "min_fee": 1.0, "max_fee": 0.005}
 
 _ABOVE_ZERO = ("cash", "leverage", "risk", "volatility_target", "max_position", "max_sector", "max_volume")
@@ -95,7 +90,7 @@ class ResolvedRules(Rules):
     slots: int = 1
     fractional: bool = False
     max_volume: float = math.inf
-    kind: Kind = "shares"
+    kind: AssetClass = "shares"
     units_assumed: bool = False
     """Whether `fractional` was decided from the bars."""
     cap_assumed: bool = False
@@ -160,60 +155,6 @@ class ResolvedRules(Rules):
 def default_slots(symbols: int) -> int:
     """A slot for which there is no symbol would only hold cash."""
     return min(_SLOTS, symbols)
-
-
-def resolve_rules(market: Market, rules: Rules, first_decision: int = 0) -> ResolvedRules:
-    """`rules` with their defaults decided, from no price or volume after the step `first_decision`."""
-    if isinstance(rules, ResolvedRules):
-        return rules
-    return market.once((rules, first_decision), lambda: _resolve(market, rules, first_decision))
-
-
-def _resolve(market: Market, rules: Rules, step: int) -> ResolvedRules:
-    instruments, kind = market.instruments, kind_of(market, step)
-    slots = rules.slots or default_slots(market.panel.symbol_count)
-    fractional = rules.fractional
-    if fractional is None:
-        whole = instruments.contracts.all() or (
-            kind == "shares" and suit_whole_shares(market, step, rules.cash / slots)
-        )
-        fractional = not whole
-    if market.panel.volume is None:
-        for name in ("max_volume", "impact"):
-            if 0 < (getattr(rules, name) or 0) < math.inf:
-                raise SettingError(f"{name} needs the bars' volume, and they have none.")
-    counts_units = market.panel.volume is not None and kind != "currencies"
-    no_fee, futures = ~instruments.has_fee, are_futures(instruments, kind)
-    margined = (instruments.unit != 1) | (instruments.margin > 0)
-    given: dict[str, Any] = {field.name: getattr(rules, field.name) for field in fields(Rules)}
-    given["slots"], given["fractional"] = slots, bool(fractional)
-    given["max_volume"] = rules.max_volume or (_MAX_VOLUME if counts_units else math.inf)
-    return ResolvedRules(
-        **given,
-        kind=kind,
-        units_assumed=rules.fractional is None,
-        cap_assumed=rules.max_volume is None,
-        margin_account=bool(rules.leverage is not None or market.funding is not None or margined.any()),
-        market_costs=_market_costs(market),
-        needs_fee=(bool((no_fee & ~futures).any()), bool((no_fee & futures).any())),
-    )
-
-
-def are_futures(instruments: Instruments, kind: Kind) -> Array:
-    """The symbols whose usual commission is by the contract. A crypto exchange charges a rate for these too."""
-    return np.asarray((instruments.unit != 1) & (kind != "crypto"))
-
-
-def _market_costs(market: Market) -> tuple[str, ...]:
-    costs, symbols = [], market.panel.symbols
-    if len(market.spread) or (market.instruments.spread > 0).any():
-        costs.append(f"Every fill pays half the {'bar' if len(market.spread) else 'instrument'}'s spread")
-    if market.funding is not None:
-        costs.append("Funding is paid")
-        lacking = ~np.logical_or.reduceat(market.funding.any(axis=1), market.panel.starts[:-1])
-        if symbols is not None and lacking.any():
-            costs.append(f"The funding table has no rates for {some(symbols.filter(lacking))}")
-    return tuple(costs)
 
 
 def _percent(share: float) -> str:

@@ -8,11 +8,12 @@ import numpy as np
 from firsttouch.bars.types import BarsFor, BarsLike, Frame, TableLike
 from firsttouch.errors import SettingError
 from firsttouch.portfolio.books import Run
+from firsttouch.portfolio.defaults import resolve_rules
 from firsttouch.portfolio.instruments import InstrumentsLike
 from firsttouch.portfolio.market import open_market
 from firsttouch.portfolio.preparing import PerTrade, PreparedTrades, prepare_trades
 from firsttouch.portfolio.result import Backtest
-from firsttouch.portfolio.rules import Rules, resolve_rules
+from firsttouch.portfolio.rules import Rules
 
 
 def backtest(

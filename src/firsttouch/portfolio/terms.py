@@ -8,11 +8,11 @@ from firsttouch.bars.convert import to_floats
 from firsttouch.compiled import Array, frozen
 from firsttouch.errors import SettingError, some
 from firsttouch.portfolio.allocation import diversification, risk_parity_weights, yearly_volatility
-from firsttouch.portfolio.customs import currency_pairs
+from firsttouch.portfolio.asset_class import are_futures, currency_pairs
 from firsttouch.portfolio.market import Market
 from firsttouch.portfolio.preparing import PreparedTrades
 from firsttouch.portfolio.records import CONTRACT, Extras, Prices, Terms
-from firsttouch.portfolio.rules import USUAL_CONTRACT_FEE, USUAL_RATES, ResolvedRules, are_futures
+from firsttouch.portfolio.rules import USUAL_CONTRACT_FEE, USUAL_RATES, ResolvedRules
 
 # Rounding this many shares down loses at most a twentieth of a position.
 _FEWEST_SHARES = 20

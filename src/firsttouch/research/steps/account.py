@@ -19,7 +19,7 @@ from firsttouch.portfolio import (
     resolve_rules,
     run_portfolio,
 )
-from firsttouch.portfolio.customs import priced_in_coins
+from firsttouch.portfolio.asset_class import priced_in_coins
 from firsttouch.portfolio.rules import default_slots
 from firsttouch.research.inputs import Inputs
 from firsttouch.research.settings import UNFILTERED

@@ -1,11 +1,10 @@
-"""What kind of market the bars are from, which decides the defaults for units, fees and volume.
+"""The asset class of the bars, which decides the defaults for units, fees and volume.
 
 It is read from the symbols' names, their first weeks and the bars up to the first decision, so later bars
 change nothing.
 """
 
 import re
-from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -13,9 +12,9 @@ import polars as pl
 from firsttouch.bars import Bars
 from firsttouch.bars.times import day_numbers, from_timestamps
 from firsttouch.compiled import Array
+from firsttouch.portfolio.instruments import Instruments
 from firsttouch.portfolio.market import Market
-
-Kind = Literal["shares", "crypto", "currencies"]
+from firsttouch.portfolio.rules import AssetClass
 
 _CURRENCY = (
     "(?:USD|EUR|JPY|GBP|CHF|AUD|NZD|CAD|SEK|NOK|DKK|PLN|CZK|HUF|TRY|ZAR|MXN|BRL|RUB|INR|CNH|CNY|HKD|SGD|KRW|"
@@ -33,7 +32,7 @@ _FEWEST_SHARES = 5
 _CALM_MOVE = 0.008
 
 
-def kind_of(market: Market, step: int) -> Kind:
+def asset_class_of(market: Market, step: int) -> AssetClass:
     """Crypto trades all weekend. Currencies are named as pairs, trade all night, or are calm and near 1."""
     panel = market.panel
     if currency_pairs(panel).all():
@@ -41,8 +40,8 @@ def kind_of(market: Market, step: int) -> Kind:
     if _named(panel, _COIN).all() or priced_in_coins(panel):
         return "crypto"
     if not panel.time.dtype.is_integer():
-        first, stop = panel.starts[market.steps[panel.starts[:-1]].argmin() :][:2]
-        times = from_timestamps(panel.timestamps[first:stop][:_FIRST_BARS], panel.time.dtype)
+        first_row, end_row = panel.starts[market.steps[panel.starts[:-1]].argmin() :][:2]
+        times = from_timestamps(panel.timestamps[first_row:end_row][:_FIRST_BARS], panel.time.dtype)
         days = day_numbers(times)
         times = times.filter(days < days[0] + _FIRST_DAYS)
         days = np.unique(days[: len(times)])
@@ -69,6 +68,11 @@ def currency_pairs(bars: Bars) -> Array:
 def priced_in_coins(bars: Bars) -> bool:
     """Whether all symbols are named like ADA/BTC, so that a unit of cash is a whole coin."""
     return bool(_named(bars, _IN_COINS).all())
+
+
+def are_futures(instruments: Instruments, kind: AssetClass) -> Array:
+    """The symbols whose usual commission is by the contract. A crypto exchange charges a rate for these too."""
+    return np.asarray((instruments.unit != 1) & (kind != "crypto"))
 
 
 def _named(bars: Bars, pattern: str) -> Array:

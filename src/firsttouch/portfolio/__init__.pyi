@@ -1,0 +1,14 @@
+from .carrying import carry_on as carry_on
+from .carrying import decide_last_close as decide_last_close
+from .costs import round_trip_costs as round_trip_costs
+from .defaults import resolve_rules as resolve_rules
+from .market import Market as Market
+from .market import open_market as open_market
+from .preparing import PreparedTrades as PreparedTrades
+from .preparing import prepare_trades as prepare_trades
+from .result import Backtest as Backtest
+from .result import signals_in_words as signals_in_words
+from .rules import ResolvedRules as ResolvedRules
+from .rules import Rules as Rules
+from .running import backtest as backtest
+from .running import run_portfolio as run_portfolio
