@@ -4,14 +4,17 @@ import math
 
 
 def plain_trade(bars, t, side, *, profit, stop, trail, horizon, exits, enter_next, ties):
-    """(barrier, bars held, entry, exit, best, worst, ambiguous, signal bar) of the event on bar `t`."""
+    """The trade of the event on bar `t`.
+
+    That is (barrier, bars held, entry, exit, best, worst, ambiguous, signal bar, entry at, exit at).
+    """
     full = "open" in bars
     opens, high, low, close = (bars[name if full else "close"] for name in ("open", "high", "low", "close"))
-    entry, seen, signal, told = None, [], None, False
+    entry, entry_at, seen, signal, told = None, None, [], None, False
 
-    def end(barrier, bar, price, ambiguous=False):
+    def end(barrier, bar, price, exit_at, ambiguous=False):
         gains = [side * (one / entry - 1) for one in [*seen, price or entry]]
-        return barrier, bar - t, entry, price, max(gains), min(gains), ambiguous, signal
+        return barrier, bar - t, entry, price, max(gains), min(gains), ambiguous, signal, entry_at, exit_at
 
     def beyond(price, level, direction):
         return level is not None and direction * (price - level) >= -1e-10
@@ -24,11 +27,12 @@ def plain_trade(bars, t, side, *, profit, stop, trail, horizon, exits, enter_nex
             continue
         blank = math.isnan(opens[bar])
         first_price = close[bar] if blank or bar == t else opens[bar]
+        first_at = "close" if blank or bar == t or not full else "open"
         if signal is not None:
-            return end("signal", bar, first_price)
+            return end("signal", bar, first_price, first_at)
         watched = entry is not None or (full and not blank and bar > t)
         if entry is None:
-            entry, seen = first_price, [first_price]
+            entry, entry_at, seen = first_price, first_at, [first_price]
         if watched:
             target = profit and entry * (1 + side * profit)
             loser, floor = "stop", stop and entry * (1 - side * stop)
@@ -38,9 +42,9 @@ def plain_trade(bars, t, side, *, profit, stop, trail, horizon, exits, enter_nex
                     loser, floor = "trail", level
             start = min(max(close[bar - 1], low[bar]), high[bar]) if blank else opens[bar]
             if beyond(start, floor, -side):
-                return end(loser, bar, first_price)
+                return end(loser, bar, first_price, first_at)
             if beyond(start, target, side):
-                return end("profit", bar, first_price)
+                return end("profit", bar, first_price, first_at)
             seen += [] if blank else [start]
             good, bad = (high[bar], low[bar])[::side]
             path = (bad, good)
@@ -49,16 +53,16 @@ def plain_trade(bars, t, side, *, profit, stop, trail, horizon, exits, enter_nex
             both = beyond(bad, floor, -side) and beyond(good, target, side)
             for price in path:
                 if beyond(price, floor, -side):
-                    return end(loser, bar, floor, both)
+                    return end(loser, bar, floor, "inside", both)
                 if beyond(price, target, side):
-                    return end("profit", bar, target, both)
+                    return end("profit", bar, target, "inside", both)
             seen[:] = max(*seen, high[bar]), min(*seen, low[bar])
         if bar - t >= horizon:
-            return end("time", bar, close[bar])
+            return end("time", bar, close[bar], "close")
         if told:
             signal = bar
             if not enter_next:
-                return end("signal", bar, close[bar])
+                return end("signal", bar, close[bar], "close")
     if entry is None:
-        return "open", 0, None, None, None, None, False, None
-    return end("open", len(close) - 1, None)
+        return "open", 0, None, None, None, None, False, None, None, None
+    return end("open", len(close) - 1, None, None)

@@ -5,7 +5,10 @@ from labels.plain_exits import plain_trade
 
 import firsttouch as ft
 
-COLUMNS = ("barrier", "bars_held", "entry_price", "exit_price", "max_favorable", "max_adverse", "ambiguous")
+COLUMNS = (
+    *("barrier", "bars_held", "entry_price", "exit_price", "max_favorable", "max_adverse", "ambiguous"),
+    *("exit_signal_time", "entry_at", "exit_at"),
+)
 
 
 def random_bars(rng, count, step, full):
@@ -38,7 +41,7 @@ def test_every_column_matches_a_plain_loop(seed):
         bars, sides, horizon=horizon, exits=tuple(exits), entry=entry, ties=ties, **widths
     )
     lists = {name: values.tolist() for name, values in bars.items()}
-    for t, row in zip(np.flatnonzero(sides), trades.select(*COLUMNS, "exit_signal_time").rows(), strict=True):
+    for t, row in zip(np.flatnonzero(sides), trades.select(COLUMNS).rows(), strict=True):
         own = {name: None if values is None else values[t] for name, values in widths.items()}
         rules = {
             "horizon": horizon[t],
@@ -66,6 +69,7 @@ def test_row_order_and_later_data_change_no_closed_trade(seed):
         return trades.filter(pl.col("exit_time").to_physical() <= until).sort("symbol", "time")
 
     assert set(closed(bars, 120).filter(barrier="delisted")["symbol"]) == {"C", "D"}
+    assert set(closed(bars, 120).filter(barrier="delisted").drop_nulls("exit_price")["exit_at"]) == {"close"}
     for until in range(15, 120, 7):
         cut = bars.filter(pl.col("time").to_physical() <= until).sample(fraction=1, shuffle=True, seed=seed)
         assert closed(cut, until).equals(closed(bars, until))

@@ -61,6 +61,11 @@ WORKED = {
         {**BOX, "horizon": 2},
         {"entry_price": 105, "barrier": "time", "exit_price": 106},
     ),
+    "a touch at the price of the close is inside": (
+        full(FLAT, (100, 102, 100, 102)),
+        BOX,
+        {"exit_price": 102, "exit_at": "inside"},
+    ),
     "a tight stop": ([100, 98.5, 103], BOX, {"barrier": "stop"}),
     "a wide stop": ([100, 98.5, 103], {**BOX, "stop": 0.03}, {"barrier": "profit"}),
     "a day after Friday": (DAYS, {"horizon": "1d"}, {"exit_time": date(2024, 1, 8)}),
@@ -90,6 +95,14 @@ def test_worked_trades(name):
     row = ft.triple_barrier(bars, **settings).row(0, named=True)
     for column, value in expected.items():
         assert row[column] == (pytest.approx(value) if isinstance(value, float) else value)
+
+
+@pytest.mark.parametrize("convert", [pl.DataFrame.clone, pl.DataFrame.to_pandas, pl.DataFrame.to_arrow])
+@pytest.mark.parametrize("label", [ft.triple_barrier, ft.fixed_horizon])
+def test_the_last_columns_say_when_in_its_bar_each_fill_came(convert, label):
+    trades = pl.DataFrame(label(convert(full(FLAT, FLAT, FLAT, FLAT)), horizon=2))
+    assert trades.columns[-2:] == ["entry_at", "exit_at"]
+    assert trades[:, -2:].rows() == [("open", "close"), ("open", "close"), ("open", None), (None, None)]
 
 
 def test_every_bar_is_labelled():

@@ -102,6 +102,26 @@ def test_a_fill_belongs_to_the_bar_that_it_came_in_and_a_reversal_has_one_time()
     assert trades["exit_time"][:-1].equals(trades["entry_time"][1:])
 
 
+@pytest.mark.parametrize(
+    ("seconds", "prices", "expected"),
+    [
+        ((0, 7_200), (100, 101), ("open", "close")),
+        ((3, 7_203), (100, 100), ("open", "open")),
+        ((0, 7_200), (100.5, 99.5), ("inside", "inside")),
+        ((1_800, 9_000), (100, 101), ("inside", "inside")),
+        ((3_598, 9_000), (101, 100), ("close", "inside")),
+        ((0, 5), (100.5, 100), ("inside", "inside")),
+        ((0,), (100,), ("open", None)),
+    ],
+)
+def test_a_fills_time_says_when_in_its_bar_it_came_or_else_its_price_does(seconds, prices, expected):
+    bars = hourly(6).with_columns(open=100.0, high=102.0, low=99.0, close=101.0)
+    times = [bars["time"][1] + timedelta(seconds=one) for one in seconds]
+    fills = {"time": times, "quantity": [1, -1][: len(times)], "price": [float(one) for one in prices]}
+    assert ft.from_ledger(fills, bars).select("entry_at", "exit_at").row(0) == expected
+    assert ft.from_ledger(fills).select("entry_at", "exit_at").row(0) == (None, None)
+
+
 def test_a_wrong_time_zone_is_found_from_the_prices():
     bars = hourly()
     local = reversals(bars).with_columns(

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from firsttouch.bars.fills import AT_CLOSE, AT_OPEN, INSIDE, NO_FILL
 from firsttouch.compiled import Array, inner_kernel, kernel
 
 BARRIERS = ("profit", "stop", "trail", "time", "signal", "delisted", "open", "skipped")
@@ -92,6 +93,8 @@ class Outcomes(NamedTuple):
     max_adverse: Array
     ambiguous: Array
     exit_signal_time: Array
+    entry_at: Array
+    exit_at: Array
 
 
 @inner_kernel
@@ -157,7 +160,7 @@ def follow_trades(
     order, rows, sides, profits, stops, trails, horizons = orders
     full_bars, enter_next, in_price, ties_by_path, _, rounding = rules
     bar, held, entry_time, entry_price, exit_time, exit_price, barriers = out[:7]
-    highs, lows, ambiguous, signal_time = out[9:]
+    highs, lows, ambiguous, signal_time, entries_at, exits_at = out[9:]
     stretch_stops, symbol_starts, delisted_at = stretches[0], stretches[1], stretches[2]
     middle_blocks = len(close) >> 4
     large_blocks = middle_blocks + (len(close) >> 8)
@@ -184,13 +187,14 @@ def follow_trades(
         entry = fill = highest = lowest = np.nan
         entry_timestamp = exit_timestamp = signal_timestamp = NO_TIME
         barrier, exit_row, both = OPEN, row, False
+        entry_at = exit_at = NO_FILL
 
         if not (row >= 0 and profit > 0 and loss > 0 and trail > 0 and horizon > 0):
             barrier = SKIPPED
         elif entry_row <= last_row:
             at_open = full_bars and entry_row > row and not (len(untrue) and untrue[at(entry_row)])
             entry = opens[at(entry_row)] if at_open else close[at(entry_row)]
-            entry_timestamp = timestamps[at(entry_row)]
+            entry_timestamp, entry_at = timestamps[at(entry_row)], AT_OPEN if at_open else AT_CLOSE
             signal_row = FOREVER
             if len(signal_time):
                 signals = long_exits if side > 0 else short_exits
@@ -269,6 +273,7 @@ def follow_trades(
                 true_open = not (len(untrue) and untrue[at(now)])
                 if true_open:
                     highest, lowest = max(highest, fill), min(lowest, fill)
+                in_finer = False
                 # Numba compiles this away when there are no finer bars.
                 if finer is not None and bottom <= lower < fill < upper <= top:
                     scale = finer.scale[now]
@@ -276,7 +281,7 @@ def follow_trades(
                         if scale * finer.high[part] >= upper or scale * finer.low[part] <= lower:
                             top, bottom = scale * finer.high[part], scale * finer.low[part]
                             fill = scale * finer.open[part] if len(finer.open) else fill
-                            last = scale * finer.close[part]
+                            last, in_finer = scale * finer.close[part], True
                             break
                 lost = side * fill <= lose
                 if full_bars and lower < fill < upper:
@@ -285,11 +290,13 @@ def follow_trades(
                     won_first = both & ties_by_path & (side * last < side * fill)
                     lost = (bottom <= lower if side > 0 else top >= upper) & (not won_first)
                     fill = lose_level if lost else _level(entry, side * profit, in_price)
-                elif not true_open:
-                    fill = last
+                    exit_at = INSIDE
+                else:
+                    fill = fill if true_open else last
+                    exit_at = INSIDE if in_finer else AT_OPEN if full_bars and true_open else AT_CLOSE
                 barrier = losing if lost else PROFIT
             elif exit_row == due:
-                barrier, fill = TIME, close[at(exit_row)]
+                barrier, fill, exit_at = TIME, close[at(exit_row)], AT_CLOSE
             elif exit_row == signal_row:
                 signal_timestamp = timestamps[at(exit_row)]
                 exit_row += enter_next
@@ -298,18 +305,21 @@ def follow_trades(
                 if exit_row <= last_row:
                     at_open = exit_row > signal_row and not (len(untrue) and untrue[at(exit_row)])
                     barrier, fill = SIGNAL, opens[at(exit_row)] if at_open else close[at(exit_row)]
+                    exit_at = AT_OPEN if at_open and full_bars else AT_CLOSE
                 exit_row = min(exit_row, last_row)
 
         if barrier < DELISTED:
             exit_timestamp = timestamps[at(exit_row)]
         elif barrier == OPEN and delisted_at[at(stretch)] != NO_TIME:
             barrier, exit_timestamp = DELISTED, delisted_at[at(stretch)]
-            fill = close[at(last_row)] if entry_row <= last_row else np.nan
+            if entry_row <= last_row:
+                fill, exit_at = close[at(last_row)], AT_CLOSE
         bar[here] = row - symbol_starts[at(stretch)]
         held[here] = exit_row - row
         entry_time[here], entry_price[here] = entry_timestamp, entry
         exit_time[here], exit_price[here] = exit_timestamp, fill
         barriers[here], ambiguous[here] = barrier, both
+        entries_at[here], exits_at[here] = entry_at, exit_at
         highs[here], lows[here] = highest, lowest
         if len(signal_time):
             signal_time[here] = signal_timestamp

@@ -9,17 +9,22 @@ import numpy as np
 import polars as pl
 
 from firsttouch.bars import Bars, Caller, as_bars, to_polars
+from firsttouch.bars.fills import AT_CLOSE, AT_OPEN, FILL_MOMENTS, INSIDE, MOMENT_TYPE, NO_FILL
 from firsttouch.bars.types import BarsLike, Frame, TableFor
+from firsttouch.compiled import Array
 from firsttouch.errors import DataError, counted
 from firsttouch.io.options import Reading
 from firsttouch.io.reading import read_bars
 from firsttouch.io.sources import is_paths
+from firsttouch.io.trade_lists.fill_bars import FillTimes, lacks_a_zone, on_the_bars_clock
 from firsttouch.io.trade_lists.placing import trades_on_bars
 from firsttouch.io.trade_lists.reading import TradeList, read_trade_list, refuse_unused_names
 from firsttouch.labels.engine import Outcomes
-from firsttouch.labels.table import BARRIER_TYPE
+from firsttouch.labels.table import BARRIER_TYPE, MOMENTS
 
 _Path = str | os.PathLike[str]
+# An order for a bar's open or close may fill this many nanoseconds away from it.
+_ORDER_DELAY = 30 * 10**9
 
 
 def from_ledger(
@@ -50,7 +55,7 @@ def from_ledger(
 
     Returns:
         The columns of `triple_barrier`, then `quantity`, `fee` and `realized_profit`, which is after fees.
-        `label` is the sign of the return.
+        `label` is the sign of the return. `entry_at` and `exit_at` come last, and are null without bars.
 
     Raises:
         DataError: If the list could mean two things, or disagrees with its own profits or with the bars.
@@ -96,14 +101,47 @@ def listed_trades(
         exit_signal_time=pl.lit(None, trades["entry_time"].dtype),
         **dict.fromkeys(("bar", "bars_held"), pl.lit(None, pl.Int64)),
         **dict.fromkeys(("max_favorable", "max_adverse"), pl.lit(None, pl.Float64)),
+        **dict.fromkeys(MOMENTS, pl.lit(None, MOMENT_TYPE)),
     )
     if bars is not None and len(trades):
-        trades = _with_events(trades, bars, notes)
+        trades = _with_events(_with_moments(trades, listed, bars), bars, notes)
     trades = trades.with_columns(
         pl.col("barrier").cast(BARRIER_TYPE), label=pl.col("realized_return").sign().cast(pl.Int32)
     )
-    names = ("time", "symbol", "side", *Outcomes._fields, "quantity", "fee", "realized_profit", "row")
+    outcomes = (name for name in Outcomes._fields if name not in MOMENTS)
+    names = ("time", "symbol", "side", *outcomes, "quantity", "fee", "realized_profit", *MOMENTS, "row")
     return trades.select(name for name in names if name in trades.columns), [*listed.notes, *notes]
+
+
+def _with_moments(trades: pl.DataFrame, listed: TradeList, bars: Bars) -> pl.DataFrame:
+    """Add `entry_at` and `exit_at`: by the fill's time if that is well within its bar, or else by its price."""
+    moments = []
+    for fill in ("entry", "exit"):
+        rows, prices = trades[f"{fill}_row"].to_numpy(), trades[f"{fill}_price"].to_numpy()
+        times = listed.rows["time" if listed.vendor.kind == "fills" else f"{fill}_time"].gather(trades[fill])
+        tests = {
+            NO_FILL: rows < 0,
+            INSIDE: _are_well_within(times.fill_null(strategy="min"), rows, bars),
+            AT_OPEN: bars.open is not None and np.isclose(prices, bars.open[rows], 1e-9, 0),
+            AT_CLOSE: np.isclose(prices, bars.close[rows], 1e-9, 0),
+        }
+        moments.append(np.select(list(tests.values()), list(tests), INSIDE))
+    # A price can equal the open or the close by chance, but no trade leaves before it has entered.
+    backward = (trades["entry_row"] == trades["exit_row"]).to_numpy() & (moments[0] > moments[1])
+    words = pl.Series([*FILL_MOMENTS, None], dtype=MOMENT_TYPE)
+    entry_at, exit_at = (words.gather(np.where(backward, INSIDE, codes)) for codes in moments)
+    return trades.with_columns(entry_at=entry_at, exit_at=exit_at)
+
+
+def _are_well_within(times: pl.Series, rows: Array, bars: Bars) -> Array:
+    """Whether each fill came clearly after its bar's start and before its end. Daily bars do not tell."""
+    if bars.is_daily or times.dtype != pl.Datetime or times.has_nulls():
+        return np.zeros(len(rows), bool)
+    times = on_the_bars_clock(times, bars) if lacks_a_zone(times, bars) else times
+    clock = FillTimes.of(bars, bars.codes[rows], times, "the ledger")
+    delay = _ORDER_DELAY // (clock.unit or 1)
+    (earlier, had_begun), (later, goes_on) = clock.rows(-delay), clock.rows(delay)
+    return np.asarray((earlier == rows) & (later == rows) & had_begun & goes_on)
 
 
 def _with_events(trades: pl.DataFrame, bars: Bars, notes: list[str]) -> pl.DataFrame:
@@ -121,16 +159,12 @@ def _with_events(trades: pl.DataFrame, bars: Bars, notes: list[str]) -> pl.DataF
         )
     events, has_bar = np.maximum(entered - 1, 0), pl.lit(pl.Series(found))
     # Only an exit at a bar's open was known a bar ahead, so that a portfolio may count on it.
-    at_open = np.zeros(len(trades), bool)
-    if bars.open is not None:
-        at_open = (
-            found & (left > entered) & np.isclose(trades["exit_price"].to_numpy(), bars.open[left], 1e-9, 0)
-        )
+    announced = (trades["exit_at"] == "open") & pl.Series(found & (left > entered))
     return trades.with_columns(
         time=pl.when(has_bar).then(bars.time.gather(events)).otherwise("entry_time"),
         bar=pl.when(has_bar).then(pl.Series(events - firsts)),
         bars_held=pl.Series((np.where(left < 0, lasts, left) - events) * found),
         barrier=pl.when(has_bar).then("barrier").otherwise(pl.lit("skipped")),
         realized_return=pl.when(has_bar).then("realized_return"),
-        exit_signal_time=pl.when(pl.Series(at_open)).then(bars.time.gather(np.maximum(left - 1, 0))),
+        exit_signal_time=pl.when(announced).then(bars.time.gather(np.maximum(left - 1, 0))),
     )
