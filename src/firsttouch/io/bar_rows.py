@@ -18,7 +18,7 @@ from firsttouch.io.formats import typed_sheet
 from firsttouch.io.numerals import read_numbers
 from firsttouch.io.options import Options
 from firsttouch.io.remarks import data_rows
-from firsttouch.io.sheet import Sheet, first_true
+from firsttouch.io.sheet import Sheet
 from firsttouch.io.timestamps import read_times, with_clock, with_timezone
 from firsttouch.io.vocabulary import METATRADER, candidates, spellings
 from firsttouch.io.words import clean_text, read_text
@@ -59,8 +59,8 @@ def rows_from_memory(table: Any, options: Options) -> BarRows:
         if isinstance(table, Bars)
         else to_polars(table, "bars", wanted, lone_column="close")[0]
     )
-    if "close" in frame.columns:
-        frame = frame.drop(_TRADE_SIZES - set(options.columns.values()), strict=False)
+    if "close" in frame.columns and (sizes := _TRADE_SIZES & set(frame.columns)):
+        frame = frame.drop(sizes - set(options.columns.values()))
     sheet = typed_sheet("The table of bars", frame, first_row=0)
     return rows_from_sheet(sheet, find_bar_columns(sheet, options.columns), options, [None], in_memory=True)
 
@@ -83,11 +83,12 @@ def rows_from_sheet(
     """The bars in a sheet with no remarks. `symbols` has one for each file that its rows came from."""
     positions = sorted({at for numbers in found.numbers.values() for at in numbers.values()})
     read = read_numbers(sheet, [sheet.cells[at] for at in positions], options.decimal)
-    keys = sheet.rows.select("line", file="file" if "file" in sheet.rows.columns else pl.lit(0, pl.UInt32))
+    file = sheet.rows.get_column("file", default=pl.Series("file", np.zeros(len(sheet), np.uint32)))
+    keys = pl.DataFrame([sheet.rows["line"], file])
     headers = _headers(sheet, found)
     if found.symbol is not None and (in_memory or sheet.cells[found.symbol].count()):
         own = sheet.cells[found.symbol]
-        keys = keys.with_columns(symbol=own if in_memory else read_text(sheet, own))
+        keys = keys.hstack([(own if in_memory else read_text(sheet, own)).alias("symbol")])
     elif symbols[0] is not None and None in found.numbers:
         keys = keys.with_columns(symbol=pl.Series(symbols).gather(keys["file"]))
         headers["symbol"] = "the file names"
@@ -96,7 +97,7 @@ def rows_from_sheet(
         if (live := live_rows(times)) is not None:
             rows = rows_from_sheet(sheet.filter(~live), found, options, symbols, in_memory)
             return replace(rows, dropped=rows.dropped + tally(_LIVE, keys.filter(live)))
-        keys = keys.with_columns(time=times)
+        keys = keys.hstack([times.alias("time")])
     frame = _with_numbers(keys, sheet, found, dict(zip(positions, read, strict=True)))
     spelled = {spellings(header)[-1] for header in headers.values()}
     priced_as_trades = bool(spelled & _TRADE_PRICES) and not {"open", "high"} & set(headers)
@@ -104,7 +105,7 @@ def rows_from_sheet(
     if priced_as_trades and None in found.numbers and (sides := candidates(sheet.headers, ["side"])):
         frame = frame.with_columns(side=sheet.cells[sides[0]])
     dropped: Counter[tuple[str, str | None]] = Counter()
-    if not (has_close := frame["close"].is_not_nan().fill_null(False)).all():
+    if not (has_close := ~np.isnan(frame["close"].to_numpy())).all():
         # Symbols side by side have empty cells wherever their calendars differ.
         dropped = tally(NO_CLOSE, frame.filter(~has_close)) if len(found.numbers) == 1 else dropped
         frame = frame.filter(has_close)
@@ -188,7 +189,8 @@ def _check_keys(rows: BarRows, name: str) -> None:
     if rows.frame.is_empty():
         raise DataError(f"{name} has no bars: no row has a close.")
     for key in ("time", "symbol"):
-        if key in rows.frame.columns and (row := first_true(rows.frame[key].is_null())) is not None:
+        if key in rows.frame.columns and rows.frame[key].has_nulls():
+            row = rows.frame[key].is_null().arg_true()[0]
             raise DataError(f"{rows.where(row)} has a close but no {key}. Fill it in or delete the row.")
 
 

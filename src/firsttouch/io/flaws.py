@@ -70,7 +70,7 @@ def checked_bars(rows: BarRows, adjust: bool, positive: bool | str, findings: Fi
     if not keep.all():
         panel, order = panel.filter(keep), np.flatnonzero(keep) if order is None else order[keep]
     panel = panel.detached()
-    if panel.volume is not None:
+    if panel.volume is not None and not (panel.volume > 0).all():
         idle = panel.keys(np.flatnonzero(~(panel.volume > 0)))
         findings.harmless += tally("bar{0} with no volume (no order can fill on such a bar)", idle)
 
@@ -152,15 +152,14 @@ def _repeats(panel: Bars) -> tuple[Array, bool]:
 
     Closes alone may repeat freely within a day, as quotes do.
     """
-    same_time = panel.timestamps[1:] == panel.timestamps[:-1]
-    same_time[panel.starts[1:-1] - 1] = False
-    resolution = resolution_of(panel.time.dtype)
+    steps, resolution = np.diff(panel.timestamps), resolution_of(panel.time.dtype)
+    steps[panel.starts[1:-1] - 1] = -1
+    same_time, later = steps == 0, steps > 0
     one_stamp = resolution != DAY and panel.high is None and same_time.all()
-    if panel.is_daily and not one_stamp:
-        return same_time, True
     if resolution is not None and not one_stamp:
-        same_day = panel.shares_date()[1:]
-        steps = len(panel) - panel.symbol_count - np.count_nonzero(same_time)
-        if steps >= 3 and np.count_nonzero(same_day & ~same_time) <= steps / 4:
-            return same_day & (np.diff(panel.timestamps) < DAY // 2 // resolution), True
+        half_day, count = DAY // 2 // resolution, np.count_nonzero(later)
+        soon = later & (steps <= half_day)
+        if np.count_nonzero(soon) <= count / 4 if count >= 3 else panel.is_daily:
+            again = soon & (steps < half_day) & panel.shares_date()[1:] if soon.any() else soon
+            return same_time | again, True
     return same_time & (panel.high is not None), False

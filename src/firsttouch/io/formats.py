@@ -37,10 +37,9 @@ def holds_candles(file: File) -> bool:
 
 def typed_sheet(name: str, frame: pl.DataFrame, first_row: int) -> Sheet:
     """A sheet of columns that have their types already. Lists and structs are left out."""
-    frame = frame[[column.name for column in frame if not column.dtype.is_nested()]]
-    return sheet_of(
-        name, Layout(0, frame.columns, [], 0), frame.get_columns(), numbered(first_row, len(frame)), "row"
-    )
+    cells = [column for column in frame.get_columns() if not column.dtype.is_nested()]
+    layout = Layout(0, [column.name for column in cells], [], 0)
+    return sheet_of(name, layout, cells, numbered(first_row, len(frame)), "row")
 
 
 def _read_columnar(file: File) -> pl.DataFrame:

@@ -48,9 +48,8 @@ def find_jumps(panel: Bars) -> pl.DataFrame:
         else:
             continue
         jumps[jump["row"]] = jump
-    found = pl.DataFrame(list(jumps.values()), _SCHEMA)
-    keys = panel.keys(found["row"].to_numpy())
-    return found.select("row", *reversed(keys.get_columns()), pl.exclude("row"))
+    found = pl.DataFrame(list(jumps.values()), _SCHEMA).get_columns()
+    return pl.DataFrame([found[0], *reversed(panel.keys(found[0].to_numpy()).get_columns()), *found[1:]])
 
 
 def without_jumps(panel: Bars, jumps: pl.DataFrame) -> Bars:
@@ -82,8 +81,10 @@ def settle_jumps(panel: Bars, adjust: bool) -> tuple[Bars, pl.DataFrame]:
         taken.append(jumps.filter("false"))
         panel = without_jumps(panel, taken[-1])
         jumps = find_jumps(panel)
-    listed = pl.concat([*taken, jumps.with_columns(false=False)]).sort("row", maintain_order=True)
-    return panel, listed.rename({"false": "taken_out"})
+    if not jumps.is_empty() or taken:
+        jumps = pl.concat([*taken, jumps.with_columns(false=False)]).sort("row", maintain_order=True)
+    jumps.columns = ["taken_out" if name == "false" else name for name in jumps.columns]
+    return panel, jumps
 
 
 def named_jumps(jumps: pl.DataFrame) -> list[str]:
@@ -97,12 +98,14 @@ def named_jumps(jumps: pl.DataFrame) -> list[str]:
 
 def jump_notes(jumps: pl.DataFrame) -> list[str]:
     """Lines on the jumps that were `taken_out`, and on those that were not."""
-    told = {
-        "Taken out as false jumps, such as unadjusted splits (adjust=False leaves them)": pl.col("taken_out"),
-        "Counted as returns, though they may be false jumps": ~pl.col("taken_out"),
+    names: dict[bool, list[str]] = {True: [], False: []}
+    for name, taken_out in zip(named_jumps(jumps), jumps["taken_out"], strict=True):
+        names[taken_out].append(name)
+    messages = {
+        True: "Taken out as false jumps, such as unadjusted splits (adjust=False leaves them)",
+        False: "Counted as returns, though they may be false jumps",
     }
-    found = {what: named_jumps(jumps.filter(which)) for what, which in told.items()}
-    return [f"{what}: {some(names, 10)}." for what, names in found.items() if names]
+    return [f"{messages[taken_out]}: {some(found, 10)}." for taken_out, found in names.items() if found]
 
 
 def _suspects(panel: Bars) -> list[dict[str, Any]]:

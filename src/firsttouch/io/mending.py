@@ -7,6 +7,7 @@ import polars as pl
 
 from firsttouch.bars import as_bars
 from firsttouch.bars.names import PRICES
+from firsttouch.compiled import Array
 from firsttouch.errors import DataError
 from firsttouch.io.bar_rows import NO_CLOSE, BarRows, tally
 from firsttouch.io.findings import Findings
@@ -21,7 +22,7 @@ def mended_rows(
     """The rows that can be used, with a price of 0 made a missing one; and the impossible rows."""
     frame = rows.frame
     numbers = [name for name in (*PRICES, "volume", *["adj_close"] * adjust) if name in frame.columns]
-    at = frame.select((~_is_sound(numbers, bool(positive))).fill_null(True).arg_true()).to_series()
+    at = pl.Series(np.flatnonzero(~_is_sound(frame, numbers, bool(positive))))
     if at.is_empty():
         return rows, replace(rows, frame=frame.clear())
     odd = frame[at].with_columns(pl.col(numbers).fill_nan(None), at=at)
@@ -73,15 +74,18 @@ def fault_of(impossible: BarRows, row: int, adjust: bool, positive: bool | str) 
     )
 
 
-def _is_sound(numbers: list[str], positive: bool) -> pl.Expr:
-    """True for a row that needs no second look. Polars takes NaN for the largest number."""
-    ranged = {"high", "low"} <= set(numbers)
-    tests = []
-    for name in numbers:
-        floor = pl.col(name) >= 0 if name == "volume" else pl.col(name) > (0 if positive else -np.inf)
-        in_range = ranged and name in ("open", "close")
-        tests.append(pl.col(name).is_between("low", "high") if in_range else floor & (pl.col(name) < np.inf))
-    return pl.all_horizontal(*tests, pl.col("close") != 0)
+def _is_sound(frame: pl.DataFrame, numbers: list[str], positive: bool) -> Array:
+    """True for a row that needs no second look."""
+    bar = {name: frame[name].to_numpy() for name in numbers}
+    sound: Array = bar["close"] != 0
+    for name, values in bar.items():
+        if name in ("open", "close") and {"high", "low"} <= set(bar):
+            sound &= (bar["low"] <= values) & (values <= bar["high"])
+        else:
+            sound &= (values >= 0 if name == "volume" else values > (0 if positive else -np.inf)) & (
+                values < np.inf
+            )
+    return sound
 
 
 def _zero_is_missing(name: str, numbers: list[str], positive: bool) -> pl.Expr:

@@ -19,12 +19,10 @@ def without_misprints(rows: BarRows, findings: Findings) -> BarRows:
     """The rows with such prices brought to the unit of the close before. A rush of trading shows a real move."""
     frame = rows.frame
     names = [name for name in PRICES if name in frame.columns]
-    close = pl.col("close")
-    apart = [
-        (pl.col(name) > _APART * close) | (pl.col(name) < close / _APART) & (pl.col(name) > 0)
-        for name in names[:-1]
-    ]
-    suspects = frame.select(pl.any_horizontal(*apart, False).arg_true()).to_series().to_numpy()
+    close, apart = frame["close"].to_numpy(), np.zeros(len(frame), bool)
+    for price in (frame[name].to_numpy() for name in names[:-1]):
+        apart |= (price > _APART * close) | (price * _APART < close) & (price > 0)
+    suspects = np.flatnonzero(apart)
     if not len(suspects):
         return rows
     layout = as_bars(frame.select(pl.col(r"^(time|symbol)$"), close=pl.repeat(1.0, pl.len())))

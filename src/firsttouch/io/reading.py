@@ -187,7 +187,8 @@ def _accepted(parts: list[_Part | None], findings: Findings, lone: bool) -> list
 def _jumps(parts: list[_Part]) -> pl.DataFrame:
     tables, before = [], 0
     for part in parts:
-        tables.append(part.checked.jumps.with_columns(pl.col("row") + before))
+        jumps = part.checked.jumps
+        tables.append(jumps.with_columns(pl.col("row") + before) if before else jumps)
         before += len(part.checked.panel)
     return pl.concat(tables)
 

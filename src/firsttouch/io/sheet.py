@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 import polars as pl
 
 from firsttouch.errors import DataError, some
@@ -73,7 +74,7 @@ def sheet_of(name: str, layout: Layout, cells: Sequence[pl.Series], rows: pl.Dat
 
 def numbered(first: int, count: int) -> pl.DataFrame:
     """The `rows` of a sheet whose lines follow each other."""
-    return pl.int_range(first, first + count, dtype=pl.UInt32, eager=True).to_frame("line")
+    return pl.Series("line", np.arange(first, first + count, dtype=np.uint32)).to_frame()
 
 
 def as_text(cells: pl.Series) -> pl.Series:

@@ -44,13 +44,15 @@ def has_clock(times: pl.Series) -> bool:
 
 def holds_times(column: pl.Series) -> bool:
     """Whether most of a column's first cells are dates or epochs."""
+    if column.dtype in (pl.Date, pl.Datetime):
+        return column.count() > 0
     cells = _sample(column)
     return 2 * sum(map(looks_like_time, cells)) > len(cells)
 
 
 def holds_clocks(column: pl.Series) -> bool:
     """Whether most of a column's first cells could be times of day."""
-    cells = _sample(column)
+    cells = [] if column.dtype in (pl.Date, pl.Datetime) else _sample(column)
     return 2 * sum(bool(re.fullmatch(CLOCK, cell)) for cell in cells) > len(cells)
 
 

@@ -29,9 +29,9 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             draft.replace(target)
     except (OSError, pl.exceptions.ComputeError) as error:
         # Polars tells of a full disk in its own words, and under Parquet as an error of its own.
-        told = re.search(r"\(os error (\d+)\)", str(error))
-        number = int(told[1]) if told else getattr(error, "errno", None)
-        if not told and number not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        message = re.search(r"\(os error (\d+)\)", str(error))
+        number = int(message[1]) if message else getattr(error, "errno", None)
+        if not message and number not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
         raise OSError(number, f"{path} was not written: {os.strerror(number or 0)}") from None
 

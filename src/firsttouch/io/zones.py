@@ -1,13 +1,14 @@
 """Time zones: keeping the trading date of daily bars, and bringing several files to one kind of time."""
 
 from collections.abc import Sequence
-from datetime import time, timedelta
+from datetime import time
 from functools import cache
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import polars as pl
 
-from firsttouch.bars.times import are_dates, wall_clock, zone_of
+from firsttouch.bars.times import DAY, are_dates, resolution_of, to_timestamps, wall_clock, zone_of
 from firsttouch.errors import SettingError
 
 # Where exchanges are. Of zones that agree, the first is taken.
@@ -62,15 +63,22 @@ def with_trading_dates(instants: pl.Series) -> pl.Series:
 
 def live_rows(times: pl.Series) -> pl.Series | None:
     """The rows that follow daily bars at a time of day, as Yahoo's quote of the moment does; None if none do."""
-    if times.dtype != pl.Datetime or len(times) < 3:
+    if times.dtype != pl.Datetime or times.count() < 3:
         return None
-    older = times.filter(times + timedelta(hours=23) < times.max())
+    timestamps, day = to_timestamps(times.drop_nulls()), DAY // (resolution_of(times.dtype) or DAY)
+    is_old = timestamps < timestamps.max() - day // 24 * 23
+    last = timestamps.max(where=is_old, initial=timestamps.min())
+    symbols = np.count_nonzero(timestamps == last)
+    # Local clocks are slow to work out, so first see whether a few of the newest rows are out of step.
+    if not 0 < np.count_nonzero((timestamps[~is_old] - last) % day) <= 2 * symbols:
+        return None
+    older = times.drop_nulls().filter(is_old)
     local = older if are_dates(older) else at_local_midnight(older) if zone_of(older) else None
     if local is None or older.n_unique() < 2:
         return None
     clock = wall_clock(times.cast(local.dtype))
     live = (clock.dt.truncate("1d") != clock).fill_null(False)
-    return live if 0 < live.sum() <= (older == older.max()).sum() else None
+    return live if 0 < live.sum() <= symbols else None
 
 
 def repeated_hour(times: pl.Series, symbols: pl.Series) -> pl.Series:
