@@ -17,6 +17,7 @@ from narwhals import dependencies
 from firsttouch.bars.convert import Caller, is_table, to_polars, to_series
 from firsttouch.bars.names import BAR_COLUMNS, standard_names
 from firsttouch.bars.panel import Bars
+from firsttouch.bars.user_warnings import warnings_shown_once
 from firsttouch.errors import DataError, SettingError, check_choice, did_you_mean
 
 _KINDS = {"polars": "a Polars", "pandas": "a pandas", "arrow": "an Arrow"}
@@ -26,6 +27,7 @@ _KEYS = ("time", "symbol")
 _ANSWERS = "Return one value a bar, or a table with time and symbol columns."
 
 
+@warnings_shown_once()
 def load_function(reference: str) -> Any:
     """Run the file of `"file.py:name"` and return its function or estimator. It may import its neighbours."""
     file, _, name = reference.rpartition(":")
@@ -58,6 +60,7 @@ def function_name(function: Callable[..., Any]) -> str:
     return str(getattr(inner, "__name__", type(inner).__name__)).strip("<>")
 
 
+@warnings_shown_once()
 def call_on_bars(
     function: Callable[..., Any],
     panel: Bars,
@@ -81,7 +84,7 @@ def call_on_bars(
 
     if not per_symbol or panel.symbol_count == 1:
         return answer_for(bars)
-    parts = [bars[first:stop] for first, stop in pairwise(panel.starts.tolist())]
+    parts = [bars[first_row:end_row] for first_row, end_row in pairwise(panel.starts.tolist())]
     answers = [answer_for(part) for part in parts]
     if any("time" in answer.columns for answer in answers):
         answers = [
@@ -124,7 +127,7 @@ def _call(function: Callable[..., Any], bars: pl.DataFrame, kinds: list[Any]) ->
         except Exception as error:
             failures.append((kind, error))
     file = getattr(getattr(_innermost(function), "__code__", None), "co_filename", "")
-    told = (
+    messages = (
         f"Given {_KINDS[kind]} table, it failed{_place(error, file)}: {_summary(error)}"
         for kind, error in failures
     )
@@ -136,7 +139,7 @@ def _call(function: Callable[..., Any], bars: pl.DataFrame, kinds: list[Any]) ->
     other = "pl" if kinds[0] == "pandas" else "pd"
     hint = f" For another kind, annotate its first parameter: bars: {other}.DataFrame." * (len(kinds) == 1)
     raise DataError(
-        "\n".join([f"The function {name} failed.", *told, f"The columns are {', '.join(bars.columns)}."])
+        "\n".join([f"The function {name} failed.", *messages, f"The columns are {', '.join(bars.columns)}."])
         + ("".join(misspelt[:1]) or hint)
     ) from failures[0][1]
 
