@@ -25,7 +25,7 @@ class ScenarioTables:
 
 
 @dataclass(frozen=True, eq=False)
-class Signals:
+class SignalTables:
     """One primary's signals, by symbol and then time."""
 
     trades: pl.DataFrame
@@ -43,7 +43,7 @@ class Lookup:
     symbols: Sequence[str]
     prices: pl.DataFrame
     """`symbol`, `step` and `close`."""
-    signals: Mapping[str, Signals]
+    signals: Mapping[str, SignalTables]
     first_step: int
     """Earlier closes are left out."""
 

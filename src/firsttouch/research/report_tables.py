@@ -5,7 +5,7 @@ import polars as pl
 
 from firsttouch.bars.times import wall_clock
 from firsttouch.compiled import Array, in_threads
-from firsttouch.report.view import Lookup, ScenarioTables, Signals, StudyTables
+from firsttouch.report.view import Lookup, ScenarioTables, SignalTables, StudyTables
 from firsttouch.research import breakdown
 from firsttouch.research.analysis import ANALYSES, OF_PORTFOLIOS, filters
 from firsttouch.research.findings import Findings
@@ -86,7 +86,7 @@ def _first_step(steps: Array, most: int, count: int) -> int:
     return min(int((from_the_end > most).sum()), count - 1)
 
 
-def _signals(findings: Findings, pipeline: Pipeline, first: int) -> Signals:
+def _signals(findings: Findings, pipeline: Pipeline, first: int) -> SignalTables:
     bars, steps, rows = pipeline.inputs.bars, pipeline.inputs.market.steps, pipeline.tested["row"].to_numpy()
     order = np.flatnonzero(steps[rows] >= first)
     order = order[np.argsort(rows[order], kind="stable")]
@@ -107,4 +107,4 @@ def _signals(findings: Findings, pipeline: Pipeline, first: int) -> Signals:
         for one in findings.scenarios
         if one.primary == pipeline.name and (one.filtered or not findings.verdicts)
     }
-    return Signals(trades, decisions)
+    return SignalTables(trades, decisions)
