@@ -1,14 +1,17 @@
 """The settings' page and keywords, built from the source. To write them again: python tests/manual/reference.py"""
 
 import json
+import re
 from pathlib import Path
 from types import UnionType
 from typing import Annotated, Literal, Union, get_args, get_origin
 
 import firsttouch as ft
+from firsttouch.portfolio.rules import RULES
 from firsttouch.research.settings.model import GROUPS, default_text
 
 DOCS = Path(__file__).parents[2] / "docs"
+RULES_FILE = "../src/firsttouch/portfolio/rules.py"
 
 SETTINGS_HEAD = """# Settings
 
@@ -35,8 +38,9 @@ KEYWORDS_HEAD = '''"""The settings as keywords for editors. tests/manual/referen
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypeAlias, TypedDict
+from typing import Any, Literal, TypeAlias
 
+from firsttouch.portfolio.rules import RuleKeywords
 from firsttouch.research.settings.model import Settings
 
 Paths: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
@@ -71,13 +75,27 @@ def keywords_file():
             yield f'    """{field.description}"""\n'
 
     apart = ("primary", "refit")
-    rest = [name for name in ft.Settings.model_fields if name not in ("bars", *apart)]
-    lines = ["class StrategyKeywords(TypedDict, total=False):\n", *declared(rest)]
+    rest = [name for name in ft.Settings.model_fields if name not in ("bars", *apart, *RULES)]
+    lines = ["class StrategyKeywords(RuleKeywords[float | str | None], total=False):\n", *declared(rest)]
     lines += ["\n\nclass Keywords(StrategyKeywords, total=False):\n", *declared(apart)]
     return KEYWORDS_HEAD + "".join(lines)
 
 
+def rules_file():
+    """The file of the account's rules, with the lines of `RuleKeywords` written again."""
+
+    def declared(rule):
+        kinds = written_as(rule.type) + ["None"] * (rule.default is None)
+        hint = " | ".join(kinds).replace("float | str", "Number")
+        return f'    {rule.name}: {hint}\n    """{rule.metadata["description"]}"""\n'
+
+    lines = "".join(map(declared, RULES.values()))
+    text = (DOCS / RULES_FILE).read_text(encoding="utf-8")
+    return re.sub(r"(class RuleKeywords.*\n.*\n\n)(.+\n)+", lambda found: found[1] + lines, text)
+
+
 PAGES = {
+    RULES_FILE: rules_file,
     "settings.md": settings_page,
     "../src/firsttouch/research/settings/keywords.py": keywords_file,
 }

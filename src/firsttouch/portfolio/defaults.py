@@ -1,7 +1,6 @@
 """Deciding the rules that were left open, from the market that they are used on."""
 
 import math
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from firsttouch.errors import SettingError, some
 from firsttouch.portfolio.asset_class import are_futures, asset_class_of, suit_whole_shares
 from firsttouch.portfolio.market import Market
-from firsttouch.portfolio.rules import ResolvedRules, Rules, default_slots
+from firsttouch.portfolio.rules import RULES, ResolvedRules, Rules, default_slots
 
 _MAX_VOLUME = 0.1
 
@@ -37,7 +36,7 @@ def _resolve(market: Market, rules: Rules, step: int) -> ResolvedRules:
     counts_units = market.panel.volume is not None and kind != "currencies"
     no_fee, futures = ~instruments.has_fee, are_futures(instruments, kind)
     margined = (instruments.unit != 1) | (instruments.margin > 0)
-    given: dict[str, Any] = {field.name: getattr(rules, field.name) for field in fields(Rules)}
+    given: dict[str, Any] = {name: getattr(rules, name) for name in RULES}
     given["slots"], given["fractional"] = slots, bool(fractional)
     given["max_volume"] = rules.max_volume or (_MAX_VOLUME if counts_units else math.inf)
     return ResolvedRules(

@@ -1,10 +1,16 @@
-"""How a portfolio trades, and what trading costs it."""
+"""How a portfolio trades, and what trading costs it.
+
+A rule is declared once, as a field of `Rules`. The keyword of `ft.backtest` and the study's setting, flag and
+TOML key all come from that field. `--help` reads this file, so it must not load Numba.
+"""
 
 import math
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from functools import partial
+from typing import Any, Generic, Literal, TypedDict, TypeVar
 
-from firsttouch.errors import SettingError, as_number, check_choice, check_count
+from firsttouch.errors import SettingError, as_number, check_choice, check_count, check_number, check_positive
 
 AssetClass = Literal["shares", "crypto", "currencies"]
 
@@ -15,75 +21,183 @@ USUAL_CONTRACT_FEE = 2.5
 _SLOTS = 10
 _BY_THE_SHARE = {"fee_per_share": 0.005, "min_fee": 1.0, "max_fee": 0.005}
 
-_ABOVE_ZERO = ("cash", "leverage", "risk", "volatility_target", "max_position", "max_sector", "max_volume")
-_ZERO_OR_MORE = (
-    *_BY_THE_SHARE,
-    "fee_rate",
-    "slippage",
-    "impact",
-    "borrow_rate",
-    "maintenance_margin",
-    "max_net",
-)
-# A number at or above its limit was surely meant as a percentage.
-_SHARES = {
-    "fee_rate": (1, "the order: 5 basis points is 0.0005"),
-    "slippage": (1, "the order: 5 basis points is 0.0005"),
-    "maintenance_margin": (1, "the positions' value: 0.5% is 0.005"),
-    "risk": (1, "equity: 1% is 0.01"),
-    "volatility_target": (3, "equity: 10% a year is 0.1"),
-}
+Check = Callable[[str, object], object]
+"""Takes a rule's name and value, and raises a `SettingError` if the value cannot be used."""
 
 
-@dataclass(frozen=True)
+def _check_switch(name: str, value: object) -> None:
+    if value not in (True, False):
+        raise SettingError(f"{name} is {value!r}, but must be true or false.")
+
+
+def _check_not_negative(name: str, value: object) -> None:
+    if not 0 <= as_number(value) < math.inf:
+        raise SettingError(f"{name} is {value!r}, but must be a number of 0 or more.")
+
+
+def _share(check: Check, of: str, below: float = 1) -> Check:
+    """A check that also refuses a number so large that it was surely meant as a percentage."""
+
+    def check_share(name: str, value: object) -> None:
+        check(name, value)
+        if as_number(value) >= below:
+            raise SettingError(f"{name} is {value!r}, but must be a share of {of}.")
+
+    return check_share
+
+
+def _cap(check: Check) -> Check:
+    """A check that also allows infinity, which means no cap."""
+    return lambda name, value: as_number(value) == math.inf or check(name, value)
+
+
+def _rule(default: Any, check: Check, description: str) -> Any:
+    return field(default=default, metadata={"check": check, "description": description})
+
+
+_check_rate = _share(_check_not_negative, "the order: 5 basis points is 0.0005")
+
+
+@dataclass(frozen=True, kw_only=True)
 class Rules:
     """The settings of `ft.backtest`, apart from its tables. None leaves a setting to its default."""
 
-    cash: float = 100_000
-    slots: int | None = None
-    fractional: bool | None = None
-    fee_per_share: float | None = None
-    min_fee: float | None = None
-    max_fee: float | None = None
-    fee_rate: float | None = None
-    slippage: float = 0.0
-    borrow_rate: float = 0.0
-    allocation: str = "slots"
-    impact: float = 0.0
-    replace: bool = True
-    leverage: float | None = None
-    maintenance_margin: float = 0.0
-    risk: float | None = None
-    volatility_target: float | None = None
-    max_position: float | None = None
-    max_sector: float | None = None
-    max_net: float | None = None
-    max_volume: float | None = None
+    cash: float = _rule(
+        100_000.0,
+        check_positive,
+        "The cash at the start. A study of prices in BTC, ETH or BNB starts with 1.",
+    )
+    slots: int | None = _rule(
+        None, check_count, "Positions held at once. By default 10, or the number of symbols if that is less."
+    )
+    allocation: Literal["slots", "hrp"] = _rule(
+        "slots",
+        partial(check_choice, choices=("slots", "hrp")),
+        "Size new positions by equal slots, or by hierarchical risk parity (hrp).",
+    )
+    replace: bool = _rule(
+        True,
+        _check_switch,
+        "Let a fresh signal on a held symbol reverse the position, or restart its horizon.",
+    )
+    fractional: bool | None = _rule(
+        None, _check_switch, "Trade fractions of a unit. By default where whole shares make no sense."
+    )
+    fee_rate: float | None = _rule(
+        None,
+        _check_rate,
+        "Commission as a share of the order. Without any fee, the market's usual one is assumed.",
+    )
+    fee_per_share: float | None = _rule(None, _check_not_negative, "Commission for each share or contract.")
+    min_fee: float | None = _rule(None, _check_not_negative, "The least commission of an order.")
+    max_fee: float | None = _rule(
+        None,
+        _cap(partial(check_number, least=0, most=1)),
+        "The greatest commission, as a share of the order.",
+    )
+    slippage: float = _rule(0.0, _check_rate, "The share of its price by which every fill is worse.")
+    impact: float = _rule(
+        0.0,
+        _check_not_negative,
+        "A fill is worse by this × the volatility × √(quantity ÷ usual volume). About 1 is usual.",
+    )
+    borrow_rate: float = _rule(
+        0.0, _check_not_negative, "The yearly cost of a short, as a share of its value."
+    )
+    leverage: float | None = _rule(
+        None, check_positive, "The most gross exposure, over equity. A slot grows by this factor."
+    )
+    maintenance_margin: float = _rule(
+        0.0,
+        _share(_check_not_negative, "the positions' value: 0.5% is 0.005"),
+        "Liquidate the account when its equity falls to this share of its positions' value.",
+    )
+    risk: float | None = _rule(
+        None,
+        _share(check_positive, "equity: 1% is 0.01"),
+        "Size a position to lose this share of equity at its stop.",
+    )
+    volatility_target: float | None = _rule(
+        None,
+        _share(check_positive, "equity: 10% a year is 0.1", below=3),
+        "Size positions so that a full portfolio has this yearly volatility.",
+    )
+    max_position: float | None = _rule(
+        None, _cap(check_positive), "The most that one entry is worth, as a share of equity."
+    )
+    max_sector: float | None = _rule(
+        None,
+        _cap(check_positive),
+        "The most that one sector of the instruments is worth, as a share of equity.",
+    )
+    max_net: float | None = _rule(
+        None,
+        _cap(_check_not_negative),
+        "The most that longs less shorts are worth, either way, as a share of equity.",
+    )
+    max_volume: float | None = _rule(
+        None,
+        _cap(check_positive),
+        "The most that an entry takes of a bar's usual volume. By default 0.1; inf for no cap.",
+    )
 
     def __post_init__(self) -> None:
-        check_choice("allocation", self.allocation, ("slots", "hrp"))
-        if self.slots is not None:
-            check_count("slots", self.slots)
-        for name in ("fractional", "replace"):
-            if getattr(self, name) not in (getattr(Rules, name), True, False):
-                raise SettingError(f"{name} is {getattr(self, name)!r}, but must be true or false.")
-        for name in (*_ABOVE_ZERO, *_ZERO_OR_MORE):
-            if (value := getattr(self, name)) is not getattr(Rules, name):
-                _check_number(name, value)
+        for rule in RULES.values():
+            if (value := getattr(self, rule.name)) is not rule.default:
+                rule.metadata["check"](rule.name, value)
 
 
-def _check_number(name: str, value: object) -> None:
-    number = as_number(value)
-    if not (number > 0 if name in _ABOVE_ZERO else number >= 0) or (
-        number == math.inf and "max_" not in name
-    ):
-        least = "above 0" if name in _ABOVE_ZERO else "of 0 or more"
-        raise SettingError(f"{name} is {value!r}, but must be a number {least}.")
-    if name in _SHARES and number >= _SHARES[name][0]:
-        raise SettingError(f"{name} is {value!r}, but must be a share of {_SHARES[name][1]}.")
+RULES = {rule.name: rule for rule in fields(Rules)}
+
+Number = TypeVar("Number")
 
 
-@dataclass(frozen=True)
+class RuleKeywords(TypedDict, Generic[Number], total=False):
+    """The rules as keywords for editors. tests/manual/reference.py writes the lines below."""
+
+    cash: Number
+    """The cash at the start. A study of prices in BTC, ETH or BNB starts with 1."""
+    slots: int | None
+    """Positions held at once. By default 10, or the number of symbols if that is less."""
+    allocation: Literal["slots", "hrp"]
+    """Size new positions by equal slots, or by hierarchical risk parity (hrp)."""
+    replace: bool
+    """Let a fresh signal on a held symbol reverse the position, or restart its horizon."""
+    fractional: bool | None
+    """Trade fractions of a unit. By default where whole shares make no sense."""
+    fee_rate: Number | None
+    """Commission as a share of the order. Without any fee, the market's usual one is assumed."""
+    fee_per_share: Number | None
+    """Commission for each share or contract."""
+    min_fee: Number | None
+    """The least commission of an order."""
+    max_fee: Number | None
+    """The greatest commission, as a share of the order."""
+    slippage: Number
+    """The share of its price by which every fill is worse."""
+    impact: Number
+    """A fill is worse by this × the volatility × √(quantity ÷ usual volume). About 1 is usual."""
+    borrow_rate: Number
+    """The yearly cost of a short, as a share of its value."""
+    leverage: Number | None
+    """The most gross exposure, over equity. A slot grows by this factor."""
+    maintenance_margin: Number
+    """Liquidate the account when its equity falls to this share of its positions' value."""
+    risk: Number | None
+    """Size a position to lose this share of equity at its stop."""
+    volatility_target: Number | None
+    """Size positions so that a full portfolio has this yearly volatility."""
+    max_position: Number | None
+    """The most that one entry is worth, as a share of equity."""
+    max_sector: Number | None
+    """The most that one sector of the instruments is worth, as a share of equity."""
+    max_net: Number | None
+    """The most that longs less shorts are worth, either way, as a share of equity."""
+    max_volume: Number | None
+    """The most that an entry takes of a bar's usual volume. By default 0.1; inf for no cap."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class ResolvedRules(Rules):
     """Rules on one market, with `slots`, `fractional` and `max_volume` decided."""
 

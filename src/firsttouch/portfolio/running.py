@@ -1,19 +1,21 @@
 """Running a portfolio over a period."""
 
-from dataclasses import fields
-from typing import Any, Literal
+import inspect
+import re
+from collections.abc import Callable
+from typing import Any, Unpack
 
 import numpy as np
 
 from firsttouch.bars.types import BarsFor, BarsLike, Frame, TableLike
-from firsttouch.errors import SettingError
+from firsttouch.errors import SettingError, did_you_mean
 from firsttouch.portfolio.books import Run
 from firsttouch.portfolio.defaults import resolve_rules
 from firsttouch.portfolio.instruments import InstrumentsLike
 from firsttouch.portfolio.market import open_market
 from firsttouch.portfolio.preparing import PerTrade, PreparedTrades, prepare_trades
 from firsttouch.portfolio.result import Backtest
-from firsttouch.portfolio.rules import Rules
+from firsttouch.portfolio.rules import RULES, RuleKeywords, Rules
 
 
 def backtest(
@@ -22,34 +24,15 @@ def backtest(
     *,
     size: PerTrade = None,
     rank: PerTrade = None,
-    cash: float = 100_000,
-    slots: int | None = None,
-    allocation: Literal["slots", "hrp"] = "slots",
-    replace: bool = True,
-    fractional: bool | None = None,
     instruments: InstrumentsLike | None = None,
-    fee_rate: float | None = None,
-    fee_per_share: float | None = None,
-    min_fee: float | None = None,
-    max_fee: float | None = None,
-    slippage: float = 0.0,
-    impact: float = 0.0,
-    borrow_rate: float = 0.0,
     funding: TableLike | None = None,
-    leverage: float | None = None,
-    maintenance_margin: float = 0.0,
-    risk: float | None = None,
-    volatility_target: float | None = None,
-    max_position: float | None = None,
-    max_sector: float | None = None,
-    max_net: float | None = None,
-    max_volume: float | None = None,
     start: Any = None,
     end: Any = None,
     benchmark: BarsLike | None = None,
     risk_free: float = 0.0,
     psr_against: float = 0.0,
     adjust: bool = True,
+    **rules: Unpack[RuleKeywords[float]],
 ) -> Backtest[Frame]:
     """Run a portfolio that takes its fills from a table of trades.
 
@@ -63,35 +46,16 @@ def backtest(
             `entry_time`, `entry_price`, `exit_time` and `exit_price`, and optionally `symbol` and `side`.
         size: One value a trade: a boolean, or a share of a full position from 0 to 1. 0 or null is not taken.
         rank: One value a trade: higher first, null last, ties by symbol name. By default 20-bar traded value.
-        cash: The starting equity.
-        slots: The most positions at once. By default 10, or the number of symbols if that is less.
-        allocation: "slots" for equal slots, or "hrp" to scale new positions by hierarchical risk parity.
-        replace: Whether a fresh signal on a held symbol reverses the position, or restarts its horizon.
-        fractional: Whether a quantity may be a fraction. By default only where whole shares make no sense.
         instruments: One row a symbol: `symbol` and any of `multiplier`, `lot`, `tick`, `spread`, `fee_rate`,
             `fee_per_unit`, `margin` and `sector`.
-        fee_rate: The commission as a share of the order. Without any fee, the market's usual one is assumed.
-        fee_per_share: The commission for each share or contract.
-        min_fee: The least commission of an order.
-        max_fee: The greatest commission, as a share of the order.
-        slippage: The share of its price by which every fill is worse.
-        impact: A fill is worse by this × the volatility × √(quantity ÷ usual volume). About 1 is usual.
-        borrow_rate: The annual rate that shorts pay on their value.
         funding: `time`, `symbol` and the `rate` that longs pay and shorts get at that time.
-        leverage: The most gross exposure, over equity. A slot grows by this factor.
-        maintenance_margin: The account is liquidated when its equity falls to this share of its positions' value.
-        risk: Size a position to lose this share of equity at its stop.
-        volatility_target: Size positions so that a full portfolio has this yearly volatility.
-        max_position: The most that one entry is worth, as a share of equity.
-        max_sector: The same for all positions of one sector of the `instruments`.
-        max_net: The most that longs less shorts are worth, either way, as a share of equity.
-        max_volume: The most that an entry takes of a bar's usual volume. By default 0.1; inf for no cap.
         start: The first close at which to decide.
         end: The last close.
         benchmark: One symbol's bars, for alpha and beta. By default the bars' equal-weight portfolio.
         risk_free: The annual rate that the Sharpe ratio and alpha subtract. Cash earns nothing.
         psr_against: The annual Sharpe ratio that `psr` tests against.
         adjust: Scale prices to `adj_close`. Pass what the trades were made with.
+        **rules: The rules of the account, which are a study's Portfolio settings: `cash`, `slots`, costs and caps.
 
     Example:
         >>> import firsttouch as ft
@@ -104,8 +68,11 @@ def backtest(
         >>> round(result.summary["total_return"], 4)
         0.0999
     """
-    given = locals()
-    rules = Rules(**{field.name: given[field.name] for field in fields(Rules)})
+    for name in rules:
+        if name not in RULES:
+            hint = did_you_mean(name, inspect.signature(backtest).parameters)
+            raise SettingError(f'backtest has no setting named "{name}".{hint}')
+    checked = Rules(**rules)
     market = open_market(
         bars,
         start=start,
@@ -118,8 +85,21 @@ def backtest(
     # The signals are counted when they are asked for, and by then the caller may have changed these.
     size, rank = (values.copy() if isinstance(values, np.ndarray) else values for values in (size, rank))
     return run_portfolio(
-        prepare_trades(market, trades), size, rank, rules, risk_free=risk_free, psr_against=psr_against
+        prepare_trades(market, trades), size, rank, checked, risk_free=risk_free, psr_against=psr_against
     )
+
+
+def _show_rules_in_help(function: Callable[..., Any]) -> None:
+    """Replace `**rules` with each rule, in the function's signature and in its docstring."""
+    signature = inspect.signature(function)
+    *own, _ = signature.parameters.values()
+    keywords = [*own, *inspect.signature(Rules).parameters.values()]
+    vars(function)["__signature__"] = signature.replace(parameters=keywords)
+    lines = "\n    ".join(f"{name}: {rule.metadata['description']}" for name, rule in RULES.items())
+    function.__doc__ = re.sub(r"\*\*rules: .*", lines, inspect.getdoc(function) or "")
+
+
+_show_rules_in_help(backtest)
 
 
 def run_portfolio(

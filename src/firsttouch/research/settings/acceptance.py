@@ -8,7 +8,7 @@ from firsttouch.research.settings.group import Group, setting
 from firsttouch.research.settings.spellings import Count, Lower, Number, Share
 
 
-class AcceptanceSettings(Group):
+class AcceptanceSettings(Group, frozen=True):
     step: ClassVar[str] = "Acceptance"
 
     keep: Share | None = setting(

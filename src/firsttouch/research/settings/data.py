@@ -11,7 +11,7 @@ from firsttouch.research.settings.spellings import (
 )
 
 
-class DataSettings(Group):
+class DataSettings(Group, frozen=True):
     step: ClassVar[str] = "Data"
 
     bars: Source = setting(

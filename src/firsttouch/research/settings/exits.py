@@ -13,7 +13,7 @@ WIDTHS = ("profit", "stop", "trail")
 MEASURES = {"atr": "average true ranges", "volatility": "volatilities"}
 
 
-class ExitSettings(Group):
+class ExitSettings(Group, frozen=True):
     step: ClassVar[str] = "Exits"
 
     profit: Width | None = setting(None, "Distance from the entry to the profit barrier; inf for none.")

@@ -6,7 +6,7 @@ from firsttouch.research.settings.group import Group, setting
 from firsttouch.research.settings.spellings import Delay, Share
 
 
-class FeatureSettings(Group):
+class FeatureSettings(Group, frozen=True):
     step: ClassVar[str] = "Features"
 
     scaled_features: bool | None = setting(

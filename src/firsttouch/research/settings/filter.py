@@ -12,7 +12,7 @@ UNFILTERED = "none"
 """The refit of a scenario that has no filter."""
 
 
-class FilterSettings(Group):
+class FilterSettings(Group, frozen=True):
     step: ClassVar[str] = "Filter"
 
     model: NameOrObject = setting(

@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 
 def setting(default: Any, description: str, *, holds: Literal["table", "bars"] | None = None) -> Any:
@@ -10,10 +10,8 @@ def setting(default: Any, description: str, *, holds: Literal["table", "bars"] |
     return Field(default, description=description, json_schema_extra={"holds": holds})
 
 
-class Group(BaseModel):
+class Group(BaseModel, frozen=True, extra="forbid"):
     """The settings of one step of the pipeline. A step is typed to see its own group alone."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     step: ClassVar[str]
 

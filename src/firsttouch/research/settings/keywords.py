@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypeAlias, TypedDict
+from typing import Any, Literal, TypeAlias
 
+from firsttouch.portfolio.rules import RuleKeywords
 from firsttouch.research.settings.model import Settings
 
 Paths: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
@@ -11,7 +12,7 @@ Config: TypeAlias = Settings | Mapping[str, Any] | str | os.PathLike[str]
 
 
 # fmt: off
-class StrategyKeywords(TypedDict, total=False):
+class StrategyKeywords(RuleKeywords[float | str | None], total=False):
     benchmark: Any
     """Prices to compare with. By default the bars' equal-weight portfolio."""
     signals: Any
@@ -164,50 +165,10 @@ class StrategyKeywords(TypedDict, total=False):
     """The share of the full Kelly size."""
     rank: str | None
     """Who gets a free slot: score, probability, traded_value, or a fundamental such as pb. By default the primary's own rank, or else the score; without a filter, traded value."""
-    cash: float | str | None
-    """The cash at the start. By default 1 where all prices are in BTC, ETH or BNB."""
-    slots: int | None
-    """Positions held at once. By default 10, or as many as there are symbols."""
-    allocation: Literal["slots", "hrp"] | None
-    """Size new positions by equal slots, or by hierarchical risk parity (hrp)."""
-    replace: bool | None
-    """Let a fresh signal on a held symbol reverse the position, or restart its horizon."""
-    fractional: bool | None
-    """Trade fractions of a unit. By default where whole shares make no sense."""
     instruments: Any
     """A table of symbol and any of multiplier, lot, tick, spread, fee_rate, fee_per_unit, margin, sector."""
-    fee_rate: float | str | None
-    """Commission as a share of the order. Without any fee, the market's usual one is assumed."""
-    fee_per_share: float | str | None
-    """Commission for each share or contract."""
-    min_fee: float | str | None
-    """The least commission of an order."""
-    max_fee: float | str | None
-    """The greatest commission, as a share of the order."""
-    slippage: float | str | None
-    """The share by which every fill is worse."""
-    impact: float | str | None
-    """A fill is worse by this × the volatility × √(quantity ÷ usual volume). About 1 is usual."""
-    borrow_rate: float | str | None
-    """The yearly cost of a short, as a share of its value."""
     funding: Any
     """A table of time, symbol and the rate that longs pay and shorts get."""
-    leverage: float | str | None
-    """The most gross exposure, over equity. A slot grows by this factor."""
-    maintenance_margin: float | str | None
-    """Liquidate the account when its equity falls to this share of its positions' value."""
-    risk: float | str | None
-    """Size a position to lose this share of equity at its stop."""
-    volatility_target: float | str | None
-    """Size positions for this yearly volatility of the portfolio."""
-    max_position: float | str | None
-    """The most that one entry is worth, as a share of equity."""
-    max_sector: float | str | None
-    """The most that one sector is worth, as a share of equity."""
-    max_net: float | str | None
-    """The most that longs less shorts are worth, as a share of equity."""
-    max_volume: float | str | None
-    """The most that an entry takes of a bar's usual volume. By default 0.1; inf for no cap."""
     risk_free: float | str | None
     """The yearly risk-free rate."""
     psr_against: float | str | None

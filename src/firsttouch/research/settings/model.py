@@ -27,6 +27,7 @@ class Settings(
     UniverseSettings,
     PrimarySettings,
     DataSettings,
+    frozen=True,
 ):
     """The settings of a study, a strategy or a sweep's trial. A share may be written 0.02 or "2%"."""
 

@@ -2,11 +2,13 @@
 
 from typing import Annotated, Any, ClassVar
 
+from pydantic import Field
+
 from firsttouch.research.settings.group import Group, setting
-from firsttouch.research.settings.spellings import Cost, Count, Delay, Moment, Number, Several
+from firsttouch.research.settings.spellings import Count, Delay, Moment, Number, Several
 
 
-class PrimarySettings(Group):
+class PrimarySettings(Group, frozen=True):
     step: ClassVar[str] = "Primary"
 
     primary: Annotated[tuple[Any, ...], Several] = setting(
@@ -29,4 +31,6 @@ class PrimarySettings(Group):
     rsi_low: Number = setting(30.0, "macd-rsi enters while stochastic RSI is below this.")
     rsi_high: Number = setting(70.0, "macd-rsi leaves when stochastic RSI is above this.")
     momentum_bars: Count = setting(20, "Bars in momentum's return.")
-    momentum_level: Cost = setting(0.01, "The log return beyond which momentum enters.")
+    momentum_level: Annotated[Number, Field(ge=0)] = setting(
+        0.01, "The log return beyond which momentum enters."
+    )

@@ -132,10 +132,10 @@ def _sources(value: Any) -> Any:
 Lower = BeforeValidator(_lower)
 Switched = BeforeValidator(lambda value: "sigmoid" if _lower(value) in (True, "true") else _lower(value))
 Several = BeforeValidator(several)
+NumberOrInf = Annotated[float, BeforeValidator(_number)]
 Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_number)]
 Width = Annotated[float, Field(gt=0), BeforeValidator(_number)]
 Positive = Annotated[Number, Field(gt=0)]
-Cost = Annotated[Number, Field(ge=0)]
 Share = Annotated[Number, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
 Moment = Annotated[Any, BeforeValidator(lambda value: None if value is None else as_moment(value))]

@@ -11,7 +11,7 @@ from firsttouch.research.settings.spellings import (
 )
 
 
-class UniverseSettings(Group):
+class UniverseSettings(Group, frozen=True):
     step: ClassVar[str] = "Universe"
 
     min_price: Positive | None = setting(None, "Enter only at this quoted close or above.")
