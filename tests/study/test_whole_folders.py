@@ -8,8 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from pathlib import Path
 
+import polars as pl
 import pytest
-from study.markets import BARS, QUICK
+from study.markets import BARS, DAYS, QUICK, fundamentals
 
 import firsttouch as ft
 from firsttouch.research.saved.folder import new_folder, read_folder
@@ -82,8 +83,85 @@ def test_an_interrupt_at_any_step_leaves_one_whole_result_and_no_draft(old_and_n
             except KeyboardInterrupt:
                 pass
         assert visible(tmp_path) in (old_files, new_files)
-        assert [path.name for path in tmp_path.glob(".*")] == [".lock"]
+        assert [path.name for path in tmp_path.glob(".*")] == [".firsttouch-lock"]
     assert step > 1
+
+
+@pytest.mark.parametrize("kind", ["study", "sweep", "strategy"])
+def test_a_users_hidden_files_outlast_saving_and_reading(kind, tmp_path):
+    names = (".draft/notes.txt", ".pending/notes.txt", ".pending/manifest.json", ".lock", ".replaced")
+    for name in names:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("mine")
+    makers = {"strategy": lambda bars, **_: ft.Strategy("macd", refit="none").fit(bars)}
+    result = (makers.get(kind) or getattr(ft, kind))(BARS, **QUICK)
+    for _ in range(2):
+        result.save(tmp_path)
+        assert read_folder(tmp_path).contents == visible(tmp_path)
+        assert {(tmp_path / name).read_text() for name in names} == {"mine"}
+
+
+def test_a_result_that_a_user_saved_as_pending_stays_there(old_and_new, tmp_path):
+    (old, old_files), (new, new_files) = old_and_new
+    old.save(tmp_path / ".pending")
+    new.save(tmp_path)
+    assert (visible(tmp_path / ".pending"), visible(tmp_path)) == (old_files, new_files)
+
+
+@pytest.mark.parametrize("moved", [None, 0, 2])
+def test_a_folder_that_version_0_2_left_half_saved_opens(old_and_new, tmp_path, moved):
+    (_, old_files), (_, new_files) = old_and_new
+    files = {f".pending/{name}": content for name, content in new_files.items()} | {".lock": b""}
+    if moved is None:
+        files |= old_files | {".pending/.replaced": "\n".join(old_files).encode()}
+    for name in sorted(new_files, key="manifest.json".__eq__)[: moved or 0]:
+        files[name] = files.pop(f".pending/{name}")
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(content)
+    assert read_folder(tmp_path).contents == new_files == visible(tmp_path)
+    assert not (tmp_path / ".pending").exists()
+
+
+@pytest.fixture
+def only_copy(tmp_path):
+    """A study of tables in memory, whose folder has the only copy of them."""
+    return ft.study(BARS, **QUICK, fundamentals=fundamentals(), out=tmp_path)
+
+
+def test_a_shorter_study_in_the_same_folder_can_be_made_long_again(only_copy, tmp_path):
+    again = {"config": tmp_path / "study.toml", "out": tmp_path, "progress": False}
+    for end in (DAYS[600], DAYS[580]):
+        ft.study(**again, end=end)
+        ft.Study.load(tmp_path).save(tmp_path)
+        assert ft.Study.load(tmp_path).equity["time"].max() == end
+    assert len(list(tmp_path.glob("inputs/bars-*"))) == 2
+    assert ft.study(**again, end=None).decisions.equals(only_copy.decisions)
+    assert len(list(tmp_path.glob("inputs/bars-*"))) == 1
+
+
+@pytest.mark.parametrize("route", ["dropped", "glob", "sweep"])
+def test_a_study_made_from_a_folders_own_inputs_removes_none_of_them(only_copy, tmp_path, route):
+    before = {file: file.read_bytes() for file in tmp_path.glob("inputs/*")}
+    config, changes = tmp_path / "study.toml", {"end": DAYS[600], "progress": False}
+    if route == "dropped":
+        changes["fundamentals"] = None
+    elif route == "glob":
+        changes["bars"] = str(tmp_path / "inputs" / "bars-*.parquet")
+    else:
+        with pytest.raises(ft.SettingError, match="manifest"):
+            ft.sweep(config=config, out=tmp_path, **changes)
+        config = ft.sweep(config=config, **changes).settings(1)
+    ft.study(config=config, **changes).save(tmp_path)
+    ft.study(config=tmp_path / "study.toml", out=tmp_path, progress=False)
+    assert {file: file.read_bytes() for file in before} == before
+
+
+def test_a_strategy_fitted_on_part_of_its_own_bars_keeps_the_rest(tmp_path):
+    ft.Strategy("macd", refit="none").fit(BARS).save(tmp_path)
+    (bars,) = tmp_path.glob("inputs/bars-*")
+    ft.Strategy("macd", refit="none", end=DAYS[600]).fit(bars).save(tmp_path)
+    assert len(pl.read_parquet(bars)) == len(BARS)
 
 
 def test_savers_and_readers_that_race_see_only_whole_results(old_and_new, tmp_path):

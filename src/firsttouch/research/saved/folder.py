@@ -11,7 +11,7 @@ import os
 import re
 import shutil
 from collections.abc import Collection, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -30,7 +30,10 @@ EDITABLE = "study.toml"
 
 _PACKAGES = ("firsttouch", "numpy", "numba", "polars", "scikit-learn")
 _NAME = re.compile(r"[a-z]+\.[a-z]+|inputs/[a-z]+-([0-9a-f]{16})\.[a-z]+")
-_LOCK, _DRAFT, _PENDING, _REPLACED = ".lock", ".draft", ".pending", ".replaced"
+# The folder may hold a user's own files too, so these have names that nobody else would choose.
+_LOCK, _DRAFT, _PENDING = ".firsttouch-lock", ".firsttouch-draft", ".firsttouch-pending"
+_REPLACED = ".replaced"
+"""In a draft, the list of the earlier result's files that are to be removed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +87,12 @@ def add_input(draft: Path, name: str, content: bytes) -> str:
     (draft / "inputs").mkdir(exist_ok=True)
     (draft / stored).write_bytes(content)
     return stored
+
+
+def spare(draft: Path, names: Collection[str]) -> None:
+    """Leave these files of the earlier result in place. No later result removes a file that it does not list."""
+    replaced = (draft / _REPLACED).read_text(encoding="utf-8").split()
+    (draft / _REPLACED).write_text("\n".join(one for one in replaced if one not in names), encoding="utf-8")
 
 
 def checksum(content: bytes) -> str:
@@ -145,8 +154,8 @@ def publishing(folder: Path, names: Collection[str], kind: str) -> Iterator[Path
         earlier = _replaceable(folder, names, kind)
         try:
             draft.mkdir()
-            yield draft
             (draft / _REPLACED).write_text("\n".join(earlier), encoding="utf-8")
+            yield draft
             for name in (*_files_in(draft), _REPLACED):
                 with (draft / name).open("ab") as file:
                     os.fsync(file.fileno())
@@ -159,7 +168,7 @@ def publishing(folder: Path, names: Collection[str], kind: str) -> Iterator[Path
 @contextmanager
 def _settled(folder: Path) -> Iterator[None]:
     """Hold the lock and finish any move. A folder that we cannot write is read where its files are."""
-    shared = any((folder / name).exists() for name in (_LOCK, _PENDING)) and os.access(folder, os.W_OK)
+    shared = ((folder / _LOCK).exists() or _pending(folder).exists()) and os.access(folder, os.W_OK)
     with locked(folder) if shared else nullcontext():
         if shared:
             _finish(folder)
@@ -167,7 +176,7 @@ def _settled(folder: Path) -> Iterator[None]:
 
 
 def _finish(folder: Path) -> None:
-    pending = folder / _PENDING
+    pending = _pending(folder)
     if (pending / _REPLACED).exists():
         for name in filter(_NAME.fullmatch, (pending / _REPLACED).read_text(encoding="utf-8").split()):
             (folder / name).unlink(missing_ok=True)
@@ -179,8 +188,20 @@ def _finish(folder: Path) -> None:
         shutil.rmtree(spent, ignore_errors=True)
 
 
+def _pending(folder: Path) -> Path:
+    """Where the files wait that have yet to move in. Version 0.2.0 used `.pending`, as a user may too."""
+    old = folder / ".pending"
+    with suppress(OSError):
+        is_result = b'"firsttouch_format"' in (old / MANIFEST).read_bytes()
+        is_moving = (old / _REPLACED).exists() or not (folder / MANIFEST).exists()
+        # A result that a user saved under that name has a lock of its own.
+        if is_result and is_moving and not any(old.glob(".*lock")):
+            return old
+    return folder / _PENDING
+
+
 def _located(folder: Path, name: str) -> Path:
-    return pending if (pending := folder / _PENDING / name).exists() else folder / name
+    return pending if (pending := _pending(folder) / name).exists() else folder / name
 
 
 def _read_manifest(folder: Path) -> dict[str, Any]:

@@ -23,13 +23,15 @@ from firsttouch.primaries import OwnPrimary
 from firsttouch.research.code import is_estimator, names_code
 from firsttouch.research.inputs import listed
 from firsttouch.research.pipeline import Pipeline, unused_settings
-from firsttouch.research.saved.folder import add_input
+from firsttouch.research.saved.folder import EDITABLE, add_input, spare
+from firsttouch.research.settings import Settings
 from firsttouch.research.settings.model import SOURCES
 
 
 def store_inputs(pipelines: Sequence[Pipeline], draft: Path) -> dict[str, Any]:
     """Write the pipelines' inputs into a draft folder, and return the manifest's account of them."""
     inputs, settings, folder = pipelines[0].inputs, pipelines[0].settings, draft.parent
+    spare(draft, _only_copies(settings, folder))
 
     def table(role: str, value: pl.DataFrame | Bars) -> str:
         content = io.BytesIO()
@@ -87,9 +89,9 @@ def repeatable_settings(
 
     def paths(given: Any, entries: list[Mapping[str, str]]) -> Any:
         files, copies = listed(given), [first(entry) for entry in entries]
-        # An earlier result's copy goes when this one replaces it.
+        # A folder or a glob among the stored inputs would match the new copies too.
         is_own = all(
-            isinstance(file, str) and Path(file).resolve().parent != folder.resolve() / "inputs"
+            isinstance(file, str) and (Path(file).is_file() or not _is_among_inputs(file, folder))
             for file in files
         )
         found = [path_from(folder, file) for file in files] if is_own else copies
@@ -113,6 +115,33 @@ def path_from(folder: Path, file: str) -> str:
         Path(start.anchor),
     }
     return Path(os.path.relpath(target, start)).as_posix() if shared else str(target)
+
+
+def _only_copies(settings: Settings, folder: Path) -> list[str]:
+    """The inputs that must outlast a result that was made from the one that it replaces.
+
+    The new copies may be shorter, as with `end`, and the earlier ones may exist nowhere else.
+    """
+    given = [one for name in SOURCES for one in listed(getattr(settings, name))]
+    paths = [
+        Path(one).expanduser().resolve()
+        for one in given
+        if isinstance(one, str) and _is_among_inputs(one, folder)
+    ]
+
+    stored = {
+        f"inputs/{file.name}": any(path.is_dir() or file.match(path.name) for path in paths)
+        for file in folder.glob("inputs/*")
+    }
+    if not any(stored.values()):
+        return []
+    config = (folder / EDITABLE).read_bytes() if (folder / EDITABLE).is_file() else b""
+    return [name for name, is_read in stored.items() if is_read or os.fsencode(name) in config]
+
+
+def _is_among_inputs(source: str, folder: Path) -> bool:
+    path = Path(source).expanduser().resolve()
+    return (folder / "inputs").resolve() in (path, path.parent)
 
 
 def _plain(pipelines: Sequence[Pipeline]) -> dict[str, Any]:

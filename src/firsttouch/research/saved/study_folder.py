@@ -175,7 +175,7 @@ class SavedStudy:
             (draft / "inputs").mkdir()
             for name, content in source.contents.items():
                 (draft / name).write_bytes(content)
-            if EDITABLE in source.contents:
+            if EDITABLE in source.contents and target.resolve() != source.path.resolve():
                 with reading(source.path):
                     values = with_paths(tomllib.loads(source.contents[EDITABLE].decode("utf-8-sig")), moved)
                 (draft / EDITABLE).write_text(toml_text(values), encoding="utf-8")
