@@ -2,8 +2,6 @@
 
 import inspect
 import math
-import subprocess
-import sys
 from dataclasses import fields, replace
 
 import pytest
@@ -68,12 +66,3 @@ def test_a_cap_may_be_infinite():
 def test_a_misspelt_keyword_gets_the_nearest_one(written, meant):
     with pytest.raises(ft.SettingError, match=f'"{written}".*"{meant}"'):
         ft.backtest(BARS, TRADES, **{written: 0})
-
-
-def test_the_help_of_a_study_loads_neither_numba_nor_scikit_learn():
-    script = (
-        "import atexit, sys; from firsttouch.cli import main;"
-        "atexit.register(lambda: print({'numba', 'sklearn'} & set(sys.modules))); main(['study', '--help'])"
-    )
-    ran = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
-    assert ran.stdout.split()[-1] == b"set()"

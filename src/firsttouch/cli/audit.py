@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from firsttouch.cli.study import Bars, Config
+from firsttouch.cli.flags import Bars, Config
 
 
 def audit(
@@ -18,7 +18,10 @@ def audit(
     ] = None,
     **settings: Any,
 ) -> None:
-    """Rerun your functions or a study on cut-off data, and name the first answer that changes."""
+    """Rerun your functions or a study on cut-off data, and name the first answer that changes.
+
+    These are the common settings. --help-all lists every one.
+    """
     from firsttouch.research import auditing
 
     result = auditing.audit(bars or None, config=config, whole=whole, **settings)

@@ -1,34 +1,27 @@
 """`firsttouch check`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from firsttouch.cli.reading_flags import Adjust, Columns, Dayfirst, Decimal, Timezone, parse_columns
+from firsttouch.cli.flags import argument
 from firsttouch.errors import DataError
 
 
 def check(
-    bars: Annotated[
-        list[str],
-        typer.Argument(help="Files of bars, a folder or a glob; or a trade list.", show_default=False),
-    ],
+    bars: Annotated[list[str], argument("Files of bars, a folder or a glob; or a trade list.")],
     positive: Annotated[bool, typer.Option(help="Refuse prices at or below zero.")] = True,
-    adjust: Adjust = True,
-    columns: Columns = None,
-    dayfirst: Dayfirst = None,
-    decimal: Decimal = None,
-    timezone: Timezone = None,
+    **settings: Any,
 ) -> None:
     """Show how bars or a trade list are understood, and list all that looks wrong in them."""
     from firsttouch.io import check_bars
     from firsttouch.io.findings import RefusedBarsError
-    from firsttouch.io.options import Reading
     from firsttouch.io.trade_lists import describe_trade_list
+    from firsttouch.research.settings import make_settings
 
-    reading = Reading(columns=parse_columns(columns), dayfirst=dayfirst, decimal=decimal, timezone=timezone)
-    trade_list = describe_trade_list(bars[0], **reading) if len(bars) == 1 else None
+    chosen = make_settings(settings)
+    trade_list = describe_trade_list(bars[0], **chosen.reading) if len(bars) == 1 else None
     try:
-        print(trade_list or check_bars(bars, adjust=adjust, positive=positive, **reading))
+        print(trade_list or check_bars(bars, adjust=chosen.adjust, positive=positive, **chosen.reading))
     except RefusedBarsError as error:
         raise DataError("\n".join(error.reasons)) from None

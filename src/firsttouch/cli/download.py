@@ -6,17 +6,16 @@ from typing import Annotated
 
 import typer
 
+from firsttouch.cli.flags import argument, option
 from firsttouch.errors import counted
 
 
 def download(
-    symbols: Annotated[list[str], typer.Argument(help="Yahoo's symbols, such as AAPL SAP.DE.")],
-    out: Annotated[Path, typer.Option(help="The .csv or .parquet file to write.")] = Path("bars.csv"),
-    start: Annotated[
-        str | None, typer.Option(metavar="DATE", help="The first date, like 2020-01-31.")
-    ] = None,
-    end: Annotated[str | None, typer.Option(metavar="DATE", help="The last date, which is included.")] = None,
-    interval: Annotated[str, typer.Option(help="The bar size, such as 5m, 1h, 1d or 1wk.")] = "1d",
+    symbols: Annotated[list[str], argument("Yahoo's symbols, such as AAPL SAP.DE.")],
+    out: Annotated[Path, option("FILE", "The .csv or .parquet file to write.")] = Path("bars.csv"),
+    start: Annotated[str | None, option("DATE", "The first date, like 2020-01-31.")] = None,
+    end: Annotated[str | None, option("DATE", "The last date, which is included.")] = None,
+    interval: Annotated[str, option("SIZE", "The bar size, such as 5m, 1h, 1d or 1wk.")] = "1d",
 ) -> None:
     """Download bars from Yahoo Finance. If symbols are missing, it names them and ends with exit code 1."""
     from firsttouch.io.writing import check_table_path, write_table

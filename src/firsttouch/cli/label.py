@@ -5,10 +5,8 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
-from firsttouch.cli.reading_flags import Adjust, Columns, Dayfirst, Decimal, Timezone, parse_columns
-from firsttouch.errors import DataError, SettingError, check_choice, counted, some
+from firsttouch.cli.flags import argument, option
+from firsttouch.errors import DataError, SettingError, counted, some
 
 if TYPE_CHECKING:
     import polars as pl
@@ -16,45 +14,15 @@ if TYPE_CHECKING:
     from firsttouch.bars import Bars
 
 
-def _option(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text)
-
-
 def label(
-    bars: Annotated[list[str], typer.Argument(help="Price files, folders or globs.", show_default=False)],
-    profit: Annotated[
-        str | None, _option("WIDTH", "Take the profit this far from the entry: 2% or 0.02.")
-    ] = None,
-    stop: Annotated[str | None, _option("WIDTH", "Take the loss this far from the entry.")] = None,
-    horizon: Annotated[
-        str | None, _option("BARS", "Leave after this many bars, a duration, or the session: 5, 4h, session.")
-    ] = None,
-    trail: Annotated[str | None, _option("WIDTH", "Leave this far from the best price so far.")] = None,
+    bars: Annotated[list[str], argument("Price files, folders or globs.")],
     events: Annotated[
-        Path | None, _option("FILE", "Events: time, symbol, side. Default: every bar, long.")
+        Path | None, option("FILE", "Events: time, symbol, side. Default: every bar, long.")
     ] = None,
-    entry: Annotated[str | None, _option("close|next", "Default: next where there are opens.")] = None,
-    unit: Annotated[
-        str, _option("UNIT", "The unit of the widths: return, price, atr or volatility.")
-    ] = "return",
-    unit_period: Annotated[
-        int | None, _option("BARS", "The bars over which atr or volatility is measured.")
-    ] = None,
-    ties: Annotated[str, _option("path|stop", "Which barrier wins when one bar holds both.")] = "path",
-    detail: Annotated[
-        Path | None, _option("FILE", "Finer bars, which show what came first in such a bar.")
-    ] = None,
-    session: Annotated[str | None, _option("HOURS", "The trading hours, such as 09:30-16:00.")] = None,
-    session_trades: Annotated[
-        int | None, _option("COUNT", "The most trades of a symbol in a session.")
-    ] = None,
-    expiry: Annotated[str, _option("zero|sign", "The label of a trade that runs out of time.")] = "zero",
-    out: Annotated[Path | None, _option("FILE", "Write the trades to this .csv or .parquet file.")] = None,
-    adjust: Adjust = True,
-    columns: Columns = None,
-    dayfirst: Dayfirst = None,
-    decimal: Decimal = None,
-    timezone: Timezone = None,
+    entry: Annotated[str | None, option("close|next", "Default: next where there are opens.")] = None,
+    expiry: Annotated[str, option("zero|sign", "The label of a trade that runs out of time.")] = "zero",
+    out: Annotated[Path | None, option("FILE", "Write the trades to this .csv or .parquet file.")] = None,
+    **settings: Any,
 ) -> None:
     """Label bars by the barrier that each trade touches first."""
     from firsttouch.bars.opens import notes_on_opens
@@ -62,25 +30,25 @@ def label(
     from firsttouch.io.sources import find_files
     from firsttouch.io.writing import check_table_path, write_table
     from firsttouch.labels import triple_barrier
-    from firsttouch.labels.widths import IN_PRICE, UNITS
+    from firsttouch.labels.widths import IN_PRICE
+    from firsttouch.research.settings import make_settings
+    from firsttouch.research.settings.exits import WIDTHS
 
-    if all(one is None for one in (profit, stop, horizon, trail, events)):
+    if events is None and not settings.keys() & {*WIDTHS, "horizon"}:
         raise SettingError("Give at least one barrier, as in --profit 2% --stop 1% --horizon 5.")
-    check_choice("--unit", unit, UNITS)
+    widths = {name: settings.pop(name) for name in WIDTHS if name in settings}
+    chosen = make_settings(settings)
+    unit, detail, reading = chosen.unit, chosen.detail, chosen.reading
     if out is not None:
         check_table_path(
             out, *(file for source in (bars, events, detail) if source for file in find_files(source)[0])
         )
-    settings: dict[str, Any] = {"horizon": horizon, "entry": entry, "unit": unit, "unit_period": unit_period}
-    settings |= {"ties": ties, "session": session, "session_trades": session_trades, "expiry": expiry}
-    for name, text in (("profit", profit), ("stop", stop), ("trail", trail)):
-        settings[name] = _width(name, text, unit)
-    reading: dict[str, Any] = {"dayfirst": dayfirst, "decimal": decimal, "timezone": timezone}
-    reading["columns"] = parse_columns(columns)
+    exits = {name: getattr(chosen, name) for name in settings.keys() - {*reading, "adjust", "detail"}}
+    exits |= {name: _width(name, text, unit) for name, text in widths.items()}
     positive = unit not in IN_PRICE and "Barriers given as returns need positive prices; pass --unit price."
 
     def load(source: Any) -> "Bars":
-        loaded = load_bars(source, adjust=adjust, positive=positive, **reading)
+        loaded = load_bars(source, adjust=chosen.adjust, positive=positive, **reading)
         for note in loaded.notes:
             print(note, file=sys.stderr)
         return loaded.panel
@@ -88,7 +56,8 @@ def label(
     panel, table = load(bars), read_table(events, **reading) if events else None
     if table is not None and panel.symbols is None and "symbol" in table.columns:
         table = _events_of(find_files(bars)[0][0], table)
-    trades = triple_barrier(panel, table, detail=load(detail) if detail else None, **settings)
+    exits |= {"entry": entry, "expiry": expiry, "detail": load(detail) if detail else None}
+    trades = triple_barrier(panel, table, **exits)
     for note in [] if entry == "close" else notes_on_opens(panel):
         print(note, file=sys.stderr)
     if out is not None:
@@ -119,9 +88,7 @@ def _is_named_after(file: Path, symbol: str) -> bool:
     return bool(wanted) and first == wanted and not (rest and len(rest[0]) == 1 and rest[0].isalpha())
 
 
-def _width(name: str, text: str | None, unit: str) -> float | None:
-    if text is None:
-        return None
+def _width(name: str, text: str, unit: str) -> float:
     percent = text.strip().endswith("%")
     try:
         width = float(text.strip().removesuffix("%"))

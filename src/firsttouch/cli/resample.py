@@ -2,45 +2,38 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-import typer
-
-from firsttouch.cli.reading_flags import Adjust, Columns, Dayfirst, Decimal, Timezone, parse_columns
+from firsttouch.cli.flags import argument, option
 from firsttouch.errors import DataError, check_choice
 
 
 def resample(
     trades: Annotated[
-        list[str],
-        typer.Argument(help="Files, a folder or a glob of trades (time, price, size), or of finer bars."),
+        list[str], argument("Files, a folder or a glob of trades (time, price, size), or of finer bars.")
     ],
     by: Annotated[
-        str, typer.Option(help="time, tick, volume, dollar, imbalance, volume-imbalance or dollar-imbalance.")
+        str, option("KIND", "time, tick, volume, dollar, imbalance, volume-imbalance or dollar-imbalance.")
     ],
     size: Annotated[
-        str, typer.Option(help="What fills a bar: a duration such as 5m, or a number such as 500 or 2e6.")
+        str, option("X", "What fills a bar: a duration such as 5m, or a number such as 500 or 2e6.")
     ],
-    out: Annotated[Path, typer.Option(help="The file to write, .csv or .parquet.")],
-    columns: Columns = None,
-    dayfirst: Dayfirst = None,
-    decimal: Decimal = None,
-    timezone: Timezone = None,
-    adjust: Adjust = True,
+    out: Annotated[Path, option("FILE", "The file to write, .csv or .parquet.")],
+    **settings: Any,
 ) -> None:
     """Make time, tick, volume, dollar or imbalance bars from trades."""
     from firsttouch.bars import resampling
     from firsttouch.bars.tape import Tape
     from firsttouch.io import load_bars
-    from firsttouch.io.options import Reading
     from firsttouch.io.sources import find_files
     from firsttouch.io.writing import check_table_path, write_table
+    from firsttouch.research.settings import make_settings
 
     by = by.lower()
     check_choice("--by", by, resampling.KINDS)
     check_table_path(out, *find_files(trades)[0])
-    reading = Reading(columns=parse_columns(columns), dayfirst=dayfirst, decimal=decimal, timezone=timezone)
-    loaded = load_bars(trades, adjust=adjust, positive=resampling.price_rule(by), **reading)
+    chosen = make_settings(settings)
+    loaded = load_bars(trades, adjust=chosen.adjust, positive=resampling.price_rule(by), **chosen.reading)
     amount: str | float = size
     with suppress(ValueError):
         amount = float(size)

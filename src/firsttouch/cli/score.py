@@ -2,29 +2,26 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from firsttouch.cli.live_flags import LatestBars, Live, StudyDir, with_live_flags
+from firsttouch.cli.flags import option
+from firsttouch.cli.live_flags import LatestBars, StudyDir, input_files, load_strategy
 
 
-@with_live_flags
 def score(
     study_dir: StudyDir,
     bars: LatestBars,
     symbol: Annotated[
-        list[str] | None, typer.Option(help="Whose signal it is. By default every symbol's.", metavar="NAME")
+        list[str] | None, option("NAME", "Whose signal it is. By default every symbol's.")
     ] = None,
-    side: Annotated[str, typer.Option(help="long or short; 1 or -1.", metavar="WORD")] = "long",
-    out: Annotated[
-        Path | None, typer.Option(help="Also write the scores, as CSV or Parquet.", metavar="FILE")
-    ] = None,
+    side: Annotated[str, option("WORD", "long or short; 1 or -1.")] = "long",
+    out: Annotated[Path | None, option("FILE", "Also write the scores, as CSV or Parquet.")] = None,
     as_json: Annotated[
         bool, typer.Option("--json", help="Print one line of JSON a symbol, for a program.")
     ] = False,
-    *,
-    live: Live,
+    **live: Any,
 ) -> None:
     """Print whether the filter accepts a signal on the newest bar."""
     from firsttouch.bars.times import show_time
@@ -32,8 +29,9 @@ def score(
     from firsttouch.report.order_sheet import score_sheet
 
     if out is not None:
-        check_table_path(out, *live.inputs(study_dir, bars))
-    result = live.load(study_dir).score(bars, symbol or None, side, **live.keywords)
+        check_table_path(out, *input_files(study_dir, bars, live))
+    strategy, keywords = load_strategy(study_dir, live)
+    result = strategy.score(bars, symbol or None, side, **keywords)
     if out is not None:
         write_table(result.table, out)
     if not as_json:

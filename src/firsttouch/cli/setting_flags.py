@@ -1,50 +1,42 @@
-"""A flag for every setting, made from the settings model so that the names cannot drift apart."""
+"""Flags that are made from the settings, so that their names and meanings cannot drift apart."""
 
-import inspect
-from collections.abc import Callable
 from typing import Annotated, Any, get_args
 
 import typer
 
+from firsttouch.research.settings.model import HOLDS, STEP_OF, Settings, default_text
+
+COMMON = (
+    *("signals", "ledger", "features", "start", "end", "columns", "timezone", "primary", "most_traded"),
+    *("profit", "stop", "horizon", "unit", "model", "refit", "keep", "cash", "slots", "fee_rate", "slippage"),
+)
+"""The settings that a study's `--help` shows. `--help-all` shows the rest too."""
+
+_READING = ("adjust", "columns", "dayfirst", "decimal", "timezone")
 _REPEATED = ("primary", "refit", "sector", "columns", "features")
-_METAVARS = {"start": "DATE", "end": "DATE", "primary_trained_until": "DATE"}
+_METAVARS = dict.fromkeys(HOLDS, "FILE") | dict.fromkeys(("start", "end", "primary_trained_until"), "DATE")
 
 
-def with_setting_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace a command's `**settings` with one option a setting. One that is not given arrives as None."""
-    from firsttouch.research.settings.model import HOLDS, STEP_OF, Settings, default_text
+def setting_flags(command: str, show_all: bool) -> dict[str, Any]:
+    """A command's flags. Each command reads files, `label` has exits too, and a study has every setting."""
+    if command in ("study", "audit"):
+        return {name: _flag(name, show_all or name in COMMON) for name in STEP_OF if name != "bars"}
+    # The default entry of labels is not a study's, so `label` declares that flag itself.
+    exits = [name for name, step in STEP_OF.items() if step == "Exits" and name != "entry"]
+    return {name: _flag(name, True) for name in (*(exits if command == "label" else ()), *_READING)}
 
-    signature = inspect.signature(command)
-    own = [parameter for parameter in signature.parameters.values() if parameter.name != "settings"]
-    flags = []
-    for name, field in Settings.model_fields.items():
-        if name in signature.parameters:
-            continue
-        flag, is_switch = name.replace("_", "-"), bool in (field.annotation, *get_args(field.annotation))
-        default = "" if field.default in (None, (), False) else f" Default: {default_text(name)}."
-        option = typer.Option(
-            f"--{flag}/--no-{flag}" if is_switch else f"--{flag}",
-            help=f"{field.description}{default}",
-            rich_help_panel=STEP_OF[name],
-            metavar=None if is_switch else "FILE" if name in HOLDS else _METAVARS.get(name, "X"),
-            show_default=False,
-        )
-        kind: Any = bool if is_switch else list[str] if name in _REPEATED else str
-        flags.append(
-            inspect.Parameter(
-                name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
-            )
-        )
 
-    def run(**arguments: Any) -> None:
-        given = {
-            name: value
-            for name, value in arguments.items()
-            if value is not None or name in signature.parameters
-        }
-        command(**given)
-
-    run.__doc__ = command.__doc__
-    run.__signature__ = signature.replace(parameters=[*own, *flags])  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own, *flags)}
-    return run
+def _flag(name: str, shown: bool) -> Any:
+    field, flag = Settings.model_fields[name], name.replace("_", "-")
+    is_switch = bool in (field.annotation, *get_args(field.annotation))
+    default = "" if field.default in (None, (), False) else f" Default: {default_text(name)}."
+    option = typer.Option(
+        f"--{flag}/--no-{flag}" if is_switch else f"--{flag}",
+        help=f"{field.description}{default}",
+        rich_help_panel=STEP_OF[name],
+        metavar=None if is_switch else _METAVARS.get(name, "X"),
+        show_default=False,
+        hidden=not shown,
+    )
+    kind: Any = bool if is_switch else list[str] if name in _REPEATED else str
+    return Annotated[kind | None, option]

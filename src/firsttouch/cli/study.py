@@ -3,29 +3,21 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
-Bars = Annotated[
-    list[str] | None,
-    typer.Argument(
-        help="Price files, folders or globs. Without any, a simulated market.", show_default=False
-    ),
-]
-Config = Annotated[
-    Path | None, typer.Option(help="A TOML file of settings, which flags override.", metavar="FILE")
-]
+from firsttouch.cli.flags import Bars, Config, option
 
 
 def study(
     bars: Bars = None,
     config: Config = None,
     out: Annotated[
-        Path | None,
-        typer.Option(help="The folder to write. By default a new one, such as study-1.", metavar="DIR"),
+        Path | None, option("DIR", "The folder to write. By default a new one, such as study-1.")
     ] = None,
     **settings: Any,
 ) -> None:
-    """Test whether a filter improves a trading rule, and write the report."""
+    """Test whether a filter improves a trading rule, and write the report.
+
+    These are the common settings. --help-all lists every one.
+    """
     from firsttouch.research.saved.folder import new_folder
     from firsttouch.research.studies import run_study, settings_and_out
 

@@ -3,42 +3,36 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from firsttouch.cli.flags import argument, option
 
 
 def sweep(
-    file: Annotated[
-        Path,
-        typer.Argument(
-            help="A TOML file of a study's settings, and a grid table of lists.", show_default=False
-        ),
-    ],
+    file: Annotated[Path, argument("A TOML file of a study's settings, and a grid table of lists.")],
     bars: Annotated[
-        list[str] | None,
-        typer.Argument(help="Price files, folders or globs, in place of the file's.", show_default=False),
+        list[str] | None, argument("Price files, folders or globs, in place of the file's.")
     ] = None,
     out: Annotated[
         Path | None,
-        typer.Option(
-            help="The folder to write, and to carry on from. By default NAME-results, beside NAME.toml.",
-            metavar="DIR",
+        option(
+            "DIR", "The folder to write, and to carry on from. By default NAME-results, beside NAME.toml."
         ),
     ] = None,
     holdout: Annotated[
         str | None,
-        typer.Option(
-            help="Hide the bars from this date on, or the last share such as 20%, and test only the winner on them.",
-            metavar="DATE",
+        option(
+            "DATE",
+            "Hide the bars from this date on, or the last share such as 20%, and test only the winner on them.",
         ),
     ] = None,
-    workers: Annotated[
-        int | None, typer.Option(help="The cores to use. By default all.", metavar="N")
-    ] = None,
+    workers: Annotated[int | None, option("N", "The cores to use. By default all.")] = None,
     scheduler: Annotated[
-        str | None, typer.Option(help="Run on the Dask cluster that has this scheduler.", metavar="ADDRESS")
+        str | None, option("ADDRESS", "Run on the Dask cluster that has this scheduler.")
     ] = None,
 ) -> None:
-    """Try a grid of settings, rank the trials, and say how much of the best is luck."""
+    """Try a grid of settings, rank the trials, and say how much of the best is luck.
+
+    The file takes every setting that `firsttouch study --help-all` lists.
+    """
     from firsttouch.research.sweeps.grid import read_grid
     from firsttouch.research.sweeps.running import run_sweep
 

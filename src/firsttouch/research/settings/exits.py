@@ -16,7 +16,9 @@ MEASURES = {"atr": "average true ranges", "volatility": "volatilities"}
 class ExitSettings(Group, frozen=True):
     step: ClassVar[str] = "Exits"
 
-    profit: Width | None = setting(None, "Distance from the entry to the profit barrier; inf for none.")
+    profit: Width | None = setting(
+        None, "Distance from the entry to the profit barrier, such as 2%; inf for none."
+    )
     stop: Width | None = setting(None, "Distance from the entry to the stop; inf for none.")
     trail: Width | None = setting(None, "Distance from the best price so far to a trailing stop.")
     horizon: Horizon = setting(

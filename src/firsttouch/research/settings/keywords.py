@@ -82,7 +82,7 @@ class StrategyKeywords(RuleKeywords[float | str | None], total=False):
     sector: str | Sequence[str] | None
     """Enter only symbols in these sectors of the fundamentals."""
     profit: float | str | None
-    """Distance from the entry to the profit barrier; inf for none."""
+    """Distance from the entry to the profit barrier, such as 2%; inf for none."""
     stop: float | str | None
     """Distance from the entry to the stop; inf for none."""
     trail: float | str | None
