@@ -21,7 +21,8 @@ class Spy(LogisticRegression):
             (here / "waiting").touch()
             time.sleep(0.05)
         if self.C == 3 and (here / "die").exists():
-            (here / "die").unlink(missing_ok=True)
+            if not (here / "always").exists():
+                (here / "die").unlink(missing_ok=True)
             os.kill(os.getpid(), signal.SIGKILL)
         return super().fit(X, y, sample_weight)
 

@@ -4,8 +4,8 @@ import pytest
 from sweeps.small import small_sweep
 
 import firsttouch as ft
-from firsttouch.research.sweeps.outcomes import Outcome
 from firsttouch.research.sweeps.ranking import rank_trials
+from firsttouch.research.sweeps.runner import TrialResult
 
 
 def ranked(returns, skill, primary_sharpe=0.0):
@@ -15,8 +15,8 @@ def ranked(returns, skill, primary_sharpe=0.0):
         {"sharpe": ratio, "primary_sharpe": primary_sharpe, "capped_sharpe_change": ratio - primary_sharpe}
         for ratio in ft.stats.sharpe_ratio(returns)
     ]
-    outcomes = {n + 1: Outcome(measures[n], returns[:, n], skill[:, n], ()) for n in range(count)}
-    return rank_trials(grid, outcomes, {}, 252, 0)
+    results = {n + 1: TrialResult(measures[n], returns[:, n], skill[:, n], ()) for n in range(count)}
+    return rank_trials(grid, results, {}, 252, 0)
 
 
 def noise(seed, count=20):

@@ -1,4 +1,7 @@
 import functools
+import json
+import os
+import subprocess
 import sys
 import threading
 
@@ -11,7 +14,7 @@ from sweeps.small import QUICK, fits, market, small_sweep, spy
 
 import firsttouch as ft
 from firsttouch.bars.user_functions import load_function
-from firsttouch.research.sweeps.shipping import fingerprint
+from firsttouch.research.sweeps.pickling import fingerprint
 
 UNFILTERED = {"refit": "none", "horizon": 5}
 
@@ -51,6 +54,56 @@ def test_a_function_is_run_again_when_it_or_a_file_that_it_reads_changes(tmp_pat
     assert (reused(), reused()) == (0, 1)
     rule.write_text(rule.read_text().replace(">", "<"))
     assert reused() == 0
+
+
+OWN_CODE = """
+import functools
+from sklearn.linear_model import LogisticRegression
+
+LEVEL = 1.001
+
+@functools.cache
+def level():
+    return LEVEL * 1
+
+def rule(bars):
+    return bars["close"] / bars["open"] > level()
+
+class Model(LogisticRegression):
+    def fit(self, X, y, sample_weight=None):
+        assert self.solver not in {"a", "b", "c", "d"}
+        return super().fit(X * level(), y, sample_weight)
+"""
+SWEEPS = """
+import json, os, sys
+import firsttouch as ft
+import mine
+
+def reused(code, folder):
+    bars, quick = ft.simulate(6, 400), {"start": "2016-06-01", "n_splits": 2, "horizon": 5, "progress": False}
+    own = {"primary": code.rule, "refit": "none"}, {"model": code.Model(solver="newton-cholesky")}
+    return [ft.sweep(bars, out=folder, **quick, **one).reused for one in own]
+
+main = sys.modules["__main__"]
+found = {"module": reused(mine, "module"), "script": reused(main, "script")}
+exec(compile(open("mine.py").read(), f"/kernel-{os.getpid()}/cell.py", "exec"))
+print(json.dumps(found | {"notebook": reused(main, "notebook")}))
+"""
+
+
+def test_a_new_process_reuses_unchanged_code_but_not_a_changed_constant_or_helper(tmp_path):
+    edits = [
+        OWN_CODE,
+        OWN_CODE,
+        OWN_CODE.replace("1.001", "1.004"),
+        OWN_CODE.replace("LEVEL * 1", "LEVEL / 1.01"),
+    ]
+    for seed, (code, reused) in enumerate(zip(edits, (0, 1, 0, 0), strict=True)):
+        (tmp_path / "mine.py").write_text(code)
+        (tmp_path / "script.py").write_text(code + SWEEPS)
+        environment = os.environ | {"PYTHONHASHSEED": str(seed), "PYTHONDONTWRITEBYTECODE": "1"}
+        printed = subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path, env=environment)
+        assert json.loads(printed) == {place: [reused] * 2 for place in ("module", "script", "notebook")}
 
 
 def test_a_function_counts_by_its_answers_but_a_lock_cannot_be_sent(tmp_path):
@@ -97,6 +150,8 @@ def typed(source):
         "BY = pl.col('close') * {}\ndef it(x): return BY",
         "BY = pl.DataFrame(dict(a=[{}]))\ndef it(x): return BY",
         "it = LogisticRegression(C={})",
+        "import types\nit = types.new_class('It', (), None, lambda members: members.update(by={}))()",
+        "it = frozenset(['a', '{}'])",
         "class It(LogisticRegression):\n  def fit(self, X, y): return super().fit(X * {}, y)\nit = It()",
         "class It:\n  @property\n  def by(self): return {}\nit = It()",
     ],
@@ -123,6 +178,7 @@ def test_code_that_imports_evaluates_or_reads_has_no_fingerprint(tmp_path):
     (tmp_path / "my_levels.py").touch()
     (tmp_path / "mine.py").write_text("def it(x):\n  import my_levels")
     assert fingerprint(load_function(f"{tmp_path / 'mine.py'}:it")) is None
+    assert fingerprint(typed("def it(x):\n  import sweeps.small")) is None  # though it is loaded
     assert fingerprint(typed("def it(x): return eval('BY')")) is None
     assert fingerprint(typed("def it(x): return pl.read_csv('a.csv')")) is None
     assert fingerprint(typed("def it(x):\n  import numpy"))

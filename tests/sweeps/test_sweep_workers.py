@@ -1,8 +1,13 @@
+import itertools
 import os
+import signal
 import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from types import SimpleNamespace
 
 import polars as pl
 import psutil
@@ -11,6 +16,7 @@ from distributed import Client, LocalCluster
 from sweeps.small import fits, market, small_sweep, spy
 
 import firsttouch as ft
+from firsttouch.research.sweeps import workers
 
 LEVELS = """
 import os
@@ -44,18 +50,22 @@ def alone(tmp_path_factory):
     return small_sweep(spies(folder), workers=1), sorted(model for _, model in fits(folder))
 
 
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    with LocalCluster(
-        n_workers=2,
+def local_cluster(folder, count):
+    return LocalCluster(
+        n_workers=count,
         threads_per_worker=1,
         processes=True,
         host="127.0.0.1",
         scheduler_port=0,
         dashboard_address="127.0.0.1:0",
         scheduler_kwargs={"dashboard": False},
-        local_directory=str(tmp_path_factory.mktemp("dask")),
-    ) as started:
+        local_directory=str(folder),
+    )
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with local_cluster(tmp_path_factory.mktemp("dask"), 2) as started:
         yield started
 
 
@@ -64,22 +74,32 @@ def test_processes_give_the_same_result_though_one_is_killed(tmp_path, alone):
     result, done = small_sweep(spies(tmp_path), workers=2), fits(tmp_path)
     assert result.trials.equals(alone[0].trials)
     assert not (tmp_path / "die").exists()
-    # The killed worker's trials go to its replacement, or to the other worker if that is idle.
-    assert len({pid for pid, _ in done} - {os.getpid()}) in (2, 3)
-    assert sorted(model for _, model in done if model < 3) == [model for model in alone[1] if model < 3]
-    # The worker that died had begun a fit on each of its threads.
-    assert len(done) > len(alone[1])
+    assert os.getpid() not in {pid for pid, _ in done}
 
 
-def test_a_trial_that_keeps_killing_its_worker_fails_alone(tmp_path, monkeypatch):
-    monkeypatch.setattr("firsttouch.research.sweeps.executor._ATTEMPTS", 1)
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_a_trial_that_keeps_killing_its_worker_fails_alone(tmp_path, alone, on_cluster):
     (tmp_path / "die").touch()
-    trials = small_sweep({"model": [spy(tmp_path), spy(tmp_path, "three")]}, workers=2).trials
-    assert trials["error"][0] is None
-    assert "worker died" in trials["error"][1]
+    (tmp_path / "always").touch()
+    with local_cluster(tmp_path, 1) if on_cluster else nullcontext() as cluster:
+        where = {"scheduler": cluster.scheduler_address} if on_cluster else {"workers": 2}
+        trials = small_sweep(spies(tmp_path), **where).trials
+    finished = trials.filter(pl.col("error").is_null())
+    assert finished["sharpe"].equals(alone[0].trials.filter(pl.col("model") != "three")["sharpe"])
+    assert trials.drop_nulls("error")["model"].to_list() == ["three", "three"]
 
 
-def test_a_killed_command_carries_on_and_leaves_no_worker(tmp_path, alone, command):
+def test_a_sweep_moves_from_threads_to_processes_when_they_would_pay(tmp_path, alone, monkeypatch):
+    clock = itertools.count(step=60)
+    monkeypatch.setattr(workers, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    monkeypatch.setattr(workers, "thread_count", lambda: 2)
+    result = small_sweep(spies(tmp_path))
+    assert result.trials.equals(alone[0].trials)
+    assert {model for pid, model in fits(tmp_path) if pid == os.getpid()} == {1}
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
+def test_a_killed_command_carries_on_and_leaves_no_worker(tmp_path, alone, command, ending):
     market().write_parquet(tmp_path / "bars.parquet")
     settings = 'bars = "bars.parquet"\nstart = 2016-04-01\nn_splits = 2\n'
     (tmp_path / "grid.toml").write_text(
@@ -97,7 +117,7 @@ def test_a_killed_command_carries_on_and_leaves_no_worker(tmp_path, alone, comma
             )
             children = psutil.Process(process.pid).children()
         finally:
-            process.kill()
+            process.send_signal(ending)
 
     def ended(child):
         try:
@@ -125,7 +145,7 @@ def test_a_cluster_gives_the_same_result_though_a_worker_is_killed(tmp_path, alo
 
 
 def test_workers_get_the_data_once_and_need_none_of_the_users_files(tmp_path, cluster, monkeypatch):
-    from firsttouch.research.sweeps import cluster as module
+    from firsttouch.research.sweeps import dask_backend as module
 
     market().write_parquet(tmp_path / "bars.parquet")
     (tmp_path / "sweep_levels.py").write_text(LEVELS.format(log=str(tmp_path / "arrivals.log")))
@@ -152,8 +172,23 @@ def test_workers_get_the_data_once_and_need_none_of_the_users_files(tmp_path, cl
     assert len(arrivals) == len(set(arrivals)) == 2
 
 
+def test_a_worker_that_joins_later_gets_work(tmp_path):
+    (tmp_path / "wait").touch()
+    with local_cluster(tmp_path, 1) as cluster, ThreadPoolExecutor(1) as thread:
+        there = {"model": spy(tmp_path, "three"), "scheduler": cluster.scheduler_address}
+        running = thread.submit(small_sweep, {"seed": range(12)}, **there)
+        try:
+            wait_for((tmp_path / "waiting").exists)
+            cluster.scale(2)
+            cluster.wait_for_workers(2)
+        finally:
+            (tmp_path / "wait").unlink()
+        assert running.result().trials["error"].null_count() == 12
+    assert len({pid for pid, _ in fits(tmp_path)} - {os.getpid()}) == 2
+
+
 def test_a_scheduler_that_does_not_answer_is_a_clear_error(monkeypatch):
-    monkeypatch.setattr("firsttouch.research.sweeps.cluster._SECONDS_TO_CONNECT", 0.3)
+    monkeypatch.setattr("firsttouch.research.sweeps.dask_backend._SECONDS_TO_CONNECT", 0.3)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
@@ -183,15 +218,20 @@ def test_a_worker_with_another_version_is_left_out_and_named(tmp_path, alone, cl
     assert f"left out: {other[0]} has firsttouch 0.0.1" in capsys.readouterr().err
 
 
-def test_a_sweep_says_that_it_has_no_worker_and_that_the_scheduler_was_lost(tmp_path):
+@pytest.mark.parametrize("count", [0, 1])
+def test_a_sweep_stops_if_the_scheduler_is_lost_while_it_waits_or_works(tmp_path, count):
     market().write_parquet(tmp_path / "bars.parquet")
-    (tmp_path / "grid.toml").write_text('bars = "bars.parquet"\nrefit = "none"\n')
-    here = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=0, scheduler_kwargs={"dashboard": False}, **here) as empty:
-        arguments = ["sweep", tmp_path / "grid.toml", "--scheduler", empty.scheduler_address]
+    (tmp_path / "grid.toml").write_text(f'bars = "bars.parquet"\nmodel = {spy(tmp_path, "three")!r}\n')
+    (tmp_path / "wait").touch()
+    with local_cluster(tmp_path, count) as cluster:
+        arguments = ["sweep", tmp_path / "grid.toml", "--scheduler", cluster.scheduler_address]
         process = subprocess.Popen(
             [sys.executable, "-m", "firsttouch", *arguments], stderr=subprocess.PIPE, text=True
         )
-        assert any("no usable worker" in line for line in process.stderr)
-    told = process.communicate(timeout=120)[1]
-    assert (process.returncode, "scheduler was lost" in told, "Traceback" in told) == (1, True, False)
+        if count:
+            wait_for((tmp_path / "waiting").exists)
+            cluster.sync(cluster.scheduler.close)
+        else:
+            assert any("no usable worker" in line for line in process.stderr)
+    messages = process.communicate(timeout=120)[1]
+    assert (process.returncode, "scheduler was lost" in messages, "Traceback" in messages) == (1, True, False)

@@ -13,7 +13,7 @@ from firsttouch.report.trial_table import value_text
 from firsttouch.research.advice import about_guesses
 from firsttouch.research.settings import UNFILTERED
 from firsttouch.research.steps.verdicts import SUMMARY_SCHEMA
-from firsttouch.research.sweeps.outcomes import Outcome
+from firsttouch.research.sweeps.runner import TrialResult
 from firsttouch.research.sweeps.standing import PASSES
 from firsttouch.verdict import LEVEL, own_p_value, p_in_words, weigh_evidence
 
@@ -37,12 +37,12 @@ class Ranking:
 
 
 def rank_trials(
-    grid: pl.DataFrame, outcomes: Mapping[int, Outcome], errors: Mapping[int, str], year: float, seed: int
+    grid: pl.DataFrame, results: Mapping[int, TrialResult], errors: Mapping[int, str], year: float, seed: int
 ) -> Ranking:
     """Judge each finished trial, allowing for all the others. `year` is the periods in one."""
-    numbers = sorted(outcomes)
-    finished = [outcomes[number] for number in numbers]
-    returns = np.column_stack([outcome.returns for outcome in finished])
+    numbers = sorted(results)
+    finished = [results[number] for number in numbers]
+    returns = np.column_stack([result.returns for result in finished])
     changes = [one.statistics["capped_sharpe_change"] for one in finished]
     found = weigh_evidence([one.skill for one in finished], changes, seed)
     measured = pl.DataFrame([one.statistics for one in finished], _MEASURES | {"primary_sharpe": pl.Float64})
@@ -64,7 +64,7 @@ def rank_trials(
     winner = winners["trial"][0] if len(winners) else None
     guesses = about_guesses(
         (f"trial {number}", one.statistics["sharpe"], one.statistics.get("guessed_wins", 0))
-        for number, one in outcomes.items()
+        for number, one in results.items()
     )
     answer = _in_words(table, winners, grid.columns[1:], len(finished))
     return Ranking(table, winner, overfitting, f"{answer} {guesses}".rstrip())

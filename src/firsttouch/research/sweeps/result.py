@@ -27,8 +27,8 @@ from firsttouch.research.settings.model import HOLDS
 from firsttouch.research.settings.sources import given_settings
 from firsttouch.research.sweeps.grid import Grid
 from firsttouch.research.sweeps.holdout import record_use
-from firsttouch.research.sweeps.outcomes import Outcome
 from firsttouch.research.sweeps.ranking import Ranking
+from firsttouch.research.sweeps.runner import TrialResult
 from firsttouch.research.sweeps.standing import grid_means, with_standing
 from firsttouch.research.sweeps.store import FILES
 from firsttouch.research.sweeps.trials import Trial
@@ -77,14 +77,14 @@ class Sweep:
         grid: Grid,
         ranking: Ranking,
         trials: list[Trial],
-        outcomes: Mapping[int, Outcome],
+        results: Mapping[int, TrialResult],
         errors: Mapping[int, str],
         reused: int,
         *,
         stored: bool,
     ) -> "Sweep":
-        table, data, numbers = ranking.table, trials[0].pipeline.inputs, sorted(outcomes)
-        notes = [*data.notes, *(note for n in numbers for note in outcomes[n].notes), *failure_notes(errors)]
+        table, data, numbers = ranking.table, trials[0].pipeline.inputs, sorted(results)
+        notes = [*data.notes, *(note for n in numbers for note in results[n].notes), *failure_notes(errors)]
         if stored and (unsure := sum(trial.key is None for trial in trials)):
             notes.append(
                 f"{counted(unsure, 'trial')} cannot be reused by a later run: your model depends on "
@@ -105,7 +105,7 @@ class Sweep:
             _table=table,
             _grid=grid,
             _times=data.market.times,
-            _returns={number: outcomes[number].returns for number in numbers},
+            _returns={number: results[number].returns for number in numbers},
             _caller=data.caller,
             _shown=shown.pipeline.settings.model_copy(update=sources),
             _unused={trial.number: tuple(unused_settings([trial.pipeline])) for trial in trials},

@@ -15,7 +15,6 @@ from firsttouch.research.pipeline import refuse_unused
 from firsttouch.research.progress import progress_bar
 from firsttouch.research.saved.folder import check_free
 from firsttouch.research.settings.keywords import Config
-from firsttouch.research.sweeps.executor import run_on
 from firsttouch.research.sweeps.grid import Grid, read_grid
 from firsttouch.research.sweeps.holdout import (
     Holdout,
@@ -25,12 +24,12 @@ from firsttouch.research.sweeps.holdout import (
     run_once,
     use_in_words,
 )
-from firsttouch.research.sweeps.local import run_locally
-from firsttouch.research.sweeps.outcomes import Outcome, explain
 from firsttouch.research.sweeps.ranking import rank_trials
 from firsttouch.research.sweeps.result import Sweep, failure_notes
+from firsttouch.research.sweeps.runner import TrialResult, explain
 from firsttouch.research.sweeps.store import FILES, Store
 from firsttouch.research.sweeps.trials import Resolver, Trial, in_groups
+from firsttouch.research.sweeps.workers import run_locally
 
 MOST_RETURNS = 50_000_000
 """Trials times tested closes. All of their returns are in memory at once."""
@@ -98,38 +97,35 @@ def run_sweep(
     if unseen is not None:
         grid = grid.ending(unseen.trials_end)
     store, resolver = None if folder is None else Store(folder), Resolver(grid)
-    with _connection(scheduler) as client:
-        trials, outcomes, errors = _make_trials(resolver, store)
-        reused = len(outcomes)
+    with _connection(scheduler) as cluster:
+        trials, results, errors = _make_trials(resolver, store)
+        reused = len(results)
         if progress:  # now, so that a long sweep with a mistake in it can be stopped
             for note in failure_notes(errors):
                 print(note, file=sys.stderr)
-        waiting = [trial for trial in trials if trial.number not in outcomes]
+        waiting = [trial for trial in trials if trial.number not in results]
         with progress_bar("Sweeping", len(waiting), progress) as advance:
 
-            def finish(trial: Trial, outcome: Outcome | str) -> None:
-                if isinstance(outcome, str):
-                    errors[trial.number] = outcome
+            def finish(trial: Trial, result: TrialResult | str) -> None:
+                if isinstance(result, str):
+                    errors[trial.number] = result
                 else:
-                    outcomes[trial.number] = outcome
+                    results[trial.number] = result
                     if store and trial.key:
-                        store.put(trial.key, outcome)
+                        store.put(trial.key, result)
                 advance(1)
 
-            if waiting and client is not None:
-                from firsttouch.research.sweeps.cluster import Cluster
-
-                groups = in_groups(waiting)
-                run_on(Cluster(client, groups), groups, finish)
+            if waiting and cluster is not None:
+                cluster.run(in_groups(waiting), finish)
             elif waiting:
                 run_locally(in_groups(waiting), workers, finish)
-    if not outcomes:
+    if not results:
         raise FirstTouchError(f"No trial finished. {' '.join(failure_notes(errors))}")
     first = trials[0].pipeline
     ranking = rank_trials(
-        grid.table(), outcomes, errors, first.inputs.market.periods_per_year, first.settings.seed
+        grid.table(), results, errors, first.inputs.market.periods_per_year, first.settings.seed
     )
-    result = Sweep.of(grid, ranking, trials, outcomes, errors, reused, stored=store is not None)
+    result = Sweep.of(grid, ranking, trials, results, errors, reused, stored=store is not None)
     if unseen is not None:
         result = _with_holdout(result, unseen, trials, folder)
     elif folder is not None:
@@ -153,17 +149,17 @@ def _connection(scheduler: str | None) -> AbstractContextManager[Any]:
         return nullcontext()
     if find_spec("distributed") is None:
         raise missing_extra("dask", "A sweep on a cluster")
-    from firsttouch.research.sweeps.cluster import connected
+    from firsttouch.research.sweeps.dask_backend import connected
 
     return connected(scheduler)
 
 
 def _make_trials(
     resolver: Resolver, store: Store | None
-) -> tuple[list[Trial], dict[int, Outcome], dict[int, str]]:
-    """The trials that can run, the outcomes that are stored already, and why the other trials cannot run."""
+) -> tuple[list[Trial], dict[int, TrialResult], dict[int, str]]:
+    """The trials that can run, the results that are stored already, and why the other trials cannot run."""
     trials: list[Trial] = []
-    outcomes: dict[int, Outcome] = {}
+    results: dict[int, TrialResult] = {}
     errors: dict[int, Exception] = {}
     choices = list(resolver.grid.choices())
     for number, choice in enumerate(choices, 1):
@@ -182,7 +178,7 @@ def _make_trials(
         refuse_unused(given, [trial.pipeline for trial in trials])
     for trial in trials:
         if store and trial.key and (stored := store.get(trial.key)):
-            outcomes[trial.number] = stored
+            results[trial.number] = stored
             continue
         try:
             resolver.audit(trial)
@@ -191,4 +187,4 @@ def _make_trials(
     if len(errors) == len(choices):
         raise errors[1]
     able = [trial for trial in trials if trial.number not in errors]
-    return able, outcomes, {number: explain(error) for number, error in errors.items()}
+    return able, results, {number: explain(error) for number, error in errors.items()}

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
+from importlib.metadata import version
 from typing import Any, TypeVar
 
 from firsttouch.bars import Bars
@@ -14,10 +16,13 @@ from firsttouch.research.lookahead import refuse_look_ahead
 from firsttouch.research.pipeline import STAGES, Pipeline, resolve
 from firsttouch.research.settings.model import HOLDS, SOURCES, STEP_OF
 from firsttouch.research.sweeps.grid import Grid
-from firsttouch.research.sweeps.shipping import fingerprint, installation
+from firsttouch.research.sweeps.pickling import PACKAGE, fingerprint
 from firsttouch.research.sweeps.tuning import with_parameters
 
 Value = TypeVar("Value")
+
+_PRESENTING = ("cli", "plot", "report")
+_LIBRARIES = ("firsttouch", "numpy", "numba", "polars", "scikit-learn", "scipy")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +33,7 @@ class Trial:
     pipeline: Pipeline
     """It is copied to be run, and its settings name no path."""
     key: str | None
-    """The hash of all that its outcome depends on; None if that cannot be known."""
+    """The hash of all that its result depends on; None if that cannot be known."""
     stages: tuple[Hashable, ...]
     """For each stage up to the scores, what is equal for the trials that share it."""
 
@@ -62,7 +67,7 @@ class Resolver:
         settings = settings.model_copy(update=loaded | {"primary": (source,), "model": model})
         pipeline = Pipeline(inputs, settings, name, source, model)
         parts = (
-            installation(),
+            _installation(),
             repr([item for item in settings if item[0] not in SOURCES]),
             self._once(("content", *_of_functions(pipeline)), lambda: _content(pipeline)),
             self._once(("estimator", id(model)), lambda: fingerprint(model)),
@@ -108,6 +113,13 @@ def _stage(pipeline: Pipeline, axis: str) -> str:
 
 def _of_functions(pipeline: Pipeline) -> tuple[Hashable, ...]:
     return id(pipeline.inputs), id(pipeline.source), pipeline.settings.per_symbol
+
+
+@cache
+def _installation() -> str | None:
+    """The libraries' versions and firsttouch's own source, which can change while its version stays."""
+    files = [file for file in PACKAGE.rglob("*.py") if file.relative_to(PACKAGE).parts[0] not in _PRESENTING]
+    return fingerprint([version(name) for name in _LIBRARIES], [file.read_bytes() for file in sorted(files)])
 
 
 def _content(pipeline: Pipeline) -> str | None:

@@ -14,7 +14,7 @@ from firsttouch.research.sweeps.trials import Trial
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class TrialResult:
     """What is kept of a finished trial."""
 
     statistics: dict[str, float]
@@ -25,8 +25,8 @@ class Outcome:
     notes: tuple[str, ...]
 
 
-Finish: TypeAlias = Callable[[Trial, Outcome | str], None]
-"""Hears of each trial as it ends: its outcome, or why it failed."""
+Finish: TypeAlias = Callable[[Trial, TrialResult | str], None]
+"""Hears of each trial as it ends: its result, or why it failed."""
 
 
 def explain(error: BaseException) -> str:
@@ -41,8 +41,8 @@ class Runner:
         self.groups = groups
         self._thread = threading.local()
 
-    def run(self, group: int, finish: Finish = lambda trial, outcome: None) -> list[Outcome | str]:
-        """Each trial's outcome, or why it failed."""
+    def run(self, group: int, finish: Finish = lambda trial, result: None) -> list[TrialResult | str]:
+        """Each trial's result, or why it failed."""
         trials = self.groups[group]
         refits = tuple({trial.refit for trial in trials})  # they share each month's fresh model
         shared = trials[0].pipeline.with_settings(refit=refits)
@@ -55,27 +55,27 @@ class Runner:
         except Exception as error:  # a user's function or model can raise anything
             untrained = explain(error)
 
-        def run_trial(trial: Trial) -> Outcome | str:
-            outcome: Outcome | str
+        def run_trial(trial: Trial) -> TrialResult | str:
+            result: TrialResult | str
             try:
                 own = replace(
                     trial.pipeline, settings=trial.pipeline.settings.model_copy(update={"refit": refits})
                 )
                 failed = trial.refit != UNFILTERED and untrained
-                outcome = failed or outcome_of(own.resuming(shared), trial.refit)
+                result = failed or result_of(own.resuming(shared), trial.refit)
             except Exception as error:
-                outcome = explain(error)
-            finish(trial, outcome)
-            return outcome
+                result = explain(error)
+            finish(trial, result)
+            return result
 
         return in_threads(run_trial, trials)
 
 
-def outcome_of(pipeline: Pipeline, refit: str) -> Outcome:
+def result_of(pipeline: Pipeline, refit: str) -> TrialResult:
     """Run one scenario beside its unfiltered one."""
     pipeline.check()
     scenario, unfiltered = pipeline.scenario(refit), pipeline.scenario()
-    return Outcome(
+    return TrialResult(
         statistics=statistics(scenario) | compared(scenario, unfiltered),
         returns=scenario.backtest.returns,
         skill=skill_of(scenario, unfiltered),
