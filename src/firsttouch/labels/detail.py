@@ -1,7 +1,7 @@
 """Finer bars, lined up with the bars that they make up."""
 
 import warnings
-from itertools import product, starmap
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -38,14 +38,14 @@ def finer_bars(
     # Finer bars seldom have an adjusted close, so they may be in the prices that were traded.
     scales = [np.ones(len(panel))] + ([] if panel.raw_close is None else [panel.close / panel.raw_close])
 
-    def fitted(window: tuple[Array, Array], scale: Array) -> tuple[float, Array, Array, Array]:
-        (first, stop), misfit = window, np.ones((2, len(panel)))
-        _misfits(first, stop, *fine.ohlc[1:], scale, *panel.ohlc[1:], misfit)
-        return misfit.sum(), first, np.where(misfit[0] <= _WORST_FIT, stop, first), scale
-
-    choices = starmap(fitted, product(_windows(panel, fine), map(frozen, scales)))
-    _, first, stop, scale = min(choices, key=lambda choice: choice[0])
-    if not (stop - first > 1).any():
+    choices = [
+        FinerBars(first_row, end_row, frozen(scale), or_empty(fine.open), *fine.ohlc[1:])
+        for (first_row, end_row), scale in product(_windows(panel, fine), scales)
+    ]
+    fits = ((choice, _misfits(choice, *panel.ohlc[1:])) for choice in choices)
+    finer, misfit = min(fits, key=lambda fit: fit[1].sum())
+    end_row = frozen(np.where(misfit[0] <= _WORST_FIT, finer.end_row, finer.first_row), np.int64)
+    if not (end_row - finer.first_row > 1).any():
         # A history that is cut off before the detail begins, or that has gone on past its end, is no fault.
         times = panel.calendar
         if np.count_nonzero((times > fine_times.min()) & (times < fine_times.max())) > 1:
@@ -53,7 +53,7 @@ def finer_bars(
                 "No bar is made up of several bars of detail. Give finer bars of the same symbols and prices."
             )
         warnings.warn("detail covers other dates than the bars, so it settles no tie.", stacklevel=4)
-    return FinerBars(first, frozen(stop, np.int64), scale, or_empty(fine.open), *fine.ohlc[1:])
+    return finer._replace(end_row=end_row)
 
 
 def _windows(panel: Bars, fine: Bars) -> list[tuple[Array, Array]]:
@@ -79,24 +79,16 @@ def _windows(panel: Bars, fine: Bars) -> list[tuple[Array, Array]]:
 
 
 @kernel
-def _misfits(
-    first: Array,
-    stop: Array,
-    fine_high: Array,
-    fine_low: Array,
-    fine_close: Array,
-    scale: Array,
-    high: Array,
-    low: Array,
-    close: Array,
-    misfit: Array,
-) -> None:
+def _misfits(finer: FinerBars, high: Array, low: Array, close: Array) -> Array:
     """How far the finer bars miss each bar's high and low, and its close, in ranges of the bar, up to 1."""
+    first_row, end_row, scale, _, fine_high, fine_low, fine_close = finer
+    misfit = np.ones((2, len(close)))
     for row in range(len(close)):
-        if first[row] < stop[row] and high[row] > low[row]:
+        if first_row[row] < end_row[row] and high[row] > low[row]:
             top, bottom, width = -np.inf, np.inf, high[row] - low[row]
-            for part in range(first[row], stop[row]):
+            for part in range(first_row[row], end_row[row]):
                 top, bottom = max(top, fine_high[part]), min(bottom, fine_low[part])
             missed = abs(top * scale[row] - high[row]) + abs(bottom * scale[row] - low[row])
             misfit[0, row] = min(missed / width, 1.0)
-            misfit[1, row] = min(abs(fine_close[stop[row] - 1] * scale[row] - close[row]) / width, 1.0)
+            misfit[1, row] = min(abs(fine_close[end_row[row] - 1] * scale[row] - close[row]) / width, 1.0)
+    return misfit

@@ -17,13 +17,14 @@ from firsttouch.compiled import Array, frozen, or_empty, share_out
 from firsttouch.errors import check_choice
 from firsttouch.events.placing import Events, place_events
 from firsttouch.labels.blocks import block_extremes
-from firsttouch.labels.delisting import find_stretches
+from firsttouch.labels.delisting import find_listings
 from firsttouch.labels.engine import (
     NO_TIME,
     BarArrays,
     EventArrays,
     FillRules,
     FinerBars,
+    Listings,
     Outcomes,
     follow_trades,
     measure_trades,
@@ -40,7 +41,7 @@ class Labelling:
 
     panel: Bars
     events: Events
-    stretches: Array
+    listings: Listings
     rules: FillRules
     sessions: Sessions | None = None
     finer: FinerBars | None = None
@@ -90,7 +91,7 @@ class Labelling:
         market = BarArrays(
             *(panel.timestamps, opens, high, low, close),
             block_extremes(high, low) if leaps else frozen([]),
-            self.stretches,
+            self.listings,
             *signal_rows(exits, panel),
             self.waits,
             or_empty(self.untrue_opens, np.bool_),
@@ -113,11 +114,11 @@ def prepare_labelling(
     full_bars = panel.open is not None
     enter_next = full_bars if entry is None else entry == "next"
     placed = place_events(panel, events, "before" if full_bars and enter_next else "after")
-    stretches = find_stretches(panel)
+    listings = find_listings(panel)
     rules = FillRules(
         full_bars, enter_next, unit in IN_PRICE, ties == "path", expiry == "sign", panel.rounding
     )
-    return Labelling(panel, _without_delisted(placed, panel, stretches), stretches, rules)
+    return Labelling(panel, _without_delisted(placed, panel, listings), listings, rules)
 
 
 def price_panel(bars: Any, unit: str, adjust: bool) -> Bars:
@@ -126,12 +127,12 @@ def price_panel(bars: Any, unit: str, adjust: bool) -> Bars:
     return as_bars(bars, adjust=adjust, positive=unit not in IN_PRICE and _NEEDS_POSITIVE, columns=columns)
 
 
-def _without_delisted(events: Events, panel: Bars, stretches: Array) -> Events:
+def _without_delisted(events: Events, panel: Bars, listings: Listings) -> Events:
     """An event that comes once its symbol is delisted does not belong to the last bar before the gap."""
-    gone = stretches[2] != NO_TIME
+    gone = listings.delisted_at != NO_TIME
     if events.rows is None or not gone.any():
         return events
-    last_rows, known_at = stretches[0][gone] - 1, stretches[2][gone]
+    last_rows, known_at = listings.end_row[gone] - 1, listings.delisted_at[gone]
     near = np.flatnonzero(np.isin(events.rows, last_rows))
     times: pl.Series = events.keys["time"].gather(near)
     late = (

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from firsttouch.bars import Bars, Caller, as_bars, to_polars
-from firsttouch.bars.fills import AT_CLOSE, AT_OPEN, FILL_MOMENTS, INSIDE, MOMENT_TYPE, NO_FILL
+from firsttouch.bars.fills import AT_CLOSE, AT_OPEN, INSIDE, MOMENT_TYPE, NO_FILL
 from firsttouch.bars.types import BarsLike, Frame, TableFor
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, counted
@@ -20,7 +20,7 @@ from firsttouch.io.trade_lists.fill_bars import FillTimes, lacks_a_zone, on_the_
 from firsttouch.io.trade_lists.placing import trades_on_bars
 from firsttouch.io.trade_lists.reading import TradeList, read_trade_list, refuse_unused_names
 from firsttouch.labels.engine import Outcomes
-from firsttouch.labels.table import BARRIER_TYPE, MOMENTS
+from firsttouch.labels.table import BARRIER_TYPE, MOMENTS, moment_words
 
 _Path = str | os.PathLike[str]
 # An order for a bar's open or close may fill this many nanoseconds away from it.
@@ -128,8 +128,7 @@ def _with_moments(trades: pl.DataFrame, listed: TradeList, bars: Bars) -> pl.Dat
         moments.append(np.select(list(tests.values()), list(tests), INSIDE))
     # A price can equal the open or the close by chance, but no trade leaves before it has entered.
     backward = (trades["entry_row"] == trades["exit_row"]).to_numpy() & (moments[0] > moments[1])
-    words = pl.Series([*FILL_MOMENTS, None], dtype=MOMENT_TYPE)
-    entry_at, exit_at = (words.gather(np.where(backward, INSIDE, codes)) for codes in moments)
+    entry_at, exit_at = (moment_words(np.where(backward, INSIDE, codes)) for codes in moments)
     return trades.with_columns(entry_at=entry_at, exit_at=exit_at)
 
 

@@ -15,6 +15,7 @@ from firsttouch.labels.engine import BARRIERS, NO_TIME, OPEN, Outcomes
 BARRIER_TYPE = pl.Enum(BARRIERS)
 RETURNS = ("realized_return", "max_favorable", "max_adverse")
 MOMENTS = ("entry_at", "exit_at")
+_WORDS = pl.Series([*FILL_MOMENTS, None], dtype=MOMENT_TYPE)
 
 _STORED = {
     **dict.fromkeys(("bar", "bars_held", "entry_time", "exit_time", "exit_signal_time"), np.int64),
@@ -60,4 +61,9 @@ def _moment_column(codes: Array, caller: Caller) -> Column | pl.Series:
     """The moments that the codes stand for. pandas itself reads NO_FILL as null."""
     if caller.kind == "pandas":
         return Column(codes, MOMENT_TYPE)
-    return pl.Series([*FILL_MOMENTS, None], dtype=MOMENT_TYPE).gather(codes)
+    return moment_words(codes)
+
+
+def moment_words(codes: Array) -> pl.Series:
+    """Codes as a Polars column. NO_FILL, read without its sign, is the largest, and those are quicker to look up."""
+    return _WORDS[np.minimum(codes.astype(np.uint8), len(FILL_MOMENTS))]
