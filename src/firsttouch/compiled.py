@@ -59,6 +59,15 @@ def inner_kernel(function: Function) -> Function:
     )
 
 
+def step_kernel(function: Function) -> Function:
+    """An `inner_kernel` that makes no array or list, and so need not count references to those it is given.
+
+    Counting them would take longer than a short step does itself.
+    """
+    options = {"error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True, "_nrt": False}
+    return cast(Function, register_jitable(**options)(function))
+
+
 def vector_kernel(function: Function) -> Function:
     """Compile a loop whose sums may be reordered, so that it can use vector instructions."""
     return _compile(function, fastmath={"reassoc", "contract", "nsz", "arcp"})

@@ -11,8 +11,9 @@ from portfolio.plain_portfolio import closes, hand_made, held_from
 
 import firsttouch as ft
 from firsttouch.portfolio import (
+    AccountState,
     Rules,
-    decide_last_close,
+    in_whole_units,
     open_market,
     prepare_trades,
     round_trip_costs,
@@ -192,8 +193,7 @@ def test_instruments_may_be_given_symbol_by_symbol(instruments):
 def test_an_order_for_a_broker_is_in_whole_shares_even_if_they_are_dear():
     bars = closes(A=[3000] * 5, B=FLAT, C=FLAT).with_columns(volume=10**6)
     prepared = prepare_trades(open_market(bars, end=0), hand_made(held_from("A", 0, price=3000)))
-    nothing = pl.DataFrame(schema={"symbol": pl.String, "quantity": pl.Float64})
-    live = decide_last_close(prepared, None, None, Rules(), holdings=nothing, cash=100_000)
+    live = run_portfolio(prepared, rules=in_whole_units(run_portfolio(prepared).rules))
     assert live.next_orders["quantity"].to_list() == [11]
 
 
@@ -214,6 +214,28 @@ def test_a_leveraged_account_is_liquidated_where_its_equity_is_gone(bar, barrier
     ]
     assert result.values.tolist() == [100_000, 100_000, 0, 0]
     assert result.signal_counts["no_cash"] == 1
+
+
+@pytest.mark.parametrize(
+    ("moment", "ruined", "paid"), [("open", False, 0), ("inside", False, 1), ("close", True, 1)]
+)
+def test_a_fills_moment_counts_although_its_price_is_the_open_and_the_close(moment, ruined, paid):
+    times = [datetime(2024, 1, day) for day in (1, 2, 3)]
+    bars = full_bars(*[(100,) * 4] * 2, (100, 101, 85, 100)).with_columns(time=pl.Series(times))
+    trades = hand_made(("A", times[0], 1, times[1], 100, times[2], 100, "time")).with_columns(
+        exit_at=pl.lit(moment)
+    )
+    assert ft.backtest(bars, trades, leverage=10).ruined == ruined
+    funding = {"time": [times[2] + timedelta(hours=8)], "symbol": ["A"], "rate": [0.001]}
+    prepared, rules = prepare_trades(open_market(bars, funding=funding), trades), Rules(fee_rate=0)
+    assert run_portfolio(prepared, rules=rules).summary["funding"] == pytest.approx(100 * paid)
+    assert round_trip_costs(prepared, rules) == pytest.approx([0.001 * paid])
+
+
+@pytest.mark.parametrize("moment", ["noon", 1])
+def test_an_unknown_moment_is_refused(moment):
+    with pytest.raises(ft.DataError, match="entry_at"):
+        ft.backtest(closes(A=FLAT), LONG_A.with_columns(entry_at=pl.lit(moment)))
 
 
 def test_a_stop_above_the_liquidation_price_saves_the_account():
@@ -260,11 +282,11 @@ def test_funding_that_cannot_be_used_is_refused(funding, message):
 def test_the_cash_of_a_margin_account_is_its_wallet():
     prepared = prepare_trades(open_market(closes(A=[102_430] * 2, B=[100] * 2)), hand_made(held_from("B", 1)))
     held = {"symbol": ["A"], "quantity": [0.3], "entry_price": [100_000]}
-    live = decide_last_close(prepared, None, None, Rules(leverage=5), holdings=held, cash=10_000)
+    live = run_portfolio(prepared, rules=Rules(leverage=5), state=AccountState(1, 10_000, held))
     assert (live.values[-1], live.cash) == pytest.approx((10_729, 10_000))
     with pytest.raises(ft.DataError, match="A is held without an entry_price"):
-        decide_last_close(
-            prepared, None, None, Rules(leverage=5), holdings=held | {"entry_price": [None]}, cash=1
+        run_portfolio(
+            prepared, rules=Rules(leverage=5), state=AccountState(1, 1, held | {"entry_price": [None]})
         )
 
 
@@ -317,7 +339,7 @@ def test_max_net_holds_when_a_filter_takes_one_side_and_when_the_other_leaves():
     # What a close finds beyond the cap is trimmed at the next open, so at each open the cap holds.
     for end in held.times[30::20]:
         then = ft.backtest(STOCKS, trades, size=size, slots=12, max_net=0.1, end=end)
-        staying = then.book.filter(~pl.col("selling"))
+        staying = then.next_holdings
         assert abs((staying["quantity"] * staying["close"]).sum()) <= 0.1000001 * then.values[-1]
 
 

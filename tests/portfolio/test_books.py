@@ -5,14 +5,7 @@ from polars.testing import assert_frame_equal
 from portfolio.plain_portfolio import PlainPortfolio, account_of, awkward_market, rules_of, run, trades_of
 
 import firsttouch as ft
-from firsttouch.portfolio import (
-    Rules,
-    carry_on,
-    decide_last_close,
-    open_market,
-    prepare_trades,
-    run_portfolio,
-)
+from firsttouch.portfolio import AccountState, Rules, open_market, prepare_trades, run_portfolio
 
 
 @pytest.mark.parametrize("with_account", [False, True])
@@ -95,24 +88,47 @@ def accounts_so_far(seed):
 
 @pytest.mark.parametrize("seed", [1, 2, 3, 5, 6, 7, 8, 12, 13, 21])
 def test_a_decision_from_given_holdings_is_the_backtests_own(seed):
-    orders = 0
+    orders, names = 0, ["symbol", "quantity", "position", "when"]
     for prepared, given, own in accounts_so_far(seed):
-        live = decide_last_close(prepared, *given, holdings=own.holdings, cash=own.cash)
-        assert_frame_equal(
-            live.next_orders.drop("trade"), own.next_orders.drop("trade"), check_row_order=False
-        )
+        live = run_portfolio(prepared, *given, state=AccountState(own.times[-1], own.cash, own.holdings))
+        assert_frame_equal(live.next_orders[names], own.next_orders[names], check_row_order=False)
         assert live.values[-1] == pytest.approx(own.values[-1])
         orders += len(live.next_orders)
     assert orders > 10
 
 
-@pytest.mark.parametrize("seed", range(16))
-def test_a_backtest_that_is_carried_on_is_the_whole_one(seed):
-    *earlier, (prepared, given, whole) = accounts_so_far(seed)
-    for _, _, before in earlier:
-        later = carry_on(prepared, *given, len(before.values), before.book, before.cash)
-        np.testing.assert_allclose(later.values, whole.values[len(before.values) :])
-        assert_frame_equal(later.next_orders, whole.next_orders, check_row_order=False)
+@pytest.mark.parametrize("seed", range(40))
+def test_a_backtest_that_goes_on_from_its_state_is_the_whole_one(seed):
+    accounts = list(accounts_so_far(seed))
+    prepared, given, whole = accounts[-1]
+    for shorter, _, before in accounts:
+        again, later = (run_portfolio(one, *given, state=before.state) for one in (shorter, prepared))
+        assert_frame_equal(again.next_orders, before.next_orders)
+        assert_frame_equal(again.state.positions, before.state.positions)
+        np.testing.assert_allclose(later.values, whole.values[len(before.values) - 1 :], rtol=1e-12)
+        since = pl.col("time") > before.state.time
+        assert_frame_equal(later.orders.filter(since), whole.orders.filter(since))
+        assert_frame_equal(later.next_orders, whole.next_orders)
+        assert_frame_equal(later.state.positions, whole.state.positions)
+        assert later.state.cash == pytest.approx(whole.state.cash)
+
+
+def test_a_state_finds_its_trades_in_another_table():
+    bars = awkward_market(1)
+    trades, rules = trades_of(bars, 1), Rules(slots=3, fractional=True)
+    whole = run_portfolio(prepare_trades(open_market(bars), trades), rules=rules)
+    state = run_portfolio(prepare_trades(open_market(bars, end=whole.times[40]), trades), rules=rules).state
+    prepared = prepare_trades(open_market(bars, start=state.time), trades.reverse())
+    np.testing.assert_allclose(run_portfolio(prepared, rules=rules, state=state).values, whole.values[40:])
+
+
+@pytest.mark.parametrize("seed", [4, 9, 14, 19, 24])
+def test_orders_at_the_signals_close_take_the_state_to_the_next_holdings(seed):
+    for _, _, result in accounts_so_far(seed):
+        changes = pl.concat(one["symbol", "quantity"] for one in (result.state.positions, result.next_orders))
+        held = changes.group_by("symbol").sum().filter(pl.col("quantity").abs() > 1e-9)
+        assert_frame_equal(held, result.next_holdings["symbol", "quantity"], check_row_order=False)
+        assert set(result.next_orders["when"]) <= {"this close"}
 
 
 def test_next_orders_are_filled_at_the_next_open():
@@ -124,6 +140,16 @@ def test_next_orders_are_filled_at_the_next_open():
     for today, tomorrow in zip(whole.times[100:150], whole.times[101:151], strict=True):
         decided = ft.backtest(bars, trades, slots=3, end=today).next_orders
         assert decided[names].rows() == whole.orders.filter(time=tomorrow)[names].rows()
+
+
+@pytest.mark.parametrize("seed", [0, 3, 4, 6, 9])
+def test_trades_that_do_not_say_when_they_filled_give_the_same_account(seed):
+    bars = awkward_market(seed)
+    trades, account = trades_of(bars, seed), account_of(bars, seed)
+    told, inferred = (
+        ft.backtest(bars, one, **account) for one in (trades, trades.drop("entry_at", "exit_at"))
+    )
+    assert_frame_equal(told.positions, inferred.positions)
 
 
 def test_books_that_outgrow_their_room_are_the_same(monkeypatch):

@@ -5,7 +5,7 @@ from polars.testing import assert_frame_equal
 from portfolio.plain_portfolio import closes, hand_made, held_from
 
 import firsttouch as ft
-from firsttouch.portfolio import Rules, decide_last_close, open_market, prepare_trades
+from firsttouch.portfolio import AccountState, Rules, open_market, prepare_trades, run_portfolio
 
 FLAT = [100] * 5
 
@@ -181,13 +181,40 @@ def test_risk_parity_gives_the_calm_symbol_more():
 @pytest.mark.parametrize(
     ("holdings", "cash", "message"),
     [
-        ({"symbol": ["Z"], "quantity": [1]}, 1, "Z is held, but has no bar"),
-        ({"symbol": ["A", "A"], "quantity": [1, 2]}, 1, "A is in the holdings more than once"),
-        ({"symbol": ["A"], "quantity": [None]}, 1, "Row 0 of the holdings has no quantity"),
+        ({"symbol": ["Z"], "quantity": [1]}, 1, "Z"),
+        ({"symbol": ["A", "A"], "quantity": [1, 2]}, 1, "A .*more than once"),
+        ({"symbol": ["A"], "quantity": [None]}, 1, "Row 0 .*quantity"),
+        ({"symbol": ["A"], "quantity": [1], "trade_time": [2]}, 1, "A .* trade of 2"),
         ({"symbol": ["A"], "quantity": [-5]}, 1, "no equity"),
     ],
 )
 def test_impossible_holdings_are_refused(holdings, cash, message):
     prepared = prepare_trades(open_market(closes(A=FLAT, B=FLAT)), hand_made(held_from("B", 4)))
     with pytest.raises(ft.DataError, match=message):
-        decide_last_close(prepared, None, None, Rules(), holdings=holdings, cash=cash)
+        run_portfolio(prepared, state=AccountState(4, cash, holdings))
+
+
+@pytest.mark.parametrize(
+    ("given", "orders"),
+    [
+        ({}, []),
+        ({"selling": [True]}, [("A", -10, "exit"), ("B", 10, "entry")]),
+        ({"trade_time": [0]}, [("A", -10, "exit"), ("B", 10, "entry")]),
+        ({"trade_time": [0], "selling": [False]}, []),
+    ],
+)
+def test_a_real_position_whose_trade_has_ended_is_sold_unless_it_is_to_stay(given, orders):
+    trades = hand_made(("A", 0, 1, 1, 100, 2, 95, "stop"), held_from("B", 3))
+    prepared = prepare_trades(open_market(closes(A=FLAT, B=FLAT), end=3), trades)
+    state = AccountState(3, 0, {"symbol": ["A"], "quantity": [10]} | given)
+    decided = run_portfolio(prepared, rules=Rules(slots=1), state=state).next_orders
+    assert decided.select("symbol", "quantity", "reason").rows() == orders
+
+
+def test_entries_and_holdings_carry_their_trades_barriers():
+    trades = hand_made(("A", 0, 1, 1, 100, 3, 100, "signal"), held_from("B", 0), held_from("C", 2))
+    trades = trades.with_columns(stop_price=pl.Series([91.0, 92, 93]), expiry=pl.Series([5, 6, 7]))
+    result = ft.backtest(closes(A=FLAT, B=FLAT, C=FLAT), trades, slots=2, end=2)
+    names = ["symbol", "profit", "stop", "expiry"]
+    assert result.next_orders[names].rows() == [("A", None, None, None), ("C", None, 93, 7)]
+    assert result.next_holdings[names].rows() == [("B", None, 92, 6), ("C", None, 93, 7)]

@@ -31,10 +31,11 @@ class Account:
 
 def decided(scenario: Scenario, result: Backtest[Any]) -> dict[str, Any]:
     """An account's `kept`, `entries` and `equity`, after a portfolio's last close."""
-    market, book = scenario.prepared.market, result.book.filter(~pl.col("selling"))
+    market, book = scenario.prepared.market, result.next_holdings
     is_newest = market.steps[scenario.trades["row"].to_numpy()] == len(market) - 1
     is_new = np.isin(book["trade"].fill_null(-1).to_numpy(), np.flatnonzero(is_newest))
-    new, old = book.filter(is_new), book.filter(~is_new, ~pl.col("waiting"))
+    waiting = result.holdings.filter("waiting")["trade"].to_list()
+    new, old = book.filter(is_new), book.filter(~is_new, ~pl.col("trade").is_in(waiting).fill_null(False))
     codes = market.panel.codes_of(old, "holdings")
     return {
         "kept": np.bincount(codes, old["quantity"].to_numpy(), market.panel.symbol_count),

@@ -12,7 +12,7 @@ from firsttouch.live.account import Account, codes_at, decided, multipliers
 from firsttouch.live.present import Present
 from firsttouch.live.splicing import last_timestamps, names_of
 from firsttouch.live.tested import with_decisions
-from firsttouch.portfolio import Backtest, carry_on
+from firsttouch.portfolio import AccountState, Backtest, in_whole_units, run_portfolio
 from firsttouch.research.pipeline import Pipeline
 from firsttouch.research.steps.account import Scenario, prepare
 from firsttouch.research.steps.sizes import add_rank
@@ -37,7 +37,7 @@ def carried_account(present: Present, scenario: Scenario, earlier: Scenario) -> 
     """Run the `earlier` portfolio on from where it stood, in the new prices."""
     if earlier.backtest.ruined:
         raise DataError("Zero equity ended the study's portfolio. Give --positions to start another.")
-    pipeline, market = present.pipeline, scenario.prepared.market
+    pipeline = present.pipeline
     book, cash = _in_new_shares(present, earlier)
     trades = pl.concat(
         [scenario.trades, _followed_on(present, earlier.trades[book["trade"]])], how="diagonal_relaxed"
@@ -45,8 +45,8 @@ def carried_account(present: Present, scenario: Scenario, earlier: Scenario) -> 
     trades = _not_delisted(trades, _missing(present)[codes_at(present.bars, trades)])
     both = replace(scenario, trades=trades, prepared=prepare(trades, pipeline.inputs, pipeline.universe))
     book = book.with_columns(trade=len(scenario.trades) + pl.int_range(pl.len()))
-    first = int(np.searchsorted(market.calendar, earlier.prepared.market.calendar[-1], "right"))
-    result = carry_on(both.prepared, both.size, both.rank, both.rules, first, book, cash)
+    state = AccountState(earlier.backtest.times[-1], cash, book)
+    result = run_portfolio(both.prepared, both.size, both.rank, in_whole_units(both.rules), state=state)
     ended = trades[result.positions.drop_nulls("exit_time")["trade"]].filter(barrier="delisted")
     notes = (
         [f"Closed at the last price, after ten days without a bar: {some(ended['symbol'])}."]
@@ -58,7 +58,7 @@ def carried_account(present: Present, scenario: Scenario, earlier: Scenario) -> 
 
 def _in_new_shares(present: Present, earlier: Scenario) -> tuple[pl.DataFrame, float]:
     """The book and the cash after any split. Dividends and odd fractions of a share are paid in cash."""
-    book, rules, bars = earlier.backtest.book, earlier.rules, earlier.prepared.market.panel
+    book, rules, bars = earlier.backtest.state.positions, earlier.rules, earlier.prepared.market.panel
     codes, adjustments = bars.codes_of(book, "holdings"), present.joined.splice.adjustments
     scale, split = (
         np.array([adjustments.get(names_of(bars)[code], (1.0, 1.0)) for code in codes]).reshape(-1, 2).T
@@ -68,7 +68,7 @@ def _in_new_shares(present: Present, earlier: Scenario) -> tuple[pl.DataFrame, f
     worth = (book["close"] - (book["entry_price"] if rules.margin_account else 0)).to_numpy()
     paid = ((old - new * scale) * worth * multipliers(earlier, codes))[~book["waiting"].to_numpy()].sum()
     book = book.with_columns(quantity=new, entry_price=book["entry_price"] * scale)
-    return book.filter(new != 0), earlier.backtest.cash + float(paid)
+    return book.filter(new != 0), earlier.backtest.state.cash + float(paid)
 
 
 def _followed_on(present: Present, trades: pl.DataFrame) -> pl.DataFrame:
@@ -96,7 +96,7 @@ def _not_delisted(trades: pl.DataFrame, missing: Array) -> pl.DataFrame:
 def _held(present: Present, trades: pl.DataFrame, result: Backtest[Any]) -> pl.DataFrame:
     """The positions as they stood before the newest close's decisions."""
     bars = present.bars
-    parts: list[pl.DataFrame] = [result.book.filter(~pl.col("waiting"))]
+    parts: list[pl.DataFrame] = [result.holdings.filter(~pl.col("waiting"))]
     if present.pipeline.settings.entry == "close":
         sold = result.positions.filter(pl.col("exit_time") == present.pipeline.inputs.market.times.tail(1))
         parts.append(

@@ -12,7 +12,7 @@ from firsttouch.live.positions import held_trades
 from firsttouch.live.present import Present
 from firsttouch.live.splicing import names_of
 from firsttouch.live.splits import nearest_split
-from firsttouch.portfolio import decide_last_close
+from firsttouch.portfolio import AccountState, in_whole_units, run_portfolio
 from firsttouch.research.steps.account import Scenario
 
 _OVERSIZED = 2.5  # slots
@@ -58,8 +58,9 @@ def own_account(
     holdings = held.select(pl.col("^symbol$"), "quantity", entry_price="basis").with_columns(selling=selling)
     if settings.entry == "close":
         cash, holdings = cash + float(worth[selling].sum()), holdings.filter(~selling)
-    result = decide_last_close(
-        scenario.prepared, scenario.size, scenario.rank, rules, holdings=holdings, cash=cash
+    state = AccountState(scenario.prepared.market.times[-1], cash, holdings)
+    result = run_portfolio(
+        scenario.prepared, scenario.size, scenario.rank, in_whole_units(rules), state=state
     )
     booked = {code: split for code, split in zip(codes.tolist(), held["booked"], strict=True) if split != 1}
     return Account(

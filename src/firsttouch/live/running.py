@@ -81,7 +81,7 @@ class Running:
         present, past, decisions = self._present(bars, keywords), self.feed.past, self.tested.decisions
         decisions = decisions if positions is None else None
         earlier = None if decisions is None else study_before(past, decisions, self.refit, present.newest)
-        since = present.newest if earlier is None else int(earlier.prepared.market.calendar[-1]) + 1
+        since = present.newest if earlier is None else int(earlier.prepared.market.calendar[-1])
         scenario, decided = self.decider.scenario(present, since)
         if earlier is None:
             account = self._own_account(present, scenario, positions, cash)

@@ -1,5 +1,3 @@
-from .carrying import carry_on as carry_on
-from .carrying import decide_last_close as decide_last_close
 from .costs import round_trip_costs as round_trip_costs
 from .defaults import resolve_rules as resolve_rules
 from .market import Market as Market
@@ -12,3 +10,5 @@ from .rules import ResolvedRules as ResolvedRules
 from .rules import Rules as Rules
 from .running import backtest as backtest
 from .running import run_portfolio as run_portfolio
+from .state import AccountState as AccountState
+from .state import in_whole_units as in_whole_units

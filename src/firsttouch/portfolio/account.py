@@ -1,19 +1,18 @@
-"""The portfolio's loop: at each close it books the fills since the last one, values the book and decides.
+"""The account's loop: at each close it books the fills since the last one, values the book and decides.
 
 A trade's later fills are in the arrays, but a decision reads only what its close could know: the cash, the
-bars so far, and which exits are pending.
-
-Numba counts references to the arrays that a function is handed, and drops that work only in simple ones. So
-the choice of orders stands in the loop itself, and what it calls is either simple or takes only records.
-All its steps share this file because Numba's cache would miss a change to one elsewhere.
+bars so far, and which exits are pending. All steps share this file because Numba's cache would miss a change
+to one elsewhere.
 """
 
+import heapq
 from typing import Any
 
 import numpy as np
 
+from firsttouch.bars.fills import AT_CLOSE, AT_OPEN, INSIDE, NO_FILL
 from firsttouch.bars.times import NEVER
-from firsttouch.compiled import Array, inner_kernel, kernel
+from firsttouch.compiled import Array, kernel, step_kernel
 from firsttouch.portfolio.records import (
     BUSY,
     BY_SUCCESSOR,
@@ -37,7 +36,6 @@ VOLUME_BARS = 20
 """A symbol's usual volume is its mean over this many bars."""
 
 _DUST = 1e-9
-_TRADE_BITS = 2**32 - 1
 # Trimming to the cap itself would trim again on every other bar.
 _TRIM_TO = 0.9
 # `max_net` leaves room for the longs to gain or lose this much against the shorts by the next close.
@@ -59,92 +57,90 @@ def run_closes(
     first: int,
 ) -> int:
     """Run from the step `first`. Returns the number of steps, or the step at which the books need more room."""
-    account, positions, book, _, latest, status, heap, curves, outcomes = books
-    close, raw_close, volume, _, calendar, years, contracts = prices
-    totals, counting = account[0], len(outcomes) > 0
-    for step in range(first, len(calendar)):
-        if totals.positions + 2 * len(contracts) > len(positions):
+    totals, counting = books.account[0], len(books.outcomes) > 0
+    signals: list[Any] = [(0.0, 0, 0)]  # a heap of (-rank, order of the symbol's name, trade)
+    for step in range(first, len(prices.calendar)):
+        if totals.positions + 2 * len(prices.contracts) > len(books.positions):
             return step
-        now, ruined, due = calendar[step], False, False
-        if extras is not None:
-            quoted = len(extras.spread) + len(extras.impact) > 0
-            if quoted:
-                _quote(prices, extras, books, step)
-            if len(extras.funding) and totals.held:
-                _pay_funding(prices, extras, books, step)
-            if extras.liquidates and len(extras.open) and totals.held:
-                ruined = _liquidate(prices, terms, extras, books, step)
-        _settle(prices, terms, books, step, terms.borrow_rate * years[step])
-        if totals.ruin_step < 0 and (ruined or totals.equity <= terms.maintenance_margin * totals.gross):
-            totals.ruin_step, due = step, True
-            for place in range(totals.held):
-                position = positions[at(book[at(place)])]
-                position.entry_timestamp = NEVER
-                position.exit_timestamp, position.exit_price = now, position.close
-        count = 0
+        due = _book_bar(prices, terms, extras, books, step)
+        if step > totals.last_decision:
+            break
+        signals.clear()
         if totals.ruin_step < 0:
-            due = terms.replace and _make_way(trades, size, books, step, now)
-            if totals.free_slots > 0 or counting:
-                count = _gather(trades, size, rank, contracts, books, step)
+            due = terms.replace and _make_way(trades, size, books, step, prices.calendar[step])
+            for queued in range(trades.offsets[step], trades.offsets[step + 1]):
+                if totals.free_slots <= 0 and not counting:
+                    break
+                trade, symbol = np.int64(trades.queue[at(queued)]), trades.queued_symbol[at(queued)]
+                if books.status[at(symbol)] != BUSY and size[at(trade)] > 0:
+                    priority = _priority(rank[trade], books.status[symbol])
+                    signals.append((priority, prices.contracts[symbol].name_order, trade))
+            heapq.heapify(signals)
+        if extras is not None and len(signals) and _has_room(totals):
+            picks = [heapq.heappop(signals) for _ in range(min(totals.free_slots, len(signals)))]
+            for place, pick in enumerate(picks):
+                extras.picks[len(picks) - 1 - place] = pick[2]
+                heapq.heappush(signals, pick)
+            _survey(prices, trades, terms, extras, books, step, len(picks))
+        while len(signals) and _has_room(totals):
+            due |= _place_order(prices, trades, size, terms, extras, books, step, heapq.heappop(signals)[2])
+        if counting:
+            for _, _, trade in signals:
+                if books.status[trades.symbol[trade]] != BUSY:
+                    books.outcomes[trade] = NO_CASH if totals.free_slots > 0 else NO_SLOT
+        _end_close(prices, terms, extras, books, step, due)
+    return len(prices.calendar)
 
-        # The heap gives up its best one by one, and they gather behind it from the far end.
-        unsorted, mean_weight, share = count, 1.0, 1.0
-        if extras is not None and count and _has_room(totals):
-            while unsorted > max(count - totals.free_slots, 0):
-                unsorted = _pop(heap, unsorted)
-            mean_weight, share = _survey(prices, trades, terms, extras, books, step, unsorted, count)
-        while count and (counting or _has_room(totals)):
-            count -= 1
-            if count < unsorted and _has_room(totals):
-                unsorted = _pop(heap, unsorted)
-            trade = heap[count].tie & _TRADE_BITS
-            symbol, outcome = trades.symbol[trade], NO_CASH if totals.free_slots > 0 else NO_SLOT
-            if status[symbol] == BUSY:
-                continue
-            if _has_room(totals):
-                position, contract, row = positions[totals.positions], contracts[symbol], trades.row[trade]
-                open_order(position, contract, symbol, row, close[row])
-                full, scale, most = np.nan, size[trade], np.inf
-                if extras is not None:
-                    full, weight, most = _own_terms(
-                        terms, extras, totals, position, contract, trade, step, share
-                    )
-                    scale *= weight / mean_weight
-                outcome = _size(position, contract, terms, totals, full, scale, most)
-                enough = position.quantity / contract.max_volume
-                usual = _usual_volume(volume, raw_close, close, contract, row, enough)
-                if usual < enough:
-                    most = contract.max_volume * usual
-                    outcome = _size(position, contract, terms, totals, full, scale, most)
-                if position.quantity > 0:
-                    if extras is not None:
-                        extras.sectors[contract.sector] += position.quantity * _unit_value(position)
-                    _take(position, trades, trade)
-                    position.previous, position.decision_step = latest[symbol], step
-                    latest[symbol] = book[totals.held] = totals.positions
-                    status[symbol] = BUSY
-                    due |= _order(totals, position, positions[position.previous], now)
-            if counting:
-                outcomes[trade] = outcome
 
-        if extras is not None:
-            if terms.max_net < np.inf and totals.ruin_step < 0:
-                due |= _hold_net(prices, terms, extras, books, step)
-            if due and quoted:
-                _quote(prices, extras, books, step)
-        totals.new = 0
+@step_kernel
+def _book_bar(prices: Prices, terms: Terms, extras: Extras | None, books: Books, step: int) -> bool:
+    """Book all that happened since the close before. Returns whether the account is ruined at this one."""
+    totals, ruined = books.account[0], False
+    # The opening positions have paid for the first bar, and have survived it.
+    was_held = totals.held > 0 and step > totals.first_step
+    if extras is not None:
+        _quote(prices, extras, books, step)
+        if was_held and len(extras.funding):
+            _pay_funding(prices, extras, books, step)
+        if was_held and extras.liquidates and len(extras.open):
+            ruined = _liquidate(prices, terms, extras, books, step)
+    _settle(prices, terms, books, step, terms.borrow_rate * prices.years[step] * was_held)
+    if totals.ruin_step >= 0 or not (ruined or totals.equity <= terms.maintenance_margin * totals.gross):
+        return False
+    totals.ruin_step = step
+    for place in range(totals.held):
+        position = books.positions[books.book[place]]
+        position.entry_timestamp = NEVER
+        _set_exit(position, prices.calendar[step], position.close, AT_CLOSE)
+    return True
+
+
+@step_kernel
+def _end_close(
+    prices: Prices, terms: Terms, extras: Extras | None, books: Books, step: int, due: bool
+) -> None:
+    """Apply `max_net`, book the orders that are `due` to fill at this very close, and record the equity."""
+    totals, curves = books.account[0], books.curves
+    if extras is not None:
+        if terms.max_net < np.inf and totals.ruin_step < 0:
+            due |= _hold_net(prices, terms, extras, books, step)
         if due:
-            _settle(prices, terms, books, step, 0.0)
-        if extras is not None and extras.liquidates and totals.ruin_step == step:
-            totals.cash = totals.equity = 0.0
-        curves[0, step], curves[1, step], curves[2, step] = totals.equity, totals.gross, totals.net
-    return len(calendar)
+            _quote(prices, extras, books, step)
+    totals.new = 0
+    if due:
+        _settle(prices, terms, books, step, 0.0)
+    if extras is not None and extras.liquidates and totals.ruin_step == step:
+        totals.cash = totals.equity = 0.0
+    curves[0, step], curves[1, step], curves[2, step] = totals.equity, totals.gross, totals.net
 
 
-@inner_kernel
+# Fills and their costs.
+
+
+@step_kernel
 def _settle(prices: Prices, terms: Terms, books: Books, step: int, borrow_rate: float) -> None:
     """Book the fills up to a close, exits first, and value what remains at its latest bar."""
-    account, positions, book, orders, latest, status, _, _, _ = books
+    account, positions, book, fills, latest, status, _, _ = books
     totals, contracts, now = account[0], prices.contracts, prices.calendar[step]
     for place in range(totals.held):
         position = positions[at(book[at(place)])]
@@ -154,33 +150,23 @@ def _settle(prices: Prices, terms: Terms, books: Books, step: int, borrow_rate: 
                 totals.cash -= owed
                 position.borrowing += owed
             if position.exit_timestamp <= now:
-                _leave(totals, orders[totals.orders], position, contracts[at(position.symbol)], terms, step)
+                _leave(totals, fills, position, contracts[at(position.symbol)], terms, step)
     kept, staying, worth, gross, net, reserved = 0, 0, 0.0, 0.0, 0.0, 0.0
     for place in range(totals.held):
         position = positions[at(book[at(place)])]
         if position.entry_step < 0 and position.entry_timestamp <= now:
             contract = contracts[at(position.symbol)]
-            position.entry_step, before = step, positions[position.previous]
-            if position.previous >= 0 and _meets(before, position):
-                _net(totals, orders[before.exit_order], before, position, contract, terms)
-            else:
-                order = orders[totals.orders]
-                order.step, order.symbol = step, position.symbol
-                totals.orders += 1
-                position.entry_slip = _fill(
-                    totals, order, position, contract, terms, position.quantity, position.entry_price
-                )
-                position.entry_fee = order.fee
+            _enter(totals, fills, position, positions[position.previous], contract, terms, step)
             if position.exit_timestamp <= now:
-                _leave(totals, orders[totals.orders], position, contract, terms, step)
+                _leave(totals, fills, position, contract, terms, step)
         stays = _stays(position, now) and position.exit_timestamp > now
         if not stays and latest[position.symbol] == book[place]:
             status[position.symbol] = FREE
         if position.exit_timestamp <= now:
             continue
-        if position.row + 1 < position.stop and prices.steps[at(position.row + 1)] <= step:
-            position.row += 1
-            position.close = prices.close[at(position.row)]
+        row = _bar_at(prices, position, step)
+        if row >= 0:
+            position.row, position.close = row, prices.close[at(row)]
         if position.entry_step >= 0:
             value = position.quantity * _unit_value(position)
             worth += position.quantity * position.multiplier * position.close
@@ -193,90 +179,117 @@ def _settle(prices: Prices, terms: Terms, books: Books, step: int, borrow_rate: 
     totals.free_slots, totals.free_cash = terms.slots - staying, totals.equity - reserved
 
 
-@inner_kernel
+@step_kernel
 def _unit_value(position: Any) -> float:
     return float(position.multiplier * max(abs(position.close), position.floor))
 
 
-@inner_kernel
+@step_kernel
 def _unit_reserve(position: Any) -> float:
     return float(max(position.reserve_money, position.reserve_rate * _unit_value(position)))
 
 
-@inner_kernel
+@step_kernel
 def _reserve(position: Any) -> float:
     return float(abs(position.quantity) * _unit_reserve(position))
 
 
-@inner_kernel
+@step_kernel
 def _has_room(totals: Any) -> bool:
     # What rounding leaves of the cash must not take a slot.
     return bool((totals.free_slots > 0) & (totals.free_cash > _DUST * totals.equity))
 
 
-@inner_kernel
+@step_kernel
 def _stays(position: Any, now: int) -> bool:
     """Whether a position of the book will, as far as a close knows, be held after the next fills."""
     return bool(position.entry_step < 0 or position.signal_timestamp > now)
 
 
-@inner_kernel
-def fee_of(units: Any, value: Any, contract: Any) -> Any:
-    """The fee of an order, for numbers or arrays."""
+@step_kernel
+def fill_costs(
+    quantity: Any, price: Any, floor: Any, half_spread: Any, impact: Any, slippage: float, contract: Any
+) -> tuple[Any, Any]:
+    """What a fill adds to its quoted price, and its fee; for numbers or arrays. A sale has a negative quantity.
+
+    `impact` is the share of the price that one unit would move it. A price counts for at least `floor`.
+    """
+    units = np.abs(quantity)
+    share = slippage + impact * np.sqrt(units)
+    slip = np.copysign(np.maximum(np.abs(price), floor) * share + half_spread, quantity)
+    value = units * contract["multiplier"] * np.maximum(np.abs(price + slip), floor)
     fee = units * contract["fee_per_unit"] + value * contract["fee_rate"]
-    return np.minimum(np.maximum(fee, contract["min_fee"]), value * contract["max_fee"])
+    return slip, np.minimum(np.maximum(fee, contract["min_fee"]), value * contract["max_fee"])
 
 
-@inner_kernel
-def _fill(
-    totals: Any, order: Any, position: Any, contract: Any, terms: Terms, quantity: float, price: float
+@step_kernel
+def _pay(
+    totals: Any, fill: Any, position: Any, contract: Any, terms: Terms, quantity: float, price: float
 ) -> float:
-    """Price an order and pay for it. Returns what it added to the quoted price."""
-    units = abs(quantity)
-    share = terms.slippage + position.impact * np.sqrt(units)
-    slip = np.copysign(max(abs(price), position.floor) * share + position.half_spread, quantity)
-    order.quantity, order.price = quantity, price + slip
-    order.fee = fee_of(units, units * position.multiplier * max(abs(order.price), position.floor), contract)
-    totals.cash -= quantity * position.multiplier * order.price + order.fee
+    """Price a fill and pay for it. Returns what it added to the quoted price."""
+    slip, fill.fee = fill_costs(
+        quantity, price, position.floor, position.half_spread, position.impact, terms.slippage, contract
+    )
+    fill.symbol, fill.quantity, fill.price = position.symbol, quantity, price + slip
+    totals.cash -= quantity * position.multiplier * fill.price + fill.fee
     return float(slip)
 
 
-@inner_kernel
-def _leave(totals: Any, order: Any, position: Any, contract: Any, terms: Terms, step: int) -> None:
-    order.step, order.symbol = step, position.symbol
-    position.exit_step, position.exit_order = step, totals.orders
-    totals.orders += 1
-    position.exit_slip = _fill(
-        totals, order, position, contract, terms, -position.quantity, position.exit_price
+@step_kernel
+def _enter(
+    totals: Any, fills: Array, position: Any, before: Any, contract: Any, terms: Terms, step: int
+) -> None:
+    position.entry_step = step
+    if position.previous >= 0 and _meets(before, position):
+        _net(totals, fills[before.exit_fill], before, position, contract, terms)
+        return
+    fill = fills[totals.fills]
+    fill.step, totals.fills = step, totals.fills + 1
+    position.entry_slip = _pay(
+        totals, fill, position, contract, terms, position.quantity, position.entry_price
     )
-    position.exit_fee = order.fee
-    order.fee += position.borrowing
+    position.entry_fee = fill.fee
 
 
-@inner_kernel
+@step_kernel
+def _leave(totals: Any, fills: Array, position: Any, contract: Any, terms: Terms, step: int) -> None:
+    fill = fills[totals.fills]
+    position.exit_step, position.exit_fill = step, totals.fills
+    fill.step, totals.fills = step, totals.fills + 1
+    position.exit_slip = _pay(
+        totals, fill, position, contract, terms, -position.quantity, position.exit_price
+    )
+    position.exit_fee = fill.fee
+    fill.fee += position.borrowing
+
+
+@step_kernel
 def _meets(before: Any, position: Any) -> bool:
     """Whether a position enters when, where and on the side that the one before it left."""
-    same_time = (before.exit_order >= 0) & (before.exit_timestamp == position.entry_timestamp)
+    same_time = (before.exit_fill >= 0) & (before.exit_timestamp == position.entry_timestamp)
     same_side = before.quantity * position.quantity > 0
     return bool(same_time & same_side & (before.exit_price == position.entry_price))
 
 
-@inner_kernel
-def _net(totals: Any, order: Any, before: Any, position: Any, contract: Any, terms: Terms) -> None:
-    """Turn the order that closed `before` into one for the difference. The larger position bears its costs."""
-    totals.cash += order.quantity * before.multiplier * order.price + before.exit_fee
+@step_kernel
+def _net(totals: Any, fill: Any, before: Any, position: Any, contract: Any, terms: Terms) -> None:
+    """Turn the fill that closed `before` into one for the difference. The larger position bears its costs."""
+    totals.cash += fill.quantity * before.multiplier * fill.price + before.exit_fee
     if abs(position.quantity / before.quantity - 1) < _DUST:
         position.quantity = before.quantity
     change = position.quantity - before.quantity
-    slipped = change * _fill(totals, order, position, contract, terms, change, position.entry_price)
+    slipped = change * _pay(totals, fill, position, contract, terms, change, position.entry_price)
     position.borrowing, before.borrowing, before.exit_slip, before.exit_fee = before.borrowing, 0.0, 0.0, 0.0
     if change * position.quantity > 0:
-        position.entry_slip, position.entry_fee = slipped / position.quantity, order.fee
+        position.entry_slip, position.entry_fee = slipped / position.quantity, fill.fee
     else:
-        before.exit_slip, before.exit_fee = -slipped / before.quantity, order.fee
+        before.exit_slip, before.exit_fee = -slipped / before.quantity, fill.fee
 
 
-@inner_kernel
+# Decisions.
+
+
+@step_kernel
 def _make_way(trades: TradeArrays, size: Array, books: Books, step: int, now: int) -> bool:
     """End each position that a fresh signal reverses or restarts. Returns whether one ends at this close."""
     totals, due = books.account[0], False
@@ -289,63 +302,92 @@ def _make_way(trades: TradeArrays, size: Array, books: Books, step: int, now: in
             if ends and held.entry_step >= 0 and held.signal_timestamp > now:
                 books.status[symbol], held.cause = REPLACED, BY_SUCCESSOR
                 totals.free_slots, totals.free_cash = totals.free_slots + 1, totals.free_cash + _reserve(held)
-                due |= leave_at(held, now, trades.entry_timestamp[trade], trades.entry_price[trade])
+                due |= leave_at(
+                    held,
+                    now,
+                    trades.entry_timestamp[trade],
+                    trades.entry_price[trade],
+                    trades.entry_at[trade],
+                )
     return due
 
 
-@inner_kernel
-def leave_at(position: Any, now: int, timestamp: int, price: float) -> bool:
-    """Leave at this fill, unless the position's own exit comes on an earlier bar."""
+@step_kernel
+def leave_at(position: Any, now: int, timestamp: int, price: float, moment: int) -> bool:
+    """Leave at this fill, unless the position's own exit comes on an earlier bar. Returns whether it is now."""
     position.signal_timestamp = now
     if timestamp <= position.exit_timestamp:
-        position.exit_timestamp, position.exit_price = timestamp, price
+        _set_exit(position, timestamp, price, moment)
     return timestamp <= now
 
 
-@inner_kernel
-def _gather(trades: TradeArrays, size: Array, rank: Array, contracts: Array, books: Books, step: int) -> int:
-    """Make a heap of this close's accepted signals whose symbols are free. Returns its length."""
-    heap, status, count = books.heap, books.status, 0
-    for queued in range(trades.offsets[step], trades.offsets[step + 1]):
-        trade, symbol = trades.queue[at(queued)], trades.queued_symbol[at(queued)]
-        if status[at(symbol)] != BUSY and size[at(trade)] > 0:
-            known = -np.inf if np.isnan(rank[trade]) else rank[trade]
-            heap[count].rank = np.inf if status[symbol] == REPLACED else known
-            heap[count].tie = (contracts[symbol].name_order << 32) | trade
-            count += 1
-    parent = count // 2
-    while parent:
-        parent -= 1
-        _sift(heap, parent, count)
-    return count
+@step_kernel
+def _set_exit(position: Any, timestamp: int, price: float, moment: int) -> None:
+    position.exit_timestamp, position.exit_price, position.exit_at = timestamp, price, moment
 
 
-@inner_kernel
-def _take(position: Any, trades: TradeArrays, trade: int) -> None:
-    """Give a sized order its trade's side and fills."""
-    position.trade = trade
+@step_kernel
+def _priority(rank: float, status: int) -> float:
+    """Lowest first: a replaced position's successor, then the signals by rank, then those without one."""
+    return -np.inf if status == REPLACED else np.inf if np.isnan(rank) else -rank
+
+
+@step_kernel
+def _place_order(
+    prices: Prices,
+    trades: TradeArrays,
+    size: Array,
+    terms: Terms,
+    extras: Extras | None,
+    books: Books,
+    step: int,
+    trade: int,
+) -> bool:
+    """Size a signal and put its order in the book. Returns whether that fills at this close."""
+    totals, symbol, now = books.account[0], trades.symbol[trade], prices.calendar[step]
+    if books.status[symbol] == BUSY:
+        return False
+    position, contract = books.positions[totals.positions], prices.contracts[symbol]
+    open_position(position, prices, contract, symbol, trades.row[trade])
+    full, scale, most = np.nan, size[trade], np.inf
+    if extras is not None:
+        full, weight, most = _own_terms(terms, extras, totals, position, contract, trade, step)
+        scale *= weight / totals.mean_weight
+    outcome = _size(position, contract, terms, totals, full, scale, most)
+    enough = position.quantity / contract.max_volume
+    usual = _usual_volume(prices, contract, position.row, enough)
+    if usual < enough:
+        outcome = _size(position, contract, terms, totals, full, scale, contract.max_volume * usual)
+    if len(books.outcomes):
+        books.outcomes[trade] = outcome
+    if not position.quantity > 0:
+        return False
+    if extras is not None:
+        extras.sectors[contract.sector] += position.quantity * _unit_value(position)
+    follow_trade(position, trades, trade)
     position.quantity *= trades.side[trade]
-    position.entry_timestamp, position.entry_price = trades.entry_timestamp[trade], trades.entry_price[trade]
-    position.exit_timestamp, position.exit_price = trades.exit_timestamp[trade], trades.exit_price[trade]
-    position.signal_timestamp = trades.signal_timestamp[trade]
-
-
-@inner_kernel
-def _order(totals: Any, position: Any, before: Any, now: int) -> bool:
-    """Count a new order in. The symbol's last position is out by its entry. Returns whether it fills now."""
+    position.previous, position.decision_step = books.latest[symbol], step
+    before = books.positions[position.previous]
     if position.previous >= 0 and before.exit_timestamp > position.entry_timestamp:
-        leave_at(before, now, position.entry_timestamp, position.entry_price)
+        leave_at(before, now, position.entry_timestamp, position.entry_price, position.entry_at)
+    books.latest[symbol] = books.book[totals.held] = totals.positions
+    books.status[symbol] = BUSY
     totals.positions, totals.held, totals.new = totals.positions + 1, totals.held + 1, totals.new + 1
     totals.free_slots, totals.free_cash = totals.free_slots - 1, totals.free_cash - _reserve(position)
     return bool((position.entry_timestamp <= now) | (position.exit_timestamp <= now))
 
 
-@inner_kernel
-def open_order(position: Any, contract: Any, symbol: int, row: int, close: float) -> None:
+@step_kernel
+def open_position(position: Any, prices: Prices, contract: Any, symbol: int, row: int) -> None:
     """Make a blank record an order on a symbol's terms."""
-    position.symbol, position.row, position.stop, position.close = symbol, row, contract.stop, close
+    position.symbol, position.row, position.stop, position.close = (
+        symbol,
+        row,
+        contract.stop,
+        prices.close[row],
+    )
     position.cause = OWN_EXIT
-    position.entry_step = position.exit_step = position.exit_order = -1
+    position.entry_step = position.exit_step = position.exit_fill = -1
     position.multiplier, position.lot = contract.multiplier, contract.lot
     position.half_spread = contract.half_spread
     position.reserve_rate, position.reserve_money = contract.reserve_rate, contract.reserve_money
@@ -353,7 +395,16 @@ def open_order(position: Any, contract: Any, symbol: int, row: int, close: float
     position.borrowing = position.funding = position.impact = position.floor = 0.0
 
 
-@inner_kernel
+@step_kernel
+def follow_trade(position: Any, trades: TradeArrays, trade: int) -> None:
+    """Give a position its trade's fills."""
+    position.trade, position.signal_timestamp = trade, trades.signal_timestamp[trade]
+    position.entry_timestamp, position.entry_price = trades.entry_timestamp[trade], trades.entry_price[trade]
+    position.entry_at = trades.entry_at[trade]
+    _set_exit(position, trades.exit_timestamp[trade], trades.exit_price[trade], trades.exit_at[trade])
+
+
+@step_kernel
 def _size(
     position: Any, contract: Any, terms: Terms, totals: Any, full: float, scale: float, most: float
 ) -> int:
@@ -382,7 +433,7 @@ def _size(
     return CAPPED if allowed < wanted and _in_lots(allowed, position.lot) <= 0 else NO_CASH
 
 
-@inner_kernel
+@step_kernel
 def _in_lots(quantity: float, lot: float) -> float:
     if lot == 0:
         return quantity
@@ -391,11 +442,10 @@ def _in_lots(quantity: float, lot: float) -> float:
     return float(lots / (1 / lot) if lot < 1 else lots * lot)
 
 
-@inner_kernel
-def _usual_volume(
-    volume: Array, raw_close: Array, close: Array, contract: Any, row: int, enough: float
-) -> float:
+@step_kernel
+def _usual_volume(prices: Prices, contract: Any, row: int, enough: float) -> float:
     """The mean volume up to a row, in the units of adjusted prices. Infinite if unknown, or surely `enough`."""
+    close, raw_close, volume = prices[:3]
     total, known, first = 0.0, 0, max(row + 1 - VOLUME_BARS, contract.start) if len(volume) else row + 1
     while row >= first and total < enough * VOLUME_BARS:
         if volume[row] >= 0:
@@ -409,63 +459,21 @@ def _usual_volume(
 def usual_volumes(prices: Prices, symbols: Array, rows: Array, usual: Array) -> None:
     """Fill in the usual volume of some symbols at some rows."""
     for place in range(len(rows)):
-        contract = prices.contracts[symbols[place]]
-        usual[place] = _usual_volume(
-            prices.volume, prices.raw_close, prices.close, contract, rows[place], np.inf
-        )
-
-
-@inner_kernel
-def _pop(heap: Array, count: int) -> int:
-    """Move the best of the heap to just behind it. Returns the heap's new length."""
-    best, last = heap[0], heap[count - 1]
-    best.rank, best.tie, last.rank, last.tie = last.rank, last.tie, best.rank, best.tie
-    _sift(heap, np.int64(0), count - 1)  # a literal 0 would compile `_sift` a second time
-    return count - 1
-
-
-@inner_kernel
-def _sift(heap: Array, parent: Any, count: int) -> None:
-    hole = heap[at(parent)]
-    rank, tie, child = hole.rank, hole.tie, 2 * parent + 1
-    while child < count:
-        left = heap[at(child)]
-        child += _before(heap[at(min(child + 1, count - 1))], left.rank, left.tie)
-        better = heap[at(child)]
-        if not _before(better, rank, tie):
-            break
-        hole.rank, hole.tie = better.rank, better.tie
-        hole, child = better, 2 * child + 1
-    hole.rank, hole.tie = rank, tie
-
-
-@inner_kernel
-def _before(candidate: Any, rank: float, tie: int) -> bool:
-    return bool((candidate.rank > rank) | ((candidate.rank == rank) & (candidate.tie < tie)))
+        usual[place] = _usual_volume(prices, prices.contracts[symbols[place]], rows[place], np.inf)
 
 
 # The rest is compiled only for accounts that have `Extras`.
 
 
-@inner_kernel
+@step_kernel
 def _survey(
-    prices: Prices,
-    trades: TradeArrays,
-    terms: Terms,
-    extras: Extras,
-    books: Books,
-    step: int,
-    first: int,
-    stop: int,
-) -> tuple[float, float]:
-    """Add up the sectors, and measure the book that the picks in `heap[first:stop]` would make.
-
-    Returns its mean risk parity weight, and the share of the target volatility that one position may have
-    if all slots are filled with the same mix of longs and shorts.
-    """
-    held, weight, sides, count = books.account[0].held, 0.0, 0.0, 0
+    prices: Prices, trades: TradeArrays, terms: Terms, extras: Extras, books: Books, step: int, picks: int
+) -> None:
+    """Add up the sectors, and set `mean_weight` and `risk_share` for the book that the best signals would make."""
+    totals = books.account[0]
+    held, weight, sides, count = totals.held, 0.0, 0.0, 0
     extras.sectors[:] = 0.0
-    for place in range(held + stop - first):
+    for place in range(held + picks):
         if place < held:
             position = books.positions[books.book[place]]
             if not _stays(position, prices.calendar[step]):
@@ -473,34 +481,26 @@ def _survey(
             symbol, side = np.int64(position.symbol), np.copysign(1.0, position.quantity)
             extras.sectors[prices.contracts[symbol].sector] += abs(position.quantity) * _unit_value(position)
         else:
-            trade = books.heap[first + place - held].tie & _TRADE_BITS
+            trade = extras.picks[place - held]
             symbol, side = np.int64(trades.symbol[trade]), trades.side[trade]
         weight += extras.weights[extras.periods[step], symbol] if len(extras.periods) else 1.0
         sides, count = sides + side, count + 1
     slots, correlation = 1.0, 0.0
     if len(extras.diversification):
-        slots, correlation = (
-            min(terms.slots, extras.diversification[step, 0]),
-            extras.diversification[step, 1],
-        )
-    return weight / count, 1 / np.sqrt(slots + correlation * ((slots * sides / count) ** 2 - slots))
+        slots = min(terms.slots, extras.diversification[step, 0])
+        correlation = extras.diversification[step, 1]
+    totals.mean_weight = weight / count
+    totals.risk_share = 1 / np.sqrt(slots + correlation * ((slots * sides / count) ** 2 - slots))
 
 
-@inner_kernel
+@step_kernel
 def _own_terms(
-    terms: Terms,
-    extras: Extras,
-    totals: Any,
-    position: Any,
-    contract: Any,
-    trade: int,
-    step: int,
-    share: float,
+    terms: Terms, extras: Extras, totals: Any, position: Any, contract: Any, trade: int, step: int
 ) -> tuple[float, float, float]:
     """An order's full quantity (NaN for a slot's), its risk parity weight, and the most that its sector allows."""
     position.floor = extras.floor[position.row] if len(extras.floor) else 0.0
     by_risk = extras.by_risk[trade] if len(extras.by_risk) else np.inf
-    by_volatility = extras.by_volatility[trade] * share if len(extras.by_volatility) else np.inf
+    by_volatility = extras.by_volatility[trade] * totals.risk_share if len(extras.by_volatility) else np.inf
     full = totals.equity * min(by_risk, by_volatility)
     symbol_weight = extras.weights[extras.periods[step], position.symbol] if len(extras.periods) else 1.0
     room = terms.max_sector * totals.equity - extras.sectors[contract.sector]
@@ -508,39 +508,37 @@ def _own_terms(
     return full if full < np.inf else np.nan, symbol_weight, most
 
 
-@inner_kernel
+@step_kernel
 def _bar_at(prices: Prices, position: Any, step: int) -> int:
     """The row that a position moves on to at a step; -1 if its symbol has no new bar there."""
     row = position.row + 1
-    return int(row if row < position.stop and prices.steps[row] <= step else -1)
+    return int(row if row < position.stop and prices.steps[at(row)] <= step else -1)
 
 
-@inner_kernel
+@step_kernel
 def _quote(prices: Prices, extras: Extras, books: Books, step: int) -> None:
     """Give each position that fills at this step the spread of its bar, and the impact of the bars before."""
-    close, raw_close, volume = prices[:3]
-    for place in range(books.account[0].held):
+    for place in range(books.account[0].held if len(extras.spread) + len(extras.impact) else 0):
         position = books.positions[books.book[place]]
         next_fill = position.exit_timestamp if position.entry_step >= 0 else position.entry_timestamp
         if next_fill <= prices.calendar[step]:
             if len(extras.spread):
                 position.half_spread = extras.spread[max(_bar_at(prices, position, step), position.row)] / 2
             if len(extras.impact):
-                contract = prices.contracts[at(position.symbol)]
-                usual = _usual_volume(volume, raw_close, close, contract, position.row, np.inf)
+                usual = _usual_volume(prices, prices.contracts[at(position.symbol)], position.row, np.inf)
                 if usual > 0:
                     position.impact = extras.impact[position.row] / np.sqrt(usual)
 
 
-@inner_kernel
-def _spans(position: Any, now: int, bar_open: float, close: float) -> bool:
+@step_kernel
+def _spans(position: Any, now: int) -> bool:
     """Whether a position is held after the open of the bar that ends at `now`."""
-    enters = position.entry_timestamp <= now and position.entry_price == bar_open
-    at_open = position.exit_price == bar_open and (bar_open != close or position.signal_timestamp < now)
-    return bool((position.entry_step >= 0 or enters) and not (position.exit_timestamp <= now and at_open))
+    enters = position.entry_timestamp <= now and position.entry_at == AT_OPEN
+    leaves = position.exit_timestamp <= now and position.exit_at == AT_OPEN
+    return bool((position.entry_step >= 0 or enters) and not leaves)
 
 
-@inner_kernel
+@step_kernel
 def _pay_funding(prices: Prices, extras: Extras, books: Books, step: int) -> None:
     """Charge the funding of this step's bars, on each position's value at the close before."""
     totals, now = books.account[0], prices.calendar[step]
@@ -549,14 +547,14 @@ def _pay_funding(prices: Prices, extras: Extras, books: Books, step: int) -> Non
         row = _bar_at(prices, position, step)
         if row >= 0:
             rate = extras.funding[row, 0] if position.entry_step >= 0 else 0.0
-            if len(extras.open) and _spans(position, now, extras.open[row], prices.close[row]):
+            if len(extras.open) and _spans(position, now):
                 rate += extras.funding[row, 1]
             paid = position.quantity * _unit_value(position) * rate
             position.funding += paid
             totals.cash -= paid
 
 
-@inner_kernel
+@step_kernel
 def _liquidate(prices: Prices, terms: Terms, extras: Extras, books: Books, step: int) -> bool:
     """Close a leveraged account within the bar if all lows together, or all highs, would use up its margin.
 
@@ -569,8 +567,8 @@ def _liquidate(prices: Prices, terms: Terms, extras: Extras, books: Books, step:
         units, row = position.quantity * position.multiplier, _bar_at(prices, position, step)
         if position.entry_step >= 0:
             at_open += units * (position.close if row < 0 else extras.open[row])
-        if row >= 0 and _spans(position, now, extras.open[row], prices.close[row]):
-            low, high = _range_held(position, now, extras.low[row], extras.high[row], prices.close[row])
+        if row >= 0 and _spans(position, now):
+            low, high = _range_held(position, now, extras.low[row], extras.high[row])
             kept_back = terms.maintenance_margin * abs(units)
             at_open -= kept_back * abs(extras.open[row])
             to_lows += (units - kept_back) * (low - extras.open[row])
@@ -581,22 +579,22 @@ def _liquidate(prices: Prices, terms: Terms, extras: Extras, books: Books, step:
     for place in range(totals.held):
         position = books.positions[books.book[place]]
         row = _bar_at(prices, position, step)
-        if row >= 0 and _spans(position, now, extras.open[row], prices.close[row]):
-            low, high = _range_held(position, now, extras.low[row], extras.high[row], prices.close[row])
+        if row >= 0 and _spans(position, now):
+            low, high = _range_held(position, now, extras.low[row], extras.high[row])
             move = (low if to_lows < to_highs else high) - extras.open[row]
-            position.exit_timestamp, position.exit_price = now, extras.open[row] + part * move
+            _set_exit(position, now, extras.open[row] + part * move, INSIDE if part else AT_OPEN)
     return True
 
 
-@inner_kernel
-def _range_held(position: Any, now: int, low: float, high: float, close: float) -> tuple[float, float]:
+@step_kernel
+def _range_held(position: Any, now: int, low: float, high: float) -> tuple[float, float]:
     """A bar's low and high for a position. One that a barrier ends within the bar sees only its exit."""
-    if position.exit_timestamp <= now and position.exit_price != close:
+    if position.exit_timestamp <= now and position.exit_at != AT_CLOSE:
         return position.exit_price, position.exit_price
     return low, high
 
 
-@inner_kernel
+@step_kernel
 def _hold_net(prices: Prices, terms: Terms, extras: Extras, books: Books, step: int) -> bool:
     """Keep longs less shorts within the cap: shrink the heavy side's new orders, and then trim its holdings.
 
@@ -636,14 +634,14 @@ def _hold_net(prices: Prices, terms: Terms, extras: Extras, books: Books, step: 
     return due
 
 
-@inner_kernel
+@step_kernel
 def _cuttable(position: Any, net: float, now: int, has_bar: bool, new: bool) -> float:
     """A position's value if it is on the heavy side and can be cut at this close; else 0."""
     can = new or (has_bar and position.entry_step >= 0 and position.signal_timestamp > now)
     return float(abs(position.quantity) * _unit_value(position) * (can and position.quantity * net > 0))
 
 
-@inner_kernel
+@step_kernel
 def _trim(prices: Prices, extras: Extras, books: Books, index: int, kept: float, step: int) -> bool:
     """Sell all but `kept` of a holding, as a position of its own, at the next fill."""
     totals, position = books.account[0], books.positions[index]
@@ -658,17 +656,19 @@ def _trim(prices: Prices, extras: Extras, books: Books, index: int, kept: float,
         position.borrowing, part.borrowing = part.borrowing * share, part.borrowing * (1 - share)
         position.funding, part.funding = part.funding * share, part.funding * (1 - share)
     part.cause = BY_TRIM
-    return leave_next(prices, extras.open, extras.timestamps, part, step)
+    return leave_next(prices, extras, part, step)
 
 
-@inner_kernel
-def leave_next(prices: Prices, opens: Array, timestamps: Array, position: Any, step: int) -> bool:
+@step_kernel
+def leave_next(prices: Prices, extras: Extras, position: Any, step: int) -> bool:
     """End a holding in the way that it was entered: at this close, or at the next open that trades."""
     now, row, stop = prices.calendar[step], position.row + 1, position.stop
     if position.entry_step == position.decision_step:
-        return leave_at(position, now, now, position.close)
+        return leave_at(position, now, now, position.close, AT_CLOSE)
     while row < min(stop, len(prices.volume)) and prices.volume[row] == 0:
         row += 1
     if row == stop:
-        return leave_at(position, now, NEVER, np.nan)
-    return leave_at(position, now, timestamps[row], opens[row] if len(opens) else prices.close[row])
+        return leave_at(position, now, NEVER, np.nan, NO_FILL)
+    if len(extras.open) and not (len(extras.untrue_open) and extras.untrue_open[row]):
+        return leave_at(position, now, extras.timestamps[row], extras.open[row], AT_OPEN)
+    return leave_at(position, now, extras.timestamps[row], prices.close[row], AT_CLOSE)

@@ -1,80 +1,97 @@
-"""One run of the loop: what it starts from, and the books that it fills."""
+"""Running the account's loop: what it reads, what it starts from, and the books that it fills."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from firsttouch.compiled import Array, frozen
+from firsttouch.compiled import Array
+from firsttouch.portfolio import records
 from firsttouch.portfolio.account import run_closes
 from firsttouch.portfolio.preparing import PreparedTrades
-from firsttouch.portfolio.records import (
-    ACCOUNT,
-    BUSY,
-    CANDIDATE,
-    HELD,
-    NO_CASH,
-    ORDER,
-    POSITION,
-    REJECTED,
-    SKIPPED,
-    Books,
-)
+from firsttouch.portfolio.records import Books, Extras, Prices, Terms
 from firsttouch.portfolio.rules import ResolvedRules
-from firsttouch.portfolio.terms import extras_of, prices_and_terms
+from firsttouch.portfolio.terms import extras_of, needs_extras, prices_and_terms
 
 _FIRST_ROOM = 131_072
 
 
+class Opening(NamedTuple):
+    """The account before the decisions of a step."""
+
+    cash: float
+    step: int = 0
+    held: Array = np.empty(0, records.POSITION)
+
+
 @dataclass(frozen=True, eq=False)
-class Run:
-    """Checked trades, sizes, ranks and rules, and the account before the step `first`."""
+class Portfolio:
+    """Trades under some rules, ready to be run with any sizes and ranks."""
 
     trades: PreparedTrades
-    sizes: Array
-    ranks: Array
     rules: ResolvedRules
-    cash: float
-    first: int = 0
-    held: Array = field(default_factory=lambda: np.empty(0, POSITION))
 
-    def books(self, *, counting: bool = False) -> Books:
+    @cached_property
+    def inputs(self) -> tuple[Prices, Terms, Extras | None]:
+        """What the loop reads of the market and the rules."""
+        market, rules = self.trades.market, self.rules
+        return *prices_and_terms(market, rules), extras_of(self.trades, rules) if needs_extras(
+            market, rules
+        ) else None
+
+    def run(
+        self,
+        sizes: Array,
+        ranks: Array,
+        opening: Opening | None = None,
+        *,
+        counting: bool = False,
+        decide_last: bool = True,
+    ) -> Books:
         """Run the loop. When `counting`, the books say what became of each signal, which takes longer."""
-        market, arrays = self.trades.market, self.trades.arrays
-        prices, terms = prices_and_terms(market, self.rules)
-        extras, books, step = extras_of(self.trades, self.rules), self._opening_books(counting), self.first
-        if (self.held["trade"] < 0).any():
-            # Given holdings have paid for their borrowing already.
-            prices = prices._replace(years=frozen(np.zeros(len(market))))
-        given = (prices, arrays, self.sizes, self.ranks, terms, extras)
-        while (step := run_closes(*given, books, step)) < len(market):
-            grown = {name: _grown(getattr(books, name)) for name in ("positions", "book", "orders")}
+        market, arrays, (prices, terms, extras) = self.trades.market, self.trades.arrays, self.inputs
+        opening = opening or Opening(self.rules.cash)
+        books, step = self._open_books(opening, counting), opening.step
+        books.account["last_decision"] = len(market) - (1 if decide_last else 2)
+        if extras is not None:
+            room = min(terms.slots, len(arrays.queue))
+            extras = extras._replace(
+                sectors=np.zeros(market.panel.symbol_count), picks=np.empty(room, np.int64)
+            )
+        while (step := run_closes(prices, arrays, sizes, ranks, terms, extras, books, step)) < len(market):
+            grown = {name: _grown(getattr(books, name)) for name in ("positions", "book", "fills")}
             books = books._replace(**grown)
         if counting:
             if (ruin := books.account["ruin_step"][0]) >= 0:
-                books.outcomes[arrays.queue[arrays.offsets[ruin] :]] = NO_CASH
-            books.outcomes[(books.outcomes != SKIPPED) & ~(self.sizes > 0)] = REJECTED
+                books.outcomes[arrays.queue[arrays.offsets[ruin] :]] = records.NO_CASH
+            books.outcomes[(books.outcomes != records.SKIPPED) & ~(sizes > 0)] = records.REJECTED
         return books
 
-    def _opening_books(self, counting: bool) -> Books:
-        market, arrays, held = self.trades.market, self.trades.arrays, len(self.held)
+    def _open_books(self, opening: Opening, counting: bool) -> Books:
+        market, arrays, held = self.trades.market, self.trades.arrays, opening.held
         symbols = market.panel.symbol_count
-        room = min(len(arrays.queue), _FIRST_ROOM) + held + 2 * symbols
+        room = min(len(arrays.queue), _FIRST_ROOM) + len(held) + 2 * symbols
         books = Books(
-            account=np.array([(held, held, 0, 0, -1, 0, self.cash, 0.0, 0.0, 0.0, 0.0)], ACCOUNT),
-            positions=np.empty(room, POSITION),
+            account=np.zeros(1, records.ACCOUNT),
+            positions=np.empty(room, records.POSITION),
             book=np.empty(room, np.int64),
-            orders=np.empty(2 * room, ORDER),
+            fills=np.empty(2 * room, records.FILL),
             latest=np.full(symbols, -1),
             status=np.zeros(symbols, np.uint8),
-            heap=np.empty(self.trades.busiest, CANDIDATE),
             curves=np.zeros((3, len(market))),
-            outcomes=np.full(len(self.trades) if counting else 0, SKIPPED, np.uint8),
+            outcomes=np.full(len(self.trades) if counting else 0, records.SKIPPED, np.uint8),
         )
-        if held:
-            books.positions[:held], books.book[:held] = self.held, np.arange(held)
-            books.latest[self.held["symbol"]], books.status[self.held["symbol"]] = np.arange(held), BUSY
+        totals = books.account[0]
+        totals["cash"], totals["first_step"], totals["ruin_step"] = opening.cash, opening.step, -1
+        if len(held):
+            totals["positions"] = totals["held"] = len(held)
+            books.positions[: len(held)], books.book[: len(held)] = held, np.arange(len(held))
+            # A symbol's position that stays counts as its latest.
+            order = np.argsort(held["signal_timestamp"] > market.calendar[opening.step], kind="stable")
+            books.latest[held["symbol"][order]], books.status[held["symbol"]] = order, records.BUSY
         if counting:
-            books.outcomes[arrays.queue[arrays.offsets[self.first] :]] = HELD
+            books.outcomes[arrays.queue[arrays.offsets[opening.step] :]] = records.HELD
         return books
 
 

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from firsttouch.bars.fills import AT_OPEN
 from firsttouch.bars.times import NEVER, from_timestamps
 from firsttouch.compiled import Array
-from firsttouch.portfolio.account import fee_of, usual_volumes
+from firsttouch.portfolio.account import fill_costs, usual_volumes
 from firsttouch.portfolio.defaults import resolve_rules
 from firsttouch.portfolio.preparing import PreparedTrades
 from firsttouch.portfolio.rules import Rules
@@ -29,15 +30,18 @@ def round_trip_costs(trades: PreparedTrades, rules: Rules | None = None) -> Arra
     smallest = prices.contracts["lot"] * (prices.contracts["fewest_shares"] == 0)
     units = np.maximum(units, smallest[arrays.symbol])
     half_spread = market.spread[rows] / 2 if len(market.spread) else contract["half_spread"]
-    each_way = rules.slippage + half_spread / worth
+    impact = np.zeros(len(rows))
     if rules.impact:
         usual = np.empty(len(rows))
         usual_volumes(prices, arrays.symbol, rows, usual)
-        of_volume = np.divide(units, usual, out=np.zeros(len(rows)), where=usual > 0)
-        of_volume = np.minimum(of_volume, contract["max_volume"])
-        each_way += rules.impact * market.volatility[rows] * np.sqrt(of_volume)
-    each_way += fee_of(units, units * unit_value, contract) / (units * unit_value)
-    return np.asarray(2 * each_way + _carrying_costs(trades, rules.borrow_rate))
+        # An entry is never more than `max_volume` of the usual volume.
+        usual = np.where(usual > 0, np.maximum(usual, units / contract["max_volume"]), np.inf)
+        impact = rules.impact * market.volatility[rows] / np.sqrt(usual)
+    costs = _carrying_costs(trades, rules.borrow_rate)
+    for quantity in (units, -units):
+        slip, fee = fill_costs(quantity, worth, 0.0, half_spread, impact, rules.slippage, contract)
+        costs += np.abs(slip) / worth + fee / (units * unit_value)
+    return costs
 
 
 def _carrying_costs(trades: PreparedTrades, borrow_rate: float) -> Array:
@@ -57,7 +61,6 @@ def _carrying_costs(trades: PreparedTrades, borrow_rate: float) -> Array:
         )
         # Each bar has two payments. A fill at the open lies between them, and any other after both.
         paid = market.funding.cumsum()
-        opens = np.full(len(panel), np.nan) if panel.open is None else panel.open
-        since = paid[2 * first + (arrays.entry_price[closed] != opens[first])]
-        costs[closed] += side * (paid[2 * last + (arrays.exit_price[closed] != opens[last])] - since)
+        since = paid[2 * first + (arrays.entry_at[closed] != AT_OPEN)]
+        costs[closed] += side * (paid[2 * last + (arrays.exit_at[closed] != AT_OPEN)] - since)
     return costs

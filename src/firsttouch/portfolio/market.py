@@ -23,7 +23,7 @@ from firsttouch.bars.times import (
 )
 from firsttouch.bars.types import BarsLike, TableLike
 from firsttouch.bars.volumes import untraded_bars
-from firsttouch.compiled import Array, frozen, kernel, share_out_symbols
+from firsttouch.compiled import Array, frozen, kernel, or_empty, share_out_symbols
 from firsttouch.errors import DataError, SettingError
 from firsttouch.indicators import traded_value
 from firsttouch.indicators.averages import rolling_mean
@@ -158,13 +158,15 @@ class Market:
         return frozen(volume)
 
     @cached_property
+    def untrue_open(self) -> Array:
+        """For each row, whether nobody could have traded at its open; empty if that is never so."""
+        return or_empty(None if self.panel.open is None else untrue_opens(self.panel), np.bool_)
+
+    @cached_property
     def true_open(self) -> Array:
         """Where an order for each bar's open fills: at its close, if the open is not true. Empty without opens."""
-        panel = self.panel
-        if panel.open is None:
-            return frozen([])
-        untrue = untrue_opens(panel)
-        return panel.open if untrue is None else frozen(np.where(untrue, panel.close, panel.open))
+        panel, untrue = self.panel, self.untrue_open
+        return or_empty(np.where(untrue, panel.close, or_empty(panel.open)) if len(untrue) else panel.open)
 
     @cached_property
     def spread(self) -> Array:

@@ -11,7 +11,16 @@ import polars as pl
 from firsttouch.bars import Bars, Caller, to_polars, to_series
 from firsttouch.bars.columns import filled, holds
 from firsttouch.bars.convert import require_columns, to_floats
-from firsttouch.bars.times import NEVER, are_dates, as_times, timestamps_like, to_timestamps, wall_clock
+from firsttouch.bars.fills import AT_CLOSE, AT_OPEN, FILL_MOMENTS, INSIDE, MOMENT_TYPE, NO_FILL
+from firsttouch.bars.times import (
+    NEVER,
+    are_dates,
+    as_times,
+    from_timestamps,
+    timestamps_like,
+    to_timestamps,
+    wall_clock,
+)
 from firsttouch.bars.types import ColumnLike, TableLike
 from firsttouch.compiled import Array, by_column, frozen, kernel, share_out
 from firsttouch.errors import DataError, some
@@ -23,9 +32,12 @@ PerTrade: TypeAlias = ColumnLike | float | None
 """One value a trade, one for all, or the default."""
 
 _REQUIRED = ("time", "entry_time", "entry_price", "exit_time", "exit_price")
+BARRIER_COLUMNS = {"profit": "profit_price", "stop": "stop_price", "trail": "trail_price", "expiry": "expiry"}
+"""The barriers of an order, and the optional columns of the trades that they are copied from."""
+_BARRIERS = (*BARRIER_COLUMNS.values(), "stop_distance")
 _OPTIONAL = (
-    *("symbol", "side", "bar", "barrier", "exit_signal_time"),
-    *("has_horizon", "stop_distance", "max_favorable", "realized_profit"),
+    *("symbol", "side", "bar", "barrier", "exit_signal_time", "entry_at", "exit_at"),
+    *("has_horizon", "max_favorable", "realized_profit", *_BARRIERS),
 )
 
 
@@ -36,7 +48,8 @@ class PreparedTrades:
     market: Market
     arrays: TradeArrays
     caller: Caller
-    stop_distance: pl.Series | None = None
+    barriers: dict[str, pl.Series]
+    """The trades' `stop_distance` and `BARRIER_COLUMNS`, as far as they have them."""
     kept: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
     """What runs of these trades have worked out from their rules, for the runs that follow."""
 
@@ -50,11 +63,6 @@ class PreparedTrades:
     @cached_property
     def full_size(self) -> Array:
         return frozen(np.ones(len(self)))
-
-    @cached_property
-    def busiest(self) -> int:
-        """The most signals at one step."""
-        return int(np.diff(self.arrays.offsets).max())
 
     @cached_property
     def first_decision(self) -> int:
@@ -140,9 +148,48 @@ def prepare_trades(market: Market, trades: TableLike) -> PreparedTrades:
         "check": lambda: refuse_impossible(panel, per_trade[1:], live, lowest_price),
     }
     done = by_column(lambda name: jobs[name](), jobs, len(frame))
-    arrays = TradeArrays(*per_trade, signal_timestamp, has_horizon, *done["queue"], *done["fresh"])
+    entries, exits = (entry_timestamp, entry_price), (exit_timestamp, exit_price)
+    entry_at = _moments(panel, frame, "entry_at", codes, *entries, lambda some: panel.timestamps[rows[some]])
+    exit_at = _moments(panel, frame, "exit_at", codes, *exits, lambda some: signal_timestamp[some])
+    arrays = TradeArrays(
+        *per_trade, entry_at, exit_at, signal_timestamp, has_horizon, *done["queue"], *done["fresh"]
+    )
     refuse_other_prices(panel, arrays, frame)
-    return PreparedTrades(market, arrays, caller, frame.get_column("stop_distance", default=None))
+    return PreparedTrades(market, arrays, caller, {name: frame[name] for name in _BARRIERS if name in frame})
+
+
+def _moments(
+    panel: Bars,
+    frame: pl.DataFrame,
+    name: str,
+    codes: Array,
+    timestamps: Array,
+    prices: Array,
+    ordered: Callable[[Array], Array],
+) -> Array:
+    """The codes of `entry_at` or `exit_at`. Where a table does not say, a fill's price shows its moment.
+
+    If the open equals the close, a fill is at the open only if it was `ordered` at an earlier timestamp.
+    """
+    moments = np.full(len(frame), NO_FILL, np.int8)
+    if name in frame.columns and frame[name].null_count() < len(frame):
+        given = (
+            frame[name].cast(MOMENT_TYPE, strict=False)
+            if frame[name].dtype in (pl.Enum, pl.Categorical, pl.String)
+            else None
+        )
+        if given is None or given.null_count() > frame[name].null_count():
+            raise DataError(f"The trades' {name} may hold only {', '.join(FILL_MOMENTS)} or null.")
+        moments = filled(given.to_physical().cast(pl.Int8), NO_FILL)
+    if len(unknown := np.flatnonzero((moments == NO_FILL) & (timestamps < NEVER))):
+        times, price, moments = timestamps[unknown], prices[unknown], moments.copy()
+        rows = panel.locate(codes[unknown], from_timestamps(times, panel.time.dtype), "trades", "before")
+        at_close = price == panel.close[rows]
+        at_open = panel.open is not None and (price == panel.open[rows]) & (
+            ~at_close | (ordered(unknown) < times)
+        )
+        moments[unknown] = np.where(at_open, AT_OPEN, np.where(at_close, AT_CLOSE, INSIDE))
+    return frozen(moments, np.int8)
 
 
 def _has_horizon(frame: pl.DataFrame, barrier: pl.Series | None) -> Array:

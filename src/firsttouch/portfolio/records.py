@@ -27,24 +27,28 @@ POSITION = _record(
     (np.int64, "row stop exit_timestamp signal_timestamp"),
     (float, "quantity multiplier close floor reserve_rate reserve_money"),
     (np.int64, "entry_timestamp"),
-    (np.int32, "trade decision_step exit_step exit_order previous cause"),
+    (np.int32, "trade decision_step exit_step exit_fill previous cause entry_at exit_at"),
     (float, "lot entry_price exit_price entry_slip exit_slip entry_fee exit_fee"),
     (float, "borrowing funding half_spread impact"),
 )
 """An order that waits, a holding, or a closed position.
 
-`row` and `close` are of the symbol's latest bar. The steps of the fills are -1 until they happen. Prices are
-as quoted, and a slip is what a fill added to one. `previous` is the symbol's position before this one.
+`row` and `close` are of the symbol's latest bar. Its entry and its exit each have a timestamp, a quoted price
+and a moment in the bar; and once they have filled, a step (else -1), a fee, and the slip that was added to the
+price. `previous` is the symbol's position before this one.
 """
 
-ORDER = _record((np.int32, "step symbol"), (float, "quantity price fee"))
+FILL = _record((np.int32, "step symbol"), (float, "quantity price fee"))
 
 ACCOUNT = _record(
-    (np.int64, "positions held new orders ruin_step free_slots"), (float, "cash equity gross net free_cash")
+    (np.int64, "positions held new fills ruin_step free_slots first_step last_decision"),
+    (float, "cash equity gross net free_cash mean_weight risk_share"),
 )
 """The totals. The book has `held` positions, of which the last `new` were decided at the latest close.
 
-The free slots and cash count those of pending exits.
+The free slots and cash count those of pending exits. `mean_weight` is the book's mean risk parity weight.
+`risk_share` is the share of the target volatility that one position may have, if all slots are filled with the
+book's mix of longs and shorts.
 """
 
 CONTRACT = _record(
@@ -56,9 +60,6 @@ CONTRACT = _record(
 
 The symbol has the rows from `start` up to `stop`. A full position of less than `fewest_shares` is not rounded.
 """
-
-CANDIDATE = np.dtype([("rank", np.float64), ("tie", np.int64)])
-"""A place in the heap. `tie` holds the order of the symbol's name and then the trade's row."""
 
 
 class TradeArrays(NamedTuple):
@@ -72,6 +73,8 @@ class TradeArrays(NamedTuple):
     entry_price: Array
     exit_timestamp: Array
     exit_price: Array
+    entry_at: Array
+    exit_at: Array
     signal_timestamp: Array
     """The close from which the trade's exit is known to be pending."""
     has_horizon: Array
@@ -118,6 +121,7 @@ class Extras(NamedTuple):
     """
 
     open: Array
+    untrue_open: Array
     high: Array
     low: Array
     timestamps: Array
@@ -140,6 +144,8 @@ class Extras(NamedTuple):
     """For each step, its row of `weights`."""
     sectors: Array
     """Room for the value held in each sector."""
+    picks: Array
+    """Room for the trades that are first in line for the free slots."""
     liquidates: bool
 
 
@@ -149,11 +155,10 @@ class Books(NamedTuple):
     """All that were ordered, in order of decision."""
     book: Array
     """Those of them that wait or are held."""
-    orders: Array
+    fills: Array
     latest: Array
     """Each symbol's last position; -1 before its first."""
     status: Array
-    heap: Array
     curves: Array
     """Equity, gross value and net value: three rows, with a column a step."""
     outcomes: Array

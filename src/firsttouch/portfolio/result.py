@@ -3,20 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Generic, Self, cast
+from typing import Any, Generic, cast
 
 import numpy as np
 import polars as pl
 
-from firsttouch.bars.times import show_time
+from firsttouch.bars.fills import AT_CLOSE
+from firsttouch.bars.times import NEVER, show_time
 from firsttouch.bars.types import Frame
-from firsttouch.compiled import Array
+from firsttouch.compiled import Array, frozen
 from firsttouch.errors import counted
-from firsttouch.portfolio.books import Run
+from firsttouch.portfolio.books import Opening, Portfolio
 from firsttouch.portfolio.market import Market
 from firsttouch.portfolio.performance import period_returns, summarise_equity
+from firsttouch.portfolio.preparing import BARRIER_COLUMNS
 from firsttouch.portfolio.records import BY_SUCCESSOR, BY_TRIM, OUTCOMES, OWN_EXIT, Books
 from firsttouch.portfolio.rules import ResolvedRules
+from firsttouch.portfolio.state import PAID_SO_FAR, AccountState, margined_cost
 
 _SUMMARY = (
     *("orders", "psr", "unrealized", "fees", "total_return", "sharpe", "max_drawdown"),
@@ -38,31 +41,15 @@ def signals_in_words(counts: dict[str, int]) -> str:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Backtest(Generic[Frame]):
-    """The result of `ft.backtest`. Its tables are of the same kind as the bars, and have `symbol` if they do.
+    """The result of `ft.backtest`. Its tables are of the same kind as the bars, and have `symbol` if they do."""
 
-    Attributes:
-        rules: The settings, with `slots`, `fractional` and `max_volume` as they were resolved.
-        values: The equity at each close, as an array.
-        ruined: Whether zero equity ended the run.
-    """
-
-    rules: ResolvedRules
-    values: Array
-    ruined: bool
-    _run: Run
+    _portfolio: Portfolio
+    _sizes: Array
+    _ranks: Array
+    _opening: Opening
     _books: Books
-    _starting_equity: float
     _risk_free: float
     _psr_against: float
-
-    @classmethod
-    def of(cls, run: Run, risk_free: float = 0.0, psr_against: float = 0.0) -> Self:
-        """Carry a run out."""
-        books = run.books()
-        ruined = bool(books.account["ruin_step"][0] >= 0)
-        return cls(
-            run.rules, books.curves[0, run.first :], ruined, run, books, run.cash, risk_free, psr_against
-        )
 
     def __repr__(self) -> str:
         lines = [f"Backtest from {show_time(self.times[0])} to {show_time(self.times[-1])}"]
@@ -74,9 +61,24 @@ class Backtest(Generic[Frame]):
         return "\n".join([*lines, *ending, f"{signals_in_words(self.signal_counts)}.", self.costs])
 
     @property
+    def rules(self) -> ResolvedRules:
+        """The settings, with `slots`, `fractional` and `max_volume` as they were resolved."""
+        return self._portfolio.rules
+
+    @property
+    def values(self) -> Array:
+        """The equity at each close, as an array."""
+        return self._books.curves[0, self._opening.step :]
+
+    @property
+    def ruined(self) -> bool:
+        """Whether zero equity ended the run."""
+        return bool(self._books.account["ruin_step"][0] >= 0)
+
+    @property
     def times(self) -> pl.Series:
         """The closes of the period."""
-        return self._market.times[self._run.first :]
+        return self._market.times[self._opening.step :]
 
     @property
     def costs(self) -> str:
@@ -86,8 +88,7 @@ class Backtest(Generic[Frame]):
     @cached_property
     def cash(self) -> float:
         """The cash after the last close, with what shorts were sold for. In a margin account, the wallet."""
-        held = self._book[(self._book["entry_step"] >= 0) & self.rules.margin_account]
-        return float(self._books.account["cash"][0] + (_units(held) * _paid(held)).sum())
+        return float(self._books.account["cash"][0] + margined_cost(self._book, self.rules))
 
     @cached_property
     def returns(self) -> Array:
@@ -139,7 +140,12 @@ class Backtest(Generic[Frame]):
         rows = []
         for multiple in multiples:
             rules = replace(self.rules, cash=self.rules.cash * multiple, impact=self.rules.impact_at_size)
-            other = self.of(replace(self._run, rules=rules, cash=rules.cash), self._risk_free)
+            portfolio, opening = (
+                replace(self._portfolio, rules=rules),
+                Opening(rules.cash, self._opening.step),
+            )
+            books = portfolio.run(self._sizes, self._ranks, opening)
+            other = replace(self, _portfolio=portfolio, _opening=opening, _books=books)
             counts = other.signal_counts
             capped = counts["capped"] / max(counts["capped"] + counts["taken"], 1)
             rows.append((float(rules.cash), other.summary["sharpe"], other.summary["total_return"], capped))
@@ -154,7 +160,7 @@ class Backtest(Generic[Frame]):
     @cached_property
     def exposures(self) -> Array:
         """The two columns of `exposure`, as two rows."""
-        held = self._books.curves[1:, self._run.first :]
+        held = self._books.curves[1:, self._opening.step :]
         return np.asarray(np.divide(held, self.values, out=np.zeros(held.shape), where=self.values > 0))
 
     @cached_property
@@ -182,7 +188,7 @@ class Backtest(Generic[Frame]):
         closed = taken["exit_step"] >= 0
         value = np.abs(_units(taken)) * np.maximum(np.abs(_paid(taken)), taken["floor"])
         return self._table(
-            trade=taken["trade"].astype(np.int64),
+            trade=_nullable(taken["trade"]),
             symbol=self._symbols(taken["symbol"]),
             quantity=taken["quantity"],
             entry_time=self._times_at(taken["entry_step"]),
@@ -196,12 +202,41 @@ class Backtest(Generic[Frame]):
         )
 
     @cached_property
-    def book(self) -> Frame:
-        """The account after the last close's decisions: the columns of `holdings`, for `carry_on`.
+    def state(self) -> AccountState:
+        """The account at the last close, before that close's orders. `run_portfolio` can go on from it."""
+        trades, now, books = self._portfolio.trades, self._market.calendar[-1], self._books
+        panel, arrays = self._market.panel, trades.arrays
+        if not self.ruined:
+            # A trade that is ordered and filled at one close also leaves by an order of that close.
+            own_close = arrays.entry_timestamp == panel.timestamps[arrays.row]
+            ordered_now = own_close & (arrays.exit_timestamp == now) & (arrays.exit_at == AT_CLOSE)
+            arrays = arrays._replace(
+                exit_timestamp=frozen(np.where(ordered_now, NEVER, arrays.exit_timestamp), np.int64)
+            )
+            held = self._opening.held.copy()
+            held["exit_timestamp"][_leave_by_order(held, now)] = NEVER
+            portfolio = Portfolio(replace(trades, arrays=arrays), self.rules)
+            books = portfolio.run(
+                self._sizes, self._ranks, self._opening._replace(held=held), decide_last=False
+            )
+        book = _open_positions(books)
+        signal_rows = pl.Series(arrays.row).gather(_nullable(book["trade"]))
+        positions = self._describe(book) | {
+            "trade_time": panel.time.gather(signal_rows),
+            "entry_price": np.where(book["entry_step"] < 0, np.nan, _paid(book)),
+            "waiting": book["entry_step"] < 0,
+            "selling": pl.Series(book["cause"] != OWN_EXIT).replace(False, None),
+            "trimmed": book["cause"] == BY_TRIM,
+            **{name: book[name] for name in PAID_SO_FAR},
+        }
+        cash = float(books.account["cash"][0] + margined_cost(book, self.rules))
+        return AccountState(self.times[-1], cash, _frame(positions))
 
-        New orders are `waiting` here, and a position that one replaces, or a part that is trimmed, is `selling`.
-        """
-        return self._holdings(self._book, self._selling)
+    @cached_property
+    def next_holdings(self) -> Frame:
+        """What is held once `next_orders` have filled: `symbol`, `quantity`, `close`, `trade` and the barriers."""
+        staying = self._book[~self._selling]
+        return self._table(**self._describe(staying), **self._barriers(staying["trade"]))
 
     @cached_property
     def holdings(self) -> Frame:
@@ -216,53 +251,91 @@ class Backtest(Generic[Frame]):
             rest = (book["symbol"] == book["symbol"][part]) & ~self._selling
             book["quantity"][rest] += book["quantity"][part]
             kept[part] = not rest.any()
-        return self._holdings(book[kept], (self._selling & ~just_now)[kept])
+        book, selling = book[kept], (self._selling & ~just_now)[kept]
+        waiting = book["entry_step"] < 0
+        paid = np.where(waiting, np.nan, _paid(book))
+        return self._table(**self._describe(book), selling=selling, waiting=waiting, entry_price=paid)
 
     @cached_property
     def next_orders(self) -> Frame:
-        """The orders that stand for the next open, exits first.
+        """The orders that follow from the last close, exits first.
 
         The columns are `symbol`, a signed `quantity`, the last `close`, `trade` and `reason`: "exit", "trim"
         (for `max_net`), "entry", or "renew". A renewal is an exit and an entry on one side, as one order for
-        the difference, which may be 0; its `trade` is the new one.
+        the difference, which may be 0; its `trade` is the new one. `position` is what the order leaves held.
+
+        `when` is "next open", or "this close" for trades that enter at their signal's close. The backtest has
+        booked those already. An entry's or a renewal's `profit`, `stop`, `trail` and `expiry` are copied from
+        its trade's `profit_price`, `stop_price`, `trail_price` and `expiry`, and are null without those.
         """
-        leaving, entering = self._book[self._selling], self._book[self._book["entry_step"] < 0]
-        leaving["quantity"] *= -1
-        reasons = np.where(leaving["cause"] == BY_TRIM, "trim", "exit").astype(object)
-        apart = np.ones(len(entering), bool)
-        for place, entry in enumerate(entering):
-            same = (leaving["symbol"] == entry["symbol"]) & (leaving["quantity"] * entry["quantity"] < 0)
-            if same.any():
-                old, apart[place] = same.argmax(), False
-                leaving["quantity"][old] += entry["quantity"]
-                leaving["trade"][old], reasons[old] = entry["trade"], "renew"
-        reason = pl.Series([*reasons, *["entry"] * apart.sum()], dtype=pl.String)
-        return self._table(**self._describe(np.append(leaving, entering[apart])), reason=reason)
+        market, book, last = self._market, self._book, len(self._market) - 1
+        sold = self._positions[self._positions["exit_step"] == last]
+        sold = sold[sold["entry_timestamp"] != market.calendar[last]]
+        rows = market.last_rows(sold["symbol"], last)
+        sold["close"] = market.panel.close[rows]
+        sold = sold[
+            _leave_by_order(sold, market.calendar[last]) & (market.steps[rows] == last) & (not self.ruined)
+        ]
+        is_new = self._books.book[: len(book)] >= len(self._opening.held)
+        enters = (book["entry_step"] < 0) | (is_new & (book["decision_step"] == last) & ~self._selling)
+        orders = np.concatenate([sold, book[self._selling], book[enters]])
+        exits, staying = len(orders) - enters.sum(), book[~enters & ~self._selling]
+        position = np.bincount(staying["symbol"], staying["quantity"], market.panel.symbol_count)[
+            orders["symbol"]
+        ]
+        position = np.append(position[:exits], orders["quantity"][exits:])
+        orders["quantity"][:exits] *= -1
+        reason = np.where(orders["cause"] == BY_TRIM, "trim", "exit").astype(object)
+        reason[exits:], kept = "entry", np.ones(len(orders), bool)
+        for new in range(exits, len(orders)):
+            same = (orders["symbol"] == orders["symbol"][new]) & (orders["quantity"] * position[new] < 0)
+            if same[:exits].any():
+                old, kept[new] = same.argmax(), False
+                orders["quantity"][old] += position[new]
+                orders["trade"][old], position[old], reason[old] = (
+                    orders["trade"][new],
+                    position[new],
+                    "renew",
+                )
+        filled = np.where(np.arange(len(orders)) < exits, orders["exit_step"], orders["entry_step"]) >= 0
+        orders, reason = orders[kept], reason[kept]
+        return self._table(
+            **self._describe(orders),
+            reason=pl.Series(reason.tolist(), dtype=pl.String),
+            position=position[kept],
+            when=pl.Series(np.where(filled[kept], "this close", "next open"), dtype=pl.String),
+            **self._barriers(np.where((reason == "entry") | (reason == "renew"), orders["trade"], -1)),
+        )
 
     @cached_property
     def position_records(self) -> Array:
         """`positions` as an array of `records.POSITION`, for kernels."""
-        ordered = self._books.positions[: self._books.account["positions"][0]]
-        entered = (ordered["entry_step"] >= self._run.first) & (ordered["trade"] >= 0)
-        rows = np.flatnonzero(entered | (ordered["exit_step"] >= 0))
-        return ordered.take(rows[np.argsort(ordered["entry_step"][rows], kind="stable")])
+        return entered_positions(self._books)
 
     @property
     def _market(self) -> Market:
-        return self._run.trades.market
+        return self._portfolio.trades.market
+
+    @property
+    def _starting_equity(self) -> float:
+        return float(self.values[0]) if len(self._opening.held) else self._opening.cash
+
+    @property
+    def _positions(self) -> Array:
+        return self._books.positions[: self._books.account["positions"][0]]
 
     @cached_property
     def _book(self) -> Array:
-        return self._books.positions.take(self._books.book[: self._books.account["held"][0]])
+        return _open_positions(self._books)
 
     @cached_property
     def _fills(self) -> Array:
-        orders = self._books.orders[: self._books.account["orders"][0]]
-        return orders.compress(orders["quantity"] != 0)
+        fills = self._books.fills[: self._books.account["fills"][0]]
+        return fills.compress(fills["quantity"] != 0)
 
     @cached_property
     def _outcomes(self) -> Array:
-        return self._run.books(counting=True).outcomes
+        return self._portfolio.run(self._sizes, self._ranks, self._opening, counting=True).outcomes
 
     @cached_property
     def _traded(self) -> float:
@@ -275,7 +348,7 @@ class Backtest(Generic[Frame]):
             ]
         value = np.abs(fills["quantity"]) * price * market.instruments.unit[fills["symbol"]]
         return float(
-            (value / np.append(self._starting_equity, self.values)[fills["step"] - self._run.first]).sum()
+            (value / np.append(self._starting_equity, self.values)[fills["step"] - self._opening.step]).sum()
         )
 
     @property
@@ -283,10 +356,12 @@ class Backtest(Generic[Frame]):
         signalled = self._book["signal_timestamp"] <= self._market.calendar[-1]
         return np.asarray(signalled & (self._book["entry_step"] >= 0))
 
-    def _holdings(self, book: Array, selling: Array) -> Frame:
-        waiting = book["entry_step"] < 0
-        paid = np.where(waiting, np.nan, _paid(book))
-        return self._table(**self._describe(book), selling=selling, waiting=waiting, entry_price=paid)
+    def _barriers(self, trades: Array) -> dict[str, pl.Series]:
+        given, none = self._portfolio.trades.barriers, pl.Series([None] * len(trades), dtype=pl.Float64)
+        return {
+            name: given[column].gather(_nullable(trades)) if column in given else none
+            for name, column in BARRIER_COLUMNS.items()
+        }
 
     def _describe(self, book: Array) -> dict[str, Any]:
         return {
@@ -304,9 +379,32 @@ class Backtest(Generic[Frame]):
         return None if symbols is None else symbols.gather(np.ascontiguousarray(codes))
 
     def _table(self, **columns: Any) -> Frame:
-        known = {name: values for name, values in columns.items() if values is not None}
-        caller = replace(self._market.panel.caller, index=None)
-        return cast(Frame, caller.table(pl.DataFrame(known, nan_to_null=True)))
+        return cast(Frame, replace(self._market.panel.caller, index=None).table(_frame(columns)))
+
+
+def _frame(columns: dict[str, Any]) -> pl.DataFrame:
+    return pl.DataFrame(
+        {name: values for name, values in columns.items() if values is not None}, nan_to_null=True
+    )
+
+
+def entered_positions(books: Books) -> Array:
+    """The records of all positions that were entered, in order of entry."""
+    ordered = books.positions[: books.account["positions"][0]]
+    rows = np.flatnonzero(ordered["entry_step"] >= 0)
+    return ordered.take(rows[np.argsort(ordered["entry_step"][rows], kind="stable")])
+
+
+def _open_positions(books: Books) -> Array:
+    return books.positions.take(books.book[: books.account["held"][0]])
+
+
+def _leave_by_order(positions: Array, now: int) -> Array:
+    """Whether each position leaves at the close `now` by an order that is placed at that close."""
+    ordered_now = (positions["entry_step"] == positions["decision_step"]) | (
+        positions["signal_timestamp"] == now
+    )
+    return np.asarray(ordered_now & (positions["exit_timestamp"] == now) & (positions["exit_at"] == AT_CLOSE))
 
 
 def _units(positions: Array) -> Array:

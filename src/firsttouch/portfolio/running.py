@@ -8,14 +8,15 @@ from typing import Any, Unpack
 import numpy as np
 
 from firsttouch.bars.types import BarsFor, BarsLike, Frame, TableLike
-from firsttouch.errors import SettingError, did_you_mean
-from firsttouch.portfolio.books import Run
+from firsttouch.errors import DataError, SettingError, did_you_mean
+from firsttouch.portfolio.books import Opening, Portfolio
 from firsttouch.portfolio.defaults import resolve_rules
 from firsttouch.portfolio.instruments import InstrumentsLike
 from firsttouch.portfolio.market import open_market
 from firsttouch.portfolio.preparing import PerTrade, PreparedTrades, prepare_trades
 from firsttouch.portfolio.result import Backtest
 from firsttouch.portfolio.rules import RULES, RuleKeywords, Rules
+from firsttouch.portfolio.state import AccountState, opening_of
 
 
 def backtest(
@@ -108,14 +109,27 @@ def run_portfolio(
     rank: PerTrade = None,
     rules: Rules | None = None,
     *,
+    state: AccountState | None = None,
     risk_free: float = 0.0,
     psr_against: float = 0.0,
 ) -> Backtest[Any]:
-    """`ft.backtest` on prepared trades. It releases the GIL, and builds no table until one is asked for."""
+    """`ft.backtest` on prepared trades. It releases the GIL, and builds no table until one is asked for.
+
+    With a `state`, the run starts at that close with its cash and positions. From an earlier backtest's `state`
+    and `rules`, it goes on as that backtest would have. The trades must include those that the positions
+    follow, and those of the bar before the state's, which show whether a signal is fresh.
+    """
     if not abs(risk_free) < 1:
         raise SettingError(
             f"risk_free is {risk_free!r}, but must be an annual rate as a fraction: 3% is 0.03."
         )
     rules = resolve_rules(trades.market, rules or Rules(), trades.first_decision)
-    run = Run(trades, trades.sizes(size), trades.ranks(rank), rules, float(rules.cash))
-    return Backtest.of(run, risk_free, psr_against)
+    portfolio = Portfolio(trades, rules)
+    opening = Opening(float(rules.cash)) if state is None else opening_of(portfolio, state)
+    sizes, ranks = trades.sizes(size), trades.ranks(rank)
+    books = portfolio.run(sizes, ranks, opening)
+    if books.account["ruin_step"][0] == opening.step and state is not None:
+        raise DataError(
+            "The cash and the positions add up to no equity. Cash includes what shorts were sold for."
+        )
+    return Backtest(portfolio, sizes, ranks, opening, books, risk_free, psr_against)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from firsttouch.bars.convert import to_floats
-from firsttouch.compiled import Array, frozen
+from firsttouch.compiled import Array, frozen, or_empty
 from firsttouch.errors import SettingError, some
 from firsttouch.portfolio.allocation import diversification, risk_parity_weights, yearly_volatility
 from firsttouch.portfolio.asset_class import are_futures, currency_pairs
@@ -22,8 +22,8 @@ _NONE, _NO_ROWS = frozen([]), frozen(np.empty((0, 2)))
 def prices_and_terms(market: Market, rules: ResolvedRules) -> tuple[Prices, Terms]:
     """What every run needs."""
     panel, caps = market.panel, (rules.max_position, rules.max_sector, rules.max_net)
-    contracts = market.once(rules, lambda: frozen(_contracts(market, rules), CONTRACT))
-    raw_close = _NONE if panel.raw_close is None else panel.raw_close
+    contracts = frozen(_contracts(market, rules), CONTRACT)
+    raw_close = or_empty(panel.raw_close)
     reads_volume = rules.max_volume < np.inf or rules.impact or rules.max_net is not None
     volume = market.real_volume if reads_volume else _NONE
     return (
@@ -79,49 +79,50 @@ def _contracts(market: Market, rules: ResolvedRules) -> Array:
     return contracts
 
 
-def extras_of(trades: PreparedTrades, rules: ResolvedRules) -> Extras | None:
-    """None for an account that needs none of them."""
-    market, panel = trades.market, trades.market.panel
-    by_parity = rules.allocation == "hrp"
-    liquidates = bool(rules.leverage or rules.maintenance_margin or (market.instruments.margin > 0).any())
+def needs_extras(market: Market, rules: ResolvedRules) -> bool:
+    """Whether an account uses any of the `Extras`."""
     limits = (rules.risk, rules.volatility_target, rules.max_sector, rules.max_net, market.funding)
-    needed = by_parity or liquidates or rules.impact or len(market.floor) or len(market.spread)
-    if not needed and all(limit is None for limit in limits):
-        return None
-    extras: Extras | None = trades.kept.get(rules)
-    if extras is None:
-        trades.kept.clear()  # runs repeat the last rules, and older ones would only fill the memory
-        weights, periods = risk_parity_weights(market) if by_parity else (_NO_ROWS, frozen([], np.int64))
-        target = rules.volatility_target
-        extras = trades.kept[rules] = Extras(
-            market.true_open,
-            _NONE if panel.high is None else panel.high,
-            _NONE if panel.low is None else panel.low,
-            panel.timestamps,
-            market.floor,
-            market.spread,
-            impact=frozen(rules.impact * market.volatility) if rules.impact else _NONE,
-            funding=_NO_ROWS if market.funding is None else market.funding,
-            by_risk=_by_risk(trades, rules.risk) if rules.risk else _NONE,
-            by_volatility=_by_volatility(trades, target) if target else _NONE,
-            diversification=market.once(diversification, lambda: diversification(market))
-            if target
-            else _NO_ROWS,
-            weights=weights,
-            periods=periods,
-            sectors=_NONE,
-            liquidates=liquidates,
-        )
-    return extras._replace(sectors=np.zeros(panel.symbol_count))
+    by_bar = rules.impact or len(market.floor) or len(market.spread) or _liquidates(market, rules)
+    return bool(by_bar or rules.allocation == "hrp" or any(limit is not None for limit in limits))
+
+
+def _liquidates(market: Market, rules: ResolvedRules) -> bool:
+    return bool(rules.leverage or rules.maintenance_margin or (market.instruments.margin > 0).any())
+
+
+def extras_of(trades: PreparedTrades, rules: ResolvedRules) -> Extras:
+    """The `Extras`, without the room that each run needs for itself."""
+    market, panel, target = trades.market, trades.market.panel, rules.volatility_target
+    by_parity = rules.allocation == "hrp"
+    weights, periods = risk_parity_weights(market) if by_parity else (_NO_ROWS, frozen([], np.int64))
+    return Extras(
+        market.true_open,
+        market.untrue_open,
+        or_empty(panel.high),
+        or_empty(panel.low),
+        panel.timestamps,
+        market.floor,
+        market.spread,
+        impact=frozen(rules.impact * market.volatility) if rules.impact else _NONE,
+        funding=_NO_ROWS if market.funding is None else market.funding,
+        by_risk=_by_risk(trades, rules.risk) if rules.risk else _NONE,
+        by_volatility=_by_volatility(trades, target) if target else _NONE,
+        diversification=market.once(diversification, lambda: diversification(market)) if target else _NO_ROWS,
+        weights=weights,
+        periods=periods,
+        sectors=_NONE,
+        picks=_NONE,
+        liquidates=_liquidates(market, rules),
+    )
 
 
 def _by_risk(trades: PreparedTrades, risk: float) -> Array:
-    if trades.stop_distance is None:
+    if "stop_distance" not in trades.barriers:
         raise SettingError(
             "risk sizes a position by its stop, and these trades have none. Set a stop or a trail, or give the "
             "trades a stop_distance column in price units."
         )
-    return _quantity_for(trades, risk, to_floats(trades.stop_distance, "stop_distance"))
+    return _quantity_for(trades, risk, to_floats(trades.barriers["stop_distance"], "stop_distance"))
 
 
 def _by_volatility(trades: PreparedTrades, target: float) -> Array:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from firsttouch.bars.fills import AT_CLOSE, AT_OPEN
 from firsttouch.compiled import Array, frozen, kernel
 from firsttouch.indicators.dispersion import volatility_of
 from firsttouch.portfolio import Market, PreparedTrades, Rules, run_portfolio
@@ -51,21 +52,15 @@ class Moves:
         """Of the trades that a portfolio takes. Each risks as much as the others, times its size."""
         positions = run_portfolio(trades, sizes, ranks, rules).position_records
         market, taken = trades.market, positions["trade"]
-        panel, count = market.panel, len(market)
         # A position that was trimmed has a record for each part.
-        shares = positions["quantity"] / np.bincount(taken, np.abs(positions["quantity"]))[taken]
-        held = _Held(
-            frozen(trades.arrays.row[taken], np.int64),
-            frozen(panel.starts[positions["symbol"] + 1], np.int64),
-            frozen(sizes[taken] * shares),
-            frozen(positions["entry_step"], np.int64),
-            frozen(positions["entry_price"]),
-            frozen(np.where(positions["exit_step"] < 0, count, positions["exit_step"]), np.int64),
-            frozen(positions["exit_price"]),
+        bets = sizes[taken] * (
+            positions["quantity"] / np.bincount(taken, np.abs(positions["quantity"]))[taken]
         )
-        own, exposure = np.zeros(count), np.zeros((count, 2))
-        prices = market.steps, panel.close if panel.open is None else panel.open, panel.close
-        total = _add_positions(held, *prices, self.volatility, self.value, self.own, own, exposure)
+        # Without opens, a bar's first half reaches to its close.
+        halfway = AT_CLOSE if market.panel.open is None else AT_OPEN
+        own, exposure = np.zeros(len(market)), np.zeros((len(market), 2))
+        by_row = market.steps, market.panel.close, self.volatility, self.value, self.own
+        total = _add_earnings(positions, bets, trades.arrays.row[taken], halfway, by_row, own, exposure)
         return Earnings(own[1:], exposure[1:], total)
 
 
@@ -138,40 +133,27 @@ def _betas(moves: Array, mean_moves: Array, value: Array, codes: Array) -> Array
     return np.asarray(betas[codes] * value)
 
 
-class _Held(NamedTuple):
-    """One value a position."""
-
-    event_row: Array
-    stop_row: Array
-    """The row after its symbol's last."""
-    bet: Array
-    entry_step: Array
-    entry_price: Array
-    exit_step: Array
-    exit_price: Array
-
-
 @kernel
-def _add_positions(
-    held: _Held,
-    steps: Array,
-    opens: Array,
-    close: Array,
-    volatility: Array,
-    value: Array,
-    moves: Array,
+def _add_earnings(
+    positions: Array,
+    bets: Array,
+    event_rows: Array,
+    halfway: int,
+    by_row: tuple[Array, ...],
     own: Array,
     exposure: Array,
 ) -> float:
-    """Add to `own` and `exposure`, and answer with `Earnings.held`.
+    """Add to `own` and `exposure`, and answer with `Earnings.held`. `halfway` is the moment between the halves.
 
     A position that leaves within a bar is valued at that bar's close. Its own fill would carry a guess at the
     path within the bar, whose error depends on the bar's width.
     """
+    steps, close, volatility, value, moves = by_row
     total = 0.0
-    for place in range(len(held.bet)):
-        bet, first, last = held.bet[place], held.entry_step[place], held.exit_step[place]
-        for row in range(held.event_row[place] + 1, held.stop_row[place]):
+    for place, position in enumerate(positions):
+        bet, first = bets[place], position.entry_step
+        last = len(own) if position.exit_step < 0 else position.exit_step
+        for row in range(event_rows[place] + 1, position.stop):
             step = steps[row]
             if step > last or step >= len(own):
                 break
@@ -179,14 +161,14 @@ def _add_positions(
                 own[step] += bet * moves[row, 0]
                 exposure[step, 0] += bet * value[row]
                 total += abs(bet)
-                if step == last and held.exit_price[place] == opens[row]:
+                if step == last and position.exit_at == halfway:
                     break
-            if step > first or (step == first and held.entry_price[place] == opens[row]):
+            if step > first or (step == first and position.entry_at == halfway):
                 own[step] += bet * moves[row, 1]
                 exposure[step, 1] += bet * value[row]
                 total += abs(bet)
             elif step == first:
-                move = (close[row] - held.entry_price[place]) / volatility[row]
+                move = (close[row] - position.entry_price) / volatility[row]
                 own[step] += bet * min(max(move, -_LARGEST_MOVE), _LARGEST_MOVE)
                 total += abs(bet) * (move != 0)
     return total

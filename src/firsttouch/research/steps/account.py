@@ -57,7 +57,10 @@ class Scenario:
 
     @cached_property
     def backtest(self) -> Backtest:
-        measures = {"risk_free": self.settings.risk_free, "psr_against": self.settings.psr_against}
+        measures: dict[str, Any] = {
+            "risk_free": self.settings.risk_free,
+            "psr_against": self.settings.psr_against,
+        }
         return run_portfolio(self.prepared, self.size, self.rank, self.rules, **measures)
 
 
