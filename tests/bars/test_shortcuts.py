@@ -70,7 +70,7 @@ def test_a_fault_far_down_a_long_table_of_trades_is_named_by_its_row():
         ft.backtest(bars, trades)
 
 
-def test_more_symbols_than_the_first_hash_table_holds_get_their_own_codes():
+def test_tens_of_thousands_of_symbols_get_their_own_codes():
     numbers = np.random.default_rng(0).integers(0, 50_000, 100_000)
     distinct, expected = np.unique(numbers, return_inverse=True)
     symbols, codes = encode(pl.Series(numbers))
