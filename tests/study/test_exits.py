@@ -74,7 +74,7 @@ def test_a_column_that_is_not_used_is_named():
         ({"stop": 2}, {}, "would be 200%"),
         ({"stop": 0.02, "profit": 3}, {"unit": "atr"}, "counts average true ranges"),
         ({"stop": -0.02}, {}, "stop is negative"),
-        ({"stop": pl.lit("tight")}, {}, "must be a number"),
+        ({"stop": pl.lit("tight")}, {}, "stop.*'tight'"),
         ({"stop": 0}, {}, "None of the signals"),
         ({"horizon": pl.lit("session")}, {}, "for the whole study"),
         ({}, {"horizon": "5d"}, "both be durations"),

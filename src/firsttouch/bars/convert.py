@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from os import PathLike
 from typing import Any, Literal
 
 import narwhals.stable.v2 as nw
@@ -38,13 +39,12 @@ class Caller:
         some = next(iter(columns.values()), ())
         rows = len(some.values if isinstance(some, Column) else some)
         if self.kind != "pandas":
-            finished = by_column(lambda name: as_series(name, columns[name]), columns, rows)
-            return self.table(pl.DataFrame(list(finished.values())))
-        from firsttouch.bars.pandas_frames import pandas_array, pandas_table
+            return self.table(
+                pl.DataFrame(by_column(lambda name: as_series(name, columns[name]), columns, rows))
+            )
+        from firsttouch.bars.pandas_frames import pandas_table
 
-        return pandas_table(
-            by_column(lambda name: pandas_array(name, columns[name], self.time_dtype), columns, rows), index
-        )
+        return pandas_table(columns, rows, index, self.time_dtype)
 
     def aligned(self, values: Any, what: str, whose: str) -> Any:
         """A pandas Series in the order of the input's index. Anything else goes by position, as it is."""
@@ -87,14 +87,9 @@ def are_row_numbers(index: Any) -> bool:
     return index.dtype.kind in "iu" and np.array_equal(index, np.arange(len(index)))
 
 
-_POLARS = Caller()
-
-
 def is_table(data: Any) -> bool:
     """Whether `data` has named columns, as against being one column."""
-    return isinstance(data, pl.DataFrame | pl.LazyFrame | Mapping) or (
-        hasattr(data, "columns") and not isinstance(data, pl.Series)
-    )
+    return isinstance(data, pl.DataFrame | pl.LazyFrame | Mapping) or hasattr(data, "columns")
 
 
 def to_polars(
@@ -125,37 +120,37 @@ def to_columns(
     refuse_broken_fork()
     if not is_table(data):
         if lone_column is None or isinstance(data, str) or not hasattr(data, "__len__"):
-            hint = " Read a file with ft.read_bars or ft.read_table first." if _is_path(data) else ""
+            is_path = isinstance(data, str | PathLike)
+            hint = " Read a file with ft.read_bars or ft.read_table first." if is_path else ""
             raise DataError(
                 f"{what} must be a pandas, Polars or Arrow table, not {type(data).__name__}.{hint}"
             )
         if not dependencies.is_pandas_series(data):
-            return {lone_column: to_series(data, what)}, Caller("arrow") if _is_arrow(data) else _POLARS
+            return {lone_column: to_series(data, what)}, Caller("arrow" if _is_arrow(data) else "polars")
         data = data.to_frame(lone_column)
-    if not isinstance(data, pl.DataFrame):
-        if dependencies.is_pandas_dataframe(data):
-            from firsttouch.bars.pandas_frames import columns_from_pandas
+    if dependencies.is_pandas_dataframe(data):
+        from firsttouch.bars.pandas_frames import columns_from_pandas
 
-            columns, index, time_dtype = columns_from_pandas(data, what, wanted)
-            return columns, Caller("pandas", index, time_dtype)
-        if _is_arrow(data):
-            arrays = {new: data[old] for old, new in standard_names(data.column_names, what, wanted).items()}
-            caller = Caller("arrow", None, arrays["time"].type if "time" in arrays else None)
-            return {name: from_arrow(array, name) for name, array in arrays.items()}, caller
-        if isinstance(data, Mapping):
-            data = _from_mapping(data, what)
-        elif isinstance(data, pl.LazyFrame):
-            data = data.collect()
-        else:
-            data = nw.from_native(data, eager_only=True).to_polars()
+        columns, index, time_dtype = columns_from_pandas(data, what, wanted)
+        return columns, Caller("pandas", index, time_dtype)
+    if _is_arrow(data):
+        arrays = {new: data[old] for old, new in standard_names(data.column_names, what, wanted).items()}
+        caller = Caller("arrow", None, arrays["time"].type if "time" in arrays else None)
+        return {name: from_arrow(array, name) for name, array in arrays.items()}, caller
+    if isinstance(data, Mapping):
+        data = _from_mapping(data, what)
+    elif isinstance(data, pl.LazyFrame):
+        data = data.collect()
+    elif not isinstance(data, pl.DataFrame):
+        data = nw.from_native(data, eager_only=True).to_polars()
     names = standard_names(data.columns, what, wanted)
-    return {new: data.get_column(old) for old, new in names.items()}, _POLARS
+    return {new: data.get_column(old) for old, new in names.items()}, Caller()
 
 
 def _from_mapping(data: Mapping[Any, Any], what: str) -> pl.DataFrame:
     """A dict of columns as a table. pandas Series among them are lined up with the first of their kind."""
     first = next((name for name, values in data.items() if dependencies.is_pandas_series(values)), None)
-    caller = _POLARS if first is None else Caller("pandas", data[first].index)
+    caller = Caller() if first is None else Caller("pandas", data[first].index)
     columns = [
         to_series(caller.aligned(values, f"The column {name}", f"column {first}"), str(name)).alias(str(name))
         for name, values in data.items()
@@ -193,11 +188,13 @@ def to_floats(values: pl.Series, what: str) -> NDArray[np.float64]:
     if values.dtype == pl.Float64:
         return values.to_numpy()
     if not (values.dtype.is_numeric() or values.dtype in (pl.Boolean, pl.Null)):
-        numbers = values.cast(pl.String, strict=False).cast(pl.Float64, strict=False)
+        is_text = values.dtype in (pl.String, pl.Categorical, pl.Enum)
+        text = values.cast(pl.String) if is_text else pl.Series(dtype=pl.String).clear(len(values))
+        numbers = text.cast(pl.Float64, strict=False)
         unread = values.filter(numbers.is_null() & values.is_not_null())
         if len(unread):
             raise DataError(
-                f"{what} holds {unread[0]!r}, which is not a number. "
+                f"{what} holds {unread[0]!r}, which is not a number. Turn the column into numbers, or drop it. "
                 "ft.read_bars and ft.read_table read numbers as vendors write them."
             )
         values = numbers
@@ -226,7 +223,3 @@ def _to_arrow(frame: pl.DataFrame, time_dtype: Any) -> Any:
 
 def _is_arrow(data: Any) -> bool:
     return type(data).__module__.startswith("pyarrow")
-
-
-def _is_path(data: Any) -> bool:
-    return isinstance(data, str) or hasattr(data, "__fspath__")

@@ -1,7 +1,6 @@
 """The column names that have a meaning, in whatever letter case they come."""
 
 from collections.abc import Collection, Iterable
-from functools import lru_cache
 from typing import Any
 
 from firsttouch.errors import DataError
@@ -39,11 +38,6 @@ def standard_names(
 
     Other names stay as they are written.
     """
-    return dict(_standard_names(tuple(columns), what, None if wanted is None else tuple(wanted)))
-
-
-@lru_cache(maxsize=64)
-def _standard_names(columns: tuple[Any, ...], what: str, wanted: tuple[str, ...] | None) -> dict[Any, str]:
     plain = [(column, plain_name(column)) for column in columns]
     taken = {name for _, name in plain}
     owners: dict[str, Any] = {}

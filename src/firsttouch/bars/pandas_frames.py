@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -47,8 +46,9 @@ def columns_from_pandas(
     return columns, index, sources["time"].dtype if "time" in sources else None
 
 
-def pandas_table(arrays: Mapping[str, Any], index: Any) -> Any:
-    """A pandas table that takes over the arrays."""
+def pandas_table(columns: Mapping[str, Any], rows: int, index: Any, time_dtype: Any) -> Any:
+    """A pandas table that takes over the columns' arrays."""
+    arrays = by_column(lambda name: pandas_array(name, columns[name], time_dtype), columns, rows)
     if index is not None and not arrays.keys().isdisjoint(index.names):
         # pandas will not group or sort by a name that is both a column and a level of the index.
         index = index.set_names([None] * index.nlevels)
@@ -69,7 +69,7 @@ def pandas_array(name: str, column: pl.Series | Column | Array, time_dtype: Any)
         codes = (
             column.values if isinstance(column, Column) else filled(column.to_physical().cast(pl.Int32), -1)
         )
-        return pd.Categorical.from_codes(codes, dtype=_categories(*column.dtype.categories), validate=False)
+        return pd.Categorical.from_codes(codes, column.dtype.categories.to_list(), validate=False)
     if column.dtype == pl.Datetime or (column.dtype == pl.Date and time_dtype != np.dtype("O")):
         return _pandas_times(column, time_dtype)
     series = as_series(name, column)
@@ -81,11 +81,6 @@ def pandas_array(name: str, column: pl.Series | Column | Array, time_dtype: Any)
         # As floats, large whole-number times would lose their last digits.
         return pd.arrays.IntegerArray(filled(series, 0), series.is_null().to_numpy(), copy=True)
     return series.to_numpy(writable=True)
-
-
-@lru_cache(maxsize=8)
-def _categories(*names: str) -> Any:
-    return pd.CategoricalDtype(list(names))
 
 
 def _pandas_times(column: pl.Series | Column, time_dtype: Any) -> Any:

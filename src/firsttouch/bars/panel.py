@@ -20,7 +20,7 @@ from firsttouch.bars.times import (
     timestamps_like,
     to_timestamps,
 )
-from firsttouch.compiled import Array, by_column, frozen, inner_kernel, kernel, share_out
+from firsttouch.compiled import Array, by_column, frozen, kernel, share_out
 from firsttouch.errors import DataError
 
 _NUMBERS = ("open", "high", "low", "close", "volume", "raw_close", "spread")
@@ -200,45 +200,28 @@ class Bars:
             timestamps = frozen(timestamps_like(times, self.time, what, round_up=side == "after"), np.int64)
         codes, rows = frozen(codes, np.int32), np.empty(len(timestamps), np.int64)
 
-        def search(first: int, stop: int) -> None:
-            part = slice(first, stop)
+        def search(first_row: int, end_row: int) -> None:
+            part = slice(first_row, end_row)
             _search(bar_timestamps, self.starts, codes[part], timestamps[part], side == "before", rows[part])
 
         share_out(search, len(rows), 25_000)
         return rows
 
 
-@inner_kernel
-def _is_earlier(bar_timestamp: int, timestamp: int, or_equal: bool) -> bool:
-    return (bar_timestamp < timestamp) | (or_equal & (bar_timestamp == timestamp))
-
-
 @kernel
 def _search(
     bar_timestamps: Array, starts: Array, codes: Array, timestamps: Array, before: bool, rows: Array
 ) -> None:
-    near = -1
+    later = 0
     for query in range(len(timestamps)):
         rows[query] = -1
         if codes[query] < 0:
             continue
-        first, stop, timestamp = starts[codes[query]], starts[codes[query] + 1], timestamps[query]
-        # Guess as if the bars since the last answer were evenly spaced, and widen the guess until it holds.
-        near = near if first <= near < stop else first
-        pace = (stop - 1 - first) / (float(bar_timestamps[stop - 1]) - float(bar_timestamps[first]) + 1.0)
-        guess = near + (float(timestamp) - float(bar_timestamps[near])) * pace
-        low = high = int(min(max(guess, first), stop))
-        step = 1
-        while low > first and not _is_earlier(bar_timestamps[low - 1], timestamp, before):
-            low, high, step = max(low - step, first), low - 1, 4 * step
-        while high < stop and _is_earlier(bar_timestamps[high], timestamp, before):
-            low, high, step = high + 1, min(high + step, stop), 4 * step
-        while low < high:
-            middle = (low + high) >> 1
-            if _is_earlier(bar_timestamps[middle], timestamp, before):
-                low = middle + 1
-            else:
-                high = middle
-        near = low - 1 if before else low
-        if first <= near < stop:
-            rows[query] = near
+        first, end_row = starts[codes[query]], starts[codes[query] + 1]
+        # Times are whole numbers, so the first bar at or after one is the first that is later than one less.
+        limit = timestamps[query] - (not before)
+        later += 1  # times often follow each other bar by bar
+        if not (first < later < end_row and bar_timestamps[later - 1] <= limit < bar_timestamps[later]):
+            later = first + np.searchsorted(bar_timestamps[first:end_row], limit, "right")
+        if first <= later - before < end_row:
+            rows[query] = later - before

@@ -16,8 +16,8 @@ def checked_prices(panel: Bars, positive: str | None) -> Bars:
     floor = 0.0 if positive else -np.inf
     opens, high, low, close = panel.ohlc
 
-    def is_sound(first: int, stop: int) -> bool:
-        return _sound(opens[first:stop], high[first:stop], low[first:stop], close[first:stop], floor)
+    def is_sound(first_row: int, end_row: int) -> bool:
+        return _sound(floor, *(prices[first_row:end_row] for prices in panel.ohlc))
 
     whole = panel.high is not None and panel.low is not None
     if (whole or panel.open is None) and all(share_out(is_sound, len(panel), 250_000)):
@@ -57,7 +57,7 @@ def all_above(values: Array, floor: float) -> bool:
 
 
 @kernel
-def _sound(opens: Array, high: Array, low: Array, close: Array, floor: float) -> bool:
+def _sound(floor: float, opens: Array, high: Array, low: Array, close: Array) -> bool:
     sound = True
     for row in range(len(close)):
         sound &= (floor < low[row]) & (low[row] <= opens[row]) & (opens[row] <= high[row])

@@ -55,25 +55,25 @@ def resample(trades: BarsFor[Frame] | Tape, by: str, size: float | str | timedel
     counted = by in ("time", "tick", "imbalance")
     volume = _NONE if counted and panel.volume is None else tape.volume(f"a {by} bar")
     if by == "time":
-        firsts, stops, stamps = _cut_by_clock(panel, size)
+        firsts, end_rows, stamps = _cut_by_clock(panel, size)
     else:
-        firsts, stops = _cut_by_activity(tape, _NONE if counted else volume, by, size)
-        stamps = panel.timestamps[stops - 1]
-    high, low, traded, vwap = (np.empty(len(stops)) for _ in range(4))
+        firsts, end_rows = _cut_by_activity(tape, _NONE if counted else volume, by, size)
+        stamps = panel.timestamps[end_rows - 1]
+    high, low, traded, vwap = (np.empty(len(end_rows)) for _ in range(4))
     opens, highs, lows, close = panel.ohlc
 
-    def summarise(first: int, stop: int) -> None:
-        some = (values[first:stop] for values in (firsts, stops, high, low, traded, vwap))
+    def summarise(first_bar: int, end_bar: int) -> None:
+        some = (values[first_bar:end_bar] for values in (firsts, end_rows, high, low, traded, vwap))
         _summarise(highs, lows, close, volume, *some)
 
-    share_out(summarise, len(stops), 1 + 200_000 * len(stops) // len(panel))
+    share_out(summarise, len(end_rows), 1 + 200_000 * len(end_rows) // len(panel))
     columns: dict[str, Any] = {"time": Column(stamps, panel.time.dtype)}
     if panel.symbols is not None:
         columns["symbol"] = panel.symbols.gather(np.searchsorted(panel.starts, firsts, "right") - 1)
-    columns |= {"open": opens[firsts], "high": high, "low": low, "close": close[stops - 1]}
+    columns |= {"open": opens[firsts], "high": high, "low": low, "close": close[end_rows - 1]}
     if len(volume):
         columns |= {"volume": traded, "vwap": vwap}
-    return cast(Frame, panel.caller.assemble({**columns, "ticks": stops - firsts}))
+    return cast(Frame, panel.caller.assemble({**columns, "ticks": end_rows - firsts}))
 
 
 def price_rule(by: str) -> bool | str:
@@ -93,8 +93,8 @@ def _cut_by_activity(tape: Tape, volume: Array, by: str, size: Any) -> tuple[Arr
         found = np.empty((starts[-1] - starts[0], 2), np.int64)
         return found[: _fill_bars(starts, price, volume, signs, level, found)]
 
-    firsts, stops = np.concatenate(share_out_symbols(cut, panel.starts)).T.copy()
-    return firsts, stops
+    firsts, end_rows = np.concatenate(share_out_symbols(cut, panel.starts)).T.copy()
+    return firsts, end_rows
 
 
 def _cut_by_clock(panel: Bars, size: Any) -> tuple[Array, Array, Array]:
@@ -105,10 +105,10 @@ def _cut_by_clock(panel: Bars, size: Any) -> tuple[Array, Array, Array]:
         found = np.empty((starts[-1] - starts[0], 3), np.int64)
         return found[: _time_bars(starts, panel.timestamps, anchors, length, found)]
 
-    firsts, stops, ends = np.concatenate(share_out_symbols(cut, panel.starts)).T.copy()
+    firsts, end_rows, ends = np.concatenate(share_out_symbols(cut, panel.starts)).T.copy()
     # Stamped at midnight, a day's bar would pass for the next day's, and be joined to what that day brings.
     whole_days = length * (resolution_of(panel.time.dtype) or 0) >= DAY
-    return firsts, stops, ends - whole_days
+    return firsts, end_rows, ends - whole_days
 
 
 def _clock(panel: Bars, size: Any) -> tuple[Array, int]:
@@ -158,16 +158,16 @@ def _fill_bars(starts: Array, price: Array, volume: Array, signs: Array, level: 
 def _time_bars(starts: Array, timestamps: Array, anchors: Array, length: int, found: Array) -> int:
     count = 0
     for symbol in range(len(starts) - 1):
-        row, stop, day = starts[symbol], starts[symbol + 1], 0
+        row, end_row, day = starts[symbol], starts[symbol + 1], 0
         while True:
             first = row
             while anchors[day + 1] <= timestamps[first]:
                 day += 1
             end = anchors[day] + ((timestamps[first] - anchors[day]) // length + 1) * length
             end = min(end, anchors[day + 1])
-            while row < stop and timestamps[np.uint64(row)] < end:
+            while row < end_row and timestamps[np.uint64(row)] < end:
                 row += 1
-            if row == stop:
+            if row == end_row:
                 break
             found[count, 0], found[count, 1], found[count, 2] = first, row, end
             count += 1
@@ -181,7 +181,7 @@ def _summarise(
     price: Array,
     volume: Array,
     firsts: Array,
-    stops: Array,
+    end_rows: Array,
     high: Array,
     low: Array,
     traded: Array,
@@ -189,7 +189,7 @@ def _summarise(
 ) -> None:
     for bar in range(len(firsts)):
         highest, lowest, units, value = -np.inf, np.inf, 0.0, 0.0
-        for row in range(firsts[bar], stops[bar]):
+        for row in range(firsts[bar], end_rows[bar]):
             at = np.uint64(row)
             highest, lowest = max(highest, highs[at]), min(lowest, lows[at])
             if len(volume):

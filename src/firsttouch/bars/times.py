@@ -16,7 +16,6 @@ DAY = 86_400 * 10**9
 NEVER = int(np.iinfo(np.int64).max)
 """The timestamp of what has not happened."""
 
-_CACHED = 16_384  # timestamps that stay in the processor's cache
 _RESOLUTIONS = {"ns": 1, "us": 10**3, "ms": 10**6}
 _SPANS = {
     **_RESOLUTIONS,
@@ -97,11 +96,10 @@ def are_dates(times: pl.Series) -> bool:
     resolution = resolution_of(times.dtype)
     if resolution is None or resolution == DAY:
         return resolution == DAY
-    known, day = times.drop_nulls() if times.has_nulls() else times, DAY // resolution
+    known, day = times.drop_nulls(), DAY // resolution
+    # The first few rows mostly settle it. NumPy divides far quicker than it takes remainders.
     clocks = (to_timestamps(wall_clock(part)) for part in (known.head(64), known))
-    parts = (clock[first : first + _CACHED] for clock in clocks for first in range(0, len(clock), _CACHED))
-    # NumPy divides by one number with vector instructions, but takes remainders one by one.
-    return all((timestamps // day * day == timestamps).all() for timestamps in parts)
+    return all((clock // day * day == clock).all() for clock in clocks)
 
 
 def timestamps_like(

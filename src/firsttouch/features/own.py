@@ -75,17 +75,4 @@ def _numbers(table: pl.DataFrame, what: str) -> dict[str, Array]:
     columns = table.drop("time", "symbol", strict=False).get_columns()
     if not columns:
         raise DataError(f"{what} has no column of numbers beside time and symbol.")
-    for column in columns:
-        is_number = column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null)
-        if not is_number and len(values := column.drop_nulls()):
-            text = (
-                values.filter(values.cast(pl.Float64, strict=False).is_null())
-                if values.dtype == pl.String
-                else values
-            )
-            if len(text):
-                raise DataError(
-                    f"{what} has {text[0]!r} in its column {column.name}, but features must be numbers or "
-                    "booleans. Drop the column, or turn it into numbers."
-                )
-    return {column.name: to_floats(column, column.name) for column in columns}
+    return {column.name: to_floats(column, f"{what}: its column {column.name}") for column in columns}

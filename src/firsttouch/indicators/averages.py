@@ -53,15 +53,15 @@ def _rolling_mean(starts: Array, all_values: Array, period: int, from_start: boo
     # A window is the tail of one block of `period` bars and the head of the next. Nothing is ever subtracted,
     # so no error builds up, and a NaN or a huge value touches only the windows that hold it.
     for symbol in range(len(starts) - 1):
-        first, stop = starts[symbol], starts[symbol + 1]
+        first, end_row = starts[symbol], starts[symbol + 1]
         total = 0.0
-        for row in range(first, min(first + period, stop)):
+        for row in range(first, min(first + period, end_row)):
             total += all_values[row]
             count = row - first + 1
             means[row] = total / count if from_start or count == period else np.nan
         share = 1.0 / period
-        for block in range(first + period, stop, period):
-            size = min(period, stop - block)
+        for block in range(first + period, end_row, period):
+            size = min(period, end_row - block)
             tail = 0.0
             for step in range(period - 1, -1, -1):
                 if step < size:
@@ -79,8 +79,8 @@ def _exponential_mean(starts: Array, all_values: Array, period: int, all_means: 
     weight = 2.0 / (period + 1)
     decay = 1 - weight
     for symbol in range(len(starts) - 1):
-        first, stop = starts[symbol], starts[symbol + 1]
-        values, means = all_values[first:stop], all_means[first:stop]
+        first, end_row = starts[symbol], starts[symbol + 1]
+        values, means = all_values[first:end_row], all_means[first:end_row]
         mean = 0.0
         for bar in range(min(period, len(values))):
             mean += (values[bar] - mean) / (bar + 1)

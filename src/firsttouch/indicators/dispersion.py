@@ -64,11 +64,11 @@ def volatility_of(panel: Bars, span: int = 20, *, method: str | None = None, uni
 def _from_closes(starts: Array, close: Array, span: int, relative: bool, deviation: Array) -> None:
     decay = 1.0 - 2.0 / (span + 1)
     for symbol in range(len(starts) - 1):
-        first, stop = starts[symbol], starts[symbol + 1]
+        first, end_row = starts[symbol], starts[symbol + 1]
         deviation[first] = np.nan
         weights = squared_weights = moves = squares = 0.0
         still = 0
-        for row in range(first + 1, stop):
+        for row in range(first + 1, end_row):
             before = close[np.uint64(row - 1)]
             move = (close[np.uint64(row)] - before) / (before if relative else 1.0)
             still = (still + 1) * (move == 0)
@@ -92,11 +92,11 @@ def _from_ranges(
 ) -> None:
     decay, slow_decay = 1.0 - 2.0 / (span + 1), 1.0 - 2.0 / (_LEVEL_SPANS * span + 1)
     for symbol in range(len(starts) - 1):
-        first, stop = starts[symbol], starts[symbol + 1]
+        first, end_row = starts[symbol], starts[symbol + 1]
         deviation[first] = np.nan
         weights = ranges = slow_ranges = slow_squares = 0.0
         still = 0
-        for row in range(first + 1, stop):
+        for row in range(first + 1, end_row):
             at, before = np.uint64(row), close[np.uint64(row - 1)]
             scale = 1.0 / before if relative else 1.0
             opened = opens[at] if len(opens) else min(max(before, low[at]), high[at])

@@ -4,7 +4,7 @@ import numpy as np
 
 from firsttouch.bars import as_bars
 from firsttouch.bars.types import BarsLike
-from firsttouch.compiled import Array, share_out_symbols
+from firsttouch.compiled import Array
 from firsttouch.indicators.averages import rolling_mean
 
 _PERIOD = 20
@@ -29,17 +29,8 @@ def traded_value(bars: BarsLike) -> Array:
     """
     panel = as_bars(bars, positive=False)
     if panel.volume is None:
-        means = np.zeros(len(panel))
-    else:
-        close, volume = panel.traded_close, panel.volume
-        means = np.empty(len(panel))
-
-        def average(starts: Array) -> None:
-            part = slice(starts[0], starts[-1])
-            value = close[part] * volume[part]
-            np.abs(value, out=value)
-            value[~np.isfinite(value)] = 0.0
-            means[part] = rolling_mean(value, starts - starts[0], _PERIOD, from_start=True)
-
-        share_out_symbols(average, panel.starts, 100_000)
+        return np.zeros(panel.input_length or len(panel))
+    value = panel.traded_close * panel.volume
+    value[~np.isfinite(value)] = 0.0
+    means = rolling_mean(np.abs(value, out=value), panel.starts, _PERIOD, from_start=True)
     return means if panel.input_rows is None else np.nan_to_num(panel.in_input_order(means), copy=False)

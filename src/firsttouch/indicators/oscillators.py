@@ -136,8 +136,8 @@ def stochastic_rsi_line(close: Array, starts: Array, period: int, window: int) -
 def _macd(starts: Array, close: Array, fast: int, slow: int, signal: int, line: Array, smooth: Array) -> None:
     fast_weight, slow_weight, signal_weight = 2.0 / (fast + 1), 2.0 / (slow + 1), 2.0 / (signal + 1)
     for symbol in range(len(starts) - 1):
-        first, stop = starts[symbol], starts[symbol + 1]
-        ready = min(first + slow + signal - 1, stop)
+        first, end_row = starts[symbol], starts[symbol + 1]
+        ready = min(first + slow + signal - 1, end_row)
         quick = lazy = mean = 0.0
         # Each mean starts as a plain one, and both means of the close start on the same bar.
         for row in range(first, ready):
@@ -151,7 +151,7 @@ def _macd(starts: Array, close: Array, fast: int, slow: int, signal: int, line: 
             line[row], smooth[row] = (quick - lazy, mean) if whole else (np.nan, np.nan)
         # From here the means are kept as distances from the close, which is both quicker and more exact.
         quick, lazy = quick - close[ready - 1], lazy - close[ready - 1]
-        for row in range(ready, stop):
+        for row in range(ready, end_row):
             at = np.uint64(row)
             change = close[at] - close[np.uint64(row - 1)]
             quick, lazy = (1 - fast_weight) * (quick - change), (1 - slow_weight) * (lazy - change)
@@ -163,10 +163,10 @@ def _macd(starts: Array, close: Array, fast: int, slow: int, signal: int, line: 
 def _rsi(starts: Array, close: Array, period: int, strength: Array) -> None:
     decay = 1.0 - 1.0 / period
     for symbol in range(len(starts) - 1):
-        first, stop = starts[symbol], starts[symbol + 1]
+        first, end_row = starts[symbol], starts[symbol + 1]
         strength[first] = np.nan
         gains = moves = value = 0.0
-        for row in range(first + 1, stop):
+        for row in range(first + 1, end_row):
             change = close[np.uint64(row)] - close[np.uint64(row - 1)]
             kept = decay if row - first > period else 1.0
             gains = kept * gains + (change + abs(change)) * 0.5
@@ -181,9 +181,9 @@ def _rsi(starts: Array, close: Array, period: int, strength: Array) -> None:
 def _place_in_range(starts: Array, values: Array, skip: int, window: int, place: Array, lows: Array) -> None:
     # A window is the tail of one block and the head of the next. `place` holds the tail's highs until used.
     for symbol in range(len(starts) - 1):
-        first, stop = starts[symbol], starts[symbol + 1]
-        for block in range(first + skip, stop, window):
-            size = min(window, stop - block)
+        first, end_row = starts[symbol], starts[symbol + 1]
+        for block in range(first + skip, end_row, window):
+            size = min(window, end_row - block)
             high, low = -np.inf, np.inf
             for step in range(window - 1 if block > first + skip else size - 1, -1, -1):
                 if step < size:
@@ -198,5 +198,5 @@ def _place_in_range(starts: Array, values: Array, skip: int, window: int, place:
                 lowest = min(low, lows[at])
                 width = max(high, place[at]) - lowest
                 place[at] = 100.0 * ((values[at] - lowest) / width) if width > _FLAT_RSI else 0.0
-        for row in range(first, min(first + skip + window - 1, stop)):
+        for row in range(first, min(first + skip + window - 1, end_row)):
             place[row] = np.nan

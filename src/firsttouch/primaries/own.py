@@ -9,21 +9,18 @@ import polars as pl
 
 from firsttouch.bars import Bars, to_polars
 from firsttouch.bars.as_of import Placed, latest_known, matches_nothing, place
-from firsttouch.bars.convert import require_columns
+from firsttouch.bars.convert import require_columns, to_floats
 from firsttouch.bars.price_levels import refuse_price_levels
 from firsttouch.bars.sides import as_sides
-from firsttouch.bars.times import holds_durations
+from firsttouch.bars.times import holds_durations, is_duration, nanoseconds
 from firsttouch.bars.user_functions import as_long, call_on_bars, function_name
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, some
 from firsttouch.primaries.signals import Signals
-from firsttouch.primaries.trade_columns import (
-    TRADE_COLUMNS,
-    in_nanoseconds,
-)
 
+_PER_TRADE = ("profit", "stop", "trail", "horizon", "rank")
 _EXITS = ("exit", "exit_long", "exit_short")
-_NUMBERS = ("confidence", *TRADE_COLUMNS)
+_NUMBERS = ("confidence", *_PER_TRADE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +55,7 @@ class OwnPrimary:
         unread = table.drop(*keys, *names).columns
         timed_horizon = "horizon" in names and holds_durations(table["horizon"])
         if timed_horizon:
-            table = table.with_columns(in_nanoseconds(table["horizon"], what))
+            table = table.with_columns(_in_nanoseconds(table["horizon"], what))
         table = table.select(*keys, *(_checked(table[name], what) for name in names))
         # A stop alone could end no winner, and a profit barrier alone no loser.
         barriers = {*self.barriers, *names}
@@ -90,7 +87,7 @@ class OwnPrimary:
             exit_signal("exit_long", 1),
             exit_signal("exit_short", -1),
             features={"confidence": columns["confidence"]} if "confidence" in columns else {},
-            own={name: columns[name] for name in TRADE_COLUMNS if name in columns},
+            own={name: columns[name] for name in _PER_TRADE if name in columns},
             timed_horizon=timed_horizon,
             notes=tuple(notes),
         )
@@ -124,7 +121,7 @@ class OwnPrimary:
                 f"{what} has {some(table.columns)}, but no side column. Return that one column, or name it side."
             )
         return table.drop(
-            name for name in (*_EXITS, *TRADE_COLUMNS) if name in table.columns and not table[name].count()
+            name for name in (*_EXITS, *_PER_TRADE) if name in table.columns and not table[name].count()
         )
 
 
@@ -132,21 +129,29 @@ def _checked(column: pl.Series, what: str) -> pl.Series:
     """Sides and exits as int8, where missing is 0, and the other columns as floats."""
     if column.name == "side":
         return as_sides(column, lambda row: f"{what}, row {row}").fill_null(0)
-    is_exit = column.name in _EXITS
-    is_number = column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null, pl.String)
-    numbers = (
-        column.cast(pl.Float64, strict=False) if is_number else column.clear(len(column)).cast(pl.Float64)
-    )
-    wrong = numbers.is_null() & column.is_not_null()
-    if is_exit:
-        numbers = numbers.fill_nan(0).fill_null(0)
-        wrong |= (numbers != 0) & (numbers != 1)
-    if wrong.any():
-        row, in_words = wrong.arg_max() or 0, "true or false" if is_exit else "a number"
+    numbers = to_floats(column, f"{what}: its column {column.name}")
+    if column.name not in _EXITS:
+        return pl.Series(column.name, numbers)
+    if (wrong := ~np.isin(np.nan_to_num(numbers), (0, 1))).any():
+        row = int(wrong.argmax())
         raise DataError(
-            f"{what} has {column[row]!r} as its {column.name} in row {row}. It must be {in_words}."
+            f"{what} has {column[row]!r} as its {column.name} in row {row}. It must be true or false."
         )
-    return numbers.cast(pl.Int8) if is_exit else numbers
+    return pl.Series(column.name, numbers == 1).cast(pl.Int8)
+
+
+def _in_nanoseconds(horizon: pl.Series, what: str) -> pl.Series:
+    """A column of durations, or of texts such as "4h", as numbers."""
+    if horizon.dtype == pl.Duration:
+        return horizon.dt.total_nanoseconds()
+    texts = horizon.unique().drop_nulls()
+    if odd := [text for text in texts if not is_duration(text) or text.strip().lower() == "session"]:
+        raise DataError(
+            f'{what} has {odd[0]!r} as a horizon. Give counts of bars in all rows, or durations such as "4h" in '
+            'all. To leave at the close, set horizon="session" for the whole study.'
+        )
+    spans = {text: nanoseconds(text, f"A horizon of {what}") for text in texts}
+    return horizon.replace_strict(spans, default=None, return_dtype=pl.Int64)
 
 
 def _on_bars(
