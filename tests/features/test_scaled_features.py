@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 import firsttouch as ft
 from firsttouch.bars import as_bars
 from firsttouch.features.market import MarketFeatures, market_features
-from firsttouch.features.scaled import FORMULAS, Scaled, scaled_features
+from firsttouch.features.scaled import Scaled, scaled_features
 
 
 def plain_features(one):
@@ -52,15 +52,14 @@ def panel():
     return ft.simulate(25, 400, seed=1)
 
 
-def test_each_feature_equals_its_formula_and_is_missing_for_its_reach():
+def test_each_feature_equals_its_formula():
     bars = ft.simulate(3, 600, seed=2).to_pandas()
     found = scaled_features(bars)
     for _, one in bars.groupby("symbol"):
         expected = plain_features(one)
         assert set(expected) == set(found)
-        for formula in FORMULAS:
-            assert_close(found.loc[one.index, formula.name], expected[formula.name])
-            assert expected[formula.name].isna().sum() == formula.reach
+        for name, values in expected.items():
+            assert_close(found.loc[one.index, name], values)
 
 
 def test_directional_features_are_measured_from_the_members_mean(panel):

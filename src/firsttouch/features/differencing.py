@@ -120,7 +120,9 @@ def smallest_stationary_d(
         values = _differenced(panel, series, weights, form)
         spans = zip(panel.starts[:-1] + len(weights) - 1, panel.starts[1:], strict=True)
         statistics = [
-            dickey_fuller(values[first:stop]) for first, stop in spans if stop - first >= _FEWEST_TESTED
+            dickey_fuller(values[first:end_row])
+            for first, end_row in spans
+            if end_row - first >= _FEWEST_TESTED
         ]
         tested = [statistic for statistic in statistics if not math.isnan(statistic)]
         if tested and mackinnonp(np.quantile(tested, share, method="inverted_cdf"), "c", 1) <= p_value:
@@ -138,8 +140,7 @@ def dickey_fuller(values: Array) -> float:
 
     It equals that of statsmodels' `adfuller(values, 1, autolag=None)`, without a matrix of all the rows.
     """
-    count, products = len(values) - 2, np.empty((3, 3))
-    _centred_products(frozen(values), float(values[1:-1].mean()), products)
+    count, products = len(values) - 2, _centred_products(frozen(values), float(values[1:-1].mean()))
     with np.errstate(all="ignore"):
         # What the earlier change leaves unexplained of the level and of the change.
         (level, both), (_, change) = (
@@ -160,12 +161,14 @@ def _differenced(panel: Bars, series: Array, weights: Array, form: str) -> Array
         weights = np.append(weights[:-1], -weights[:-1].sum())
     values, oldest_first, warm_up = np.empty(len(series)), frozen(weights[::-1]), len(weights) - 1
 
-    def convolve(first: int, stop: int) -> None:
-        _convolve(series[first : stop + warm_up], oldest_first, values[first + warm_up : stop + warm_up])
+    def convolve(first: int, end_row: int) -> None:
+        _convolve(
+            series[first : end_row + warm_up], oldest_first, values[first + warm_up : end_row + warm_up]
+        )
 
     share_out(convolve, max(len(series) - warm_up, 0), 4_000_000 // len(weights))
-    for first, stop in zip(panel.starts[:-1], panel.starts[1:], strict=True):
-        values[first : min(first + warm_up, stop)] = np.nan
+    for first, end_row in zip(panel.starts[:-1], panel.starts[1:], strict=True):
+        values[first : min(first + warm_up, end_row)] = np.nan
     return values
 
 
@@ -189,7 +192,7 @@ def _convolve(series: Array, weights: Array, values: Array) -> None:
 
 
 @vector_kernel
-def _centred_products(values: Array, mean: float, products: Array) -> None:
+def _centred_products(values: Array, mean: float) -> Array:
     """The sums of products of the earlier change, the level and the change, each less its mean."""
     count = len(values) - 2
     earlier_mean, change_mean = (values[-2] - values[0]) / count, (values[-1] - values[1]) / count
@@ -199,7 +202,4 @@ def _centred_products(values: Array, mean: float, products: Array) -> None:
         level, change = values[row + 1] - mean, values[row + 2] - values[row + 1] - change_mean
         ee, el, ec = ee + earlier * earlier, el + earlier * level, ec + earlier * change
         ll, lc, cc = ll + level * level, lc + level * change, cc + change * change
-    products[0, 0], products[1, 1], products[2, 2] = ee, ll, cc
-    products[0, 1] = products[1, 0] = el
-    products[0, 2] = products[2, 0] = ec
-    products[1, 2] = products[2, 1] = lc
+    return np.array([[ee, el, ec], [el, ll, lc], [ec, lc, cc]])

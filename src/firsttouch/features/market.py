@@ -38,7 +38,6 @@ BREADTH = Formula(
     "market_breadth",
     f"the share of the members above their {_BREADTH_BARS}-bar average, less the share below it",
     _above_average,
-    reach=_BREADTH_BARS - 1,
 )
 OF_MARKET, OF_BENCHMARK = _index_formulas("market"), _index_formulas("benchmark")
 

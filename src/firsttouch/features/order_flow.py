@@ -76,9 +76,9 @@ def _bulk_pressure(panel: Bars) -> Array:
 
 
 @kernel
-def _net_shares(close: Array, volatility: Array, pressure: Array, first: int, stop: int) -> None:
+def _net_shares(close: Array, volatility: Array, pressure: Array, first: int, end_row: int) -> None:
     """2 Φ(z) − 1, or NaN while there is no volatility."""
-    for row in range(max(first, 1), stop):
+    for row in range(max(first, 1), end_row):
         move, scale = close[row] / close[row - 1] - 1, volatility[row - 1] * math.sqrt(2)
         pressure[row] = 0.0 if move == 0 and scale == 0 else math.erf(move / scale)
 

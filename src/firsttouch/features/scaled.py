@@ -29,7 +29,6 @@ def _move(bars: int) -> Formula:
         f"move_{bars}",
         f"the return over {counted(bars, 'bar')}",
         lambda w: w.scaled(w.now(w.close) - w.ago(w.close, bars), bars),
-        reach=max(bars, VOLATILITY_BARS),
     )
 
 
@@ -38,27 +37,16 @@ def _gap(bars: int) -> Formula:
         f"gap_{bars}",
         f"the return from each close to the next open, over {counted(bars, 'bar')}",
         lambda w: w.scaled(w.sum(w.gap, bars), bars),
-        reach=max(bars, VOLATILITY_BARS),
         needs="open",
     )
 
 
-def _from_high(bars: int) -> Formula:
-    return Formula(
-        f"from_high_{bars}",
-        f"the return from the highest high of {bars} bars",
-        lambda w: w.scaled(w.now(w.close) - w.highest(w.high, bars), bars),
-        reach=max(bars - 1, VOLATILITY_BARS),
-    )
+def _from_extreme(name: str, bars: int) -> Formula:
+    def value(w: Windows) -> Array:
+        extreme = w.highest(w.high, bars) if name == "high" else w.lowest(w.low, bars)
+        return w.scaled(w.now(w.close) - extreme, bars)
 
-
-def _from_low(bars: int) -> Formula:
-    return Formula(
-        f"from_low_{bars}",
-        f"the return from the lowest low of {bars} bars",
-        lambda w: w.scaled(w.now(w.close) - w.lowest(w.low, bars), bars),
-        reach=max(bars - 1, VOLATILITY_BARS),
-    )
+    return Formula(f"from_{name}_{bars}", f"the return from the {name}est {name} of {bars} bars", value)
 
 
 def _traded(bars: int, usual: int) -> Formula:
@@ -66,7 +54,6 @@ def _traded(bars: int, usual: int) -> Formula:
         f"traded_{bars}_to_{usual}",
         f"the log of the mean traded value of {counted(bars, 'bar')} over that of {usual}",
         lambda w: np.log(w.mean(w.traded, bars) / w.mean(w.traded, usual)),
-        reach=usual - 1,
         directional=False,
         needs="volume",
     )
@@ -83,10 +70,9 @@ FORMULAS = (
         "momentum",
         f"the return from {YEAR} bars ago to {MONTH} bars ago",
         lambda w: w.scaled(w.ago(w.close, MONTH) - w.ago(w.close, YEAR), YEAR - MONTH),
-        reach=YEAR,
     ),
-    *(extreme(bars) for extreme in (_from_high, _from_low) for bars in (MONTH, YEAR)),
-    Formula("close_in_bar", "the close, from −1 at the low to 1 at the high", _close_in_bar, 0, needs="high"),
+    *(_from_extreme(name, bars) for name in ("high", "low") for bars in (MONTH, YEAR)),
+    Formula("close_in_bar", "the close, from −1 at the low to 1 at the high", _close_in_bar, needs="high"),
     *(_gap(bars) for bars in (1, 5, MONTH, 120)),
     Formula(
         "largest_rise",
@@ -114,7 +100,6 @@ FORMULAS = (
         "volatility_to_year",
         f"the log of the volatility of {MONTH} bars over that of {YEAR}",
         lambda w: np.log(w.root_mean_square(w.move, MONTH) / w.root_mean_square(w.move, YEAR)),
-        reach=YEAR,
         directional=False,
     ),
     Formula(
@@ -143,8 +128,8 @@ def market_formulas(market_move: Array) -> tuple[Formula, ...]:
 
     span = f"the members' mean return, over {_BETA_BARS} bars"
     return (
-        Formula("beta", f"the beta to {span}", beta, _BETA_BARS),
-        Formula("correlation", f"the correlation with {span}", correlation, _BETA_BARS),
+        Formula("beta", f"the beta to {span}", beta),
+        Formula("correlation", f"the correlation with {span}", correlation),
     )
 
 
@@ -154,7 +139,7 @@ def _time_of_day(w: Windows) -> Array:
     return np.asarray(to_timestamps(wall_clock(times)) % day * (24 / day))
 
 
-TIME_OF_DAY = Formula("time_of_day", "the hours since midnight", _time_of_day, reach=0, directional=False)
+TIME_OF_DAY = Formula("time_of_day", "the hours since midnight", _time_of_day, directional=False)
 
 
 def scaled_features(

@@ -6,9 +6,9 @@ import numpy as np
 
 from firsttouch.bars import Bars, as_bars
 from firsttouch.bars.types import BarsFor, Frame
-from firsttouch.compiled import Array, frozen, inline_kernel, kernel, share_out
+from firsttouch.compiled import Array, frozen, inline_kernel, kernel, or_empty, share_out
 from firsttouch.features.block import FeatureBlock
-from firsttouch.indicators.by_symbol import in_batches
+from firsttouch.features.windows import in_batches_of_rows
 from firsttouch.indicators.oscillators import awesome_line, macd_lines, middles, rsi_line
 
 _SPANS = (1, 3, 5, 10, 20, 60)
@@ -35,14 +35,6 @@ _OF_PRICES = {
 }
 OF_VOLUME = {f"volume_change_{span}": f"the relative change in volume over {span} bars" for span in _SPANS}
 MEANINGS = _OF_PRICES | OF_VOLUME
-
-# Where the kernel writes each feature, or the first of a run of them.
-_place = list(MEANINGS).index
-_RETURN, _VOLUME_CHANGE = _place("return_1"), _place("volume_change_1")
-_MACD, _MACD_HISTOGRAM = _place("macd"), _place("macd_histogram")
-_RSI_MINUS_50, _AWESOME = _place("rsi_minus_50"), _place("awesome")
-_MACD_CHANGE, _SIGNAL_CHANGE = _place("macd_change_3"), _place("macd_signal_change_3")
-_HISTOGRAM_CHANGE, _RSI_CHANGE = _place("macd_histogram_change_3"), _place("rsi_change_3")
 
 
 def standard_features(bars: BarsFor[Frame]) -> Frame:
@@ -85,11 +77,7 @@ class Standard:
     def columns(self, bars: Bars, rows: Array) -> FeatureBlock:
         names = _names(bars)
         values = np.empty((len(rows), len(names)), np.float32)
-        if (rows[1:] >= rows[:-1]).all():
-            _fill(bars, frozen(rows, np.int64), values)
-        else:
-            order = np.argsort(rows)
-            values[order] = self.columns(bars, rows[order]).values
+        _fill(bars, rows, values)
         return FeatureBlock(names, values, np.arange(len(names)) < len(_OF_PRICES))
 
 
@@ -98,30 +86,19 @@ def _names(panel: Bars) -> tuple[str, ...]:
 
 
 def _fill(panel: Bars, rows: Array, values: Array) -> None:
-    """Write the features of sorted `rows` into `values`, which may be in C or Fortran order."""
-    flat = values.ravel("K")
-    row_step, column_step = (stride // values.itemsize for stride in values.strides)
+    """Write the features of `rows` into `values`, which may be in C or Fortran order."""
 
-    def fill_symbols(part: slice, starts: Array) -> None:
-        low, high = np.searchsorted(rows, (part.start, part.stop))
-        if low == high:
-            return
-        chosen, close = frozen(rows[low:high] - part.start, np.int64), panel.close[part]
-        series = (
-            close,
-            close[:0] if panel.volume is None else panel.volume[part],
-            *macd_lines(close, starts),
-            rsi_line(close, starts),
-            awesome_line(middles(panel, part), starts),
+    def fill_symbols(part: slice, starts: Array, chosen: Array, places: Array) -> None:
+        close, volume = panel.close[part], or_empty(panel.volume)[part]
+        line, signal = macd_lines(close, starts)
+        awesome = awesome_line(middles(panel, part), starts)
+        series = close, volume, *map(frozen, (line, signal, rsi_line(close, starts), awesome))
+        share_out(
+            lambda low, high: _features(starts, chosen[low:high], places[low:high], series, values),
+            len(chosen),
         )
 
-        def fill_rows(first: int, stop: int) -> None:
-            out = flat[(low + first) * row_step :]
-            _features(out, row_step, column_step, starts, chosen[first:stop], *map(frozen, series))
-
-        share_out(fill_rows, len(chosen))
-
-    in_batches(fill_symbols, panel.starts)
+    in_batches_of_rows(fill_symbols, panel.starts, rows)
 
 
 @inline_kernel
@@ -130,43 +107,28 @@ def _earlier(values: Array, row: int, bars: int, first: int) -> float:
 
 
 @kernel
-def _features(
-    out: Array,
-    row_step: int,
-    column_step: int,
-    starts: Array,
-    rows: Array,
-    close: Array,
-    volume: Array,
-    line: Array,
-    signal: Array,
-    strength: Array,
-    awesome: Array,
-) -> None:
+def _features(starts: Array, rows: Array, places: Array, series: tuple[Array, ...], values: Array) -> None:
+    """The columns are those of `MEANINGS`, in its order."""
+    close, volume, line, signal, strength, awesome = series
     symbol = 0
     for position in range(len(rows)):
-        row, at = rows[position], position * row_step
+        row, at = rows[position], np.uint64(places[position])
         while starts[symbol + 1] <= row:
             symbol += 1
         first, per_price = starts[symbol], 1.0 / close[row]
-        for column in range(6):
-            before = _earlier(close, row, _SPANS[column], first)
-            out[np.uint64(at + (_RETURN + column) * column_step)] = close[row] / before - 1
-        out[np.uint64(at + _MACD * column_step)] = line[row] * per_price
-        out[np.uint64(at + _MACD_HISTOGRAM * column_step)] = (line[row] - signal[row]) * per_price
-        out[np.uint64(at + _RSI_MINUS_50 * column_step)] = strength[row] - 50
-        out[np.uint64(at + _AWESOME * column_step)] = awesome[row] * per_price
-        for column in range(4):
-            step = _STEPS[column]
-            line_change = (line[row] - _earlier(line, row, step, first)) * per_price
-            signal_change = (signal[row] - _earlier(signal, row, step, first)) * per_price
-            strength_change = strength[row] - _earlier(strength, row, step, first)
-            out[np.uint64(at + (_MACD_CHANGE + column) * column_step)] = line_change
-            out[np.uint64(at + (_SIGNAL_CHANGE + column) * column_step)] = signal_change
-            out[np.uint64(at + (_HISTOGRAM_CHANGE + column) * column_step)] = line_change - signal_change
-            out[np.uint64(at + (_RSI_CHANGE + column) * column_step)] = strength_change
-        if len(volume):
-            for column in range(6):
-                before = _earlier(volume, row, _SPANS[column], first)
-                change = volume[row] / before - 1 if before > 0 else np.nan
-                out[np.uint64(at + (_VOLUME_CHANGE + column) * column_step)] = change
+        for span in range(6):
+            values[at, span] = close[row] / _earlier(close, row, _SPANS[span], first) - 1
+        values[at, 6] = line[row] * per_price
+        values[at, 7] = (line[row] - signal[row]) * per_price
+        values[at, 8] = strength[row] - 50
+        values[at, 9] = awesome[row] * per_price
+        for step in range(4):
+            line_change = (line[row] - _earlier(line, row, _STEPS[step], first)) * per_price
+            signal_change = (signal[row] - _earlier(signal, row, _STEPS[step], first)) * per_price
+            values[at, 10 + step] = line_change
+            values[at, 14 + step] = signal_change
+            values[at, 18 + step] = line_change - signal_change
+            values[at, 22 + step] = strength[row] - _earlier(strength, row, _STEPS[step], first)
+        for span in range(6 if len(volume) else 0):
+            before = _earlier(volume, row, _SPANS[span], first)
+            values[at, 26 + span] = volume[row] / before - 1 if before > 0 else np.nan

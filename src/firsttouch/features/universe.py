@@ -103,18 +103,18 @@ def membership(panel: Bars, universe: Any) -> Array:
     codes = panel.codes_of(table, _WHAT)
     edges = {plain_name(column.name).removesuffix("_date"): column for column in table}
     if "start" in edges or "end" in edges or table.width == 1:
-        first, stop = _spells(panel, codes, edges.get("start"), edges.get("end"))
+        first, end_row = _spells(panel, codes, edges.get("start"), edges.get("end"))
     elif "time" in table.columns:
-        first, stop = _snapshots(panel, codes, times_of(table, _WHAT))
+        first, end_row = _snapshots(panel, codes, times_of(table, _WHAT))
     else:
         raise DataError(
             f"{_WHAT} has the columns {some(table.columns)}. "
             "It needs symbol, start and end, or time and symbol."
         )
-    real = (codes >= 0) & (first < stop)
+    real = (codes >= 0) & (first < end_row)
     if not real.any():
         raise matches_nothing(panel, table, _WHAT)
-    joined, left = (np.bincount(rows[real], minlength=len(panel) + 1) for rows in (first, stop))
+    joined, left = (np.bincount(rows[real], minlength=len(panel) + 1) for rows in (first, end_row))
     members: Array = np.cumsum(joined - left)[:-1] > 0
     return members
 
@@ -126,7 +126,7 @@ def _first_rows(panel: Bars, codes: Array, times: pl.Series) -> Array:
 
 
 def _spells(panel: Bars, codes: Array, start: pl.Series | None, end: pl.Series | None) -> tuple[Array, Array]:
-    first, stop = panel.starts[codes], panel.starts[codes + 1]
+    first, end_row = panel.starts[codes], panel.starts[codes + 1]
     start, end = _edge(start, len(codes)), _edge(end, len(codes))
     has_start, has_end = start.is_not_null().to_numpy(), end.is_not_null().to_numpy()
     if (both := np.flatnonzero(has_start & has_end)).size:
@@ -139,10 +139,10 @@ def _spells(panel: Bars, codes: Array, start: pl.Series | None, end: pl.Series |
         last = end.drop_nulls()
         day_after = known_from(panel, last)
         if day_after is last:
-            stop[has_end] = panel.locate(codes[has_end], last, _WHAT, "before") + 1
+            end_row[has_end] = panel.locate(codes[has_end], last, _WHAT, "before") + 1
         else:
-            stop[has_end] = _first_rows(panel, codes[has_end], day_after)
-    return first, stop
+            end_row[has_end] = _first_rows(panel, codes[has_end], day_after)
+    return first, end_row
 
 
 def _edge(column: pl.Series | None, count: int) -> pl.Series:
@@ -158,6 +158,6 @@ def _snapshots(panel: Bars, codes: Array, times: pl.Series) -> tuple[Array, Arra
     moments = known.unique().sort()
     following = np.searchsorted(to_timestamps(moments), to_timestamps(known), "right")
     replaced = following < len(moments)
-    stop = panel.starts[codes + 1]
-    stop[replaced] = _first_rows(panel, codes[replaced], moments.gather(following[replaced]))
-    return _first_rows(panel, codes, known), stop
+    end_row = panel.starts[codes + 1]
+    end_row[replaced] = _first_rows(panel, codes[replaced], moments.gather(following[replaced]))
+    return _first_rows(panel, codes, known), end_row

@@ -123,8 +123,6 @@ class Formula:
     name: str
     meaning: str
     value: Callable[[Windows], Array]
-    reach: int = VOLATILITY_BARS
-    """How many bars before its own it reads."""
     directional: bool = True
     """Whether it means the opposite for a short."""
     needs: str = "close"
@@ -137,24 +135,35 @@ def bars_in(bars: BarsLike, unit: str) -> Bars:
     return as_bars(bars, positive=unit == "return" and 'Returns need positive prices; pass unit="price".')
 
 
+def in_batches_of_rows(
+    work: Callable[[slice, Array, Array, Array], None], starts: Array, rows: Array
+) -> None:
+    """`in_batches`, where `work` also gets its share of `rows`, sorted, and the place of each among `rows`."""
+    is_sorted = (rows[1:] >= rows[:-1]).all()
+    order = np.arange(len(rows)) if is_sorted else np.argsort(rows)
+    ordered = rows if is_sorted else rows[order]
+
+    def run(part: slice, starts: Array) -> None:
+        low, high = np.searchsorted(ordered, (part.start, part.stop))
+        if low < high:
+            work(part, starts, frozen(ordered[low:high] - part.start, np.int64), order[low:high])
+
+    in_batches(run, starts)
+
+
 def formula_block(bars: Bars, rows: Array, formulas: Sequence[Formula], in_prices: bool) -> FeatureBlock:
     """The formulas at the rows with these numbers, in the order given. What is not finite is missing."""
     formulas = [formula for formula in formulas if getattr(bars, formula.needs) is not None]
     values = np.empty((len(rows), len(formulas)), np.float32)
-    order = None if (rows[1:] >= rows[:-1]).all() else np.argsort(rows, kind="stable")
-    ordered = rows if order is None else rows[order]
 
-    def fill(part: slice, starts: Array) -> None:
-        low, high = np.searchsorted(ordered, (part.start, part.stop))
-        if low == high:
-            return
-        windows = Windows(bars, part, starts, frozen(ordered[low:high] - part.start, np.int64), in_prices)
+    def fill(part: slice, starts: Array, chosen: Array, places: Array) -> None:
+        windows = Windows(bars, part, starts, chosen, in_prices)
         with np.errstate(all="ignore"):
             columns = np.array([formula.value(windows) for formula in formulas], np.float32)
         columns[np.isinf(columns)] = np.nan
-        values[slice(low, high) if order is None else order[low:high]] = columns.T
+        values[places] = columns.T
 
-    in_batches(fill, bars.starts)
+    in_batches_of_rows(fill, bars.starts, rows)
     directional = np.array([formula.directional for formula in formulas])
     return FeatureBlock(tuple(formula.name for formula in formulas), values, directional)
 
