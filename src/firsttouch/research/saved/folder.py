@@ -53,7 +53,7 @@ def read_folder(path: str | os.PathLike[str]) -> Folder:
     """Read a folder that this version can open, and refuse a file that is not as it was written."""
     refuse_broken_fork()
     folder = Path(path).expanduser()
-    with _settled(folder), reading(folder):
+    with _up_to_date(folder), reading(folder):
         manifest = _read_manifest(folder)
         if manifest.get("checksum") not in (None, _own_checksum(manifest)):
             raise damaged(folder, f"{MANIFEST} has changed")
@@ -139,7 +139,7 @@ def check_free(folder: Path, names: Collection[str], kind: str) -> None:
         raise SettingError(f"{folder} cannot be a folder: a file is in the way. Choose another.")
     if not os.access(nearest, os.W_OK):
         raise SettingError(f"You have no permission to write in {nearest}. Choose another folder.")
-    with _settled(folder):
+    with _up_to_date(folder):
         _replaceable(folder, names, kind)
 
 
@@ -166,9 +166,9 @@ def publishing(folder: Path, names: Collection[str], kind: str) -> Iterator[Path
 
 
 @contextmanager
-def _settled(folder: Path) -> Iterator[None]:
+def _up_to_date(folder: Path) -> Iterator[None]:
     """Hold the lock and finish any move. A folder that we cannot write is read where its files are."""
-    shared = ((folder / _LOCK).exists() or _pending(folder).exists()) and os.access(folder, os.W_OK)
+    shared = (any(folder.glob(".*lock")) or _pending(folder).exists()) and os.access(folder, os.W_OK)
     with locked(folder) if shared else nullcontext():
         if shared:
             _finish(folder)
