@@ -16,7 +16,7 @@ from firsttouch.research.settings import make_settings, toml_text
         ("horizon", "5", 5),
         ("horizon", "5d", "5d"),
         ("horizon", "inf", float("inf")),
-        ("calibrate", True, "sigmoid"),
+        ("calibrate", "Sigmoid", "sigmoid"),
         ("horizon", timedelta(seconds=1), "1000000us"),
         ("refit", "Monthly, daily", ("monthly", "daily")),
         ("primary", "MACD", ("macd",)),

@@ -3,12 +3,7 @@
 from typing import Any, ClassVar, Literal
 
 from firsttouch.research.settings.group import Group, setting
-from firsttouch.research.settings.spellings import (
-    Moment,
-    Pairs,
-    Source,
-    Sources,
-)
+from firsttouch.research.settings.spellings import Moment, Pairs, Source, Sources
 
 
 class DataSettings(Group, frozen=True):

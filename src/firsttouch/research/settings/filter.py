@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from firsttouch.research.settings.group import Group, setting
-from firsttouch.research.settings.spellings import Lower, NameOrObject, Number, Several, Switched
+from firsttouch.research.settings.spellings import Lower, NameOrObject, Number, Several
 
 REFITS = ("monthly", "weekly", "daily")
 UNFILTERED = "none"
@@ -41,7 +41,7 @@ class FilterSettings(Group, frozen=True):
     decay: Annotated[Number, Field(gt=-1, le=1)] | None = setting(
         None, "The weight of the oldest trade, where the newest has 1."
     )
-    calibrate: Annotated[Literal["sigmoid", "isotonic"], Switched] | None = setting(
+    calibrate: Annotated[Literal["sigmoid", "isotonic"], Lower] | None = setting(
         None, "Calibrate the probability: sigmoid or isotonic. A regressor or payoff weights imply sigmoid."
     )
     recalibrate: Annotated[Literal["yearly", "monthly"], Lower] = setting(

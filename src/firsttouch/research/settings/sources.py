@@ -14,7 +14,7 @@ from firsttouch.errors import SettingError, did_you_mean
 from firsttouch.research.settings.model import HOLDS, SOURCES, Settings
 
 # Naming one of a group overrides another that an earlier layer named, as a flag does a config file's key.
-_RIVALS = (("keep", "threshold"), ("min_return", "top", "label"))
+_ALTERNATIVES = (("keep", "threshold"), ("min_return", "top", "label"))
 
 
 def make_settings(*layers: Settings | Mapping[str, Any] | str | os.PathLike[str] | None) -> Settings:
@@ -26,9 +26,9 @@ def make_settings(*layers: Settings | Mapping[str, Any] | str | os.PathLike[str]
         elif isinstance(layer, Settings):
             layer = given_settings(layer)
         values = {_known_name(name): value for name, value in (layer or {}).items()}
-        for rivals in _RIVALS:
-            if any(values.get(name) is not None for name in rivals):
-                given = {name: value for name, value in given.items() if name not in rivals}
+        for group in _ALTERNATIVES:
+            if any(values.get(name) is not None for name in group):
+                given = {name: value for name, value in given.items() if name not in group}
         given |= values
     try:
         return Settings(**{name: value for name, value in given.items() if not _means_default(name, value)})
@@ -63,16 +63,16 @@ def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
 def with_paths(values: Mapping[str, Any], change: Callable[[str], str]) -> dict[str, Any]:
     """The same values, with `change` applied to every path."""
 
-    def placed(name: str, value: Any) -> Any:
+    def changed(name: str, value: Any) -> Any:
         if isinstance(value, list | tuple):
-            return [placed(name, item) for item in value]
+            return [changed(name, item) for item in value]
         if isinstance(value, dict) and name != "columns":
             return with_paths(value, change) if name == "grid" else value
         if not isinstance(value, str) or _means_default(name, value):
             return value
         return change(value) if name in ("out", *HOLDS) or (name in SOURCES and "." in value) else value
 
-    return {plain_key(name): placed(plain_key(name), value) for name, value in values.items()}
+    return {plain_key(name): changed(plain_key(name), value) for name, value in values.items()}
 
 
 def toml_text(values: Mapping[str, Any]) -> str:
@@ -101,7 +101,7 @@ def _known_name(name: str) -> str:
 def _means_default(name: str, value: Any) -> bool:
     if isinstance(value, str) and name in Settings.model_fields:
         return value.strip().lower() in ("", "none") and Settings.model_fields[name].default is None
-    return value is None or (name == "calibrate" and value is False)
+    return value is None
 
 
 def _explain(error: ValidationError) -> str:

@@ -130,7 +130,6 @@ def _sources(value: Any) -> Any:
 
 
 Lower = BeforeValidator(_lower)
-Switched = BeforeValidator(lambda value: "sigmoid" if _lower(value) in (True, "true") else _lower(value))
 Several = BeforeValidator(several)
 NumberOrInf = Annotated[float, BeforeValidator(_number)]
 Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_number)]

@@ -3,12 +3,7 @@
 from typing import ClassVar, Literal
 
 from firsttouch.research.settings.group import Group, setting
-from firsttouch.research.settings.spellings import (
-    Count,
-    Names,
-    Positive,
-    Share,
-)
+from firsttouch.research.settings.spellings import Count, Names, Positive, Share
 
 
 class UniverseSettings(Group, frozen=True):
