@@ -125,7 +125,7 @@ def by_column(work: Callable[[str], Result], names: Collection[str], rows: int) 
 
 
 def share_out(work: Callable[[int, int], Result], count: int, grain: int = 50_000) -> list[Result]:
-    """`work(first, stop)` over pieces of `range(count)`, none much smaller than `grain`."""
+    """`work(first_row, end_row)` over pieces of `range(count)`, none much smaller than `grain`."""
     if count < 2 * max(grain, 1) or (threads := thread_count()) == 1:
         return [work(0, count)]
     pieces = min(count // max(grain, 1), 4 * threads)
@@ -138,8 +138,8 @@ def share_out_symbols(work: Callable[[Array], Result], starts: Array, grain: int
     if len(starts) <= 2:
         return [work(starts)]
 
-    def run(first: int, stop: int) -> Result:
-        low, high = np.searchsorted(starts, (first, stop))
+    def run(first_row: int, end_row: int) -> Result:
+        low, high = np.searchsorted(starts, (first_row, end_row))
         return work(starts[low : high + 1])
 
     return share_out(run, int(starts[-1]), grain)
@@ -148,7 +148,7 @@ def share_out_symbols(work: Callable[[Array], Result], starts: Array, grain: int
 class _CompileNotice(event.Listener):  # type: ignore[misc]
     """Explains the wait, once, when a kernel is not in the cache, and shortens it."""
 
-    said = False
+    announced = False
     ended_at = -math.inf
     """When the latest compilation ended, by `time.monotonic`."""
     _paused_gc_for: Any = None
@@ -157,8 +157,8 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
         module = started.data["dispatcher"].py_func.__module__ or ""
         if not module.startswith("firsttouch."):
             return
-        if not self.said:
-            self.said = True
+        if not self.announced:
+            self.announced = True
             print("firsttouch is compiling its kernels; later runs reuse them.", file=sys.stderr)
         # The compiler makes so many objects that searching them for garbage would take a seventh of its time.
         if gc.isenabled():

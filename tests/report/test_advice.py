@@ -7,8 +7,28 @@ import firsttouch as ft
 NOISE = ft.simulate(12, 1500, edge=0)
 
 
+OPENINGS = {
+    "guesses": "Do not trust",
+    "losing rule": "The rule is the problem",
+    "costs": "Costs matter most",
+    "thin margin": "The profit of",
+    "few trades": "There are too few",
+    "no signal": "No feature shows a signal",
+    "picks": "The trades of",
+    "benchmark": "Holding the benchmark",
+}
+
+
 def advice(bars=NOISE, **given):
-    return " ".join(ft.study(bars, **{"refit": "monthly", "progress": False} | given).advice)
+    return ft.study(bars, **{"refit": "monthly", "progress": False} | given).advice
+
+
+def points(paragraphs):
+    """Each paragraph's topic, apart from the last. One that is reworded shows up whole, and fails the test."""
+    return [
+        next((name for name, start in OPENINGS.items() if one.startswith(start)), one)
+        for one in paragraphs[:-1]
+    ]
 
 
 def drifting(yearly):
@@ -21,24 +41,24 @@ def always_long(bars):
 
 
 def test_a_rule_that_loses_before_costs_is_named_as_the_problem():
-    told = advice(drifting(-0.5), primary=always_long, horizon=5)
-    assert "favour not trading" in told
-    assert "always_long loses" in told
-    assert "Costs matter" not in told
+    choice, *rest = advice(drifting(-0.5), primary=always_long, horizon=5)
+    assert "favour not trading" in choice
+    assert "always_long loses" in rest[0]
+    assert points(rest) == ["losing rule", "no signal"]
 
 
 def test_costs_are_named_with_their_amount_when_they_eat_the_profit():
     given = {"primary": "macd", "refit": "none", "fee_rate": 0.02, "progress": False}
     result = ft.study(drifting(0.4), **given)
     assert f"before costs and pays {result.summary['fees'][0]:,.0f}" in " ".join(result.advice)
-    assert "Costs matter" not in " ".join(ft.study(drifting(0.4), **given | {"fee_rate": 0.0}).advice)
+    assert points(advice(drifting(0.4), **given | {"fee_rate": 0.0})) == ["few trades", "benchmark"]
 
 
 def test_slippage_counts_as_a_cost_and_not_against_the_rule():
-    told = advice(drifting(0.4), primary="macd", refit="none", slippage=0.05)
-    assert "Costs matter most" in told
-    assert "before costs and pays" in told
-    assert "The rule is the problem" not in told
+    assert points(advice(drifting(0.4), primary="macd", refit="none", slippage=0.05)) == [
+        "costs",
+        "few trades",
+    ]
 
 
 def test_a_rule_that_loses_money_at_a_sharpe_ratio_above_zero_is_not_favoured():
@@ -53,24 +73,23 @@ def test_a_rule_that_loses_money_at_a_sharpe_ratio_above_zero_is_not_favoured():
 def test_a_sharpe_ratio_that_rests_on_guessed_exits_is_not_to_be_trusted():
     bars = drifting(0.4).with_columns(high=pl.col("high") * 1.02, low=pl.col("low") * 0.98)
     narrow = {"primary": always_long, "profit": 0.01, "stop": 0.005, "fee_rate": 0.0, "refit": "none"}
-    assert advice(bars, **narrow).startswith("Do not trust the Sharpe ratio of")
-    assert "Do not trust" not in advice(bars, **narrow, ties="stop")
-    assert "Do not trust" not in advice(bars, **narrow | {"profit": 0.2, "stop": 0.2})
+    assert points(advice(bars, **narrow))[0] == "guesses"
+    assert points(advice(bars, **narrow, ties="stop")) == ["losing rule"]
+    assert points(advice(bars, **narrow | {"profit": 0.2, "stop": 0.2})) == ["few trades"]
     answer = ft.sweep(bars, **narrow, ties=["stop", "path"], progress=False).answer
     assert "for trial 2. Of its trades" in answer
 
 
 def test_overlapping_trades_count_as_few():
-    told = advice(drifting(0.4).filter(symbol="S00"), primary=always_long, horizon=25, refit="none")
-    assert "too few independent trades" in told
-    assert "worth about 30 separate ones" in told
+    paragraphs = advice(drifting(0.4).filter(symbol="S00"), primary=always_long, horizon=25, refit="none")
+    assert points(paragraphs)[0] == "few trades"
+    assert "worth about 30 separate ones" in paragraphs[0]
 
 
 def test_noise_has_no_feature_with_a_signal_and_no_advice_to_try_again():
-    told = advice(primary="momentum", horizon=2, fee_rate=0.0)
-    assert "No feature shows a signal" in told
-    assert "too few" not in told
-    assert told.endswith("put them all in one sweep with a holdout.")
+    _, *rest = advice(primary="momentum", horizon=2, fee_rate=0.0)
+    assert points(rest) == ["losing rule", "no signal"]
+    assert "holdout" in rest[-1]
 
 
 def test_a_saved_study_keeps_its_advice_and_rebuilds_its_analyses(tmp_path):

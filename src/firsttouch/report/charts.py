@@ -72,12 +72,12 @@ def bars(name: str, x: Any, y: Any, color: Any, **more: Any) -> Trace:
     return {"type": "bar", "name": escape(name), "x": x, "y": y, "marker": {"color": color}} | more
 
 
-def whiskers(margins: Array) -> dict[str, Any]:
+def error_bars(margins: Array) -> dict[str, Any]:
     """Error bars, for a trace's `error_x` or `error_y`."""
     return {"array": margins, "color": INK, "thickness": 1, "width": 2}
 
 
-def upright(x: float | None) -> dict[str, Any]:
+def vertical_line(x: float | None) -> dict[str, Any]:
     """A dotted line across a chart, for its `shapes`."""
     style = {"color": INK, "width": 1, "dash": "dot"}
     return {"type": "line", "x0": x, "x1": x, "y0": 0, "y1": 1, "yref": "paper", "line": style}

@@ -5,11 +5,17 @@ import textwrap
 from collections.abc import Sequence
 from functools import partial
 from html import escape
+from typing import Any
 
 
 def terminal_width() -> int:
     """The terminal's columns, up to a line that is still easy to read."""
     return min(shutil.get_terminal_size((100, 24)).columns, 110)
+
+
+def number_text(value: Any, style: str) -> str:
+    """A value in a format such as ".1%"; empty if it is missing."""
+    return "" if value is None or value != value else format(value, style)
 
 
 def aligned(rows: Sequence[Sequence[str]], left: Sequence[bool], width: int = 100) -> str:
@@ -32,8 +38,8 @@ def result_text(
     """The parts in that order, with the prose wrapped. Paths and notes of several lines are kept whole."""
     wrapper = partial(textwrap.TextWrapper, terminal_width(), break_long_words=False, break_on_hyphens=False)
     fill = wrapper().fill
-    told = "\n".join(f"{note}\n" if "\n" in note else fill(note) for note in notes if note)
-    parts = fill(heading), table, told.rstrip(), fill(answer)
+    messages = "\n".join(f"{note}\n" if "\n" in note else fill(note) for note in notes if note)
+    parts = fill(heading), table, messages.rstrip(), fill(answer)
     item = wrapper(initial_indent="- ", subsequent_indent="  ").fill
     what_now = "\n".join(("What now?", *(item(paragraph) for paragraph in advice))) if advice else ""
     return "\n\n".join(part for part in (*parts, what_now) if part)

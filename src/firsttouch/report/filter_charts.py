@@ -1,4 +1,4 @@
-"""How well a scenario's filter told good signals from bad ones, and what it likes."""
+"""How well a scenario's filter separated good signals from bad ones, and by which features."""
 
 import numpy as np
 import polars as pl
@@ -12,11 +12,11 @@ from firsttouch.report.charts import (
     SECOND,
     axis,
     bars,
+    error_bars,
     figure,
     line,
     tick_text,
-    upright,
-    whiskers,
+    vertical_line,
 )
 from firsttouch.report.shell import Block, Chart
 from firsttouch.report.view import View
@@ -24,7 +24,7 @@ from firsttouch.report.view import View
 _FEATURES_SHOWN = 14
 _NO_CLOSED_TRADE = "No tested signal's trade has closed, so there is nothing to show."
 _ONE_OUTCOME = "This needs both winners and losers among the closed trades."
-_LIKES = {1: "The filter prefers higher values.", -1: "The filter prefers lower values."}
+_DIRECTIONS = {1: "The filter prefers higher values.", -1: "The filter prefers lower values."}
 
 
 def deciles(view: View) -> list[Block]:
@@ -33,7 +33,7 @@ def deciles(view: View) -> list[Block]:
     decile, count, _, mean, margin = (column.to_numpy() for column in view["deciles"])
     hover = {"customdata": count, "hovertemplate": "%{y} on %{customdata:,} signals<extra></extra>"}
     traces = [
-        bars("Mean return", decile, mean, FILTERED, error_y=whiskers(margin), **hover),
+        bars("Mean return", decile, mean, FILTERED, error_y=error_bars(margin), **hover),
         line("All signals", (0.5, 10.5), [np.average(mean, weights=count)] * 2, PRIMARY, hoverinfo="skip"),
     ]
     return [Chart(figure(traces, x=axis("Tenth of the scores, lowest first", dtick=1), y=axis("", ".3p")))]
@@ -45,7 +45,7 @@ def calibration(view: View) -> list[Block]:
     _, _, probability, won, margin = (column.to_numpy() for column in view["calibration"])
     ends = [max(probability[0] - 0.02, 0.0), min(probability[-1] + 0.02, 1.0)]
     traces = [
-        line("Share that won", probability, won, FILTERED, mode="lines+markers", error_y=whiskers(margin)),
+        line("Share that won", probability, won, FILTERED, mode="lines+markers", error_y=error_bars(margin)),
         line("Perfect", ends, ends, BENCHMARK, dash="dash", width=1.2, hoverinfo="skip"),
     ]
     y = axis("", ".1%", autorangeoptions={"clipmin": -0.02, "clipmax": 1.02})
@@ -56,7 +56,7 @@ def cutoffs(view: View) -> list[Block]:
     cutoff, tested, sharpe, precision, recall = (column.to_numpy() for column in view["cutoffs"])
     by_share = "keep" in view["cutoffs"].columns
     x = axis("Share of signals to keep", ".0%") if by_share else axis("Threshold on the probability", ".1%")
-    chosen = [upright(cutoff[tested][0])]
+    chosen = [vertical_line(cutoff[tested][0])]
     quality = [line("Precision", cutoff, precision, FILTERED), line("Recall", cutoff, recall, SECOND)]
     unfiltered = np.full(len(cutoff), view.primary.rows_of(view.study.summary)["sharpe"][0], float)
     ratios = [line("Unfiltered", cutoff, unfiltered, PRIMARY), line("Filtered", cutoff, sharpe, FILTERED)]
@@ -92,7 +92,7 @@ def importance(view: View) -> list[Block]:
         places,
         [FILTERED if above else PALE for above in clear[: len(shown)]],
         orientation="h",
-        error_x=whiskers((shown["high"] - shown["importance"]).to_numpy()),
+        error_x=error_bars((shown["high"] - shown["importance"]).to_numpy()),
         hovertext=[escape(_with_meaning(name, meanings[name])) for name in shown["feature"]],
         hovertemplate="%{hovertext}<br>%{x:.4f}<extra></extra>",
     )
@@ -107,12 +107,14 @@ def importance(view: View) -> list[Block]:
     ]
 
 
-def likes(view: View) -> list[Block]:
+def feature_quantiles(view: View) -> list[Block]:
     table = view.study.features[view.scenario.primary]
-    leaning = dict(view.study.importance.filter(primary=view.scenario.primary)["feature", "direction"].rows())
+    directions = dict(
+        view.study.importance.filter(primary=view.scenario.primary)["feature", "direction"].rows()
+    )
     parts = table.partition_by("feature", maintain_order=True)
     charts: list[Block] = [
-        _by_fifth(part, _LIKES.get(leaning.get(part["feature"][0], 0), "")) for part in parts
+        _by_fifth(part, _DIRECTIONS.get(directions.get(part["feature"][0], 0), "")) for part in parts
     ]
     charts += units_remark(view) if charts else []
     if table["signed"].any():
@@ -131,7 +133,7 @@ def units_remark(view: View) -> list[Block]:
     return [remark] if any(view.study.meanings.get(view.scenario.primary, {}).values()) else []
 
 
-def _by_fifth(table: pl.DataFrame, leaning: str) -> Chart:
+def _by_fifth(table: pl.DataFrame, direction: str) -> Chart:
     name, meaning, signed = table["feature", "meaning", "signed"].row(0)
     fifth = table["quantile"].to_numpy()
     trace = bars(
@@ -139,7 +141,7 @@ def _by_fifth(table: pl.DataFrame, leaning: str) -> Chart:
         fifth,
         table["realized_return"].to_numpy(),
         FILTERED,
-        error_y=whiskers(table["margin"].to_numpy()),
+        error_y=error_bars(table["margin"].to_numpy()),
         customdata=table["count"].to_numpy(),
         hovertemplate="%{y} on %{customdata:,} signals<extra></extra>",
     )
@@ -147,7 +149,7 @@ def _by_fifth(table: pl.DataFrame, leaning: str) -> Chart:
         "Mean value of each fifth", tickvals=fifth, ticktext=[f"{value:.3g}" for value in table["value"]]
     )
     drawn = figure([trace], x=x, y=axis("", ".3p"), height=200, margin={"l": 8, "r": 8, "t": 8, "b": 8})
-    return Chart(drawn, f"{_with_meaning(name + ' × side' * signed, meaning)}. {leaning}")
+    return Chart(drawn, f"{_with_meaning(name + ' × side' * signed, meaning)}. {direction}")
 
 
 def _with_meaning(name: str, meaning: str) -> str:

@@ -60,8 +60,7 @@ def _place(lookup: Lookup, view: View) -> tuple[int, int]:
 
 def _packed_tables(lookup: Lookup, first: int) -> dict[str, Any]:
     def packed(table: pl.DataFrame, steps: pl.Series) -> dict[str, Any]:
-        kept = table if first == lookup.first_step else table.filter(steps >= first)
-        return dict(zip(kept.columns, in_threads(_packed_column, kept), strict=True))
+        return dict(zip(table.columns, in_threads(_packed_column, table.filter(steps >= first)), strict=True))
 
     milliseconds = lookup.times[first:].cast(pl.Datetime("ms")).cast(pl.Int64).to_numpy().astype("<f8")
     each = lookup.signals.values()

@@ -8,8 +8,8 @@ import polars as pl
 
 from firsttouch.bars.times import wall_clock
 from firsttouch.report import charts
-from firsttouch.report.display import aligned, result_text, terminal_width
-from firsttouch.report.shell import Block, Chart, Section, Table, render
+from firsttouch.report.display import aligned, number_text, result_text, terminal_width
+from firsttouch.report.shell import Block, Chart, Page, Section, Table
 
 _SIGNALS = {
     "period": "",
@@ -83,9 +83,9 @@ def monitor_page(record: Record) -> str:
             _fill_blocks(record.fills, record.assumed_slippage),
         ),
     ]
-    return render(
+    return Page(
         f"Live record of {record.title}", record.answer, sections, heading=record.heading, notes=record.notes
-    )
+    ).html()
 
 
 def _gain_chart(gains: pl.DataFrame) -> Chart:
@@ -131,11 +131,5 @@ def _slippage(fills: pl.DataFrame, assumed: float) -> list[list[str]]:
 
 
 def _cells(table: pl.DataFrame, formats: Mapping[str, str]) -> list[list[str]]:
-    rows = (
-        [
-            "" if value is None else format(value, style)
-            for value, style in zip(row, formats.values(), strict=True)
-        ]
-        for row in table.select(*formats).iter_rows()
-    )
+    rows = (list(map(number_text, row, formats.values())) for row in table.select(*formats).iter_rows())
     return [[name.replace("_", " ") for name in formats], *rows]

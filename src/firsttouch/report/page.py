@@ -8,7 +8,7 @@ from typing import Any
 from firsttouch.report import filter_charts, portfolio_charts, portfolio_tables, trade_charts
 from firsttouch.report.lookup import signal_finder
 from firsttouch.report.settings_section import settings_section
-from firsttouch.report.shell import Block, Cell, Interval, Section, Table, Toned, render
+from firsttouch.report.shell import Block, Cell, Interval, Page, Section, Table, Toned
 from firsttouch.report.summary_table import cell_text, cells
 from firsttouch.report.view import StudyTables, View
 from firsttouch.verdict import Verdict
@@ -27,10 +27,10 @@ _QUALITY = ("sharpe", "random_sharpe", "accepted", "held_share", "auc", "precisi
 def study_page(study: StudyTables) -> str:
     """The report, as one HTML page that needs no network."""
     verdicts = [one.verdict for one in study.scenarios if one.verdict]
-    named, views = _named(verdicts), _views(study)
+    named, views = _headline_verdict(verdicts), _views(study)
     word = "" if named is None else "cannot be judged" if math.isnan(named.t) else named.verdict
     primaries = (" or " if verdicts else " and ").join(dict.fromkeys(one.primary for one in study.scenarios))
-    return render(
+    return Page(
         f"Does a filter improve {primaries}?" if verdicts else f"A backtest of {primaries}",
         study.answer,
         [
@@ -44,10 +44,10 @@ def study_page(study: StudyTables) -> str:
         heading=study.heading,
         notes=study.notes,
         view=named.name if named else "",
-    )
+    ).html()
 
 
-def _named(verdicts: list[Verdict]) -> Verdict | None:
+def _headline_verdict(verdicts: list[Verdict]) -> Verdict | None:
     """The scenario that the answer names."""
     for word, pick, key in ("helps", max, "t"), ("hurts", min, "t"), ("no evidence", max, "sharpe_change"):
         if found := [one for one in verdicts if one.verdict == word and not math.isnan(one.t)]:
@@ -122,8 +122,12 @@ def _detail_sections(views: Mapping[str, View]) -> list[Section]:
     first = next(iter(views.values()))
     filtered, unit = first.filtered, first["periods"]["unit"][0]
 
-    def section(title: str, draw: Callable[[View], list[Block]], reading: str, **style: Any) -> list[Section]:
-        return [Section(title, reading, views={name: draw(view) for name, view in views.items()}, **style)]
+    def section(
+        title: str, draw: Callable[[View], list[Block]], how_to_read: str, **style: Any
+    ) -> list[Section]:
+        return [
+            Section(title, how_to_read, views={name: draw(view) for name, view in views.items()}, **style)
+        ]
 
     def of_filter(*parts: Any, **style: Any) -> list[Section]:
         return section(*parts, **style) if filtered else []
@@ -164,7 +168,7 @@ def _detail_sections(views: Mapping[str, View]) -> list[Section]:
         ),
         *of_filter(
             "What the filter likes",
-            filter_charts.likes,
+            filter_charts.feature_quantiles,
             "For the leading features, the bars are the mean returns before costs of all tested signals, from "
             "the lowest fifth of the values to the highest. They should rise toward what the filter prefers.",
         ),

@@ -16,7 +16,7 @@ from firsttouch.report.charts import (
     line,
     over_time,
     thinned,
-    upright,
+    vertical_line,
 )
 from firsttouch.report.shell import Block, Chart
 from firsttouch.report.view import View
@@ -90,7 +90,7 @@ def costs(view: View) -> list[Block]:
         ]
 
     common: Trace = {"y": axis("Sharpe ratio", ".2f"), "showlegend": True}
-    assumed = upright(view["costs"]["slippage"][0] * BASIS_POINTS)
+    assumed = vertical_line(view["costs"]["slippage"][0] * BASIS_POINTS)
     slippage = sharpe_by("slippage", "slippage", BASIS_POINTS)
     size = axis("Starting cash, on a log scale", "", type="log", dtick=1, exponentformat="B")
     return [

@@ -4,6 +4,7 @@ import calendar
 
 import polars as pl
 
+from firsttouch.report.display import number_text
 from firsttouch.report.portfolio_charts import BASIS_POINTS
 from firsttouch.report.shell import Block, Cell, Table, Toned
 from firsttouch.report.view import View
@@ -34,7 +35,9 @@ def months(view: View) -> list[Block]:
     rows: list[list[Cell]] = [["", *calendar.month_abbr[1:], *totals]]
     for place, year in enumerate(dict.fromkeys(year for year, _ in gains)):
         of_months = (_shaded(gains.get((year, month))) for month in range(1, 13))
-        rows.append([str(year), *of_months, *(_text(column[place], "+.1%") for column in totals.values())])
+        rows.append(
+            [str(year), *of_months, *(number_text(column[place], "+.1%") for column in totals.values())]
+        )
     return [Table(rows)]
 
 
@@ -44,7 +47,10 @@ def signals(view: View) -> list[Block]:
         dict(table.select("outcome", pl.concat_list("signals", "share")).rows()) for _, table, _ in each
     ]
     rows = [
-        [words, *(text for one in counts for text in (f"{one[name][0]:,.0f}", _text(one[name][1], ".1%")))]
+        [
+            words,
+            *(text for one in counts for text in (f"{one[name][0]:,.0f}", number_text(one[name][1], ".1%"))),
+        ]
         for name, words in OUTCOMES.items()
         if any(one[name][0] for one in counts)
     ]
@@ -70,7 +76,7 @@ def sides_and_regimes(view: View) -> list[Block]:
         {"unfiltered": ("unfiltered", ".2f")} if view.filtered else {}
     )
     rows = [
-        [row["name"], *(_text(row.get(name), style) for name, (_, style) in columns.items())]
+        [row["name"], *(number_text(row.get(name), style) for name, (_, style) in columns.items())]
         for row in (*sides.to_dicts(), *regimes.to_dicts())
     ]
     return [Table([["", *(heading for heading, _ in columns.values())], *rows], wraps=True)]
@@ -91,7 +97,3 @@ def _shaded(gain: float | None) -> Cell:
     if gain is None:
         return ""
     return Toned(f"{gain:+.1%}", "gain" if gain > 0 else "loss", min(abs(gain) / _FULL_COLOR, 1))
-
-
-def _text(value: float | None, style: str) -> str:
-    return "" if value is None or value != value else format(value, style)

@@ -84,7 +84,7 @@ class Section:
     """A title, one sentence on how to read it, and its blocks. Charts that follow each other share a row."""
 
     title: str
-    reading: str
+    how_to_read: str
     blocks: Sequence[Block] = ()
     views: Mapping[str, Sequence[Block]] = field(default_factory=dict)
     """More blocks for each choice of the page's selector."""
@@ -94,56 +94,44 @@ class Section:
     """Whether it shares a wide screen with its neighbour."""
 
 
-def render(
-    title: str,
-    answer: str,
-    sections: Sequence[Section],
-    *,
-    verdict: str = "",
-    lead: Sequence[Block] = (),
-    heading: str = "",
-    notes: Sequence[str] = (),
-    view: str = "",
-    advice: Sequence[str] = (),
-) -> str:
-    """The page, as HTML. Every string stays text, except inside figures.
+@dataclass(frozen=True)
+class Page:
+    """A finding and its evidence. Every string stays text, except inside figures."""
 
-    Args:
-        title: What the page is, such as "Study of macd".
-        answer: The finding in plain words, which comes first.
-        sections: The rest, in order.
-        verdict: "helps", "hurts" or "no evidence", shown above the answer.
-        lead: What goes directly under the answer.
-        heading: What was tested.
-        notes: What else a reader should know.
-        view: The selector's first choice.
-        advice: What to do next, a paragraph each.
-    """
-    figures: list[Figure] = []
+    title: str
+    """What the page is, such as "Study of macd"."""
+    answer: str
+    """The finding in plain words, which comes first."""
+    sections: Sequence[Section]
+    verdict: str = ""
+    """Shown above the answer: "helps", "hurts" or "no evidence"."""
+    lead: Sequence[Block] = ()
+    """What goes directly under the answer."""
+    heading: str = ""
+    """What was tested."""
+    notes: Sequence[str] = ()
+    """What else a reader should know."""
+    view: str = ""
+    """The selector's first choice."""
+    advice: Sequence[str] = ()
+    """What to do next, a paragraph each."""
 
-    def register(figure: Figure) -> int:
-        figures.append(figure)
-        return len(figures) - 1
+    def html(self) -> str:
+        figures: list[Figure] = []
 
-    return (
-        _templates()
-        .get_template("shell.html")
-        .render(
-            title=title,
-            answer=answer,
-            sections=sections,
-            verdict=verdict,
-            lead=lead,
-            heading=heading,
-            notes=notes,
-            view=view,
-            advice=advice,
-            views=list(dict.fromkeys(name for section in sections for name in section.views)),
+        def register(figure: Figure) -> int:
+            figures.append(figure)
+            return len(figures) - 1
+
+        views = list(dict.fromkeys(name for section in self.sections for name in section.views))
+        template = _templates().get_template("shell.html")
+        return template.render(
+            vars(self),
+            views=views,
             register=register,
             packed=lambda: _packed(figures),
             plotly=_plotly_script(),
         )
-    )
 
 
 def _plotly_script() -> str:

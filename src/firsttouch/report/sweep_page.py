@@ -9,7 +9,7 @@ import polars as pl
 from firsttouch.plot.style import BLUE, GREEN, GREY, INK, RED, escape
 from firsttouch.report.charts import Trace, axis, figure, line, tick_text
 from firsttouch.report.settings_section import settings_section
-from firsttouch.report.shell import Block, Cell, Chart, Section, Table, Toned, render
+from firsttouch.report.shell import Block, Cell, Chart, Page, Section, Table, Toned
 from firsttouch.report.summary_table import COLUMNS, cell_text
 from firsttouch.report.trial_table import MORE_MEASURES, trial_cells, value_text
 from firsttouch.verdict import LEVEL
@@ -60,7 +60,7 @@ def sweep_page(
         settings_section(settings, f"Settings of trial {(winners if len(winners) else trials['trial'])[0]}"),
     ]
     unconfirmed = holdout is not None and holdout["verdict"] != "helps"
-    return render(
+    return Page(
         f"Sweep of {', '.join(varied)}" if varied else "Sweep",
         answer,
         [section for section in sections if section.blocks],
@@ -68,7 +68,7 @@ def sweep_page(
         lead=[luck] if luck else [],
         heading=heading,
         notes=notes,
-    )
+    ).html()
 
 
 def luck_in_words(deflated_sharpe: float, overfitting: float) -> str:
@@ -185,9 +185,9 @@ def _against_unfiltered(trials: pl.DataFrame, varied: Sequence[str]) -> Chart:
     for name, (chosen, look) in kinds.items():
         if len(these := trials.filter(chosen)):
             dots = {"x": these["primary_sharpe"].to_numpy(), "y": these["sharpe"].to_numpy()}
-            told = {"name": name, "hovertext": [_hover(names, row) for row in these.select(names).rows()]}
+            labels = {"name": name, "hovertext": [_hover(names, row) for row in these.select(names).rows()]}
             marker = {"size": 8, "opacity": 0.7, **look}
-            traces.append({"type": "scatter", "mode": "markers", "marker": marker, **dots, **told})
+            traces.append({"type": "scatter", "mode": "markers", "marker": marker, **dots, **labels})
     x, y = axis("Sharpe ratio with no filter", ".2f"), axis("Sharpe ratio of the trial", ".2f")
     return Chart(figure(traces, x=x, y=y, hovermode="closest", showlegend=True, height=340))
 

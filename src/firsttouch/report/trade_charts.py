@@ -46,11 +46,11 @@ def _chart(panel: Bars, trade: pl.DataFrame) -> Chart:
         f"{one['place']}: {one['realized_return']:+.2%}, {'long' if one['side'] > 0 else 'short'} "
         f"{one['symbol']} from {show_time(one['entry_time'])}, {ENDINGS.get(one['barrier'], one['barrier'])}"
     )
-    drawn = figure(list(map(_lightened, traces)), x=x, shapes=[box], height=250, hovermode="closest")
+    drawn = figure(list(map(_downsampled, traces)), x=x, shapes=[box], height=250, hovermode="closest")
     return Chart(drawn, caption, wide=True)
 
 
-def _lightened(trace: Trace) -> Trace:
+def _downsampled(trace: Trace) -> Trace:
     """The trace with arrays for its values, and with bars merged if they are too many to see."""
     values: dict[str, Any] = {name: np.asarray(trace[name]) for name in _VALUES if name in trace}
     values["x"] = np.array(trace["x"], "datetime64[ms]")
