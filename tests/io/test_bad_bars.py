@@ -188,6 +188,17 @@ def test_each_limit_is_held(tmp_path, monkeypatch, limit, ending):
         ft.read_bars(tmp_path)
 
 
+def test_a_bad_high_in_bars_with_no_low_is_refused_by_its_line(write):
+    with pytest.raises(ft.DataError, match="line 3"):
+        ft.read_bars(write("date,high,close\n2024-01-02,12,11\n2024-01-03,inf,11\n"))
+
+
+def test_an_adjusted_close_of_another_sign_than_the_close_costs_only_its_bar():
+    bars = ft.simulate(symbols=2, bars=30).with_columns(adj_close="close")
+    bars[3, "adj_close"] = -1.0
+    assert len(load_bars(bars, positive=False).panel) == 59
+
+
 def test_stray_quotes_swallow_no_rows(write):
     rows = [
         "2024-01-02,a,1",

@@ -39,7 +39,7 @@ def folder(write, tmp_path):
 
 
 def test_what_can_be_mended_is_and_the_rest_is_left_out_and_named(folder):
-    with pytest.warns(UserWarning, match="left out|Left out") as told:
+    with pytest.warns(UserWarning, match="left out|Left out") as messages:
         bars = ft.read_bars(folder)
     assert dict(bars.group_by("symbol").len().rows()) == {
         "AAA": 28,
@@ -51,7 +51,7 @@ def test_what_can_be_mended_is_and_the_rest_is_left_out_and_named(folder):
     }
     assert bars.filter(symbol="ZERO")["open"].head(2).to_list() == [None, 5]
     for name in set(FLAWED) - {"ZERO"}:
-        assert name in " ".join(str(warning.message) for warning in told)
+        assert name in " ".join(str(warning.message) for warning in messages)
 
 
 def test_check_lists_every_finding_of_every_file(folder, command):
@@ -164,17 +164,14 @@ ODD_FILES = {
 }
 
 
-@pytest.mark.parametrize("batch_bytes", [2500, 10**9])
 @pytest.mark.parametrize("kind", ODD_FILES)
-def test_files_read_together_give_what_they_give_one_by_one(write, tmp_path, monkeypatch, kind, batch_bytes):
+def test_files_read_together_give_what_they_give_one_by_one(write, tmp_path, monkeypatch, kind):
     odd = ODD_FILES[kind]
     for number, content in enumerate([*[text()] * 4, *odd, *[text()] * 3, odd[0]]):
         write(content, f"S{number:02}.csv")
-    monkeypatch.setattr(bar_files, "_WORTH_JOINING", 10**9)
-    plain = load_bars(tmp_path)
-    monkeypatch.setattr(bar_files, "_WORTH_JOINING", 0)
-    monkeypatch.setattr(bar_files, "_BATCH_BYTES", batch_bytes)
     quick = load_bars(tmp_path)
+    monkeypatch.setattr(bar_files, "_BATCH", 1)
+    plain = load_bars(tmp_path)
     assert quick.panel.to_frame().equals(plain.panel.to_frame())
     assert quick.jumps.equals(plain.jumps)
     assert quick.findings.left_out.keys() == plain.findings.left_out.keys()
@@ -182,9 +179,7 @@ def test_files_read_together_give_what_they_give_one_by_one(write, tmp_path, mon
     assert quick.findings.harmless == plain.findings.harmless
 
 
-def test_plain_files_are_not_opened_one_by_one(write, tmp_path, monkeypatch):
+def test_files_with_no_last_line_break_do_not_run_into_each_other(write, tmp_path):
     for name in "ABC":
         write(text().strip().replace("\n", "\r\n"), f"{name}.csv")
-    monkeypatch.setattr(bar_files, "_WORTH_JOINING", 0)
-    monkeypatch.delattr(bar_files, "open_sheet")
     assert ft.read_bars(tmp_path).row(-1) == (date(2024, 1, 28), "C", 5, 6, 4.5, 5.5, 100, 11)

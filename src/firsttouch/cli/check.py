@@ -15,7 +15,7 @@ def check(
 ) -> None:
     """Show how bars or a trade list are understood, and list all that looks wrong in them."""
     from firsttouch.io import check_bars
-    from firsttouch.io.findings import RefusedBarsError
+    from firsttouch.io.cleaning_log import RefusedBarsError
     from firsttouch.io.trade_lists import describe_trade_list
     from firsttouch.research.settings import make_settings
 

@@ -1,7 +1,8 @@
 """Reading, checking and downloading bars and the tables that go with them."""
 
 from firsttouch.io.checking import BarsCheck, check_bars
-from firsttouch.io.reading import LoadedBars, load_bars, read_bars
+from firsttouch.io.cleaning import LoadedBars
+from firsttouch.io.reading import load_bars, read_bars
 from firsttouch.io.tables import read_table
 from firsttouch.io.yahoo import download
 

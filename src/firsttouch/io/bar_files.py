@@ -1,5 +1,6 @@
 """The rows of bars in some files. A file that cannot be read is left out and named."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,20 +14,20 @@ import polars as pl
 from firsttouch.bars.times import are_dates
 from firsttouch.compiled import in_threads
 from firsttouch.errors import DataError, some
-from firsttouch.io.bar_columns import BarColumns
-from firsttouch.io.bar_rows import BarRows, rows_from_file, rows_from_sheet
+from firsttouch.io.bar_rows import BarRows, rows_from_file
+from firsttouch.io.cleaning_log import CleaningLog
+from firsttouch.io.delimited import read_joined
 from firsttouch.io.file_names import FUNDING, vendor_name
-from firsttouch.io.findings import Findings
 from firsttouch.io.formats import holds_candles, open_sheet
 from firsttouch.io.options import Options
-from firsttouch.io.plain_files import joined_sheet, plain_columns, plain_header
-from firsttouch.io.sheet import Sheet
 from firsttouch.io.sources import File, find_files, stem_of, unpack
 from firsttouch.io.words import clean_text
 from firsttouch.io.zones import in_one_kind, kind_of
 
-_BATCH_BYTES = 2**24
-_WORTH_JOINING = 2**17  # bytes
+_BATCH = 64  # files
+_WORTH_JOINING = 2**20  # the most bytes of a file
+# A header and a first row as programs write them.
+_PLAIN_TOP = re.compile(rb"((?:\xef\xbb\xbf)?[\w ]*,[\w ,./()]*\r?\n)[^\"\n]*\d{4}-\d\d-\d\d[^\"\n]*\n")
 
 
 @dataclass(frozen=True)
@@ -37,14 +38,14 @@ class Source:
     symbol: str | None
 
 
-def bar_sources(source: Any, findings: Findings) -> list[Source]:
+def bar_sources(source: Any, log: CleaningLog) -> list[Source]:
     """The files of bars that a path, a list, a folder or a glob names, in order of their symbols."""
     paths, collection = find_files(source)
     sources, sizes = [], set()
     for path in paths:
         name = vendor_name(path)
         if name and name.holds and (collection or name.holds == FUNDING):
-            findings.passed_over[path.name] = name.holds
+            log.passed_over[path.name] = name.holds
         elif name:
             sources.append(Source(path, name.symbol))
             sizes.add(name.bar_size)
@@ -56,28 +57,27 @@ def bar_sources(source: Any, findings: Findings) -> list[Source]:
             f'Choose one with a glob, such as "{paths[0].parent / f"*-{min(sizes)}*"}".'
         )
     if not sources:
-        first, holds = next(iter(findings.passed_over.items()))
+        first, holds = next(iter(log.passed_over.items()))
         raise DataError(f"{first} holds {holds}, not bars. Give the files of candles.")
     return sorted(sources, key=lambda one: one.symbol or "")
 
 
-def in_batches(sources: Sequence[Source]) -> list[list[Source]]:
-    """Runs of whole symbols that are small enough to stay in the processor's cache."""
-    batches: list[list[Source]] = []
-    size = _BATCH_BYTES
-    for _, same in groupby(sources, lambda one: one.symbol):
-        if size >= _BATCH_BYTES:
-            batches, size = [*batches, []], 0
-        for one in same:
-            batches[-1].append(one)
-            size += one.path.stat().st_size
-    return batches
-
-
-def rows_from_files(sources: Sequence[Source], options: Options, findings: Findings) -> BarRows | None:
+def rows_from_files(sources: Sequence[Source], options: Options, log: CleaningLog) -> BarRows | None:
     """The bars of all the files that can be read; None if none can."""
-    parts = [part for batch in in_batches(sources) for part in _parts(batch, options, findings)]
-    parts = _of_one_kind(parts, findings)
+
+    def read(first: int) -> tuple[list[BarRows], CleaningLog]:
+        own = CleaningLog()
+        # Only neighbours are joined, so that trades with equal times keep the order of their files.
+        runs = groupby(
+            _unpacked(sources[first : first + _BATCH], own), lambda named: _shared_header(named[0])
+        )
+        return [part for _, run in runs for part in _read(list(run), options, own)], own
+
+    parts = []
+    for rows, found in in_threads(read, range(0, len(sources), _BATCH)):
+        parts += rows
+        log.add(found)
+    parts = _of_one_kind(parts, log)
     return _joined(parts) if len(parts) > 1 else next(iter(parts), None)
 
 
@@ -85,78 +85,53 @@ def _symbol(stem: str) -> str:
     return clean_text(stem) or stem
 
 
-def _parts(sources: Sequence[Source], options: Options, findings: Findings) -> list[BarRows]:
-    def read(named: tuple[File, str | None]) -> BarRows | DataError:
-        try:
-            return rows_from_file(open_sheet(named[0]), options, named[1])
-        except DataError as error:
-            return error
-
-    parts = []
-    # Only neighbours are joined, so that trades with equal times keep the order of their files.
-    for header, run in groupby(_unpacked(sources, findings), lambda named: plain_header(named[0])):
-        files = list(run)
-        if header and sum(len(file.content) for file, _ in files) > _WORTH_JOINING:
-            plain, files = _read_together(files, options)
-            parts += plain
-        for (file, _), rows in zip(files, in_threads(read, files), strict=True):
-            if isinstance(rows, BarRows):
-                parts.append(rows)
-            else:
-                findings.left_out[file.name] = str(rows)
-    return parts
-
-
-def _unpacked(sources: Sequence[Source], findings: Findings) -> Iterator[tuple[File, str | None]]:
+def _unpacked(sources: Sequence[Source], log: CleaningLog) -> Iterator[tuple[File, str | None]]:
     for source in sources:
         try:
             files = unpack(source.path)
         except DataError as error:
-            findings.left_out[str(source.path)] = str(error)
+            log.left_out[str(source.path)] = str(error)
             continue
         if len(files) > 1:
             for file in files:
                 name = vendor_name(Path(f"{file.stem}.csv"))
                 yield file, name.symbol if name else _symbol(file.stem)
         elif source.symbol and source.path.suffix == ".json" and not holds_candles(files[0]):
-            findings.passed_over[source.path.name] = "JSON with no candles"
+            log.passed_over[source.path.name] = "JSON with no candles"
         else:
             yield files[0], source.symbol
 
 
-def _read_together(
-    files: list[tuple[File, str | None]], options: Options
-) -> tuple[list[BarRows], list[tuple[File, str | None]]]:
-    """The rows of the plain files, and the files that must be read one by one."""
+def _shared_header(file: File) -> bytes | str:
+    """The header under which a file may be joined to its neighbours, or else its name."""
+    top = _PLAIN_TOP.match(file.content) if len(file.content) < _WORTH_JOINING else None
+    # Only by itself does a file show which of two volumes it fills, or that its last close is cut off.
+    if not top or not file.content[3:].isascii() or top[1].lower().count(b"vol") > 1:
+        return file.name
+    return top[1] if file.content.endswith(b"\n") or re.search(rb"(?i)volume\s*$", top[1]) else file.name
+
+
+def _read(run: list[tuple[File, str | None]], options: Options, log: CleaningLog) -> list[BarRows]:
+    """The rows of files that share a header. One sheet of them all spares most of the work, unless a file is odd."""
+    files, own = [file for file, _ in run], CleaningLog()
     try:
-        columns = plain_columns(files[0][0], options)
-        rows, odd = _plain_rows(files, *columns, options) if columns else (None, [])
-    except (DataError, pl.exceptions.PolarsError):
-        if len(files) < 4:
-            return [], files
-        half = len(files) // 2
-        first, second = _read_together(files[:half], options), _read_together(files[half:], options)
-        return first[0] + second[0], first[1] + second[1]
-    return ([], files) if rows is None else ([rows], [files[at] for at in odd])
+        sheet = open_sheet(files[0]) if len(run) == 1 else read_joined(files)
+        rows = rows_from_file(sheet, options, [symbol for _, symbol in run], own)
+    except DataError as error:
+        if len(run) == 1:
+            log.left_out[files[0].name] = str(error)
+            return []
+    else:
+        if len(run) == 1 or (rows.frame["file"].n_unique() == len(run) and _share_their_times(rows)):
+            log.add(own)
+            return [rows if len(run) == 1 else replace(rows, files=[(file.name, "line") for file in files])]
+    return _read(run[: len(run) // 2], options, log) + _read(run[len(run) // 2 :], options, log)
 
 
-def _plain_rows(
-    files: list[tuple[File, str | None]], top: Sheet, found: BarColumns, options: Options
-) -> tuple[BarRows | None, list[int]]:
-    sheet, odd = joined_sheet([file for file, _ in files], top, found)
-    if len(odd) == len(files):
-        return None, odd
-    rows = rows_from_sheet(sheet, found, options, [symbol for _, symbol in files])
-    frame = rows.frame
-    lost_a_file = rows.dropped and frame["file"].n_unique() + len(odd) < len(files)
-    if lost_a_file or not _share_their_times(frame):
-        return None, odd
-    return replace(rows, files=[(file.name, "line") for file, _ in files]), odd
-
-
-def _share_their_times(frame: pl.DataFrame) -> bool:
+def _share_their_times(rows: BarRows) -> bool:
     """A file that runs backwards, or holds daily bars among others, must be judged by its own times."""
-    if are_dates(frame["time"]):
+    frame = rows.frame
+    if "time" not in frame.columns or (are_dates(frame["time"]) and not rows.trades):
         return True
     own = [pl.col(name) == pl.col(name).shift() for name in ("file", "symbol") if name in frame.columns]
     step, follows = pl.col("time").diff(), pl.all_horizontal(own).fill_null(False)
@@ -166,7 +141,7 @@ def _share_their_times(frame: pl.DataFrame) -> bool:
     return not frame.lazy().select((follows & odd).any()).collect().item()
 
 
-def _of_one_kind(parts: list[BarRows], findings: Findings) -> list[BarRows]:
+def _of_one_kind(parts: list[BarRows], log: CleaningLog) -> list[BarRows]:
     """The files whose times can stand beside those of most files."""
     if len({part.frame.schema.get("time") for part in parts}) < 2:
         return parts
@@ -181,7 +156,7 @@ def _of_one_kind(parts: list[BarRows], findings: Findings) -> list[BarRows]:
             reason = f"{parts[kinds.index(usual)].files[0][0]} has {usual}, but {name} has {kind}. {way_out}"
             if counts[kind] == counts[usual] and kind != "no times":
                 raise DataError(reason)
-            findings.left_out[name] = reason
+            log.left_out[name] = reason
     return [part for kind, part in zip(kinds, parts, strict=True) if kind == usual]
 
 
@@ -202,5 +177,4 @@ def _joined(parts: Sequence[BarRows]) -> BarRows:
     frame = pl.concat(frames, how="diagonal_relaxed", rechunk=True)
     if "raw_close" in frame.columns:
         frame = frame.with_columns(pl.col("raw_close").fill_null(pl.col("close")))
-    dropped = sum((part.dropped for part in parts), Counter())
-    return BarRows(frame, files, parts[0].headers, dropped, all(part.trades for part in parts))
+    return BarRows(frame, files, parts[0].headers, all(part.trades for part in parts))

@@ -1,6 +1,5 @@
 """From sheets to one table of bars with standard names and types, not yet checked."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,6 +13,7 @@ from firsttouch.bars.times import to_timestamps, zone_of
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError
 from firsttouch.io.bar_columns import BarColumns, find_bar_columns
+from firsttouch.io.cleaning_log import CleaningLog
 from firsttouch.io.formats import typed_sheet
 from firsttouch.io.numerals import read_numbers
 from firsttouch.io.options import Options
@@ -40,8 +40,6 @@ class BarRows:
     """Each file's name, and whether it counts in "line"s or "row"s."""
     headers: dict[str, str]
     """The first file's own name for each column."""
-    dropped: Counter[tuple[str, str | None]]
-    """How many rows were left out, by flaw and symbol."""
     trades: bool
     """Whether the headers are those of single trades."""
 
@@ -51,7 +49,7 @@ class BarRows:
         return f"{name}, {unit} {self.frame['line'][row]}"
 
 
-def rows_from_memory(table: Any, options: Options) -> BarRows:
+def rows_from_memory(table: Any, options: Options, log: CleaningLog) -> BarRows:
     """The bars in a table of any kind. Times and symbols that have a type keep it."""
     wanted = (*BAR_COLUMNS, "spread", *_OTHER_NAMES, *_TRADE_PRICES, *_TRADE_SIZES, *options.columns.values())
     frame = (
@@ -62,25 +60,28 @@ def rows_from_memory(table: Any, options: Options) -> BarRows:
     if "close" in frame.columns and (sizes := _TRADE_SIZES & set(frame.columns)):
         frame = frame.drop(sizes - set(options.columns.values()))
     sheet = typed_sheet("The table of bars", frame, first_row=0)
-    return rows_from_sheet(sheet, find_bar_columns(sheet, options.columns), options, [None], in_memory=True)
+    return _rows(sheet, find_bar_columns(sheet, options.columns), options, None, log)
 
 
-def rows_from_file(sheet: Sheet, options: Options, symbol: str | None) -> BarRows:
-    """The bars in one file. `symbol` is what its name stands for, and serves if it has no such column."""
+def rows_from_file(
+    sheet: Sheet, options: Options, symbols: Sequence[str | None], log: CleaningLog
+) -> BarRows:
+    """The bars in one file, or in several that were joined. `symbols` are what the files' names stand for."""
     found = find_bar_columns(sheet, options.columns)
     key = next(iter(found.numbers.values()))["close"] if found.time is None else found.time
     sheet = data_rows(sheet, key, timed=found.time is not None, whole_rows=True)
-    rows = rows_from_sheet(sheet, found, options, [symbol])
+    rows = _rows(sheet, found, options, symbols, log)
     _check_last_close(sheet, found, rows.frame)
-    if "time" not in rows.frame.columns:
-        return rows
-    return replace(rows, frame=rows.frame.reverse()) if _is_newest_first(rows) else rows
+    if len(symbols) == 1 and found.time is not None and _is_newest_first(rows):
+        return replace(rows, frame=rows.frame.reverse())
+    return rows
 
 
-def rows_from_sheet(
-    sheet: Sheet, found: BarColumns, options: Options, symbols: Sequence[str | None], in_memory: bool = False
+def _rows(
+    sheet: Sheet, found: BarColumns, options: Options, symbols: Sequence[str | None] | None, log: CleaningLog
 ) -> BarRows:
-    """The bars in a sheet with no remarks. `symbols` has one for each file that its rows came from."""
+    """The bars in a sheet with no remarks. A table in memory has no `symbols`."""
+    in_memory = symbols is None
     positions = sorted({at for numbers in found.numbers.values() for at in numbers.values()})
     read = read_numbers(sheet, [sheet.cells[at] for at in positions], options.decimal)
     file = sheet.rows.get_column("file", default=pl.Series("file", np.zeros(len(sheet), np.uint32)))
@@ -89,14 +90,14 @@ def rows_from_sheet(
     if found.symbol is not None and (in_memory or sheet.cells[found.symbol].count()):
         own = sheet.cells[found.symbol]
         keys = keys.hstack([(own if in_memory else read_text(sheet, own)).alias("symbol")])
-    elif symbols[0] is not None and None in found.numbers:
+    elif symbols and symbols[0] is not None and None in found.numbers:
         keys = keys.with_columns(symbol=pl.Series(symbols).gather(keys["file"]))
         headers["symbol"] = "the file names"
     if found.time is not None:
         times = _times(sheet, found.time, found.clock, options, keys[:, -1], in_memory)
         if (live := live_rows(times)) is not None:
-            rows = rows_from_sheet(sheet.filter(~live), found, options, symbols, in_memory)
-            return replace(rows, dropped=rows.dropped + tally(_LIVE, keys.filter(live)))
+            log.count(_LIVE, keys, live)
+            return _rows(sheet.filter(~live), found, options, symbols, log)
         keys = keys.hstack([times.alias("time")])
     frame = _with_numbers(keys, sheet, found, dict(zip(positions, read, strict=True)))
     spelled = {spellings(header)[-1] for header in headers.values()}
@@ -104,24 +105,15 @@ def rows_from_sheet(
     # On bars, a side column is a signal, and says nothing of who traded.
     if priced_as_trades and None in found.numbers and (sides := candidates(sheet.headers, ["side"])):
         frame = frame.with_columns(side=sheet.cells[sides[0]])
-    dropped: Counter[tuple[str, str | None]] = Counter()
-    if not (has_close := ~np.isnan(frame["close"].to_numpy())).all():
+    if (missing := np.isnan(frame["close"].to_numpy())).any():
         # Symbols side by side have empty cells wherever their calendars differ.
-        dropped = tally(NO_CLOSE, frame.filter(~has_close)) if len(found.numbers) == 1 else dropped
-        frame = frame.filter(has_close)
-    trades = priced_as_trades and bool(spelled & _TRADE_SIZES)
-    rows = BarRows(frame, [(sheet.name, sheet.unit)] * len(symbols), headers, dropped, trades)
+        log.count(NO_CLOSE, frame, missing & (len(found.numbers) == 1))
+        frame = frame.filter(~missing)
+    rows = BarRows(
+        frame, [(sheet.name, sheet.unit)], headers, priced_as_trades and bool(spelled & _TRADE_SIZES)
+    )
     _check_keys(rows, sheet.name)
     return rows
-
-
-def tally(flaw: str, rows: pl.DataFrame) -> Counter[tuple[str, str | None]]:
-    """The number of these rows, by flaw and symbol."""
-    if "symbol" not in rows.columns or rows.is_empty():
-        return Counter({(flaw, None): len(rows)} if len(rows) else {})
-    return Counter(
-        {(flaw, symbol): count for symbol, count in rows["symbol"].cast(pl.String).value_counts().rows()}
-    )
 
 
 def _with_numbers(

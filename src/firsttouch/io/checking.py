@@ -21,7 +21,7 @@ from firsttouch.bars.times import (
 )
 from firsttouch.compiled import Array
 from firsttouch.errors import counted, some
-from firsttouch.io.findings import Findings
+from firsttouch.io.cleaning_log import CleaningLog
 from firsttouch.io.options import Reading
 from firsttouch.io.reading import load_bars
 from firsttouch.io.words import clean_text
@@ -61,7 +61,7 @@ class BarsCheck:
     """The `symbol`, first `time`, `close` and number of `bars` of each run of equal closes."""
     splits: pl.DataFrame
     """The `symbol`, `time`, `ratio` and `phrase` of each jump that is false or may be, and if it was `taken_out`."""
-    findings: Findings
+    findings: CleaningLog
     """The files, symbols and bars that were left out or mended."""
 
     def __str__(self) -> str:

@@ -24,9 +24,9 @@ def jump_evidence(panel: Bars) -> Iterator[pl.DataFrame]:
     Yields:
         `row`: the first bar after the jump. `fall`: the close before it over its open, or over its close if
         it has no open. `gapped`: whether it has an open. `noise`: the root mean square of the 20 log returns
-        before, scaled to the length of any pause. `thin`: whether many of those are 0. `rush`: the bar's
-        volume over the usual one, after any rise that a split would explain. `swing`: the bar's log range.
-        `wildness`: that over the usual one. `undoes`: the row of a recent move that the jump reverses, or -1.
+        before, scaled to the length of any pause. `thin`: whether many of those are 0. `volume_ratio`: the bar's
+        volume over the usual one, after any rise that a split would explain. `log_range`: the log of its high over
+        its low. `range_ratio`: that over the usual one. `undoes`: the row of a move that the jump reverses, or -1.
     """
     first, gapped = panel.close, np.zeros(len(panel), bool)
     if panel.open is not None:
@@ -54,21 +54,26 @@ def _measures(panel: Bars, rows: Array, fall: Array, gapped: Array) -> pl.DataFr
 
     moves = np.diff(np.log(before(panel.close)))
     known = np.count_nonzero(~np.isnan(moves), axis=1)
-    rush = swing = wildness = np.full(len(rows), np.nan)
+    volume_ratio = log_range = range_ratio = np.full(len(rows), np.nan)
     with np.errstate(divide="ignore", invalid="ignore"):
         noise = np.where(known > 1, np.sqrt(np.nansum(moves**2, axis=1) / known * pause), np.nan)
         still = np.count_nonzero(moves == 0, axis=1) / known
-        # The size of a single trade says nothing of a rush.
+        # The size of a single trade says nothing of how busy the market is.
         if panel.volume is not None and (panel.high is not None or panel.is_daily):
             # A split multiplies the volume, unless the vendor has adjusted it.
-            rush = panel.volume[rows] / _median(before(panel.volume)) / np.maximum(fall, 1)
+            volume_ratio = panel.volume[rows] / _median(before(panel.volume)) / np.maximum(fall, 1)
         if panel.high is not None and panel.low is not None:
-            swing = np.log(panel.high[rows] / panel.low[rows])
-            wildness = swing / _median(np.log(before(panel.high) / before(panel.low)))
+            log_range = np.log(panel.high[rows] / panel.low[rows])
+            range_ratio = log_range / _median(np.log(before(panel.high) / before(panel.low)))
     # A price that has never moved is pegged, unless it is so low that one cent would be a jump.
     cents = panel.traded_close[rows - 1] < 1
     thin = (still >= 0.3) & ((still < 1) | cents)
-    measures = {"noise": noise, "rush": rush, "swing": swing, "wildness": wildness}
+    measures = {
+        "noise": noise,
+        "volume_ratio": volume_ratio,
+        "log_range": log_range,
+        "range_ratio": range_ratio,
+    }
     table = pl.DataFrame(measures).select(pl.when(pl.all().is_finite()).then(pl.all()))
     return table.with_columns(
         row=rows, fall=fall, gapped=gapped, thin=thin, undoes=_undone(panel, rows, fall)

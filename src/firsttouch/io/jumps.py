@@ -22,14 +22,14 @@ _SCHEMA = {"row": int, "ratio": float, "phrase": str, "false": bool, "new_shares
 
 # `jump_evidence` explains these measures.
 _FALL, _NOISE, _GAPPED, _FITS = map(pl.col, ("fall", "noise", "gapped", "fits"))
-_RUSH, _SWING, _WILDNESS = map(pl.col, ("rush", "swing", "wildness"))
+_VOLUME_RATIO, _LOG_RANGE, _RANGE_RATIO = map(pl.col, ("volume_ratio", "log_range", "range_ratio"))
 _SIZE, _TIMES = _FALL.log().abs(), pl.max_horizontal(_FALL, 1 / _FALL)
 
 
 def find_jumps(panel: Bars) -> pl.DataFrame:
     """The jumps from a close to the next open that are false, or that may be.
 
-    A real move of that size comes with a rush of trading and a wild bar. A false one comes with neither.
+    A real move of that size comes with high volume and a wide range. A false one comes with neither.
 
     Returns:
         The panel's `row` of the first bar after the jump, its `symbol` and `time`; the `ratio` of new shares
@@ -129,42 +129,44 @@ def _judged(evidence: pl.DataFrame) -> pl.DataFrame:
         .with_columns(
             false=_is_absurd().fill_null(False) | _is_like_a_split().fill_null(False),
             doubtful=_is_doubtful(),
-            new_shares=~_FITS & (_SWING > 0.15).fill_null(False),
+            new_shares=~_FITS & (_LOG_RANGE > 0.15).fill_null(False),
         )
         .collect()
     )
 
 
-def _calm(most_rush: float, most_wildness: float) -> pl.Expr:
+def _calm(most_volume: float, most_range: float) -> pl.Expr:
     """A measure that the bars lack is no sign of a real move."""
-    return (most_rush > _RUSH).fill_null(True) & (most_wildness > _WILDNESS).fill_null(True)
+    return (most_volume > _VOLUME_RATIO).fill_null(True) & (most_range > _RANGE_RATIO).fill_null(True)
 
 
 def _is_absurd() -> pl.Expr:
     """No market opens so far from its close. From close to close, a collapse can, but it does not start so."""
     collapse = (_FALL > 50) & (_GAPPED | _FITS | (_NOISE < 0.2).fill_null(True))
     leap = (_FALL < 1 / 8) & (_SIZE > 3 * _NOISE)
-    return (_FALL < 1 / 50) | ((collapse | leap) & (_RUSH < 10).fill_null(True))
+    return (_FALL < 1 / 50) | ((collapse | leap) & (_VOLUME_RATIO < 10).fill_null(True))
 
 
 def _is_like_a_split() -> pl.Expr:
     # Thin or restless prices, such as a warrant's, double and halve for no reason.
-    sudden = (_SIZE > 5 * _NOISE) & (_SIZE > 3 * _SWING).fill_null(True) & (~pl.col("thin") | (_TIMES > 4))
+    sudden = (
+        (_SIZE > 5 * _NOISE) & (_SIZE > 3 * _LOG_RANGE).fill_null(True) & (~pl.col("thin") | (_TIMES > 4))
+    )
     # A crash multiplies the volume as a split does, so only its wide bar tells them apart.
-    busy = (_RUSH * _FALL.clip(lower_bound=1) > 2).fill_null(True)
-    like_a_crash = (busy & (_SWING > 0.12) & (_WILDNESS > 2)).fill_null(False)
-    traded = _RUSH.fill_null(_WILDNESS) > 0
+    busy = (_VOLUME_RATIO * _FALL.clip(lower_bound=1) > 2).fill_null(True)
+    like_a_crash = (busy & (_LOG_RANGE > 0.12) & (_RANGE_RATIO > 2)).fill_null(False)
+    traded = _VOLUME_RATIO.fill_null(_RANGE_RATIO) > 0
     doubles = _FITS & (_TIMES > 1.9)
     # Prices fall by a third far more often than by nine tenths, so small ratios need more evidence.
     return (sudden & traded & ~like_a_crash) & (
         pl.when(_FALL <= 1 / 4)
         .then(_calm(3, 10))
-        .when(_RUSH.is_null() | _WILDNESS.is_null())
+        .when(_VOLUME_RATIO.is_null() | _RANGE_RATIO.is_null())
         .then((_SIZE > 10 * _NOISE) & (doubles & _calm(2, 2.5) | (_TIMES > 2.5) & _calm(1.5, 2)))
         .when(doubles)
         .then(_calm(3, 4))
         .when(_TIMES > 2.2)
-        .then(_calm(2, 4) & (_SWING < 0.25))
+        .then(_calm(2, 4) & (_LOG_RANGE < 0.25))
         .when("common")
         .then(_FITS & _GAPPED & _calm(2.2, 3))
         .otherwise(_FITS & _GAPPED & _calm(1.6, 2) & (_SIZE > 7 * _NOISE) & (_FALL > 1))
@@ -172,15 +174,17 @@ def _is_like_a_split() -> pl.Expr:
 
 
 def _is_doubtful() -> pl.Expr:
-    unexplained = (_SIZE > 3 * _NOISE).fill_null(_TIMES > 3) & (_SIZE > 2 * _SWING).fill_null(True)
-    unexplained &= (_RUSH < 3).fill_null(True) | (_FITS & (_TIMES > 1.9) & _calm(6, 4))
+    unexplained = (_SIZE > 3 * _NOISE).fill_null(_TIMES > 3) & (_SIZE > 2 * _LOG_RANGE).fill_null(True)
+    unexplained &= (_VOLUME_RATIO < 3).fill_null(True) | (_FITS & (_TIMES > 1.9) & _calm(6, 4))
     # Real moves of a fifth are common, so the less the bars show, the more such a move must stand out.
     like_a_small_split = (
-        pl.when(_GAPPED & (pl.col("common") | (_RUSH > 0)))
+        pl.when(_GAPPED & (pl.col("common") | (_VOLUME_RATIO > 0)))
         .then(pl.col("common") | _calm(2, 4) & (_SIZE > 4 * _NOISE))
         .when("common")
         .then(_SIZE > 8 * _NOISE)
-        .otherwise((_FALL > 1) & _calm(1.6, 2) & (pl.when(_RUSH > 0).then(7).otherwise(10) * _NOISE < _SIZE))
+        .otherwise(
+            (_FALL > 1) & _calm(1.6, 2) & (pl.when(_VOLUME_RATIO > 0).then(7).otherwise(10) * _NOISE < _SIZE)
+        )
     )
     large = (_TIMES > 8) | (_GAPPED & (_FALL < 1 / 3))
     return large | (unexplained & ((_TIMES > 1.8) | (_FITS & like_a_small_split)))

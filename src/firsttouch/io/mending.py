@@ -9,47 +9,41 @@ from firsttouch.bars import as_bars
 from firsttouch.bars.names import PRICES
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError
-from firsttouch.io.bar_rows import NO_CLOSE, BarRows, tally
-from firsttouch.io.findings import Findings
+from firsttouch.io.bar_rows import NO_CLOSE, BarRows
+from firsttouch.io.cleaning_log import CleaningLog
 
 # A future's settlement can lie some way outside the day's trades, but not this far.
 _FAR_OUTSIDE = 0.2
 
 
-def mended_rows(
-    rows: BarRows, adjust: bool, positive: bool | str, findings: Findings
-) -> tuple[BarRows, BarRows]:
+def mended_rows(rows: BarRows, adjust: bool, positive: bool, log: CleaningLog) -> tuple[BarRows, BarRows]:
     """The rows that can be used, with a price of 0 made a missing one; and the impossible rows."""
-    frame = rows.frame
-    numbers = [name for name in (*PRICES, "volume", *["adj_close"] * adjust) if name in frame.columns]
-    at = pl.Series(np.flatnonzero(~_is_sound(frame, numbers, bool(positive))))
-    if at.is_empty():
-        return rows, replace(rows, frame=frame.clear())
-    odd = frame[at].with_columns(pl.col(numbers).fill_nan(None), at=at)
-    if positive and "adj_close" in numbers:
-        unadjusted = odd.filter(pl.col("adj_close") == 0, pl.col("close") != 0)
-        findings.harmless += tally("adjusted close{0} of 0 (scaled like the bar before)", unadjusted)
-    zeros = [name for name in numbers if name != "volume"]
-    odd = odd.with_columns(
-        pl.when((pl.col(name) == 0) & _zero_is_missing(name, numbers, bool(positive)))
-        .then(None)
-        .otherwise(name)
-        .alias(name)
-        for name in zeros
-    )
-    findings.harmless += tally(NO_CLOSE, odd.filter(pl.col("close").is_null()))
-    outside = pl.lit(False)
-    if {"high", "low"} <= set(numbers):
-        ends = [pl.col(name) for name in ("open", "close") if name in numbers]
-        outside = pl.any_horizontal((end > pl.col("high")) | (end < pl.col("low")) for end in ends)
-    odd = odd.with_columns(outside=outside.fill_null(False))
-    odd = odd.with_columns(impossible=_is_impossible(frame, odd, numbers, bool(positive)))
-    odd = odd.with_columns(kept=pl.col("close").is_not_null() & ~pl.col("impossible"))
-    _count(odd.filter("kept"), frame, findings)
-    usable = frame.with_columns(frame[name].clone().scatter(at, odd[name]) for name in zeros)
-    if not odd["kept"].all():
-        usable = usable.filter(pl.repeat(True, len(frame), eager=True).scatter(at, odd["kept"]))
-    return replace(rows, frame=usable), replace(rows, frame=odd.filter("impossible"))
+    frame, names = rows.frame, (*PRICES, "volume", *["adj_close"] * adjust)
+    bar = {name: frame[name].to_numpy() for name in names if name in frame.columns}
+    # A column with no value at all is no flaw: the bars are read without it.
+    gaps = {name: np.isnan(bar[name]) for name in PRICES if name in bar}
+    given = {name for name, missing in gaps.items() if not missing.all()}
+    if positive and "adj_close" in bar:
+        unadjusted = (bar["adj_close"] == 0) & (bar["close"] != 0)
+        log.count("adjusted close{0} of 0 (scaled like the bar before)", frame, unadjusted)
+    for name, zeros in _false_zeros(bar, positive).items():
+        if zeros.any():
+            bar[name] = np.where(zeros, np.nan, bar[name])
+            frame, gaps[name] = frame.with_columns(pl.Series(name, bar[name])), np.isnan(bar[name])
+    log.count(NO_CLOSE, frame, gaps["close"])
+    outside = _is_outside(bar, 0)
+    impossible = _is_impossible(frame, bar, outside, positive) & ~gaps["close"]
+    kept = ~(impossible | gaps["close"])
+    if "open" in given:
+        log.count("missing open{0} (orders fill at that bar's close)", frame, kept & gaps["open"])
+    if {"high", "low"} <= given:
+        lacking = kept & (gaps["high"] | gaps["low"])
+        log.count("missing high{0} or low{0} (the open or close is used)", frame, lacking)
+        log.count("open{0} or close{0} outside the range (range widened)", frame, kept & outside)
+    if kept.all():
+        return replace(rows, frame=frame), replace(rows, frame=frame.clear())
+    bad = frame.filter(impossible).with_columns(at=np.flatnonzero(impossible))
+    return replace(rows, frame=frame.filter(kept)), replace(rows, frame=bad)
 
 
 def fault_of(impossible: BarRows, row: int, adjust: bool, positive: bool | str) -> str:
@@ -60,12 +54,12 @@ def fault_of(impossible: BarRows, row: int, adjust: bool, positive: bool | str) 
         who, when = as_bars(frame, adjust=adjust, positive=positive).describe(0)
     except DataError as error:
         return f"{impossible.where(row)}: {error}"
-    bar, where = frame.row(0, named=True), f"{impossible.where(row)}: {who} {when}"
+    bar, where = frame.fill_nan(None).row(0, named=True), f"{impossible.where(row)}: {who} {when}"
     if not 0 <= (bar.get("volume") or 0) < np.inf:
         return f"{where} has a volume of {bar['volume']:g}. Correct that bar."
-    low, high = (
-        default if bar[name] is None else bar[name] for name, default in (("low", -np.inf), ("high", np.inf))
-    )
+    if bar.get("high") is None or bar.get("low") is None:
+        return f"{where} has a high or a low that does not fit its other prices. Correct that bar."
+    low, high = bar["low"], bar["high"]
     name = "open" if low <= bar["close"] <= high else "close"
     return (
         f"{where} has its {name} of {bar[name]:g} outside its range, {low:g} to {high:g}, by too much or too "
@@ -74,64 +68,37 @@ def fault_of(impossible: BarRows, row: int, adjust: bool, positive: bool | str) 
     )
 
 
-def _is_sound(frame: pl.DataFrame, numbers: list[str], positive: bool) -> Array:
-    """True for a row that needs no second look."""
-    bar = {name: frame[name].to_numpy() for name in numbers}
-    sound: Array = bar["close"] != 0
+def _false_zeros(bar: dict[str, Array], positive: bool) -> dict[str, Array]:
+    """Where 0 stands for no price. A spread may be worth 0, but not below its low, nor in a bar of zeros alone."""
+    zeros = {name: values == 0 for name, values in bar.items() if name != "volume"}
+    if positive or not {"high", "low"} <= set(bar):
+        return zeros if positive else {}
+    blank = np.logical_and.reduce([*zeros.values()]) & (bar.get("volume") == 0)
+    return {
+        name: blank | (zero & (bar["low"] > 0)) if name == "open" else blank for name, zero in zeros.items()
+    }
+
+
+def _is_outside(bar: dict[str, Array], margin: float) -> Array:
+    """Whether the open or the close lies outside the range, widened by a share of the price."""
+    outside = np.zeros(len(bar["close"]), bool)
+    for name in {"open", "close"} & set(bar) if {"high", "low"} <= set(bar) else ():
+        outside |= (bar[name] < bar["low"] * (1 - margin)) | (bar[name] > bar["high"] * (1 + margin))
+    return outside
+
+
+def _is_impossible(frame: pl.DataFrame, bar: dict[str, Array], outside: Array, positive: bool) -> Array:
+    impossible: Array = (
+        outside & (bar["low"] > 0) & _is_outside(bar, _FAR_OUTSIDE) if outside.any() else outside.copy()
+    )
     for name, values in bar.items():
-        if name in ("open", "close") and {"high", "low"} <= set(bar):
-            sound &= (bar["low"] <= values) & (values <= bar["high"])
-        else:
-            sound &= (values >= 0 if name == "volume" else values > (0 if positive else -np.inf)) & (
-                values < np.inf
-            )
-    return sound
-
-
-def _zero_is_missing(name: str, numbers: list[str], positive: bool) -> pl.Expr:
-    """A spread may be worth 0. But not below its low, nor in a bar of nothing but zeros."""
-    if positive or not {"high", "low"} <= set(numbers):
-        return pl.lit(positive)
-    blank = pl.all_horizontal(pl.col(numbers) == 0) & ("volume" in numbers)
-    return blank | (pl.col("low") > 0) if name == "open" else blank
-
-
-def _is_impossible(frame: pl.DataFrame, odd: pl.DataFrame, numbers: list[str], positive: bool) -> pl.Expr:
-    tests = [pl.col(name).is_infinite() for name in numbers]
-    tests += [pl.col(name) < 0 for name in numbers if name == "volume" or (positive and name in PRICES)]
-    if "adj_close" in numbers:
-        tests.append(
-            ~(pl.col("adj_close") / pl.col("close")).is_between(0, np.inf, "none") & (pl.col("close") != 0)
-            | ((pl.col("close") == 0) & (pl.col("adj_close") != 0))
-        )
-    if {"high", "low"} <= set(numbers):
-        high, low = pl.col("high"), pl.col("low")
-        tests.append(high < low)
-        for name in {"open", "close"} & set(numbers):
-            tests.append(
-                (low > 0) & ~pl.col(name).is_between(low * (1 - _FAR_OUTSIDE), high * (1 + _FAR_OUTSIDE))
-            )
-        if odd["outside"].sum() > 10:
-            count, bars = pl.col("outside").sum(), pl.lit(len(frame))
-            if "symbol" in frame.columns:
-                sizes = frame["symbol"].value_counts()
-                count, bars = (
-                    count.over("symbol"),
-                    pl.col("symbol").replace_strict(sizes["symbol"], sizes["count"]),
-                )
-            tests.append(pl.col("outside") & (count > 10) & (2 * count > bars))
-    return pl.any_horizontal(tests).fill_null(False) & pl.col("close").is_not_null()
-
-
-def _count(kept: pl.DataFrame, frame: pl.DataFrame, findings: Findings) -> None:
-    """A column with no value at all is no flaw: the bars are read without it."""
-    given = {name for name in PRICES if name in frame.columns and frame[name].is_not_nan().any()}
-    flaws = {}
-    if "open" in given:
-        flaws["missing open{0} (orders fill at that bar's close)"] = pl.col("open").is_null()
-    if {"high", "low"} <= given:
-        lacking = pl.col("high").is_null() | pl.col("low").is_null()
-        flaws["missing high{0} or low{0} (the open or close is used)"] = lacking
-        flaws["open{0} or close{0} outside the range (range widened)"] = pl.col("outside")
-    for flaw, found in flaws.items():
-        findings.harmless += tally(flaw, kept.filter(found))
+        impossible |= np.isinf(values) | ((values < 0) & (positive or name == "volume"))
+    if "adj_close" in bar:
+        impossible |= np.abs(np.sign(bar["adj_close"]) - np.sign(bar["close"])) > 0
+    if {"high", "low"} <= set(bar):
+        impossible |= bar["high"] < bar["low"]
+    if np.count_nonzero(outside) > 10:
+        count = pl.col("outside").sum()
+        mostly = ((count > 10) & (2 * count > pl.len())).over("symbol" if "symbol" in frame.columns else True)
+        impossible |= outside & frame.with_columns(outside=outside).select(mostly).to_series().to_numpy()
+    return impossible

@@ -8,15 +8,15 @@ import polars as pl
 from firsttouch.bars import as_bars
 from firsttouch.bars.names import PRICES
 from firsttouch.io.bar_rows import BarRows
-from firsttouch.io.findings import Findings
+from firsttouch.io.cleaning_log import CleaningLog
 
 _APART = 7  # the least ratio of two prices in one bar that may be 10, give or take the day's move
 _FIT = 0.1  # in powers of ten: a price may lie 26% from the last close, in its own unit
 _HISTORY = 20
 
 
-def without_misprints(rows: BarRows, findings: Findings) -> BarRows:
-    """The rows with such prices brought to the unit of the close before. A rush of trading shows a real move."""
+def without_misprints(rows: BarRows, log: CleaningLog) -> BarRows:
+    """The rows with such prices brought to the unit of the close before. High volume shows a real move."""
     frame = rows.frame
     names = [name for name in PRICES if name in frame.columns]
     close, apart = frame["close"].to_numpy(), np.zeros(len(frame), bool)
@@ -53,7 +53,7 @@ def without_misprints(rows: BarRows, findings: Findings) -> BarRows:
         wrong = " and ".join(name for name in names if powers.get(name))
         who, when = layout.describe(int(place))
         off = f"{10 ** abs(largest):,} times too {'high' if largest > 0 else 'low'}"
-        findings.misprints.append(f"{rows.where(int(row))}: {who} had its {wrong} {off} {when}.")
+        log.misprints.append(f"{rows.where(int(row))}: {who} had its {wrong} {off} {when}.")
         if "high" in values and "low" in values:
             bar = [values[name][row] for name in names if values[name][row] > 0]
             values["high"][row], values["low"][row] = max(bar), min(bar)

@@ -41,18 +41,22 @@ def is_paths(source: Any) -> bool:
     return all(isinstance(path, str | os.PathLike) for path in named)
 
 
-def find_files(source: Any) -> tuple[list[Path], bool]:
-    """The files that `source` names, and whether it is a collection, in which names stand for symbols."""
+def named_paths(source: Any) -> list[Path]:
+    """One path or several, as a list."""
     if not is_paths(source):
         raise DataError(f"Give the path of a file, not a {type(source).__name__}.")
-    named = source if isinstance(source, list | tuple) else [source]
-    paths = [Path(path).expanduser() for path in named]
+    return [Path(path).expanduser() for path in (source if isinstance(source, list | tuple) else [source])]
+
+
+def find_files(source: Any) -> tuple[list[Path], bool]:
+    """The files that `source` names, and whether it is a collection, in which names stand for symbols."""
+    paths = named_paths(source)
     found = [file for path in paths for file in _files_at(path)]
     if len(paths) > 1:
         found = list({file.resolve(): file for file in found}.values())
     if not found:
         raise DataError("The list of files is empty. Name at least one.")
-    _check_file_count(len(found), str(named[0]))
+    _check_file_count(len(found), str(paths[0]))
     return found, found != paths[:1]
 
 

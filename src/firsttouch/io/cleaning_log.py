@@ -3,6 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+import polars as pl
+
+from firsttouch.compiled import Array
 from firsttouch.errors import DataError, counted, some
 
 _SEE_ALL = " `firsttouch check` lists them all."
@@ -16,7 +19,7 @@ class RefusedBarsError(DataError):
 
 
 @dataclass
-class Findings:
+class CleaningLog:
     """Each entry is a sentence that names the file or the symbol."""
 
     harmless: Counter[tuple[str, str | None]] = field(default_factory=Counter)
@@ -29,12 +32,17 @@ class Findings:
     """Bars that are left out of symbols that are kept."""
     misprints: list[str] = field(default_factory=list)
 
-    def add(self, other: "Findings") -> None:
+    def add(self, other: "CleaningLog") -> None:
+        """Take over what was found while some files were read."""
         self.harmless += other.harmless
         self.passed_over |= other.passed_over
         self.left_out |= other.left_out
-        self.bad_bars += other.bad_bars
-        self.misprints += other.misprints
+
+    def count(self, flaw: str, table: pl.DataFrame, rows: Array | pl.Series | None = None) -> None:
+        """Count a harmless flaw in the rows of a table at which `rows` is true, or in all."""
+        if rows is None or rows.any():
+            found = table if rows is None else table.filter(rows)
+            self.harmless.update((flaw, symbol) for symbol in symbols_of(found))
 
     def refuse_too_much(self, symbols: int, lone: bool) -> None:
         """Refuse a lone file's only symbol for any fault, and many if so much is bad that the cause is another.
@@ -88,13 +96,18 @@ class Findings:
         """One line for each symbol that has harmless flaws."""
         symbols: dict[str, Counter[str]] = {}
         for (flaw, symbol), count in self.harmless.items():
-            if symbol is not None and count:
+            if symbol is not None:
                 symbols.setdefault(symbol, Counter())[flaw] = count
         return [f"{symbol}: {_counts(counts)}" for symbol, counts in sorted(symbols.items())]
 
 
+def symbols_of(table: pl.DataFrame) -> list[str | None]:
+    """Each row's symbol as text, or None if the table has no symbols."""
+    return table["symbol"].cast(pl.String).to_list() if "symbol" in table.columns else [None] * len(table)
+
+
 def _counts(counts: Counter[str]) -> str:
-    return ", ".join(f"{count:,} {flaw.format('s' * (count > 1))}" for flaw, count in counts.items() if count)
+    return ", ".join(f"{count:,} {flaw.format('s' * (count > 1))}" for flaw, count in counts.items())
 
 
 def _first(sentences: list[str]) -> str:
