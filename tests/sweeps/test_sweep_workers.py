@@ -9,10 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from types import SimpleNamespace
 
+import numba
 import polars as pl
 import psutil
 import pytest
 from distributed import Client, LocalCluster
+from sklearn.linear_model import LogisticRegression
 from sweeps.small import fits, market, small_sweep, spy
 
 import firsttouch as ft
@@ -87,6 +89,15 @@ def test_a_trial_that_keeps_killing_its_worker_fails_alone(tmp_path, alone, on_c
     finished = trials.filter(pl.col("error").is_null())
     assert finished["sharpe"].equals(alone[0].trials.filter(pl.col("model") != "three")["sharpe"])
     assert trials.drop_nulls("error")["model"].to_list() == ["three", "three"]
+
+
+def test_two_workers_have_a_thread_each():
+    class Counting(LogisticRegression):
+        def fit(self, X, y, sample_weight=None):
+            assert (pl.thread_pool_size(), numba.config.NUMBA_NUM_THREADS) == (1, 1)
+            return super().fit(X, y, sample_weight)
+
+    assert small_sweep({"seed": [0, 1]}, model=Counting(), workers=2).trials["error"].null_count() == 2
 
 
 def test_a_sweep_moves_from_threads_to_processes_when_they_would_pay(tmp_path, alone, monkeypatch):

@@ -70,15 +70,12 @@ class _StablePickler(CodePickler):
             if any(name.startswith(_READERS) for name in value.co_names) or any(map(_is_own, imports)):
                 raise ValueError("The code reads or imports something when it runs.")
         if isinstance(value, type) and (module := value.__module__) != "builtins":
-            if _is_own(module) or getattr(sys.modules.get(module), value.__name__, None) is not value:
+            name = value.__qualname__
+            if _is_own(module) or getattr(sys.modules.get(module), name, None) is not value:
+                # cloudpickle would give the class a random identity.
                 members = [item for item in vars(value).items() if item[0] not in _BOOKKEEPING]
-                return (
-                    str,
-                    (value.__qualname__,),
-                    (value.__bases__, members),
-                )  # cloudpickle adds a random number
-            library = sys.modules[module.partition(".")[0]]
-            return str, (module, value.__qualname__, str(getattr(library, "__version__", "")))
+                return str, (name,), (value.__bases__, members)
+            return str, (module, name, str(getattr(sys.modules[module.split(".")[0]], "__version__", "")))
         if hasattr(value, "cache_info"):  # `functools.cache` would leave only the function's name
             return str, (), (value.__wrapped__,)
         return super().reducer_override(value)

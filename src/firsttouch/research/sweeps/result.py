@@ -152,13 +152,13 @@ class Sweep:
         """Write `trials.csv`, `report.html` and `manifest.json`, in place of an earlier sweep's."""
         target = Path(folder).expanduser()
         luck = {name: getattr(self, name) for name in ("deflated_sharpe", "probability_of_overfitting")}
-        told = {name: getattr(self, name) for name in ("answer", "heading", "notes", "reused")}
-        told |= {name: value if value == value else None for name, value in luck.items()}
-        told["holdout"] = self.holdout
+        facts = {name: getattr(self, name) for name in ("answer", "heading", "notes", "reused")}
+        facts |= {name: value if value == value else None for name, value in luck.items()}
+        facts["holdout"] = self.holdout
         with publishing(target, FILES, "sweep") as draft:
             write_table(self._table, draft / "trials.csv")
             (draft / "report.html").write_text(self.report(), encoding="utf-8")
-            write_manifest(draft, {"kind": "sweep", "winner": self.winner and self.winner["trial"], **told})
+            write_manifest(draft, {"kind": "sweep", "winner": self.winner and self.winner["trial"], **facts})
         if self.holdout is not None:
             record_use(target, self.holdout)
 

@@ -16,18 +16,11 @@ from firsttouch.research.progress import progress_bar
 from firsttouch.research.saved.folder import check_free
 from firsttouch.research.settings.keywords import Config
 from firsttouch.research.sweeps.grid import Grid, read_grid
-from firsttouch.research.sweeps.holdout import (
-    Holdout,
-    earlier_uses,
-    find_holdout,
-    record_seen,
-    run_once,
-    use_in_words,
-)
+from firsttouch.research.sweeps.holdout import earlier_uses, find_holdout, record_seen, run_once, use_in_words
 from firsttouch.research.sweeps.ranking import rank_trials
 from firsttouch.research.sweeps.result import Sweep, failure_notes
 from firsttouch.research.sweeps.runner import TrialResult, explain
-from firsttouch.research.sweeps.store import FILES, Store
+from firsttouch.research.sweeps.store import FILES, read_trial, write_trial
 from firsttouch.research.sweeps.trials import Resolver, Trial, in_groups
 from firsttouch.research.sweeps.workers import run_locally
 
@@ -96,9 +89,8 @@ def run_sweep(
     unseen = None if holdout is None else find_holdout(grid, holdout)
     if unseen is not None:
         grid = grid.ending(unseen.trials_end)
-    store, resolver = None if folder is None else Store(folder), Resolver(grid)
     with _connection(scheduler) as cluster:
-        trials, results, errors = _make_trials(resolver, store)
+        trials, results, errors = _make_trials(grid, folder)
         reused = len(results)
         if progress:  # now, so that a long sweep with a mistake in it can be stopped
             for note in failure_notes(errors):
@@ -111,8 +103,8 @@ def run_sweep(
                     errors[trial.number] = result
                 else:
                     results[trial.number] = result
-                    if store and trial.key:
-                        store.put(trial.key, result)
+                    if folder and trial.key:
+                        write_trial(folder, trial.key, result)
                 advance(1)
 
             if waiting and cluster is not None:
@@ -125,23 +117,18 @@ def run_sweep(
     ranking = rank_trials(
         grid.table(), results, errors, first.inputs.market.periods_per_year, first.settings.seed
     )
-    result = Sweep.of(grid, ranking, trials, results, errors, reused, stored=store is not None)
-    if unseen is not None:
-        result = _with_holdout(result, unseen, trials, folder)
-    elif folder is not None:
-        result = replace(result, notes=(*result.notes, *map(use_in_words, earlier_uses(folder))))
-    if folder is not None:
-        result.save(folder)
+    swept = Sweep.of(grid, ranking, trials, results, errors, reused, stored=folder is not None)
+    if unseen and (winner := next((trial for trial in trials if trial.number == ranking.winner), None)):
+        found, sentence = run_once(unseen, winner, swept.settings(winner.number), folder)
+        swept = replace(swept, holdout=found, answer=f"{swept.answer} {sentence}")
+    elif unseen:
+        swept = replace(swept, answer=f"{swept.answer} Nothing was run on {unseen}.")
+    elif folder:
+        swept = replace(swept, notes=(*swept.notes, *map(use_in_words, earlier_uses(folder))))
+    if folder:
+        swept.save(folder)
         record_seen(folder, first.inputs.market.times)
-    return result
-
-
-def _with_holdout(result: Sweep, holdout: Holdout, trials: list[Trial], folder: Path | None) -> Sweep:
-    if result.winner is None:
-        return replace(result, answer=f"{result.answer} Nothing was run on {holdout}.")
-    winner = next(trial for trial in trials if trial.number == result.winner["trial"])
-    found, sentence = run_once(holdout, winner, result.settings(winner.number), folder)
-    return replace(result, holdout=found, answer=f"{result.answer} {sentence}")
+    return swept
 
 
 def _connection(scheduler: str | None) -> AbstractContextManager[Any]:
@@ -155,13 +142,13 @@ def _connection(scheduler: str | None) -> AbstractContextManager[Any]:
 
 
 def _make_trials(
-    resolver: Resolver, store: Store | None
+    grid: Grid, folder: Path | None
 ) -> tuple[list[Trial], dict[int, TrialResult], dict[int, str]]:
     """The trials that can run, the results that are stored already, and why the other trials cannot run."""
     trials: list[Trial] = []
     results: dict[int, TrialResult] = {}
     errors: dict[int, Exception] = {}
-    choices = list(resolver.grid.choices())
+    resolver, choices = Resolver(grid), list(grid.choices())
     for number, choice in enumerate(choices, 1):
         try:
             trials.append(resolver.trial(number, choice))
@@ -174,10 +161,10 @@ def _make_trials(
                 f"in all. Try at most {MOST_RETURNS // closes:,} trials, or move start later."
             )
     if trials:
-        given = resolver.grid.settings(choices[trials[0].number - 1])
+        given = grid.settings(choices[trials[0].number - 1])
         refuse_unused(given, [trial.pipeline for trial in trials])
     for trial in trials:
-        if store and trial.key and (stored := store.get(trial.key)):
+        if folder and trial.key and (stored := read_trial(folder, trial.key)):
             results[trial.number] = stored
             continue
         try:

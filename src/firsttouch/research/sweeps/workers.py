@@ -10,10 +10,10 @@ from contextlib import nullcontext
 from functools import partial
 from uuid import uuid4
 
-import numba
 import numpy as np
 from joblib import Parallel, delayed, parallel_config
 from joblib.externals.loky import get_reusable_executor
+from joblib.parallel import LokyBackend
 
 from firsttouch.compiled import Array, one_thread, thread_count
 from firsttouch.errors import SettingError
@@ -114,20 +114,23 @@ def forget_sweep() -> None:
 def _in_processes(cores: int, content: Array, numbers: list[int]) -> Iterator[FinishedGroup]:
     # The last groups are too few for all the cores, so only they use threads.
     last = numbers[-(len(numbers) % cores or cores) :]
-    start = {"initializer": _start_worker, "initargs": (os.getpid(), cores // len(last))}
+    backend = LokyBackend(
+        inner_max_num_threads=cores // len(last), initializer=_end_with, initargs=(os.getpid(),)
+    )
+    backend.MAX_NUM_THREADS_VARS = [*backend.MAX_NUM_THREADS_VARS, "POLARS_MAX_THREADS"]
     jobs = max(2, min(cores, len(numbers)))  # joblib would run a single job in this process
-    with _one_pool, parallel_config("loky", inner_max_num_threads=1, **start):
-        parallel = Parallel(jobs, return_as="generator_unordered", batch_size=1)
+    with _one_pool:
+        parallel = Parallel(jobs, backend, "generator_unordered", batch_size=1)
         yield from parallel(delayed(run_group)(content, number, number in last) for number in numbers)
         get_reusable_executor(reuse=True).shutdown(kill_workers=True)  # or they would keep the data
 
 
-def _start_worker(parent: int, threads: int) -> None:
-    def end_with_parent() -> None:  # a command that is killed cannot stop its workers
+def _end_with(parent: int) -> None:
+    """A command that is killed cannot stop its workers, so each watches for that."""
+
+    def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.5)
         os._exit(1)
 
-    threading.Thread(target=end_with_parent, daemon=True).start()
-    os.environ.update(NUMBA_NUM_THREADS=str(threads), POLARS_MAX_THREADS=str(threads))
-    numba.config.reload_config()
+    threading.Thread(target=watch, daemon=True).start()
