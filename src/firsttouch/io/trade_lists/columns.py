@@ -34,7 +34,9 @@ def rows_of(sheet: Sheet, vendor: Vendor, named: Mapping[str, int]) -> Rows:
     for name, patterns in vendor.columns.items():
         found = [at for at in find_columns(sheet.headers, patterns) if at not in chosen.values()]
         if name == "fee":
-            fees = [] if "fee" in named else _fee_columns(sheet, found)
+            # A column of total fees has the others in it already.
+            total = [at for at in found if "total" in sheet.headers[at].lower()][:1]
+            fees = [] if "fee" in named else total or found
             chosen |= {f"fee {number}": at for number, at in enumerate(fees)}
         elif name in TIMES:
             days = [at for at in found if not _holds_clocks(sheet.cells[at])]
@@ -70,11 +72,6 @@ def fill_side(word: str) -> int | None:
     if found := re.fullmatch(rf"(?i)({_OPENING}|{_CLOSING})[ _](long|short)", word):
         return 1 if bool(re.fullmatch(_OPENING, found[1].lower())) == (found[2].lower() == "long") else -1
     return side_of(word)
-
-
-def _fee_columns(sheet: Sheet, found: list[int]) -> list[int]:
-    """A column of total fees has the others in it already."""
-    return [at for at in found if "total" in sheet.headers[at].lower()][:1] or found
 
 
 def _holds_clocks(cells: pl.Series) -> bool:
@@ -135,22 +132,18 @@ def _says_what_closes(sheet: Sheet, chosen: Mapping[str, int], words: list[str])
 
 def _holds_other_sides(sheet: Sheet, chosen: Mapping[str, int], at: int, words: list[str]) -> bool:
     """Whether a column holds sides that the list does not give in another way."""
-    spoken = _names_sides(words) and 2 * sum(fill_side(word) is not None for word in words) >= len(words)
+    in_words = _names_sides(words) and 2 * sum(fill_side(word) is not None for word in words) >= len(words)
     if "side" in chosen or "short" in chosen:
-        given = sheet.cells[chosen.get("side", at)]
-        pairs = pl.DataFrame({"one": as_text(given), "other": as_text(sheet.cells[at])}).drop_nulls().unique()
         # Beside buys and sales, "long" and "short" name the position that a fill belongs to.
-        is_position = "time" in chosen and {word.lower() for word in words} <= {"long", "short"}
-        return (
-            spoken
-            and not is_position
-            and any((side_of(a) or 0) * (fill_side(b) or 0) < 0 for a, b in pairs.rows())
-        )
+        if not in_words or ("time" in chosen and {word.lower() for word in words} <= {"long", "short"}):
+            return False
+        pairs = set(zip(as_text(sheet.cells[chosen.get("side", at)]), as_text(sheet.cells[at]), strict=True))
+        return any((side_of(one or "") or 0) * (fill_side(other or "") or 0) < 0 for one, other in pairs)
     if "quantity" in chosen and as_text(sheet.cells[chosen["quantity"]]).str.contains(r"^\s*[-−(]").any():
         return False
     is_flag = re.search(r"(?i)short|long|buy|sell|side|dir", sheet.headers[at]) or "-1" in words
     is_label = re.search(r"(?i)label|win|result|outcome|pn?l|profit|return", sheet.headers[at])
-    return spoken or bool(is_flag and not is_label and all(side_of(word) is not None for word in words))
+    return in_words or bool(is_flag and not is_label and all(side_of(word) is not None for word in words))
 
 
 def _holds_statuses(words: list[str]) -> bool:

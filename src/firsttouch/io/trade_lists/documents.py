@@ -39,10 +39,8 @@ def tables_in_file(path: Path) -> list[Sheet]:
     if file.content.startswith(_ZIP):
         file = _with_utf8_sheets(file)
         sheets = _workbook_tables(file)
-    elif file.content.startswith(_BINARY):
-        sheets = []
     else:
-        sheets = _text_tables(file)
+        sheets = [] if file.content.startswith(_BINARY) else _text_tables(file)
     return [
         data_rows(sheet, 0, timed=False, whole_rows=False) if sheet.separator else sheet
         for sheet in sheets or [open_sheet(file)]
@@ -67,7 +65,7 @@ def _text_tables(file: File) -> list[Sheet]:
     if re.match(r"\s*(\{|\[\s*[{\]])", text):
         return [_json_table(text, file.name)]
     if re.match(r"\s*<", text):
-        report = _Report()
+        report = _ReportParser()
         report.feed(text)
         tables = [_records_table(records, file.name) for records in report.records.values()]
         if found := tables + sections(report.lines, file.name, "line"):
@@ -124,7 +122,7 @@ def _records_table(records: list[dict[str, Any]], name: str) -> Sheet:
     return replace(typed_sheet(name, table, first_row=1), unit="record")
 
 
-class _Report(HTMLParser):
+class _ReportParser(HTMLParser):
     """The rows of all tables in a page, and the records of a Flex statement in XML."""
 
     def __init__(self) -> None:

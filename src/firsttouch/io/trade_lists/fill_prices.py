@@ -1,7 +1,6 @@
 """Fills held against their bars, which shows dividends, later splits and a wrong time zone."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -44,22 +43,15 @@ def distance(price: Array, low: Array, high: Array) -> Array:
     return np.where(np.isfinite(gap), gap, 0.0)
 
 
-@dataclass(frozen=True)
-class Adjustments:
-    """What takes each fill to the bars' terms: its price is divided by `splits` and multiplied by `dividends`."""
+def adjustments(bars: Bars, rows: Array, price: Array) -> tuple[Array, Array]:
+    """For each fill, the splits to divide its price by and the dividends to multiply it by, for the bars' terms.
 
-    splits: Array
-    dividends: Array
-
-
-def adjustments(bars: Bars, rows: Array, price: Array) -> Adjustments:
-    """The bars' own adjustments, and the later splits that their vendor has taken out without a word."""
+    They are the bars' own adjustments, and the later splits that their vendor has taken out without a word.
+    """
     splits, scale = np.ones(len(rows)), np.ones(len(rows))
     placed = np.flatnonzero((rows >= 0) & (price > 0))
     placed = placed[np.argsort(rows[placed], kind="stable")]
-    for fills in (
-        np.split(placed, np.flatnonzero(np.diff(bars.codes[rows[placed]])) + 1) if len(placed) else ()
-    ):
+    for fills in filter(len, np.split(placed, np.flatnonzero(np.diff(bars.codes[rows[placed]])) + 1)):
         at, paid = rows[fills], price[fills]
         low, high = price_range(bars, at)
         if bars.raw_close is not None:
@@ -72,14 +64,14 @@ def adjustments(bars: Bars, rows: Array, price: Array) -> Adjustments:
         scale[fills], splits[fills] = scale[fills] / later, splits[fills] * later
     dividends = scale * splits
     # An adjusted close that was rounded to cents is no dividend.
-    return Adjustments(splits, np.where((splits != 1) & (np.abs(dividends - 1) < 5e-4), 1.0, dividends))
+    return splits, np.where((splits != 1) & (np.abs(dividends - 1) < 5e-4), 1.0, dividends)
 
 
 def _splits_in_bars(bars: Bars, rows: Array) -> Array:
     """For rows of one symbol, the shares that one share has become by its last bar."""
     assert bars.raw_close is not None
-    first, stop = rows[0], bars.starts[bars.codes[rows[0]] + 1]
-    scale = bars.close[first:stop] / bars.raw_close[first:stop]
+    first, end_row = rows[0], bars.starts[bars.codes[rows[0]] + 1]
+    scale = bars.close[first:end_row] / bars.raw_close[first:end_row]
     jumps, splits = scale[1:] / scale[:-1], np.ones(len(rows))
     for at in np.flatnonzero(np.abs(np.log(jumps)) > np.log(1.2)):
         ratio = min(_nearest_split(jumps[at]), 1.25, 4 / 3, key=lambda one: abs(one - jumps[at]))
@@ -97,8 +89,8 @@ def _later_splits(price: Array, low: Array, high: Array) -> Array:
     if count == 0 or (low[:count] <= 0).any():
         return ratios
     seen = price[:count] / np.sqrt(low[:count] * high[:count])
-    for first, stop in pairwise([0, *(np.flatnonzero(np.abs(np.diff(np.log(seen))) > FAR) + 1), count]):
-        part = slice(first, stop)
+    for first, end_row in pairwise([0, *(np.flatnonzero(np.abs(np.diff(np.log(seen))) > FAR) + 1), count]):
+        part = slice(first, end_row)
         ratio = _nearest_split(float(np.median(seen[part])))
         if np.median(distance(price[part] / ratio, low[part], high[part])) <= 2 * NEAR:
             ratios[part] = ratio

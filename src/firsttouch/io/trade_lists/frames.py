@@ -36,13 +36,13 @@ def tables_in_frame(frame: Any, name: str) -> list[Sheet]:
         headers, columns = table.columns, [_plain_column(column) for column in table]
     lines = pl.int_range(len(columns[0]) if columns else 0, eager=True).to_frame("line")
     sheet = sheet_of(name, Layout(0, headers, [], 0), columns, lines, "row")
-    if recognise(headers):
-        return [sheet]
-    text = [as_text(column).fill_null("") for column in columns if column.dtype in (pl.String, pl.Null)]
     # Titles above the header make every column text.
-    is_report = len(text) > len(columns) / 2
+    if recognise(headers) or 2 * sum(column.dtype in (pl.String, pl.Null) for column in columns) <= len(
+        columns
+    ):
+        return [sheet]
     cells = zip(*(as_text(column).fill_null("") for column in columns), strict=True)
-    return (sections(enumerate(cells), name, "row") if is_report else []) or [sheet]
+    return sections(enumerate(cells), name, "row") or [sheet]
 
 
 def _index_columns(index: Any, has_times: bool) -> Iterator[tuple[str, pl.Series]]:

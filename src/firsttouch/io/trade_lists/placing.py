@@ -32,25 +32,19 @@ def trades_on_bars(listed: TradeList, bars: Bars, adjust: bool) -> tuple[pl.Data
     notes: list[str] = []
     table = _with_codes(listed.rows, bars, notes)
     fills = _placed(_fills_of(table), bars, listed.vendor.averaged, notes)
-    if (split := fills.filter(pl.col("splits") != 1)).height:
-        if adjust:
-            notes.append(
-                _split_note(split, bars) + " Their prices and quantities are changed to the new shares."
-            )
-        elif bars.raw_close is None:
-            raise DataError(
-                f"{split['place'][0]}: {_split_note(split, bars)} Leave adjust on, to allow for it."
-            )
+    split = fills.filter(pl.col("splits") != 1)
+    if len(split) and adjust:
+        notes.append(f"{_split_note(split, bars)} Their prices and quantities are changed to the new shares.")
+    elif len(split) and bars.raw_close is None:
+        raise DataError(f"{split['place'][0]}: {_split_note(split, bars)} Leave adjust on, to allow for it.")
     if not adjust:
         fills = fills.with_columns(splits=1.0, dividends=1.0)
     entries, exits = (fills.filter(is_exit=is_exit) for is_exit in (False, True))
-    table = table.with_columns(pl.col("quantity") * entries["splits"], entry=pl.int_range(pl.len()))
+    table = table.with_columns(pl.col("quantity") * entries["splits"], entry=entries["at"])
     if listed.vendor.kind == "fills":
         table, exits = table.with_columns(pl.col("price") / entries["splits"]), entries
     else:
-        exits = table.select("entry").join(
-            exits, left_on="entry", right_on="at", how="left", maintain_order="left"
-        )
+        exits = entries.select("at").join(exits, on="at", how="left", maintain_order="left")
         table = table.with_columns(
             pl.col("entry_price") / entries["splits"], pl.col("exit_price") / exits["splits"], exit="entry"
         )
@@ -99,8 +93,7 @@ def _placed(fills: pl.DataFrame, bars: Bars, averaged: bool, notes: list[str]) -
     """Add each fill's `bar_row`, `splits` and `dividends`, once it is seen to lie within its bar."""
     time, known = fills["time"], fills["code"].to_numpy() >= 0
     # The bars' ranges can show whether both follow one clock.
-    assumed = lacks_a_zone(time, bars) and bars.low is not None
-    if assumed:
+    if lacks_a_zone(time, bars) and bars.low is not None:
         zone = zone_of(time) or zone_of(bars.time)
         notes.append(
             f"Only one of the list and the bars names its time zone, so both are taken to be in {zone}."
@@ -109,15 +102,15 @@ def _placed(fills: pl.DataFrame, bars: Bars, averaged: bool, notes: list[str]) -
     times = FillTimes.of(bars, fills["code"].clip(0).to_numpy(), time, "the ledger")
     price = np.where(known, fills["price"].cast(pl.Float64).fill_null(np.nan).to_numpy(), np.nan)
     rows, during = times.rows()
-    scales = adjustments(bars, rows, price)
-    if are_dated_at_end(bars, times, price / scales.splits * scales.dividends, fills["place"].item):
+    splits, dividends = adjustments(bars, rows, price)
+    if are_dated_at_end(bars, times, price / splits * dividends, fills["place"].item):
         notes.append("The fills show that each bar's time is its end.")
         rows, during = times.rows(dated_at_end=True)
-        scales = adjustments(bars, rows, price)
+        splits, dividends = adjustments(bars, rows, price)
     rows = np.where(known, rows, -1)
     own_time = from_timestamps(timestamps_like(time, bars.time, "the ledger"), bars.time.dtype)
-    fills = fills.with_columns(bar_row=rows, splits=scales.splits, dividends=scales.dividends)
-    _check_within(fills, bars, price / scales.splits * scales.dividends, during, averaged, notes)
+    fills = fills.with_columns(bar_row=rows, splits=splits, dividends=dividends)
+    _check_within(fills, bars, price / splits * dividends, during, averaged, notes)
     return fills.with_columns(
         time=bars.time.gather(np.maximum(rows, 0)).zip_with(pl.Series(rows >= 0), own_time)
     )
@@ -161,8 +154,8 @@ def _are_averages(fills: pl.DataFrame, bars: Bars, price: Array, asked: Array) -
     within = np.zeros(len(fills), bool)
     # Only some of a list's trades are built up in steps.
     for at in np.flatnonzero(asked) if asked.mean() <= 0.5 else ():
-        first, stop = spans.row(int(at))
-        low, high = price_range(bars, np.arange(first, stop + 1))
+        first_row, last_row = spans.row(int(at))
+        low, high = price_range(bars, np.arange(first_row, last_row + 1))
         within[at] = low.min() <= price[at] <= high.max()
     return within
 

@@ -38,10 +38,9 @@ def check_profits(trades: pl.DataFrame, vendor: Vendor) -> list[str]:
     multiple = (theirs / ours).abs().filter(ours.abs() >= ours.abs().median()).median()
     symbol = "symbol" if "symbol" in trades.columns else pl.col("multiplier")
     trades = trades.with_columns(scale=pl.lit(1.0))
-    plain = trades.select(_agrees(0.01).all().over(symbol)).to_series()
     if vendor.in_contracts is not False:
-        trades = trades.with_columns(scale=pl.when(plain).then(1.0).otherwise(multiple.over(symbol)))
-        trades = trades.with_columns(pl.when(scale.is_finite()).then(scale).otherwise(1.0))
+        is_scaled = ~_agrees(0.01).all() & multiple.is_finite()
+        trades = trades.with_columns(scale=pl.when(is_scaled).then(multiple).otherwise(1.0).over(symbol))
     wrong = ~_agrees(0.01 if vendor.in_contracts is False else _DRIFT)
     wrong |= _has_the_wrong_sign(theirs, ours * scale)
     found = trades.select(wrong.fill_null(False)).to_series()

@@ -24,13 +24,8 @@ def _text(name: str) -> pl.Expr:
 # A futures contract is written as ES 12-24, ES DEC24 or ESZ4.
 _CONTRACT = _text("symbol").str.extract(r"^(\w+?)(?: \d\d-\d\d| [A-Z]{3}\d\d|[FGHJKMNQUVXZ]\d\d?)$")
 _POINT_VALUE = _CONTRACT.replace_strict(
-    list(_POINT_VALUES), list(map(float, _POINT_VALUES.values())), default=None
+    {name: float(one) for name, one in _POINT_VALUES.items()}, default=None
 )
-
-
-def _replace(rows: Rows, name: str, condition: pl.Expr, word: str | None) -> None:
-    if rows.where(condition).any():
-        rows.set(**{name: pl.when(condition).then(pl.lit(word, pl.String)).otherwise(_text(name))})
 
 
 def _closes(condition: pl.Expr, how: int = CLOSES) -> pl.Expr:
@@ -182,7 +177,7 @@ def take_multiplier_from_value(rows: Rows) -> None:
 
 def tidy_schwab(rows: Rows) -> None:
     """A plain "Sell" never opens a short. An option is for 100 shares."""
-    _replace(rows, "side", rows.says("side", "reinvest shares"), "Buy")
+    rows.set(side=pl.when(rows.says("side", "reinvest shares")).then(pl.lit("Buy")).otherwise(_text("side")))
     is_option = rows.says("symbol", r"\S+ \d\d/\d\d/\d{4} [\d.]+ [cp]")
     rows.set(
         closes=_closes(rows.says("side", "sell|.* to (close|cover)")),
@@ -192,7 +187,7 @@ def tidy_schwab(rows: Rows) -> None:
 
 def tidy_schwab_positions(rows: Rows) -> None:
     """Cash stands among the positions, and the cost of shares that were moved in may be unknown."""
-    _replace(rows, "value", rows.says("value", "incomplete"), None)
+    rows.set(value=pl.when(~rows.says("value", "incomplete")).then("value"))
 
 
 def tidy_spot(rows: Rows) -> None:

@@ -2,10 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, fields
-from itertools import chain
-from operator import attrgetter
 
-import numpy as np
 import polars as pl
 
 OPENS, CLOSES_OR_REVERSES, CLOSES = range(3)
@@ -16,7 +13,7 @@ _ROUNDING = 1e-9
 
 
 @dataclass(slots=True)
-class _Trip:
+class _RoundTrip:
     side: int
     entry: int
     exit: float = math.nan
@@ -33,8 +30,8 @@ class _Book:
     """The fills of one symbol in one account."""
 
     dust: float
-    trips: list[_Trip] = field(default_factory=list)
-    held: _Trip | None = None
+    trips: list[_RoundTrip] = field(default_factory=list)
+    held: _RoundTrip | None = None
     left_behind: float = 0.0
     """The dust of earlier trips, which a later sale may sweep up."""
     unexplained: bool = False
@@ -66,13 +63,13 @@ class _Book:
         elif closes != OPENS:
             return self.lose_track()
         if left:
-            trip = self.held = self.held or _Trip(side, row)
+            trip = self.held = self.held or _RoundTrip(side, row)
             trip.opened += left
             trip.cost += left * price
             trip.fee += fee * left / size
         return None
 
-    def finish(self) -> list[_Trip]:
+    def finish(self) -> list[_RoundTrip]:
         self._write_off_dust()
         if self.held is None or self.unexplained:
             return self.trips
@@ -99,20 +96,14 @@ def round_trips(fills: pl.DataFrame, dust: float) -> tuple[pl.DataFrame, list[st
     """
     keys = [name for name in ("symbol", "account", "book") if name in fills.columns]
     says_what_closes = (fills["closes"] != OPENS).any()
-    numbers = fills.with_row_index("at").select(
-        *keys,
-        "at",
-        pl.col("side") * pl.col("quantity"),
-        "price",
-        "fee",
-        pl.col("profit").fill_null(math.nan),
-        "closes",
+    numbers = fills.with_row_index("at").with_columns(
+        pl.col("profit").fill_null(math.nan), signed=pl.col("side") * pl.col("quantity")
     )
-    trips: list[_Trip] = []
+    trips: list[_RoundTrip] = []
     lost = []
     for part in numbers.partition_by(keys) if keys else [numbers]:
         book = _Book(dust)
-        for fill in zip(*(column.to_list() for column in part.drop(keys)), strict=True):
+        for fill in part["at", "signed", "price", "fee", "profit", "closes"].iter_rows():
             if fill[1] is not None:
                 book.add(*fill)
                 continue
@@ -140,10 +131,9 @@ def split_notes(trips: pl.DataFrame) -> list[str]:
     ]
 
 
-def _as_table(trips: list[_Trip], fills: pl.DataFrame) -> pl.DataFrame:
-    names = [one.name for one in fields(_Trip)]
-    numbers = np.fromiter(chain.from_iterable(map(attrgetter(*names), trips)), float).reshape(-1, len(names))
-    table = pl.DataFrame(numbers, names, orient="row").fill_nan(None)
+def _as_table(trips: list[_RoundTrip], fills: pl.DataFrame) -> pl.DataFrame:
+    columns = {one.name: [getattr(trip, one.name) for trip in trips] for one in fields(_RoundTrip)}
+    table = pl.DataFrame(columns, dict.fromkeys(columns, pl.Float64), strict=False).fill_nan(None)
     table = table.cast({"entry": pl.Int64, "exit": pl.Int64}).sort("entry")
     is_closed = pl.col("exit").is_not_null()
     return table.select(
