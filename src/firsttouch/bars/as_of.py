@@ -101,7 +101,7 @@ def place(panel: Bars, table: pl.DataFrame, what: str) -> Placed:
     last = rows
     if (panel.timestamps[1:] == panel.timestamps[:-1]).any():
         last = np.maximum(rows, panel.locate(codes, known, what, "before")[order])
-    refuse_rivals(placed.table, repeats & (last == rows)[1:], what)
+    refuse_conflicts(placed.table, repeats & (last == rows)[1:], what)
     if last is not rows:
         # Where bars share a time, so may rows. Pairing them from the last can make a row late, never early.
         ends = np.flatnonzero(np.append(~repeats, True))
@@ -110,7 +110,7 @@ def place(panel: Bars, table: pl.DataFrame, what: str) -> Placed:
     return placed
 
 
-def refuse_rivals(table: pl.DataFrame, repeats: Array, what: str) -> None:
+def refuse_conflicts(table: pl.DataFrame, repeats: Array, what: str) -> None:
     """Refuse two rows that say different things of one moment. `repeats` marks the first of each pair."""
     firsts = np.flatnonzero(repeats)
     if not len(firsts):

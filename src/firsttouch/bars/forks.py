@@ -9,7 +9,7 @@ import polars as pl
 
 from firsttouch.errors import FirstTouchError
 
-_PATIENCE = 2.0  # seconds
+_TIMEOUT = 2.0  # seconds
 
 
 def refuse_broken_fork() -> None:
@@ -27,7 +27,7 @@ def _polars_answers(process: int) -> bool:
     probe.start()
     while True:
         used = time.process_time()
-        probe.join(_PATIENCE)
+        probe.join(_TIMEOUT)
         # Threads that are only busy with other work use the processor.
-        if not probe.is_alive() or time.process_time() - used < _PATIENCE / 20:
+        if not probe.is_alive() or time.process_time() - used < _TIMEOUT / 20:
             return not probe.is_alive()

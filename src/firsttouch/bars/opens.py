@@ -15,13 +15,13 @@ from firsttouch.errors import counted
 
 # A copy adds 1 to a symbol's tally and any other open takes off 4, so the tally climbs only where over four
 # opens in five are copies. On crypto exchanges, up to about half of the true opens equal the last close.
-_PENALTY, _HABIT, _HIGHEST_TALLY = 4, 30, 60
+_PENALTY, _COPYING_TALLY, _HIGHEST_TALLY = 4, 30, 60
 _SAME_PRICE = 3e-7
 # How negative the correlation of successive moves must be to count as a bounce. Markets that never close
 # can honestly open at the last close, and coins reach −0.1 by the day and −0.2 by the hour with no real spread.
 _BOUNCE_ON_WEEKDAYS, _BOUNCE_EVERY_DAY, _BOUNCE_INTRADAY = 0.03, 0.13, 0.25
 _LEAST_T = 3.5
-_FEW = 0.02
+_SHARE_WORTH_A_NOTE = 0.02
 
 
 def untrue_opens(bars: Bars) -> Array | None:
@@ -47,7 +47,7 @@ def notes_on_opens(bars: Bars) -> list[str]:
             "between a bid and an ask. Orders for those bars fill at their close. If you can really trade at "
             'the previous close, set entry to "close".'
         ]
-    if (count := int((copied & given).sum())) > _FEW * len(bars):
+    if (count := int((copied & given).sum())) > _SHARE_WORTH_A_NOTE * len(bars):
         return [
             f"On {counted(count, 'bar')} the open is the previous close, as in a market that never closes, and "
             "orders fill there. If your vendor made these opens up, drop the open column."
@@ -86,7 +86,7 @@ def _mark_copies(
             last = raw_close[before] * close[row] / raw_close[row] if len(raw_close) else close[before]
             # Some vendors move the copy into the bar's range. A bar of one price says nothing either way.
             same = abs(opens[row] - min(max(last, low[row]), high[row])) <= _SAME_PRICE * abs(last)
-            copied[row] = same & (tally >= _HABIT) & (high[row] > low[row])
+            copied[row] = same & (tally >= _COPYING_TALLY) & (high[row] > low[row])
             step = (same * (1 + _PENALTY) - _PENALTY) * (high[row] > low[row])
             tally = min(max(tally + step, 0), _HIGHEST_TALLY)
 

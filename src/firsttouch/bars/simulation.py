@@ -9,8 +9,11 @@ from firsttouch.errors import SettingError, check_count, check_number
 _FIRST_DAY = np.datetime64("2015-01-01")
 _MOST_BARS = 2_000_000  # the weekdays after that have five-digit years
 _MOST_ROWS = 40_000_000  # these need about 4 GB
-_NIGHT = 0.2  # the share of a bar's variance and expected return that comes before its open
-_SWING, _PERSISTENCE = 0.3, 0.98  # of log volatility: its standard deviation and daily autocorrelation
+_OVERNIGHT = 0.2  # the share of a bar's variance and expected return that comes before its open
+_VOLATILITY_SPREAD, _PERSISTENCE = (
+    0.3,
+    0.98,
+)  # of log volatility: its standard deviation and daily autocorrelation
 _EDGE_FROM, _EDGE_TO = 60, 20
 
 
@@ -72,12 +75,12 @@ def simulate(
     random, range_random, bounce_random = np.random.default_rng(check_count("seed", seed, 0)).spawn(3)
 
     usual = volatility * np.exp(0.3 * random.standard_normal((symbols, 1)))
-    common = usual * np.sqrt(correlation) * _turbulence(random, (1, bars), tails)
-    own = usual * np.sqrt(1 - correlation) * _turbulence(random, shape, tails)
+    common = usual * np.sqrt(correlation) * _volatility_factor(random, (1, bars), tails)
+    own = usual * np.sqrt(1 - correlation) * _volatility_factor(random, shape, tails)
     variance = common**2 + own**2
     night, day = (
         np.sqrt(share) * (common * random.standard_normal(bars) + own * random.standard_normal(shape))
-        for share in (_NIGHT, 1 - _NIGHT)
+        for share in (_OVERNIGHT, 1 - _OVERNIGHT)
     )
     surprise = night + day
     del own, night  # here and below, since each array is as large as a column of the result
@@ -87,7 +90,7 @@ def simulate(
     log_close = np.cumsum(surprise + trend, axis=1) + random.uniform(np.log(20), np.log(200), (symbols, 1))
     expected = {"expected_return": np.expm1(growth[:, 1:])} if truth else {}
     del growth
-    day += (1 - _NIGHT) * trend
+    day += (1 - _OVERNIGHT) * trend
     del trend
     if np.abs(log_close).max() > 600:
         raise SettingError(
@@ -105,11 +108,11 @@ def simulate(
     return _table(columns | expected)
 
 
-def _turbulence(random: np.random.Generator, shape: tuple[int, int], tails: float | None) -> Array:
+def _volatility_factor(random: np.random.Generator, shape: tuple[int, int], tails: float | None) -> Array:
     """A clustered multiplier of volatility, whose mean square is 1."""
     level = random.standard_normal(shape)
     _make_persistent(level, _PERSISTENCE)
-    multiplier: Array = np.exp(_SWING * level - _SWING**2)
+    multiplier: Array = np.exp(_VOLATILITY_SPREAD * level - _VOLATILITY_SPREAD**2)
     if tails is not None:
         # A normal of this random scale is Student's t. The cap keeps one bar from ending a company.
         multiplier *= np.minimum(np.sqrt((tails - 2) / random.chisquare(tails, shape)), 12)
@@ -136,7 +139,7 @@ def _whole_bars(random: np.random.Generator, close: Array, move: Array, variance
     """Highs and lows are the extremes of a Brownian bridge from the open, so a barrier's fill is fair."""
 
     def overshoot() -> Array:
-        reach = 2 * ((1 - _NIGHT) * variance) * random.standard_exponential(move.shape)
+        reach = 2 * ((1 - _OVERNIGHT) * variance) * random.standard_exponential(move.shape)
         reach += move**2
         np.sqrt(reach, out=reach)
         reach -= np.abs(move)

@@ -80,7 +80,7 @@ def call_on_bars(
 
     def answer_for(part: pl.DataFrame) -> pl.DataFrame:
         answer = _call(function, part, kinds)
-        return _without_bars(_Reader(part, function_name(function), names).table(answer), part)
+        return _without_bars(_AnswerReader(part, function_name(function), names).table(answer), part)
 
     if not per_symbol or panel.symbol_count == 1:
         return answer_for(bars)
@@ -166,7 +166,7 @@ def _without_bars(answer: pl.DataFrame, bars: pl.DataFrame) -> pl.DataFrame:
     return answer if handed_back == values else answer.drop(handed_back)
 
 
-class _Reader:
+class _AnswerReader:
     """Turns whatever a function returned for `bars` into a table."""
 
     def __init__(self, bars: pl.DataFrame, function: str, names: Sequence[str]) -> None:

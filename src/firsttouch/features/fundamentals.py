@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from firsttouch.bars import Bars, to_polars
-from firsttouch.bars.as_of import matches_nothing, refuse_rivals, times_of
+from firsttouch.bars.as_of import matches_nothing, refuse_conflicts, times_of
 from firsttouch.bars.convert import require_columns, to_floats
 from firsttouch.bars.names import plain_name
 from firsttouch.bars.times import are_dates, day_numbers, from_timestamps, to_timestamps, zone_of
@@ -17,7 +17,7 @@ from firsttouch.errors import DataError, SettingError, check_choice, is_positive
 from firsttouch.features.block import FeatureBlock, picked_block
 
 _WHAT = "fundamentals"
-_LIFE = "15mo"
+_VALID_FOR = "15mo"
 _SCREENED = ("pe", "eps", "roe", "net_income")
 
 
@@ -123,9 +123,11 @@ class _Filings:
         if not len(order):
             raise matches_nothing(panel, table, _WHAT)
         filed, times, codes = table[order], times[order], codes[order]
-        refuse_rivals(filed, (np.diff(codes) == 0) & (np.diff(to_timestamps(times)) == 0), _WHAT)
+        refuse_conflicts(filed, (np.diff(codes) == 0) & (np.diff(to_timestamps(times)) == 0), _WHAT)
         dates = times.dt.date()
-        dated, expires = (_keys(codes, to_timestamps(days)) for days in (dates, dates.dt.offset_by(_LIFE)))
+        dated, expires = (
+            _keys(codes, to_timestamps(days)) for days in (dates, dates.dt.offset_by(_VALID_FOR))
+        )
         of_rows = _current(dated, expires, _keys(panel.codes, day_numbers(panel.time)))
         if (of_rows < 0).all():
             raise matches_nothing(panel, table, _WHAT)

@@ -13,7 +13,7 @@ from firsttouch.bars.as_of import (
     latest_known,
     matches_nothing,
     place,
-    refuse_rivals,
+    refuse_conflicts,
     times_of,
 )
 from firsttouch.bars.convert import to_floats
@@ -63,7 +63,7 @@ class OwnFeatures:
         order = np.argsort(to_timestamps(times), kind="stable")
         table, times = table[order], times[order]
         columns = _numbers(table, what)
-        refuse_rivals(table, np.diff(to_timestamps(times)) == 0, what)
+        refuse_conflicts(table, np.diff(to_timestamps(times)) == 0, what)
         known = timestamps_like(known_from(bars, times), bars.time, what, round_up=True)
         if known.min() > bars.timestamps.max():
             raise matches_nothing(bars, table, what)

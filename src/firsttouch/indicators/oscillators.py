@@ -138,25 +138,30 @@ def _macd(starts: Array, close: Array, fast: int, slow: int, signal: int, line: 
     for symbol in range(len(starts) - 1):
         first, end_row = starts[symbol], starts[symbol + 1]
         ready = min(first + slow + signal - 1, end_row)
-        quick = lazy = mean = 0.0
+        fast_ema = slow_ema = mean = 0.0
         # Each mean starts as a plain one, and both means of the close start on the same bar.
         for row in range(first, ready):
             seen = row - first + 1
-            lazy += (close[row] - lazy) * (slow_weight if seen > slow else 1.0 / seen)
+            slow_ema += (close[row] - slow_ema) * (slow_weight if seen > slow else 1.0 / seen)
             if seen > slow - fast:
-                quick += (close[row] - quick) * (fast_weight if seen > slow else 1.0 / (seen - slow + fast))
+                fast_ema += (close[row] - fast_ema) * (
+                    fast_weight if seen > slow else 1.0 / (seen - slow + fast)
+                )
             if seen >= slow:
-                mean += (quick - lazy - mean) / (seen - slow + 1)
+                mean += (fast_ema - slow_ema - mean) / (seen - slow + 1)
             whole = seen == slow + signal - 1
-            line[row], smooth[row] = (quick - lazy, mean) if whole else (np.nan, np.nan)
+            line[row], smooth[row] = (fast_ema - slow_ema, mean) if whole else (np.nan, np.nan)
         # From here the means are kept as distances from the close, which is both quicker and more exact.
-        quick, lazy = quick - close[ready - 1], lazy - close[ready - 1]
+        fast_ema, slow_ema = fast_ema - close[ready - 1], slow_ema - close[ready - 1]
         for row in range(ready, end_row):
             at = np.uint64(row)
             change = close[at] - close[np.uint64(row - 1)]
-            quick, lazy = (1 - fast_weight) * (quick - change), (1 - slow_weight) * (lazy - change)
-            mean = (1 - signal_weight) * mean + signal_weight * (quick - lazy)
-            line[at], smooth[at] = quick - lazy, mean
+            fast_ema, slow_ema = (
+                (1 - fast_weight) * (fast_ema - change),
+                (1 - slow_weight) * (slow_ema - change),
+            )
+            mean = (1 - signal_weight) * mean + signal_weight * (fast_ema - slow_ema)
+            line[at], smooth[at] = fast_ema - slow_ema, mean
 
 
 @kernel
