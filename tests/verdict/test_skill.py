@@ -5,8 +5,9 @@ from verdict.every_bar import market_of, scenario, traded
 
 import firsttouch as ft
 from firsttouch.portfolio import Rules, open_market, prepare_trades, run_portfolio
+from firsttouch.portfolio.books import Portfolio
 from firsttouch.verdict import judge, max_t_test, skill_returns
-from firsttouch.verdict.moves import moves_of
+from firsttouch.verdict.earnings import earnings_of
 
 PRICES = ("open", "high", "low", "close")
 
@@ -99,7 +100,7 @@ def test_earnings_match_a_plain_walk_through_each_position(seed):
     )
     market = open_market(bars, start=bars["time"].min().replace(month=3))
     prepared, size = prepare_trades(market, trades), random.random(len(trades))
-    positions, moves, panel = run_portfolio(prepared, size).position_records, moves_of(market), market.panel
+    positions, moves, panel = run_portfolio(prepared, size).position_records, market.moves, market.panel
     own, exposure = np.zeros((2, len(market), 2))
     for one in positions:
         rows = {market.steps[row]: row for row in range(*panel.starts[one["symbol"] :][:2])}
@@ -115,7 +116,9 @@ def test_earnings_match_a_plain_walk_through_each_position(seed):
             bet = size[one["trade"]] * np.sign(one["quantity"])
             own[step, part] += bet * moves.own[rows[step], part]
             exposure[step, part] += bet * moves.value[rows[step]]
-    found = moves.earnings(prepared, size, prepared.default_rank, Rules())
+    found = earnings_of(
+        Portfolio(prepared, run_portfolio(prepared).rules), prepared.sizes(size), prepared.default_rank
+    )
     assert len(positions) > 50
     np.testing.assert_allclose(found.own, own.sum(axis=1)[1:], atol=1e-9)
     np.testing.assert_allclose(found.exposure[:, 0], exposure[1:, 0], atol=1e-9)
@@ -126,9 +129,8 @@ def test_earnings_match_a_plain_walk_through_each_position(seed):
 def test_a_return_that_all_symbols_share_is_no_symbols_own_move():
     returns = np.random.default_rng(0).normal(0, 0.01, 100)
     close = np.outer([1, 20, 300], np.cumprod(1 + returns)).ravel()
-    moves = moves_of(
-        open_market({"time": np.tile(range(100), 3), "symbol": np.repeat(list("abc"), 100), "close": close})
-    )
+    bars = {"time": np.tile(range(100), 3), "symbol": np.repeat(list("abc"), 100), "close": close}
+    moves = open_market(bars).moves
     np.testing.assert_allclose(moves.own, 0, atol=1e-9)
     np.testing.assert_allclose(moves.market_returns.sum(axis=1)[25:], returns[26:], rtol=0.05)
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from firsttouch.bars.fills import AT_CLOSE, AT_OPEN, INSIDE, NO_FILL
 from firsttouch.bars.times import NEVER
-from firsttouch.compiled import Array, kernel, step_kernel
+from firsttouch.compiled import Array, inner_kernel, kernel, step_kernel
 from firsttouch.portfolio.records import (
     BUSY,
     BY_SUCCESSOR,
@@ -58,7 +58,7 @@ def run_closes(
 ) -> int:
     """Run from the step `first`. Returns the number of steps, or the step at which the books need more room."""
     totals, counting = books.account[0], len(books.outcomes) > 0
-    signals: list[Any] = [(0.0, 0, 0)]  # a heap of (-rank, order of the symbol's name, trade)
+    signals: list[Any] = [(0.0, 0, 0)]  # Numba takes the type from this item
     for step in range(first, len(prices.calendar)):
         if totals.positions + 2 * len(prices.contracts) > len(books.positions):
             return step
@@ -68,20 +68,11 @@ def run_closes(
         signals.clear()
         if totals.ruin_step < 0:
             due = terms.replace and _make_way(trades, size, books, step, prices.calendar[step])
-            for queued in range(trades.offsets[step], trades.offsets[step + 1]):
-                if totals.free_slots <= 0 and not counting:
-                    break
-                trade, symbol = np.int64(trades.queue[at(queued)]), trades.queued_symbol[at(queued)]
-                if books.status[at(symbol)] != BUSY and size[at(trade)] > 0:
-                    priority = _priority(rank[trade], books.status[symbol])
-                    signals.append((priority, prices.contracts[symbol].name_order, trade))
-            heapq.heapify(signals)
+            if totals.free_slots > 0 or counting:
+                _queue_signals(trades, size, rank, prices.contracts, books.status, step, signals)
         if extras is not None and len(signals) and _has_room(totals):
-            picks = [heapq.heappop(signals) for _ in range(min(totals.free_slots, len(signals)))]
-            for place, pick in enumerate(picks):
-                extras.picks[len(picks) - 1 - place] = pick[2]
-                heapq.heappush(signals, pick)
-            _survey(prices, trades, terms, extras, books, step, len(picks))
+            picks = _first_in_line(signals, totals.free_slots, extras.picks)
+            _survey(prices, trades, terms, extras, books, step, picks)
         while len(signals) and _has_room(totals):
             due |= _place_order(prices, trades, size, terms, extras, books, step, heapq.heappop(signals)[2])
         if counting:
@@ -207,19 +198,25 @@ def _stays(position: Any, now: int) -> bool:
 
 
 @step_kernel
-def fill_costs(
-    quantity: Any, price: Any, floor: Any, half_spread: Any, impact: Any, slippage: float, contract: Any
-) -> tuple[Any, Any]:
-    """What a fill adds to its quoted price, and its fee; for numbers or arrays. A sale has a negative quantity.
+def _fill_costs(
+    quantity: float,
+    price: float,
+    floor: float,
+    half_spread: float,
+    impact: float,
+    terms: Terms,
+    contract: Any,
+) -> tuple[float, float]:
+    """What a fill adds to its quoted price, and its fee. A sale has a negative quantity.
 
     `impact` is the share of the price that one unit would move it. A price counts for at least `floor`.
     """
-    units = np.abs(quantity)
-    share = slippage + impact * np.sqrt(units)
-    slip = np.copysign(np.maximum(np.abs(price), floor) * share + half_spread, quantity)
-    value = units * contract["multiplier"] * np.maximum(np.abs(price + slip), floor)
-    fee = units * contract["fee_per_unit"] + value * contract["fee_rate"]
-    return slip, np.minimum(np.maximum(fee, contract["min_fee"]), value * contract["max_fee"])
+    units = abs(quantity)
+    share = terms.slippage + impact * np.sqrt(units)
+    slip = np.copysign(max(abs(price), floor) * share + half_spread, quantity)
+    value = units * contract.multiplier * max(abs(price + slip), floor)
+    fee = units * contract.fee_per_unit + value * contract.fee_rate
+    return slip, min(max(fee, contract.min_fee), value * contract.max_fee)
 
 
 @step_kernel
@@ -227,8 +224,8 @@ def _pay(
     totals: Any, fill: Any, position: Any, contract: Any, terms: Terms, quantity: float, price: float
 ) -> float:
     """Price a fill and pay for it. Returns what it added to the quoted price."""
-    slip, fill.fee = fill_costs(
-        quantity, price, position.floor, position.half_spread, position.impact, terms.slippage, contract
+    slip, fill.fee = _fill_costs(
+        quantity, price, position.floor, position.half_spread, position.impact, terms, contract
     )
     fill.symbol, fill.quantity, fill.price = position.symbol, quantity, price + slip
     totals.cash -= quantity * position.multiplier * fill.price + fill.fee
@@ -326,10 +323,30 @@ def _set_exit(position: Any, timestamp: int, price: float, moment: int) -> None:
     position.exit_timestamp, position.exit_price, position.exit_at = timestamp, price, moment
 
 
-@step_kernel
-def _priority(rank: float, status: int) -> float:
-    """Lowest first: a replaced position's successor, then the signals by rank, then those without one."""
-    return -np.inf if status == REPLACED else np.inf if np.isnan(rank) else -rank
+@inner_kernel
+def _queue_signals(
+    trades: TradeArrays, size: Array, rank: Array, contracts: Array, status: Array, step: int, heap: list[Any]
+) -> None:
+    """Make a heap of this close's accepted signals whose symbols are free. Each item ends with its trade.
+
+    First comes a replaced position's successor, then the highest rank, and in a tie the symbol's name.
+    """
+    for queued in range(trades.offsets[step], trades.offsets[step + 1]):
+        trade, symbol = trades.queue[at(queued)], trades.queued_symbol[at(queued)]
+        if status[at(symbol)] != BUSY and size[at(trade)] > 0:
+            by_rank = np.inf if np.isnan(rank[trade]) else -rank[trade]
+            priority = -np.inf if status[symbol] == REPLACED else by_rank
+            heap.append((priority, contracts[symbol].name_order, np.int64(trade)))
+    heapq.heapify(heap)
+
+
+@inner_kernel
+def _first_in_line(heap: list[Any], slots: int, trades: Array) -> int:
+    """Fill `trades` with those that would get the free slots, the best last. Returns their number."""
+    rest, count = heap.copy(), min(slots, len(heap))
+    for place in range(count):
+        trades[count - 1 - place] = heapq.heappop(rest)[2]
+    return count
 
 
 @step_kernel
@@ -456,10 +473,21 @@ def _usual_volume(prices: Prices, contract: Any, row: int, enough: float) -> flo
 
 
 @kernel
-def usual_volumes(prices: Prices, symbols: Array, rows: Array, usual: Array) -> None:
-    """Fill in the usual volume of some symbols at some rows."""
-    for place in range(len(rows)):
-        usual[place] = _usual_volume(prices, prices.contracts[symbols[place]], rows[place], np.inf)
+def add_fill_costs(
+    prices: Prices, terms: Terms, trades: TradeArrays, by_row: tuple[Array, ...], slot: float, costs: Array
+) -> None:
+    """Add the costs of buying and selling a `slot`'s worth at each trade's signal, as a share of that worth."""
+    worth, spread, impacts = by_row
+    for trade, row in enumerate(trades.row):
+        contract, price, impact = prices.contracts[trades.symbol[trade]], worth[row], 0.0
+        units = max(slot / (price * contract.multiplier), 0.0 if contract.fewest_shares else contract.lot)
+        half_spread = spread[row] / 2 if len(spread) else contract.half_spread
+        usual = _usual_volume(prices, contract, row, np.inf) if len(impacts) else 0.0
+        if usual > 0:
+            impact = impacts[row] / np.sqrt(max(usual, units / contract.max_volume))
+        for quantity in (units, -units):
+            slip, fee = _fill_costs(quantity, price, 0.0, half_spread, impact, terms, contract)
+            costs[trade] += (abs(slip) + fee / (units * contract.multiplier)) / price
 
 
 # The rest is compiled only for accounts that have `Extras`.

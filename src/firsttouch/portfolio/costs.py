@@ -4,8 +4,8 @@ import numpy as np
 
 from firsttouch.bars.fills import AT_OPEN
 from firsttouch.bars.times import NEVER, from_timestamps
-from firsttouch.compiled import Array
-from firsttouch.portfolio.account import fill_costs, usual_volumes
+from firsttouch.compiled import Array, frozen
+from firsttouch.portfolio.account import add_fill_costs
 from firsttouch.portfolio.defaults import resolve_rules
 from firsttouch.portfolio.preparing import PreparedTrades
 from firsttouch.portfolio.rules import Rules
@@ -19,28 +19,13 @@ def round_trip_costs(trades: PreparedTrades, rules: Rules | None = None) -> Arra
     the signal's close, and the borrowing and funding up to the exit. So it is known only once a trade has
     ended, and suits labels but no feature. Trades before the market's period have a cost too.
     """
-    market, arrays = trades.market, trades.arrays
+    market = trades.market
     rules = resolve_rules(market, rules or Rules(), trades.first_decision)
     prices, terms = prices_and_terms(market, rules)
-    rows, worth = arrays.row, market.worth[arrays.row]
-    names = ("multiplier", "half_spread", "fee_rate", "fee_per_unit", "min_fee", "max_fee", "max_volume")
-    contract = {name: prices.contracts[name][arrays.symbol] for name in names}
-    unit_value = worth * contract["multiplier"]
-    units = rules.cash * min((rules.leverage or 1) / rules.slots, terms.max_position) / unit_value
-    smallest = prices.contracts["lot"] * (prices.contracts["fewest_shares"] == 0)
-    units = np.maximum(units, smallest[arrays.symbol])
-    half_spread = market.spread[rows] / 2 if len(market.spread) else contract["half_spread"]
-    impact = np.zeros(len(rows))
-    if rules.impact:
-        usual = np.empty(len(rows))
-        usual_volumes(prices, arrays.symbol, rows, usual)
-        # An entry is never more than `max_volume` of the usual volume.
-        usual = np.where(usual > 0, np.maximum(usual, units / contract["max_volume"]), np.inf)
-        impact = rules.impact * market.volatility[rows] / np.sqrt(usual)
+    slot = rules.cash * min((rules.leverage or 1) / rules.slots, terms.max_position)
+    by_row = market.worth, market.spread, frozen(rules.impact * market.volatility if rules.impact else [])
     costs = _carrying_costs(trades, rules.borrow_rate)
-    for quantity in (units, -units):
-        slip, fee = fill_costs(quantity, worth, 0.0, half_spread, impact, rules.slippage, contract)
-        costs += np.abs(slip) / worth + fee / (units * unit_value)
+    add_fill_costs(prices, terms, trades.arrays, by_row, slot, costs)
     return costs
 
 

@@ -13,14 +13,10 @@ from firsttouch.portfolio.rules import RULES, ResolvedRules, Rules, default_slot
 _MAX_VOLUME = 0.1
 
 
-def resolve_rules(market: Market, rules: Rules, first_decision: int = 0) -> ResolvedRules:
-    """`rules` with their defaults decided, from no price or volume after the step `first_decision`."""
+def resolve_rules(market: Market, rules: Rules, step: int = 0) -> ResolvedRules:
+    """`rules` with their defaults decided, from no price or volume after `step`, the first decision's."""
     if isinstance(rules, ResolvedRules):
         return rules
-    return market.once((rules, first_decision), lambda: _resolve(market, rules, first_decision))
-
-
-def _resolve(market: Market, rules: Rules, step: int) -> ResolvedRules:
     instruments, kind = market.instruments, asset_class_of(market, step)
     slots = rules.slots or default_slots(market.panel.symbol_count)
     fractional = rules.fractional

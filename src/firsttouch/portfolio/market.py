@@ -1,10 +1,9 @@
 """The bars of a backtest's period on one calendar, with their instruments, funding and benchmark."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import cached_property
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -23,13 +22,21 @@ from firsttouch.bars.times import (
 )
 from firsttouch.bars.types import BarsLike, TableLike
 from firsttouch.bars.volumes import untraded_bars
-from firsttouch.compiled import Array, frozen, kernel, or_empty, share_out_symbols
+from firsttouch.compiled import Array, frozen, kernel, or_empty
 from firsttouch.errors import DataError, SettingError
 from firsttouch.indicators import traded_value
 from firsttouch.indicators.averages import rolling_mean
+from firsttouch.portfolio.allocation import (
+    FEWEST_RETURNS,
+    VOLATILITY_BARS,
+    WEIGHT_PERIOD,
+    diversification,
+    weights_at,
+)
 from firsttouch.portfolio.benchmarks import Benchmark, aligned_benchmark, equal_weight_benchmark
 from firsttouch.portfolio.funding import funding_rates
 from firsttouch.portfolio.instruments import Instruments, InstrumentsLike, read_instruments
+from firsttouch.portfolio.moves import Moves, moves_of
 from firsttouch.stats import periods_per_year
 from firsttouch.stats.performance import CALENDAR_DAYS, TRADING_DAYS
 
@@ -37,14 +44,10 @@ _POSITIVE_PRICES = (
     "A portfolio needs positive prices, except for futures: mend or drop that bar, "
     "or give the symbol a multiplier in instruments."
 )
-VOLATILITY_BARS = 60
-FEWEST_RETURNS = 20
 
 # A back-adjusted price near zero says nothing of a contract's value, so it counts for some daily moves.
 _MOVES_NEAR_ZERO, _MOVES_PAST_ZERO = 10, 50
 _SMALL_VOLUME = 10
-
-Kept = TypeVar("Kept")
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,17 +67,9 @@ class Market:
     """For each row of the panel, whether its symbol was in the universe."""
     funding: Array | None = None
     """See `funding_rates`."""
-    kept: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
-    """What runs on this market have worked out from their rules, for the runs that follow."""
 
     def __len__(self) -> int:
         return len(self.calendar)
-
-    def once(self, key: Any, work: Callable[[], Kept]) -> Kept:
-        """The result of `work`, which is kept under `key`."""
-        if key not in self.kept:
-            self.kept[key] = work()
-        return cast(Kept, self.kept[key])
 
     @cached_property
     def times(self) -> pl.Series:
@@ -193,6 +188,27 @@ class Market:
         names = symbols if symbols.dtype.is_numeric() else symbols.cast(pl.String)
         return frozen(names.rank("ordinal").to_numpy() - 1, np.int64)
 
+    @cached_property
+    def risk_parity_weights(self) -> tuple[Array, Array]:
+        """A row of weights for every 21 closes, with a column a symbol; and each step's row."""
+        periods, weights = (len(self.earlier) + np.arange(len(self))) // WEIGHT_PERIOD, []
+        for step in np.unique(periods) * WEIGHT_PERIOD - len(self.earlier):
+            rows = self.last_rows(np.argsort(self.name_order), step)
+            rows = rows[(rows >= 0) & (step - self.steps[rows] < WEIGHT_PERIOD)]
+            rows = rows if self.members is None else rows[self.members[rows]]
+            weights.append(weights_at(self.panel, self.steps, self.returns, rows, step))
+        return frozen(weights), frozen(periods - periods[0], np.int64)
+
+    @cached_property
+    def diversification(self) -> Array:
+        """For each step, the number of symbols and their mean correlation."""
+        places, closes = self.steps + len(self.earlier), len(self.all_times)
+        return frozen(diversification(self.returns, self.volatility, places, closes)[len(self.earlier) :])
+
+    @cached_property
+    def moves(self) -> Moves:
+        return moves_of(self.panel, self.steps, len(self))
+
     def with_tables(self, instruments: InstrumentsLike | None, funding: TableLike | None) -> "Market":
         """The same market with these instruments and funding rates. Only a contract's price may reach zero."""
         panel, given = self.panel, read_instruments(self.panel, instruments)
@@ -249,21 +265,13 @@ def open_market(
 
 def _on_one_calendar(panel: Bars) -> tuple[Array, Array]:
     """The distinct timestamps of all symbols, and each row's place among them."""
+    places, timestamps = np.empty(len(panel), np.int32), panel.timestamps
     # The longest symbol usually has every time, which spares a search for the distinct ones.
     longest = np.diff(panel.starts).argmax()
-    calendar = panel.timestamps[panel.starts[longest] : panel.starts[longest + 1]]
-    places = np.empty(len(panel), np.int32)
-    timestamps = panel.timestamps
-
-    def misfit(calendar: Array) -> int | None:
-        rows = share_out_symbols(
-            lambda some: _find_places(timestamps, some, calendar, places), panel.starts, 250_000
-        )
-        return next((row for row in rows if row >= 0), None)
-
-    if misfit(calendar) is None:
+    calendar = timestamps[panel.starts[longest] : panel.starts[longest + 1]]
+    if _find_places(timestamps, panel.starts, calendar, places) < 0:
         return calendar, places
-    if (repeated := misfit(panel.calendar)) is not None:
+    if (repeated := _find_places(timestamps, panel.starts, panel.calendar, places)) >= 0:
         who, when = panel.describe(repeated)
         cause = " If the bars hold several symbols, add a symbol column." if panel.symbols is None else ""
         raise DataError(
@@ -293,14 +301,9 @@ def _find_places(timestamps: Array, starts: Array, calendar: Array, places: Arra
             if place == len(calendar) - 1 or (place >= 0 and timestamps[row] == calendar[place]):
                 return row
             place += 1
-            high = len(calendar) - 1
-            while calendar[place] != timestamps[row]:
-                if place >= high:
+            if calendar[place] != timestamps[row]:
+                place = int(np.searchsorted(calendar[:-1], timestamps[row]))
+                if calendar[place] != timestamps[row]:
                     return row
-                middle = (place + high) >> 1
-                if calendar[middle] < timestamps[row]:
-                    place = middle + 1
-                else:
-                    high = middle
             places[row] = place
     return -1

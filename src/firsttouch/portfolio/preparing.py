@@ -1,7 +1,7 @@
 """A table of trades as the arrays that a portfolio runs on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -22,8 +22,9 @@ from firsttouch.bars.times import (
     wall_clock,
 )
 from firsttouch.bars.types import ColumnLike, TableLike
-from firsttouch.compiled import Array, by_column, frozen, kernel, share_out
+from firsttouch.compiled import Array, by_column, frozen, kernel
 from firsttouch.errors import DataError, some
+from firsttouch.portfolio.allocation import FEWEST_RETURNS
 from firsttouch.portfolio.checks import refuse_impossible, refuse_other_prices
 from firsttouch.portfolio.market import Market
 from firsttouch.portfolio.records import TradeArrays
@@ -50,8 +51,6 @@ class PreparedTrades:
     caller: Caller
     barriers: dict[str, pl.Series]
     """The trades' `stop_distance` and `BARRIER_COLUMNS`, as far as they have them."""
-    kept: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
-    """What runs of these trades have worked out from their rules, for the runs that follow."""
 
     def __len__(self) -> int:
         return len(self.arrays.row)
@@ -63,6 +62,24 @@ class PreparedTrades:
     @cached_property
     def full_size(self) -> Array:
         return frozen(np.ones(len(self)))
+
+    @cached_property
+    def yearly_move(self) -> Array:
+        """Each trade's yearly volatility in price units, by the closes that a year has had so far; NaN if unknown."""
+        market, panel, rows = self.market, self.market.panel, self.arrays.row
+        per_year: Array | float = market.year
+        if not panel.time.dtype.is_integer():
+            elapsed = panel.timestamps[rows] - to_timestamps(market.all_times[:1])
+            per_year = (market.steps[rows] + len(market.earlier)) * market.year / np.maximum(elapsed, 1)
+        known = rows - panel.starts[panel.codes[rows]] >= FEWEST_RETURNS
+        return frozen(
+            np.where(known, market.volatility[rows] * np.sqrt(per_year), np.nan) * market.worth[rows]
+        )
+
+    @cached_property
+    def by_symbol(self) -> Array:
+        """The period's trades by their symbol's name and then time, whatever order their table has."""
+        return self.arrays.queue[np.argsort(self.market.name_order[self.arrays.queued_symbol], kind="stable")]
 
     @cached_property
     def first_decision(self) -> int:
@@ -140,20 +157,13 @@ def prepare_trades(market: Market, trades: TableLike) -> PreparedTrades:
         signal_timestamp = _making_way(panel, rows, live, entry_timestamp, exit_timestamp, signal_timestamp)
     replaces = not is_list and (has_horizon.any() or side.min(initial=0) < 0)
     per_trade = (codes, rows, side, entry_timestamp, entry_price, exit_timestamp, exit_price)
-    jobs: dict[str, Callable[[], Any]] = {
-        "queue": lambda: _by_step(market, live, rows, codes),
-        "fresh": lambda: _by_step(
-            market, _are_fresh(panel, rows, side, live) if replaces else live[:0], rows, codes
-        )[::2],
-        "check": lambda: refuse_impossible(panel, per_trade[1:], live, lowest_price),
-    }
-    done = by_column(lambda name: jobs[name](), jobs, len(frame))
+    refuse_impossible(panel, per_trade[1:], live, lowest_price)
+    queue = _by_step(market, live, rows, codes)
+    fresh = _by_step(market, _are_fresh(panel, rows, side, live) if replaces else live[:0], rows, codes)[::2]
     entries, exits = (entry_timestamp, entry_price), (exit_timestamp, exit_price)
     entry_at = _moments(panel, frame, "entry_at", codes, *entries, lambda some: panel.timestamps[rows[some]])
     exit_at = _moments(panel, frame, "exit_at", codes, *exits, lambda some: signal_timestamp[some])
-    arrays = TradeArrays(
-        *per_trade, entry_at, exit_at, signal_timestamp, has_horizon, *done["queue"], *done["fresh"]
-    )
+    arrays = TradeArrays(*per_trade, entry_at, exit_at, signal_timestamp, has_horizon, *queue, *fresh)
     refuse_other_prices(panel, arrays, frame)
     return PreparedTrades(market, arrays, caller, {name: frame[name] for name in _BARRIERS if name in frame})
 
@@ -236,16 +246,9 @@ def _event_rows(panel: Bars, frame: pl.DataFrame, codes: Array, entry_timestamp:
         raise DataError(f"Row {times.is_null().arg_max()} of the trades has no time. Fill it in or drop it.")
     numbered = "bar" in frame.columns and frame["bar"].dtype.is_integer()
     numbers = filled(frame["bar"].cast(pl.Int64), 0) if numbered else np.zeros(len(frame), np.int64)
-    timestamps = _timestamps(panel, times, round_up=False)
-    rows, missed = np.empty(len(frame), np.int64), np.empty(len(frame), bool)
     # `bar` is a shortcut. It misses for events between bars, and on other bars than the trades came from.
-    columns, bar_timestamps = (codes, frozen(numbers, np.int64), timestamps, rows, missed), panel.timestamps
-
-    def follow(first: int, stop: int) -> None:
-        _follow_numbers(panel.starts, bar_timestamps, *(column[first:stop] for column in columns))
-
-    share_out(follow, len(frame), 250_000)
-    astray = np.flatnonzero(missed)
+    rows = np.minimum(panel.starts.take(codes) + np.maximum(numbers, 0), (panel.starts[1:] - 1).take(codes))
+    astray = np.flatnonzero(panel.timestamps.take(rows) != _timestamps(panel, times, round_up=False))
     if len(astray):
         before = panel.locate(codes[astray], times[astray], "trades", "before")
         after = panel.locate(codes[astray], times[astray], "trades", "after")
@@ -284,22 +287,6 @@ def _closes_before_exits(panel: Bars, codes: Array, exit_timestamp: Array, annou
             panel.locate(codes[announced], just_before, "trades", "before")
         ]
     return frozen(timestamps, np.int64)
-
-
-@kernel
-def _follow_numbers(
-    starts: Array,
-    bar_timestamps: Array,
-    codes: Array,
-    numbers: Array,
-    timestamps: Array,
-    rows: Array,
-    missed: Array,
-) -> None:
-    for trade in range(len(rows)):
-        first, stop = starts[codes[trade]], starts[codes[trade] + 1]
-        rows[trade] = first + min(max(numbers[trade], 0), stop - 1 - first)
-        missed[trade] = bar_timestamps[rows[trade]] != timestamps[trade]
 
 
 @kernel

@@ -40,6 +40,11 @@ price. `previous` is the symbol's position before this one.
 
 FILL = _record((np.int32, "step symbol"), (float, "quantity price fee"))
 
+ORDER = _record(
+    (np.int32, "symbol trade"), (float, "quantity close position"), (object, "reason"), (bool, "filled")
+)
+"""A row of `Backtest.next_orders`."""
+
 ACCOUNT = _record(
     (np.int64, "positions held new fills ruin_step free_slots first_step last_decision"),
     (float, "cash equity gross net free_cash mean_weight risk_share"),

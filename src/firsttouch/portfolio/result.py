@@ -8,16 +8,26 @@ from typing import Any, Generic, cast
 import numpy as np
 import polars as pl
 
-from firsttouch.bars.fills import AT_CLOSE
-from firsttouch.bars.times import NEVER, show_time
+from firsttouch.bars.times import show_time
 from firsttouch.bars.types import Frame
-from firsttouch.compiled import Array, frozen
+from firsttouch.compiled import Array
 from firsttouch.errors import counted
 from firsttouch.portfolio.books import Opening, Portfolio
 from firsttouch.portfolio.market import Market
+from firsttouch.portfolio.orders import are_selling, books_before_last_orders, orders_of_last_close
 from firsttouch.portfolio.performance import period_returns, summarise_equity
+from firsttouch.portfolio.positions import (
+    entered_positions,
+    fees_of,
+    gains_of,
+    open_positions,
+    prices_paid,
+    profits_of,
+    units_of,
+    win_rate,
+)
 from firsttouch.portfolio.preparing import BARRIER_COLUMNS
-from firsttouch.portfolio.records import BY_SUCCESSOR, BY_TRIM, OUTCOMES, OWN_EXIT, Books
+from firsttouch.portfolio.records import BY_TRIM, OUTCOMES, OWN_EXIT, Books
 from firsttouch.portfolio.rules import ResolvedRules
 from firsttouch.portfolio.state import PAID_SO_FAR, AccountState, margined_cost
 
@@ -105,9 +115,9 @@ class Backtest(Generic[Frame]):
         )
         of_positions = {
             "orders": len(self._fills),
-            "unrealized": float(_gains(taken)[~closed].sum()),
+            "unrealized": float(gains_of(taken)[~closed].sum()),
             "fees": float(self._fills["fee"].sum()),
-            "win_rate": _win_rate(taken),
+            "win_rate": win_rate(taken),
             "funding": float(taken["funding"].sum()),
             "turnover": self._traded / 2 * market.periods_per_year / max(len(self.values) - 1, 1),
         }
@@ -186,44 +196,35 @@ class Backtest(Generic[Frame]):
         """
         taken = self.position_records
         closed = taken["exit_step"] >= 0
-        value = np.abs(_units(taken)) * np.maximum(np.abs(_paid(taken)), taken["floor"])
+        value = np.abs(units_of(taken)) * np.maximum(np.abs(prices_paid(taken)), taken["floor"])
         return self._table(
             trade=_nullable(taken["trade"]),
             symbol=self._symbols(taken["symbol"]),
             quantity=taken["quantity"],
             entry_time=self._times_at(taken["entry_step"]),
-            entry_price=_paid(taken),
+            entry_price=prices_paid(taken),
             exit_time=self._times_at(taken["exit_step"]),
             exit_price=np.where(closed, taken["exit_price"] + taken["exit_slip"], np.nan),
-            fees=_fees(taken),
+            fees=fees_of(taken),
             funding=None if self._market.funding is None else taken["funding"],
-            realized_return=np.where(closed, _gains(taken) / value, np.nan),
-            profit=_profits(taken),
+            realized_return=np.where(closed, gains_of(taken) / value, np.nan),
+            profit=profits_of(taken),
         )
 
     @cached_property
     def state(self) -> AccountState:
         """The account at the last close, before that close's orders. `run_portfolio` can go on from it."""
-        trades, now, books = self._portfolio.trades, self._market.calendar[-1], self._books
-        panel, arrays = self._market.panel, trades.arrays
-        if not self.ruined:
-            # A trade that is ordered and filled at one close also leaves by an order of that close.
-            own_close = arrays.entry_timestamp == panel.timestamps[arrays.row]
-            ordered_now = own_close & (arrays.exit_timestamp == now) & (arrays.exit_at == AT_CLOSE)
-            arrays = arrays._replace(
-                exit_timestamp=frozen(np.where(ordered_now, NEVER, arrays.exit_timestamp), np.int64)
-            )
-            held = self._opening.held.copy()
-            held["exit_timestamp"][_leave_by_order(held, now)] = NEVER
-            portfolio = Portfolio(replace(trades, arrays=arrays), self.rules)
-            books = portfolio.run(
-                self._sizes, self._ranks, self._opening._replace(held=held), decide_last=False
-            )
-        book = _open_positions(books)
+        panel, arrays = self._market.panel, self._portfolio.trades.arrays
+        books = (
+            self._books
+            if self.ruined
+            else books_before_last_orders(self._portfolio, self._sizes, self._ranks, self._opening)
+        )
+        book = open_positions(books)
         signal_rows = pl.Series(arrays.row).gather(_nullable(book["trade"]))
         positions = self._describe(book) | {
             "trade_time": panel.time.gather(signal_rows),
-            "entry_price": np.where(book["entry_step"] < 0, np.nan, _paid(book)),
+            "entry_price": np.where(book["entry_step"] < 0, np.nan, prices_paid(book)),
             "waiting": book["entry_step"] < 0,
             "selling": pl.Series(book["cause"] != OWN_EXIT).replace(False, None),
             "trimmed": book["cause"] == BY_TRIM,
@@ -253,7 +254,7 @@ class Backtest(Generic[Frame]):
             kept[part] = not rest.any()
         book, selling = book[kept], (self._selling & ~just_now)[kept]
         waiting = book["entry_step"] < 0
-        paid = np.where(waiting, np.nan, _paid(book))
+        paid = np.where(waiting, np.nan, prices_paid(book))
         return self._table(**self._describe(book), selling=selling, waiting=waiting, entry_price=paid)
 
     @cached_property
@@ -268,43 +269,14 @@ class Backtest(Generic[Frame]):
         booked those already. An entry's or a renewal's `profit`, `stop`, `trail` and `expiry` are copied from
         its trade's `profit_price`, `stop_price`, `trail_price` and `expiry`, and are null without those.
         """
-        market, book, last = self._market, self._book, len(self._market) - 1
-        sold = self._positions[self._positions["exit_step"] == last]
-        sold = sold[sold["entry_timestamp"] != market.calendar[last]]
-        rows = market.last_rows(sold["symbol"], last)
-        sold["close"] = market.panel.close[rows]
-        sold = sold[
-            _leave_by_order(sold, market.calendar[last]) & (market.steps[rows] == last) & (not self.ruined)
-        ]
-        is_new = self._books.book[: len(book)] >= len(self._opening.held)
-        enters = (book["entry_step"] < 0) | (is_new & (book["decision_step"] == last) & ~self._selling)
-        orders = np.concatenate([sold, book[self._selling], book[enters]])
-        exits, staying = len(orders) - enters.sum(), book[~enters & ~self._selling]
-        position = np.bincount(staying["symbol"], staying["quantity"], market.panel.symbol_count)[
-            orders["symbol"]
-        ]
-        position = np.append(position[:exits], orders["quantity"][exits:])
-        orders["quantity"][:exits] *= -1
-        reason = np.where(orders["cause"] == BY_TRIM, "trim", "exit").astype(object)
-        reason[exits:], kept = "entry", np.ones(len(orders), bool)
-        for new in range(exits, len(orders)):
-            same = (orders["symbol"] == orders["symbol"][new]) & (orders["quantity"] * position[new] < 0)
-            if same[:exits].any():
-                old, kept[new] = same.argmax(), False
-                orders["quantity"][old] += position[new]
-                orders["trade"][old], position[old], reason[old] = (
-                    orders["trade"][new],
-                    position[new],
-                    "renew",
-                )
-        filled = np.where(np.arange(len(orders)) < exits, orders["exit_step"], orders["entry_step"]) >= 0
-        orders, reason = orders[kept], reason[kept]
+        orders = orders_of_last_close(self._market, self._books, len(self._opening.held))
+        opens = np.isin(orders["reason"], ("entry", "renew"))
         return self._table(
             **self._describe(orders),
-            reason=pl.Series(reason.tolist(), dtype=pl.String),
-            position=position[kept],
-            when=pl.Series(np.where(filled[kept], "this close", "next open"), dtype=pl.String),
-            **self._barriers(np.where((reason == "entry") | (reason == "renew"), orders["trade"], -1)),
+            reason=pl.Series(orders["reason"].tolist(), dtype=pl.String),
+            position=orders["position"],
+            when=pl.Series(["next open", "this close"]).gather(orders["filled"].astype(int)),
+            **self._barriers(np.where(opens, orders["trade"], -1)),
         )
 
     @cached_property
@@ -320,13 +292,9 @@ class Backtest(Generic[Frame]):
     def _starting_equity(self) -> float:
         return float(self.values[0]) if len(self._opening.held) else self._opening.cash
 
-    @property
-    def _positions(self) -> Array:
-        return self._books.positions[: self._books.account["positions"][0]]
-
     @cached_property
     def _book(self) -> Array:
-        return _open_positions(self._books)
+        return open_positions(self._books)
 
     @cached_property
     def _fills(self) -> Array:
@@ -353,8 +321,7 @@ class Backtest(Generic[Frame]):
 
     @property
     def _selling(self) -> Array:
-        signalled = self._book["signal_timestamp"] <= self._market.calendar[-1]
-        return np.asarray(signalled & (self._book["entry_step"] >= 0))
+        return are_selling(self._book, self._market.calendar[-1])
 
     def _barriers(self, trades: Array) -> dict[str, pl.Series]:
         given, none = self._portfolio.trades.barriers, pl.Series([None] * len(trades), dtype=pl.Float64)
@@ -386,60 +353,6 @@ def _frame(columns: dict[str, Any]) -> pl.DataFrame:
     return pl.DataFrame(
         {name: values for name, values in columns.items() if values is not None}, nan_to_null=True
     )
-
-
-def entered_positions(books: Books) -> Array:
-    """The records of all positions that were entered, in order of entry."""
-    ordered = books.positions[: books.account["positions"][0]]
-    rows = np.flatnonzero(ordered["entry_step"] >= 0)
-    return ordered.take(rows[np.argsort(ordered["entry_step"][rows], kind="stable")])
-
-
-def _open_positions(books: Books) -> Array:
-    return books.positions.take(books.book[: books.account["held"][0]])
-
-
-def _leave_by_order(positions: Array, now: int) -> Array:
-    """Whether each position leaves at the close `now` by an order that is placed at that close."""
-    ordered_now = (positions["entry_step"] == positions["decision_step"]) | (
-        positions["signal_timestamp"] == now
-    )
-    return np.asarray(ordered_now & (positions["exit_timestamp"] == now) & (positions["exit_at"] == AT_CLOSE))
-
-
-def _units(positions: Array) -> Array:
-    return np.asarray(positions["quantity"] * positions["multiplier"])
-
-
-def _paid(positions: Array) -> Array:
-    return np.asarray(positions["entry_price"] + positions["entry_slip"])
-
-
-def _fees(positions: Array) -> Array:
-    return np.asarray(positions["entry_fee"] + positions["exit_fee"] + positions["borrowing"])
-
-
-def _gains(positions: Array) -> Array:
-    last = np.where(
-        positions["exit_step"] >= 0, positions["exit_price"] + positions["exit_slip"], positions["close"]
-    )
-    return np.asarray(_units(positions) * (last - _paid(positions)))
-
-
-def _profits(positions: Array) -> Array:
-    return np.asarray(_gains(positions) - _fees(positions) - positions["funding"])
-
-
-def _win_rate(positions: Array) -> float:
-    """A position that was restarted or trimmed counts once, or each step of a trend would be a win."""
-    last_part = positions["cause"] != BY_TRIM
-    ordered = positions.take(np.lexsort((last_part, positions["entry_step"], positions["symbol"])))
-    before, after = ordered[:-1], ordered[1:]
-    restarted = (before["cause"] == BY_SUCCESSOR) & (before["exit_step"] == after["entry_step"])
-    restarted &= (before["symbol"] == after["symbol"]) & (before["quantity"] * after["quantity"] > 0)
-    trips = np.append(0, np.cumsum(~restarted & (before["trade"] != after["trade"])))[: len(ordered)]
-    closed = np.bincount(trips, ordered["exit_step"] < 0) == 0
-    return float((np.bincount(trips, _profits(ordered))[closed] > 0).mean()) if closed.any() else np.nan
 
 
 def _nullable(numbers: Array) -> pl.Series:

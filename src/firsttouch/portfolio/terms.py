@@ -7,7 +7,6 @@ import numpy as np
 from firsttouch.bars.convert import to_floats
 from firsttouch.compiled import Array, frozen, or_empty
 from firsttouch.errors import SettingError, some
-from firsttouch.portfolio.allocation import diversification, risk_parity_weights, yearly_volatility
 from firsttouch.portfolio.asset_class import are_futures, currency_pairs
 from firsttouch.portfolio.market import Market
 from firsttouch.portfolio.preparing import PreparedTrades
@@ -94,7 +93,7 @@ def extras_of(trades: PreparedTrades, rules: ResolvedRules) -> Extras:
     """The `Extras`, without the room that each run needs for itself."""
     market, panel, target = trades.market, trades.market.panel, rules.volatility_target
     by_parity = rules.allocation == "hrp"
-    weights, periods = risk_parity_weights(market) if by_parity else (_NO_ROWS, frozen([], np.int64))
+    weights, periods = market.risk_parity_weights if by_parity else (_NO_ROWS, frozen([], np.int64))
     return Extras(
         market.true_open,
         market.untrue_open,
@@ -106,8 +105,8 @@ def extras_of(trades: PreparedTrades, rules: ResolvedRules) -> Extras:
         impact=frozen(rules.impact * market.volatility) if rules.impact else _NONE,
         funding=_NO_ROWS if market.funding is None else market.funding,
         by_risk=_by_risk(trades, rules.risk) if rules.risk else _NONE,
-        by_volatility=_by_volatility(trades, target) if target else _NONE,
-        diversification=market.once(diversification, lambda: diversification(market)) if target else _NO_ROWS,
+        by_volatility=_quantity_for(trades, target, trades.yearly_move) if target else _NONE,
+        diversification=market.diversification if target else _NO_ROWS,
         weights=weights,
         periods=periods,
         sectors=_NONE,
@@ -125,12 +124,7 @@ def _by_risk(trades: PreparedTrades, risk: float) -> Array:
     return _quantity_for(trades, risk, to_floats(trades.barriers["stop_distance"], "stop_distance"))
 
 
-def _by_volatility(trades: PreparedTrades, target: float) -> Array:
-    market, rows = trades.market, trades.arrays.row
-    return _quantity_for(trades, target, yearly_volatility(market, rows) * market.worth[rows])
-
-
 def _quantity_for(trades: PreparedTrades, share: float, move: Array) -> Array:
     """The quantity for each unit of equity at which a move in price is `share` of it; 0 where none is known."""
-    multiplier = trades.market.instruments.unit[trades.arrays.symbol]
+    multiplier = trades.market.instruments.unit.take(trades.arrays.symbol)
     return frozen(np.divide(share, move * multiplier, out=np.zeros(len(move)), where=move > 0))

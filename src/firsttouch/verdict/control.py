@@ -5,37 +5,36 @@ opinion. Both are rounded to a few levels, so that a sweep's trials share their 
 """
 
 import math
-import zlib
 from collections.abc import Sequence
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from firsttouch.compiled import Array, in_threads
-from firsttouch.portfolio import PreparedTrades, Rules
-from firsttouch.verdict.moves import Earnings, Moves
-from firsttouch.verdict.random_filters import signal_order
+from firsttouch.compiled import Array, frozen, in_threads
+from firsttouch.portfolio import PreparedTrades
+from firsttouch.portfolio.books import Portfolio
+from firsttouch.verdict.earnings import Earnings, earnings_of
 
 _RUNS = 32
 _LONGEST_LIFE = 1024
 
+# Each control is 32 backtests, so all filters of the same trades share them, for as long as those trades exist.
+_controls: WeakKeyDictionary[PreparedTrades, dict[object, dict[object, Earnings]]] = WeakKeyDictionary()
+
 
 def control_earnings(
-    trades: PreparedTrades,
-    moves: Moves,
-    rules: Rules,
-    sizes: Array,
-    own_rank: Array | None,
-    primary_rank: Array,
+    portfolio: Portfolio, sizes: Array, own_rank: Array | None, primary_rank: Array
 ) -> Earnings:
     """A mix of the two controls whose accepted shares lie on either side of the filter's."""
-    order = signal_order(trades)
-    known: dict[object, Earnings] = trades.kept.setdefault(Earnings, {})
+    trades, order = portfolio.trades, portfolio.trades.by_symbol
+    ranked_by = primary_rank.tobytes() if own_rank is None else None
+    known = _controls.setdefault(trades, {}).setdefault((portfolio.rules, ranked_by), {})
     accepted = liked = sizes[order] > 0
     if own_rank is None:
         # Each rejection moves a slot down the primary's order, so the levels must lie closer.
-        ranked_by, share_factor, life_factor = zlib.crc32(primary_rank.data), math.sqrt(0.5), 2
+        share_factor, life_factor = math.sqrt(0.5), 2
     else:
-        ranked_by, share_factor, life_factor = None, 0.5, 4
+        share_factor, life_factor = 0.5, 4
         scores = np.nan_to_num(own_rank[order], nan=-np.inf)
         liked = (scores > np.quantile(scores, 0.5, method="lower")) | (scores == scores.max())
     gaps = _gaps(trades, order)
@@ -43,7 +42,7 @@ def control_earnings(
 
     def control(level: int) -> Earnings:
         unfiltered = level == 0 and own_rank is None
-        key = rules, ranked_by, level, 1 if unfiltered else life
+        key = level, 1 if unfiltered else life
         if key not in known:
             clock = np.cumsum(np.minimum(gaps, life))
 
@@ -52,7 +51,7 @@ def control_earnings(
                 spells = (clock + random.integers(life)) // life
                 draws[order] = random.random(spells[-1] + 1)[spells]
                 size = trades.sizes(draws >= 1 - share_factor**level)
-                return moves.earnings(trades, size, primary_rank if own_rank is None else draws, rules)
+                return earnings_of(portfolio, size, primary_rank if own_rank is None else frozen(draws))
 
             runs = in_threads(run, range(1 if unfiltered else _RUNS))
             known[key] = _mix(runs, [1 / len(runs)] * len(runs))

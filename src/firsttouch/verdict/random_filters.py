@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from firsttouch.compiled import Array, in_threads
-from firsttouch.portfolio import PreparedTrades, Rules, run_portfolio
+from firsttouch.compiled import Array, frozen, in_threads
+from firsttouch.portfolio import PreparedTrades, Rules, resolve_rules
+from firsttouch.portfolio.books import Portfolio
 
 RANDOM_FILTERS = 40
 
@@ -26,28 +27,21 @@ def random_filter_equity(
     ranks along that order, wrapping around. A signal thus gets the answer that belonged to another symbol and
     date. The other arguments are the fields of `Filtered` with the same names.
     """
-    order = signal_order(trades)
+    order = trades.by_symbol
+    portfolio = Portfolio(trades, resolve_rules(trades.market, rules or Rules(), trades.first_decision))
     sizes, ranks = trades.sizes(size)[order], None if rank is None else trades.ranks(rank)[order]
-    fixed_ranks = trades.ranks(primary_rank) if rank is None else None
+    fixed_ranks = trades.ranks(primary_rank if rank is None else 0)
 
     def equity(shift: int) -> Array:
         def moved(values: Array) -> Array:
             result = np.zeros(len(trades))
             result[order] = np.roll(values, shift)
-            return result
+            return frozen(result)
 
-        return run_portfolio(
-            trades, moved(sizes), fixed_ranks if ranks is None else moved(ranks), rules
-        ).values
+        return np.asarray(
+            portfolio.run(moved(sizes), fixed_ranks if ranks is None else moved(ranks)).curves[0]
+        )
 
     # A short shift would leave most of a persistent filter's skill in place.
     shifts = np.random.default_rng(seed).uniform(0.1, 0.9, count) * len(order)
     return np.array(in_threads(equity, shifts.astype(int))).reshape(count, len(trades.market))
-
-
-def signal_order(trades: PreparedTrades) -> Array:
-    """The period's trades by their symbol's name and then time, whatever order their table has."""
-    if signal_order not in trades.kept:
-        names = trades.market.name_order[trades.arrays.queued_symbol]
-        trades.kept[signal_order] = trades.arrays.queue[np.argsort(names, kind="stable")]
-    return np.asarray(trades.kept[signal_order])

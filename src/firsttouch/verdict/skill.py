@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from firsttouch.compiled import Array
+from firsttouch.compiled import Array, frozen
 from firsttouch.portfolio import PreparedTrades, Rules, resolve_rules
+from firsttouch.portfolio.books import Portfolio
+from firsttouch.portfolio.moves import Moves
 from firsttouch.verdict.control import control_earnings
-from firsttouch.verdict.moves import Moves, moves_of
+from firsttouch.verdict.earnings import earnings_of
 
 _FEWEST_CLOSES = 60
 _FEWEST_HELD = 20
@@ -29,20 +31,18 @@ def skill_returns(
 
     The arguments are the fields of `Filtered` with the same names.
     """
-    market, sizes = trades.market, np.nan_to_num(trades.sizes(size))
+    market, sizes = trades.market, frozen(np.nan_to_num(trades.sizes(size)))
     nothing = np.zeros(len(market) - 1)
     own_rank = None if rank is None else trades.ranks(rank)
     rules = replace(resolve_rules(market, rules or Rules(), trades.first_decision), **_PICKS_ONLY)
     if len(market) < _FEWEST_CLOSES or not _chooses(trades, sizes, own_rank, rules):
         return nothing
-    if Moves not in market.kept:
-        market.kept[Moves] = moves_of(market)
-    moves, primary_rank = market.kept[Moves], trades.ranks(primary_rank)
-    filtered = moves.earnings(trades, sizes, primary_rank if own_rank is None else own_rank, rules)
+    portfolio, moves, primary_rank = Portfolio(trades, rules), market.moves, trades.ranks(primary_rank)
+    filtered = earnings_of(portfolio, sizes, primary_rank if own_rank is None else own_rank)
     whole = filtered.own + (filtered.exposure * moves.market_returns).sum(axis=1)
     if np.count_nonzero(whole) < _FEWEST_HELD:
         return nothing
-    control = control_earnings(trades, moves, rules, sizes, own_rank, primary_rank)
+    control = control_earnings(portfolio, sizes, own_rank, primary_rank)
     scale = filtered.held / control.held if control.held else 0.0
     selection, exposure = filtered.own - scale * control.own, filtered.exposure - scale * control.exposure
     # Only changes in exposure count. Its level earns the market's drift, which takes no skill.

@@ -1,34 +1,21 @@
-"""Each symbol's moves, split into its own part and the market's, and what positions earn from them.
+"""Each symbol's moves, split into its own part and the market's.
 
 A bar has two halves: the night up to its open, and the day up to its close. A position that enters at an open
 is thus hedged over just the time that it is held.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from firsttouch.bars.fills import AT_CLOSE, AT_OPEN
-from firsttouch.compiled import Array, frozen, kernel
+from firsttouch.bars import Bars
+from firsttouch.compiled import Array, frozen
 from firsttouch.indicators.dispersion import volatility_of
-from firsttouch.portfolio import Market, PreparedTrades, Rules, run_portfolio
 
-_LARGEST_MOVE = 5.0  # in volatilities
+LARGEST_MOVE = 5.0  # in volatilities
 _CALMEST = 0.25  # of the usual volatility, since a stale price looks calm
 _PRIOR_BARS = 10
 _BETA_SHRINKAGE = 0.1  # a few symbols with similar betas say little about what beta earned
-
-
-class Earnings(NamedTuple):
-    """A portfolio's sums, with a row for each close but the first."""
-
-    own: Array
-    """What it earned from the symbols' own moves."""
-    exposure: Array
-    """The value of longs less shorts, in each half of the bar."""
-    held: float
-    """The positions' sizes times the half bars that they were held, in all."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,35 +35,19 @@ class Moves:
     symbols: float
     """How many have a bar at the usual close."""
 
-    def earnings(self, trades: PreparedTrades, sizes: Array, ranks: Array, rules: Rules) -> Earnings:
-        """Of the trades that a portfolio takes. Each risks as much as the others, times its size."""
-        positions = run_portfolio(trades, sizes, ranks, rules).position_records
-        market, taken = trades.market, positions["trade"]
-        # A position that was trimmed has a record for each part.
-        bets = sizes[taken] * (
-            positions["quantity"] / np.bincount(taken, np.abs(positions["quantity"]))[taken]
-        )
-        # Without opens, a bar's first half reaches to its close.
-        halfway = AT_CLOSE if market.panel.open is None else AT_OPEN
-        own, exposure = np.zeros(len(market)), np.zeros((len(market), 2))
-        by_row = market.steps, market.panel.close, self.volatility, self.value, self.own
-        total = _add_earnings(positions, bets, trades.arrays.row[taken], halfway, by_row, own, exposure)
-        return Earnings(own[1:], exposure[1:], total)
 
-
-def moves_of(market: Market) -> Moves:
+def moves_of(panel: Bars, row_steps: Array, closes: int) -> Moves:
     """Regress each half bar's moves, across the symbols, on their positions' values and on their betas.
 
     What remains has a mean of 0 whether all symbols drift alike or in proportion to their betas.
     """
-    panel = market.panel
-    tested = (market.steps > 0) & (market.steps < len(market))
+    tested = (row_steps > 0) & (row_steps < closes)
     tested[panel.starts[:-1]] = False
     rows = np.flatnonzero(tested)
-    steps, codes, before = market.steps[rows], panel.codes[rows], panel.close[rows - 1]
+    steps, codes, before = row_steps[rows], panel.codes[rows], panel.close[rows - 1]
 
     def by_step(values: Array) -> Array:
-        return np.bincount(steps, values, len(market))
+        return np.bincount(steps, values, closes)
 
     def slope(values: Array, factor: Array, shrinkage: float = 1e-300) -> Array:
         return np.asarray(by_step(values * factor) / (by_step(factor * factor) + shrinkage))
@@ -88,10 +59,10 @@ def moves_of(market: Market) -> Moves:
     value = level / volatility
     opens = (panel.close if panel.open is None else panel.open)[rows]
     halves = [
-        np.clip(change / volatility, -_LARGEST_MOVE, _LARGEST_MOVE)
+        np.clip(change / volatility, -LARGEST_MOVE, LARGEST_MOVE)
         for change in (opens - before, panel.close[rows] - opens)
     ]
-    whole, counts = halves[0] + halves[1], np.bincount(steps, minlength=len(market))
+    whole, counts = halves[0] + halves[1], np.bincount(steps, minlength=closes)
     beta = _betas(whole, by_step(whole)[steps] / counts[steps], value, codes)
     beta -= value * slope(beta, value)[steps]
     market_returns = [slope(half, value) for half in halves]
@@ -111,7 +82,7 @@ def moves_of(market: Market) -> Moves:
         own=on_all_rows(np.column_stack([night, day])),
         market_returns=np.column_stack(market_returns)[1:],
         own_variance=float(np.sum((night + day) ** 2) / (np.sum(value**2) + 1e-300)),
-        symbols=max(len(rows) / len(market), 1.0),
+        symbols=max(len(rows) / closes, 1.0),
     )
 
 
@@ -131,44 +102,3 @@ def _betas(moves: Array, mean_moves: Array, value: Array, codes: Array) -> Array
     prior = _PRIOR_BARS / max(len(moves), 1)
     betas = (covariances + prior * covariances.sum()) / (variances + prior * variances.sum() + 1e-300)
     return np.asarray(betas[codes] * value)
-
-
-@kernel
-def _add_earnings(
-    positions: Array,
-    bets: Array,
-    event_rows: Array,
-    halfway: int,
-    by_row: tuple[Array, ...],
-    own: Array,
-    exposure: Array,
-) -> float:
-    """Add to `own` and `exposure`, and answer with `Earnings.held`. `halfway` is the moment between the halves.
-
-    A position that leaves within a bar is valued at that bar's close. Its own fill would carry a guess at the
-    path within the bar, whose error depends on the bar's width.
-    """
-    steps, close, volatility, value, moves = by_row
-    total = 0.0
-    for place, position in enumerate(positions):
-        bet, first = bets[place], position.entry_step
-        last = len(own) if position.exit_step < 0 else position.exit_step
-        for row in range(event_rows[place] + 1, position.stop):
-            step = steps[row]
-            if step > last or step >= len(own):
-                break
-            if step > first:
-                own[step] += bet * moves[row, 0]
-                exposure[step, 0] += bet * value[row]
-                total += abs(bet)
-                if step == last and position.exit_at == halfway:
-                    break
-            if step > first or (step == first and position.entry_at == halfway):
-                own[step] += bet * moves[row, 1]
-                exposure[step, 1] += bet * value[row]
-                total += abs(bet)
-            elif step == first:
-                move = (close[row] - position.entry_price) / volatility[row]
-                own[step] += bet * min(max(move, -_LARGEST_MOVE), _LARGEST_MOVE)
-                total += abs(bet) * (move != 0)
-    return total
