@@ -300,6 +300,10 @@ def test_an_activity_statement_gives_each_fill_once(write):
     assert read_positions(write(STATEMENT))[0].rows() == [("CCC", -5, None, 31.5)]
 
 
+def test_padding_round_a_tables_name_loses_no_fill_of_a_statement(write):
+    assert closed(write(STATEMENT.replace("Trades,Data", "Trades ,Data", 1))) == long_then_short([1998, 98])
+
+
 def test_a_flex_statement_may_be_xml(write):
     fill = '<Trade assetCategory="STK" symbol="A" dateTime="202303{};100000" quantity="{}" tradePrice="{}" ibCommission="-1" />'
     text = f"<FlexQueryResponse><Trades>{fill.format(14, 10, 20)}{fill.format(15, -10, 22)}</Trades></FlexQueryResponse>"
@@ -550,6 +554,7 @@ def test_a_name_in_columns_that_the_list_lacks_is_refused(write):
     ("text", "expected"),
     [
         ("symbol,quantity,entry_time,entry_price\nA,-5,44999,31.5\n", [("A", -5, date(2023, 3, 14), 31.5)]),
+        ("symbol, quantity, entry_time\nA, -5, 44999\n", [("A", -5, date(2023, 3, 14), None)]),
         ("symbol,quantity,entry_time,entry_price\n", []),
         ("Instrument,Side,Quantity,Avg. price,PnL\nA,Short,5,31.5,$7\n", [("A", -5, None, 31.5)]),
         ("Symbol,Qty,Price\nLOW,5,30\nTotal,5,\n", [("LOW", 5, None, None)]),

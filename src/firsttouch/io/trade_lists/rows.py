@@ -118,7 +118,8 @@ class Rows:
         """Read all times as one type. `bar_numbers` says whether whole numbers count bars, if that is known."""
         names, sheet = list(filter(self.has, TIMES)), self._remaining()
         cells = [self._cells(name) for name in names]
-        numbers = [one.clear(len(one)) if one.dtype.is_temporal() else one for one in cells]
+        numbers = [one.str.strip_chars() if one.dtype == pl.String else one for one in cells]
+        numbers = [one.clear(len(one)) if one.dtype.is_temporal() else one for one in numbers]
         numbers = [one.cast(pl.Float64, strict=False).fill_nan(None) for one in numbers]
         numeric = any(one.count() for one in numbers) and all(
             one.count() == self.where(~self.is_empty(name)).sum()

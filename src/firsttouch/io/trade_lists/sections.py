@@ -53,7 +53,7 @@ def _as_sheet(headers: list[str], body: list[Line], name: str, unit: str, separa
     # Interactive Brokers starts each row with the name of its table, or with its kind.
     if headers[1] == "Header" or headers[0] == "HEADER":
         start = "DATA" if headers[0] == "HEADER" else headers[0]
-        body = [line for line in body if line[1][0] == start]
+        body = [line for line in body if line[1][0].strip() == start]
     columns = islice(zip_longest(*(cells for _, cells in body)), len(headers))
     text = [pl.Series(column, dtype=pl.String).str.strip_chars().replace("", None) for column in columns]
     measures = [
