@@ -3,6 +3,7 @@
 Run: python benchmarks/backtest.py
 """
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,7 +11,7 @@ import vectorbt as vbt
 from timing import best_time, print_machine, print_table, seconds
 
 import firsttouch as ft
-from firsttouch.portfolio import Rules, open_market, prepare_trades, run_portfolio
+from firsttouch.portfolio import open_market, prepare_trades, run_portfolio
 from firsttouch.verdict import Filtered, judge, max_t_test, random_filter_equity
 
 CASH, FEE = 100_000, 0.0001
@@ -71,14 +72,17 @@ def stages():
     trades = ft.triple_barrier(bars, enter, exits=leave)
     prepared, random = prepare_trades(open_market(bars), trades), np.random.default_rng(0)
     sizes, trials = random.random((6, len(trades))) < 0.5, random.normal(0, 0.01, (940, 2000))
-    primary = run_portfolio(prepared).returns
+    unfiltered = run_portfolio(prepared)
+    primary, rules = unfiltered.returns, unfiltered.rules
     scenarios = [
         Filtered("", prepared, size, run_portfolio(prepared, size).returns, primary) for size in sizes
     ]
-    by_parity, account = Rules(allocation="hrp"), Rules(leverage=2, impact=1, max_net=0.5)
+    by_parity, account = replace(rules, allocation="hrp"), replace(rules, leverage=2, impact=1, max_net=0.5)
     calls = {
-        "one more backtest of prepared trades": lambda: run_portfolio(prepared, sizes[0]).returns,
-        "the same, with its summary": lambda: run_portfolio(prepared, sizes[0]).summary,
+        "one more backtest of prepared trades": lambda: (
+            run_portfolio(prepared, sizes[0], rules=rules).returns
+        ),
+        "the same, with its summary": lambda: run_portfolio(prepared, sizes[0], rules=rules).summary,
         'the same, with allocation="hrp"': partial(run_portfolio, prepared, sizes[0], rules=by_parity),
         "the same, with leverage, impact and max_net": partial(
             run_portfolio, prepared, sizes[0], rules=account

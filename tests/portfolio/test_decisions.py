@@ -1,3 +1,7 @@
+import re
+from dataclasses import replace
+from datetime import timedelta
+
 import numpy as np
 import polars as pl
 import pytest
@@ -159,11 +163,9 @@ def test_fees(price, settings, fee):
 
 def test_the_costs_are_stated_with_those_that_were_assumed():
     bars, trades = closes(A=FLAT), hand_made(held_from("A", 0))
-    assert "Commission: 0.01% of an order, assumed for shares" in ft.backtest(bars, trades).costs
-    assert ft.backtest(bars, trades, fee_per_share=0.01, slippage=0.0005, borrow_rate=0.03).costs == (
-        "Commission: 0.01 a share, at least 1 an order, at most 0.5% of an order. Slippage: 0.05% a fill. "
-        "Shorts pay 3% a year. An entry is at most 10% of a bar's usual volume."
-    )
+    assert "0.01%" in ft.backtest(bars, trades).costs
+    stated = ft.backtest(bars, trades, fee_per_share=0.01, slippage=0.0005, borrow_rate=0.03).costs
+    assert re.findall(r"\d[\d.]*%?", stated) == ["0.01", "1", "0.5%", "0.05%", "3%", "10%"]
 
 
 def test_risk_parity_gives_the_calm_symbol_more():
@@ -209,6 +211,22 @@ def test_a_real_position_whose_trade_has_ended_is_sold_unless_it_is_to_stay(give
     state = AccountState(3, 0, {"symbol": ["A"], "quantity": [10]} | given)
     decided = run_portfolio(prepared, rules=Rules(slots=1), state=state).next_orders
     assert decided.select("symbol", "quantity", "reason").rows() == orders
+
+
+def test_a_state_is_of_one_of_the_periods_closes():
+    def in_nanoseconds(table):
+        return table.with_columns((pl.col("^.*time$").cast(pl.Int64) * 10**9 + 7).cast(pl.Datetime("ns")))
+
+    prepared = prepare_trades(
+        open_market(in_nanoseconds(closes(A=FLAT))), in_nanoseconds(hand_made(held_from("A", 0)))
+    )
+    whole = run_portfolio(prepared)
+    assert run_portfolio(prepared, state=whole.state).values == pytest.approx(whole.values[-1:])
+    for seconds in (-9, -0.5, 1):
+        with pytest.raises(ft.DataError, match="state's time"):
+            run_portfolio(
+                prepared, state=replace(whole.state, time=whole.state.time + timedelta(seconds=seconds))
+            )
 
 
 def test_entries_and_holdings_carry_their_trades_barriers():

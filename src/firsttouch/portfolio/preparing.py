@@ -11,7 +11,7 @@ import polars as pl
 from firsttouch.bars import Bars, Caller, to_polars, to_series
 from firsttouch.bars.columns import filled, holds
 from firsttouch.bars.convert import require_columns, to_floats
-from firsttouch.bars.fills import AT_CLOSE, AT_OPEN, FILL_MOMENTS, INSIDE, MOMENT_TYPE, NO_FILL
+from firsttouch.bars.fills import AT_CLOSE, AT_OPEN, FILL_MOMENTS, INSIDE, NO_FILL
 from firsttouch.bars.times import (
     NEVER,
     are_dates,
@@ -182,17 +182,13 @@ def _moments(
     If the open equals the close, a fill is at the open only if it was `ordered` at an earlier timestamp.
     """
     moments = np.full(len(frame), NO_FILL, np.int8)
-    if name in frame.columns and frame[name].null_count() < len(frame):
-        given = (
-            frame[name].cast(MOMENT_TYPE, strict=False)
-            if frame[name].dtype in (pl.Enum, pl.Categorical, pl.String)
-            else None
-        )
-        if given is None or given.null_count() > frame[name].null_count():
+    if name in frame.columns:
+        for code, word in enumerate(FILL_MOMENTS):
+            moments += holds(frame[name], word) * np.int8(code - NO_FILL)
+        if np.count_nonzero(moments == NO_FILL) > frame[name].null_count():
             raise DataError(f"The trades' {name} may hold only {', '.join(FILL_MOMENTS)} or null.")
-        moments = filled(given.to_physical().cast(pl.Int8), NO_FILL)
     if len(unknown := np.flatnonzero((moments == NO_FILL) & (timestamps < NEVER))):
-        times, price, moments = timestamps[unknown], prices[unknown], moments.copy()
+        times, price = timestamps[unknown], prices[unknown]
         rows = panel.locate(codes[unknown], from_timestamps(times, panel.time.dtype), "trades", "before")
         at_close = price == panel.close[rows]
         at_open = panel.open is not None and (price == panel.open[rows]) & (

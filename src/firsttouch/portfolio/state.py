@@ -8,7 +8,7 @@ import polars as pl
 
 from firsttouch.bars import to_polars
 from firsttouch.bars.convert import require_columns, to_floats
-from firsttouch.bars.times import NEVER, as_times, show_time, timestamps_like
+from firsttouch.bars.times import NEVER, as_times, resolution_of, show_time, timestamps_like
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError, some
 from firsttouch.portfolio.account import follow_trade, leave_at, leave_next, open_position
@@ -55,11 +55,13 @@ def in_whole_units(rules: ResolvedRules) -> ResolvedRules:
 def opening_of(portfolio: Portfolio, state: AccountState) -> Opening:
     """Check a state, and put it in the loop's terms."""
     market, panel = portfolio.trades.market, portfolio.trades.market.panel
-    now = timestamps_like(as_times(pl.Series([state.time]), "The state's time"), panel.time, "the state")[0]
-    if now not in market.calendar:
-        raise DataError(
-            f"The account's state is of {show_time(state.time)}, which is no close of the period."
-        )
+    time = as_times(pl.Series([state.time]), "The state's time")
+    step = int(
+        np.searchsorted(market.calendar[:-1], wanted := timestamps_like(time, panel.time, "the state")[0])
+    )
+    # Python's times lack the nanoseconds that the bars may have.
+    if not 0 <= market.calendar[step] - wanted < (1000 if resolution_of(panel.time.dtype) == 1 else 1):
+        raise DataError(f"The state's time, {show_time(state.time)}, is no close of the period.")
     if not np.isfinite(state.cash):
         raise SettingError(f"cash is {state.cash!r}, but must be a number.")
     frame, _ = to_polars(state.positions, "positions", ("symbol", "trade_time", *_NUMBERS))
@@ -67,9 +69,8 @@ def opening_of(portfolio: Portfolio, state: AccountState) -> Opening:
     if not (known := np.isfinite(to_floats(frame["quantity"], "quantity"))).all():
         raise DataError(f"Row {known.argmin()} of the positions has no quantity. Fill it in.")
     frame = frame.filter(to_floats(frame["quantity"], "quantity") != 0)
-    step = int(np.searchsorted(market.calendar, now))
     held = _positions(portfolio, frame, step)
-    staying = held[held["signal_timestamp"] > now]
+    staying = held[held["signal_timestamp"] > market.calendar[step]]
     if (repeated := np.bincount(staying["symbol"])[staying["symbol"]] > 1).any():
         who, _ = panel.describe(staying["row"][repeated.argmax()])
         raise DataError(f"{who} is in the positions more than once. Add its quantities up.")
