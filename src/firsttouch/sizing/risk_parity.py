@@ -6,12 +6,13 @@ import numpy as np
 import polars as pl
 from narwhals import dependencies
 from scipy.cluster.hierarchy import leaves_list, linkage
+from scipy.spatial.distance import squareform
 
 from firsttouch.bars import Bars, Caller, as_bars, to_polars
 from firsttouch.bars.convert import is_table, to_floats
 from firsttouch.bars.names import plain_name
 from firsttouch.bars.types import BarsLike
-from firsttouch.compiled import Array, frozen, inner_kernel, kernel
+from firsttouch.compiled import Array, frozen, kernel
 from firsttouch.errors import DataError, SettingError, some
 
 _MOST_ASSETS = 10_000
@@ -57,33 +58,51 @@ def hrp(returns: BarsLike | None = None, *, covariance: BarsLike | None = None) 
 
 def hrp_weights(covariance: Array) -> Array:
     """`hrp` from a covariance matrix to an array. Every variance must be above 0."""
-    count = len(covariance)
-    if covariance.shape != (count, count) or not count:
-        raise DataError(f"covariance has the shape {covariance.shape}, but must be square.")
-    _check_size(count)
-    covariance, variance = frozen(covariance), covariance.diagonal()
-    if not (np.isfinite(covariance.sum()) and variance.min() > 0):
-        asset = (~np.isfinite(covariance).all(axis=0) | ~(variance > 0)).argmax()
-        raise DataError(f"Column {asset} of covariance has no variance, or a missing value. Drop that asset.")
-    distance, order = np.empty((count, count)), np.arange(count)
-    _distances(covariance, 1 / np.sqrt(variance), distance)
-    if count > 2:
-        # One matrix product gives all the distances between rows, several times faster than pdist.
-        between = np.empty(count * (count - 1) // 2)
-        products = distance @ distance.T
-        _between_rows(products, products.diagonal().copy(), between)
-        order = leaves_list(linkage(between, "single")).astype(np.int64)
-    weights = np.ones(count)
-    _bisect(covariance, order, 1 / variance[order], np.empty((2 * count, 2), np.int64), weights)
+    _check_size(count := len(covariance))
+    order = _cluster_order(covariance) if count > 2 else np.arange(count)
+    inverse = 1 / covariance.diagonal()[order]
+    weighted = covariance[order].take(order, axis=1) * inverse * inverse[:, None]
+    return _bisect(frozen(weighted), inverse)[np.argsort(order)]
+
+
+@kernel
+def _bisect(weighted: Array, inverse: Array) -> Array:
+    """Weights for assets in order, from their `inverse` variances and the covariance `weighted` by those."""
+    weights, runs = np.ones(len(inverse)), [(0, len(inverse))]
+    while runs:
+        first, end = runs.pop()
+        if end - first > 1:
+            middle = (first + end) // 2
+            left = max(weighted[first:middle, first:middle].sum(), 0.0) / inverse[first:middle].sum() ** 2
+            right = max(weighted[middle:end, middle:end].sum(), 0.0) / inverse[middle:end].sum() ** 2
+            to_left = right / (left + right) if left + right > 0 else 0.5
+            for place in range(first, end):
+                weights[place] *= to_left if place < middle else 1 - to_left
+            runs += [(first, middle), (middle, end)]
     return weights
+
+
+def _cluster_order(covariance: Array) -> Array:
+    """The assets, with similar ones side by side."""
+    scales = 1 / np.sqrt(covariance.diagonal())
+    distance = np.sqrt(np.maximum(1 - covariance * scales[:, None] * scales, 0.0) / 2)
+    # One matrix product gives all the distances between rows, several times faster than pdist.
+    products = distance @ distance.T
+    squares = squareform(products.diagonal()[:, None] + products.diagonal() - 2 * products, checks=False)
+    return np.asarray(leaves_list(linkage(np.sqrt(np.maximum(squares, 0.0)), "single")))
 
 
 def _checked_covariance(matrix: Array) -> Array:
     variance = matrix.diagonal()
-    if matrix.shape == (len(variance),) * 2 and variance.min() > 0:
-        correlation = matrix / np.sqrt(np.outer(variance, variance))
-        if np.abs(correlation - correlation.T).max() > 1e-6 or 1 + 1e-6 < np.abs(correlation).max() < np.inf:
-            raise DataError("covariance is not symmetric, or implies a correlation beyond 1. Is it returns?")
+    if len(matrix) != matrix.shape[1]:
+        raise DataError(f"covariance has the shape {matrix.shape}, but must be square.")
+    if (bad := ~(np.isfinite(matrix).all(axis=0) & (variance > 0))).any():
+        raise DataError(
+            f"Column {bad.argmax()} of covariance has no variance, or a missing value. Drop that asset."
+        )
+    correlation = matrix / np.sqrt(np.outer(variance, variance))
+    if np.abs(correlation - correlation.T).max() > 1e-6 or np.abs(correlation).max() > 1 + 1e-6:
+        raise DataError("covariance is not symmetric, or implies a correlation beyond 1. Is it returns?")
     return matrix
 
 
@@ -106,13 +125,8 @@ def _columns(data: Any, what: str) -> tuple[Array, list[Any], Caller]:
     """A table's or an array's numbers, with the names of the columns."""
     caller, names = Caller(), None
     if dependencies.is_pandas_dataframe(data):
-        data = data[
-            [
-                name
-                for name, dtype in data.dtypes.items()
-                if not _is_time(name, dtype.kind == "M", dtype.kind == "f")
-            ]
-        ]
+        times = [_is_time(name, dtype.kind == "M", dtype.kind == "f") for name, dtype in data.dtypes.items()]
+        data = data.loc[:, np.logical_not(times)]
         caller, names = Caller("pandas", data.columns), list(data.columns)
     elif is_table(data):
         table, caller = to_polars(data, what)
@@ -166,50 +180,3 @@ def _covariance(returns: Array, names: list[Any]) -> Array:
     centred[missing] = 0.0
     covariance: Array = centred.T @ centred
     return covariance
-
-
-@kernel
-def _distances(covariance: Array, scales: Array, distance: Array) -> None:
-    for one in range(len(scales)):
-        for other in range(len(scales)):
-            correlation = covariance[one, other] * scales[one] * scales[other]
-            distance[one, other] = np.sqrt(max(1 - correlation, 0.0) / 2)
-
-
-@kernel
-def _between_rows(products: Array, squares: Array, between: Array) -> None:
-    """The distance of each pair of rows, in SciPy's order, from their dot products."""
-    pair = 0
-    for one in range(len(products)):
-        for other in range(one + 1, len(products)):
-            between[pair] = np.sqrt(max(squares[one] + squares[other] - 2 * products[one, other], 0.0))
-            pair += 1
-
-
-@inner_kernel
-def _cluster_variance(covariance: Array, order: Array, inverse: Array, first: int, stop: int) -> float:
-    """The variance of a run of the order, weighted by the assets' `inverse` variances."""
-    variance = total = 0.0
-    for one in range(first, stop):
-        mixed = 0.0
-        for other in range(first, one):
-            mixed += covariance[order[one], order[other]] * inverse[other]
-        variance, total = variance + (2 * mixed + 1) * inverse[one], total + inverse[one]
-    return max(variance, 0.0) / (total * total)
-
-
-@kernel
-def _bisect(covariance: Array, order: Array, inverse: Array, waiting: Array, weights: Array) -> None:
-    waiting[0, 0], waiting[0, 1], count = 0, len(weights), 1
-    while count:
-        count -= 1
-        first, stop = waiting[count, 0], waiting[count, 1]
-        if stop - first > 1:
-            middle = (first + stop) // 2
-            left = _cluster_variance(covariance, order, inverse, first, middle)
-            right = _cluster_variance(covariance, order, inverse, middle, stop)
-            to_left = right / (left + right) if left + right > 0 else 0.5
-            for place in range(first, stop):
-                weights[order[place]] *= to_left if place < middle else 1 - to_left
-            waiting[count, 1], waiting[count + 1, 0], waiting[count + 1, 1] = middle, middle, stop
-            count += 2
