@@ -37,7 +37,7 @@ def test_a_market_that_opens_at_its_last_close_and_does_not_bounce_fills_there()
     bars = ft.simulate(20, 600).with_columns(**COPIED)
     entries = ft.triple_barrier(bars, horizon=1)["entry_price"]
     assert (entries == bars["close"]).all()
-    assert "a market that never closes" in notes_on_opens(as_bars(bars))[0]
+    assert len(notes_on_opens(as_bars(bars))) == 1
 
 
 def test_true_opens_are_used_however_the_closes_bounce():

@@ -3,7 +3,7 @@
 from firsttouch.labels.barriers import triple_barrier
 from firsttouch.labels.engine import BARRIERS, barrier_level
 from firsttouch.labels.horizons import fixed_horizon
-from firsttouch.labels.outcomes import beats, meta_labels, return_cutoff
+from firsttouch.labels.meta import beats, meta_labels, return_cutoff
 
 __all__ = [
     "BARRIERS",

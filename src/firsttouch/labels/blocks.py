@@ -1,5 +1,7 @@
 """The highest high and lowest low of blocks of bars, which let a long trade leap over quiet stretches."""
 
+from functools import partial
+
 import numpy as np
 
 from firsttouch.compiled import Array, frozen, kernel, share_out
@@ -7,24 +9,18 @@ from firsttouch.compiled import Array, frozen, kernel, share_out
 
 def block_extremes(high: Array, low: Array) -> Array:
     """Pairs of (highest, lowest) for each whole block of 16 rows, then of 256, then of 4,096."""
-    small, middle, large = (len(high) >> shift for shift in (4, 8, 12))
-    pairs = np.empty((small + middle + large, 2))
-
-    def fill(first: int, stop: int) -> None:
-        _extremes(high[16 * first : 16 * stop], low[16 * first : 16 * stop], pairs[first:stop])
-
-    share_out(fill, small, 30_000)
-    for finer, coarser in (
-        (pairs[:small], pairs[small : small + middle]),
-        (pairs[small : small + middle], pairs[small + middle :]),
-    ):
-        _extremes(frozen(finer[:, 0]), frozen(finer[:, 1]), coarser)
-    return frozen(pairs.ravel())
+    levels = []
+    for _ in range(3):
+        pairs = np.empty((len(high) // 16, 2))
+        share_out(partial(_extremes, frozen(high), frozen(low), pairs), len(pairs), 30_000)
+        levels.append(pairs)
+        high, low = pairs.T
+    return frozen(np.concatenate(levels).ravel())
 
 
 @kernel
-def _extremes(high: Array, low: Array, pairs: Array) -> None:
-    for block in range(len(pairs)):
+def _extremes(high: Array, low: Array, pairs: Array, first: int, end: int) -> None:
+    for block in range(first, end):
         highest, lowest = -np.inf, np.inf
         for step in range(16):
             row = np.uint64(16 * block + step)

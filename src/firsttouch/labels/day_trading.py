@@ -23,34 +23,25 @@ def within_sessions(labelling: Labelling, sessions: Sessions, horizons: Array, f
 
 def first_trades(labelling: Labelling, sessions: Sessions, outcomes: Outcomes, most: int) -> Array:
     """Whether each event is among the first `most` trades, one after another, of its symbol's session."""
-    rows, timestamps, most = labelling.rows, labelling.panel.timestamps, check_count("session_trades", most)
-    over_at = np.where(outcomes.barrier == OPEN, len(timestamps), rows + outcomes.bars_held)
-    told_at = outcomes.exit_signal_time if len(outcomes.exit_signal_time) else np.full(len(rows), NO_TIME)
+    rows, most = labelling.rows, check_count("session_trades", most)
+    exit_rows = np.where(outcomes.barrier == OPEN, len(labelling.panel), rows + outcomes.bars_held)
     order = np.argsort(rows, kind="stable")
     order = order[outcomes.barrier[order] != SKIPPED]
-    kept = np.zeros(len(rows), bool)
-    _keep_first(order, rows, rows + sessions.bars_left[rows], over_at, told_at, timestamps, most, kept)
-    return kept
+    spans = rows, exit_rows, rows + sessions.bars_left[rows]
+    return _keep_first(order, spans, outcomes.exit_signal_time, labelling.panel.timestamps, most)
 
 
 @kernel
 def _keep_first(
-    order: Array,
-    rows: Array,
-    session_ends: Array,
-    over_at: Array,
-    told_at: Array,
-    timestamps: Array,
-    most: int,
-    kept: Array,
-) -> None:
-    last, count = -1, 0
+    order: Array, spans: tuple[Array, ...], signal_times: Array, times: Array, most: int
+) -> Array:
+    rows, exit_rows, session_ends = spans
+    kept, last, count = np.zeros(len(rows), np.bool_), -1, 0
     for event in order:
-        row = rows[event]
         if last < 0 or session_ends[event] != session_ends[last]:
             count = 0
         # A trade that has had its exit signal makes room for a reversal at the same open.
-        if count == 0 or (
-            count < most and (over_at[last] <= row or NO_TIME < told_at[last] <= timestamps[row])
-        ):
+        leaving = len(signal_times) > 0 and NO_TIME < signal_times[last] <= times[rows[event]]
+        if count == 0 or (count < most and (exit_rows[last] <= rows[event] or leaving)):
             kept[event], last, count = True, event, count + 1
+    return kept

@@ -22,7 +22,7 @@ FOREVER = 2**62
 
 # Unsigned positions spare Numba its test for negative indices.
 at = np.uint64
-# As `inner_kernel`, but with no counting of references to arrays, which would take a fifth of the loop's time.
+# As `inner_kernel`, but with no counting of references to arrays, which would make the loop ten times slower.
 # So a step cannot make an array.
 _compile_step = register_jitable(error_model="numpy", forceinline=True, no_cfunc_wrapper=True, _nrt=False)
 
@@ -220,7 +220,7 @@ def _has_true_open(bars: BarArrays, row: int) -> bool:
 @_step
 def _tradable_row(bars: BarArrays, row: int, last_row: int) -> int:
     """The first row from this one on where an order can fill. It may lie past `last_row`."""
-    return row + (bars.waits[at(row)] if len(bars.waits) and row <= last_row else 0)
+    return row + (int(bars.waits[at(row)]) if len(bars.waits) and row <= last_row else 0)
 
 
 @_step
@@ -334,11 +334,11 @@ def _walk(
 @_step
 def _first_above(values: Array, value: int, guess: int) -> int:
     """Where rising values first pass `value`, as the last one does. It is quick at or just after the `guess`."""
-    low, high = 0, len(values) - 1
-    guess = min(guess, high)
+    guess = min(guess, len(values) - 1)
     guess += int(values[at(guess)] <= value)
     if values[at(guess)] > value and (guess == 0 or values[at(guess - 1)] <= value):
         return guess
+    low, high = 0, len(values) - 1  # a call to np.searchsorted would slow every trade
     while low < high:
         middle = (low + high) >> 1
         low, high = (middle + 1, high) if values[at(middle)] <= value else (low, middle)

@@ -11,7 +11,7 @@ from firsttouch.errors import SettingError, as_number, check_choice
 from firsttouch.events.placing import Events
 from firsttouch.labels.engine import FOREVER
 from firsttouch.labels.labelling import prepare_labelling, price_panel
-from firsttouch.labels.outcomes import beats
+from firsttouch.labels.meta import beats
 from firsttouch.labels.table import trades_table
 from firsttouch.labels.widths import event_horizons, event_widths, is_single
 

@@ -58,17 +58,17 @@ def trend_scanning(
     panel = closes_of(bars)
     placed = place_events(panel, events, "after")
     count, events_at = len(placed), (or_empty(placed.order, np.int64), or_empty(placed.rows, np.int64))
-    bar, held, exit_time, trend_end = (np.empty(count, np.int64) for _ in range(4))
+    bar, bars_held, exit_time, trend_end = (np.empty(count, np.int64) for _ in range(4))
     barrier, label, window = np.empty(count, np.uint8), np.empty(count, np.int32), np.empty(count, np.int32)
     t_value, change = np.empty(count), np.empty(count)
     arrays = (panel.starts, panel.codes, panel.timestamps, panel.close, *events_at)
-    answers = (bar, held, exit_time, barrier, label, t_value, window, trend_end, change)
+    answers = (bar, bars_held, exit_time, barrier, label, t_value, window, trend_end, change)
     share_out(partial(_scan, arrays, shortest, longest, float(min_t), answers), count, 400_000 // longest)
     closed = barrier == TIME
     columns: dict[str, Any] = {
         **placed.keys.to_dict(),
         "bar": Column(bar, pl.Int64(), barrier != SKIPPED),
-        "bars_held": held,
+        "bars_held": bars_held,
         "exit_time": Column(exit_time, panel.time.dtype, closed),
         "barrier": Column(barrier, BARRIER_TYPE),
         "label": Column(label, pl.Int32(), closed),
@@ -102,24 +102,22 @@ def _clearest_trend(close: Array, row: int, shortest: int, longest: int) -> tupl
 
 
 @kernel
-def _scan(
-    arrays: Any, shortest: int, longest: int, min_t: float, answers: Any, first: int, stop: int
-) -> None:
+def _scan(arrays: Any, shortest: int, longest: int, min_t: float, answers: Any, first: int, end: int) -> None:
     starts, codes, timestamps, close, order, rows = arrays
-    bar, held, exit_time, barrier, label, t_value, window, trend_end, change = answers
-    for turn in range(first, stop):
+    bar, bars_held, exit_time, barrier, label, t_value, window, trend_end, change = answers
+    for turn in range(first, end):
         event = order[turn] if len(order) else turn
         row = rows[event] if len(rows) else event
-        bar[event] = held[event] = label[event] = window[event] = 0
+        bar[event] = bars_held[event] = label[event] = window[event] = 0
         exit_time[event] = trend_end[event] = NO_TIME
         t_value[event] = change[event] = np.nan
         barrier[event] = SKIPPED
         if row < 0:
             continue
         symbol = codes[row]
-        bar[event], held[event] = row - starts[symbol], min(longest, starts[symbol + 1] - row) - 1
+        bar[event], bars_held[event] = row - starts[symbol], min(longest, starts[symbol + 1] - row) - 1
         barrier[event] = OPEN
-        if held[event] == longest - 1:
+        if bars_held[event] == longest - 1:
             t, size = _clearest_trend(close, row, shortest, longest)
             barrier[event], t_value[event], window[event] = TIME, t, size
             label[event] = ((t > 0) - (t < 0)) * (abs(t) >= min_t)
