@@ -37,18 +37,13 @@ class TradeSplitter(BaseCrossValidator):  # type: ignore[misc]
         for what, data in (("X", X), ("y", y)):
             if data is not None:
                 self._timeline.check_rows(data, what)
-        for number, (train, test) in enumerate(self.folds()):
-            if not len(train):
+        for number, (train, test) in enumerate(self._masks()):
+            if not train.any():
                 warnings.warn(
                     f"Split {number} has no trade left to train on. An open trade purges all that follow "
                     "it: drop open trades, shorten the embargo, or change the number of splits.",
                     stacklevel=2,
                 )
-            yield train, test
-
-    def folds(self) -> Iterator[tuple[Array, Array]]:
-        """The same, with no warning about a split that has nothing to train on."""
-        for train, test in self._masks():
             yield self._timeline.row_numbers(train), self._timeline.row_numbers(test)
 
     @abstractmethod

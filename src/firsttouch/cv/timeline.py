@@ -87,9 +87,8 @@ class Timeline(TradeRows):
         for level in map(index.get_level_values, range(index.nlevels)):
             if level.inferred_type in ("datetime64", "datetime", "date", "period"):
                 # The dates need not be the trades' own, if they run in the same order.
-                dates = to_timestamps(to_series(level, "index"))[
-                    slice(None) if self.rows is None else self.rows
-                ]
+                dates = to_timestamps(to_series(level, "index"))
+                dates = dates if self.rows is None else dates[self.rows]
                 in_order = dates[np.lexsort((dates, self.begin))]
                 return bool((in_order[1:] >= in_order[:-1]).all())
         if own is not None and own.nlevels == index.nlevels and index.isin(own).all():
@@ -160,7 +159,7 @@ def _exit_timestamps(exit_time: pl.Series, time: pl.Series) -> Array:
 
 
 def _group_edges(ordered: Array, times: Array, groups: int) -> Array:
-    """Where among the distinct times each group starts, and the last one stops. No group is empty."""
+    """Where among the distinct times each group starts, and the last one ends. No group is empty."""
     steps = np.arange(groups)
     size, larger = divmod(len(ordered), groups)
     wanted = np.searchsorted(times, ordered[steps * size + np.minimum(steps, larger)])

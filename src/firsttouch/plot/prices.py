@@ -81,12 +81,8 @@ def trade_drawing(
     margin = max(3, (end - event) // 4)
 
     def scatter(name: str, rows: Sequence[int], y: Any, **style: Any) -> Trace:
-        points = {"x": axis_times(panel.time.gather(list(rows))), "y": y}
-        return (
-            {"type": "scatter", "name": name, "mode": "lines" if "line" in style else "markers"}
-            | points
-            | style
-        )
+        x, mode = axis_times(panel.time.gather(list(rows))), "lines" if "line" in style else "markers"
+        return {"type": "scatter", "name": name, "mode": mode, "x": x, "y": y, **style}
 
     traces = [_prices(panel, slice(max(first, event - margin), min(last, end + margin) + 1))]
     levels = [entry]
@@ -142,17 +138,21 @@ def labels(
             f"The bars have no symbol {symbol}. They have {some(names) or 'no symbol column'}."
         )
     code = 0 if symbol is None else names.index(str(symbol))
-    first, stop = (int(edge) for edge in panel.starts[code : code + 2])
-    if stop - first > _MOST_POINTS:
-        raise DataError(f"{stop - first:,} bars are too many to draw. Give at most {_MOST_POINTS:,}.")
+    first, end_row = (int(edge) for edge in panel.starts[code : code + 2])
+    if end_row - first > _MOST_POINTS:
+        raise DataError(f"{end_row - first:,} bars are too many to draw. Give at most {_MOST_POINTS:,}.")
     table = _trades(trades, ("bar", "label")).drop_nulls(["bar", "label"])
     table = table.filter(panel.codes_of(table, "trades") == code)
     rows = _event_rows(panel, table)
     figure = new_figure(f"{names[code]} labels".strip())
-    draw = figure.add_scattergl if stop - first > 10_000 else figure.add_scatter
+    draw = figure.add_scattergl if end_row - first > 10_000 else figure.add_scatter
     line = {"color": GREY, "width": 1}
     draw(
-        x=axis_times(panel.time[first:stop]), y=panel.close[first:stop], mode="lines", name="close", line=line
+        x=axis_times(panel.time[first:end_row]),
+        y=panel.close[first:end_row],
+        mode="lines",
+        name="close",
+        line=line,
     )
     for value, name, barrier in ((1, "+1", "profit"), (0, "0", "time"), (-1, "−1", "stop")):
         own = rows[table["label"].to_numpy() == value]

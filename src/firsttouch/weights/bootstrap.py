@@ -56,7 +56,7 @@ def sequential_bootstrap(
         # The tries are looked up in order of chance, which moves through memory in one direction, and shuffled.
         luck[0].sort()
         tried = np.empty((luck.shape[1], 5), np.int64)
-        _look_up(spans.first, spans.stop, sharers, running, chances, luck, tried)
+        _look_up(spans.first, spans.end, sharers, running, chances, luck, tried)
         tried = tried.take(random.permutation(len(tried)), axis=0)
         done = _draw(tried, luck[2], np.zeros(spans.slots + 2, np.int32), draws, done)
     return draws if taken.rows is None else taken.rows[draws]
@@ -64,19 +64,19 @@ def sequential_bootstrap(
 
 def _with_a_slot_each(spans: Spans) -> Spans:
     """Give a trade that holds no bar one of its own, so that drawing it lowers its chance too."""
-    empty = np.flatnonzero(spans.first == spans.stop)
-    first, stop = spans.first.copy(), spans.stop.copy()
+    empty = np.flatnonzero(spans.first == spans.end)
+    first, end = spans.first.copy(), spans.end.copy()
     first[empty] = spans.slots + np.arange(len(empty))
-    stop[empty] = first[empty] + 1
+    end[empty] = first[empty] + 1
     edges = spans.edges
     if edges is not None:
         edges = np.append(edges, edges[-1] + 1 + np.arange(len(empty)))
-    return Spans(frozen(first, np.int64), frozen(stop, np.int64), edges, spans.slots + len(empty))
+    return Spans(frozen(first, np.int64), frozen(end, np.int64), edges, spans.slots + len(empty))
 
 
 @kernel
 def _look_up(
-    first: Array, stop: Array, sharers: Array, running: Array, chances: Array, luck: Array, tried: Array
+    first: Array, end: Array, sharers: Array, running: Array, chances: Array, luck: Array, tried: Array
 ) -> None:
     """For each try: its trade, that trade's ends, the bar that it picked, and that bar's sharers."""
     trade = 0
@@ -84,7 +84,7 @@ def _look_up(
         level = luck[0, attempt] * chances[-1]
         while chances[trade] <= level and trade < len(chances) - 1:
             trade += 1
-        low, high = first[trade], stop[trade]
+        low, high = first[trade], end[trade]
         level = running[low] + luck[1, attempt] * (running[high] - running[low])
         node = low + 1 + np.searchsorted(running[low + 1 : high], level, side="right")
         tried[attempt, 0], tried[attempt, 1], tried[attempt, 2] = trade, low, high

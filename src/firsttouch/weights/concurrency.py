@@ -39,6 +39,6 @@ def mean_uniqueness(spans: Spans) -> Array:
 def overlap_counts(spans: Spans) -> Array:
     """For each trade, the trades whose span meets its own, ends inclusive, itself too."""
     begun = np.bincount(spans.first, minlength=spans.slots + 1).cumsum()
-    ended_before = np.bincount(spans.stop + 1, minlength=spans.slots + 1).cumsum()
-    counts: Array = begun[spans.stop] - ended_before[spans.first]
+    ended_before = np.bincount(spans.end + 1, minlength=spans.slots + 1).cumsum()
+    counts: Array = begun[spans.end] - ended_before[spans.first]
     return counts

@@ -20,11 +20,11 @@ def attributed_returns(trades: Trades, bars: Any) -> Array:
     if bars is None:
         raise SettingError('The method "return" shares out the return of each bar. Pass bars= as well.')
     panel = as_bars(bars, columns=("time", "symbol", "close", "adj_close"))
-    held = trades.counts("bars_held")
-    first = _event_rows(trades, panel, held)
-    spans = Spans.between(first, first + held)
+    bars_held = trades.counts("bars_held")
+    first = _event_rows(trades, panel, bars_held)
+    spans = Spans.between(first, first + bars_held)
     running = spans.running_share(spans.holders(), np.log(panel.close))
-    sizes: Array = np.abs(running[spans.stop] - running[spans.first])
+    sizes: Array = np.abs(running[spans.end] - running[spans.first])
     return sizes
 
 
@@ -52,7 +52,7 @@ def payoffs(trades: Trades, bars: Any) -> Array:
     return np.where(closed, np.minimum(sizes, cap), 0.0)
 
 
-def _event_rows(trades: Trades, panel: Bars, held: Array | int) -> Array:
+def _event_rows(trades: Trades, panel: Bars, bars_held: Array | int) -> Array:
     """The panel's row for each trade's event, once it is plain that these are the trades' bars."""
     table = trades.table
     codes = panel.codes_of(table, "trades")
@@ -60,7 +60,7 @@ def _event_rows(trades: Trades, panel: Bars, held: Array | int) -> Array:
         raise DataError(f"The bars have no symbol {table['symbol'][int(unknown.argmax())]}. {_SAME_BARS}")
     rows: Array = panel.starts[codes] + trades.counts("bar")
     last = panel.starts[1:][codes] - 1
-    if (beyond := rows + held > last).any():
+    if (beyond := rows + bars_held > last).any():
         row = trades.row_number(beyond.argmax())
         raise DataError(f"Row {row} of trades reaches past the last bar of its symbol. {_SAME_BARS}")
     if panel.timed and "time" in table.columns and table["time"].dtype.is_temporal():

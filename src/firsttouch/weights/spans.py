@@ -20,28 +20,28 @@ _MOST_BARS = 2**40
 
 @dataclass(frozen=True)
 class Spans:
-    """Trade `i` holds the slots from `first[i]` up to `stop[i]`. A slot is a run of bars held alike."""
+    """Trade `i` holds the slots from `first[i]` up to `end[i]`. A slot is a run of bars held alike."""
 
     first: Array
-    stop: Array
+    end: Array
     edges: Array | None
     """The bar after which each slot starts; None if slot `k` is just bar `k + 1`."""
     slots: int
 
     @classmethod
-    def between(cls, first: Array, stop: Array) -> "Spans":
+    def between(cls, first: Array, end: Array) -> "Spans":
         """The spans of trades with these event and exit bars, which are not negative."""
-        slots = int(stop.max(initial=0))
+        slots = int(end.max(initial=0))
         if slots <= _SPARSE * len(first) + 10_000:
-            return cls(frozen(first, np.int64), frozen(stop, np.int64), None, slots)
-        edges, places = np.unique(np.concatenate((first, stop)), return_inverse=True)
-        first, stop = frozen(places, np.int64).reshape(2, -1)
-        return cls(first, stop, edges, len(edges) - 1)
+            return cls(frozen(first, np.int64), frozen(end, np.int64), None, slots)
+        edges, places = np.unique(np.concatenate((first, end)), return_inverse=True)
+        first, end = frozen(places, np.int64).reshape(2, -1)
+        return cls(first, end, edges, len(edges) - 1)
 
     def holders(self, among: Array | slice = slice(None)) -> Array:
         """The number of trades that hold each slot, of all or of some."""
         counts = np.zeros(self.slots + 1, np.int32)
-        _count_holders(frozen(self.first[among], np.int64), frozen(self.stop[among], np.int64), counts)
+        _count_holders(frozen(self.first[among], np.int64), frozen(self.end[among], np.int64), counts)
         return counts[:-1]
 
     def running_share(self, sharers: Array, totals: Array | None = None) -> Array:
@@ -58,7 +58,7 @@ class Spans:
     def mean_share(self, running: Array) -> Array:
         """Each trade's mean share a bar, from `running_share`; 1 for a trade that holds no bar."""
         means = np.empty(len(self.first))
-        _mean_shares(self.first, self.stop, or_empty(self.edges, np.int64), frozen(running), means)
+        _mean_shares(self.first, self.end, or_empty(self.edges, np.int64), frozen(running), means)
         return means
 
 
@@ -76,29 +76,25 @@ class Trades(TradeRows):
         whole = values.dtype.kind != "f" or (values == np.floor(values)).all()
         if not (whole and values.min(initial=0) >= 0 and values.max(initial=0) < _MOST_BARS):
             row = ((values < 0) | (values >= _MOST_BARS) | (values != np.floor(values))).argmax()
-            if np.isnan(values[row]):
-                raise DataError(
-                    f"Row {self.row_number(row)} of trades has no {name}. Fill it in or drop the row; "
-                    "ft.from_ledger fills it in when it is given the bars."
-                )
+            fault = f"no {name}" if np.isnan(values[row]) else f"a {name} of {values[row]:g}"
             raise DataError(
-                f"Row {self.row_number(row)} of trades has a {name} of {values[row]:g}. "
-                "It must count bars: a whole number, 0 or more and below 2**40."
+                f"Row {self.row_number(row)} of trades has {fault}. It must count bars: a whole number, 0 or more "
+                "and below 2**40. ft.from_ledger fills it in when it is given the bars."
             )
         return frozen(values, np.int64)
 
     @cached_property
     def spans(self) -> Spans:
         """The bars that the trades hold."""
-        require_columns(self.table, ("bar", "bars_held"), "trades")
-        first, held = self.counts("bar"), self.counts("bars_held")
+        first, bars_held = self.counts("bar"), self.counts("bars_held")
         if "symbol" in self.table.columns and len(first):
             symbols, codes = encode(self.complete(self.table["symbol"]))
             lowest, highest = np.full(len(symbols), _MOST_BARS), np.zeros(len(symbols), np.int64)
-            _extents(codes, first, held, lowest, highest)
+            np.minimum.at(lowest, codes, first)
+            np.maximum.at(highest, codes, first + bars_held)
             lengths = highest - lowest + 1
             first = first + (np.cumsum(lengths) - lengths - lowest)[codes]
-        return Spans.between(first, first + held)
+        return Spans.between(first, first + bars_held)
 
     def column(self, name: str, values: Array) -> Any:
         """One value for each row that counts as the caller's kind of column, with 0 for the others."""
@@ -110,17 +106,10 @@ class Trades(TradeRows):
 
 
 @kernel
-def _extents(codes: Array, first: Array, held: Array, lowest: Array, highest: Array) -> None:
-    for row in range(len(codes)):
-        lowest[codes[row]] = min(lowest[codes[row]], first[row])
-        highest[codes[row]] = max(highest[codes[row]], first[row] + held[row])
-
-
-@kernel
-def _count_holders(first: Array, stop: Array, counts: Array) -> None:
+def _count_holders(first: Array, end: Array, counts: Array) -> None:
     for row in range(len(first)):
         counts[np.uint64(first[row])] += 1
-        counts[np.uint64(stop[row])] -= 1
+        counts[np.uint64(end[row])] -= 1
     count = 0
     for slot in range(len(counts)):
         count += counts[slot]
@@ -137,8 +126,8 @@ def _accumulate_shares(sharers: Array, totals: Array, running: Array) -> None:
 
 
 @kernel
-def _mean_shares(first: Array, stop: Array, edges: Array, running: Array, means: Array) -> None:
+def _mean_shares(first: Array, end: Array, edges: Array, running: Array, means: Array) -> None:
     for row in range(len(first)):
-        low, high = np.uint64(first[row]), np.uint64(stop[row])
-        bars = edges[high] - edges[low] if len(edges) else stop[row] - first[row]
+        low, high = np.uint64(first[row]), np.uint64(end[row])
+        bars = edges[high] - edges[low] if len(edges) else end[row] - first[row]
         means[row] = min((running[high] - running[low]) / bars, 1.0) if bars else 1.0
