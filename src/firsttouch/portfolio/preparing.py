@@ -243,8 +243,10 @@ def _event_rows(panel: Bars, frame: pl.DataFrame, codes: Array, entry_timestamp:
     numbered = "bar" in frame.columns and frame["bar"].dtype.is_integer()
     numbers = filled(frame["bar"].cast(pl.Int64), 0) if numbered else np.zeros(len(frame), np.int64)
     # `bar` is a shortcut. It misses for events between bars, and on other bars than the trades came from.
-    rows = np.minimum(panel.starts.take(codes) + np.maximum(numbers, 0), (panel.starts[1:] - 1).take(codes))
-    astray = np.flatnonzero(panel.timestamps.take(rows) != _timestamps(panel, times, round_up=False))
+    timestamps = _timestamps(panel, times, round_up=False)
+    rows, astray = _numbered_rows(
+        panel.starts, panel.timestamps, codes, frozen(numbers, np.int64), timestamps
+    )
     if len(astray):
         before = panel.locate(codes[astray], times[astray], "trades", "before")
         after = panel.locate(codes[astray], times[astray], "trades", "after")
@@ -283,6 +285,18 @@ def _closes_before_exits(panel: Bars, codes: Array, exit_timestamp: Array, annou
             panel.locate(codes[announced], just_before, "trades", "before")
         ]
     return frozen(timestamps, np.int64)
+
+
+@kernel
+def _numbered_rows(
+    starts: Array, bar_timestamps: Array, codes: Array, numbers: Array, timestamps: Array
+) -> tuple[Array, Array]:
+    """The row of each trade's bar number, and the trades whose time is not that row's."""
+    rows, missed = np.empty(len(codes), np.int64), np.empty(len(codes), np.bool_)
+    for trade, code in enumerate(codes):
+        rows[trade] = min(starts[code] + max(numbers[trade], 0), starts[code + 1] - 1)
+        missed[trade] = bar_timestamps[rows[trade]] != timestamps[trade]
+    return rows, np.nonzero(missed)[0]
 
 
 @kernel
