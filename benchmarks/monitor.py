@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 import firsttouch as ft
-from firsttouch.live.shortfall import Outcomes, look, without_extremes
+from firsttouch.live.shortfall import ClosedTrades, look, without_extremes
 
 BARS, START, YEAR = 2500, 750, 250
 PRICES = pl.col("open", "high", "low", "close")
@@ -43,7 +43,7 @@ def first_alarm(bars, rule):
     trades = study.trades.join(decided, on=["time", "symbol"]).drop_nulls("realized_return")
     steps = (days.search_sorted(trades[name]).to_numpy().astype(int) for name in ("time", "exit_time"))
     every, first = (
-        Outcomes(*steps, trades["realized_return"].to_numpy(), trades["accepted"].to_numpy()),
+        ClosedTrades(*steps, trades["realized_return"].to_numpy(), trades["accepted"].to_numpy()),
         BARS - YEAR,
     )
     tested, live = without_extremes(every.where(every.closed < first), every.where(every.signalled >= first))

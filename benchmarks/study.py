@@ -55,12 +55,12 @@ def tech():
 def verdict_and_report(config):
     from firsttouch.research.findings import run_scenarios
     from firsttouch.research.inputs import load_inputs
-    from firsttouch.research.pipeline import open_pipelines
+    from firsttouch.research.plans import open_plans
     from firsttouch.research.result import Study
     from firsttouch.research.settings import make_settings
 
     settings = make_settings(config)
-    comparison = run_scenarios(open_pipelines(settings, load_inputs(settings)))
+    comparison = run_scenarios(open_plans(settings, load_inputs(settings)))
     began = time.perf_counter()
     page = Study.of(comparison).report()
     return (

@@ -10,7 +10,7 @@ from study.markets import BARS, DAYS, SYMBOLS, up_to
 
 import firsttouch as ft
 from firsttouch.live.journal import Journal
-from firsttouch.live.shortfall import Outcomes, look
+from firsttouch.live.shortfall import ClosedTrades, look
 
 END = 520
 SETTINGS = {"primary": "macd", "horizon": 5, "refit": "monthly", "start": DAYS[250], "progress": False}
@@ -39,7 +39,7 @@ def trades(random, steps, gain):
     signalled, market = np.repeat(np.arange(steps), 3), np.cumsum(random.normal(size=steps + 6))
     accepted = random.random(len(signalled)) < np.repeat(random.uniform(0.1, 0.9, steps // 10), 30)
     returns = market[signalled + 5] - market[signalled] + random.normal(size=len(signalled)) + gain * accepted
-    return Outcomes(signalled, signalled + 5, returns, accepted)
+    return ClosedTrades(signalled, signalled + 5, returns, accepted)
 
 
 def alarms(live_gain):

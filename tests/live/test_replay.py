@@ -7,7 +7,8 @@ from study.markets import BARS, DAYS, QUICK, SYMBOLS, ragged, up_to
 
 import firsttouch as ft
 from firsttouch.research.inputs import load_inputs
-from firsttouch.research.pipeline import open_pipelines
+from firsttouch.research.plans import open_plans
+from firsttouch.research.runs import run
 from firsttouch.research.settings import make_settings
 
 STUDY_END, LAST = 560, 590
@@ -170,7 +171,7 @@ def test_the_same_account_given_as_positions_gets_the_same_orders(name, tmp_path
         given = make_settings(
             {key: one for key, one in (QUICK | settings).items() if key != "progress"}, {"bars": bars}
         )
-        account = open_pipelines(given, load_inputs(given))[0].scenario(strategy.refit).backtest
+        account = run(open_plans(given, load_inputs(given))[0]).scenarios[strategy.refit].backtest
         entries = (
             account.positions.filter(pl.col("exit_time").is_null())
             .unique("symbol")

@@ -10,9 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from study.markets import BARS, DAYS, START, SYMBOLS, fundamentals, up_to
 
 import firsttouch as ft
-from firsttouch.io import load_bars
-from firsttouch.live.plain_bars import plain_bars
-from firsttouch.models.walk_forward import Refits
+from firsttouch.models.walk_forward import Training
 
 END = 560
 PAST = up_to(BARS, DAYS[END])
@@ -67,8 +65,8 @@ def assert_same(answer, decision):
 @pytest.fixture
 def fits(monkeypatch):
     """The times at which a filter is fitted."""
-    fitted, filter_at = [], Refits.filter_at
-    monkeypatch.setattr(Refits, "filter_at", lambda *given: fitted.append(given[1]) or filter_at(*given))
+    fitted, filter_at = [], Training.filter_at
+    monkeypatch.setattr(Training, "filter_at", lambda *given: fitted.append(given[2]) or filter_at(*given))
     return fitted
 
 
@@ -221,24 +219,6 @@ def test_the_command_answers_in_words_and_as_json_without_scikit_learn(command, 
         pytest.approx(expected.score),
     )
     assert loaded == "set()"
-
-
-@pytest.mark.parametrize("seed", range(40))
-def test_the_short_cut_for_sound_candles_gives_what_the_reader_gives(seed):
-    random, candles = np.random.default_rng(seed), window(BARS, 600, 40)
-    name, row = random.choice(["open", "high", "low", "close", "volume"]), int(random.integers(len(candles)))
-    spoilt = [
-        candles.with_columns(
-            candles[name].scatter(row, candles[name][row] * random.choice([0, 0.01, 1.001, np.nan]))
-        ),
-        candles.with_columns(pl.col("open", "high", "low", "close") / (1 + (pl.int_range(pl.len()) > row))),
-        pl.concat([candles, candles[row]]),
-        candles.sample(fraction=1, shuffle=True, seed=seed).to_pandas().set_index("time"),
-    ]
-    taken = [(table, plain) for table in spoilt if (plain := plain_bars(table, 8 * 10**13))]
-    assert taken[-1][0] is spoilt[-1]
-    for table, (bars, _) in taken:
-        assert_frame_equal(bars.to_frame(), load_bars(table).panel.to_frame())
 
 
 def test_a_whole_history_gets_the_answer_of_a_short_window():

@@ -96,7 +96,7 @@ def test_the_oldest_closes_are_left_out_when_there_is_no_room(browser, monkeypat
 
 
 def test_a_slow_model_explains_its_newest_signals_and_says_so_for_the_rest(browser, monkeypatch, tmp_path):
-    monkeypatch.setattr(reasons, "_MOST_OF_SLOW_MODELS", 50)
+    monkeypatch.setattr(reasons, "MOST_OF_SLOW_MODELS", 50)
     result = ft.study(BARS, **QUICK, model=DecisionTreeClassifier(max_depth=3))
     oldest, newest = result.decisions[[0, -1]].select("symbol", "time").rows()
     with opened(browser, result.report(), tmp_path) as page:

@@ -14,7 +14,7 @@ from sklearn.metrics import roc_auc_score
 import firsttouch as ft
 from firsttouch.research.findings import run_scenarios
 from firsttouch.research.inputs import load_inputs
-from firsttouch.research.pipeline import open_pipelines
+from firsttouch.research.plans import open_plans
 from firsttouch.research.result import Study
 from firsttouch.research.settings import make_settings
 from firsttouch.research.settings.describing import described
@@ -41,7 +41,7 @@ ONE = ft.simulate(1, 640).drop("symbol", strict=False)
 def compared(bars=BARS, **given):
     quick = {"bars": bars, "model": "logistic", "refit": "monthly", "primary": "momentum"}
     settings = make_settings(quick | given)
-    return run_scenarios(open_pipelines(settings, load_inputs(settings)))
+    return run_scenarios(open_plans(settings, load_inputs(settings)))
 
 
 def study_page(findings):

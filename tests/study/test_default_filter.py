@@ -104,7 +104,7 @@ def test_a_meta_labeler_is_the_default_studys_first_fit(daily):
 def test_a_filter_stored_as_plain_arrays_gives_the_studys_decisions(daily):
     day, file = date(2017, 11, 15), io.BytesIO()
     np.savez(file, **daily.model(day, refit="daily").to_arrays())
-    stored = FittedFilter.from_arrays(np.load(io.BytesIO(file.getvalue()), allow_pickle=False))
+    stored = FittedFilter.from_arrays(np.load(io.BytesIO(file.getvalue()), allow_pickle=False), pl.Date())
     assessed, decided = (
         stored.assess(daily.features.filter(time=day)),
         daily.decisions.filter(time=day, refit="daily"),
@@ -168,9 +168,9 @@ def test_symbols_that_list_later_change_no_earlier_score():
     day, late = date(2016, 7, 15), pl.col("symbol") < "S03"
     bars = BARS.filter(~late | (pl.col("time") > day), pl.col("time") < date(2016, 7, 29))
     whole = study(bars, relative_features=True, model="logistic")
-    pipeline = whole._source.pipeline("macd")
     cut = bars.filter(pl.col("time") <= day)
-    assert pipeline.families[0].columns(as_bars(cut), np.arange(5)).names == pipeline.features.names
+    family = whole._source.plan("macd").families()[0]
+    assert list(family.columns(as_bars(cut), np.arange(5)).names) == whole.features.columns[4:]
     with pytest.raises(ft.SettingError, match="relative_features has no effect without 20 or more symbols"):
         study(cut, relative_features=True)
 

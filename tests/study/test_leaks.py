@@ -1,6 +1,8 @@
 """Tables that are dated too early, and functions that look ahead on few rows."""
 
+import time
 from datetime import date, datetime
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -131,6 +133,20 @@ def test_the_audit_of_a_study_catches_a_peek_on_one_row_in_fifty(symbols, rows, 
     _, answers = named_answers(OwnFeatures(rarely(RARE_ROWS[rows], as_signal)))
     markets = (as_bars(ft.simulate(symbols, 1500, seed=seed)) for seed in range(3))
     assert all(first_change("It", answers, bars) for bars in markets)
+
+
+@pytest.mark.parametrize("seconds_a_call", [0, 60])
+def test_a_peek_once_a_month_is_refused_however_slow_the_machine(seconds_a_call, monkeypatch):
+    peek, calls = rarely(lambda bars, coming: bars["time"].dt.is_month_end, as_signal=True), []
+
+    def monthly(bars: pd.DataFrame):
+        calls.append(seconds_a_call)
+        return peek(bars)
+
+    for clock in ("process_time", "perf_counter", "monotonic"):
+        monkeypatch.setattr(time, clock, partial(lambda real: real() + sum(calls), getattr(time, clock)))
+    with pytest.raises(ft.LookAheadError):
+        ft.study(DAILY, primary=monthly, refit="none", progress=False)
 
 
 def test_the_audit_passes_a_function_that_needs_one_symbol_and_ranks_them_all():

@@ -1,6 +1,6 @@
 """What the filter sees of a signal: families of features, and which symbols may be traded."""
 
-from firsttouch.features.block import KEYS, Feature, FeatureBlock, feature_block
+from firsttouch.features.block import KEYS, Feature, FeatureBlock, FeatureNames, feature_matrix
 from firsttouch.features.companions import Fracdiff, OfPrimary, Vpin
 from firsttouch.features.fundamentals import Fundamentals, Screen, fundamental_rank, screen
 from firsttouch.features.market import MarketFeatures, market_features
@@ -16,6 +16,7 @@ __all__ = [
     "UNDIRECTED",
     "Feature",
     "FeatureBlock",
+    "FeatureNames",
     "Fracdiff",
     "Fundamentals",
     "MarketFeatures",
@@ -25,7 +26,7 @@ __all__ = [
     "Screen",
     "Standard",
     "Vpin",
-    "feature_block",
+    "feature_matrix",
     "fundamental_rank",
     "market_features",
     "membership",

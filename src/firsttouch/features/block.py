@@ -21,11 +21,24 @@ class FeatureBlock:
     """Rows × features, float32 in C order, with NaN where a value is missing."""
     directional: Array
     """One boolean a feature: whether it means the opposite for a short."""
-    origins: tuple[tuple[str, str], ...] = ()
-    """In a block of several families, each feature's family and the name that it had there."""
 
     def to_frame(self) -> pl.DataFrame:
         return pl.DataFrame(self.values, list(self.names), orient="row").fill_nan(None)
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureNames:
+    """What the places of a table's `features` column hold."""
+
+    names: tuple[str, ...]
+    directional: Array
+    """One boolean a feature: whether it means the opposite for a short."""
+    origins: tuple[tuple[str, str], ...]
+    """Each feature's family, and the name that it had there."""
+
+    def table(self, features: pl.Series) -> pl.DataFrame:
+        """That column as one column a feature."""
+        return FeatureBlock(self.names, features.to_numpy(), self.directional).to_frame()
 
 
 class Feature(Protocol):
@@ -54,7 +67,7 @@ KEYS = ("primary", "time", "symbol", "side")
 """The columns of a table of features that say which signal a row is."""
 
 
-def feature_block(families: Sequence[Feature], bars: Bars, rows: Array) -> FeatureBlock:
+def feature_matrix(families: Sequence[Feature], bars: Bars, rows: Array) -> tuple[Array, FeatureNames]:
     """The families' columns side by side. A user's own column keeps its name; one that clashes gets a prefix."""
     if not families:
         raise SettingError(
@@ -69,9 +82,9 @@ def feature_block(families: Sequence[Feature], bars: Bars, rows: Array) -> Featu
                 name = f"{family.name}_{name}"
             taken.add(name)
             names[place, column] = name
-    return FeatureBlock(
+    values = blocks[0].values if len(blocks) == 1 else np.hstack([block.values for block in blocks])
+    return values, FeatureNames(
         tuple(names[key] for key in sorted(names)),
-        blocks[0].values if len(blocks) == 1 else np.hstack([block.values for block in blocks]),
         np.concatenate([block.directional for block in blocks]),
         tuple((one.name, name) for one, block in zip(families, blocks, strict=True) for name in block.names),
     )

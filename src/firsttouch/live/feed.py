@@ -1,4 +1,4 @@
-"""Carrying a strategy's pipeline on to the newest bar."""
+"""Carrying a strategy's plan on to the newest bar."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -7,36 +7,34 @@ from typing import Any
 
 import polars as pl
 
-from firsttouch.bars import Bars, Caller
-from firsttouch.bars.times import zone_of
+from firsttouch.bars import Bars
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError, did_you_mean, some
 from firsttouch.io.trade_lists import spelled_as_bars
 from firsttouch.live.clock import Clock
 from firsttouch.live.freshness import Freshness
 from firsttouch.live.known_bars import KnownBars
-from firsttouch.live.plain_bars import plain_bars
-from firsttouch.live.present import Download, Present
+from firsttouch.live.latest import Download, LatestRun
 from firsttouch.live.renewal import renewed
 from firsttouch.live.splicing import conformed, last_timestamps, names_of, splice
 from firsttouch.research.inputs import Inputs, load_bars_like
-from firsttouch.research.pipeline import Pipeline
+from firsttouch.research.plans import Plan
 
 _OF_THE_CLOCK = ("session", "timezone", "finished")
 
 
 @dataclass(eq=False)
 class Feed:
-    """A fitted pipeline, and the bars and tables that have come since."""
+    """A fitted plan, and the bars and tables that have come since."""
 
-    past: Pipeline
+    past: Plan
     known: KnownBars
     inputs: Inputs
     """The past's bars, with the newest tables."""
 
     def download(self, source: Any, keywords: Mapping[str, Any], symbol: str | None = None) -> Download:
         """Read new bars. `symbol` names those that have no symbol column."""
-        stored, (bars, caller, notes) = self.known.stored, self._read(source)
+        stored, (bars, caller, notes) = self.known.stored, load_bars_like(source, self.past.settings)
         if not bars.time.dtype.is_temporal():
             raise DataError("The new bars need a time column of dates or datetimes.")
         if stored.symbols is not None and bars.symbols is None and symbol is not None:
@@ -70,14 +68,12 @@ class Feed:
             )
         return name
 
-    def present(
-        self, download: Download, *, last: int | None = None, others: bool = True, gaps: bool = False
-    ) -> Present:
-        """The pipeline up to a download. `last` and `others` are those of `KnownBars.join`.
+    def latest(self, download: Download, *, last: int | None = None, gaps: bool = False) -> LatestRun:
+        """The plan up to a download, with each symbol's `last` bars.
 
         With `gaps`, a symbol whose new bars do not reach back to the known ones goes on with those alone.
         """
-        past, joined = self.past, self.known.join(download.bars, last=last, others=others)
+        past, joined = self.past, self.known.join(download.bars, last=last)
         bars = joined.splice.bars
         if joined.splice.apart and not gaps:
             raise self.known.gap_error(joined.splice.apart)
@@ -96,31 +92,38 @@ class Feed:
         inputs = self.inputs.with_bars(bars)
         if download.tables:
             inputs = renewed(inputs, download.tables, past.settings, self.known.stored)
-        pipeline = replace(past, inputs=inputs, since=newest)
-        return Present(pipeline, download, joined, last is None and others, [*download.notes, *joined.notes])
+        return LatestRun(past.with_inputs(inputs), download, joined, [*download.notes, *joined.notes])
 
-    def accept(self, present: Present, rows: Array, *, signals: bool) -> None:
-        """Take on the present's tables, unless they are too old for some rows of its bars, or for its `signals`."""
-        if present.newest > self.known.end:
-            present.notes.extend(self._freshness.check(present, rows, signals=signals))
-        if present.download.tables:
-            newer = present.pipeline.inputs
+    def accept(self, latest: LatestRun, rows: Array, *, signals: bool) -> None:
+        """Take on the latest's tables, unless they are too old for some rows of its bars, or for its `signals`."""
+        if latest.newest > self.known.end:
+            latest.notes.extend(self._freshness.check(latest, rows, signals=signals))
+        if latest.download.tables:
+            newer = latest.plan.inputs
             self.inputs = replace(self.inputs, tables=newer.tables, features=newer.features)
 
-    def whole(self, recent: Bars) -> Pipeline:
-        """The pipeline on the stored bars and some `recent` ones, with the newest tables."""
+    def whole(self, recent: Bars) -> Plan:
+        """The plan on the stored bars and some `recent` ones, with the newest tables."""
         bars = splice(self.known.stored, recent, others_until=int(recent.timestamps.max())).bars
-        return replace(self.past, inputs=self.inputs.with_bars(bars))
+        return self.past.with_inputs(self.inputs.with_bars(bars))
 
-    def _read(self, source: Any) -> tuple[Bars, Caller, list[str]]:
-        settings, zone = self.past.settings, zone_of(self.known.stored.time)
-        # A day has 23 hours when summer time starts.
-        plain = (
-            None if settings.columns else plain_bars(source, int(0.95e9 * self._clock.length.total_seconds()))
-        )
-        if plain and zone_of(plain[0].time) == zone:
-            return *plain, []
-        return load_bars_like(source, settings)
+    def missing_peers(self, latest: LatestRun) -> int:
+        """Refuse bars that lack most of the symbols against which the features measure. Count those that they lack."""
+        bars, members = latest.bars, latest.plan.universe.members
+        reading = [family.name for family in latest.plan.families() if family.reads_peers(bars)]
+        if not (reading and self.past.settings.schedules) or latest.newest <= self.known.end:
+            return 0
+        expected = last_timestamps(bars) >= self.known.end
+        expected &= True if members is None else members[bars.starts[1:] - 1]
+        missing = expected & ~latest.fresh
+        # A user's function gets all symbols, but may well look at each alone.
+        if set(reading) != {"own"} and 2 * missing.sum() > expected.sum() and bars.symbols is not None:
+            raise DataError(
+                f"The features compare each symbol with the others, but {missing.sum():,} of {expected.sum():,} have "
+                f"no bar at the newest time: {some(bars.symbols.filter(missing))}. Give the bars of all symbols, "
+                "here or to update beforehand."
+            )
+        return int(missing.sum())
 
     @cached_property
     def _clock(self) -> Clock:

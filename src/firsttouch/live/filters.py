@@ -2,87 +2,96 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from firsttouch.bars import Bars
-from firsttouch.bars.times import DAY, as_times, day_numbers, from_timestamps, resolution_of
+from firsttouch.bars.times import DAY, as_times, day_numbers, from_timestamps, resolution_of, show_time
 from firsttouch.compiled import Array
 from firsttouch.errors import some
 from firsttouch.live.feed import Feed
-from firsttouch.live.present import Present
+from firsttouch.live.latest import LatestRun
 from firsttouch.live.splicing import last_timestamps, names_of
 from firsttouch.models.fitted import FittedFilter
-from firsttouch.models.schedule import months
+from firsttouch.models.schedule import refit_bars
+from firsttouch.research.code import TABLE_PRIMARIES
 from firsttouch.research.inputs import Inputs
-from firsttouch.research.pipeline import Pipeline
+from firsttouch.research.runs import training_of
+from firsttouch.research.steps.features import refuse_other_features
+from firsttouch.research.steps.scores import Filters
 
 _LONGEST_PERIOD = 40  # days
 _KEPT = 100
+_IDLE = timedelta(100)
+
+Key = tuple[int, tuple[int, ...], tuple[int, float]]
+"""A refit bar, and sums of the tables and of the bars that came before it."""
 
 
 @dataclass(eq=False)
-class Filters:
+class LiveFilters:
+    """The filters of one refit schedule."""
+
     feed: Feed
     schedule: str
-    kept: dict[tuple[Any, ...], FittedFilter] = field(default_factory=dict)
-    """By refit bar, and by sums of the tables and of the bars that came before it."""
+    feature_names: tuple[str, ...]
+    """Those that the strategy was tested with."""
+    kept: dict[Key, FittedFilter] = field(default_factory=dict)
 
-    def at(
-        self, timestamps: Array, present: Present | None = None, *, exactly: bool = False
-    ) -> list[tuple[Array, FittedFilter]]:
-        """The filters in force at some timestamps, each with the positions of those that it serves.
+    def at(self, timestamps: Array, latest: LatestRun | None = None, *, exactly: bool = False) -> Filters:
+        """The filters that are in force at some timestamps.
 
         A bot may show one symbol at a time. Unless `exactly`, its filter is not fitted again each time that another
         symbol's bars catch up, but only once all have.
         """
-        known, found = self.feed.known, []
-        joins_on = None if present is None or present.joined.splice.apart else present
-        recent = known.recent if joins_on is None else joins_on.joined.recent
-        longer = joins_on.pipeline if joins_on is not None and joins_on.is_whole else None
-        calendar = np.append(
-            self.feed.past.inputs.market.calendar, recent.calendar[recent.calendar > known.end]
-        )
-        refits = self._refit_bars(timestamps, calendar)
-        for refit in np.unique(refits).tolist():
-            key: tuple[Any, ...] = refit, self._tables_before(refit), _bars_before(recent, known.end, refit)
-            if present is not None and not exactly and (behind := self._behind(present, recent, refit)):
+        feed, known, found, longer = self.feed, self.feed.known, {}, None
+        recent = known.recent if latest is None or latest.joined.splice.apart else latest.joined.recent
+        for refit in self._refits(timestamps, recent):
+            key: Key = refit, self._tables_before(refit), _bars_before(recent, known.end, refit)
+            if latest is not None and not exactly and (behind := self._behind(latest, recent, refit)):
                 key = next((one for one in reversed(self.kept) if one[:2] == key[:2]), key)
-                present.notes.append(
+                latest.notes.append(
                     f"The filter was refitted without the latest bars of {some(behind)}, and may differ from a "
                     "study's. Give the bars of all symbols to update."
                 )
-            if key not in self.kept and not self._take_from_shelf(key):
-                if refit <= known.end and not key[1]:
-                    self._fit(key, self.feed.past)
-                else:
-                    self._fit(key, longer := longer or self.feed.whole(recent))
-            found.append((np.flatnonzero(refits == refit), self.kept[key]))
+            if key not in self.kept and not self._read(key):
+                is_stored = refit <= known.end and not key[1]
+                training = (
+                    training_of(feed.past)
+                    if is_stored
+                    else (longer := longer or training_of(feed.whole(recent)))
+                )
+                refuse_other_features(training.features.names, self.feature_names)
+                self.kept[key] = training.filter_at(self.schedule, refit)
+                self.write(key)
+            found[refit] = self.kept[key]
         for key in list(self.kept)[:-_KEPT]:
             del self.kept[key]
+        if latest is not None:
+            latest.notes.extend(_idle_notes(latest, found[refit]))
         return found
 
-    def _behind(self, present: Present, recent: Bars, refit: int) -> list[str]:
+    def _behind(self, latest: LatestRun, recent: Bars, refit: int) -> list[str]:
         """The symbols whose bars stop short of a refit, if the download holds too few to show that they have ended."""
         end = self.feed.known.end
-        if refit <= end or 2 * present.download.bars.symbol_count > recent.symbol_count:
+        if refit <= end or 2 * latest.download.bars.symbol_count > recent.symbol_count:
             return []
         lasts, needed = last_timestamps(recent), recent.calendar[recent.calendar < refit].max(initial=end)
         return [
             name for name, last in zip(names_of(recent), lasts.tolist(), strict=True) if end <= last < needed
         ]
 
-    def _refit_bars(self, timestamps: Array, calendar: Array) -> Array:
-        dtype = self.feed.known.stored.time.dtype
+    def _refits(self, timestamps: Array, recent: Bars) -> list[int]:
+        """The last refit bar at or before each timestamp. Only the calendar's end is read, since it may be long."""
+        dtype, newer = recent.time.dtype, recent.calendar[recent.calendar > self.feed.known.end]
+        calendar = np.append(self.feed.past.inputs.market.calendar, newer)
         span = _LONGEST_PERIOD * DAY // (resolution_of(dtype) or DAY)
-        first = max(int(np.searchsorted(calendar, min(timestamps.min(), calendar[-1]) - span)) - 1, 0)
-        times = from_timestamps(calendar[first : np.searchsorted(calendar, timestamps.max(), "right")], dtype)
-        refits = np.array(
-            [one.refit for month in months(times, (self.schedule,)) for one in month.periods[self.schedule]]
-        )
-        return np.asarray(refits[np.searchsorted(refits, timestamps, "right") - 1])
+        first = max(int(calendar.searchsorted(min(timestamps.min(), calendar[-1]) - span)) - 1, 0)
+        refits = refit_bars(from_timestamps(calendar[first:], dtype), self.schedule)
+        return sorted(set(refits[refits.searchsorted(timestamps, "right") - 1].tolist()))
 
     def _tables_before(self, refit: int) -> tuple[int, ...]:
         """A sum for each table whose rows before a refit are not the stored ones."""
@@ -97,22 +106,27 @@ class Filters:
         )
         return tuple(new for old, new in sums if old != new)
 
-    def _take_from_shelf(self, key: tuple[Any, ...]) -> bool:
-        shelf = self.feed.known.shelf
-        if shelf is not None and (arrays := shelf.filter(key)) is not None:
+    def _read(self, key: Key) -> bool:
+        cache = self.feed.known.cache
+        if cache is not None and (arrays := cache.filter(key)) is not None:
             with suppress(KeyError, ValueError):
-                self.kept[key] = FittedFilter.from_arrays(arrays)
+                self.kept[key] = FittedFilter.from_arrays(arrays, self.feed.known.stored.time.dtype)
         return key in self.kept
 
-    def _fit(self, key: tuple[Any, ...], pipeline: Pipeline) -> None:
-        self.kept[key] = pipeline.filter.refits.filter_at(key[0], self.schedule)
-        self.shelve(key)
-
-    def shelve(self, key: tuple[Any, ...]) -> None:
+    def write(self, key: Key) -> None:
         """Write a filter to the strategy's folder, if it is made of plain arrays."""
-        shelf = self.feed.known.shelf
-        if shelf is not None and (arrays := self.kept[key].to_arrays()) is not None:
-            shelf.keep_filter(key, arrays)
+        cache = self.feed.known.cache
+        if cache is not None and (arrays := self.kept[key].to_arrays()) is not None:
+            cache.keep_filter(key, arrays)
+
+
+def _idle_notes(latest: LatestRun, fitted: FittedFilter) -> list[str]:
+    """A filter that learns from a table stops learning when that table is not renewed."""
+    return [
+        f"The filter's newest trade ended on {show_time(fitted.trained_until)}. Give it newer ones as {table}."
+        for table in TABLE_PRIMARIES
+        if latest.plan.reads(table) and latest.time - fitted.trained_until >= _IDLE
+    ]
 
 
 def _tables(inputs: Inputs) -> list[Any]:

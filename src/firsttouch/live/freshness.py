@@ -11,15 +11,15 @@ from firsttouch.bars.times import NEVER, from_timestamps, show_time
 from firsttouch.bars.user_functions import as_long
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, some
-from firsttouch.live.present import Present
+from firsttouch.live.latest import LatestRun
 from firsttouch.live.splicing import names_of
-from firsttouch.research.pipeline import Pipeline
+from firsttouch.research.plans import Plan
 
 _USUAL = 0.95
 
 
 @dataclass(frozen=True)
-class Rhythm:
+class UpdateFrequency:
     """How old, in bars, a table's newest row usually was at the stored bars."""
 
     of_a_symbol: float
@@ -29,7 +29,7 @@ class Rhythm:
     """Those whose rows were up to date at the last stored bar."""
 
     @classmethod
-    def of(cls, table: pl.DataFrame, bars: Bars, name: str) -> "Rhythm":
+    def of(cls, table: pl.DataFrame, bars: Bars, name: str) -> "UpdateFrequency":
         if not _has_symbols(table, bars):
             usual = _usual(_ages_of_any(table, bars, name))
             return cls(usual, usual, frozenset())
@@ -54,74 +54,68 @@ class Rhythm:
 
 @dataclass(eq=False)
 class Freshness:
-    """Holds the newer tables of one strategy to the rhythm of its stored ones."""
+    """Refuses tables that are out of date."""
 
-    past: Pipeline
-    _rhythms: dict[tuple[str, int], Rhythm] = field(default_factory=dict)
+    past: Plan
+    _frequencies: dict[tuple[str, int], UpdateFrequency] = field(default_factory=dict)
     _signals_until: int = -NEVER
     """The newest bar for which signals were given."""
 
-    def check(self, present: Present, rows: Array, *, signals: bool) -> list[str]:
+    def check(self, latest: LatestRun, rows: Array, *, signals: bool) -> list[str]:
         """Refuse what the filter reads, and give notes on the rest. A company may stop filing, for example."""
-        source = self.past.source
-        notes = (
-            self._check_signals(present)
-            if signals and isinstance(source, str) and source == "signals"
-            else []
-        )
-        tables = zip(_timed_tables(self.past), _timed_tables(present.pipeline), strict=True)
+        notes = self._check_signals(latest) if signals and self.past.reads("signals") else []
+        tables = zip(_timed_tables(self.past), _timed_tables(latest.plan), strict=True)
         for number, ((name, old), (_, new)) in enumerate(tables):
-            if complaint := self._rhythm(name, old, number).complaint(new, present.bars, rows, name):
+            if complaint := self._frequency(name, old, number).complaint(new, latest.bars, rows, name):
                 if name in ("features", "benchmark"):
                     raise DataError(complaint)
                 notes.append(complaint)
         return notes
 
-    def _check_signals(self, present: Present) -> list[str]:
+    def _check_signals(self, latest: LatestRun) -> list[str]:
         """A gap in signals that had none would be read as an exit."""
-        bars, since = present.bars, int(self.past.inputs.market.calendar[-1])
+        bars, since = latest.bars, int(self.past.inputs.market.calendar[-1])
         old, new = (
-            as_long(one.inputs.tables["signals"], bars.symbols, "side")
-            for one in (self.past, present.pipeline)
+            as_long(one.inputs.tables["signals"], bars.symbols, "side") for one in (self.past, latest.plan)
         )
         usual, later = (
-            self._rhythm("signals", old),
-            np.flatnonzero((bars.timestamps > since) & present.fresh[bars.codes]),
+            self._frequency("signals", old),
+            np.flatnonzero((bars.timestamps > since) & latest.fresh[bars.codes]),
         )
         if usual.of_a_symbol == 0 and (complaint := usual.complaint(new, bars, later, "signals")):
             raise DataError(complaint)
         if not (silent := int(_ages_of_any(new, bars, "signals")[-1])):
             return []
-        is_given = "signals" in present.download.tables or present.newest <= self._signals_until
+        is_given = "signals" in latest.download.tables or latest.newest <= self._signals_until
         if usual.of_any == 0 or not is_given:
             raise DataError(_too_old("signals", new, bars))
         rows = np.setdiff1d(later[bars.timestamps[later] > bars.calendar[-1 - silent]], bars.starts)
-        said = present.pipeline.exits.signals
+        said = latest.plan.exits.signals
         for side, exits in ((1, said.exit_long), (-1, said.exit_short)):
             if exits is not None and (exits[rows] & (said.side[rows - 1] == side)).any():
                 raise DataError(
-                    f"The signals have no row on the newest bar, {show_time(present.time)}, which would end every "
+                    f"The signals have no row on the newest bar, {show_time(latest.time)}, which would end every "
                     "position. Give newer ones as signals. If that is meant, add a row with side 0 for that bar."
                 )
-        self._signals_until = present.newest
+        self._signals_until = latest.newest
         return [
             f"The newest of the signals is from {show_time(new['time'].max())}. Check that they are up to date."
         ]
 
-    def _rhythm(self, name: str, stored: pl.DataFrame, number: int = 0) -> Rhythm:
-        if (name, number) not in self._rhythms:
-            self._rhythms[name, number] = Rhythm.of(stored, self.past.inputs.bars, name)
-        return self._rhythms[name, number]
+    def _frequency(self, name: str, stored: pl.DataFrame, number: int = 0) -> UpdateFrequency:
+        if (name, number) not in self._frequencies:
+            self._frequencies[name, number] = UpdateFrequency.of(stored, self.past.inputs.bars, name)
+        return self._frequencies[name, number]
 
 
-def _timed_tables(pipeline: Pipeline) -> list[tuple[str, pl.DataFrame]]:
+def _timed_tables(plan: Plan) -> list[tuple[str, pl.DataFrame]]:
     """The tables, apart from signals, that get new rows as time goes on."""
-    tables, settings = pipeline.inputs.tables, pipeline.settings
+    tables, settings = plan.inputs.tables, plan.settings
     found: list[tuple[str, pl.DataFrame]] = [
         one for one in tables.items() if one[0] in ("fundamentals", "funding")
     ]
     if settings.schedules:
-        own = (table for table in pipeline.inputs.features if not callable(table))
+        own = (table for table in plan.inputs.features if not callable(table))
         found += [("features", delayed(table, settings.features_delay, "features")) for table in own]
         if settings.market_features and "benchmark" in tables:
             found.append(("benchmark", tables["benchmark"].time.to_frame()))

@@ -2,15 +2,17 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import polars as pl
 from filelock import FileLock
 
-from firsttouch.live.shelf import LIVE
+from firsttouch.live.cache import LIVE
+from firsttouch.live.latest import LatestRun
 
 _KEYS = ("time", "symbol", "side")
 _NEEDED = frozenset((*_KEYS, "primary", "refit", "accepted", "score", "features"))
@@ -69,6 +71,18 @@ class Journal:
     @cached_property
     def _lock(self) -> FileLock:
         return FileLock(self.path.with_name(".journal.lock"))
+
+
+def journal_lines(
+    latest: LatestRun, decided: pl.DataFrame, features: Sequence[str]
+) -> Iterator[dict[str, Any]]:
+    """Those of some decisions that are on the newest bar, each with the features that the filter saw."""
+    newest = decided.filter(decided["signalled"] == latest.newest)
+    rows = newest.select("side", "score", "probability", "cutoff", "accepted", "size", "features").to_dicts()
+    for symbol, row in zip(latest.symbols_at(newest["row"].to_numpy()), rows, strict=True):
+        values = (float(f"{value:.6g}") if value == value else None for value in row.pop("features"))
+        seen = dict(zip(features, values, strict=True))
+        yield {"time": latest.time.isoformat(), "symbol": symbol, **row, "features": seen}
 
 
 def _key(decision: Mapping[str, Any]) -> tuple[str, ...]:

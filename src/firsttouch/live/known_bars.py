@@ -13,7 +13,7 @@ from firsttouch.bars import Bars
 from firsttouch.bars.times import NEVER, from_timestamps, show_time
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, some
-from firsttouch.live.shelf import Shelf
+from firsttouch.live.cache import LiveCache
 from firsttouch.live.splicing import Splice, last_timestamps, names_of, splice
 
 _OVERLAP = 20
@@ -33,8 +33,8 @@ class Joined:
 @dataclass(eq=False)
 class KnownBars:
     stored: Bars
-    shelf: Shelf | None = None
-    _shelved_until: int | None = None
+    cache: LiveCache | None = None
+    _written_until: int | None = None
     _has_news: bool = False
 
     @cached_property
@@ -45,7 +45,7 @@ class KnownBars:
     @cached_property
     def recent(self) -> Bars:
         """The last of the stored bars, and all that are newer."""
-        kept = None if self.shelf is None else self.shelf.bars()
+        kept = None if self.cache is None else self.cache.bars()
         return self._trimmed(self.stored) if kept is None else replace(kept, rounding=self.stored.rounding)
 
     @cached_property
@@ -53,10 +53,10 @@ class KnownBars:
         """The symbols that it trades."""
         return {*names_of(self.stored), *names_of(self.recent)}
 
-    def join(self, download: Bars, *, last: int | None = None, others: bool = True) -> Joined:
+    def join(self, download: Bars, *, last: int | None = None) -> Joined:
         """The known bars up to a `conformed` download's newest, which is remembered.
 
-        Each symbol keeps its `last` bars. Without `others`, only the download's symbols are there.
+        Each symbol keeps its `last` bars.
         """
         download, strangers = self._without_strangers(download)
         newest = int(last_timestamps(download).max())
@@ -67,11 +67,10 @@ class KnownBars:
         if newest > self.end:
             bridged = splice(self.recent, download, overwrite=True, others_until=newest, exact=exact)
             if download.timestamps[download.starts[:-1]].min() > self.end:
-                _refuse_foreign(bridged)
+                _refuse_foreign(bridged, download)
             recent, apart = bridged.bars, bridged.apart
-        wanted = recent if others else _of_symbols(recent, np.isin(names_of(recent), names_of(download)))
-        joined = splice(self.stored, wanted, last=last, others_until=newest if others else None, exact=exact)
-        _refuse_foreign(joined)
+        joined = splice(self.stored, recent, last=last, others_until=newest, exact=exact)
+        _refuse_foreign(joined, download)
         joined = replace(joined, apart=sorted({*apart, *joined.apart}))
         if newest > self.end:
             self._remember(download, recent, joined.apart)
@@ -92,16 +91,16 @@ class KnownBars:
     def shown(self, timestamp: int) -> str:
         return show_time(from_timestamps(np.array([timestamp]), self.stored.time.dtype)[0])
 
-    def use(self, shelf: Shelf) -> None:
-        """Keep the newer bars on this shelf from now on."""
-        self._has_news |= self.shelf is not None and bool(self.recent.timestamps.max() > self.end)
-        self.shelf = shelf
+    def use(self, cache: LiveCache) -> None:
+        """Keep the newer bars in this cache from now on."""
+        self._has_news |= self.cache is not None and bool(self.recent.timestamps.max() > self.end)
+        self.cache = cache
 
-    def shelve(self) -> None:
+    def write(self) -> None:
         """Write the newer bars to the folder, for the next process."""
-        if self.shelf is not None and self._has_news:
-            self.shelf.keep_bars(self.recent)
-            self._shelved_until, self._has_news = int(last_timestamps(self.recent).max()), False
+        if self.cache is not None and self._has_news:
+            self.cache.keep_bars(self.recent)
+            self._written_until, self._has_news = int(last_timestamps(self.recent).max()), False
 
     @cached_property
     def _overlap_from(self) -> int:
@@ -149,18 +148,18 @@ class KnownBars:
         # After a restart, a window of the same length still reaches back to what was written.
         middle = download.timestamps[download.starts[1] // 2]
         self._has_news |= bool((ends > before).any())
-        if self._shelved_until is None or self._shelved_until <= middle:
-            self.shelve()
+        if self._written_until is None or self._written_until <= middle:
+            self.write()
 
     def _notes(self, joined: Splice, strangers: list[str], newest: int) -> list[str]:
-        told = {
+        messages = {
             "Left out, since the strategy did not learn from them": strangers,
             "Split since the strategy's bars were stored, which are rescaled to match": [
                 f"{name} ({split:.4g} for 1)" for name, (_, split) in joined.adjustments.items() if split != 1
             ],
             "The download disagrees with some stored closes, and the stored ones are kept": joined.disagreeing,
         }
-        notes = [f"{what}: {some(names)}." for what, names in told.items() if names]
+        notes = [f"{what}: {some(names)}." for what, names in messages.items() if names]
         if newest < self.end:
             notes.insert(
                 0,
@@ -173,8 +172,8 @@ def _of_symbols(bars: Bars, kept: Array) -> Bars:
     return bars if kept.all() else bars.filter(np.repeat(kept, np.diff(bars.starts)))
 
 
-def _refuse_foreign(joined: Splice) -> None:
-    if joined.foreign:
+def _refuse_foreign(joined: Splice, download: Bars) -> None:
+    if 2 * len(joined.foreign) > download.symbol_count - len(joined.apart):
         raise DataError(
             f"Most closes of {some(joined.foreign)} disagree with the strategy's own, beyond any split or "
             "dividend. Check that this is the right file."

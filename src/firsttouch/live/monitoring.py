@@ -14,15 +14,15 @@ from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError, counted
 from firsttouch.io.writing import replacing
 from firsttouch.live.journal import Journal
-from firsttouch.live.present import Present
+from firsttouch.live.latest import LatestRun
 from firsttouch.live.real_fills import real_fills
 from firsttouch.live.running import Running
-from firsttouch.live.shortfall import FEWEST, Look, Outcomes, look, without_extremes
-from firsttouch.live.tested import with_decisions
+from firsttouch.live.shortfall import FEWEST, ClosedTrades, Look, look, without_extremes
 from firsttouch.primaries import Signals
 from firsttouch.report.display import notebook_frame
 from firsttouch.report.monitor_page import Record, monitor_page, monitor_text
-from firsttouch.research.pipeline import Pipeline
+from firsttouch.research.plans import Plan
+from firsttouch.research.runs import features_of, run, trades_of
 from firsttouch.research.settings.exits import ExitSettings
 from firsttouch.research.steps.trades import Exits
 
@@ -67,31 +67,33 @@ def monitor(running: Running, source: Any, keywords: Mapping[str, Any]) -> Monit
         running.journal,
         running.tested.decisions,
     )
-    if running.filters is None:
+    if not running.filtered:
         raise SettingError("The strategy has no filter to watch. Name a refit other than none.")
     if journal is None:
         raise SettingError(
             "The journal is kept in a strategy's folder. Save the strategy before it goes live."
         )
     ledger, given = keywords.get("ledger"), {**keywords, "ledger": None}
-    present = feed.present(
+    latest = feed.latest(
         feed.download(feed.known.recent, given | {"finished": True})
         if source is None
         else feed.download(source, given)
     )
-    feed.accept(present, present.newest_rows[:0], signals=True)
-    tested = past.scenario(running.refit).trades if decisions is None else with_decisions(past, decisions)
-    return _record(present, past, tested, journal, ledger)
+    feed.accept(latest, latest.newest_rows[:0], signals=True)
+    tested = run(past, decisions=None if decisions is None else {running.refit: decisions}).decided[
+        running.refit
+    ]
+    return _record(latest, past, tested, journal, ledger)
 
 
-def _record(present: Present, past: Pipeline, tested: pl.DataFrame, journal: Journal, ledger: Any) -> Monitor:
-    pipeline, bars, notes = present.pipeline, present.bars, list(present.notes)
-    live, features = _journalled(journal, present, notes)
-    exits, live_rows = pipeline.exits, live["row"].to_numpy()
+def _record(latest: LatestRun, past: Plan, tested: pl.DataFrame, journal: Journal, ledger: Any) -> Monitor:
+    plan, bars, notes = latest.plan, latest.bars, list(latest.notes)
+    live, features = _journalled(journal, latest, notes)
+    exits, live_rows = plan.exits, live["row"].to_numpy()
     first = int(bars.timestamps[live_rows].min())
-    tested = tested.filter(past.inputs.bars.timestamps[tested["row"].to_numpy()] < first)
-    if isinstance(past.source, str) and past.source == "ledger":
-        horizon = max(int(np.median(past.trades["bars_held"].drop_nulls().to_numpy())), 1)
+    tested = tested.drop("features", strict=False).filter(pl.col("signalled") < first)
+    if past.reads("ledger"):
+        horizon = max(int(np.median(trades_of(past)["bars_held"].drop_nulls().to_numpy())), 1)
         exits = _for_a_time(bars, horizon)
         tested = _followed(_for_a_time(past.inputs.bars, horizon), tested)
         notes.append(
@@ -103,7 +105,7 @@ def _record(present: Present, past: Pipeline, tested: pl.DataFrame, journal: Jou
     start, end = int(np.searchsorted(bars.calendar, first)), len(bars.calendar) - 1
     steps = np.unique(np.linspace(end, start, _LOOKS).round().astype(int))
     looks = {step: seen for step in steps.tolist() if (seen := look(before, since, start, step))}
-    fills, fill_notes = (None, []) if ledger is None else real_fills(ledger, pipeline, exits, live)
+    fills, fill_notes = (None, []) if ledger is None else real_fills(ledger, plan, exits, live)
     columns = (
         "time",
         "symbol",
@@ -117,10 +119,10 @@ def _record(present: Present, past: Pipeline, tested: pl.DataFrame, journal: Jou
     )
     return Monitor(
         title=f"{journal.primary}, refit {journal.refit}",
-        heading=f"{counted(len(live), 'signal')} from {show_time(live['time'].min())} to {show_time(present.time)}.",
+        heading=f"{counted(len(live), 'signal')} from {show_time(live['time'].min())} to {show_time(latest.time)}.",
         answer=_in_words(looks.get(end), since, before),
         worse=looks[end].is_worse if end in looks else None,
-        decisions=pipeline.inputs.with_symbol(live).select(columns),
+        decisions=plan.inputs.with_symbol(live).select(columns),
         signals=pl.concat([_summary("live", live, since), _summary("tested", tested, before)]),
         gains=_gains(looks, bars),
         features=_outside(past, features, bars.timestamps[live_rows]),
@@ -131,7 +133,7 @@ def _record(present: Present, past: Pipeline, tested: pl.DataFrame, journal: Jou
 
 
 def _journalled(
-    journal: Journal, present: Present, notes: list[str]
+    journal: Journal, latest: LatestRun, notes: list[str]
 ) -> tuple[pl.DataFrame, list[dict[str, Any]]]:
     """The decisions that have a bar, in order of time and with their `row`; and each one's features."""
     lines, broken = journal.read()
@@ -141,7 +143,7 @@ def _journalled(
             "orders and score write them down."
         )
     lines.sort(key=lambda line: str(line["time"]))
-    names, bars = ("time", "symbol", "side", "score", "probability", "accepted", "size"), present.bars
+    names, bars = ("time", "symbol", "side", "score", "probability", "accepted", "size"), latest.bars
     table = pl.DataFrame({name: [line.get(name) for line in lines] for name in names}, strict=False)
     times = as_times(table["time"], "The journal's time")
     rows = bars.locate(bars.codes_of(table, "the journal"), times, "the journal", "before")
@@ -165,20 +167,20 @@ def _for_a_time(bars: Bars, horizon: int) -> Exits:
 
 
 def _followed(exits: Exits, signals: pl.DataFrame) -> pl.DataFrame:
-    rows = signals["row"].to_numpy()
-    return exits.trades_at(rows, signals["side"].to_numpy(), exits.widths(rows)).with_columns(
-        signals["accepted"]
-    )
+    trades = exits.trades_at(signals["row"].to_numpy(), signals["side"].to_numpy())
+    return trades.with_columns(signals["accepted"])
 
 
-def _outcomes(trades: pl.DataFrame, bars: Bars) -> Outcomes:
+def _outcomes(trades: pl.DataFrame, bars: Bars) -> ClosedTrades:
     closed = trades.drop_nulls(["exit_time", "realized_return"])
     moments = bars.timestamps[closed["row"].to_numpy()], to_timestamps(closed["exit_time"])
     signalled, exited = (np.searchsorted(bars.calendar, one) for one in moments)
-    return Outcomes(signalled, exited, closed["realized_return"].to_numpy(), closed["accepted"].to_numpy())
+    return ClosedTrades(
+        signalled, exited, closed["realized_return"].to_numpy(), closed["accepted"].to_numpy()
+    )
 
 
-def _summary(period: str, trades: pl.DataFrame, outcomes: Outcomes) -> pl.DataFrame:
+def _summary(period: str, trades: pl.DataFrame, outcomes: ClosedTrades) -> pl.DataFrame:
     rows = []
     for name, accepted in (("accepted", True), ("rejected", False)):
         returns = outcomes.returns[outcomes.accepted == accepted]
@@ -204,10 +206,11 @@ def _gains(looks: dict[int, Look], bars: Bars) -> pl.DataFrame:
     return table.insert_column(0, from_timestamps(bars.calendar[list(looks)], bars.time.dtype).alias("time"))
 
 
-def _outside(past: Pipeline, features: list[dict[str, Any]], timestamps: Array) -> pl.DataFrame:
+def _outside(past: Plan, features: list[dict[str, Any]], timestamps: Array) -> pl.DataFrame:
     """A value that is missing counts as outside, if it hardly ever was in training."""
     latest, rows = features[int(np.searchsorted(timestamps, np.unique(timestamps)[-_LATEST_BARS:][0])) :], []
-    for name, learned in zip(past.features.names, past.features.values.T, strict=True):
+    trades, trained_on = features_of(past)
+    for name, learned in zip(trained_on.names, trades["features"].to_numpy().T, strict=True):
         known = learned[np.isfinite(learned)]
         values = np.array([one[name] for one in latest if name in one], float)
         if len(known) and len(values):
@@ -225,7 +228,7 @@ def _outside(past: Pipeline, features: list[dict[str, Any]], timestamps: Array) 
     )
 
 
-def _in_words(seen: Look | None, live: Outcomes, tested: Outcomes) -> str:
+def _in_words(seen: Look | None, live: ClosedTrades, tested: ClosedTrades) -> str:
     if seen is None:
         whose, trades = ("In its test", tested) if live.is_enough else ("So far", live)
         return (

@@ -8,12 +8,9 @@ import polars as pl
 
 from firsttouch.bars import Caller
 from firsttouch.bars.types import Frame
-from firsttouch.compiled import Array
 from firsttouch.errors import some
-from firsttouch.labels import barrier_level
-from firsttouch.live.account import Account, codes_at
-from firsttouch.live.present import Present
-from firsttouch.live.splicing import last_timestamps
+from firsttouch.live.latest import LatestRun
+from firsttouch.portfolio.preparing import BARRIER_COLUMNS
 from firsttouch.report.order_sheet import order_sheet
 from firsttouch.research.steps.account import Scenario
 
@@ -110,9 +107,9 @@ class Orders(Generic[Frame]):
         )
 
 
-def evaluation(present: Present, decided: pl.DataFrame, notes: list[str]) -> Evaluation[Any]:
+def evaluation(latest: LatestRun, decided: pl.DataFrame, notes: list[str]) -> Evaluation[Any]:
     """The newest bar's signals that have a size, and its exit signals."""
-    inputs, rows, signals = present.pipeline.inputs, present.newest_rows, present.pipeline.exits.signals
+    inputs, rows, signals = latest.plan.inputs, latest.newest_rows, latest.plan.exits.signals
     taken = inputs.with_symbol(_with_probability(decided).filter(pl.col("size") > 0))
     taken = taken.select("symbol", "side", "probability", "size")
     exits = [
@@ -120,52 +117,58 @@ def evaluation(present: Present, decided: pl.DataFrame, notes: list[str]) -> Eva
         for side, flags in ((1, signals.exit_long), (-1, signals.exit_short))
         if flags is not None
     ]
-    table = present.download.caller.table
+    table = latest.download.caller.table
     sells = pl.concat([taken.select("symbol", "side").clear(), *exits])
-    return Evaluation(present.time, table(taken), table(sells), present.stale, tuple(notes))
+    return Evaluation(latest.time, table(taken), table(sells), latest.stale, tuple(notes))
 
 
-def orders_of(present: Present, scenario: Scenario, account: Account, notes: list[str]) -> Orders[Any]:
-    """The orders that take an account from what it holds to what it is to hold."""
-    held, entry = account.held, present.pipeline.settings.entry
-    codes = codes_at(present.bars, held)
-    held = held.with_columns(position=np.where(present.fresh[codes], account.kept[codes], held["quantity"]))
-    entries, renewed = _entries(present, account)
-    entries, unchanged = (entries.filter((pl.col("quantity") == 0) == is_zero) for is_zero in (False, True))
-    orders = pl.concat(
-        [entries.clear(), _exits(held.filter(~np.isin(codes, renewed))), entries], how="diagonal_relaxed"
+def orders_of(latest: LatestRun, scenario: Scenario, notes: list[str]) -> Orders[Any]:
+    """A portfolio's next orders and holdings, as a broker takes them. A symbol that has no new bar gets no order."""
+    result, trades = scenario.backtest, _with_probability(scenario.trades)
+    own = trades[result.next_orders["trade"]]
+    enters, ended_by = pl.col("reason").is_in(["entry", "renew"]), own["barrier"].cast(pl.String)
+    orders = result.next_orders.with_columns(
+        pl.col("quantity").round(10),
+        own["row"],
+        reason=pl.when(pl.col("reason") != "exit")
+        .then("reason")
+        .when(ended_by.is_in(_EXITS))
+        .then(ended_by)
+        .otherwise(pl.lit("signal")),
+        probability=pl.when(enters).then(own["probability"]),
+        fresh=latest.fresh[latest.codes_at(own)],
     )
-    holdings = _holdings(present, held.with_columns(quantity="position").filter(pl.col("quantity") != 0))
-    restarted = unchanged.select("row", *_LEVELS, "expiry", quantity="position")
-    if entry == "close":
-        rows = restarted["row"].to_numpy()
-        restarted = restarted.with_columns(
-            entry_time=present.bars.time[rows], entry_price=present.bars.close[rows]
-        )
-    holdings = pl.concat([holdings, restarted], how="diagonal_relaxed")
-    orders, holdings = (_for_the_broker(present, scenario, account, table) for table in (orders, holdings))
-    told = {
-        "Held, but without a new bar. Each keeps its slot; check its exits yourself": holdings[
-            "symbol"
-        ].filter(holdings["symbol"].cast(pl.String).is_in(present.stale)),
-        "A new signal restarts these with no trade, so their entry and their barriers are now this signal's": holdings[
-            "symbol"
-        ].tail(len(restarted)),
+    restarted = orders.filter(pl.col("quantity") == 0, reason="renew")["trade"]
+    new = orders.filter(enters, pl.col("quantity") != 0)["trade"]
+    staying = result.next_holdings.filter(~pl.col("trade").is_in(new.implode())).select("trade", "quantity")
+    unsold = orders.filter(~enters, ~pl.col("fresh")).select("trade", -pl.col("quantity"))
+    held = pl.concat([staying, unsold]).group_by("trade", maintain_order=True).sum()
+    held = held.sort(pl.col("trade").is_in(restarted.implode()), maintain_order=True)
+    holdings = trades[held["trade"]].select(
+        "row",
+        held["quantity"],
+        "entry_time",
+        entry_price=pl.when(pl.col("entry_time").is_not_null()).then("basis"),
+        **BARRIER_COLUMNS,
+    )
+    # A renewal that frees cash comes before the orders that spend it.
+    orders = orders.filter("fresh", pl.col("quantity") != 0).sort(
+        enters, pl.col("quantity") * pl.col("position") > 0, maintain_order=True
+    )
+    orders = orders.select("row", "quantity", "reason", "probability", *BARRIER_COLUMNS, "position")
+    orders, holdings = (_for_the_broker(latest, scenario, table) for table in (orders, holdings))
+    symbols = holdings["symbol"]
+    stale = symbols.filter(symbols.cast(pl.String).is_in(latest.stale))
+    messages = {
+        "Held, but without a new bar. Each keeps its slot; check its exits yourself": stale,
+        "A new signal restarts these with no trade, so their entry and their barriers are now this signal's": (
+            symbols.tail(len(restarted))
+        ),
     }
-    notes = [
-        *notes,
-        *account.notes,
-        *(f"{what}: {some(names, 30)}." for what, names in told.items() if len(names)),
-    ]
+    notes = [*notes, *(f"{what}: {some(names, 30)}." for what, names in messages.items() if len(names))]
+    entry, caller = latest.plan.settings.entry, latest.download.caller
     return Orders(
-        present.time,
-        account.equity,
-        present.stale,
-        tuple(notes),
-        orders,
-        holdings,
-        entry,
-        present.download.caller,
+        latest.time, float(result.values[-1]), latest.stale, tuple(notes), orders, holdings, entry, caller
     )
 
 
@@ -186,77 +189,17 @@ def _with_probability(trades: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _exits(held: pl.DataFrame) -> pl.DataFrame:
-    barrier = pl.col("barrier").cast(pl.String)
-    ended_by = pl.when(barrier.is_in(_EXITS)).then(barrier).otherwise(pl.lit("signal"))
-    return held.select(
-        "row",
-        "position",
-        quantity=(pl.col("position") - pl.col("quantity")).round(10),
-        reason=pl.when(pl.col("position") != 0).then(pl.lit("trim")).otherwise(ended_by),
-    ).filter(pl.col("quantity") != 0)
-
-
-def _entries(present: Present, account: Account) -> tuple[pl.DataFrame, Array]:
-    """The new positions, and the symbols of those that renew one on the same side: one order for the difference."""
-    bars, new = present.bars, _with_probability(account.entries)
-    rows, codes, wanted = new["row"].to_numpy(), codes_at(bars, new), new["quantity"].to_numpy()
-    held = np.bincount(codes_at(bars, account.held), account.held["quantity"].to_numpy(), bars.symbol_count)[
-        codes
-    ]
-    renews = held * wanted > 0
-    entries = new.select(
-        "row",
-        quantity=pl.Series(np.round(wanted - held * renews, 10)),
-        reason=pl.Series(np.where(renews, "renew", "entry"), dtype=pl.String),
-        probability="probability",
-    )
-    barriers = _barriers(present, rows, new["side"].to_numpy(), bars.close[rows], bars.close[rows])
-    entries = entries.hstack(barriers).with_columns(position=wanted)
-    # A renewal that frees cash comes before the orders that spend it.
-    return entries.sort(pl.col("quantity") * pl.col("position") > 0, maintain_order=True), codes[renews]
-
-
-def _holdings(present: Present, staying: pl.DataFrame) -> pl.DataFrame:
-    bars, rows, side, basis = present.bars, *(staying[name].to_numpy() for name in ("row", "side", "basis"))
-    best = (
-        staying["entry_price"] + staying["entry_price"].abs() * staying["side"] * staying["max_favorable"]
-    ).to_numpy()
-    standing = _barriers(present, rows, side, basis, side * np.fmax(side * best, side * basis))
-    signalled, expiry = staying["signalled"].to_numpy(), standing["expiry"]
-    if expiry.dtype.is_integer():
-        # The clock runs on while a symbol's bars are missing.
-        seen = np.maximum(signalled, last_timestamps(bars)[bars.codes[rows]])
-        expiry = (expiry - pl.Series(len(bars.calendar) - 1 - np.searchsorted(bars.calendar, seen))).clip(1)
-    else:
-        expiry = (expiry.to_physical() + pl.Series(signalled - bars.timestamps[rows])).cast(expiry.dtype)
-    return staying.select("row", "quantity", "entry_time", entry_price="basis").hstack(
-        standing.with_columns(expiry)
-    )
-
-
-def _barriers(present: Present, rows: Array, side: Array, basis: Array, best: Array) -> pl.DataFrame:
-    """Prices, and the expiry: the bars left, of which the last one's close is the exit, or else a time."""
-    exits = present.pipeline.exits
-    widths = {name: np.where(np.isinf(width), np.nan, width) for name, width in exits.widths(rows).items()}
-    levels = {
-        name: barrier_level(start, side, widths.get(name, np.nan), name, exits.unit)
-        for name, start in zip(_LEVELS, (basis, basis, best), strict=True)
-    }
-    return pl.DataFrame(levels).with_columns(expiry=exits.expiry(rows))
-
-
-def _for_the_broker(
-    present: Present, scenario: Scenario, account: Account, table: pl.DataFrame
-) -> pl.DataFrame:
+def _for_the_broker(latest: LatestRun, scenario: Scenario, table: pl.DataFrame) -> pl.DataFrame:
     """With the symbol in place of the row, the broker's shares, and prices on the tick."""
-    rows, codes = table["row"].to_numpy(), codes_at(present.bars, table)
-    split = pl.Series([account.booked_splits.get(code, 1.0) for code in codes.tolist()], dtype=pl.Float64)
-    table = table.with_columns(
-        pl.col("^(quantity|position)$").mul(split).round(10) if account.booked_splits else "quantity",
-        pl.col("^(profit|stop|trail|entry_price)$") / split,
-    )
+    codes, splits = latest.codes_at(table), np.ones(latest.bars.symbol_count)
+    if "booked" in scenario.trades.columns:
+        booked = scenario.trades.drop_nulls("booked")
+        splits[latest.codes_at(booked)] = booked["booked"]
+    if ((split := pl.Series(splits[codes])) != 1).any():
+        table = table.with_columns(
+            pl.col("^(quantity|position)$").mul(split).round(10),
+            pl.col("^(profit|stop|trail|entry_price)$") / split,
+        )
     on_tick = scenario.prepared.market.instruments.on_tick
     table = table.with_columns(**{name: on_tick(table[name].to_numpy(), codes) for name in _LEVELS})
-    symbols = present.pipeline.inputs.with_symbol(present.bars.keys(rows)).select("symbol")
-    return symbols.hstack(table.drop("row")).fill_nan(None)
+    return table.drop("row").insert_column(0, latest.symbols_at(table["row"].to_numpy())).fill_nan(None)

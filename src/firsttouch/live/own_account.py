@@ -7,79 +7,66 @@ import polars as pl
 
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError
-from firsttouch.live.account import Account, codes_at, decided, multipliers
+from firsttouch.live.latest import LatestRun
 from firsttouch.live.positions import held_trades
-from firsttouch.live.present import Present
 from firsttouch.live.splicing import names_of
 from firsttouch.live.splits import nearest_split
-from firsttouch.portfolio import AccountState, in_whole_units, run_portfolio
-from firsttouch.research.steps.account import Scenario
+from firsttouch.portfolio import AccountState
+from firsttouch.research.steps.holdings import Account
 
 _OVERSIZED = 2.5  # slots
 
 
 def own_account(
-    present: Present,
-    scenario: Scenario,
-    positions: pl.DataFrame,
-    cash: float | None,
-    earlier: Mapping[str, float],
+    latest: LatestRun, positions: pl.DataFrame, cash: float | None, earlier: Mapping[str, float]
 ) -> Account:
     """Without `cash`, the account is taken to be worth the study's first cash.
 
-    `earlier` has the quantities that were last known, by symbol. A split shows against them.
+    `earlier` has the quantities that were last known, by symbol. A split shows against them, and the trade
+    of such a position is `doubted`.
     """
-    bars, settings, rules, notes = present.bars, present.pipeline.settings, scenario.rules, list[str]()
-    held = held_trades(present, positions, notes)
+    bars, settings, rules, notes = latest.bars, latest.plan.settings, latest.plan.rules, latest.notes
+    held = held_trades(latest, positions, notes)
     if rules.margin_account and not held["priced"].all():
         raise DataError(
             "In a margin account the cash is the wallet, and equity is the wallet plus each position's gain since "
             "its entry. Give every position an entry_price."
         )
-    codes, quantity = codes_at(bars, held), held["quantity"].to_numpy()
-    units, close = quantity * multipliers(scenario, codes), bars.close[bars.starts[codes + 1] - 1]
+    codes, quantity = latest.codes_at(held), held["quantity"].to_numpy()
+    units, close = (
+        quantity * latest.plan.inputs.account_market.instruments.unit[codes],
+        bars.close[bars.starts[codes + 1] - 1],
+    )
     worth = units * (close - held["basis"].to_numpy() if rules.margin_account else close)
     shares = np.ones(len(held))
     if cash is not None and not rules.margin_account:
         # Only the value is corrected, since the user may have bought more.
-        shares = _unexplained_shares(present, codes, quantity, worth, cash, rules.slots, earlier, notes)
+        shares = _unexplained_shares(latest, codes, quantity, worth, cash, rules.slots, earlier, notes)
         cash += float((worth / shares - worth).sum())
     if not rules.margin_account:
         slot = (settings.cash if cash is None else cash + float(worth.sum())) / rules.slots
-        _refuse_unclear_prices(present, held, close, worth / shares, slot)
+        _refuse_unclear_prices(latest, held, close, worth / shares, slot)
     if cash is None:
         cash = settings.cash - float(worth.sum())
         notes.append(
             f"No cash was given, so the account is taken to be worth {settings.cash:,.15g}. Set it with --cash."
         )
-    signalled = held["exit_signal_time"].is_not_null() if "exit_signal_time" in held.columns else False
     # A symbol that has no bar gets no order, so it keeps its slot.
-    selling = (held["exit_time"].is_not_null() | signalled).to_numpy() & present.fresh[codes]
-    holdings = held.select(pl.col("^symbol$"), "quantity", entry_price="basis").with_columns(selling=selling)
-    if settings.entry == "close":
-        cash, holdings = cash + float(worth[selling].sum()), holdings.filter(~selling)
-    state = AccountState(scenario.prepared.market.times[-1], cash, holdings)
-    result = run_portfolio(
-        scenario.prepared, scenario.size, scenario.rank, in_whole_units(rules), state=state
-    )
-    booked = {code: split for code, split in zip(codes.tolist(), held["booked"], strict=True) if split != 1}
+    selling = pl.when(pl.Series(~latest.fresh[codes])).then(False)
+    positions = held.select(pl.col("^symbol$"), "quantity", entry_price="basis").with_columns(selling=selling)
     return Account(
-        held=held,
-        **decided(scenario, result),
-        booked_splits=booked,
-        is_doubted=bool((shares > 1).any()),
-        notes=tuple(notes),
+        AccountState(latest.time, cash, positions), held.with_columns(doubted=shares > 1), latest.left_out
     )
 
 
 def _refuse_unclear_prices(
-    present: Present, held: pl.DataFrame, close: Array, worth: Array, slot: float
+    latest: LatestRun, held: pl.DataFrame, close: Array, worth: Array, slot: float
 ) -> None:
     """Without an entry time, a split looks like a large gain or loss. It also leaves the position an odd size."""
     change, slots = close / held["basis"].to_numpy(), np.abs(worth) / slot
     unclear = ((change > 1.4) & (slots > _OVERSIZED)) | ((change < 1 / 2.5) & (slots < 1 / _OVERSIZED))
     if (unclear := unclear & ~held["dated"].to_numpy()).any():
-        who, _ = present.bars.describe(held["row"][int(unclear.argmax())])
+        who, _ = latest.bars.describe(held["row"][int(unclear.argmax())])
         raise DataError(
             f"The entry_price of {who} is far from its newest close, {close[unclear.argmax()]:.6g}. Give its "
             "entry_time too, which shows whether your broker has booked a split that the bars lack."
@@ -87,7 +74,7 @@ def _refuse_unclear_prices(
 
 
 def _unexplained_shares(
-    present: Present,
+    latest: LatestRun,
     codes: Array,
     quantity: Array,
     worth: Array,
@@ -97,7 +84,7 @@ def _unexplained_shares(
     notes: list[str],
 ) -> Array:
     """For each position, the split that the broker seems to have booked before the vendor has; or else 1."""
-    names, splits = [names_of(present.bars)[code] for code in codes], np.ones(len(codes))
+    names, splits = [names_of(latest.bars)[code] for code in codes], np.ones(len(codes))
     ratios = quantity / np.array([earlier.get(name) or np.nan for name in names])
     for place in np.flatnonzero(ratios > 1.4):
         split = nearest_split(ratios[place])

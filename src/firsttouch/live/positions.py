@@ -10,32 +10,32 @@ from firsttouch.errors import DataError, SettingError, some
 from firsttouch.io.trade_lists import fill_rows, spelled_as_bars
 from firsttouch.io.trade_lists.fill_bars import lacks_a_zone, on_the_bars_clock
 from firsttouch.labels import barrier_level
-from firsttouch.live.present import Present
+from firsttouch.live.latest import LatestRun
 from firsttouch.live.splicing import names_of
 from firsttouch.live.splits import nearest_split
 from firsttouch.research.inputs import Inputs
+from firsttouch.research.runs import trades_of
 
 _FAR = np.log(1.4)
 _LARGEST_SPLIT = 50
 _LEEWAY = 0.02
 
 
-def held_trades(present: Present, positions: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
-    """`Account.held`, with barriers that are measured from the prices that were really paid.
+def held_trades(latest: LatestRun, positions: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+    """One trade for each symbol that is held, with its signed `quantity`, and barriers from its `basis`.
 
+    That is the price that was really paid.
     `booked` is the broker's shares for each share of the bars, where the entry price shows a split that they lack.
     `priced` and `dated` say whether an entry price and an entry time were given.
     """
-    pipeline, bars = present.pipeline, present.bars
-    positions = _one_a_symbol(_among_the_bars(pipeline.inputs, positions, notes), bars)
+    plan, bars = latest.plan, latest.bars
+    positions = _one_a_symbol(_among_the_bars(plan.inputs, positions, notes), bars)
     if positions.is_empty():
         numbers = dict.fromkeys(("quantity", "basis", "booked"), pl.lit(0.0))
-        return pipeline.trades.clear().with_columns(
-            **numbers, signalled=pl.lit(0, pl.Int64), priced=True, dated=True
-        )
-    exits, at_open = pipeline.exits, pipeline.settings.entry == "next"
+        return trades_of(plan).clear().with_columns(**numbers, priced=True, dated=True)
+    exits, at_open = plan.exits, plan.settings.entry == "next"
     codes, side = bars.codes_of(positions, "positions"), np.sign(positions["quantity"].to_numpy())
-    entered, signalled = _entries(present, positions, codes)
+    entered, signalled = _entries(latest, positions, codes)
     rows = np.clip(entered - at_open, bars.starts[codes], bars.starts[codes + 1] - 1)
     is_seen = (entered < bars.starts[codes + 1]) & positions["entry_time"].is_not_null().to_numpy()
     entered = np.minimum(entered, bars.starts[codes + 1] - 1)
@@ -44,7 +44,7 @@ def held_trades(present: Present, positions: pl.DataFrame, notes: list[str]) -> 
         (bars.open if at_open and bars.open is not None else bars.close)[entered],
         bars.close[entered],
     )
-    basis, booked = _paid(present, positions["entry_price"].to_numpy(), entered, modelled, is_seen, notes)
+    basis, booked = _paid(latest, positions["entry_price"].to_numpy(), entered, modelled, is_seen, notes)
     widths = exits.widths(rows)
     for name in widths.keys() & {"profit", "stop"}:
         level = barrier_level(basis, side, widths[name], name, exits.unit)
@@ -117,15 +117,15 @@ def _like_bars(times: pl.Series, bars: Bars) -> pl.Series:
     return timestamps.cast(bars.time.dtype)
 
 
-def _entries(present: Present, positions: pl.DataFrame, codes: Array) -> tuple[Array, Array]:
+def _entries(latest: LatestRun, positions: pl.DataFrame, codes: Array) -> tuple[Array, Array]:
     """The row of each entry, which is one past its symbol's last if it came later; and then its signal's time."""
-    bars, pipeline, times = present.bars, present.pipeline, positions["entry_time"]
+    bars, plan, times = latest.bars, latest.plan, positions["entry_time"]
     firsts, stops = bars.starts[codes], bars.starts[codes + 1]
-    if times.has_nulls() and (barriers := pipeline.exits.barriers):
+    if times.has_nulls() and (barriers := plan.exits.barriers):
         raise SettingError(
             f"The strategy has a {barriers[0]}, so every position needs an entry_time and an entry_price."
         )
-    rows, signalled = stops - 1 - (pipeline.settings.entry == "close"), bars.timestamps[firsts].copy()
+    rows, signalled = stops - 1 - (plan.settings.entry == "close"), bars.timestamps[firsts].copy()
     if not len(timed := np.flatnonzero(times.is_not_null())):
         return rows, signalled
     times = on_the_bars_clock(times[timed], bars) if lacks_a_zone(times[timed], bars) else times[timed]
@@ -135,27 +135,27 @@ def _entries(present: Present, positions: pl.DataFrame, codes: Array) -> tuple[A
     )
     is_later = (found < 0) & (moments > signalled[timed])
     rows[timed] = np.where(is_later, stops[timed], np.maximum(found, firsts[timed]))
-    if not present.download.cut_short and len(early := timed[is_later & present.fresh[codes[timed]]]):
+    if not latest.download.cut_short and len(early := timed[is_later & latest.fresh[codes[timed]]]):
         who, when = bars.describe(stops[early[0]] - 1)
         raise DataError(
             f"The entry_time of {who} is after its newest bar, {when}. Check it, or give newer bars."
         )
     steps = np.searchsorted(bars.calendar, moments, "right") - 1
-    steps -= (pipeline.settings.entry == "next") & ~present.fresh[codes[timed]]
+    steps -= (plan.settings.entry == "next") & ~latest.fresh[codes[timed]]
     signalled[timed[is_later]] = bars.calendar[steps[is_later]]
     return rows, signalled
 
 
 def _paid(
-    present: Present, paid: Array, entered: Array, modelled: Array, is_seen: Array, notes: list[str]
+    latest: LatestRun, paid: Array, entered: Array, modelled: Array, is_seen: Array, notes: list[str]
 ) -> tuple[Array, Array]:
     """Entry prices in the bars' terms, after any later split and dividends; and the splits that the bars lack."""
-    bars, booked = present.bars, np.ones(len(paid))
+    bars, booked = latest.bars, np.ones(len(paid))
     is_seen = is_seen & (modelled > 0) & (paid > 0)
     paid = np.where(np.isnan(paid) | ((paid <= 0) & (bars.close.min() > 0)), modelled, paid)
     for place, row in zip(np.flatnonzero(is_seen), entered[is_seen], strict=True):
         who, when = bars.describe(row)
-        split = present.joined.splice.adjustments.get(names_of(bars)[bars.codes[row]], (1.0, 1.0))[1]
+        split = latest.joined.splice.adjustments.get(names_of(bars)[bars.codes[row]], (1.0, 1.0))[1]
         as_traded = 1.0 if bars.raw_close is None else bars.close[row] / bars.raw_close[row]
         # A price that is in the bars' terms already, as the study's own are, is left alone.
         scales = np.array([1.0, as_traded, 1 / split, as_traded / split])

@@ -8,28 +8,28 @@ import polars as pl
 from firsttouch.io.trade_lists import read_trade_list
 from firsttouch.labels.ledger import listed_trades
 from firsttouch.research.inputs import load_table
-from firsttouch.research.pipeline import Pipeline
+from firsttouch.research.plans import Plan
 from firsttouch.research.steps.trades import Exits
 
 
 def real_fills(
-    source: Any, pipeline: Pipeline, exits: Exits, decisions: pl.DataFrame
+    source: Any, plan: Plan, exits: Exits, decisions: pl.DataFrame
 ) -> tuple[pl.DataFrame, list[str]]:
     """One row a fill since the first of the `decisions`, and notes.
 
     The columns are `time`, `symbol`, `fill` ("entry" or "exit"), the `real` and the `assumed` price, and the
     `slippage`: the share by which the real one was worse.
     """
-    bars, settings = pipeline.inputs.bars, pipeline.settings
+    bars, settings = plan.inputs.bars, plan.settings
     real, notes = listed_trades(read_trade_list(load_table(source, "ledger", settings)), bars)
     real = real.drop_nulls("bar")
     rows = bars.starts[bars.codes_of(real, "ledger")] + real["bar"].to_numpy() + (settings.entry == "close")
     is_live = bars.timestamps[rows] >= bars.timestamps[decisions["row"].to_numpy()].min()
     real, rows = real.filter(is_live), rows[is_live]
-    assumed = exits.trades_at(rows, real["side"].to_numpy(), exits.widths(rows))
+    assumed = exits.trades_at(rows, real["side"].to_numpy())
     parts = []
     for fill, direction in (("entry", 1), ("exit", -1)):
-        prices = pipeline.inputs.with_symbol(real).select(
+        prices = plan.inputs.with_symbol(real).select(
             time=f"{fill}_time", symbol="symbol", fill=pl.lit(fill), real=f"{fill}_price", side="side"
         )
         prices = prices.with_columns(assumed=assumed[f"{fill}_price"])
@@ -50,9 +50,11 @@ def real_fills(
         ].count()
         - len(parts[1]),
     }
-    told = [f"Of the {len(real):,} real trades, {count:,} {what}." for what, count in counts.items() if count]
+    messages = [
+        f"Of the {len(real):,} real trades, {count:,} {what}." for what, count in counts.items() if count
+    ]
     if not is_live.all():
-        told.append(
+        messages.append(
             f"{np.count_nonzero(~is_live):,} trades of the list are from before the journal, and are left out."
         )
-    return pl.concat(parts).sort("time", maintain_order=True), [*notes, *told]
+    return pl.concat(parts).sort("time", maintain_order=True), [*notes, *messages]

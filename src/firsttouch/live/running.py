@@ -1,141 +1,174 @@
 """A fitted strategy at work: one method for each question that new bars can be asked."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from firsttouch.errors import SettingError
+from firsttouch.compiled import Array
+from firsttouch.errors import SettingError, some
 from firsttouch.io.trade_lists import read_positions
-from firsttouch.live.account import Account
-from firsttouch.live.carried_account import carried_account, study_before
-from firsttouch.live.deciding import Decider, Decisions
+from firsttouch.live.cache import LiveCache
+from firsttouch.live.carried_account import carried_account, carried_positions, delisting_notes, study_before
 from firsttouch.live.feed import Feed
-from firsttouch.live.filters import Filters
-from firsttouch.live.journal import Journal
+from firsttouch.live.filters import LiveFilters
+from firsttouch.live.journal import Journal, journal_lines
 from firsttouch.live.known_bars import KnownBars
+from firsttouch.live.latest import LatestRun
 from firsttouch.live.orders import Evaluation, Orders, evaluation, orders_of, quantities_after
 from firsttouch.live.own_account import own_account
-from firsttouch.live.present import Present
-from firsttouch.live.scoring import Scores, Scoring
-from firsttouch.live.shelf import Shelf
+from firsttouch.live.scores import YEAR, Scores, allowed_signals, history_needed, made_up_signals, scores_of
+from firsttouch.live.splicing import names_of
 from firsttouch.live.tested import Tested
-from firsttouch.research.pipeline import Pipeline
+from firsttouch.research.plans import Plan
+from firsttouch.research.runs import Run, run
 from firsttouch.research.settings import UNFILTERED
-from firsttouch.research.steps.account import Scenario
+from firsttouch.research.steps.features import reads_primary
+from firsttouch.research.steps.holdings import Account
 
 _NO_POSITIONS = pl.DataFrame(schema={"quantity": pl.Float64})
 
 
 class Running:
-    def __init__(self, past: Pipeline, feature_names: tuple[str, ...], tested: Tested) -> None:
+    """Each answer is `run` on the bars up to the newest, with the filters that are kept here."""
+
+    def __init__(self, past: Plan, feature_names: tuple[str, ...], tested: Tested) -> None:
         self.refit = next(iter(past.settings.schedules), UNFILTERED)
         self.feed = Feed(past, KnownBars(past.inputs.bars), past.inputs)
-        self.filters = None if self.refit == UNFILTERED else Filters(self.feed, self.refit)
-        self.decider = Decider(self.filters, feature_names)
-        self.scoring = Scoring(self.feed, self.decider)
+        self.filters = LiveFilters(self.feed, self.refit, feature_names)
         self.tested = tested
         self.journal: Journal | None = None
         self.updated = False
         """Whether `update` has been called, so that saving is to keep what it brought."""
         self._quantities: dict[str, float] | None = None
+        self._reads_primary = self.filtered and (
+            past.settings.decide == "once" or reads_primary(feature_names)
+        )
+        self._history = history_needed(past, self._reads_primary)
+
+    @property
+    def filtered(self) -> bool:
+        return self.refit != UNFILTERED
 
     def attach(self, folder: Path, manifest: bytes, *, writes: bool) -> None:
         """Keep the journal, the newer bars and the fitted filters in a saved folder."""
         name = self.feed.past.name
-        self.feed.known.use(Shelf.of(folder.absolute(), manifest, name, self.refit, writes=writes))
+        self.feed.known.use(LiveCache.of(folder.absolute(), manifest, name, self.refit, writes=writes))
         self.journal = Journal(folder.absolute(), name, self.refit)
 
     def update(self, bars: Any, keywords: Mapping[str, Any]) -> None:
-        present = self.scoring.present(self.feed.download(bars, keywords), gaps=False)
-        self.feed.accept(present, present.newest_rows, signals=True)
-        if self.filters is not None:
-            self.filters.at(np.array([present.newest]), present, exactly=True)
-        self.feed.known.shelve()
-        self.scoring.latest, self.updated = present, True
+        latest = self.feed.latest(self.feed.download(bars, keywords), last=self._history)
+        self.feed.accept(latest, latest.newest_rows, signals=True)
+        if self.filtered:
+            self.filters.at(np.array([latest.newest]), latest, exactly=True)
+        self.feed.known.write()
+        self.updated = True
 
     def score(
         self, bars: Any, symbols: Sequence[Any] | None, side: Any, keywords: Mapping[str, Any]
     ) -> tuple[Scores, bool]:
         """The scores, and whether their symbols were named, or there was only one."""
-        download = self.feed.download(
-            bars, keywords, str(symbols[0]) if symbols and len(symbols) == 1 else None
-        )
-        scores, decided, present = self.scoring.score(download, symbols, side)
-        is_named = symbols is not None or download.bars.symbol_count == 1
+        feed = self.feed
+        download = feed.download(bars, keywords, str(symbols[0]) if symbols and len(symbols) == 1 else None)
+        latest = feed.latest(download, last=self._history, gaps=True)
+        signals = made_up_signals(latest, None if symbols is None else list(map(feed.spelled, symbols)), side)
+        rows = signals["row"].to_numpy()
+        self._allow_for_gaps(latest, rows)
+        feed.accept(latest, rows, signals=self._reads_primary)
+        if missing := feed.missing_peers(latest):
+            latest.notes.append(
+                f"The features compare symbols, and {missing:,} have no bar at that time: {some(latest.stale)}."
+            )
+        allowed, result = allowed_signals(latest, rows), self._run(latest, signals=signals)
         # Scores of a whole universe are a survey, and no signals.
-        notes = self._write_down(present, decided) if is_named else []
-        return replace(scores, notes=(*scores.notes, *notes, *self.tested.notes)), is_named
+        if is_named := symbols is not None or download.bars.symbol_count == 1:
+            self._write_down(latest, result, allowed)
+        return scores_of(
+            latest, result.decided[self.refit], allowed, (*latest.notes, *self.tested.notes)
+        ), is_named
 
     def evaluate(self, bars: Any, keywords: Mapping[str, Any]) -> Evaluation[Any]:
-        present = self._present(bars, keywords)
-        _, decided = self.decider.scenario(present, present.newest)
-        return evaluation(present, decided.table, self._notes(present, decided))
+        latest = self._latest(bars, keywords)
+        result = self._run(latest, since=latest.newest)
+        return evaluation(latest, result.decided[self.refit], self._notes(latest, result))
 
     def orders(
         self, bars: Any, positions: Any, cash: float | None, keywords: Mapping[str, Any]
     ) -> Orders[Any]:
-        present, past, decisions = self._present(bars, keywords), self.feed.past, self.tested.decisions
-        decisions = decisions if positions is None else None
-        earlier = None if decisions is None else study_before(past, decisions, self.refit, present.newest)
-        since = present.newest if earlier is None else int(earlier.prepared.market.calendar[-1])
-        scenario, decided = self.decider.scenario(present, since)
+        latest, decisions = self._latest(bars, keywords), self.tested.decisions
+        earlier = None
+        if positions is None and decisions is not None:
+            earlier = study_before(self.feed.past, decisions, self.refit, latest.newest)
         if earlier is None:
-            account = self._own_account(present, scenario, positions, cash)
+            account, since = self._own_account(latest, positions, cash), latest.newest
         else:
-            account = carried_account(present, scenario, earlier)
-            if cash is not None:
-                held = account.held.select(pl.col("^symbol$"), "quantity", "entry_time", "entry_price")
-                own = own_account(present, scenario, held, cash, {})
-                account = replace(own, notes=(*account.notes, *own.notes))
-        result = orders_of(present, scenario, account, self._notes(present, decided))
-        if present.newest >= self.feed.known.end and not account.is_doubted:
-            self._quantities = quantities_after(result)
-            if shelf := self.feed.known.shelf:
-                shelf.keep_quantities(self._quantities)
-        return result
+            account, since = carried_account(latest, earlier), int(earlier.prepared.market.calendar[-1])
+        result = self._run(latest, since=since, account=account)
+        latest.notes.extend(delisting_notes(scenario := result.scenarios[self.refit]))
+        if earlier is not None and cash is not None:
+            account = own_account(latest, carried_positions(scenario), cash, {})
+            scenario = self._run(latest, since=latest.newest, account=account).scenarios[self.refit]
+        orders = orders_of(latest, scenario, self._notes(latest, result))
+        known, is_doubted = self.feed.known, "doubted" in account.trades and account.trades["doubted"].any()
+        if latest.newest >= known.end and not is_doubted:
+            self._quantities = quantities_after(orders)
+            if known.cache:
+                known.cache.keep_quantities(self._quantities)
+        return orders
 
-    def _present(self, bars: Any, keywords: Mapping[str, Any]) -> Present:
-        if isinstance(source := self.feed.past.source, str) and source == "ledger":
+    def _latest(self, bars: Any, keywords: Mapping[str, Any]) -> LatestRun:
+        if self.feed.past.reads("ledger"):
             raise SettingError(
                 "A ledger gives no signals for new bars. Ask the filter about your platform's signals with score, "
                 "or study your rule as a function or as signals."
             )
-        present = self.feed.present(self.feed.download(bars, keywords))
-        self.feed.known.shelve()
-        self.decider.check_peers(present)
-        self.feed.accept(present, present.newest_rows, signals=True)
-        return present
+        latest = self.feed.latest(self.feed.download(bars, keywords))
+        self.feed.known.write()
+        self.feed.missing_peers(latest)
+        self.feed.accept(latest, latest.newest_rows, signals=True)
+        return latest
 
-    def _own_account(
-        self, present: Present, scenario: Scenario, positions: Any, cash: float | None
-    ) -> Account:
-        table, notes = _NO_POSITIONS, list[str]()
+    def _own_account(self, latest: LatestRun, positions: Any, cash: float | None) -> Account:
+        table, cache = _NO_POSITIONS, self.feed.known.cache
         if positions is not None:
             table, notes = read_positions(positions, **self.feed.past.settings.reading)
-        shelf = self.feed.known.shelf
-        earlier = self._quantities or (shelf and shelf.quantities()) or self.tested.quantities or {}
-        account = own_account(present, scenario, table, cash, earlier)
-        return replace(account, notes=(*notes, *account.notes))
+            latest.notes.extend(notes)
+        earlier = self._quantities or (cache and cache.quantities()) or self.tested.quantities or {}
+        return own_account(latest, table, cash, earlier)
 
-    def _notes(self, present: Present, decided: Decisions) -> list[str]:
-        return [
-            *self.tested.notes,
-            *present.stale_notes(),
-            *present.notes,
-            *self._write_down(present, decided),
-        ]
+    def _run(self, latest: LatestRun, **given: Any) -> Run:
+        return run(latest.plan, filters=partial(self.filters.at, latest=latest), **given)
 
-    def _write_down(self, present: Present, decided: Decisions) -> list[str]:
+    def _allow_for_gaps(self, latest: LatestRun, rows: Array) -> None:
+        """Bars that do not reach back to the known ones will do for a score, if the features need no more."""
+        if apart := latest.joined.splice.apart:
+            bars, error = latest.bars, self.feed.known.gap_error(apart)
+            short = rows[rows - bars.starts[bars.codes[rows]] < (self._history or YEAR) - 1]
+            if {names_of(bars)[code] for code in bars.codes[short]} & set(apart):
+                raise error
+            latest.notes.append(
+                f"{error} Until then the filter learns nothing from them, and may differ from a study's."
+            )
+
+    def _notes(self, latest: LatestRun, result: Run) -> list[str]:
+        self._write_down(latest, result)
+        return [*self.tested.notes, *latest.stale_notes(), *dict.fromkeys(latest.notes)]
+
+    def _write_down(self, latest: LatestRun, result: Run, allowed: Array | bool = True) -> None:
         """Decisions on bars that the strategy was tested on are no live ones."""
-        shelf = self.feed.known.shelf
-        if self.journal is None or shelf is None or not shelf.writes or present.newest < self.feed.known.end:
-            return []
-        try:
-            self.journal.add(decided.for_journal(present))
-        except OSError as error:
-            return [f"The journal was not written: {error}"]
-        return []
+        known = self.feed.known
+        if (
+            self.journal
+            and result.features
+            and known.cache
+            and known.cache.writes
+            and latest.newest >= known.end
+        ):
+            try:
+                decided = result.decided[self.refit].filter(allowed)
+                self.journal.add(journal_lines(latest, decided, result.features.names))
+            except OSError as error:
+                latest.notes.append(f"The journal was not written: {error}")

@@ -21,7 +21,7 @@ _TAIL = 0.01
 _EARLY = 40  # bars
 
 
-class Outcomes(NamedTuple):
+class ClosedTrades(NamedTuple):
     """Closed trades. A step is a position among the bars' distinct times."""
 
     signalled: Array
@@ -29,8 +29,8 @@ class Outcomes(NamedTuple):
     returns: Array
     accepted: Array
 
-    def where(self, kept: Array) -> "Outcomes":
-        return Outcomes(*(column[kept] for column in self))
+    def where(self, kept: Array) -> "ClosedTrades":
+        return ClosedTrades(*(column[kept] for column in self))
 
     @property
     def is_enough(self) -> bool:
@@ -51,7 +51,7 @@ class Look:
         return self.gain < self.expected - self.margin
 
 
-def without_extremes(tested: Outcomes, live: Outcomes) -> tuple[Outcomes, Outcomes]:
+def without_extremes(tested: ClosedTrades, live: ClosedTrades) -> tuple[ClosedTrades, ClosedTrades]:
     """Both with their returns held between the test's 1st and 99th percentile, so that no single trade decides."""
     if not len(tested.returns):
         return tested, live
@@ -61,7 +61,7 @@ def without_extremes(tested: Outcomes, live: Outcomes) -> tuple[Outcomes, Outcom
     )
 
 
-def look(tested: Outcomes, live: Outcomes, first: int, step: int) -> Look | None:
+def look(tested: ClosedTrades, live: ClosedTrades, first: int, step: int) -> Look | None:
     """At a step, for a strategy that went live at the step `first`. None while there are too few trades."""
     span = step - first + 1
     live, tested = live.where(live.closed <= step), tested.where(tested.closed - tested.signalled < span)
@@ -79,7 +79,7 @@ def look(tested: Outcomes, live: Outcomes, first: int, step: int) -> Look | None
     return Look(gain, expected, ALARM * float(np.sqrt(variance * caution)))
 
 
-def _gain(trades: Outcomes, weights: Array, overlap: int) -> tuple[float, float, float]:
+def _gain(trades: ClosedTrades, weights: Array, overlap: int) -> tuple[float, float, float]:
     """The gain, its variance, and the number of trades that it is worth.
 
     Trades that close within `overlap` steps of each other are not independent (Newey and West, 1987).

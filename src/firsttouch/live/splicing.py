@@ -33,7 +33,7 @@ class Splice:
     disagreeing: list[str]
     """The symbols with closes that differ between the two, beyond a split or a dividend."""
     foreign: list[str]
-    """Those of which most closes differ, if that is so for most symbols."""
+    """Those of which most closes differ."""
     apart: list[str]
     """The symbols whose bars in the two share no time. They have the download's alone."""
 
@@ -145,7 +145,7 @@ def splice(
         _assembled(old, new, names, old_rows, new_rows, scales),
         adjustments,
         disagreeing=[new_names[code] for code in np.flatnonzero(strays)],
-        foreign=[new_names[code] for code in foreign] if len(foreign) > len(joined) / 2 else [],
+        foreign=[new_names[code] for code in foreign],
         apart=[new_names[code] for code in np.flatnonzero((codes >= 0) & (np.diff(edges) == 0))],
     )
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, Union, Unpack, overload
 
@@ -15,14 +14,15 @@ from firsttouch.live.keywords import Paths, WithBars
 from firsttouch.live.orders import Evaluation, Orders
 from firsttouch.live.running import Running
 from firsttouch.live.saving import save_strategy
-from firsttouch.live.scoring import Score, Scores
+from firsttouch.live.scores import Score, Scores
 from firsttouch.live.tested import Tested
 from firsttouch.research.inputs import load_inputs
 from firsttouch.research.lookahead import refuse_look_ahead
-from firsttouch.research.pipeline import checked_pipelines
+from firsttouch.research.plans import checked_plans
+from firsttouch.research.runs import features_of
 from firsttouch.research.saved.folder import MANIFEST, reading
 from firsttouch.research.saved.migrations import open_folder, read_config
-from firsttouch.research.saved.restoring import restore_pipeline
+from firsttouch.research.saved.restoring import restore_plan
 from firsttouch.research.settings import UNFILTERED, Settings, make_settings
 from firsttouch.research.settings.keywords import Config, StrategyKeywords
 
@@ -85,22 +85,22 @@ class Strategy:
 
     @property
     def feature_names(self) -> tuple[str, ...]:
-        return () if self._running is None else self._running.decider.feature_names
+        return () if self._running is None else self._running.filters.feature_names
 
     def fit(self, bars: BarsLike | Paths | None = None) -> Self:
         """Keep these bars as the strategy's past, and train the model for the newest."""
         settings = self.settings if bars is None else make_settings(self.settings, {"bars": bars})
         if settings.bars is None:
             raise SettingError("fit needs bars. Pass a table or a path.")
-        pipelines = checked_pipelines(settings, load_inputs(settings))
-        if len(pipelines) > 1:
+        plans = checked_plans(settings, load_inputs(settings))
+        if len(plans) > 1:
             raise SettingError(
-                f"A strategy has one primary, but there are {some(one.name for one in pipelines)}. Give one."
+                f"A strategy has one primary, but there are {some(one.name for one in plans)}. Give one."
             )
-        refuse_look_ahead(pipelines)
-        pipeline = replace(pipelines[0], fitted={})
-        running = Running(pipeline, pipeline.features.names if pipeline.settings.schedules else (), Tested())
-        if running.filters is not None:
+        refuse_look_ahead(plans)
+        names = features_of(plans[0])[1].names if settings.schedules else ()
+        running = Running(plans[0], names, Tested())
+        if running.filtered:
             running.filters.at(np.array([running.feed.known.end]))
         self._running = running
         return self
@@ -213,19 +213,19 @@ class Strategy:
         or `"file.py:name"`. With `journal=False`, as for a backtest, nothing is written to the folder.
         """
         saved = open_folder(folder)
-        pipeline = restore_pipeline(saved, primary, features, model, live=True)
-        schedules = pipeline.settings.schedules
+        plan = restore_plan(saved, primary, features, model, live=True)
+        schedules = plan.settings.schedules
         if refit is None and len(schedules) > 1:
             raise SettingError(
                 f"The study has several refits. Name one with --refit: {', '.join(schedules)}."
             )
         if refit is not None:
             check_choice("refit", refit.lower(), (UNFILTERED, *schedules))
-        strategy = cls(None, refit, config=pipeline.settings)
+        strategy = cls(None, refit, config=plan.settings)
         with reading(saved.path):
-            names = tuple(saved.manifest["features"][pipeline.name])
-            tested = Tested.read(saved, pipeline.name, strategy.refit)
-        strategy._running = Running(replace(pipeline, settings=strategy.settings, fitted={}), names, tested)
+            names = tuple(saved.manifest["features"][plan.name])
+            tested = Tested.read(saved, plan.name, strategy.refit)
+        strategy._running = Running(plan.with_settings(refit=strategy.settings.refit), names, tested)
         strategy._running.attach(saved.path, saved.contents[MANIFEST], writes=journal)
         return strategy
 

@@ -11,7 +11,7 @@ from firsttouch.bars import Bars, Caller
 from firsttouch.bars.times import to_timestamps
 from firsttouch.compiled import Array, in_threads
 from firsttouch.errors import SettingError, some
-from firsttouch.features import Feature, FeatureBlock, feature_block
+from firsttouch.features import Feature, feature_matrix
 from firsttouch.labels import triple_barrier
 from firsttouch.models.estimators import one_native_thread
 from firsttouch.primaries import Signals
@@ -40,11 +40,12 @@ class ClassifierPrimary:
             bars.bar_numbers() >= max((family.warm_up for family in self.features), default=0)
         )
         rows = rows[np.argsort(bars.timestamps[rows], kind="stable")]
-        block, lean, notes = feature_block(self.features, bars, rows), np.full(len(bars), np.nan), []
+        values, features = feature_matrix(self.features, bars, rows)
+        lean, notes = np.full(len(bars), np.nan), []
         if self.trained_until is not None:
-            lean[rows] = self._as_fitted(block, bars.timestamps[rows] > self.trained_until)
+            lean[rows] = self._as_fitted(values, features.names, bars.timestamps[rows] > self.trained_until)
         else:
-            lean[rows] = self._refitted(bars, rows, block.values)
+            lean[rows] = self._refitted(bars, rows, values)
             if hasattr(self.classifier, "classes_"):
                 notes.append(
                     "The fitted primary may have seen these bars, so a copy was refitted on the past alone. "
@@ -84,18 +85,18 @@ class ClassifierPrimary:
             in_threads(predict, range(len(refits)))
         return lean
 
-    def _as_fitted(self, block: FeatureBlock, unseen: Array) -> Array:
+    def _as_fitted(self, values: Array, columns: tuple[str, ...], unseen: Array) -> Array:
         classifier = self.classifier
         if not (hasattr(classifier, "classes_") and hasattr(classifier, "predict_proba")):
             raise SettingError("primary_trained_until needs a fitted classifier that has predict_proba.")
-        names = [str(name) for name in getattr(classifier, "feature_names_in_", block.names)]
-        missing = [name for name in names if name not in block.names]
+        names = [str(name) for name in getattr(classifier, "feature_names_in_", columns)]
+        missing = [name for name in names if name not in columns]
         if missing or getattr(classifier, "n_features_in_", len(names)) != len(names):
             raise SettingError(
                 f"The primary was fitted on {some(missing) or 'other columns'}, but the study's features are "
-                f"{some(block.names)}. Fit it on ft.standard_features(bars), or pass its columns as features."
+                f"{some(columns)}. Fit it on ft.standard_features(bars), or pass its columns as features."
             )
-        values = block.values[:, [block.names.index(name) for name in names]]
+        values = values[:, [columns.index(name) for name in names]]
         usable = unseen & np.isfinite(values).all(axis=1)
         lean = np.full(len(values), np.nan)
         if usable.any():

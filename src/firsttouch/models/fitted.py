@@ -9,13 +9,25 @@ import polars as pl
 
 from firsttouch.bars import to_polars
 from firsttouch.bars.convert import require_columns, to_floats
-from firsttouch.bars.times import show_time, zone_of
+from firsttouch.bars.times import from_timestamps, show_time
 from firsttouch.bars.types import Frame, TableFor, TableLike
 from firsttouch.compiled import Array
 from firsttouch.models.estimators import mean_score
 from firsttouch.models.ridge import Ridge
 from firsttouch.models.scorer import Assessment, Scorer
 from firsttouch.models.signal_rows import names_with_side, split_keys
+from firsttouch.sizing.bets import ecdf_size
+
+SCORE_COLUMNS = {
+    "score": "The model's output.",
+    "probability": "The probability of a win.",
+    "percentile": "The share of the past year's signals that scored lower.",
+    "cutoff": "The score above which the signal is accepted.",
+    "break_even": "The probability at which the past's mean win and mean loss cancel.",
+    "ecdf": "The size by the empirical distribution of the past year's probabilities.",
+    "min_return": "The return that a win had to beat in training.",
+    "trained_until": "The latest exit that the model learned from.",
+}
 
 _ORDERS = 16
 """The orders of the features over which a contribution is averaged, each also taken backwards."""
@@ -28,26 +40,38 @@ class FittedFilter:
     Attributes:
         scorer: The preparation, the fitted models, the calibration and the past year's scores.
         columns: The columns of `Study.features` that it reads.
-        refitted_at: The time of the first bar that it scored.
-        trained_until: The latest exit among the trades that it learned from.
-        break_even: The probability at which the mean win and the mean loss of those trades cancel.
+        break_even: The probability at which the mean win and the mean loss of its training trades cancel.
+        min_return: The return that one of those had to beat to count as a win.
         keep: The share of the past year's signals that its cutoff would have kept; or else
         threshold: the probability that a signal must pass.
+        timestamps: `refitted_at` and `trained_until`, as whole numbers.
+        time_type: The type of the bars' times.
     """
 
     scorer: Scorer
     columns: tuple[str, ...]
-    refitted_at: Any
-    trained_until: Any
     break_even: float
+    min_return: float
     keep: float | None
     threshold: float | None
+    timestamps: tuple[int, int]
+    time_type: pl.DataType
 
     def __repr__(self) -> str:
         return (
             f"FittedFilter({type(self.estimator).__name__} on {len(self.feature_names)} features, "
             f"trained until {show_time(self.trained_until)}, cutoff {self.cutoff:.4g})"
         )
+
+    @property
+    def refitted_at(self) -> Any:
+        """The time of the first bar that it scored."""
+        return from_timestamps(np.array(self.timestamps), self.time_type)[0]
+
+    @property
+    def trained_until(self) -> Any:
+        """The latest exit among the trades that it learned from."""
+        return from_timestamps(np.array(self.timestamps), self.time_type)[1]
 
     @property
     def estimator(self) -> Any:
@@ -89,34 +113,34 @@ class FittedFilter:
         """The same for a matrix with the `columns`, and one side a row."""
         return self.scorer.assess(self._prepared(values, side))
 
-    def score_columns(self, values: Array, side: Array | None) -> dict[str, Array]:
-        """For such a matrix, the columns from which a study accepts, sizes and ranks its signals."""
-        return self.scorer.score_columns(
-            self._prepared(values, side), self.keep, self.threshold, self.break_even
-        )
+    def score_columns(self, values: Array, side: Array | None) -> dict[str, Array | float]:
+        """For such a matrix, the `SCORE_COLUMNS`, from which a study accepts, sizes and ranks its signals."""
+        assessed = self.assess_values(values, side)
+        return vars(assessed) | {
+            "cutoff": self.cutoff,
+            "break_even": self.break_even,
+            "ecdf": ecdf_size(assessed.probability, self.break_even, self.scorer.recent_probabilities()),
+            "min_return": self.min_return,
+            "trained_until": self.timestamps[1],
+        }
 
     def to_arrays(self) -> dict[str, Array] | None:
         """The filter as named arrays that `numpy.savez` stores without pickle; None unless its model is `ridge`."""
         if (arrays := self.scorer.to_arrays()) is None:
             return None
-        times = pl.Series([self.refitted_at, self.trained_until])
-        numbers = np.array([self.break_even, self.keep, self.threshold], float)
-        zone = np.array(zone_of(times) or "")
         return arrays | {
             "columns": np.array(self.columns),
-            "times": times.to_numpy(),
-            "zone": zone,
-            "numbers": numbers,
+            "timestamps": np.array(self.timestamps),
+            "numbers": np.array([self.break_even, self.min_return, self.keep, self.threshold], float),
         }
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array]) -> "FittedFilter":
+    def from_arrays(cls, arrays: Mapping[str, Array], time_type: pl.DataType) -> "FittedFilter":
         """The reverse of `to_arrays`."""
-        times, zone = pl.Series(arrays["times"]), str(arrays["zone"])
-        refitted_at, trained_until = times.dt.convert_time_zone(zone) if zone else times
-        break_even, keep, threshold = pl.Series(arrays["numbers"], nan_to_null=True)
+        break_even, min_return, keep, threshold = pl.Series(arrays["numbers"], nan_to_null=True)
         scorer, columns = Scorer.from_arrays(arrays), tuple(arrays["columns"].tolist())
-        return cls(scorer, columns, refitted_at, trained_until, break_even, keep, threshold)
+        timestamps = tuple(arrays["timestamps"].tolist())
+        return cls(scorer, columns, break_even, min_return, keep, threshold, timestamps, time_type)
 
     def contributions(self, values: Array, side: Array, orders: int = _ORDERS) -> Array:
         """What each feature adds to each row's score, against a row of the training medians on the same side.

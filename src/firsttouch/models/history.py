@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from firsttouch.bars.times import NEVER, from_timestamps, show_time, to_timestamps
+from firsttouch.bars.times import from_timestamps, show_time, to_timestamps
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError
 from firsttouch.labels import beats, return_cutoff
@@ -19,18 +19,33 @@ class History:
     """Trades in order of time. Everything later than the timestamp that a method is given stays out of its answer."""
 
     trades: pl.DataFrame
-    signalled: Array
-    """The timestamp of each trade's signal bar."""
+    """With their `features` and `cost`."""
     label: str = "return"
     min_return: float | None = None
     top: float | None = None
-    costs: Array | float = 0.0
-    """What each trade cost, as a share of its value."""
+
+    @cached_property
+    def signalled(self) -> Array:
+        """The timestamp of each trade's signal bar."""
+        return self.trades["signalled"].to_numpy()
+
+    @cached_property
+    def values(self) -> Array:
+        """The features, as a matrix."""
+        return self.trades["features"].to_numpy()
+
+    @cached_property
+    def side(self) -> Array:
+        return self.trades["side"].cast(pl.Float32).to_numpy()
 
     @cached_property
     def returns(self) -> Array:
         """Net of costs."""
-        return np.asarray(self.trades["realized_return"].to_numpy() - self.costs)
+        return _net_returns(self.trades)
+
+    @cached_property
+    def time_type(self) -> pl.DataType:
+        return self.trades["closed_at"].dtype
 
     @cached_property
     def exits(self) -> Array:
@@ -64,21 +79,19 @@ class History:
         """The latest exit before it."""
         return int(self._by_exit[1][self.closed_count(timestamp) - 1])
 
-    def wins(self, timestamp: int) -> Array:
-        """Each trade's label, 0 or 1, by the rule as it stood at `timestamp`; NaN for one that never closed."""
+    def min_return_at(self, timestamp: int) -> float:
+        """The net return that a win must beat, by the rule as it stood at `timestamp`."""
         if self.top is None:
-            return self._fixed_wins
-        past = self.returns[self.closed(timestamp)]
-        return self._labels(beats(self.returns, return_cutoff(past, top=self.top)))
+            return self.min_return or 0.0
+        return return_cutoff(self.returns[self.closed(timestamp)], top=self.top)
+
+    def wins(self, min_return: float) -> Array:
+        """Each trade's label; see `are_wins`."""
+        return self._fixed_wins if self.top is None else are_wins(self.trades, self.label, min_return)
 
     @cached_property
     def _fixed_wins(self) -> Array:
-        if self.label == "profit":
-            return self._labels((self.trades["barrier"] == "profit").to_numpy() & ~(self.returns < 0))
-        return self._labels(beats(self.returns, self.min_return or 0.0))
-
-    def _labels(self, won: Array) -> Array:
-        return np.where(self.exits == NEVER, np.nan, won)
+        return are_wins(self.trades, self.label, self.min_return or 0.0)
 
     def break_even(self, wins: Array, timestamp: int) -> float:
         """Mean loss ÷ (mean win + mean loss) of the closed trades."""
@@ -89,7 +102,7 @@ class History:
 
     def check_enough(self, primary: str, start: int, end: int) -> None:
         """Refuse to train at `start` on too few trades, or on one class."""
-        labels = self.wins(start)[self.closed(start)]
+        labels = self.wins(self.min_return_at(start))[self.closed(start)]
         if len(labels) < LEAST_TRADES:
             exits = np.sort(self.exits[self.exits < end])
             way_out = "Give more bars or symbols, or a primary that fires more often."
@@ -101,16 +114,26 @@ class History:
             )
         if labels.min() == labels.max():
             rule = "profit" if self.label == "profit" else "top" if self.top else "min_return"
-            costs = " or the costs" if np.any(self.costs) and not labels[0] else ""
+            costs = " or the costs" if (self.trades["cost"] != 0).any() and not labels[0] else ""
             raise DataError(
                 f"{'All' if labels[0] else 'None'} of the {len(labels):,} trades of {primary} before "
                 f"{self._shown(start)} count as wins, so there is one class only to learn from. "
                 f"Change {rule}{costs}, or move start later."
             )
 
-    def times(self, timestamps: Array | pl.Series) -> pl.Series:
-        """Timestamps in the bars' own type."""
-        return from_timestamps(timestamps, self.trades["closed_at"].dtype)
-
     def _shown(self, timestamp: int) -> str:
-        return show_time(self.times(np.array([timestamp]))[0])
+        return show_time(from_timestamps(np.array([timestamp]), self.time_type)[0])
+
+
+def are_wins(trades: pl.DataFrame, label: str, min_return: Array | float) -> Array:
+    """1 for a win, 0 for a loss, and NaN for a trade that has not closed."""
+    returns = _net_returns(trades)
+    if label == "profit":
+        won = (trades["barrier"] == "profit").to_numpy() & ~(returns < 0)
+    else:
+        won = beats(returns, min_return)
+    return np.where(trades["closed_at"].is_null().to_numpy(), np.nan, won)
+
+
+def _net_returns(trades: pl.DataFrame) -> Array:
+    return np.asarray(trades["realized_return"].to_numpy() - trades["cost"].to_numpy())

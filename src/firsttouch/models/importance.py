@@ -1,14 +1,17 @@
 """How much each feature adds to the filter, out of sample: the AUC that is lost when it is swapped."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from firsttouch.compiled import Array
-from firsttouch.features import FeatureBlock
+from firsttouch.features.block import FeatureNames
 from firsttouch.models.fitted import FittedFilter
+from firsttouch.models.history import History
 from firsttouch.models.preparation import evenly
 from firsttouch.stats.jackknife import STRETCHES, margins, ratio, stretches_of
 
@@ -25,14 +28,25 @@ _TOGETHER = 0.7
 """The mean rank correlation from which features form a group."""
 
 
-@dataclass(eq=False)
+class Sample(NamedTuple):
+    """Some tested signals, scored again with each swap."""
+
+    rows: Array
+    scores: Array
+    """Swaps × signals."""
+    won: Array
+    leaning: Array
+    """For each feature, how much higher values raised the scores."""
+
+
+@dataclass(frozen=True, eq=False)
 class Permutations:
     """Scores a sample of the tested signals again, with a feature or a group taken from a random past signal."""
 
-    features: FeatureBlock
-    side: Array
-    first_tested: int
-    _samples: list[tuple[Array, Array, Array]] = field(default_factory=list)
+    history: History
+    features: FeatureNames
+    start: int
+    """The timestamp from which signals are tested."""
 
     @cached_property
     def _groups(self) -> Array:
@@ -42,7 +56,8 @@ class Permutations:
 
         if len(self.features.names) == 1:
             return np.zeros(1, np.int64)
-        sample = pl.DataFrame(self.features.values[evenly(self.first_tested, _GROUPING_ROWS)], orient="row")
+        rows = evenly(self.history.count(self.start), _GROUPING_ROWS)
+        sample = pl.DataFrame(self.history.values[rows], orient="row")
         ranks = sample.fill_nan(None).select(pl.all().rank().fill_null(strategy="mean")).fill_null(0)
         with np.errstate(all="ignore"):
             alike = np.abs(np.nan_to_num(np.corrcoef(ranks.to_numpy().T)))
@@ -56,38 +71,32 @@ class Permutations:
         sets, places = np.unique(np.vstack([alone[:1] & False, alone, together]), axis=0, return_inverse=True)
         return sets, places.ravel()[1:].reshape(2, -1)
 
-    def visit(self, fitted: FittedFilter, rows: slice, seed: int) -> None:
-        """Score a sample of some rows, which the filter has not seen."""
-        values, (sets, (alone, _)), count = self.features.values, self._swaps, rows.stop - rows.start
-        share = _SCORED_ROWS / len(sets) / (len(values) - self.first_tested)
+    def sample(self, fitted: FittedFilter, rows: slice, seed: int) -> Sample:
+        """Score a sample of some rows of the history, which the filter has not seen."""
+        values, (sets, (alone, _)), count = self.history.values, self._swaps, rows.stop - rows.start
+        share = _SCORED_ROWS / len(sets) / (len(values) - self.history.count(self.start))
         picked = rows.start + evenly(count, max(1, round(count * share)))
-        own, donors = (
-            values[picked],
-            values[np.random.default_rng(seed).integers(rows.start, size=len(picked))],
-        )
+        own, side = values[picked], self.history.side[picked]
+        donors = values[np.random.default_rng(seed).integers(rows.start, size=len(picked))]
         swapped = np.where(sets[:, None, :], donors, own).reshape(-1, values.shape[1])
-        scores = fitted.assess_values(swapped, np.tile(self.side[picked], len(sets))).score.reshape(
-            len(sets), -1
-        )
-        toward = np.where(self.features.directional & fitted.scorer.inputs.sided, self.side[picked, None], 1)
+        scores = fitted.assess_values(swapped, np.tile(side, len(sets))).score.reshape(len(sets), -1)
+        toward = np.where(self.features.directional & fitted.scorer.inputs.sided, side[:, None], 1)
         leaning = np.nansum(np.sign(donors - own) * toward * (scores[alone] - scores[0]).T, axis=0)
-        self._samples.append((picked, scores, leaning))
+        return Sample(picked, scores, self.history.wins(fitted.min_return)[picked], leaning)
 
-    def table(self, won: Array, steps: Array) -> pl.DataFrame:
-        """One row a feature, the most important first. `won` and `steps` have one value a tested trade."""
-        samples = sorted(self._samples, key=lambda sample: sample[0][0])
+    def table(self, samples: Sequence[Sample], steps: Array) -> pl.DataFrame:
+        """One row a feature, the most important first. `steps` has the close of each row of the bars."""
         if not samples:
             return pl.DataFrame(schema=IMPORTANCE_SCHEMA)
-        picked, scores = (np.hstack([sample[part] for sample in samples]) for part in (0, 1))
-        picked -= self.first_tested
-        falls, margin = auc_falls(scores, won[picked], steps[picked])
+        picked, scores, won, _ = map(np.hstack, zip(*samples, strict=True))
+        falls, margin = auc_falls(scores, won, steps[self.history.trades["row"].to_numpy()[picked]])
         table = {"feature": self.features.names, "group": self._groups}
         for prefix, places in zip(("", "group_"), self._swaps[1], strict=True):
             ends = {"importance": falls, "low": falls - margin, "high": falls + margin}
             table |= {prefix + name: values[places] for name, values in ends.items()}
         return (
             pl.DataFrame(table, nan_to_null=True)
-            .with_columns(direction=np.sign(sum(sample[2] for sample in samples)))
+            .with_columns(direction=np.sign(sum(sample.leaning for sample in samples)))
             .sort("importance", descending=True, maintain_order=True)
             .with_columns(group=pl.col("feature").first().over("group"))
             .select(IMPORTANCE_SCHEMA.names())

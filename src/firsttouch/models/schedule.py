@@ -19,6 +19,10 @@ class Period:
     refit: int
     until: int
 
+    def holds_any(self, timestamps: Array) -> bool:
+        """Whether one of some sorted timestamps lies in the period."""
+        return bool(timestamps.searchsorted(self.until) > timestamps.searchsorted(self.refit))
+
 
 @dataclass(frozen=True)
 class Month:
@@ -30,17 +34,10 @@ class Month:
 
 def months(times: pl.Series, schedules: tuple[str, ...]) -> list[Month]:
     """The first of the tested `times`, then the first bar of each month. A week that began in a month stays with it."""
-    calendar, days = to_timestamps(times), day_numbers(times)
-    monday_weeks = (days + 3) // 7
-    numbers = {
-        "monthly": days.astype("M8[D]").astype("M8[M]").astype(np.int64),
-        "weekly": monday_weeks,
-        "daily": days,
-    }
-    fresh = _firsts(calendar, numbers["monthly"])
+    fresh = refit_bars(times, "monthly")
     result = [Month(int(refit), {schedule: [] for schedule in schedules}) for refit in fresh]
     for schedule in schedules:
-        refits = _firsts(calendar, numbers[schedule])
+        refits = refit_bars(times, schedule)
         for refit, until in zip(refits.tolist(), [*refits[1:].tolist(), NEVER], strict=True):
             result[np.searchsorted(fresh, refit, "right") - 1].periods[schedule].append(Period(refit, until))
     return result
@@ -56,5 +53,11 @@ def years(every: list[Month], closed_count: Callable[[int], int]) -> list[list[M
     return runs
 
 
-def _firsts(calendar: Array, numbers: Array) -> Array:
-    return np.asarray(calendar[np.append(True, numbers[1:] > numbers[:-1])])
+def refit_bars(times: pl.Series, schedule: str) -> Array:
+    """The timestamps of the first of the tested `times`, and of the first in each month, week or day."""
+    numbers = day_numbers(times)
+    if schedule == "weekly":
+        numbers = (numbers + 3) // 7  # weeks start on Monday
+    elif schedule == "monthly":
+        numbers = numbers.astype("M8[D]").astype("M8[M]")
+    return np.asarray(to_timestamps(times)[np.append(True, numbers[1:] != numbers[:-1])])

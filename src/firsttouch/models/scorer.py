@@ -12,7 +12,6 @@ from firsttouch.models.estimators import mean_score
 from firsttouch.models.preparation import Preparation
 from firsttouch.models.ridge import Ridge
 from firsttouch.models.signal_rows import with_side
-from firsttouch.sizing.bets import ecdf_size
 
 _MANY_SYMBOLS = 20
 _TIE = 1e-12
@@ -92,17 +91,6 @@ class Scorer:
         count = len(self.recent_scores)
         rejected = int((np.arange(count + 1) / count).searchsorted(1 - keep))
         return np.inf if not keep else float(self.recent_scores[rejected - 1]) if rejected else -np.inf
-
-    def score_columns(
-        self, prepared: Array, keep: float | None, threshold: float | None, break_even: float
-    ) -> dict[str, Array]:
-        """The assessment, and the rest of what acceptance and sizes are worked out from."""
-        assessed = self.assess(prepared)
-        return vars(assessed) | {
-            "cutoff": np.full(len(prepared), self.cutoff(keep, threshold)),
-            "break_even": np.full(len(prepared), break_even),
-            "ecdf": ecdf_size(assessed.probability, break_even, self.recent_probabilities()),
-        }
 
     def to_arrays(self) -> dict[str, Array] | None:
         """The scorer as named arrays of numbers; None unless its models are the default one."""

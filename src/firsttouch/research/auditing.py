@@ -12,7 +12,7 @@ from firsttouch.research.findings import run_scenarios
 from firsttouch.research.foresight import Foresight, find_foresight
 from firsttouch.research.inputs import Inputs, load_inputs
 from firsttouch.research.lookahead import Finding, differ, first_change, named_answers, user_functions
-from firsttouch.research.pipeline import Pipeline, checked_pipelines
+from firsttouch.research.plans import Plan, checked_plans
 from firsttouch.research.settings.keywords import Config, Keywords
 from firsttouch.research.studies import settings_and_out
 
@@ -76,25 +76,25 @@ def audit(
     if function is not None and not callable(function):
         raise SettingError("audit takes the bars first, and then a function of bars.")
     inputs = load_inputs(chosen)
-    pipelines = checked_pipelines(chosen, inputs)
-    functions = list(user_functions(pipelines))
+    plans = checked_plans(chosen, inputs)
+    functions = list(user_functions(plans))
     if function is not None:
         functions.append(named_answers(OwnFeatures(function, inputs.caller.kind, chosen.per_symbol)))
     findings = [(name, first_change(name, answers, inputs.bars, _EFFORT)) for name, answers in functions]
     if not functions if whole is None else whole:
-        findings.append(("The study", _first_change_of_study(pipelines)))
-    faults = (*(found for _, found in findings), find_foresight(pipelines))
+        findings.append(("The study", _first_change_of_study(plans)))
+    faults = (*(found for _, found in findings), find_foresight(plans))
     return Audit(tuple(name for name, _ in findings), tuple(filter(None, faults)))
 
 
-def _first_change_of_study(pipelines: list[Pipeline]) -> Finding | None:
-    inputs, whole = pipelines[0].inputs, run_scenarios(pipelines, explained=False).tables()
+def _first_change_of_study(plans: list[Plan]) -> Finding | None:
+    inputs, whole = plans[0].inputs, run_scenarios(plans, explained=False).tables()
     first_signal = whole["decisions"].group_by("primary").agg(pl.col("time").min())["time"].max()
     times = inputs.market.times.filter(inputs.market.times >= first_signal)
     for share in _STUDY_CUTS:
         cut = times[int(share * (len(times) - 1)) :].head(1)
         shorter = _cut_off(inputs, cut)
-        again = run_scenarios([replace(one, inputs=shorter) for one in pipelines], explained=False).tables()
+        again = run_scenarios([one.with_inputs(shorter) for one in plans], explained=False).tables()
         for name, table in again.items():
             before, after = (one.drop("realized_return", strict=False) for one in (whole[name], table))
             if finding := _first_difference(name, before.filter(pl.col("time") <= cut), after, cut[0]):

@@ -12,10 +12,10 @@ from firsttouch.research.inputs import Inputs
 from firsttouch.research.notes.account import account_notes, benchmark_summary, heading, signals_table
 from firsttouch.research.notes.data import data_notes
 from firsttouch.research.notes.trades import trade_notes
-from firsttouch.research.pipeline import Pipeline
+from firsttouch.research.plans import Plan
 from firsttouch.research.progress import progress_bar
-from firsttouch.research.reasons import Reasons
-from firsttouch.research.settings import UNFILTERED, Settings
+from firsttouch.research.runs import Run, check_testable, run, training_of
+from firsttouch.research.settings import Settings
 from firsttouch.research.steps.account import Scenario
 from firsttouch.research.steps.verdicts import judge_scenarios, summary_table
 from firsttouch.verdict import Verdict, in_words
@@ -25,21 +25,26 @@ from firsttouch.verdict import Verdict, in_words
 class Findings:
     """For each primary, its unfiltered scenario and then its filtered ones."""
 
-    pipelines: dict[str, Pipeline]
-    scenarios: tuple[Scenario, ...]
-    reasons: dict[str, Reasons]
-    """By primary, if the filters were explained."""
+    runs: dict[str, Run]
+
+    @cached_property
+    def scenarios(self) -> tuple[Scenario, ...]:
+        return tuple(scenario for one in self.runs.values() for scenario in one.scenarios.values())
+
+    @property
+    def plans(self) -> list[Plan]:
+        return [one.plan for one in self.runs.values()]
 
     @property
     def inputs(self) -> Inputs:
-        return next(iter(self.pipelines.values())).inputs
+        return self.plans[0].inputs
 
     @property
     def settings(self) -> Settings:
-        return next(iter(self.pipelines.values())).settings
+        return self.plans[0].settings
 
-    def pipeline(self, name: str, with_model: bool = True) -> Pipeline:
-        return self.pipelines[name]
+    def plan(self, name: str, with_model: bool = True) -> Plan:
+        return self.runs[name].plan
 
     @cached_property
     def verdicts(self) -> dict[Scenario, Verdict]:
@@ -74,17 +79,15 @@ class Findings:
     @cached_property
     def cautions(self) -> tuple[str, ...]:
         """The notes, apart from the table of signals, of which the report has its own."""
-        pipelines = list(self.pipelines.values())
-        return tuple(
-            dict.fromkeys([*data_notes(pipelines), *trade_notes(pipelines), *account_notes(self.scenarios)])
-        )
+        runs = list(self.runs.values())
+        return tuple(dict.fromkeys([*data_notes(runs), *trade_notes(runs), *account_notes(self.scenarios)]))
 
     @property
     def importance(self) -> pl.DataFrame:
         nothing = pl.DataFrame(schema=IMPORTANCE_SCHEMA)
         return pl.concat(
             with_names(nothing if one.importance is None else one.importance, primary=name)
-            for name, one in self.pipelines.items()
+            for name, one in self.runs.items()
         )
 
     def tables(self) -> dict[str, pl.DataFrame]:
@@ -102,23 +105,15 @@ class Findings:
         }
 
 
-def run_scenarios(
-    pipelines: Sequence[Pipeline], *, progress: bool = False, explained: bool = True
-) -> Findings:
+def run_scenarios(plans: Sequence[Plan], *, progress: bool = False, explained: bool = True) -> Findings:
     """Whatever can be refused is refused before the first model trains."""
-    schedules = pipelines[0].settings.schedules
-    for pipeline in pipelines:
-        pipeline.check()
-    reasons = {one.name: Reasons(one.filter.refits) for one in pipelines if schedules and explained}
-    if schedules:
-        with progress_bar(
-            "Training", sum(one.filter.cost(schedules) for one in pipelines), progress
-        ) as advance:
-            for pipeline in pipelines:
-                visit = reasons[pipeline.name].visit if explained else None
-                pipeline.train(advance, explained=explained, visit=visit)
-    scenarios = tuple(one.scenario(refit) for one in pipelines for refit in (UNFILTERED, *schedules))
-    return Findings({one.name: one for one in pipelines}, scenarios, reasons)
+    filtered = bool(plans[0].settings.schedules)
+    for plan in plans:
+        check_testable(plan)
+    for plan in plans if filtered else ():
+        training_of(plan)
+    with progress_bar("Training", len(plans), progress and filtered) as advance:
+        return Findings({plan.name: run(plan, explain=explained, advance=advance) for plan in plans})
 
 
 def decisions_of(scenario: Scenario, inputs: Inputs) -> pl.DataFrame:

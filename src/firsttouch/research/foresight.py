@@ -15,7 +15,7 @@ from firsttouch.bars.times import DAY, resolution_of
 from firsttouch.compiled import Array
 from firsttouch.features import OwnFeatures
 from firsttouch.primaries import OwnPrimary
-from firsttouch.research.pipeline import Pipeline
+from firsttouch.research.plans import Plan
 
 _MOST_ROWS = 60_000
 _HORIZONS = (1, 2, 3, 4, 5, 10, 20, 60)
@@ -50,11 +50,11 @@ class Foresight:
         )
 
 
-def find_foresight(pipelines: Sequence[Pipeline]) -> Foresight | None:
+def find_foresight(plans: Sequence[Plan]) -> Foresight | None:
     """The first such column in the tables of features and signals; None if there is none."""
-    first = pipelines[0]
-    tables = [one for one in first.families if isinstance(one, OwnFeatures) and not callable(one.source)]
-    signals = [one for one in pipelines if isinstance(one.source, str) and one.source == "signals"]
+    first = plans[0]
+    tables = [one for one in first.families() if isinstance(one, OwnFeatures) and not callable(one.source)]
+    signals = [one for one in plans if one.reads("signals")]
     if first.settings.allow_foresight or not (tables or signals):
         return None
     returns = _Returns(first.inputs.bars, at_the_close=first.settings.entry == "close")
@@ -64,10 +64,10 @@ def find_foresight(pipelines: Sequence[Pipeline]) -> Foresight | None:
         columns += [
             ("features", name, values) for name, values in zip(block.names, block.values.T, strict=True)
         ]
-    for pipeline in signals:
-        assert isinstance(pipeline.primary, OwnPrimary)
-        columns.append(("signals", "side", pipeline.primary.latest_sides(first.inputs.bars, returns.rows)))
-        given = {"side": pipeline.exits.signals.side, **pipeline.exits.signals.features}
+    for plan in signals:
+        assert isinstance(plan.primary, OwnPrimary)
+        columns.append(("signals", "side", plan.primary.latest_sides(first.inputs.bars, returns.rows)))
+        given = {"side": plan.exits.signals.side, **plan.exits.signals.features}
         columns += [("signals", name, values[returns.rows]) for name, values in given.items()]
     for setting, name, values in columns:
         values = values.astype(np.float64)

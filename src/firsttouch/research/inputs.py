@@ -65,6 +65,11 @@ class Inputs:
         return time.date() if hasattr(time, "date") and are_dates(self.bars.time) else time
 
     @cached_property
+    def account_market(self) -> Market:
+        """The market with its instruments and funding."""
+        return self.market.with_tables(self.tables.get("instruments"), self.tables.get("funding"))
+
+    @cached_property
     def volatility(self) -> Array:
         """Of returns. Where prices reach zero, a move counts as at most the whole price."""
         if self.bars.close.min() > 0:

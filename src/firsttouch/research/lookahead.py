@@ -1,10 +1,10 @@
 """Catching a function that looks ahead, by running it again on bars that are cut off."""
 
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
-from itertools import chain, takewhile, zip_longest
+from itertools import chain, zip_longest
 from typing import Any
 
 import numpy as np
@@ -18,16 +18,17 @@ from firsttouch.features import OwnFeatures
 from firsttouch.primaries import OwnPrimary, Primary
 from firsttouch.research.code import is_function
 from firsttouch.research.foresight import find_foresight
-from firsttouch.research.pipeline import Pipeline
+from firsttouch.research.plans import Plan
 
 Answers = Callable[[Bars], Mapping[str, Array]]
 """Something that gives named columns with one value for each row of a panel."""
 
 _CUTS_OF_ALL = (0.3, 0.9)
-_SAMPLE_SYMBOLS, _SAMPLE_BARS = 2, 2_500
+_SAMPLES = (2, 2_500), (2, 25_000), (None, 400)
+"""So many symbols, or all, with so many of the latest bars. The first on which the function works is used."""
+_MOST_ROWS, _FEWEST_CUTS = 20_000_000, 8
+"""A large sample gets fewer cuts. They are counted in rows, not seconds, so that every machine answers alike."""
 _IN_A_ROW, _AT_LARGE_MOVES, _AT_TURNS, _AT_RANDOM = 64, 12, 30, 16
-_SECONDS = 2.0
-"""The processor time after which a slow function gets no more cuts of the sample."""
 _auditing = ContextVar("auditing", default=False)
 # Features are float32, and a sum may round differently when its array is shorter.
 _TOLERANCE = 1e-5
@@ -56,28 +57,28 @@ class Finding:
         )
 
 
-def refuse_look_ahead(pipelines: Sequence[Pipeline]) -> None:
+def refuse_look_ahead(plans: Sequence[Plan]) -> None:
     """Stop if one of a study's functions or tables looks ahead."""
-    for source, answers in user_functions(pipelines):
-        if finding := first_change(source, answers, pipelines[0].inputs.bars):
+    for source, answers in user_functions(plans):
+        if finding := first_change(source, answers, plans[0].inputs.bars):
             raise LookAheadError(str(finding))
-    if foresight := find_foresight(pipelines):
+    if foresight := find_foresight(plans):
         raise LookAheadError(str(foresight))
 
 
-def user_functions(pipelines: Sequence[Pipeline]) -> Iterator[tuple[str, Answers]]:
+def user_functions(plans: Sequence[Plan]) -> Iterator[tuple[str, Answers]]:
     """The name of each function that a study would call, and a way to call it."""
-    inputs, settings = pipelines[0].inputs, pipelines[0].settings
-    for pipeline in pipelines:
-        if is_function(pipeline.source):
+    inputs, settings = plans[0].inputs, plans[0].settings
+    for plan in plans:
+        if is_function(plan.source):
             rule = OwnPrimary(
-                pipeline.source,
+                plan.source,
                 inputs.caller.kind,
                 settings.per_symbol,
                 start=inputs.start_timestamp,
                 trade_columns=settings.trade_columns,
             )
-            yield f"The primary {pipeline.name}", primary_answers(rule)
+            yield f"The primary {plan.name}", primary_answers(rule)
     for function in filter(callable, inputs.features):
         yield named_answers(OwnFeatures(function, inputs.caller.kind, settings.per_symbol))
 
@@ -129,22 +130,24 @@ def first_change(source: str, answers: Answers, panel: Bars, effort: int = 1) ->
 def _first_in_sample(
     source: str, answers: Answers, panel: Bars, whole: Mapping[str, Array], random: np.random.Generator
 ) -> Finding | None:
-    lengths = np.diff(panel.starts)
-    chosen = random.choice(
-        len(lengths), min(_SAMPLE_SYMBOLS, len(lengths)), replace=False, p=lengths / len(panel)
-    )
-    sample = panel.filter(np.isin(panel.codes, chosen))
-    sample = sample.filter(sample.timestamps >= sample.calendar[-_SAMPLE_BARS:][0])
-    try:
-        of_sample = answers(sample)
-        works = all(_varies(of_sample[name]) or not _varies(whole[name]) for name in whole)
-    except (FirstTouchError, KeyError):
-        works = False
-    if not works:  # it needs other symbols, or a longer past
-        sample, of_sample = panel, whole
-    deadline = time.process_time() + _SECONDS
-    cuts = takewhile(lambda _: time.process_time() < deadline, _many_cuts(sample, of_sample, random))
+    sample, of_sample = panel, whole
+    for smaller in _samples(panel, random):
+        with suppress(FirstTouchError, KeyError):  # it needs other symbols, or a longer past
+            found = answers(smaller)
+            if all(_varies(found[name]) or not _varies(whole[name]) for name in whole):
+                sample, of_sample = smaller, found
+                break
+    cuts = _many_cuts(sample, of_sample, random)[: max(_MOST_ROWS // len(sample), _FEWEST_CUTS)]
     return _first_of(source, answers, sample, of_sample, cuts)
+
+
+def _samples(panel: Bars, random: np.random.Generator) -> Iterator[Bars]:
+    share = np.diff(panel.starts) / len(panel)
+    for symbols, length in _SAMPLES:
+        chosen = random.choice(len(share), min(symbols or len(share), len(share)), replace=False, p=share)
+        sample = panel.filter(np.isin(panel.codes, chosen))
+        sample = sample.filter(sample.timestamps >= sample.calendar[-length:][0])
+        yield sample
 
 
 def _varies(values: Array) -> bool:
@@ -183,7 +186,7 @@ def differ(before: Array, after: Array) -> Array:
 
 
 def _many_cuts(panel: Bars, whole: Mapping[str, Array], random: np.random.Generator) -> list[int]:
-    """Cuts of each kind in turn, so that a slow function gets some of all of them."""
+    """Cuts of each kind in turn, so that a large sample gets some of all of them."""
     calendar = panel.calendar[len(panel.calendar) // 3 : -1]
     if not len(calendar):
         return []

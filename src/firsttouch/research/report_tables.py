@@ -9,8 +9,10 @@ from firsttouch.report.view import Lookup, ScenarioTables, SignalTables, StudyTa
 from firsttouch.research import breakdown
 from firsttouch.research.analysis import ANALYSES, OF_PORTFOLIOS, filters
 from firsttouch.research.findings import Findings
-from firsttouch.research.pipeline import Pipeline, unused_settings
-from firsttouch.research.reasons import MOST_SIGNALS
+from firsttouch.research.plans import unused_settings
+from firsttouch.research.reasons import MOST_SIGNALS, REASON_COLUMNS
+from firsttouch.research.runs import Run, features_of
+from firsttouch.research.settings import UNFILTERED
 from firsttouch.research.settings.describing import described_settings, without_folders
 from firsttouch.research.steps.account import Scenario
 
@@ -34,14 +36,14 @@ def study_tables(findings: Findings, decisions: pl.DataFrame, equity: pl.DataFra
         advice=findings.advice,
         heading=findings.heading,
         notes=[without_folders(note, settings) for note in findings.cautions],
-        settings=described_settings(settings, unused_settings(list(findings.pipelines.values()))),
+        settings=described_settings(settings, unused_settings(findings.plans)),
         psr_against=settings.psr_against,
         summary=findings.summary,
         benchmark=findings.benchmark,
         scenarios=in_threads(tables_of, findings.scenarios),
         importance=findings.importance,
         meanings={
-            one.primary: filters.meanings_of(findings.pipelines[one.primary].features)
+            one.primary: filters.meanings_of(features_of(findings.plan(one.primary))[1])
             for one in _first_filters(findings)
         },
         features={one.primary: _leading_features(findings, one) for one in _first_filters(findings)},
@@ -57,16 +59,16 @@ def _first_filters(findings: Findings) -> list[Scenario]:
 
 
 def _leading_features(findings: Findings, scenario: Scenario) -> pl.DataFrame:
-    names = findings.pipelines[scenario.primary].features.names
+    names = features_of(findings.plan(scenario.primary))[1].names
     leading = findings.importance.filter(primary=scenario.primary)["feature"].to_list() or names
     return filters.feature_quantiles(findings, scenario, leading[:_LEADING_FEATURES])
 
 
 def _lookup(findings: Findings) -> Lookup:
     """The prices and signals of the newest closes."""
-    inputs, pipelines = findings.inputs, list(findings.pipelines.values())
+    inputs, runs = findings.inputs, findings.runs
     bars, steps, count = inputs.bars, inputs.market.steps, len(inputs.market)
-    signalled = np.concatenate([steps[one.tested["row"].to_numpy()] for one in pipelines])
+    signalled = np.concatenate([steps[one.decided[UNFILTERED]["row"].to_numpy()] for one in runs.values()])
     tested = (steps >= 0) & (steps < count)
     first = max(_first_step(signalled, MOST_SIGNALS, count), _first_step(steps[tested], _MOST_BARS, count))
     rows = np.flatnonzero(tested & (steps >= first))
@@ -75,7 +77,7 @@ def _lookup(findings: Findings) -> Lookup:
         times=wall_clock(inputs.market.times),
         symbols=symbols,
         prices=pl.DataFrame({"symbol": bars.codes[rows], "step": steps[rows], "close": bars.close[rows]}),
-        signals={one.name: _signals(findings, one, first) for one in pipelines},
+        signals={name: _signals(one, first) for name, one in runs.items()},
         first_step=first,
     )
 
@@ -86,25 +88,21 @@ def _first_step(steps: Array, most: int, count: int) -> int:
     return min(int((from_the_end > most).sum()), count - 1)
 
 
-def _signals(findings: Findings, pipeline: Pipeline, first: int) -> SignalTables:
-    bars, steps, rows = pipeline.inputs.bars, pipeline.inputs.market.steps, pipeline.tested["row"].to_numpy()
+def _signals(run: Run, first: int) -> SignalTables:
+    bars, steps = run.plan.inputs.bars, run.plan.inputs.market.steps
+    shown = [run.scenarios[refit] for refit in run.plan.settings.schedules or [UNFILTERED]]
+    rows = shown[0].trades["row"].to_numpy()
     order = np.flatnonzero(steps[rows] >= first)
     order = order[np.argsort(rows[order], kind="stable")]
-    rows, trades = (
-        rows[order],
-        pipeline.tested.select("side", "barrier", "realized_return", "bars_held")[order],
-    )
-    ends = steps[np.minimum(rows + trades["bars_held"].fill_null(0).to_numpy(), len(steps) - 1)]
-    trades = trades.drop("bars_held").with_columns(symbol=bars.codes[rows], step=steps[rows], exit_step=ends)
-    if pipeline.name in findings.reasons:
-        reasons = findings.reasons[pipeline.name].of(pipeline.filter.asked[pipeline.first_tested + order])
-        for kind, each in zip(("feature", "value", "contribution"), reasons, strict=True):
-            trades = trades.with_columns(pl.Series(f"{kind}{place}", one) for place, one in enumerate(each))
+    rows, held = rows[order], shown[0].trades["bars_held"].fill_null(0).to_numpy()[order]
+    trades = shown[0].trades.select("side", "barrier", "realized_return", pl.col(REASON_COLUMNS))[order]
+    ends = steps[np.minimum(rows + held, len(steps) - 1)]
     decisions = {
-        one.refit: one.trades.select(*("score", "cutoff") * one.filtered, "accepted").with_columns(
-            one.backtest.outcomes
-        )[order]
-        for one in findings.scenarios
-        if one.primary == pipeline.name and (one.filtered or not findings.verdicts)
+        one.refit: one.trades.select(*("score", "cutoff") * one.filtered, "accepted", one.backtest.outcomes)[
+            order
+        ]
+        for one in shown
     }
-    return SignalTables(trades, decisions)
+    return SignalTables(
+        trades.with_columns(symbol=bars.codes[rows], step=steps[rows], exit_step=ends), decisions
+    )

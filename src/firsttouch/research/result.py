@@ -24,11 +24,12 @@ from firsttouch.research import breakdown
 from firsttouch.research.analysis import AnalysisName, analysis_table
 from firsttouch.research.findings import Findings, with_names
 from firsttouch.research.inputs import Inputs
-from firsttouch.research.pipeline import Pipeline
+from firsttouch.research.plans import Plan
 from firsttouch.research.report_tables import study_tables
+from firsttouch.research.runs import costs_of, features_of, in_streaks, trades_of, training_of
 from firsttouch.research.saved.study_folder import SavedStudy, save_study
 from firsttouch.research.settings.spellings import as_moment
-from firsttouch.research.steps.trades import INTERNAL
+from firsttouch.research.steps.trades import INTERNAL, signalled_since
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -75,7 +76,7 @@ class Study(Generic[Frame]):
         says so if that needs code of yours, which you then pass here as `primary`, `features` or `model`.
         """
         saved = SavedStudy.open(folder, primary, features, model)
-        return Study(**saved.told, _tables=saved.tables(), _source=saved)
+        return Study(**saved.texts, _tables=saved.tables(), _source=saved)
 
     @cached_property
     def summary(self) -> Frame:
@@ -105,10 +106,8 @@ class Study(Generic[Frame]):
     @cached_property
     def features(self) -> Frame:
         """`primary`, `time`, `symbol`, `side` and each feature before preparation, in the rows of `trades`."""
-        values = pl.concat(
-            (self._source.pipeline(name).features.to_frame() for name in self._names("primary")),
-            how="diagonal",
-        )
+        each = (features_of(self._source.plan(name)) for name in self._names("primary"))
+        values = pl.concat((names.table(trades["features"]) for trades, names in each), how="diagonal")
         return self._out(self._trades.select("primary", "time", "symbol", "side").hstack(values))
 
     @cached_property
@@ -151,8 +150,8 @@ class Study(Generic[Frame]):
 
         `primary` and `refit` may be left out where the study has only one.
         """
-        pipeline, refit = self._scenario(primary, refit)
-        return pipeline.filter.refits.filter_at(_last_tested_close(pipeline.inputs, time), refit)
+        plan, refit = self._scenario(primary, refit)
+        return training_of(plan).filter_at(refit, _last_tested_close(plan.inputs, time))
 
     def explain(self, symbol: Any, time: Any, primary: str | None = None, refit: str | None = None) -> Frame:
         """Each `feature`'s `value` and `contribution` to one signal's score, the largest first.
@@ -160,16 +159,12 @@ class Study(Generic[Frame]):
         The contributions add up to the score, less the score of a signal on the same side whose features are
         all at their training medians.
         """
-        pipeline, refit = self._scenario(primary, refit)
-        refits = pipeline.filter.refits
-        row = pipeline.filter.asked[[pipeline.first_tested + _signal_at(pipeline, symbol, time)]]
-        values = refits.features.values[row]
-        fitted = refits.filter_at(refits.history.signalled[row[0]], refit)
-        columns = {
-            "feature": fitted.columns,
-            "value": values[0],
-            "contribution": fitted.contributions(values, refits.side[row])[0],
-        }
+        plan, refit = self._scenario(primary, refit)
+        training = training_of(plan)
+        signal = _signal_at(plan, training.history.trades, symbol, time)
+        fitted, values = training.filter_at(refit, signal["signalled"][0]), signal["features"].to_numpy()
+        parts = fitted.contributions(values, signal["side"].to_numpy())
+        columns = {"feature": fitted.columns, "value": values[0], "contribution": parts[0]}
         table = pl.DataFrame(columns, nan_to_null=True)
         return self._out(table.sort(pl.col("contribution").abs(), descending=True, maintain_order=True))
 
@@ -203,16 +198,10 @@ class Study(Generic[Frame]):
 
     @cached_property
     def _trades(self) -> pl.DataFrame:
-        tables = (
-            with_names(
-                self._source.inputs.with_symbol(
-                    pipeline.trades.drop(INTERNAL).with_columns(cost=pipeline.costs)
-                ),
-                primary=name,
-            )
-            for name in self._names("primary")
-            for pipeline in [self._source.pipeline(name)]
-        )
+        tables = []
+        for plan in map(self._source.plan, self._names("primary")):
+            trades = trades_of(plan).drop(INTERNAL).with_columns(costs_of(plan))
+            tables.append(with_names(plan.inputs.with_symbol(trades), primary=plan.name))
         return pl.concat(tables, how="diagonal_relaxed")
 
     @cached_property
@@ -223,7 +212,7 @@ class Study(Generic[Frame]):
     def _names(self, column: str) -> list[str]:
         return self._tables["summary"][column].unique(maintain_order=True).to_list()
 
-    def _scenario(self, primary: str | None, refit: str | None) -> tuple[Pipeline, str]:
+    def _scenario(self, primary: str | None, refit: str | None) -> tuple[Plan, str]:
         choices = {"primary": self._names("primary"), "refit": self._names("refit")[1:]}
         if not choices["refit"]:
             raise SettingError('The study has no filter. Run it with a refit, such as refit="monthly".')
@@ -235,7 +224,7 @@ class Study(Generic[Frame]):
                 )
             chosen.append(known[0] if given is None else given)
             check_choice(name, chosen[-1], known)
-        return self._source.pipeline(chosen[0], with_model=True), chosen[1]
+        return self._source.plan(chosen[0], with_model=True), chosen[1]
 
     def _out(self, table: pl.DataFrame) -> Frame:
         return cast(Frame, self._caller.table(table))
@@ -275,24 +264,26 @@ def _last_tested_close(inputs: Inputs, time: Any) -> int:
     return int(closes[-1])
 
 
-def _signal_at(pipeline: Pipeline, symbol: Any, time: Any) -> int:
-    """A signal's place among the tested trades."""
-    inputs = pipeline.inputs
+def _signal_at(plan: Plan, asked: pl.DataFrame, symbol: Any, time: Any) -> pl.DataFrame:
+    """Of the trades that the filter was `asked` about, the one whose answer a tested signal got."""
+    inputs = plan.inputs
     wanted = _last_tested_close(inputs, time)
-    symbols = inputs.with_symbol(pipeline.tested)["symbol"].cast(pl.String)
+    tested = signalled_since(in_streaks(plan, trades_of(plan)), inputs.start_timestamp)
+    symbols = inputs.with_symbol(tested)["symbol"].cast(pl.String)
     own = np.flatnonzero(symbols == str(symbol))
     if not len(own):
         known = symbols.unique(maintain_order=True)
         hint = did_you_mean(symbol, known) or f" It has signals for {some(known)}."
-        raise DataError(f"{pipeline.name} has no tested signal for {symbol}.{hint}")
-    rows = pipeline.tested["row"].to_numpy()[own]
+        raise DataError(f"{plan.name} has no tested signal for {symbol}.{hint}")
+    rows = tested["row"].to_numpy()[own]
     signalled = inputs.bars.timestamps[rows]
     found = np.flatnonzero(np.isin(signalled, _closes(inputs, *_period(inputs, time))))
     if len(found) != 1:
         problem = f"{len(found)} signals" if len(found) else "no signal"
         nearest = inputs.bars.time[int(rows[np.abs(signalled - wanted).argmin()])]
         raise DataError(
-            f"{pipeline.name} has {problem} for {symbol} on {show_time(time)}. Give the time of one, such as "
+            f"{plan.name} has {problem} for {symbol} on {show_time(time)}. Give the time of one, such as "
             f"{show_time(nearest)}."
         )
-    return int(own[found[0]])
+    signal = tested.row(int(own[found[0]]), named=True)
+    return asked.filter(row=signal.get("first_row", signal["row"]), side=signal["side"]).head(1)

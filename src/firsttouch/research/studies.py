@@ -9,7 +9,7 @@ from firsttouch.bars.types import BarsFor, Frame
 from firsttouch.research.findings import run_scenarios
 from firsttouch.research.inputs import load_inputs
 from firsttouch.research.lookahead import refuse_look_ahead
-from firsttouch.research.pipeline import checked_pipelines
+from firsttouch.research.plans import checked_plans
 from firsttouch.research.result import Study
 from firsttouch.research.saved.folder import check_free
 from firsttouch.research.saved.migrations import read_config
@@ -62,9 +62,9 @@ def run_study(settings: Settings, out: Path | None, *, progress: bool) -> Study[
     """Run a study, and save it if there is a folder."""
     if out is not None:
         check_free(out, FILES, "study")
-    pipelines = checked_pipelines(settings, load_inputs(settings))
-    refuse_look_ahead(pipelines)
-    result = Study.of(run_scenarios(pipelines, progress=progress))
+    plans = checked_plans(settings, load_inputs(settings))
+    refuse_look_ahead(plans)
+    result = Study.of(run_scenarios(plans, progress=progress))
     if out is not None:
         result.save(out)
     return result

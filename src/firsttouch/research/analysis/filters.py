@@ -1,4 +1,4 @@
-"""How well a scenario's filter told good signals from bad ones."""
+"""How well a scenario's filter described good signals from bad ones."""
 
 from collections.abc import Sequence
 
@@ -7,10 +7,11 @@ import polars as pl
 
 from firsttouch import stats
 from firsttouch.compiled import Array
-from firsttouch.features import MEANINGS, FeatureBlock
+from firsttouch.features import MEANINGS, FeatureNames
 from firsttouch.research.analysis.periods import periods_of
 from firsttouch.research.analysis.portfolios import rerun, signal_steps
 from firsttouch.research.findings import Findings
+from firsttouch.research.runs import features_of
 from firsttouch.research.steps.account import Scenario
 from firsttouch.research.steps.sizes import add_sizes
 from firsttouch.stats.jackknife import by_quantile
@@ -46,7 +47,7 @@ def cutoffs(findings: Findings, scenario: Scenario) -> pl.DataFrame:
         )
     chosen, won = getattr(settings, name), scenario.trades["won"].to_numpy()
     for cutoff in sorted({*tried.tolist(), chosen}):
-        moved = add_sizes(scenario.trades, settings.model_copy(update={name: cutoff}))
+        moved = add_sizes(scenario.trades.drop("size"), settings.model_copy(update={name: cutoff}))
         accepted, sharpe = moved["accepted"].to_numpy(), rerun(scenario, moved["size"].to_numpy())[0]
         rows.append(
             (cutoff, cutoff == chosen, sharpe, stats.precision(won, accepted), stats.recall(won, accepted))
@@ -76,26 +77,26 @@ def feature_quantiles(
 
     Where a primary has longs and shorts, a feature with a direction is `signed`: a short's value is negated.
     """
-    pipeline, trades = findings.pipelines[scenario.primary], scenario.trades
-    block, side, tables = pipeline.features, trades["side"].to_numpy(), []
+    trades, known = scenario.trades, features_of(findings.plan(scenario.primary))[1]
+    matrix, side, tables = trades["features"].to_numpy(), trades["side"].to_numpy(), []
     returns, steps = trades["realized_return"].to_numpy(), signal_steps(scenario)
-    meanings = meanings_of(block)
-    for name in features or block.names:
-        column = block.names.index(name)
-        signed = bool(block.directional[column] and side.min() < 0 < side.max())
-        values = block.values[pipeline.first_tested :, column] * (side if signed else 1)
-        told = {"feature": name, "meaning": meanings[name], "signed": signed}
+    meanings = meanings_of(known)
+    for name in features or known.names:
+        column = known.names.index(name)
+        signed = bool(known.directional[column] and side.min() < 0 < side.max())
+        values = matrix[:, column] * (side if signed else 1)
+        described = {"feature": name, "meaning": meanings[name], "signed": signed}
         table = by_quantile(values, returns, steps, _FEATURE_PARTS)
-        tables.append(table.with_columns(**{key: pl.lit(value) for key, value in told.items()}))
+        tables.append(table.with_columns(**{key: pl.lit(value) for key, value in described.items()}))
     table = pl.concat(tables).rename({"key": "value", "outcome": "realized_return"})
-    return table.select(*told, pl.exclude(told)).fill_nan(None)
+    return table.select(*described, pl.exclude(described)).fill_nan(None)
 
 
-def meanings_of(block: FeatureBlock) -> dict[str, str]:
+def meanings_of(known: FeatureNames) -> dict[str, str]:
     """Each feature in words. It is empty for one of the user's, whatever its name."""
     return {
         name: "" if family in ("own", "fundamentals") else MEANINGS.get(plain, "")
-        for name, (family, plain) in zip(block.names, block.origins, strict=True)
+        for name, (family, plain) in zip(known.names, known.origins, strict=True)
     }
 
 

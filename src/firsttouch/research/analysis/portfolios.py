@@ -108,7 +108,7 @@ def extremes(findings: Findings, scenario: Scenario) -> pl.DataFrame:
     if len(ranked) < len(places):
         places = dict(list(places.items())[::2][: len(ranked)])
     trades = findings.inputs.with_symbol(_as_held(scenario, ranked[list(places.values())]))
-    exits = findings.pipelines[scenario.primary].exits
+    exits = findings.plan(scenario.primary).exits
     widths = exits.widths(trades["row"].to_numpy())
     return trades.select(
         pl.Series("place", list(places), pl.String),

@@ -3,23 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import polars as pl
-
 from firsttouch.errors import DataError, some
 from firsttouch.io.jumps import find_jumps, named_jumps, without_jumps
-from firsttouch.research.inputs import Inputs
 from firsttouch.research.notes.account import benchmark_summary
-from firsttouch.research.pipeline import Pipeline
-from firsttouch.research.steps.account import Scenario
+from firsttouch.research.runs import Run, run
 
 
-def data_notes(pipelines: Sequence[Pipeline]) -> list[str]:
+def data_notes(runs: Sequence[Run]) -> list[str]:
     """What was mended or left out, and what the result is without the jumps that may be false."""
-    return [*pipelines[0].inputs.notes, *pipelines[0].universe.notes, *_without_doubtful_jumps(pipelines)]
+    return [*runs[0].plan.inputs.notes, *runs[0].plan.universe.notes, *_without_doubtful_jumps(runs)]
 
 
-def _without_doubtful_jumps(pipelines: Sequence[Pipeline]) -> list[str]:
-    inputs = pipelines[0].inputs
+def _without_doubtful_jumps(runs: Sequence[Run]) -> list[str]:
+    inputs = runs[0].plan.inputs
     jumps = find_jumps(inputs.bars)
     jumps = jumps.filter(inputs.bars.timestamps[jumps["row"].to_numpy()] >= inputs.start_timestamp)
     if jumps.is_empty():
@@ -27,12 +23,17 @@ def _without_doubtful_jumps(pipelines: Sequence[Pipeline]) -> list[str]:
     lead = f"Without the tested period's jumps that may be false, {some(named_jumps(inputs.with_symbol(jumps)))},"
     smooth = replace(inputs, market=replace(inputs.market, panel=without_jumps(inputs.bars, jumps)))
     try:
-        pairs = [pair for pipeline in pipelines for pair in _scenario_pairs(pipeline, smooth)]
+        # Training again would double a study's time.
+        again = [run(one.plan.with_inputs(smooth), decisions=one.decided) for one in runs]
     except DataError:
         return [f"{lead} the primary has no trades that can be tested."]
+    before, after = (
+        [one for each in some_runs for one in each.scenarios.values()] for some_runs in (runs, again)
+    )
+    pairs = list(zip(before, after, strict=True))
     totals = {
         f"{'filtered' if counted.filtered else 'unfiltered'} {counted.primary}"
-        + f" ({counted.refit})" * (counted.filtered and len(pipelines[0].settings.schedules) > 1): [
+        + f" ({counted.refit})" * (counted.filtered and len(runs[0].plan.settings.schedules) > 1): [
             one.backtest.summary["total_return"] for one in (counted, without)
         ]
         for counted, without in pairs
@@ -44,25 +45,3 @@ def _without_doubtful_jumps(pipelines: Sequence[Pipeline]) -> list[str]:
         return [f"{lead} the total returns are the same."]
     kept = " The filter's decisions are kept as they are." * any(one.filtered for one, _ in pairs)
     return [f"{lead} the total return is {'; '.join(changes)}.{kept}"]
-
-
-def _scenario_pairs(pipeline: Pipeline, inputs: Inputs) -> list[tuple[Scenario, Scenario]]:
-    """Each scenario, and the same on other prices. Training again would double a study's time.
-
-    So a filtered scenario keeps its scores, and passes over the few signals that the other prices add.
-    """
-    unfiltered = replace(pipeline, inputs=inputs)
-    pairs = [(pipeline.scenario(), unfiltered.scenario())]
-    if pipeline.settings.schedules:
-        known = pipeline.tested.select("row", "side", place=pl.int_range(pl.len())).unique(
-            ["row", "side"], keep="first"
-        )
-        places = unfiltered.tested.join(known, ["row", "side"], "left", maintain_order="left")["place"]
-        filtered = replace(pipeline, inputs=inputs)
-        filtered.universe, filtered.exits = unfiltered.universe, unfiltered.exits
-        filtered.trades = unfiltered.tested.filter(places.is_not_null())
-        filtered.scores = {refit: scores[places.drop_nulls()] for refit, scores in pipeline.scores.items()}
-        pairs += [
-            (pipeline.scenario(refit), filtered.scenario(refit)) for refit in pipeline.settings.schedules
-        ]
-    return pairs

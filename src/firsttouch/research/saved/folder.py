@@ -23,7 +23,7 @@ from filelock import FileLock
 from firsttouch.bars.forks import refuse_broken_fork
 from firsttouch.errors import DataError, FirstTouchError, SettingError, some
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST = "manifest.json"
 EDITABLE = "study.toml"
 """The one file that a user may change. It is never read back."""

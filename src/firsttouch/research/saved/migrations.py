@@ -12,14 +12,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from firsttouch.io.writing import unguarded
 from firsttouch.primaries import BUILT_IN
 from firsttouch.research.code import TABLE_PRIMARIES
 from firsttouch.research.inputs import listed
 from firsttouch.research.lookahead import user_functions
-from firsttouch.research.pipeline import Pipeline
+from firsttouch.research.plans import Plan
 from firsttouch.research.saved.folder import Folder, checksum, damaged, read_folder, reading
 from firsttouch.research.settings import read_toml
 from firsttouch.research.settings.exits import WIDTHS
+from firsttouch.research.steps.verdicts import SUMMARY_SCHEMA
 
 _AS_IN_FORMAT_1: dict[str, Any] = {
     "decide": "each",
@@ -42,20 +44,43 @@ _FEES_BY_THE_SHARE = {"fee_per_share": 0.005, "min_fee": 1.0, "max_fee": 0.005}
 def open_folder(path: str | os.PathLike[str]) -> Folder:
     """A folder of any format, with its manifest in today's."""
     folder = read_folder(path)
-    if folder.manifest["firsttouch_format"] > 1:
-        return folder
     with reading(folder.path):
-        manifest = dict(folder.manifest)
-        if manifest["kind"] == "study":
-            _check_format_1(folder)
-        tables = dict(manifest["tables"])
-        own_features = [tables.pop("features")] if "features" in tables else []
-        changed = {
-            "tables": tables,
-            "own_features": own_features,
-            "settings": _from_format_1(manifest["settings"]),
-        }
-        return replace(folder, manifest=manifest | changed)
+        for migrate in (_to_format_2, _to_format_3)[folder.manifest["firsttouch_format"] - 1 :]:
+            folder = replace(folder, manifest=folder.manifest | migrate(folder))
+    return folder
+
+
+def _to_format_2(folder: Folder) -> dict[str, Any]:
+    if folder.manifest["kind"] == "study":
+        _check_format_1(folder)
+    tables = dict(folder.manifest["tables"])
+    own_features = [tables.pop("features")] if "features" in tables else []
+    settings = _from_format_1(folder.manifest["settings"])
+    return {
+        "tables": tables,
+        "own_features": own_features,
+        "settings": settings,
+        "advice": [],
+        "verdict": None,
+    }
+
+
+def _to_format_3(folder: Folder) -> dict[str, Any]:
+    """The manifest lists each scenario's verdict. A study had them in its summary alone, and a strategy had one."""
+    manifest = folder.manifest
+    if manifest["kind"] == "study":
+        return {"verdicts": read_summary(folder).select("primary", "refit", "verdict").rows()}
+    refits = listed(manifest["settings"]["refit"])
+    return {
+        "verdicts": [(name, refit, manifest["verdict"]) for name in manifest["primaries"] for refit in refits]
+    }
+
+
+def read_summary(folder: Folder) -> pl.DataFrame:
+    """A study's summary, with the columns that its format has."""
+    summary = pl.read_csv(folder.contents["summary.csv"], infer_schema=False)
+    summary = summary.with_columns(primary=pl.Series([unguarded(name) for name in summary["primary"]]))
+    return summary.cast({name: kind for name, kind in SUMMARY_SCHEMA.items() if name in summary.columns})
 
 
 def read_config(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -70,13 +95,13 @@ def read_config(path: str | os.PathLike[str]) -> dict[str, Any]:
     return {name: value for name, value in _from_format_1(values).items() if name not in ignored}
 
 
-def edited_since_format_1(manifest: Mapping[str, Any], pipeline: Pipeline) -> list[str]:
+def edited_since_format_1(manifest: Mapping[str, Any], plan: Plan) -> list[str]:
     """The functions that no longer give the weighted sums that format 1 kept of their answers."""
     if "behaviours" not in manifest:
         return []
-    bars, edited = pipeline.inputs.bars, []
+    bars, edited = plan.inputs.bars, []
     wave = 2 + np.sin(np.arange(len(bars)))
-    for name, answers in user_functions([pipeline]):
+    for name, answers in user_functions([plan]):
         summed = (
             values
             for column, values in answers(bars).items()

@@ -1,4 +1,4 @@
-"""Bringing a pipeline back from a folder. Nothing in the folder can name a path to read or code to run."""
+"""Bringing a plan back from a folder. Nothing in the folder can name a path to read or code to run."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -16,7 +16,7 @@ from firsttouch.models.recipes import load_recipe
 from firsttouch.primaries import BUILT_IN, OwnPrimary
 from firsttouch.research.code import TABLE_PRIMARIES, is_function, names_code
 from firsttouch.research.inputs import Inputs, listed, load_inputs
-from firsttouch.research.pipeline import Pipeline, open_pipelines
+from firsttouch.research.plans import Plan, open_plans
 from firsttouch.research.saved.folder import Folder, damaged, reading
 from firsttouch.research.saved.migrations import edited_since_format_1
 from firsttouch.research.settings import Settings, make_settings
@@ -45,10 +45,10 @@ def restore_inputs(folder: Folder, name: str | None = None, features: Any = None
     return settings, replace(load_inputs(settings), caller=caller, lone_symbol=lone_symbol)
 
 
-def restore_pipeline(
+def restore_plan(
     folder: Folder, primary: Any, features: Any, model: Any, *, live: bool, with_model: bool = True
-) -> Pipeline:
-    """One stored primary's pipeline, with the code that the user named again.
+) -> Plan:
+    """One stored primary's plan, with the code that the user named again.
 
     Unless it is to go `live`, the stored answers stand in for its functions, if none was named.
     """
@@ -79,10 +79,10 @@ def restore_pipeline(
     settings = make_settings(
         settings, {"primary": (source,), **estimator}, {"per_symbol": False} if replayed else None
     )
-    pipeline = replace(open_pipelines(settings, inputs)[0], name=name)
+    plan = replace(open_plans(settings, inputs)[0], name=name)
     if not replayed:
-        _refuse_edited_code(folder, pipeline)
-    return pipeline
+        _refuse_edited_code(folder, plan)
+    return plan
 
 
 def choose_primary(stored: Mapping[str, Any], primary: Any) -> tuple[str, Any]:
@@ -140,19 +140,19 @@ def _restore(folder: Folder, role: str, entry: Mapping[str, str], named: Any) ->
     return entry["name"]
 
 
-def _refuse_edited_code(folder: Folder, pipeline: Pipeline) -> None:
+def _refuse_edited_code(folder: Folder, plan: Plan) -> None:
     """A function that was edited since is not the one that was tested, or audited."""
-    manifest, inputs = folder.manifest, pipeline.inputs
-    calling = inputs.caller.kind, pipeline.settings.per_symbol
+    manifest, inputs = folder.manifest, plan.inputs
+    calling = inputs.caller.kind, plan.settings.per_symbol
     functions: list[tuple[OwnPrimary | OwnFeatures, Any]] = [
-        (OwnPrimary(pipeline.source, *calling), manifest["primaries"][pipeline.name]),
+        (OwnPrimary(plan.source, *calling), manifest["primaries"][plan.name]),
         *zip(
             (OwnFeatures(function, *calling) for function in inputs.features if callable(function)),
             (entry for entry in manifest["own_features"] if "code" in entry),
             strict=True,
         ),
     ]
-    edited = edited_since_format_1(manifest, pipeline) + [
+    edited = edited_since_format_1(manifest, plan) + [
         f"The function {function_name(own.source)}"
         for own, entry in functions
         if "answers" in entry and not _same_answers(own.answer(inputs.bars), folder.table(entry["answers"]))

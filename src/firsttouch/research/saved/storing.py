@@ -22,15 +22,15 @@ from firsttouch.models.recipes import recipe_text
 from firsttouch.primaries import OwnPrimary
 from firsttouch.research.code import is_estimator, names_code
 from firsttouch.research.inputs import listed
-from firsttouch.research.pipeline import Pipeline, unused_settings
+from firsttouch.research.plans import Plan, unused_settings
 from firsttouch.research.saved.folder import EDITABLE, add_input, spare
 from firsttouch.research.settings import Settings
 from firsttouch.research.settings.model import SOURCES
 
 
-def store_inputs(pipelines: Sequence[Pipeline], draft: Path) -> dict[str, Any]:
-    """Write the pipelines' inputs into a draft folder, and return the manifest's account of them."""
-    inputs, settings, folder = pipelines[0].inputs, pipelines[0].settings, draft.parent
+def store_inputs(plans: Sequence[Plan], draft: Path) -> dict[str, Any]:
+    """Write the plans' inputs into a draft folder, and return the manifest's account of them."""
+    inputs, settings, folder = plans[0].inputs, plans[0].settings, draft.parent
     spare(draft, _only_copies(settings, folder))
 
     def table(role: str, value: pl.DataFrame | Bars) -> str:
@@ -59,7 +59,7 @@ def store_inputs(pipelines: Sequence[Pipeline], draft: Path) -> dict[str, Any]:
     functions = iter(one for one in listed(settings.features) if callable(one) or names_code(one))
     return {
         "settings": {
-            name: "inf" if value == float("inf") else value for name, value in _plain(pipelines).items()
+            name: "inf" if value == float("inf") else value for name, value in _plain(plans).items()
         },
         "tables": {
             name: entry(name, value) for name, value in {"bars": inputs.bars, **inputs.tables}.items()
@@ -69,20 +69,18 @@ def store_inputs(pipelines: Sequence[Pipeline], draft: Path) -> dict[str, Any]:
         ],
         "primaries": {
             one.name: entry("primary", one.source, given)
-            for one, given in zip(pipelines, settings.primary, strict=True)
+            for one, given in zip(plans, settings.primary, strict=True)
         },
-        "model": entry("model", pipelines[0].model, settings.model),
+        "model": entry("model", plans[0].model, settings.model),
         "table_kind": inputs.caller.kind,
         "lone_symbol": inputs.lone_symbol,
         "price_rounding": inputs.bars.rounding,
     }
 
 
-def repeatable_settings(
-    pipelines: Sequence[Pipeline], stored: Mapping[str, Any], folder: Path
-) -> dict[str, Any]:
+def repeatable_settings(plans: Sequence[Plan], stored: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     """Every setting, with a path in place of each object: the user's own, or else the stored copy's."""
-    settings = pipelines[0].settings
+    settings = plans[0].settings
 
     def first(entry: Mapping[str, str]) -> str:
         return next(iter(entry.values()))
@@ -97,7 +95,7 @@ def repeatable_settings(
         found = [path_from(folder, file) for file in files] if is_own else copies
         return found[0] if len(found) == 1 else found or None
 
-    values = dict.fromkeys(dict(settings)) | _plain(pipelines)
+    values = dict.fromkeys(dict(settings)) | _plain(plans)
     values |= {name: paths(getattr(settings, name), [entry]) for name, entry in stored["tables"].items()}
     return values | {
         "features": paths(settings.features, stored["own_features"]),
@@ -144,10 +142,10 @@ def _is_among_inputs(source: str, folder: Path) -> bool:
     return (folder / "inputs").resolve() in (path, path.parent)
 
 
-def _plain(pipelines: Sequence[Pipeline]) -> dict[str, Any]:
+def _plain(plans: Sequence[Plan]) -> dict[str, Any]:
     """The settings that have an effect and name no file."""
-    left_out = {*SOURCES, *unused_settings(pipelines)}
-    return {name: value for name, value in pipelines[0].settings if name not in left_out}
+    left_out = {*SOURCES, *unused_settings(plans)}
+    return {name: value for name, value in plans[0].settings if name not in left_out}
 
 
 def _as_stored(bars: Bars) -> pl.DataFrame:

@@ -10,17 +10,17 @@ from typing import Any
 import polars as pl
 
 from firsttouch.errors import DataError, FirstTouchError
-from firsttouch.io.writing import unguarded, write_table
+from firsttouch.io.writing import write_table
 from firsttouch.research.findings import Findings, run_scenarios
 from firsttouch.research.inputs import Inputs, listed
-from firsttouch.research.pipeline import Pipeline
+from firsttouch.research.plans import Plan
+from firsttouch.research.runs import trades_of
 from firsttouch.research.saved.folder import EDITABLE, Folder, publishing, reading, write_manifest
-from firsttouch.research.saved.migrations import open_folder
-from firsttouch.research.saved.restoring import choose_primary, restore_inputs, restore_pipeline
+from firsttouch.research.saved.migrations import open_folder, read_summary
+from firsttouch.research.saved.restoring import choose_primary, restore_inputs, restore_plan
 from firsttouch.research.saved.storing import path_from, repeatable_settings, store_inputs
 from firsttouch.research.settings import Settings, toml_text
 from firsttouch.research.settings.sources import with_paths
-from firsttouch.research.steps.verdicts import SUMMARY_SCHEMA
 
 _TABLES = {
     "summary": "summary.csv",
@@ -35,18 +35,19 @@ def save_study(
     findings: Findings, tables: dict[str, pl.DataFrame], page: str, path: str | os.PathLike[str]
 ) -> None:
     """Write a study that has just run."""
-    folder, pipelines = Path(path).expanduser(), list(findings.pipelines.values())
+    folder, plans = Path(path).expanduser(), findings.plans
     with publishing(folder, FILES, "study") as draft:
-        stored = store_inputs(pipelines, draft)
+        stored = store_inputs(plans, draft)
         for name, file in _TABLES.items():
             write_table(tables[name], draft / file)
         write_table(findings.importance, draft / "importance.parquet")
-        (draft / EDITABLE).write_text(
-            toml_text(repeatable_settings(pipelines, stored, folder)), encoding="utf-8"
-        )
+        (draft / EDITABLE).write_text(toml_text(repeatable_settings(plans, stored, folder)), encoding="utf-8")
         (draft / "report.html").write_text(page, encoding="utf-8")
-        told = {
-            "features": {one.name: one.features.names if one.settings.schedules else () for one in pipelines},
+        found = {
+            "features": {
+                name: one.features.names if one.features else () for name, one in findings.runs.items()
+            },
+            "verdicts": tables["summary"].select("primary", "refit", "verdict").rows(),
             "answer": findings.answer,
             "advice": findings.advice,
             "heading": findings.heading,
@@ -55,7 +56,7 @@ def save_study(
                 name: value if value == value else None for name, value in findings.benchmark.items()
             },
         }
-        write_manifest(draft, {"kind": "study", **stored, **told})
+        write_manifest(draft, {"kind": "study", **stored, **found})
 
 
 @dataclass(eq=False)
@@ -66,7 +67,7 @@ class SavedStudy:
     primaries: dict[str, Any]
     features: Any
     model: Any
-    _pipelines: dict[tuple[str, bool], Pipeline] = field(default_factory=dict)
+    _plans: dict[tuple[str, bool], Plan] = field(default_factory=dict)
 
     @classmethod
     def open(cls, path: str | os.PathLike[str], primary: Any, features: Any, model: Any) -> "SavedStudy":
@@ -80,13 +81,13 @@ class SavedStudy:
         return cls(folder, named, features, model)
 
     @property
-    def told(self) -> dict[str, Any]:
+    def texts(self) -> dict[str, Any]:
         """The `answer`, `advice`, `heading`, `notes` and `benchmark`."""
         manifest = self.folder.manifest
         with reading(self.folder.path):
-            texts = {name: str(manifest[name]) for name in ("answer", "heading")}
-            return texts | {
-                "advice": tuple(map(str, manifest.get("advice", ()))),
+            words = {name: str(manifest[name]) for name in ("answer", "heading")}
+            return words | {
+                "advice": tuple(map(str, manifest["advice"])),
                 "notes": tuple(map(str, manifest["notes"])),
                 "benchmark": dict(manifest["benchmark"]),
             }
@@ -97,17 +98,8 @@ class SavedStudy:
 
     def tables(self) -> dict[str, pl.DataFrame]:
         with reading(self.folder.path):
-            summary = pl.read_csv(self.folder.contents["summary.csv"], infer_schema=False)
-            summary = summary.with_columns(
-                primary=pl.Series([unguarded(name) for name in summary["primary"]])
-            )
-            summary = summary.cast(
-                {name: kind for name, kind in SUMMARY_SCHEMA.items() if name in summary.columns}
-            )
-            return {
-                name: summary if name == "summary" else self.folder.table(file)
-                for name, file in _TABLES.items()
-            }
+            stored = {name: self.folder.table(file) for name, file in _TABLES.items() if name != "summary"}
+            return {"summary": read_summary(self.folder), **stored}
 
     @cached_property
     def _restored(self) -> tuple[Settings, Inputs]:
@@ -130,18 +122,16 @@ class SavedStudy:
     @cached_property
     def findings(self) -> Findings:
         """The study, run again from the folder."""
-        return run_scenarios(
-            [self.pipeline(name, with_model=True) for name in self.folder.manifest["primaries"]]
-        )
+        return run_scenarios([self.plan(name, with_model=True) for name in self.folder.manifest["primaries"]])
 
-    def pipeline(self, name: str, with_model: bool = False) -> Pipeline:
-        if (name, with_model) not in self._pipelines:
+    def plan(self, name: str, with_model: bool = False) -> Plan:
+        if (name, with_model) not in self._plans:
             primary = self.primaries.get(name)
             code = name if primary is None else primary, self.features, self.model
-            self._pipelines[name, with_model] = restore_pipeline(
+            self._plans[name, with_model] = restore_plan(
                 self.folder, *code, live=False, with_model=with_model
             )
-        return self._pipelines[name, with_model]
+        return self._plans[name, with_model]
 
     def completed(self, decisions: pl.DataFrame) -> pl.DataFrame:
         """Format 1's decisions have no `cutoff`. `realized_return` comes from the trades, if those can be rebuilt."""
@@ -150,7 +140,7 @@ class SavedStudy:
         unknown, keys = pl.lit(None, pl.Float64), ["primary", "time", "symbol"]
         try:
             trades = pl.concat(
-                self.inputs.with_symbol(self.pipeline(name).tested).select(
+                self.inputs.with_symbol(trades_of(self.plan(name))).select(
                     *keys[1:], "realized_return", primary=pl.lit(name)
                 )
                 for name in self.folder.manifest["primaries"]

@@ -11,7 +11,7 @@ def setting(default: Any, description: str, *, holds: Literal["table", "bars"] |
 
 
 class Group(BaseModel, frozen=True, extra="forbid"):
-    """The settings of one step of the pipeline. A step is typed to see its own group alone."""
+    """The settings of one step of a run. A step is typed to see its own group alone."""
 
     step: ClassVar[str]
 

@@ -1,1 +1,1 @@
-"""The steps of the pipeline. Each takes the trades table and one group of settings, and adds columns."""
+"""The steps of a run. Each takes the trades table and one group of settings, and adds columns."""

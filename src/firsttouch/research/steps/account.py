@@ -4,14 +4,13 @@ import math
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import polars as pl
 
 from firsttouch.compiled import Array
 from firsttouch.portfolio import (
+    AccountState,
     Backtest,
-    Market,
     PreparedTrades,
     ResolvedRules,
     Rules,
@@ -26,11 +25,8 @@ from firsttouch.research.settings import UNFILTERED
 from firsttouch.research.settings.account import AccountSettings
 from firsttouch.research.steps.universe import Universe
 
-# A study's primaries and a sweep's trials share these.
-_markets: WeakKeyDictionary[Inputs, Market] = WeakKeyDictionary()
 
-
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False)
 class Scenario:
     """One primary under one refit schedule."""
 
@@ -42,6 +38,8 @@ class Scenario:
     """The same rows, ready for the portfolio."""
     rules: ResolvedRules
     settings: AccountSettings
+    state: AccountState | None = None
+    """The account that it goes on from, if it does not start with cash alone."""
 
     @property
     def filtered(self) -> bool:
@@ -57,25 +55,13 @@ class Scenario:
 
     @cached_property
     def backtest(self) -> Backtest:
-        measures: dict[str, Any] = {
-            "risk_free": self.settings.risk_free,
-            "psr_against": self.settings.psr_against,
-        }
-        return run_portfolio(self.prepared, self.size, self.rank, self.rules, **measures)
-
-
-def account_market(inputs: Inputs) -> Market:
-    """The inputs' market with their instruments and funding."""
-    if inputs not in _markets:
-        _markets[inputs] = inputs.market.with_tables(
-            inputs.tables.get("instruments"), inputs.tables.get("funding")
-        )
-    return _markets[inputs]
+        measures = self.settings.model_dump(include={"risk_free", "psr_against"})
+        return run_portfolio(self.prepared, self.size, self.rank, self.rules, state=self.state, **measures)
 
 
 def account_rules(inputs: Inputs, settings: AccountSettings) -> ResolvedRules:
     """The portfolio's rules, with nothing left open."""
-    market = account_market(inputs)
+    market = inputs.account_market
     rules = Rules(**{field.name: getattr(settings, field.name) for field in fields(Rules)})
     if "cash" not in settings.model_fields_set and priced_in_coins(inputs.bars):
         rules = replace(rules, cash=1.0)
@@ -94,7 +80,7 @@ def resolved_account(rules: ResolvedRules) -> dict[str, Any]:
 
 def prepare(trades: pl.DataFrame, inputs: Inputs, universe: Universe) -> PreparedTrades:
     """Trades on the market's calendar, with the members of the universe as their default benchmark."""
-    return prepare_trades(account_market(inputs).with_members(universe.members), trades)
+    return prepare_trades(inputs.account_market.with_members(universe.members), trades)
 
 
 def holding_share(scenario: Scenario, unfiltered: Scenario) -> float:

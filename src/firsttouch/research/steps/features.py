@@ -1,8 +1,15 @@
 """What the filter sees of each signal. A new family of features is a file in `features`, and a line here."""
 
+from collections.abc import Sequence
+
+import polars as pl
+
+from firsttouch.bars import Bars
 from firsttouch.compiled import Array
+from firsttouch.errors import DataError, some
 from firsttouch.features import (
     Feature,
+    FeatureNames,
     Fracdiff,
     Fundamentals,
     MarketFeatures,
@@ -11,19 +18,39 @@ from firsttouch.features import (
     Scaled,
     Standard,
     Vpin,
+    feature_matrix,
 )
 from firsttouch.research.inputs import Inputs
 from firsttouch.research.settings.features import FeatureSettings
 from firsttouch.research.steps.universe import Universe
 
 
+def add_features(
+    trades: pl.DataFrame, bars: Bars, families: Sequence[Feature]
+) -> tuple[pl.DataFrame, FeatureNames]:
+    """The trades with the one column `features`, which holds an array a row; and what its places are."""
+    values, names = feature_matrix(families, bars, trades["row"].to_numpy())
+    return trades.with_columns(features=values), names
+
+
+def reads_primary(names: Sequence[str]) -> bool:
+    """Whether one of some features is the primary's own."""
+    return any(name.endswith("confidence") for name in names)
+
+
+def refuse_other_features(names: Sequence[str], learned: Sequence[str]) -> None:
+    """A name may have gained a prefix, since format 1 added none where two clashed."""
+    if len(learned) != len(names) or not all(map(str.endswith, names, learned)):
+        changed = sorted(set(learned) ^ set(names)) or ["their order"]
+        raise DataError(f"The features differ from those that the strategy learned from, in {some(changed)}.")
+
+
 def feature_families(
     inputs: Inputs,
     universe: Universe,
     settings: FeatureSettings,
-    *,
     per_symbol: bool,
-    of_primary: dict[str, Array],
+    of_primary: dict[str, Array] | None = None,
 ) -> list[Feature]:
     """The families of a study, in the order of the model's columns."""
     fundamentals = inputs.tables.get("fundamentals") if settings.fundamental_features else None

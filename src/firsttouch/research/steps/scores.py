@@ -1,92 +1,42 @@
 """The filter's answer to each tested signal."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from firsttouch.compiled import Array
-from firsttouch.features import FeatureBlock
+from firsttouch.features import FeatureNames
 from firsttouch.models.estimators import is_regressor
-from firsttouch.models.history import History
+from firsttouch.models.fitted import SCORE_COLUMNS, FittedFilter
+from firsttouch.models.history import History, are_wins
 from firsttouch.models.importance import Permutations
-from firsttouch.models.training import Fit, Method
-from firsttouch.models.walk_forward import Refits, Visit
+from firsttouch.models.training import Method
+from firsttouch.models.walk_forward import FittedMonth, Training
 from firsttouch.portfolio import Market
+from firsttouch.research.reasons import reason_columns
 from firsttouch.research.settings.acceptance import AcceptanceSettings
 from firsttouch.research.settings.filter import FilterSettings
+from firsttouch.research.steps.trades import signalled_since
+
+Filters = Mapping[int, FittedFilter]
+"""By the timestamp of their refit, in order. Each is in force until the next."""
 
 _ALSO_UNFILTERED = ("refit", "net_of_costs", "seed", "rank")
 
 
-@dataclass(frozen=True, eq=False)
-class Filter:
-    """One primary's walk-forward, over the signals that it is asked about."""
-
-    refits: Refits
-    asked: Array
-    """For each trade, the row of `refits` whose answer it gets."""
-    market: Market
-
-    def check(self, primary: str) -> None:
-        """Refuse to learn from too little."""
-        self.refits.history.check_enough(primary, *self.market.calendar[[0, -1]])
-
-    def cost(self, schedules: tuple[str, ...]) -> float:
-        return self.refits.cost(schedules, self.market.calendar[0])
-
-    def score(
-        self,
-        schedules: tuple[str, ...],
-        first: int,
-        advance: Callable[[float], None],
-        *,
-        explained: bool,
-        visit: Visit | None = None,
-    ) -> tuple[dict[str, pl.DataFrame], pl.DataFrame | None]:
-        """Each schedule's scores for the trades from the `first` on, and if `explained` the features' importance."""
-        history, asked = self.refits.history, self.asked[first:]
-        since = int(history.signalled[asked.min()]) if len(asked) else int(self.market.calendar[-1]) + 1
-        offset = history.count(since)
-        permutations = Permutations(self.refits.features, self.refits.side, offset)
-        visits = [permutations.visit] * explained + ([visit] if visit else [])
-        scores = self.refits.scores(schedules, since, advance, visits)
-        importance = None
-        if explained:
-            steps = self.market.steps[history.trades["row"][offset:].to_numpy()]
-            importance = permutations.table(scores[schedules[0]]["won"].to_numpy(), steps)
-        if len(history.trades) == len(self.asked):
-            return {schedule: table[first - offset :] for schedule, table in scores.items()}, importance
-        # An answer that is handed on to later bars is judged by its first bar's trade alone.
-        won = pl.when(pl.Series(asked).is_first_distinct()).then("won")
-        return {
-            name: table[asked - offset].with_columns(won=won) for name, table in scores.items()
-        }, importance
-
-
-def make_filter(
+def make_training(
     trades: pl.DataFrame,
-    costs: Array,
-    features: FeatureBlock,
+    features: FeatureNames,
     market: Market,
     model: Any,
     settings: FilterSettings,
     cutoff: AcceptanceSettings,
-    fitted: dict[Any, Fit] | None,
-) -> Filter:
-    """Set the walk-forward up. Nothing is trained yet."""
-    asked = np.arange(len(trades))
-    if settings.decide == "once":
-        firsts, asked = np.unique(first_bars(trades, market), return_inverse=True)
-        trades, costs, features = (
-            trades[firsts],
-            costs[firsts],
-            replace(features, values=features.values[firsts]),
-        )
-    signalled = market.panel.timestamps[trades["row"].to_numpy()]
-    history = History(trades, signalled, settings.label, settings.min_return, settings.top, costs)
+) -> Training:
+    """What the filters learn from, and how. Nothing is trained yet."""
+    if "first_row" in trades.columns:
+        trades = trades.filter(pl.col("row") == pl.col("first_row"))
     method = Method(
         model,
         settings.weights,
@@ -94,8 +44,8 @@ def make_filter(
         follows_win_rate=settings.recalibrate == "yearly",
         **{name: getattr(settings, name) for name in Method.SHARED_SETTINGS},
     )
-    refits = Refits(
-        history,
+    return Training(
+        History(trades, settings.label, settings.min_return, settings.top),
         features,
         market.panel,
         market.times,
@@ -104,9 +54,69 @@ def make_filter(
         threshold=cutoff.threshold,
         seed=settings.seed,
         folds_each_month=settings.recalibrate == "monthly",
-        fitted=fitted,
     )
-    return Filter(refits, asked, market)
+
+
+def add_scores(trades: pl.DataFrame, filters: Filters) -> pl.DataFrame:
+    """The trades with the `SCORE_COLUMNS`, each from the filter that was in force at its signal."""
+    scores = _scores(History(trades), slice(None), filters)
+    return trades.with_columns(pl.Series(name, values, nan_to_null=True) for name, values in scores.items())
+
+
+def walk_forward(
+    training: Training,
+    schedules: tuple[str, ...],
+    market: Market,
+    advance: Callable[[float], None],
+    explain: bool,
+) -> tuple[dict[str, pl.DataFrame], pl.DataFrame | None]:
+    """Fit each schedule's filters, and score the tested trades a month at a time, which lets the filters go.
+
+    Returns:
+        By schedule, those trades with the `SCORE_COLUMNS` and `won`. If `explain`, the first schedule's have
+        their reasons too, and the features' importance comes with them.
+    """
+    history, start = training.history, int(market.calendar[0])
+    tested, permutations = (
+        signalled_since(history.trades, start),
+        Permutations(history, training.features, start),
+    )
+    explained, samples = schedules[:explain], {}
+
+    def score(month: FittedMonth) -> dict[str, dict[str, Array]]:
+        scores = {name: _scores(history, rows, month.filters[name]) for name, rows in month.served.items()}
+        for name in scores.keys() & explained:
+            rows = month.served[name]
+            samples[rows.start] = permutations.sample(month.first, rows, month.seed)
+            scores[name] |= reason_columns(month.first, history, rows)
+        return scores
+
+    def scored(months: Sequence[dict[str, Array]]) -> pl.DataFrame:
+        columns = {name: np.concatenate([month[name] for month in months]) for name in months[0]}
+        columns["won"] = are_wins(tested, history.label, columns["min_return"])
+        table = pl.DataFrame(columns, nan_to_null=True).cast({"trained_until": history.time_type})
+        return tested.hstack(table)
+
+    months = training.walk_forward(schedules, tested["signalled"].to_numpy(), score, advance)
+    importance = (
+        permutations.table([samples[row] for row in sorted(samples)], market.steps) if explain else None
+    )
+    return {
+        name: scored([month[name] for month in months if name in month] or [_scores(history, slice(0), {})])
+        for name in schedules
+    }, importance
+
+
+def _scores(history: History, rows: slice, filters: Filters) -> dict[str, Array]:
+    values, side, signalled = history.values[rows], history.side[rows], history.signalled[rows]
+    columns = {name: np.full(len(values), np.nan) for name in SCORE_COLUMNS}
+    columns["trained_until"] = np.zeros(len(values), np.int64)
+    in_force = np.searchsorted(list(filters), signalled, "right") - 1
+    for number, fitted in enumerate(filters.values()):
+        if len(own := np.flatnonzero(in_force == number)):
+            for name, answer in fitted.score_columns(values[own], side[own]).items():
+                columns[name][own] = answer
+    return columns
 
 
 def unused_by_filter(model: Any, settings: FilterSettings, cutoff: AcceptanceSettings) -> dict[str, str]:
@@ -125,14 +135,30 @@ def unused_by_filter(model: Any, settings: FilterSettings, cutoff: AcceptanceSet
     return needs
 
 
-def first_bars(trades: pl.DataFrame, market: Market) -> Array:
-    """For each trade, the first of its run: signals on one side, on a symbol's consecutive bars, from `start` on."""
+def add_first_rows(trades: pl.DataFrame, market: Market) -> pl.DataFrame:
+    """For `decide="once"`, the `first_row` of each streak: a symbol's signals on one side and on consecutive bars.
+
+    The start of the test begins a new streak.
+    """
     order = np.argsort(trades["row"].to_numpy(), kind="stable")
     rows, side = (trades[name].to_numpy()[order] for name in ("row", "side"))
     alike = np.column_stack(
         [rows - np.arange(len(rows)), side, market.panel.codes[rows], market.steps[rows] < 0]
     )
-    starts_run = np.append(True, (alike[1:] != alike[:-1]).any(axis=1))
+    begins = np.append(True, (alike[1:] != alike[:-1]).any(axis=1))
     firsts = np.empty(len(rows), np.int64)
-    firsts[order] = order[starts_run][np.cumsum(starts_run) - 1]
-    return firsts
+    firsts[order] = rows[begins][np.cumsum(begins) - 1]
+    return trades.with_columns(first_row=firsts)
+
+
+def hand_on(trades: pl.DataFrame, answered: pl.DataFrame) -> pl.DataFrame:
+    """The trades with the columns that the filter gave to their streaks' first signals, or else to themselves."""
+    new = [name for name in answered.columns if name not in trades.columns]
+    if "first_row" not in trades.columns:
+        return trades.hstack(answered.select(new))
+    keys = ["first_row", "side"]
+    answers = answered.select("side", *new, first_row="row").unique(keys, keep="first")
+    found = trades.select(keys).join(answers, keys, "left", maintain_order="left").drop(keys)
+    # An answer is judged by its first bar's trade alone.
+    is_first = pl.col("row") == pl.col("first_row")
+    return trades.hstack(found).with_columns(pl.when(is_first).then(pl.col("^won$")))

@@ -14,7 +14,7 @@ from firsttouch.research.code import is_estimator
 from firsttouch.research.inputs import Inputs
 from firsttouch.research.settings.exits import MEASURES, WIDTHS, ExitSettings
 from firsttouch.research.settings.primary import PrimarySettings
-from firsttouch.research.steps.trade_list import TradeList
+from firsttouch.research.steps.trade_list import LedgerPrimary
 
 
 def make_primary(
@@ -40,7 +40,7 @@ def make_primary(
     if isinstance(source, str) and source in BUILT_IN:
         return built_in_primary(source, dict(settings))
     if source == "ledger":
-        return TradeList(inputs.tables["ledger"])
+        return LedgerPrimary(inputs.tables["ledger"])
     if source == "signals":
         source = delayed(inputs.tables["signals"], settings.signals_delay, "signals")
     return OwnPrimary(

@@ -14,7 +14,9 @@ _RANKS = ("score", "probability", "traded_value")
 
 
 def add_sizes(trades: pl.DataFrame, settings: AcceptanceSettings) -> pl.DataFrame:
-    """`size` is the share of a slot, and 0 where the signal is rejected."""
+    """`size` is the share of a slot, and 0 where the signal is rejected. A decision that was stored stays."""
+    if "size" in trades.columns:
+        return trades
     if "score" not in trades.columns:
         return trades.with_columns(accepted=True, size=1.0)
     probability = trades["probability"].to_numpy()
@@ -32,6 +34,19 @@ def add_sizes(trades: pl.DataFrame, settings: AcceptanceSettings) -> pl.DataFram
             kelly_fraction=settings.kelly_fraction,
         )
     return trades.with_columns(accepted=accepted, size=np.where(accepted, size, 0.0))
+
+
+def add_decisions(trades: pl.DataFrame, decisions: pl.DataFrame) -> pl.DataFrame:
+    """The decisions of an earlier run, which spares training its models again. A signal that they lack is rejected."""
+    keys = [name for name in ("time", "symbol", "side") if name in trades.columns]
+    names = [name for name in ("score", "probability") if decisions[name].count()]
+    stored = decisions.select(*keys, "accepted", "size", *names).cast(
+        {key: trades.schema[key] for key in keys}
+    )
+    found = trades.select(keys).join(stored.unique(keys, keep="first"), keys, "left", maintain_order="left")
+    return trades.hstack(found.drop(keys)).with_columns(
+        pl.col("size").fill_null(0.0), pl.col("accepted").fill_null(False)
+    )
 
 
 def add_rank(trades: pl.DataFrame, inputs: Inputs, settings: AcceptanceSettings) -> pl.DataFrame:

@@ -17,7 +17,7 @@ _OUTCOMES = ("exit_time", "exit_price", "exit_signal_time", "label", "realized_r
 
 
 @dataclass(frozen=True, eq=False)
-class TradeList:
+class LedgerPrimary:
     """Its trades keep their own prices and exits. Each one's signal is the last bar that closed before it."""
 
     ledger: pl.DataFrame
@@ -46,5 +46,6 @@ class TradeList:
             pl.when(is_over).then(pl.col(_OUTCOMES)),
             barrier=pl.when(is_over).then("barrier").otherwise(pl.lit("open", trades["barrier"].dtype)),
             row=rows,
+            signalled=bars.timestamps[rows],
         )
         return trades.sort("row", maintain_order=True), notes

@@ -24,12 +24,12 @@ from firsttouch.labels.widths import IN_PRICE, in_unit, is_session, unit_sizes
 from firsttouch.primaries import Primary, Signals
 from firsttouch.research.inputs import Inputs
 from firsttouch.research.settings.exits import MEASURES, WIDTHS, ExitSettings
-from firsttouch.research.steps.account import account_market
-from firsttouch.research.steps.trade_list import TradeList
+from firsttouch.research.steps.trade_list import LedgerPrimary
 from firsttouch.research.steps.universe import Universe
 
 INTERNAL = {
     "row": "The signal's row of the bars.",
+    "signalled": "The timestamp of that row.",
     "closed_at": "The time, in the bars' type, from which the trade's outcome is known.",
 }
 
@@ -65,25 +65,38 @@ class Exits:
         }
         return {name: in_unit(widths, sizes) for name, widths in given.items()}
 
-    def expiry(self, rows: Array) -> pl.Series:
-        """For trades signalled on some rows, the bars left after the newest, or the time if the horizon is one."""
+    def expiry(self, rows: Array, signalled: Array) -> pl.Series:
+        """For trades that follow some rows, the bars left after the newest, or the time if the horizon is one.
+
+        A trade was `signalled` later than its row if its symbol had no bar then. The clock runs on without bars.
+        """
         bars, horizon = self.bars, self._horizons(rows)
         if horizon is not None and horizon.dtype == pl.Duration:
             spans = -(-horizon.dt.total_nanoseconds() // (resolution_of(bars.time.dtype) or 1))
             if not self._flat_at_close:
-                return from_timestamps(spans + pl.Series(bars.timestamps[rows]), bars.time.dtype)
+                return from_timestamps(spans + pl.Series(signalled), bars.time.dtype)
             horizon = None
         counts = np.full(len(rows), np.inf) if horizon is None else horizon.to_numpy()
         if self._flat_at_close:
             counts = np.fmin(counts, find_sessions(bars, self.settings.session, None).bars_left[rows])
-        gone = bars.starts[bars.codes[rows] + 1] - 1 - rows
-        return pl.Series(counts - gone).cast(pl.Int64, strict=False)
+        lasts = bars.starts[bars.codes[rows] + 1] - 1
+        missed = (
+            len(bars.calendar) - 1 - bars.calendar.searchsorted(np.maximum(signalled, bars.timestamps[lasts]))
+        )
+        return pl.Series(counts - (lasts - rows) - missed).cast(pl.Int64, strict=False).clip(1)
 
     def trades_at(
-        self, rows: Array, side: Array, widths: dict[str, Any], session_trades: int | None = None
+        self,
+        rows: Array,
+        side: Array,
+        widths: dict[str, Any] | None = None,
+        session_trades: int | None = None,
     ) -> pl.DataFrame:
         """The trades of some rows, such as those behind a live account's positions."""
-        own = {name: self._given(name, rows, None) for name in self.signals.own.keys() & {"rank"}} | widths
+        own: dict[str, Any] = {
+            name: self._given(name, rows, None) for name in self.signals.own.keys() & {"rank"}
+        }
+        own |= self.widths(rows) if widths is None else widths
         if (horizon := self._horizons(rows)) is not None and "horizon" in self.signals.own:
             own["horizon"] = horizon
         exits = {"long": self.signals.exit_long, "short": self.signals.exit_short}
@@ -105,12 +118,12 @@ class Exits:
             trades = trades.with_columns(
                 pl.col("realized_return") / worth, pl.col("max_favorable", "max_adverse") / base
             )
-        return trades.with_columns(row=rows)
+        return trades.with_columns(row=rows, signalled=self.bars.timestamps[rows])
 
     def trades_where(self, allowed: Array) -> pl.DataFrame:
         """The trade of every signal on an allowed row, in order of row. Some may be `skipped`."""
         rows = np.flatnonzero((self.signals.side != 0) & allowed)
-        return self.trades_at(rows, self.signals.side[rows], self.widths(rows), self.settings.session_trades)
+        return self.trades_at(rows, self.signals.side[rows], session_trades=self.settings.session_trades)
 
     @property
     def reasons_to_skip(self) -> str:
@@ -174,13 +187,13 @@ class Exits:
 def find_exits(primary: Primary, inputs: Inputs, settings: ExitSettings) -> Exits:
     """Run a primary over all the bars."""
     signals = primary.signals(inputs.bars)
-    if isinstance(primary, TradeList):
+    if isinstance(primary, LedgerPrimary):
         return Exits(inputs.bars, signals, ExitSettings())
     for name in signals.own.keys() & WIDTHS:
         widths = signals.own[name][(signals.side != 0) & np.isfinite(signals.own[name])]
         if len(widths) and (fault := settings.misfit(name, float(np.median(widths)))):
             raise DataError(f"The primary's usual {fault}")
-    floor = account_market(inputs).floor
+    floor = inputs.account_market.floor
     return Exits(inputs.bars, signals, settings, inputs.tables.get("detail"), floor if len(floor) else None)
 
 
@@ -191,7 +204,7 @@ def make_trades(
     bars = inputs.bars
     # The unfiltered scenario skips the warm-up too, so that the filter is all that differs.
     allowed = universe.allowed & (bars.bar_numbers() >= warm_up)
-    if isinstance(primary, TradeList):
+    if isinstance(primary, LedgerPrimary):
         trades = primary.trades(inputs.market)
         trades = trades.filter(allowed[trades["row"].to_numpy()])
     else:
@@ -211,3 +224,13 @@ def make_trades(
         volatility=inputs.volatility[trades["row"].to_numpy()],
         closed_at=pl.when(pl.col("realized_return").is_not_null()).then("closed_at"),
     )
+
+
+def as_signals(bars: Bars, rows: Array, side: Array) -> pl.DataFrame:
+    """Signals that the primary need not have given, with the columns by which the later steps decide."""
+    return pl.DataFrame({"row": rows, "side": side, "signalled": bars.timestamps[rows]})
+
+
+def signalled_since(trades: pl.DataFrame, timestamp: int) -> pl.DataFrame:
+    """The trades from a time on."""
+    return trades[int(trades["signalled"].to_numpy().searchsorted(timestamp)) :]

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -138,12 +138,8 @@ def _record(folder: Path, result: dict[str, Any]) -> None:
 
 def _run(holdout: Holdout, winner: Trial, given: Settings) -> dict[str, Any]:
     period = {"start": holdout.start, "end": holdout.end}
-    pipeline = replace(
-        winner.pipeline,
-        inputs=load_inputs(given.model_copy(update=period)),
-        settings=winner.pipeline.settings.model_copy(update=period),
-    )
-    unfiltered, filtered = run_scenarios([pipeline], explained=False).summary.iter_rows(named=True)
+    plan = winner.plan.with_settings(**period).with_inputs(load_inputs(given.model_copy(update=period)))
+    unfiltered, filtered = run_scenarios([plan], explained=False).summary.iter_rows(named=True)
     return {
         "trial": winner.number,
         "run_on": str(date.today()),

@@ -19,7 +19,7 @@ from firsttouch.report.display import aligned, notebook_frame, result_text, term
 from firsttouch.report.sweep_page import luck_in_words, sweep_page
 from firsttouch.report.trial_table import trial_cells
 from firsttouch.research.code import load_model
-from firsttouch.research.pipeline import unused_settings
+from firsttouch.research.plans import unused_settings
 from firsttouch.research.saved.folder import publishing, write_manifest
 from firsttouch.research.settings import Settings, make_settings
 from firsttouch.research.settings.describing import described_settings, without_folders
@@ -83,7 +83,7 @@ class Sweep:
         *,
         stored: bool,
     ) -> "Sweep":
-        table, data, numbers = ranking.table, trials[0].pipeline.inputs, sorted(results)
+        table, data, numbers = ranking.table, trials[0].plan.inputs, sorted(results)
         notes = [*data.notes, *(note for n in numbers for note in results[n].notes), *failure_notes(errors)]
         if stored and (unsure := sum(trial.key is None for trial in trials)):
             notes.append(
@@ -107,8 +107,8 @@ class Sweep:
             _times=data.market.times,
             _returns={number: results[number].returns for number in numbers},
             _caller=data.caller,
-            _shown=shown.pipeline.settings.model_copy(update=sources),
-            _unused={trial.number: tuple(unused_settings([trial.pipeline])) for trial in trials},
+            _shown=shown.plan.settings.model_copy(update=sources),
+            _unused={trial.number: tuple(unused_settings([trial.plan])) for trial in trials},
         )
 
     @cached_property
@@ -211,13 +211,13 @@ def _settings_of(grid: Grid, trial: int) -> Settings:
 
 
 def _heading(trials: list[Trial], count: int, reused: int | None) -> str:
-    data, costs = trials[0].pipeline.inputs, {trial.pipeline.rules.costs for trial in trials}
+    data, costs = trials[0].plan.inputs, {trial.plan.rules.costs for trial in trials}
     symbols = counted(data.bars.symbol_count, "simulated symbol" if data.simulated else "symbol")
     period = f"from {show_time(data.market.times[0])} to {show_time(data.market.times[-1])}"
     earlier = "" if reused is None else f"; {reused:,} reused from earlier runs"
     assumed = (
         costs.pop()
         if len(costs) == 1
-        else f"Costs vary, and these are trial {trials[0].number}'s. {trials[0].pipeline.rules.costs}"
+        else f"Costs vary, and these are trial {trials[0].number}'s. {trials[0].plan.rules.costs}"
     )
     return f"{counted(count, 'trial')} on {symbols}, tested {period}{earlier}. {assumed}"

@@ -7,8 +7,10 @@ from typing import TypeAlias
 
 from firsttouch.compiled import Array, in_threads
 from firsttouch.errors import FirstTouchError
-from firsttouch.research.pipeline import Pipeline
+from firsttouch.research.plans import Plan
+from firsttouch.research.runs import check_testable, run
 from firsttouch.research.settings import UNFILTERED
+from firsttouch.research.stages import Stages
 from firsttouch.research.steps.verdicts import compared, skill_of, statistics
 from firsttouch.research.sweeps.trials import Trial
 
@@ -39,30 +41,28 @@ class Runner:
 
     def __init__(self, groups: list[list[Trial]]) -> None:
         self.groups = groups
-        self._thread = threading.local()
+        self._stages: dict[int, Stages] = {}
 
     def run(self, group: int, finish: Finish = lambda trial, result: None) -> list[TrialResult | str]:
         """Each trial's result, or why it failed."""
         trials = self.groups[group]
         refits = tuple({trial.refit for trial in trials})  # they share each month's fresh model
-        shared = trials[0].pipeline.with_settings(refit=refits)
-        self._thread.latest = shared.resuming(getattr(self._thread, "latest", shared))
-        untrained = None
+        stages = self._stages.setdefault(threading.get_ident(), Stages())
+        shared, untrained = replace(trials[0].plan.with_settings(refit=refits), stages=stages), None
         try:
-            shared.check()
-            if shared.settings.schedules:
-                shared.train()
+            check_testable(shared)
+            run(shared)
         except Exception as error:  # a user's function or model can raise anything
             untrained = explain(error)
 
         def run_trial(trial: Trial) -> TrialResult | str:
             result: TrialResult | str
             try:
+                filtered = trial.refit != UNFILTERED
                 own = replace(
-                    trial.pipeline, settings=trial.pipeline.settings.model_copy(update={"refit": refits})
+                    trial.plan.with_settings(refit=refits) if filtered else trial.plan, stages=stages
                 )
-                failed = trial.refit != UNFILTERED and untrained
-                result = failed or result_of(own.resuming(shared), trial.refit)
+                result = (filtered and untrained) or result_of(own, trial.refit)
             except Exception as error:
                 result = explain(error)
             finish(trial, result)
@@ -71,13 +71,14 @@ class Runner:
         return in_threads(run_trial, trials)
 
 
-def result_of(pipeline: Pipeline, refit: str) -> TrialResult:
+def result_of(plan: Plan, refit: str) -> TrialResult:
     """Run one scenario beside its unfiltered one."""
-    pipeline.check()
-    scenario, unfiltered = pipeline.scenario(refit), pipeline.scenario()
+    check_testable(plan)
+    scenarios = run(plan).scenarios
+    scenario, unfiltered = scenarios[refit], scenarios[UNFILTERED]
     return TrialResult(
         statistics=statistics(scenario) | compared(scenario, unfiltered),
         returns=scenario.backtest.returns,
         skill=skill_of(scenario, unfiltered),
-        notes=(*pipeline.universe.notes, *pipeline.exits.signals.notes),
+        notes=(*plan.universe.notes, *plan.exits.signals.notes),
     )

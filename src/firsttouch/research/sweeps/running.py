@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from firsttouch.errors import FirstTouchError, SettingError, check_count, missing_extra
-from firsttouch.research.pipeline import refuse_unused
+from firsttouch.research.plans import refuse_unused
 from firsttouch.research.progress import progress_bar
 from firsttouch.research.saved.folder import check_free
 from firsttouch.research.settings.keywords import Config
@@ -113,7 +113,7 @@ def run_sweep(
                 run_locally(in_groups(waiting), workers, finish)
     if not results:
         raise FirstTouchError(f"No trial finished. {' '.join(failure_notes(errors))}")
-    first = trials[0].pipeline
+    first = trials[0].plan
     ranking = rank_trials(
         grid.table(), results, errors, first.inputs.market.periods_per_year, first.settings.seed
     )
@@ -155,14 +155,14 @@ def _make_trials(
         except Exception as error:  # a user's code can raise anything
             errors[number] = error
             continue
-        if len(choices) * (closes := len(trials[0].pipeline.inputs.market)) > MOST_RETURNS:
+        if len(choices) * (closes := len(trials[0].plan.inputs.market)) > MOST_RETURNS:
             raise SettingError(
                 f"{len(choices):,} trials of {closes:,} closes each are past the limit of {MOST_RETURNS:,} "
                 f"in all. Try at most {MOST_RETURNS // closes:,} trials, or move start later."
             )
     if trials:
         given = grid.settings(choices[trials[0].number - 1])
-        refuse_unused(given, [trial.pipeline for trial in trials])
+        refuse_unused(given, [trial.plan for trial in trials])
     for trial in trials:
         if folder and trial.key and (stored := read_trial(folder, trial.key)):
             results[trial.number] = stored

@@ -1,7 +1,7 @@
 """A grid's trials with every path read and every name resolved, so that they can run anywhere."""
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import version
 from typing import Any, TypeVar
@@ -13,8 +13,9 @@ from firsttouch.primaries import OwnPrimary
 from firsttouch.research.code import is_function, load_model, load_primaries
 from firsttouch.research.inputs import Inputs, load_inputs
 from firsttouch.research.lookahead import refuse_look_ahead
-from firsttouch.research.pipeline import STAGES, Pipeline, resolve
+from firsttouch.research.plans import Plan, resolve
 from firsttouch.research.settings.model import HOLDS, SOURCES, STEP_OF
+from firsttouch.research.stages import STAGES, stage_of
 from firsttouch.research.sweeps.grid import Grid
 from firsttouch.research.sweeps.pickling import PACKAGE, fingerprint
 from firsttouch.research.sweeps.tuning import with_parameters
@@ -30,7 +31,7 @@ class Trial:
     """One primary under one refit and one set of settings."""
 
     number: int
-    pipeline: Pipeline
+    plan: Plan
     """It is copied to be run, and its settings name no path."""
     key: str | None
     """The hash of all that its result depends on; None if that cannot be known."""
@@ -39,7 +40,7 @@ class Trial:
 
     @property
     def refit(self) -> str:
-        return self.pipeline.settings.refit[0]
+        return self.plan.settings.refit[0]
 
 
 @dataclass(eq=False)
@@ -65,28 +66,26 @@ class Resolver:
         loaded = {name: "loaded" for name in HOLDS if getattr(given, name) is not None}
         settings = resolve(given.model_copy(update={"fracdiff": fracdiff}), inputs)
         settings = settings.model_copy(update=loaded | {"primary": (source,), "model": model})
-        pipeline = Pipeline(inputs, settings, name, source, model)
+        plan = Plan(inputs, settings, name, source, model)
         parts = (
             _installation(),
             repr([item for item in settings if item[0] not in SOURCES]),
-            self._once(("content", *_of_functions(pipeline)), lambda: _content(pipeline)),
+            self._once(("content", *_of_functions(plan)), lambda: _content(plan)),
             self._once(("estimator", id(model)), lambda: fingerprint(model)),
         )
         stages = [
-            tuple(
-                item for item in choice.items() if item[0] != "refit" and _stage(pipeline, item[0]) == stage
-            )
+            tuple(item for item in choice.items() if item[0] != "refit" and _stage(plan, item[0]) == stage)
             for stage in STAGES[:-1]
         ]
         key = None if None in parts else fingerprint(" ".join(map(str, parts)))
-        return Trial(number, pipeline, key, (read, *stages, settings.threshold is None))
+        return Trial(number, plan, key, (read, *stages, settings.threshold is None))
 
     def audit(self, trial: Trial) -> None:
         """Refuse a trial whose functions look ahead."""
-        settings = trial.pipeline.settings
+        settings = trial.plan.settings
         of_tables = settings.allow_foresight, settings.features_delay, settings.signals_delay, settings.entry
-        key = "audit", *_of_functions(trial.pipeline), settings.trade_columns, *of_tables
-        self._once(key, lambda: refuse_look_ahead([replace(trial.pipeline)]))
+        key = "audit", *_of_functions(trial.plan), settings.trade_columns, *of_tables
+        self._once(key, lambda: refuse_look_ahead([trial.plan.with_inputs(trial.plan.inputs)]))
 
     def _once(self, key: Hashable, work: Callable[[], Value]) -> Value:
         if key not in self._known:
@@ -107,12 +106,12 @@ def in_groups(trials: list[Trial]) -> list[list[Trial]]:
     return list(groups.values())
 
 
-def _stage(pipeline: Pipeline, axis: str) -> str:
-    return pipeline.stage_of(axis.partition("__")[0])
+def _stage(plan: Plan, axis: str) -> str:
+    return stage_of(axis.partition("__")[0], plan.source)
 
 
-def _of_functions(pipeline: Pipeline) -> tuple[Hashable, ...]:
-    return id(pipeline.inputs), id(pipeline.source), pipeline.settings.per_symbol
+def _of_functions(plan: Plan) -> tuple[Hashable, ...]:
+    return id(plan.inputs), id(plan.source), plan.settings.per_symbol
 
 
 @cache
@@ -122,14 +121,12 @@ def _installation() -> str | None:
     return fingerprint([version(name) for name in _LIBRARIES], [file.read_bytes() for file in sorted(files)])
 
 
-def _content(pipeline: Pipeline) -> str | None:
+def _content(plan: Plan) -> str | None:
     """A hash of the tables and the primary. A function counts by its answers, which is all that a trial sees."""
-    inputs: Inputs = pipeline.inputs
-    calling = inputs.caller.kind, pipeline.settings.per_symbol
+    inputs: Inputs = plan.inputs
+    calling = inputs.caller.kind, plan.settings.per_symbol
     primary = (
-        OwnPrimary(pipeline.source, *calling).answer(inputs.bars)
-        if is_function(pipeline.source)
-        else pipeline.source
+        OwnPrimary(plan.source, *calling).answer(inputs.bars) if is_function(plan.source) else plan.source
     )
     features = [
         OwnFeatures(one, *calling).answer(inputs.bars) if callable(one) else one for one in inputs.features

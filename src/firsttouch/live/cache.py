@@ -23,7 +23,7 @@ _KEPT = 100
 
 
 @dataclass(frozen=True)
-class Shelf:
+class LiveCache:
     """The bars seen since the folder was saved, fitted filters, and the last known positions.
 
     They are stored as NumPy archives, which have checksums. All can be had again, so a damaged file counts as missing.
@@ -36,7 +36,7 @@ class Shelf:
     writes: bool
 
     @classmethod
-    def of(cls, folder: Path, manifest: bytes, primary: str, refit: str, *, writes: bool) -> "Shelf":
+    def of(cls, folder: Path, manifest: bytes, primary: str, refit: str, *, writes: bool) -> "LiveCache":
         return cls(folder / LIVE, checksum(manifest), checksum(f"{primary} {refit}".encode()), writes)
 
     def bars(self) -> Bars | None:

@@ -1,19 +1,19 @@
-"""A strategy's pipeline at the newest bar."""
+"""A strategy's plan on the bars up to the newest."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from firsttouch.bars import Bars, Caller
 from firsttouch.compiled import Array
 from firsttouch.errors import some
-from firsttouch.features import FeatureBlock
 from firsttouch.live.known_bars import Joined
 from firsttouch.live.splicing import last_timestamps, names_of
-from firsttouch.research.pipeline import Pipeline
+from firsttouch.research.plans import Plan
 
 
 @dataclass(frozen=True)
@@ -29,36 +29,26 @@ class Download:
 
 
 @dataclass(frozen=True, eq=False)
-class Present:
-    """A pipeline whose bars end with a download's."""
+class LatestRun:
+    """A plan whose bars end with a download's."""
 
-    pipeline: Pipeline
+    plan: Plan
     download: Download
     joined: Joined
-    is_whole: bool
-    """Whether it has all the known bars, as against each symbol's latest."""
     notes: list[str]
-    _features: list[FeatureBlock] = field(default_factory=list)
-
-    def newest_features(self, rows: Array, of_primary: dict[str, Array] | None) -> FeatureBlock:
-        """The features of some of the `newest_rows`. Those of all symbols are worked out together, and once."""
-        if not self._features:
-            self._features.append(self.pipeline.features_at(self.newest_rows, of_primary))
-        return replace(
-            self._features[0], values=self._features[0].values[np.searchsorted(self.newest_rows, rows)]
-        )
+    """What the user is to be told. The steps of a call add to it."""
 
     @property
     def bars(self) -> Bars:
-        return self.pipeline.inputs.bars
+        return self.plan.inputs.bars
 
     @property
     def newest(self) -> int:
-        return int(self.pipeline.inputs.market.calendar[-1])
+        return int(self.plan.inputs.market.calendar[-1])
 
     @cached_property
     def time(self) -> Any:
-        return self.pipeline.inputs.market.times[-1]
+        return self.plan.inputs.market.times[-1]
 
     @cached_property
     def fresh(self) -> Array:
@@ -72,6 +62,21 @@ class Present:
     @property
     def stale(self) -> tuple[str, ...]:
         return tuple(name for name, fresh in zip(names_of(self.bars), self.fresh, strict=True) if not fresh)
+
+    @property
+    def left_out(self) -> Array:
+        """For each symbol, whether the download lacks it altogether, though it traded in those days."""
+        given = self.download.bars
+        is_lacking = ~np.isin(names_of(self.bars), names_of(given))
+        return np.asarray(is_lacking & (last_timestamps(self.bars) >= given.timestamps.min()))
+
+    def codes_at(self, trades: pl.DataFrame) -> Array:
+        """The symbol code of each of some trades."""
+        return np.asarray(self.bars.codes[trades["row"].to_numpy()])
+
+    def symbols_at(self, rows: Array) -> pl.Series:
+        """The symbol of each of some rows of the bars."""
+        return self.plan.inputs.with_symbol(self.bars.keys(rows))["symbol"]
 
     def stale_notes(self) -> list[str]:
         """The symbols that have no bar at the newest time, each with its last one's, the latest first."""
