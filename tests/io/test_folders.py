@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import firsttouch as ft
-from firsttouch.io import bar_files, load_bars
+from firsttouch.io import load_bars
 from firsttouch.io.funding import vendor_funding
 
 HEADER = "Date,Open,High,Low,Close,Adj Close,Volume"
@@ -165,13 +165,15 @@ ODD_FILES = {
 
 
 @pytest.mark.parametrize("kind", ODD_FILES)
-def test_files_read_together_give_what_they_give_one_by_one(write, tmp_path, monkeypatch, kind):
-    odd = ODD_FILES[kind]
-    for number, content in enumerate([*[text()] * 4, *odd, *[text()] * 3, odd[0]]):
-        write(content, f"S{number:02}.csv")
-    quick = load_bars(tmp_path)
-    monkeypatch.setattr(bar_files, "_BATCH", 1)
-    plain = load_bars(tmp_path)
+def test_files_read_together_give_what_they_give_one_by_one(write, tmp_path, kind):
+    def load(padding):
+        odd = ODD_FILES[kind]
+        for number, content in enumerate([*[text()] * 4, *odd, *[text()] * 3, odd[0]]):
+            write(content.replace(",", padding * number + ",", 1), f"S{number:02}.csv")
+        return load_bars(tmp_path)
+
+    # Files whose headers differ by as little as a space are read one by one.
+    quick, plain = load(""), load(" ")
     assert quick.panel.to_frame().equals(plain.panel.to_frame())
     assert quick.jumps.equals(plain.jumps)
     assert quick.findings.left_out.keys() == plain.findings.left_out.keys()

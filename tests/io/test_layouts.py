@@ -181,6 +181,20 @@ def test_symbols_may_stand_side_by_side(write, header):
     assert bars.drop("time").rows() == [("0700.HK", 300.5, 20), ("C", 50.5, 10), ("C", 51.5, 11)]
 
 
+@pytest.mark.parametrize(
+    ("day", "end"), [("45297", ""), ("2024-01-06", ",")], ids=["serial", "trailing comma"]
+)
+def test_two_header_rows_survive_a_spreadsheet(write, day, end):
+    lines = ["Price,Close,Close", "Ticker,BTC,ETH", "Date,,", f"{day},50.5,3.5"]
+    bars = ft.read_bars(write("".join(f"{line}{end}\n" for line in lines)))
+    assert bars.rows() == [(date(2024, 1, 6), "BTC", 50.5), (date(2024, 1, 6), "ETH", 3.5)]
+
+
+def test_a_row_of_units_does_not_pass_for_metatraders_volume(write):
+    bars = ft.read_bars(write("<DATE>,<CLOSE>,<TICKVOL>,<VOL>\n,-,-,-\n2024.01.02,1.5,167,0\n"))
+    assert bars["volume"].to_list() == [167]
+
+
 def test_a_wide_table_of_closes_may_hold_tickers_that_are_words(write):
     bars = ft.read_bars(write("Date,C,LOW,NA,0700\n2024-01-02,1.5,2,3,4\n"))
     assert bars.drop("time").rows() == [("0700", 4), ("C", 1.5), ("LOW", 2), ("NA", 3)]
@@ -271,6 +285,12 @@ def test_crsps_factor_undoes_a_split_and_its_minus_marks_a_quote(write):
     assert ft.read_bars(write(rows)).drop("time").rows() == [
         (49.75, 50.5, 49.5, 50, 100),
         (None, 51, 49, 50, 50),
+    ]
+
+
+def test_a_ticker_is_preferred_to_crsps_number(write):
+    assert ft.read_bars(write("PERMNO,date,TICKER,PRC\n10001,20240513,AAA,100\n"))["symbol"].to_list() == [
+        "AAA"
     ]
 
 

@@ -115,9 +115,8 @@ def _best(sheet: Sheet, name: str, words: list[str], free: set[int]) -> int | No
         if name != "volume" and spellings(other.name) == spellings(best.name) and not other.equals(best):
             raise DataError(f"{sheet.name} has two {name} columns that differ. Delete or rename one.")
     # MetaTrader fills one of its two volumes with zeros.
-    return next(
-        (at for at in found if sheet.cells[at].cast(pl.String).str.contains(r"[^0.\s]").any()), found[0]
-    )
+    filled = "[1-9]" if name == "volume" else r"[^0.\s]"
+    return next((at for at in found if sheet.cells[at].cast(pl.String).str.contains(filled).any()), found[0])
 
 
 def _is_numeric(cells: pl.Series) -> bool:

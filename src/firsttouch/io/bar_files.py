@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import timedelta
 from itertools import groupby
 from pathlib import Path
@@ -28,29 +28,24 @@ _BATCH = 64  # files
 _WORTH_JOINING = 2**20  # the most bytes of a file
 # A header and a first row as programs write them.
 _PLAIN_TOP = re.compile(rb"((?:\xef\xbb\xbf)?[\w ]*,[\w ,./()]*\r?\n)[^\"\n]*\d{4}-\d\d-\d\d[^\"\n]*\n")
+# A file, and the symbol that its name stands for, if it does.
+_Source = tuple[Path, str | None]
 
 
-@dataclass(frozen=True)
-class Source:
-    """A file, and the symbol that its name stands for, if it does."""
-
-    path: Path
-    symbol: str | None
-
-
-def bar_sources(source: Any, log: CleaningLog) -> list[Source]:
+def bar_sources(source: Any, log: CleaningLog) -> list[_Source]:
     """The files of bars that a path, a list, a folder or a glob names, in order of their symbols."""
     paths, collection = find_files(source)
-    sources, sizes = [], set()
+    sources: list[_Source] = []
+    sizes = set()
     for path in paths:
         name = vendor_name(path)
         if name and name.holds and (collection or name.holds == FUNDING):
             log.passed_over[path.name] = name.holds
         elif name:
-            sources.append(Source(path, name.symbol))
+            sources.append((path, name.symbol))
             sizes.add(name.bar_size)
         else:
-            sources.append(Source(path, _symbol(stem_of(path.name)) if collection else None))
+            sources.append((path, _symbol(stem_of(path.name)) if collection else None))
     if len(sizes) > 1:
         raise DataError(
             f"These files hold bars of several sizes: {some(sorted(sizes))}. "
@@ -59,10 +54,10 @@ def bar_sources(source: Any, log: CleaningLog) -> list[Source]:
     if not sources:
         first, holds = next(iter(log.passed_over.items()))
         raise DataError(f"{first} holds {holds}, not bars. Give the files of candles.")
-    return sorted(sources, key=lambda one: one.symbol or "")
+    return sorted(sources, key=lambda one: one[1] or "")
 
 
-def rows_from_files(sources: Sequence[Source], options: Options, log: CleaningLog) -> BarRows | None:
+def rows_from_files(sources: Sequence[_Source], options: Options, log: CleaningLog) -> BarRows | None:
     """The bars of all the files that can be read; None if none can."""
 
     def read(first: int) -> tuple[list[BarRows], CleaningLog]:
@@ -85,21 +80,21 @@ def _symbol(stem: str) -> str:
     return clean_text(stem) or stem
 
 
-def _unpacked(sources: Sequence[Source], log: CleaningLog) -> Iterator[tuple[File, str | None]]:
-    for source in sources:
+def _unpacked(sources: Sequence[_Source], log: CleaningLog) -> Iterator[tuple[File, str | None]]:
+    for path, symbol in sources:
         try:
-            files = unpack(source.path)
+            files = unpack(path)
         except DataError as error:
-            log.left_out[str(source.path)] = str(error)
+            log.left_out[str(path)] = str(error)
             continue
         if len(files) > 1:
             for file in files:
                 name = vendor_name(Path(f"{file.stem}.csv"))
                 yield file, name.symbol if name else _symbol(file.stem)
-        elif source.symbol and source.path.suffix == ".json" and not holds_candles(files[0]):
-            log.passed_over[source.path.name] = "JSON with no candles"
+        elif symbol and path.suffix == ".json" and not holds_candles(files[0]):
+            log.passed_over[path.name] = "JSON with no candles"
         else:
-            yield files[0], source.symbol
+            yield files[0], symbol
 
 
 def _shared_header(file: File) -> bytes | str:

@@ -120,7 +120,14 @@ def _with_numbers(
     keys: pl.DataFrame, sheet: Sheet, found: BarColumns, values: dict[int, pl.Series]
 ) -> pl.DataFrame:
     if None not in found.numbers:
-        return _stacked(keys, found, values, guarded=sheet.guarded)
+        # Symbols that stand side by side go one below the other.
+        parts = (
+            keys.hstack([values[at].alias(name) for name, at in numbers.items()]).with_columns(
+                symbol=pl.lit(clean_text(symbol or "", sheet.guarded), pl.String)
+            )
+            for symbol, numbers in found.numbers.items()
+        )
+        return pl.concat(parts, how="diagonal_relaxed", rechunk=True)
     frame = keys.hstack([values[at].alias(name) for name, at in found.numbers[None].items()])
     if spellings(sheet.headers[found.numbers[None]["close"]]) == ("prc",):
         # CRSP marks with a minus the prices of a day with no trade, which are the quotes.
@@ -141,21 +148,6 @@ def _point(close: pl.Expr) -> pl.Expr:
     """The value of the last decimal that the prices use."""
     fits = [((close.round(digits) - close).abs() <= 1e-9 * close.abs()).all() for digits in range(8)]
     return pl.coalesce(*(pl.when(fit).then(10.0**-digits) for digits, fit in enumerate(fits)), 1e-8)
-
-
-def _stacked(
-    keys: pl.DataFrame, found: BarColumns, values: dict[int, pl.Series], guarded: bool
-) -> pl.DataFrame:
-    """Symbols that stand side by side, one below the other."""
-    symbols = pl.Series("symbol", [clean_text(symbol or "", guarded) for symbol in found.numbers], pl.String)
-    which, row = np.divmod(np.arange(len(symbols) * len(keys)), len(keys))
-    types = {column.dtype for column in values.values()}
-    absent = pl.repeat(None, len(keys), dtype=types.pop() if len(types) == 1 else pl.Float64, eager=True)
-    columns = [symbols.gather(which)]
-    for name in {name for numbers in found.numbers.values() for name in numbers}:
-        parts = [values[numbers[name]] if name in numbers else absent for numbers in found.numbers.values()]
-        columns.append(pl.concat([part.cast(absent.dtype) for part in parts], rechunk=True).alias(name))
-    return keys[row].hstack(columns)
 
 
 def _headers(sheet: Sheet, found: BarColumns) -> dict[str, str]:

@@ -1,8 +1,8 @@
 """Dates and times as people write them. A value shows its format, and Polars reads all that share it."""
 
 import re
-from dataclasses import dataclass
 from datetime import datetime
+from typing import Literal
 
 import polars as pl
 
@@ -66,28 +66,16 @@ def looks_like_time(cell: str) -> bool:
     return bool(_LOOKS_TIMED.match(cell))
 
 
-@dataclass(frozen=True)
-class Format:
-    """How one time is written."""
-
-    pattern: str
-    offset_length: int
-
-    def for_order(self, dayfirst: bool) -> str:
-        first, second = ("%d", "%m") if dayfirst else ("%m", "%d")
-        return self.pattern.replace("%A", first).replace("%B", second)
-
-
-def format_of(value: str) -> Format | None:
-    """The format of one time, if it has a known one."""
+def format_of(value: str) -> tuple[str, int] | None:
+    """The format of one time, if it has a known one; and the length of the offset that follows it."""
     value = re.sub("|".join(_MONTHS), "MMM", value)
     for pattern, form in _DATES:
         if date := pattern.match(value):
             day = form.format(*date.groups())
             if date.end() == len(value):
-                return Format(day, 0)
+                return day, 0
             if clock := _CLOCK.fullmatch(value, date.end()):
-                return Format(day + clock["gap"] + _clock_format(clock), len(clock["offset"]))
+                return day + clock["gap"] + _clock_format(clock), len(clock["offset"])
     return None
 
 
@@ -101,49 +89,44 @@ def _clock_format(clock: re.Match[str]) -> str:
 def parse_times(text: pl.Series, dayfirst: bool) -> tuple[pl.DataFrame, set[str]]:
     """Each cell's `clock` and `offset` in minutes, null where unread; and the formats that were found."""
     fine = text.gather_every(len(text) // 1000 + 1).str.contains(r":\d\d\.\d{7}").any()
-    schema = {"clock": pl.Datetime("ns" if fine else "us"), "offset": pl.Int32()}
-    parsed, formats, tidied = pl.DataFrame(schema=schema), set(), False
-    rows, left = None, text
+    unit: Literal["ns", "us"] = "ns" if fine else "us"
+    parsed = pl.DataFrame(schema={"clock": pl.Datetime(unit), "offset": pl.Int32}).clear(len(text))
+    formats, left = set(), text
     for _ in range(_MOST_FORMATS):
-        form = format_of(left[0] or "") if left[0] is not None else None
-        if form is None and left[0] is not None and not tidied:
-            left, tidied = _tidy(left), True
-            continue
-        if form is None and rows is not None:
+        row = left.is_not_null().arg_max() or 0
+        left = left if format_of(left[row]) else _tidy(left)
+        if (form := format_of(left[row])) is None:
             break
-        part = _parse(left, form or Format("%Y-%m-%d", 0), dayfirst, schema["clock"])
-        formats |= {form.pattern} if form else set()
-        parsed = (
-            part
-            if rows is None
-            else pl.DataFrame([parsed[name].scatter(rows, part[name]) for name in schema])
-        )
-        unread = part["clock"].is_null() & left.is_not_null()
-        if not unread.any() or (form and unread[0]):
+        formats.add(form[0])
+        part = _parse(left, *form, dayfirst, unit)
+        parsed = parsed.with_columns(pl.col(column.name).fill_null(column) for column in part)
+        if part["clock"][row] is None or part["clock"].count() == left.count():
             break
-        rows, left = unread.arg_true() if rows is None else rows.filter(unread), left.filter(unread)
+        left = left.set(part["clock"].is_not_null(), None)
     return parsed, formats
 
 
-def _parse(text: pl.Series, form: Format, dayfirst: bool, dtype: pl.DataType) -> pl.DataFrame:
-    assert isinstance(dtype, pl.Datetime)
+def _parse(
+    text: pl.Series, form: str, offset_length: int, dayfirst: bool, unit: Literal["ns", "us"]
+) -> pl.DataFrame:
     cell, offset = pl.col("text"), pl.lit(None, pl.Int32)
-    if form.offset_length:
-        endings = text.str.tail(form.offset_length).unique().drop_nulls().head(1000)
-        minutes = {ending: _minutes(ending) for ending in endings}
-        offset = cell.str.tail(form.offset_length).replace_strict(
-            minutes, default=None, return_dtype=pl.Int32
-        )
-        cell = pl.when(offset.is_not_null()).then(cell.str.head(-form.offset_length))
-    pattern = form.for_order(dayfirst)
-    if "%d" not in pattern:
-        cell, pattern = cell + " 01", pattern + " %d"
-    clock = cell.str.to_datetime(pattern, time_unit=dtype.time_unit, strict=False, cache="%M" not in pattern)
-    if "%y" in pattern:
+    if offset_length:
+        minutes = {
+            end: _minutes(end) for end in text.str.tail(offset_length).unique().drop_nulls().head(1000)
+        }
+        offset = cell.str.tail(offset_length).replace_strict(minutes, default=None, return_dtype=pl.Int32)
+        cell = pl.when(offset.is_not_null()).then(cell.str.head(-offset_length))
+    form = form.replace("%A", "%d" if dayfirst else "%m").replace("%B", "%m" if dayfirst else "%d")
+    if "%d" not in form:
+        cell, form = cell + " 01", form + " %d"
+    clock = cell.str.to_datetime(form, time_unit=unit, strict=False, cache="%M" not in form)
+    if "%y" in form:
         clock = pl.when(clock.dt.year() >= 2050).then(clock.dt.offset_by("-100y")).otherwise(clock)
-    parsed = text.to_frame("text").lazy().with_columns(clock=clock, offset=offset).drop("text").collect()
+    parsed = text.to_frame("text").lazy().with_columns(clock=clock, offset=offset)
     # %Y also takes a year of two digits, as one in the first century.
-    return parsed.with_columns(pl.when(pl.col("clock") >= datetime(1700, 1, 1)).then("clock"))
+    return parsed.select(
+        pl.when(pl.col("clock") >= datetime(1700, 1, 1)).then(pl.col("clock", "offset"))
+    ).collect()
 
 
 def _minutes(offset: str) -> int | None:

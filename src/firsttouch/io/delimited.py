@@ -14,7 +14,7 @@ import polars as pl
 from firsttouch.compiled import Array, kernel
 from firsttouch.errors import DataError
 from firsttouch.io.layout import HEAD_ROWS, Layout, find_layout
-from firsttouch.io.sheet import Sheet, numbered, sheet_of
+from firsttouch.io.sheet import Sheet, sheet_of
 from firsttouch.io.sources import File, check_shape
 
 # A comma comes late, since it may also be the decimal mark.
@@ -38,9 +38,10 @@ def read_delimited(file: File) -> Sheet:
 def read_joined(files: Sequence[File]) -> Sheet:
     """CSV files that share their first line as one sheet, whose `rows` tell each row's `file`."""
     start = files[0].content.index(b"\n") + 1
-    bodies = [file.content[start:] + b"\n" * (not file.content.endswith(b"\n")) for file in files]
-    sheet = read_delimited(replace(files[0], content=b"".join([files[0].content[:start], *bodies])))
-    before = np.cumsum([0, *(line_count(body, 0) for body in bodies)], dtype=np.uint32)
+    whole = [file.content if file.content.endswith(b"\n") else file.content + b"\n" for file in files]
+    content = b"".join([whole[0], *(memoryview(one)[start:] for one in whole[1:])])
+    sheet = read_delimited(replace(files[0], content=content))
+    before = np.cumsum([0, *(one.count(b"\n", start) for one in whole)], dtype=np.uint32)
     lines = sheet.rows["line"].to_numpy()
     file = (np.searchsorted(before + 2, lines, "right") - 1).astype(np.uint32)
     return replace(sheet, rows=sheet.rows.with_columns(file=file, line=lines - before[file]))
@@ -50,8 +51,7 @@ def as_utf8(content: bytes) -> bytes:
     """Text in any of the usual encodings, as UTF-8."""
     from bs4.dammit import UnicodeDammit
 
-    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
-    return decoded.markup if decoded.original_encoding == "utf-8" else (decoded.unicode_markup or "").encode()
+    return (UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or "").encode()
 
 
 def _with_plain_lines(data: bytes) -> bytes:
@@ -82,7 +82,7 @@ def _dialect(data: bytes, name: str) -> tuple[str, Layout, int, int]:
     if re.match(r'(?i)<(!doctype|html|\?xml)|[\[{]\s*["\[{]', head) or head[:200].count("\0") > 20:
         raise DataError(f"{name} is not a CSV, Parquet, Arrow or xlsx table: it starts with {head[:80]!r}.")
     readings: list[tuple[tuple[int, bool, int], str, Layout, list[int], int]] = []
-    for separator in [mark for mark in _SEPARATORS if mark in head] or [","]:
+    for separator in [mark for mark in _SEPARATORS if mark in head or mark == ","]:
         if separator == " " and any(shared for (_, shared, _), *_ in readings):
             break
         reader = csv.reader(
@@ -102,9 +102,6 @@ def _dialect(data: bytes, name: str) -> tuple[str, Layout, int, int]:
         shared = width > 1 and 2 * sum(count > 1 for count in body) >= len(body)
         if shared or separator != " ":
             readings.append(((layout.known, shared, -len(readings)), separator, layout, ends, width))
-    if not readings and "," not in head and len(head) < 100_000:
-        layout = find_layout([[line.strip()] for line in lines])
-        return ",", layout, layout.first, 1
     if not readings or not max(readings)[-1]:
         raise DataError(f"{name} holds no table: it starts with {head[:80]!r}.")
     _, separator, layout, ends, width = max(readings)
@@ -116,67 +113,35 @@ def _cut(
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The cells below the first `skipped` lines, and the sheet's `rows`."""
 
-    def read(source: bytes, skip: int, lenient: bool) -> pl.DataFrame:
-        return pl.read_csv(
-            source,
-            has_header=False,
-            separator=separator,
-            skip_lines=skip,
-            infer_schema=False,
-            truncate_ragged_lines=lenient,
-        )
-
     stream = io.BytesIO(data)
-    start = sum(len(stream.readline()) for _ in range(skipped))
-    first_line, lines = stream.readline(), line_count(data, start)
-    check_shape(lines, max(width, 3), name)
-    cells = None
-    # Polars takes the number of columns from the first line. If it fails, measuring finds the line at fault.
-    if first_line.strip() and first_line.count(separator.encode()) < 2 * width + 8:
-        with suppress(pl.exceptions.PolarsError):
-            cells = read(data, skipped, lenient=False)
-    if cells is not None and cells.shape == (lines, width) and not cells[:, -1].has_nulls():
-        return cells, numbered(skipped + 1, lines)
-    rows = _measured(data, start, lines, separator, skipped + 1, name)
-    if cells is None or cells.width < width or len(cells) != len(rows):
-        cells = None
-        with suppress(pl.exceptions.PolarsError):
-            cells = read((separator.join("x" * width) + "\n").encode() + data[start:], 0, lenient=True)[1:]
-    if cells is None or len(cells) > len(rows) or rows["filled"][len(cells) :].sum():
-        stray = re.search(rf'(?:^|[\n{separator}])[^"\n{separator}]+"'.encode(), data[start:])
-        line = skipped + 1 + data.count(b"\n", start, start + stray.end()) if stray else None
-        raise DataError(
-            f"{name}{f', line {line}' if line else ''}: a quote stands inside a value. "
-            "Delete it, or double it and put the whole value in quotes."
-        )
-    return cells[:, :width], rows.head(len(cells))
-
-
-def line_count(data: bytes, start: int) -> int:
-    """The lines from `start` on, with a last one that no line break ends."""
-    body = np.frombuffer(data, np.uint8)[start:]
-    pieces = (body[first : first + 2**18] for first in range(0, len(body), 2**18))
-    unended = len(body) > 0 and not data.endswith(b"\n")
-    return sum(int(np.count_nonzero(piece == _NEWLINE)) for piece in pieces) + unended
-
-
-def _measured(
-    data: bytes, start: int, lines: int, separator: str, first_line: int, name: str
-) -> pl.DataFrame:
-    """Each row's line, number of fields and last filled field. Polars tells none of them."""
-    measures = np.zeros((3, lines + 1), np.int32)
-    count, quoted = _measure(np.frombuffer(data, np.uint8)[start:], ord(separator), first_line, measures)
+    body = memoryview(data)[sum(len(stream.readline()) for _ in range(skipped)) :]
+    lines = data.count(b"\n") + 1
+    check_shape(lines - skipped, max(width, 3), name)
+    measures = np.zeros((3, lines), np.uint32)
+    count, quoted = _measure(np.frombuffer(body, np.uint8), ord(separator), skipped + 1, measures)
+    rows = pl.DataFrame(dict(zip(("line", "fields", "filled"), measures[:, :count], strict=True)))
     if quoted:
         raise DataError(
-            f"{name}, line {measures[0, count - 1]}: a quote opens and never closes, so the file may be "
-            "cut off. Correct that line, or download the file again."
+            f"{name}, line {rows['line'][-1]}: a quote opens and never closes, so the file may be cut off. "
+            "Correct that line, or download the file again."
         )
-    rows = pl.DataFrame(dict(zip(("line", "fields", "filled"), measures[:, :count], strict=True)))
-    return rows.cast({"line": pl.UInt32})
+    # Polars takes the number of columns from the first line.
+    table = (separator.join(map(str, range(width))) + "\n").encode() + body
+    with suppress(pl.exceptions.PolarsError):
+        cells = pl.read_csv(table, separator=separator, infer_schema=False, truncate_ragged_lines=True)
+        if len(cells) <= len(rows) and not rows["filled"][len(cells) :].sum():
+            return cells, rows.head(len(cells))
+    stray = re.search(rf'(?:^|[\n{separator}])[^"\n{separator}]+"'.encode(), body)
+    line = skipped + 1 + bytes(body[: stray.end()]).count(b"\n") if stray else None
+    raise DataError(
+        f"{name}{f', line {line}' if line else ''}: a quote stands inside a value. "
+        "Delete it, or double it and put the whole value in quotes."
+    )
 
 
 @kernel
 def _measure(data: Array, separator: int, line: int, measures: Array) -> tuple[int, bool]:
+    """Each row's line, number of fields and last filled field. Polars tells none of them."""
     count, fields, filled, quoted, began = 0, 1, 0, False, line
     for at in range(len(data)):
         byte = data[at]

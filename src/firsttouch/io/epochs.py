@@ -19,9 +19,7 @@ def times_from_numbers(numbers: pl.Series, *, named_date: bool) -> pl.Series:
     known = numbers.drop_nulls()
     if known.is_empty():
         return numbers
-    low, high, first = known.abs().min(), known.abs().max(), str(known[0])
-    assert isinstance(low, int | float)
-    assert isinstance(high, int | float)
+    low, high, first = known.abs().to_numpy().min(), known.abs().to_numpy().max(), str(known[0])
     if whole and len(first) in _PACKED and first[:2] in ("18", "19", "20"):
         packed = numbers.cast(pl.String).str.to_datetime(_PACKED[len(first)], time_unit="us", strict=False)
         if 2 * packed.count() >= len(known):
@@ -48,15 +46,8 @@ def _from_epochs(numbers: pl.Series, high: float) -> pl.Series:
     earliest, latest = _YEARS_1990_TO_2100
     if (numbers < latest * per_second // 1000).any():
         # Some vendors changed their unit on the way, and one file holds both.
-        own = pl.coalesce(
-            pl.when(pl.first().is_between(earliest * unit, latest * unit)).then(
-                pl.lit(ticks // unit, pl.Int64)
-            )
-            for unit in (1, 10**3, 10**6, 10**9)
-            if unit <= per_second
-        )
-        scales = numbers.to_frame().select(own).to_series()
-        scale = scales if scales.null_count() == numbers.null_count() else scale
+        units = (1000 ** ((numbers / earliest).log10() // 3)).cast(pl.Int64, strict=False).clip(1, per_second)
+        scale = ticks // units if (numbers / units.fill_null(1)).is_between(earliest, latest).all() else scale
     scaled = (numbers * scale).round().cast(pl.Int64, strict=False)
     scaled = scaled.set((scaled.abs() > 2 * latest * ticks).fill_null(False), None)
     return scaled.cast(pl.Datetime("ns" if ticks == 10**9 else "us"))

@@ -21,10 +21,10 @@ logging.getLogger("fastexcel").addHandler(logging.NullHandler())
 
 def open_sheet(file: File) -> Sheet:
     """The table in a file."""
-    if file.content.startswith(b"PK\x03\x04"):
-        return _read_workbook(file)
     if file.content.startswith(b"\xd0\xcf\x11\xe0"):
         raise DataError(f"{file.name} is an old or locked Excel file. Save it as xlsx or CSV.")
+    if file.content.startswith(b"PK\x03\x04"):
+        return _read_workbook(file)
     if file.content.startswith((b"PAR1", b"ARROW1", b"\xff\xff\xff\xff")):
         return typed_sheet(file.name, _read_columnar(file), first_row=1)
     return _read_candles(file) if holds_candles(file) else read_delimited(file)

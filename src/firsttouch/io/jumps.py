@@ -98,14 +98,12 @@ def named_jumps(jumps: pl.DataFrame) -> list[str]:
 
 def jump_notes(jumps: pl.DataFrame) -> list[str]:
     """Lines on the jumps that were `taken_out`, and on those that were not."""
-    names: dict[bool, list[str]] = {True: [], False: []}
-    for name, taken_out in zip(named_jumps(jumps), jumps["taken_out"], strict=True):
-        names[taken_out].append(name)
     messages = {
         True: "Taken out as false jumps, such as unadjusted splits (adjust=False leaves them)",
         False: "Counted as returns, though they may be false jumps",
     }
-    return [f"{messages[taken_out]}: {some(found, 10)}." for taken_out, found in names.items() if found]
+    kinds = sorted(set(jumps["taken_out"]), reverse=True)
+    return [f"{messages[kind]}: {some(named_jumps(jumps.filter(taken_out=kind)), 10)}." for kind in kinds]
 
 
 def _suspects(panel: Bars) -> list[dict[str, Any]]:

@@ -64,13 +64,10 @@ def _with_tickers(rows: Sequence[Sequence[str]], at: int, known: int, timed: lis
         row = rows[other]
         labelled = spellings(row[0])[0] in _TICKER_ROW
         if any(row[1:2]) and (labelled or (repeats and all(row[1:]))):
-            return Layout(max(at, other) + 1, ["time", *_spread(headers[1:])], ["", *_spread(row[1:])], known)
+            fields, tickers = ["Date"], [""]
+            for field, ticker in zip(headers[1:], row[1:], strict=True):
+                # Merged cells have their text in the first column only.
+                fields.append(field or fields[-1] * bool(ticker))
+                tickers.append(ticker or tickers[-1])
+            return Layout(max(at, other) + 1, fields, tickers, known)
     return Layout(at + 1, headers, [], known)
-
-
-def _spread(cells: Sequence[str]) -> list[str]:
-    """Merged cells have their text in the first column only."""
-    spread: list[str] = []
-    for cell in cells:
-        spread.append(cell or "".join(spread[-1:]))
-    return spread

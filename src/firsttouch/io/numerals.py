@@ -1,7 +1,7 @@
 """Numbers as people write them: decimal commas, thousands marks, currency signs, K, M and B."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
@@ -28,24 +28,12 @@ def _pattern(mark: str) -> str:
     money = f"(?:[{_SIGNS}{_SPACES}]|{_CODES})*"
     scale = f"(?:[eE][-+]?[0-9]+|[{_SPACES}]?(?:[{''.join(_SCALES)}]|{'|'.join(_SCALE_WORDS)}))?"
     amount = f"{money}{digits}{scale}{money}"
-    return rf"^{money}(?:'?[-+−–]?{amount}|\({amount}\)|{amount}-)\s*$"
+    return rf"^{money}(?:'?[-+−–]?{amount}|\({amount}\)|{amount}-)\s*$|^\s*[-+]?(?i:inf(inity)?)\s*$"
 
 
 _PATTERNS = {mark: _pattern(mark) for mark in ".,"}
-_INFINITE = r"(?i)^\s*[-+]?inf(inity)?\s*$"
-
-
-@dataclass(frozen=True)
-class _Column:
-    text: pl.Series
-    plain: pl.Series | None
-    """The numbers, if every cell is one as a program would write it."""
-    fits: dict[str, pl.Series]
-    """For each decimal mark, the cells that are numbers with it."""
-
-    def proofs(self) -> dict[str, int]:
-        """For each decimal mark, how many cells are numbers only with it."""
-        return {mark: int((self.fits[mark] & ~self.fits[other]).sum()) for mark, other in (".,", ",.")}
+# A column's text and, for each decimal mark, the cells that are numbers with it.
+_Cells = tuple[pl.Series, dict[str, pl.Series]]
 
 
 def share_of_numbers(text: pl.Series) -> float:
@@ -54,7 +42,7 @@ def share_of_numbers(text: pl.Series) -> float:
     if _plain(text) is not None:
         return 1.0
     text = text.filter(~text.str.contains(f"{MISSING}|{_FORMULA_ERROR}"))
-    numeric = text.str.contains("|".join((*_PATTERNS.values(), _INFINITE)))
+    numeric = text.str.contains("|".join(_PATTERNS.values()))
     return int(numeric.sum()) / len(text) if len(text) else 1.0
 
 
@@ -65,24 +53,25 @@ def read_numbers(
 
     With `failed_formulas`, a cell such as `#DIV/0!` is a missing value and not an error.
     """
-    text = [as_text(column) for column in columns if not _is_typed(column)]
-    plain = in_threads(_plain, text)
-    if all(numbers is not None for numbers in plain) and decimal != "," and not _may_be_grouped(sheet, text):
-        read = iter(plain)
-    else:
+    text = {at: as_text(column) for at, column in enumerate(columns) if not _is_typed(column)}
+    plain = dict(zip(text, in_threads(_plain, text.values()), strict=True))
+    read = {at: numbers for at, numbers in plain.items() if numbers is not None}
+    if len(read) < len(text) or decimal == "," or _may_be_grouped(sheet, text.values()):
         blank = f"{MISSING}|{_FORMULA_ERROR}" if failed_formulas else MISSING
-        studied = in_threads(lambda at: _study(text[at], plain[at], blank), range(len(text)))
-        proven = {mark for column in studied for mark, count in column.proofs().items() if count}
-        read = iter(in_threads(lambda column: _read(sheet, column, decimal, proven), studied))
-    return [_typed(column) if _is_typed(column) else next(read) for column in columns]  # type: ignore[misc]
+        cells = dict(zip(text, in_threads(lambda one: _fitted(one, blank), text.values()), strict=True))
+        proven = {mark for column in cells.values() for mark in _proofs(column)}
+        for at, column in cells.items():
+            # One setting serves all files of a study, and some of them may be plain.
+            is_settled = at in read and ("." in _proofs(column) or proven == {"."})
+            mark = "." if is_settled else decimal or _decimal_mark(sheet, column, proven)
+            if at not in read or mark == ",":
+                read[at] = _converted(sheet, column, mark)
+    typed = (read.get(at, column) for at, column in enumerate(columns))
+    return [column if column.dtype.is_float() else column.cast(pl.Float64) for column in typed]
 
 
 def _is_typed(column: pl.Series) -> bool:
     return column.dtype.is_numeric() or column.dtype in (pl.Null, pl.Boolean)
-
-
-def _typed(column: pl.Series) -> pl.Series:
-    return column if column.dtype.is_float() else column.cast(pl.Float64)
 
 
 def _plain(text: pl.Series) -> pl.Series | None:
@@ -93,74 +82,55 @@ def _plain(text: pl.Series) -> pl.Series | None:
     return numbers
 
 
-def _may_be_grouped(sheet: Sheet, text: list[pl.Series]) -> bool:
+def _may_be_grouped(sheet: Sheet, text: Iterable[pl.Series]) -> bool:
     """Whether 1.234 could be a thousand and more: in a file with semicolons, and no other kind of point."""
     proof = r"\.([0-9]{1,2}|[0-9]{4,})$|^0\."
     return sheet.separator == ";" and not any(column.head(1000).str.contains(proof).any() for column in text)
 
 
-def _study(text: pl.Series, plain: pl.Series | None, blank: str) -> _Column:
-    def fitting(cells: pl.Series) -> dict[str, pl.Series]:
-        return {mark: cells.str.contains(pattern).fill_null(False) for mark, pattern in _PATTERNS.items()}
-
-    fits = fitting(text)
-    if plain is None and (~(fits["."] | fits[","]) & text.is_not_null()).any():
-        odd = ~(fits["."] | fits[","])
-        mended = text.filter(odd).str.replace_many(_WIDE_DIGITS)
-        mended = mended.set(mended.str.contains(blank).fill_null(False), None)
-        rows = odd.arg_true()
-        text = text.zip_with(~odd, mended.gather((odd.cum_sum().cast(pl.Int64) - 1).clip(0)))
-        infinite = mended.str.contains(_INFINITE).fill_null(False)
-        fits = {mark: fits[mark].scatter(rows, fit | infinite) for mark, fit in fitting(mended).items()}
-    return _Column(text, plain, fits)
+def _fitted(text: pl.Series, blank: str) -> _Cells:
+    fits = {mark: text.str.contains(pattern) for mark, pattern in _PATTERNS.items()}
+    if not (fits["."] | fits[","]).all():
+        text = text.set(text.str.contains(blank).fill_null(False), None).str.replace_many(_WIDE_DIGITS)
+        fits = {mark: text.str.contains(pattern) for mark, pattern in _PATTERNS.items()}
+    return text, fits
 
 
-def _read(sheet: Sheet, column: _Column, decimal: str | None, proven: set[str]) -> pl.Series:
-    text, proofs = column.text, column.proofs()
-    # One setting serves all files of a study, and some of them may be plain.
-    if column.plain is not None and (proofs["."] or proven == {"."}):
-        return column.plain
-    if decimal is not None:
-        mark = decimal
-    elif any(proofs.values()):
-        mark = max(proofs, key=proofs.__getitem__)
-    elif len(proven) == 1:
-        (mark,) = proven
-    else:
-        mark = "."
-        either = column.fits["."] & text.str.contains("[.,]" if proven or sheet.separator == ";" else ",")
-        if (row := first_true(either)) is not None:
-            raise sheet.fault(
-                row,
-                text,
-                "which could be a decimal or a number with a thousands mark. "
-                'Say which mark is the decimal one: decimal="." or decimal="," (--decimal).',
-            )
-    if column.plain is not None and mark == ".":
-        return column.plain
-    if (row := first_true(~column.fits[mark] & text.is_not_null())) is not None:
-        if column.fits["," if mark == "." else "."][row]:
+def _proofs(cells: _Cells) -> Counter[str]:
+    """For each decimal mark, how many cells are numbers only with it."""
+    _, fits = cells
+    return +Counter({mark: int((fits[mark] & ~fits[other]).sum()) for mark, other in (".,", ",.")})
+
+
+def _decimal_mark(sheet: Sheet, cells: _Cells, proven: set[str]) -> str:
+    """The mark that a column's own cells show, or else the one that is `proven` by the other columns."""
+    text, fits = cells
+    if proofs := _proofs(cells):
+        return proofs.most_common(1)[0][0]
+    if len(proven) == 1:
+        return min(proven)
+    either = fits["."] & text.str.contains("[.,]" if proven or sheet.separator == ";" else ",")
+    if (row := first_true(either)) is not None:
+        raise sheet.fault(
+            row,
+            text,
+            "which could be a decimal or a number with a thousands mark. "
+            'Say which mark is the decimal one: decimal="." or decimal="," (--decimal).',
+        )
+    return "."
+
+
+def _converted(sheet: Sheet, cells: _Cells, mark: str) -> pl.Series:
+    """Cells as numbers with this decimal mark. A scale becomes an exponent, which rounds nothing."""
+    text, fits = cells
+    if (row := first_true(~fits[mark])) is not None:
+        if fits["," if mark == "." else "."][row]:
             raise sheet.fault(row, text, f'but the decimal mark is "{mark}". Write all numbers one way.')
         raise sheet.fault(row, text, "which is not a number. Correct it, or leave the cell empty.")
-    return _converted(text, mark)
-
-
-def _converted(text: pl.Series, mark: str) -> pl.Series:
-    """Cells that fit the pattern for `mark` as numbers. A scale becomes an exponent, which rounds nothing."""
-    marks = {",": ""} if mark == "." else {".": "", ",": "."}
-
-    def plainly(cells: pl.Series) -> pl.Series:
-        cells = cells.str.strip_chars(_SIGNS + _SPACES)
-        for written, meant in marks.items():
-            cells = cells.str.replace_all(written, meant, literal=True)
-        return cells
-
-    # Most columns need no more than this, which takes half the time.
-    if _plain(plainly(text.head(100))) is not None and (numbers := _plain(plainly(text))) is not None:
-        return numbers
     if text.str.contains(r"[A-Za-z][A-Za-z$]|-\s*$").any():
         text = text.str.replace_all(_CODES, "").str.replace(r"^(.*)-\s*$", "-$1")
         for words, letter in _SCALE_WORDS.items():
             text = text.str.replace(words, letter)
         text = text.str.replace(r"(?i)inf(inity)?", "inf")
+    marks = {",": ""} if mark == "." else {".": "", ",": "."}
     return text.str.replace_many(_DROPPED | _SCALES | marks | dict.fromkeys("(−–", "-")).cast(pl.Float64)

@@ -56,8 +56,9 @@ def _check_fields(sheet: Sheet, whole_rows: bool) -> None:
             f"{sheet.where(row)} has {fields[row]} fields, but the table has {width} columns. "
             f"Put quotes around any value that holds a {sheet.separator!r}."
         )
-    usual = min(width, fields.head(len(fields) - 1).mode().max() or width)
-    short = fields < usual
+    if (fields >= width).all():
+        return
+    short = fields < min(width, fields.head(len(fields) - 1).mode().max() or width)
     if short[-1] and sheet.rows["line"][-1] == sheet.unended_line and (whole_rows or short.sum() == 1):
         raise DataError(
             f"{sheet.where(-1)} ends after {fields[-1]} of {width} fields, so the file looks cut off. "

@@ -19,7 +19,7 @@ class Sheet:
     """In a file with no header, the columns' numbers from 1."""
     cells: list[pl.Series]
     rows: pl.DataFrame
-    """Each row's `line`; and, where some differ from the header, its `fields` and last `filled` field."""
+    """Each row's `line`; and, in a text file, its number of `fields` and last `filled` field."""
     unit: str = "line"
     headed: bool = True
     tickers: list[str] = field(default_factory=list)
@@ -37,9 +37,6 @@ class Sheet:
 
     def filter(self, keep: pl.Series) -> "Sheet":
         """The rows where `keep` is true."""
-        count = int(keep.sum())
-        if keep.head(count).all():
-            return replace(self, cells=[c.head(count) for c in self.cells], rows=self.rows.head(count))
         return replace(self, cells=[c.filter(keep) for c in self.cells], rows=self.rows.filter(keep))
 
     def where(self, row: int) -> str:
@@ -61,10 +58,7 @@ def sheet_of(name: str, layout: Layout, cells: Sequence[pl.Series], rows: pl.Dat
     """A sheet with one header for each column, and no control characters in them."""
     headers = layout.headers or [str(number + 1) for number in range(len(cells))]
     headers = ["".join(filter(str.isprintable, " ".join(header.split()))) for header in headers]
-    columns = [
-        *cells,
-        *(pl.repeat(None, len(rows), dtype=pl.String, eager=True) for _ in headers[len(cells) :]),
-    ]
+    columns = [*cells, *[pl.Series(dtype=pl.String).clear(len(rows))] * (len(headers) - len(cells))]
     named = [
         column.alias(header if layout.headers and header else f"column {number}")
         for number, (header, column) in enumerate(zip(headers, columns, strict=False), 1)

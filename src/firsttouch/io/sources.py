@@ -56,7 +56,7 @@ def find_files(source: Any) -> tuple[list[Path], bool]:
         found = list({file.resolve(): file for file in found}.values())
     if not found:
         raise DataError("The list of files is empty. Name at least one.")
-    _check_file_count(len(found), str(paths[0]))
+    _check_limit(len(found), MAX_FILES, str(paths[0]), "files")
     return found, found != paths[:1]
 
 
@@ -92,15 +92,13 @@ def stem_of(name: str) -> str:
 def unpack(path: Path) -> list[File]:
     """The file at `path`, or the files in it if it is an archive."""
     name = str(path)
-    _check_bytes(path.stat().st_size, name)
-    with path.open("rb") as stream:
-        # A pipe does not know its size.
-        content = stream.read() if path.is_file() else stream.read(MAX_BYTES + 1)
-    _check_bytes(len(content), name)
+    _check_limit(path.stat().st_size, MAX_BYTES, name, "bytes")
+    content = path.read_bytes()
     room = min(MAX_BYTES, max(_ALWAYS_UNPACKED, MAX_UNPACKING * len(content)))
     try:
         if content.startswith(b"\x1f\x8b"):
-            content = _gunzip(content, room, name)
+            content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(room + 1)
+            _check_unpacked(len(content), room, name)
         if content.startswith(b"PK\x03\x04"):
             archive = zipfile.ZipFile(io.BytesIO(content))
             _check_unpacked(sum(member.file_size for member in archive.infolist()), room, name)
@@ -112,18 +110,6 @@ def unpack(path: Path) -> list[File]:
     return [File(name, stem_of(path.name), content)]
 
 
-def _gunzip(content: bytes, room: int, name: str) -> bytes:
-    """A gzip file does not tell its size, so one that grows suspiciously is measured before it is kept."""
-    pieces, size = [], 0
-    with gzip.open(io.BytesIO(content)) as stream:
-        while piece := stream.read(2**20):
-            size += len(piece)
-            _check_unpacked(size, room, name)
-            if size <= 10 * len(content):
-                pieces.append(piece)
-    return b"".join(pieces) if size <= 10 * len(content) else gzip.decompress(content)
-
-
 def _members(archive: zipfile.ZipFile, name: str) -> list[File]:
     inside = [member for member in sorted(archive.namelist()) if _holds_data(PurePosixPath(member).name)]
     # HistData and others pack a report beside the prices.
@@ -131,7 +117,7 @@ def _members(archive: zipfile.ZipFile, name: str) -> list[File]:
     inside = [m for m in inside if not (m.endswith(".txt") and f"{m[:-4]}.csv" in archive.NameToInfo)]
     if not inside:
         raise DataError(f"{name} holds no CSV, Parquet or Arrow file.")
-    _check_file_count(len(inside), name)
+    _check_limit(len(inside), MAX_FILES, name, "files")
     files = [File(f"{m} in {name}", stem_of(PurePosixPath(m).name), archive.read(m)) for m in inside]
     for file in files:
         if file.content.startswith((b"PK\x03\x04", b"\x1f\x8b")):
@@ -149,24 +135,19 @@ def _check_workbook(archive: zipfile.ZipFile, name: str) -> None:
             )
             columns = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(last)))
             rows = max(map(int, re.findall(rb'<row r="(\d{1,9})', sheet)), default=0)
-            if rows * columns > MAX_WORKBOOK_CELLS:
-                raise DataError(
-                    f"{name} spans {rows * columns:,} cells, and the limit is {MAX_WORKBOOK_CELLS:,}. "
-                    "Delete any stray cell far from the table, or save it as CSV."
-                )
+            way_out = "Delete any stray cell far from the table, or save it as CSV."
+            _check_limit(rows * columns, MAX_WORKBOOK_CELLS, name, "cells", way_out)
 
 
 def check_shape(rows: int, columns: int, name: str) -> None:
     """Refuse a table with too many columns or cells."""
-    if columns > MAX_COLUMNS:
-        raise DataError(f"{name} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. Split it.")
-    if rows * columns > MAX_CELLS:
-        raise DataError(f"{name} has {rows * columns:,} cells, and the limit is {MAX_CELLS:,}. Split it.")
+    _check_limit(columns, MAX_COLUMNS, name, "columns")
+    _check_limit(rows * columns, MAX_CELLS, name, "cells")
 
 
-def _check_bytes(size: int, name: str) -> None:
-    if size > MAX_BYTES:
-        raise DataError(f"{name} is larger than the limit of {MAX_BYTES / 2**30:g} GiB a file. Split it.")
+def _check_limit(count: int, limit: int, name: str, what: str, way_out: str = "Split it.") -> None:
+    if count > limit:
+        raise DataError(f"{name} has {count:,} {what}, and the limit is {limit:,}. {way_out}")
 
 
 def _check_unpacked(size: int, room: int, name: str) -> None:
@@ -175,8 +156,3 @@ def _check_unpacked(size: int, room: int, name: str) -> None:
             f"{name} unpacks to more than {room / 2**20:,.0f} MiB, the limit for an archive of its size. "
             "If you trust it, unpack it yourself, or save it as CSV."
         )
-
-
-def _check_file_count(count: int, name: str) -> None:
-    if count > MAX_FILES:
-        raise DataError(f"{name} holds {count:,} files, and the limit is {MAX_FILES:,}. Read fewer at once.")

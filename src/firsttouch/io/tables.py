@@ -208,7 +208,7 @@ def _with_types(sheet: Sheet, named: dict[str, pl.Series], options: Options) -> 
             read[name] = cells
         elif (
             name not in _NUMBERS
-            and (whole := cells.cast(pl.Int64, strict=False)).count() == cells.count() > 0
+            and (whole := cells.str.strip_chars().cast(pl.Int64, strict=False)).count() == cells.count() > 0
         ):
             read[name] = whole
         elif name in _NUMBERS or share_of_numbers(cells) >= _MOSTLY:

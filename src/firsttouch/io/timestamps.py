@@ -87,8 +87,6 @@ def read_times(
 
     `symbols` tells whose each row is, for `with_timezone`.
     """
-    if len(columns) == 1 and (plain := _plain(columns[0])) is not None:
-        return [with_timezone(sheet, plain, timezone, symbols)]
     values = [_values(column) for column in columns]
     text = [column for column in values if column.dtype == pl.String]
     order = _settled_order(sheet, text) if dayfirst is None else dayfirst
@@ -101,31 +99,15 @@ def read_times(
     return [with_timezone(sheet, column, timezone, symbols) for column in times]
 
 
-def _plain(column: pl.Series) -> pl.Series | None:
-    """The times, if all are written as programs write them. It spares a large folder much work."""
-    found = (
-        column.dtype == pl.String
-        and len(column)
-        and re.fullmatch(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d:\d\d)?", column[0] or "")
-    )
-    if not found:
-        return None
-    if found[1]:
-        times = column.str.to_datetime(
-            f"%Y-%m-%d{found[1][0]}%H:%M:%S", time_unit="us", strict=False, cache=False
-        )
-    else:
-        times = column.str.to_date("%Y-%m-%d", strict=False)
-    if times.has_nulls() or str(times.min()) < "1700":
-        return None
-    return as_dates(times, stamped=True)
-
-
 def _values(column: pl.Series) -> pl.Series:
-    """A column as numbers if it holds them, as text with nulls for missing-value words, or as it is typed."""
+    """A column as numbers or plain dates if it holds them, as text with nulls for missing-value words, or as it is typed."""
     if column.dtype.is_numeric() or column.dtype in (pl.Date, pl.Datetime):
         return column
     text = as_text(column)
+    if re.fullmatch(r"\d{4}-\d\d-\d\d", str(text.first())):
+        dates = text.str.to_date("%Y-%m-%d", strict=False)
+        if not dates.has_nulls() and str(dates.min()) > "1700":
+            return dates
     if (missing := text.str.contains(MISSING)).any():
         text = text.set(missing.fill_null(False), None)
     if text.null_count() == len(text):
@@ -141,32 +123,26 @@ def _values(column: pl.Series) -> pl.Series:
 
 def _settled_order(sheet: Sheet, columns: list[pl.Series]) -> bool:
     """Whether the day comes first: the reading under which more of the cells are dates."""
-    doubt = None
-    for column in columns:
-        day = column.str.contains(r"^\D*\d\d?[-/. ]+\d\d?[-/. ]+\d\d")
-        if not (column.head(1000).str.contains(r"^\D*\d\d?[-/. ]+\d").any() or day.any()):
-            continue
-        first, second = (
-            column.str.contains(pattern).sum()
-            for pattern in (
-                r"^\D*(1[3-9]|[23]\d)[-/. ]+\d\d?[-/. ]",
-                r"^\D*\d\d?[-/. ]+(1[3-9]|[23]\d)[-/. ]+\d\d",
-            )
+    either = r"^\D*\d\d?[-/. ]+\d\d?[-/. ]+\d\d"
+    columns = [column for column in columns if column.str.contains(either).any()]
+    first, second = (
+        sum(column.str.contains(pattern).sum() for column in columns)
+        for pattern in (
+            r"^\D*(1[3-9]|[23]\d)[-/. ]+\d\d?[-/. ]",
+            r"^\D*\d\d?[-/. ]+(1[3-9]|[23]\d)[-/. ]+\d\d",
         )
-        if first or second:
-            return first >= second
-        same = "|".join(f"0?{number}[-/. ]+0?{number}" for number in range(1, 13))
-        row = first_true(day & ~column.str.contains(rf"^\D*({same})[-/. ]"))
-        if doubt is None and row is not None:
-            doubt = sheet.fault(
+    )
+    same = "|".join(f"0?{number}[-/. ]+0?{number}" for number in range(1, 13))
+    for column in () if first or second else columns:
+        doubtful = column.str.contains(either) & ~column.str.contains(rf"^\D*({same})[-/. ]")
+        if (row := first_true(doubtful)) is not None:
+            raise sheet.fault(
                 row,
                 column,
                 "and no date in the file shows whether the day or the month comes first. "
                 "Say so with dayfirst=True or False (--dayfirst or --no-dayfirst).",
             )
-    if doubt is not None:
-        raise doubt
-    return False
+    return first >= max(second, 1)
 
 
 def _from_typed(sheet: Sheet, column: pl.Series) -> pl.Series:
@@ -196,8 +172,8 @@ def _from_text(sheet: Sheet, text: pl.Series, dayfirst: bool, timezone: str | No
         return as_dates(clock, stamped=any("%M" in form for form in formats))
     if (row := first_true(offset.is_null() & clock.is_not_null())) is not None:
         raise sheet.fault(row, text, "with no offset from UTC, though other rows have one. Add it.")
-    unit = clock.dtype.time_unit  # type: ignore[attr-defined]
-    shift = (offset.cast(pl.Int64) * 60 * (10**9 if unit == "ns" else 10**6)).cast(pl.Duration(unit))
+    assert isinstance(clock.dtype, pl.Datetime)
+    shift = pl.select(pl.duration(minutes=pl.lit(offset), time_unit=clock.dtype.time_unit)).to_series()
     instants = (clock - shift).dt.replace_time_zone("UTC")
     if timezone is None and are_dates(clock):
         local = at_local_midnight(instants)
@@ -235,12 +211,8 @@ def with_timezone(
     zoned = times.dt.replace_time_zone(timezone, ambiguous="null", non_existent="null")
     if symbols is not None and (unsettled := zoned.is_null() & times.is_not_null()).any():
         twice, whose = times.filter(unsettled), symbols.filter(unsettled)
-        newest_first = times.drop_nulls()[0] > times.drop_nulls()[-1] and symbols[0] == symbols[-1]
-        which = (
-            repeated_hour(twice.reverse(), whose.reverse()).reverse()
-            if newest_first
-            else repeated_hour(twice, whose)
-        )
+        step = -1 if times.drop_nulls()[0] > times.drop_nulls()[-1] and symbols[0] == symbols[-1] else 1
+        which = repeated_hour(twice[::step], whose[::step])[::step]
         settled = twice.dt.replace_time_zone(timezone, ambiguous=which, non_existent="null")
         zoned = zoned.scatter(unsettled.arg_true(), settled)
     if (row := first_true(zoned.is_null() & times.is_not_null())) is not None:

@@ -31,8 +31,6 @@ def read_text(sheet: Sheet, column: pl.Series) -> pl.Series:
 
 def clean_text(cell: str, guarded: bool = False) -> str | None:
     """Text with no padding or control characters; if `guarded`, none of a CSV file's formula guards."""
-    if cell.isascii() and cell.isalnum():
-        return cell
     cell = re.sub(r"\x1b\[[\d;]*m|[\0\u200b\ufeff]", "", unicodedata.normalize("NFC", cell)).strip()
     if guarded:
         cell = unguarded(re.sub(r'^="(.*)"$', r"\1", cell))
