@@ -100,7 +100,7 @@ def read_times(
 
 
 def _values(column: pl.Series) -> pl.Series:
-    """A column as numbers or plain dates if it holds them, as text with nulls for missing-value words, or as it is typed."""
+    """A column as it is typed, as the numbers or plain dates that it holds, or as text with nulls for "N/A"."""
     if column.dtype.is_numeric() or column.dtype in (pl.Date, pl.Datetime):
         return column
     text = as_text(column)
