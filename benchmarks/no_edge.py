@@ -71,9 +71,11 @@ def with_copied_opens(random):
     return bars.with_columns(high=pl.max_horizontal("high", "open"), low=pl.min_horizontal("low", "open"))
 
 
-def on_a_tick(random):
-    prices = true_prices(random, most_volatile=0.02, first=0.15)
-    return as_bars(np.maximum(prices.round(2), 0.01), random)
+def on_a_tick(random, at_the_quotes=True):
+    """A trade is at the cent above or below the true price; or else at the nearest one."""
+    cents = 100 * true_prices(random, most_volatile=0.02, first=0.15)
+    shown = np.floor(cents) + (random.random(cents.shape) < 0.5) if at_the_quotes else cents.round()
+    return as_bars(np.maximum(shown, 1) / 100, random)
 
 
 def with_halts(random):
@@ -87,16 +89,13 @@ def with_halts(random):
 
 MOMENTUM, SHORT_MACD = {"primary": "momentum"}, {"primary": "macd", "horizon": 2}
 AT_THE_CLOSE = SHORT_MACD | {"entry": "close"}
+TARGET = {"primary": "macd", "profit": 0.05, "horizon": 5}
 MARKETS = {
     "volatile": ("Daily volatility of up to 6%", lambda random: clean(random, most_volatile=0.06), MOMENTUM),
     "limits": ("Prices held within ±10% a day, with rare jumps", limited, MOMENTUM),
     "spread": ("A spread of 2%", bouncing, AT_THE_CLOSE),
     "copied": ("That spread, and 60% of opens copied from the last close", with_copied_opens, SHORT_MACD),
-    "tick": (
-        "Prices near 0.15, on a tick of 0.01",
-        on_a_tick,
-        {"primary": "macd", "profit": 0.05, "horizon": 5},
-    ),
+    "tick": ("Prices near 0.15, on a tick of 0.01", on_a_tick, TARGET),
     "trail": ("Clean", clean, MOMENTUM | {"trail": 0.01}),
     "closes": (
         "That spread, with closes only",
@@ -108,6 +107,7 @@ MARKETS = {
         lambda random: bouncing(random, random.uniform(0, 0.03, (SYMBOLS, 1, 1))),
         AT_THE_CLOSE,
     ),
+    "rounded": ("That tick, with no bounce", lambda random: on_a_tick(random, False), TARGET),
     "thin": ("Eight trades a day", lambda random: clean(random, ticks=8), MOMENTUM),
     "halts": ("Halts of 15 days", with_halts, {"primary": "macd", "stop": 0.1}),
 }
