@@ -127,7 +127,7 @@ def _record(latest: LatestRun, past: Plan, tested: pl.DataFrame, journal: Journa
         gains=_gains(looks, bars),
         features=_outside(past, features, bars.timestamps[live_rows]),
         fills=fills,
-        assumed_slippage=past.settings.slippage,
+        assumed_slippage=past.settings.slippage or 0.0,
         notes=(*notes, *fill_notes),
     )
 

@@ -34,10 +34,12 @@ def resolve_rules(market: Market, rules: Rules, step: int = 0) -> ResolvedRules:
     margined = (instruments.unit != 1) | (instruments.margin > 0)
     given: dict[str, Any] = {name: getattr(rules, name) for name in RULES}
     given["slots"], given["fractional"] = slots, bool(fractional)
+    given["slippage"] = rules.slippage or 0.0
     given["max_volume"] = rules.max_volume or (_MAX_VOLUME if counts_units else math.inf)
     return ResolvedRules(
         **given,
         kind=kind,
+        estimates_costs=rules.spread is None and rules.slippage is None,
         units_assumed=rules.fractional is None,
         cap_assumed=rules.max_volume is None,
         margin_account=bool(rules.leverage is not None or market.funding is not None or margined.any()),

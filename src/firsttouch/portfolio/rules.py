@@ -8,11 +8,12 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from functools import partial
-from typing import Any, Generic, Literal, TypedDict, TypeVar
+from typing import Any, Generic, Literal, TypedDict, TypeVar, get_args
 
 from firsttouch.errors import SettingError, as_number, check_choice, check_count, check_number, check_positive
 
-AssetClass = Literal["shares", "crypto", "currencies"]
+AssetClass = Literal["shares", "crypto", "currencies", "futures"]
+ASSET_CLASSES: tuple[AssetClass, ...] = get_args(AssetClass)
 
 USUAL_RATES = {"shares": 0.0001, "crypto": 0.001, "currencies": 0.00005}
 """The commission, as a share of the order, where no fee is given."""
@@ -33,6 +34,11 @@ def _check_switch(name: str, value: object) -> None:
 def _check_not_negative(name: str, value: object) -> None:
     if not 0 <= as_number(value) < math.inf:
         raise SettingError(f"{name} is {value!r}, but must be a number of 0 or more.")
+
+
+def _check_yearly_rate(name: str, value: object) -> None:
+    if not abs(as_number(value)) < 1:
+        raise SettingError(f"{name} is {value!r}, but must be an annual rate as a fraction: 3% is 0.03.")
 
 
 def _share(check: Check, of: str, below: float = 1) -> Check:
@@ -62,6 +68,11 @@ _check_rate = _share(_check_not_negative, "the order: 5 basis points is 0.0005")
 class Rules:
     """The settings of `ft.backtest`, apart from its tables. None leaves a setting to its default."""
 
+    market: Literal["shares", "crypto", "currencies", "futures"] | None = _rule(
+        None,
+        partial(check_choice, choices=ASSET_CLASSES),
+        "What the symbols are, which decides the usual fees and units. By default what their names say.",
+    )
     cash: float = _rule(
         100_000.0,
         check_positive,
@@ -95,7 +106,14 @@ class Rules:
         _cap(partial(check_number, least=0, most=1)),
         "The greatest commission, as a share of the order.",
     )
-    slippage: float = _rule(0.0, _check_rate, "The share of its price by which every fill is worse.")
+    spread: float | None = _rule(
+        None,
+        _share(_check_not_negative, "the price: 5 basis points is 0.0005"),
+        "Ask less bid, as a share of the price. By default the bars' own, or what past bars prove.",
+    )
+    slippage: float | None = _rule(
+        None, _check_rate, "The share of its price by which every fill is worse. It replaces estimated costs."
+    )
     impact: float = _rule(
         0.0,
         _check_not_negative,
@@ -104,6 +122,7 @@ class Rules:
     borrow_rate: float = _rule(
         0.0, _check_not_negative, "The yearly cost of a short, as a share of its value."
     )
+    risk_free: float = _rule(0.0, _check_yearly_rate, "The yearly risk-free rate.")
     leverage: float | None = _rule(
         None, check_positive, "The most gross exposure, over equity. A slot grows by this factor."
     )
@@ -155,6 +174,8 @@ Number = TypeVar("Number")
 class RuleKeywords(TypedDict, Generic[Number], total=False):
     """The rules as keywords for editors. tests/manual/reference.py writes the lines below."""
 
+    market: Literal["shares", "crypto", "currencies", "futures"] | None
+    """What the symbols are, which decides the usual fees and units. By default what their names say."""
     cash: Number
     """The cash at the start. A study of prices in BTC, ETH or BNB starts with 1."""
     slots: int | None
@@ -173,12 +194,16 @@ class RuleKeywords(TypedDict, Generic[Number], total=False):
     """The least commission of an order."""
     max_fee: Number | None
     """The greatest commission, as a share of the order."""
-    slippage: Number
-    """The share of its price by which every fill is worse."""
+    spread: Number | None
+    """Ask less bid, as a share of the price. By default the bars' own, or what past bars prove."""
+    slippage: Number | None
+    """The share of its price by which every fill is worse. It replaces estimated costs."""
     impact: Number
     """A fill is worse by this × the volatility × √(quantity ÷ usual volume). About 1 is usual."""
     borrow_rate: Number
     """The yearly cost of a short, as a share of its value."""
+    risk_free: Number
+    """The yearly risk-free rate."""
     leverage: Number | None
     """The most gross exposure, over equity. A slot grows by this factor."""
     maintenance_margin: Number
@@ -199,11 +224,14 @@ class RuleKeywords(TypedDict, Generic[Number], total=False):
 
 @dataclass(frozen=True, kw_only=True)
 class ResolvedRules(Rules):
-    """Rules on one market, with `slots`, `fractional` and `max_volume` decided."""
+    """Rules on one market, with `slots`, `fractional`, `slippage` and `max_volume` decided."""
 
     slots: int = 1
     fractional: bool = False
+    slippage: float = 0.0
     max_volume: float = math.inf
+    estimates_costs: bool = False
+    """Whether the costs that past bars prove are charged, as neither `spread` nor `slippage` was given."""
     kind: AssetClass = "shares"
     units_assumed: bool = False
     """Whether `fractional` was decided from the bars."""

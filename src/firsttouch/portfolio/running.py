@@ -3,6 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -30,7 +31,6 @@ def backtest(
     start: Any = None,
     end: Any = None,
     benchmark: BarsLike | None = None,
-    risk_free: float = 0.0,
     psr_against: float = 0.0,
     adjust: bool = True,
     **rules: Unpack[RuleKeywords[float]],
@@ -53,7 +53,6 @@ def backtest(
         start: The first close at which to decide.
         end: The last close.
         benchmark: One symbol's bars, for alpha and beta. By default the bars' equal-weight portfolio.
-        risk_free: The annual rate that the Sharpe ratio and alpha subtract. Cash earns nothing.
         psr_against: The annual Sharpe ratio that `psr` tests against.
         adjust: Scale prices to `adj_close`. Pass what the trades were made with.
         **rules: The rules of the account, which are a study's Portfolio settings: `cash`, `slots`, costs and caps.
@@ -85,9 +84,7 @@ def backtest(
     )
     # The signals are counted when they are asked for, and by then the caller may have changed these.
     size, rank = (values.copy() if isinstance(values, np.ndarray) else values for values in (size, rank))
-    return run_portfolio(
-        prepare_trades(market, trades), size, rank, checked, risk_free=risk_free, psr_against=psr_against
-    )
+    return run_portfolio(prepare_trades(market, trades), size, rank, checked, psr_against=psr_against)
 
 
 def _show_rules_in_help(function: Callable[..., Any]) -> None:
@@ -110,7 +107,7 @@ def run_portfolio(
     rules: Rules | None = None,
     *,
     state: AccountState | None = None,
-    risk_free: float = 0.0,
+    risk_free: float | None = None,
     psr_against: float = 0.0,
 ) -> Backtest[Any]:
     """`ft.backtest` on prepared trades. It releases the GIL, and builds no table until one is asked for.
@@ -118,12 +115,10 @@ def run_portfolio(
     With a `state`, the run starts at that close with its cash and positions. From an earlier backtest's `state`
     and `rules`, it goes on as that backtest would have. The trades must include those that the positions
     follow, and those of the bar before the state's, which show whether a signal is fresh.
+    A `risk_free` replaces that of the rules.
     """
-    if not abs(risk_free) < 1:
-        raise SettingError(
-            f"risk_free is {risk_free!r}, but must be an annual rate as a fraction: 3% is 0.03."
-        )
     rules = resolve_rules(trades.market, rules or Rules(), trades.first_decision)
+    rules = rules if risk_free is None else replace(rules, risk_free=risk_free)
     portfolio = Portfolio(trades, rules)
     opening = Opening(float(rules.cash)) if state is None else opening_of(portfolio, state)
     sizes, ranks = trades.sizes(size), trades.ranks(rank)
@@ -132,4 +127,4 @@ def run_portfolio(
         raise DataError(
             "The cash and the positions add up to no equity. Cash includes what shorts were sold for."
         )
-    return Backtest(portfolio, sizes, ranks, opening, books, risk_free, psr_against)
+    return Backtest(portfolio, sizes, ranks, opening, books, rules.risk_free, psr_against)

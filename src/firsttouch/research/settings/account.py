@@ -49,7 +49,6 @@ class AccountSettings(RuleSettings, frozen=True):
     funding: Source = setting(
         None, "A table of time, symbol and the rate that longs pay and shorts get.", holds="table"
     )
-    risk_free: Number = setting(0.0, "The yearly risk-free rate.")
     psr_against: Number = setting(0.0, "The yearly Sharpe ratio that psr tests against.")
 
     @model_validator(mode="after")

@@ -169,8 +169,6 @@ class StrategyKeywords(RuleKeywords[float | str | None], total=False):
     """A table of symbol and any of multiplier, lot, tick, spread, fee_rate, fee_per_unit, margin, sector."""
     funding: Any
     """A table of time, symbol and the rate that longs pay and shorts get."""
-    risk_free: float | str | None
-    """The yearly risk-free rate."""
     psr_against: float | str | None
     """The yearly Sharpe ratio that psr tests against."""
 

@@ -55,7 +55,7 @@ class Scenario:
 
     @cached_property
     def backtest(self) -> Backtest:
-        measures = self.settings.model_dump(include={"risk_free", "psr_against"})
+        measures = self.settings.model_dump(include={"psr_against"})
         return run_portfolio(self.prepared, self.size, self.rank, self.rules, state=self.state, **measures)
 
 
