@@ -217,7 +217,7 @@ def test_a_leveraged_account_is_liquidated_where_its_equity_is_gone(bar, barrier
 
 
 @pytest.mark.parametrize(
-    ("moment", "ruined", "paid"), [("open", False, 0), ("inside", False, 1), ("close", True, 1)]
+    ("moment", "ruined", "paid"), [("open", False, 0), ("inside", True, 1), ("close", True, 1)]
 )
 def test_a_fills_moment_counts_although_its_price_is_the_open_and_the_close(moment, ruined, paid):
     times = [datetime(2024, 1, day) for day in (1, 2, 3)]

@@ -118,11 +118,12 @@ def test_the_summary_matches_empyrical():
     result = run(BARS, benchmark=benchmark, risk_free=0.03)
     returns = result.equity["equity"].pct_change()[1:].to_numpy()
     year = {"annualization": 149 / (result.times[-1] - result.times[0]).days * 365.25}
-    rate = 0.03 / year["annualization"]
-    alpha, beta = empyrical.alpha_beta(returns, benchmark["close"].pct_change()[1:].to_numpy(), rate, **year)
+    rate = 0.03 * result.times.diff()[1:].dt.total_days().to_numpy() / 365.25
+    market = benchmark["close"].pct_change()[1:].to_numpy()
+    alpha, beta = empyrical.alpha_beta(returns - rate, market - rate, **year)
     expected = {
         "total_return": empyrical.cum_returns_final(returns),
-        "sharpe": empyrical.sharpe_ratio(returns, rate, **year),
+        "sharpe": empyrical.sharpe_ratio(returns - rate, **year),
         "max_drawdown": -empyrical.max_drawdown(returns),
         "annual_variance": empyrical.annual_volatility(returns, **year) ** 2,
         "alpha": alpha,

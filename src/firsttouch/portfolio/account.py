@@ -52,7 +52,7 @@ def run_closes(
     size: Array,
     rank: Array,
     terms: Terms,
-    extras: Extras | None,
+    extras: Extras,
     books: Books,
     first: int,
 ) -> int:
@@ -70,7 +70,7 @@ def run_closes(
             due = terms.replace and _make_way(trades, size, books, step, prices.calendar[step])
             if totals.free_slots > 0 or counting:
                 _queue_signals(trades, size, rank, prices.contracts, books.status, step, signals)
-        if extras is not None and len(signals) and _has_room(totals):
+        if extras.surveys and len(signals) and _has_room(totals):
             picks = _first_in_line(signals, totals.free_slots, extras.picks)
             _survey(prices, trades, terms, extras, books, step, picks)
         while len(signals) and _has_room(totals):
@@ -84,17 +84,19 @@ def run_closes(
 
 
 @step_kernel
-def _book_bar(prices: Prices, terms: Terms, extras: Extras | None, books: Books, step: int) -> bool:
+def _book_bar(prices: Prices, terms: Terms, extras: Extras, books: Books, step: int) -> bool:
     """Book all that happened since the close before. Returns whether the account is ruined at this one."""
     totals, ruined = books.account[0], False
     # The opening positions have paid for the first bar, and have survived it.
     was_held = totals.held > 0 and step > totals.first_step
-    if extras is not None:
-        _quote(prices, extras, books, step)
-        if was_held and len(extras.funding):
-            _pay_funding(prices, extras, books, step)
-        if was_held and extras.liquidates and len(extras.open):
-            ruined = _liquidate(prices, terms, extras, books, step)
+    _quote(prices, books, step)
+    if was_held and len(extras.funding):
+        _pay_funding(prices, extras, books, step)
+    if was_held and extras.liquidates and len(extras.open):
+        ruined = _liquidate(prices, terms, extras, books, step)
+    if step > totals.first_step and totals.ruin_step < 0:
+        interest = (totals.equity - totals.financed) * (terms.risk_free * prices.years[step])
+        totals.cash, totals.interest = totals.cash + interest, totals.interest + interest
     _settle(prices, terms, books, step, terms.borrow_rate * prices.years[step] * was_held)
     if totals.ruin_step >= 0 or not (ruined or totals.equity <= terms.maintenance_margin * totals.gross):
         return False
@@ -107,20 +109,16 @@ def _book_bar(prices: Prices, terms: Terms, extras: Extras | None, books: Books,
 
 
 @step_kernel
-def _end_close(
-    prices: Prices, terms: Terms, extras: Extras | None, books: Books, step: int, due: bool
-) -> None:
+def _end_close(prices: Prices, terms: Terms, extras: Extras, books: Books, step: int, due: bool) -> None:
     """Apply `max_net`, book the orders that are `due` to fill at this very close, and record the equity."""
     totals, curves = books.account[0], books.curves
-    if extras is not None:
-        if terms.max_net < np.inf and totals.ruin_step < 0:
-            due |= _hold_net(prices, terms, extras, books, step)
-        if due:
-            _quote(prices, extras, books, step)
+    if terms.max_net < np.inf and totals.ruin_step < 0:
+        due |= _hold_net(prices, terms, extras, books, step)
     totals.new = 0
     if due:
+        _quote(prices, books, step)
         _settle(prices, terms, books, step, 0.0)
-    if extras is not None and extras.liquidates and totals.ruin_step == step:
+    if extras.liquidates and totals.ruin_step == step:
         totals.cash = totals.equity = 0.0
     curves[0, step], curves[1, step], curves[2, step] = totals.equity, totals.gross, totals.net
 
@@ -142,7 +140,7 @@ def _settle(prices: Prices, terms: Terms, books: Books, step: int, borrow_rate: 
                 position.borrowing += owed
             if position.exit_timestamp <= now:
                 _leave(totals, fills, position, contracts[at(position.symbol)], terms, step)
-    kept, staying, worth, gross, net, reserved = 0, 0, 0.0, 0.0, 0.0, 0.0
+    kept, staying, worth, gross, net, reserved, totals.financed = 0, 0, 0.0, 0.0, 0.0, 0.0, 0.0
     for place in range(totals.held):
         position = positions[at(book[at(place)])]
         if position.entry_step < 0 and position.entry_timestamp <= now:
@@ -162,6 +160,8 @@ def _settle(prices: Prices, terms: Terms, books: Books, step: int, borrow_rate: 
             value = position.quantity * _unit_value(position)
             worth += position.quantity * position.multiplier * position.close
             gross, net = gross + abs(value), net + value
+            if position.row < contracts[at(position.symbol)].financed_until:
+                totals.financed += max(value, 0.0)
         if stays:
             staying, reserved = staying + 1, reserved + _reserve(position)
         book[at(kept)] = book[at(place)]
@@ -253,6 +253,7 @@ def _leave(totals: Any, fills: Array, position: Any, contract: Any, terms: Terms
     fill = fills[totals.fills]
     position.exit_step, position.exit_fill = step, totals.fills
     fill.step, totals.fills = step, totals.fills + 1
+    position.half_spread += position.overshoot * position.stopped
     position.exit_slip = _pay(
         totals, fill, position, contract, terms, -position.quantity, position.exit_price
     )
@@ -321,6 +322,7 @@ def leave_at(position: Any, now: int, timestamp: int, price: float, moment: int)
 @step_kernel
 def _set_exit(position: Any, timestamp: int, price: float, moment: int) -> None:
     position.exit_timestamp, position.exit_price, position.exit_at = timestamp, price, moment
+    position.stopped, position.worst_price = False, np.nan
 
 
 @inner_kernel
@@ -355,7 +357,7 @@ def _place_order(
     trades: TradeArrays,
     size: Array,
     terms: Terms,
-    extras: Extras | None,
+    extras: Extras,
     books: Books,
     step: int,
     trade: int,
@@ -366,10 +368,8 @@ def _place_order(
         return False
     position, contract = books.positions[totals.positions], prices.contracts[symbol]
     open_position(position, prices, contract, symbol, trades.row[trade])
-    full, scale, most = np.nan, size[trade], np.inf
-    if extras is not None:
-        full, weight, most = _own_terms(terms, extras, totals, position, contract, trade, step)
-        scale *= weight / totals.mean_weight
+    full, weight, most = _own_terms(terms, extras, totals, position, contract, trade, step)
+    scale = size[trade] * (weight / totals.mean_weight)
     outcome = _size(position, contract, terms, totals, full, scale, most)
     enough = position.quantity / contract.max_volume
     usual = _usual_volume(prices, contract, position.row, enough)
@@ -379,8 +379,7 @@ def _place_order(
         books.outcomes[trade] = outcome
     if not position.quantity > 0:
         return False
-    if extras is not None:
-        extras.sectors[contract.sector] += position.quantity * _unit_value(position)
+    extras.sectors[contract.sector] += position.quantity * _unit_value(position)
     follow_trade(position, trades, trade)
     position.quantity *= trades.side[trade]
     position.previous, position.decision_step = books.latest[symbol], step
@@ -406,10 +405,10 @@ def open_position(position: Any, prices: Prices, contract: Any, symbol: int, row
     position.cause = OWN_EXIT
     position.entry_step = position.exit_step = position.exit_fill = -1
     position.multiplier, position.lot = contract.multiplier, contract.lot
-    position.half_spread = contract.half_spread
     position.reserve_rate, position.reserve_money = contract.reserve_rate, contract.reserve_money
     position.entry_slip = position.exit_slip = position.entry_fee = position.exit_fee = 0.0
-    position.borrowing = position.funding = position.impact = position.floor = 0.0
+    position.borrowing = position.funding = position.half_spread = position.overshoot = 0.0
+    position.impact = position.floor = 0.0
 
 
 @step_kernel
@@ -419,6 +418,7 @@ def follow_trade(position: Any, trades: TradeArrays, trade: int) -> None:
     position.entry_timestamp, position.entry_price = trades.entry_timestamp[trade], trades.entry_price[trade]
     position.entry_at = trades.entry_at[trade]
     _set_exit(position, trades.exit_timestamp[trade], trades.exit_price[trade], trades.exit_at[trade])
+    position.stopped, position.worst_price = trades.stopped[trade], trades.worst_price[trade]
 
 
 @step_kernel
@@ -474,23 +474,28 @@ def _usual_volume(prices: Prices, contract: Any, row: int, enough: float) -> flo
 
 @kernel
 def add_fill_costs(
-    prices: Prices, terms: Terms, trades: TradeArrays, by_row: tuple[Array, ...], slot: float, costs: Array
+    prices: Prices, terms: Terms, trades: TradeArrays, worth: Array, slot: float, costs: Array
 ) -> None:
     """Add the costs of buying and selling a `slot`'s worth at each trade's signal, as a share of that worth."""
-    worth, spread, impacts = by_row
     for trade, row in enumerate(trades.row):
         contract, price, impact = prices.contracts[trades.symbol[trade]], worth[row], 0.0
         units = max(slot / (price * contract.multiplier), 0.0 if contract.fewest_shares else contract.lot)
-        half_spread = spread[row] / 2 if len(spread) else contract.half_spread
-        usual = _usual_volume(prices, contract, row, np.inf) if len(impacts) else 0.0
+        usual = _usual_volume(prices, contract, row, np.inf) if len(prices.impact) else 0.0
         if usual > 0:
-            impact = impacts[row] / np.sqrt(max(usual, units / contract.max_volume))
-        for quantity in (units, -units):
-            slip, fee = _fill_costs(quantity, price, 0.0, half_spread, impact, terms, contract)
+            impact = prices.impact[row] / np.sqrt(max(usual, units / contract.max_volume))
+        half_spread, quantity = _of_row(prices.spread, row) / 2, units * trades.side[trade]
+        overshoot = _of_row(prices.overshoot, row) * trades.stopped[trade]
+        for bought, worse_by in ((quantity, half_spread), (-quantity, half_spread + overshoot)):
+            slip, fee = _fill_costs(bought, price, 0.0, worse_by, impact, terms, contract)
             costs[trade] += (abs(slip) + fee / (units * contract.multiplier)) / price
 
 
-# The rest is compiled only for accounts that have `Extras`.
+@step_kernel
+def _of_row(values: Array, row: int) -> float:
+    return float(values[at(row)]) if len(values) else 0.0
+
+
+# Risk limits, funding and liquidation.
 
 
 @step_kernel
@@ -526,7 +531,7 @@ def _own_terms(
     terms: Terms, extras: Extras, totals: Any, position: Any, contract: Any, trade: int, step: int
 ) -> tuple[float, float, float]:
     """An order's full quantity (NaN for a slot's), its risk parity weight, and the most that its sector allows."""
-    position.floor = extras.floor[position.row] if len(extras.floor) else 0.0
+    position.floor = _of_row(extras.floor, position.row)
     by_risk = extras.by_risk[trade] if len(extras.by_risk) else np.inf
     by_volatility = extras.by_volatility[trade] * totals.risk_share if len(extras.by_volatility) else np.inf
     full = totals.equity * min(by_risk, by_volatility)
@@ -544,18 +549,21 @@ def _bar_at(prices: Prices, position: Any, step: int) -> int:
 
 
 @step_kernel
-def _quote(prices: Prices, extras: Extras, books: Books, step: int) -> None:
-    """Give each position that fills at this step the spread of its bar, and the impact of the bars before."""
-    for place in range(books.account[0].held if len(extras.spread) + len(extras.impact) else 0):
-        position = books.positions[books.book[place]]
+def _quote(prices: Prices, books: Books, step: int) -> None:
+    """Give each position that fills at this step the costs of its bar, and the impact of the bars before."""
+    for place in range(books.account[0].held):
+        position = books.positions[at(books.book[at(place)])]
         next_fill = position.exit_timestamp if position.entry_step >= 0 else position.entry_timestamp
         if next_fill <= prices.calendar[step]:
-            if len(extras.spread):
-                position.half_spread = extras.spread[max(_bar_at(prices, position, step), position.row)] / 2
-            if len(extras.impact):
-                usual = _usual_volume(prices, prices.contracts[at(position.symbol)], position.row, np.inf)
-                if usual > 0:
-                    position.impact = extras.impact[position.row] / np.sqrt(usual)
+            contract, row = (
+                prices.contracts[position.symbol],
+                max(_bar_at(prices, position, step), position.row),
+            )
+            position.half_spread = _of_row(prices.spread, row) / 2
+            position.overshoot = _of_row(prices.overshoot, row)
+            usual = _usual_volume(prices, contract, position.row, np.inf) if len(prices.impact) else 0.0
+            if usual > 0:
+                position.impact = prices.impact[position.row] / np.sqrt(usual)
 
 
 @step_kernel
@@ -616,10 +624,17 @@ def _liquidate(prices: Prices, terms: Terms, extras: Extras, books: Books, step:
 
 @step_kernel
 def _range_held(position: Any, now: int, low: float, high: float) -> tuple[float, float]:
-    """A bar's low and high for a position. One that a barrier ends within the bar sees only its exit."""
-    if position.exit_timestamp <= now and position.exit_at != AT_CLOSE:
-        return position.exit_price, position.exit_price
-    return low, high
+    """A bar's low and high for a position. One that leaves inside the bar sees its exit and its worst price."""
+    if position.exit_timestamp > now or position.exit_at == AT_CLOSE:
+        return low, high
+    # The trade's worst price may be an earlier bar's. Where it is unknown, the bar's own extreme counts.
+    if position.quantity > 0:
+        return min(
+            position.worst_price if position.worst_price > low else low, position.exit_price
+        ), position.exit_price
+    return position.exit_price, max(
+        position.worst_price if position.worst_price < high else high, position.exit_price
+    )
 
 
 @step_kernel

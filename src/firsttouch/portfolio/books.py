@@ -1,6 +1,6 @@
 """Running the account's loop: what it reads, what it starts from, and the books that it fills."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,10 +9,11 @@ import numpy as np
 from firsttouch.compiled import Array
 from firsttouch.portfolio import records
 from firsttouch.portfolio.account import run_closes
+from firsttouch.portfolio.defaults import resolve_rules
 from firsttouch.portfolio.preparing import PreparedTrades
 from firsttouch.portfolio.records import Books, Extras, Prices, Terms
-from firsttouch.portfolio.rules import ResolvedRules
-from firsttouch.portfolio.terms import extras_of, needs_extras, prices_and_terms
+from firsttouch.portfolio.rules import ResolvedRules, Rules
+from firsttouch.portfolio.terms import extras_of, prices_and_terms
 
 _FIRST_ROOM = 131_072
 
@@ -32,13 +33,16 @@ class Portfolio:
     trades: PreparedTrades
     rules: ResolvedRules
 
+    @classmethod
+    def of(cls, trades: PreparedTrades, rules: Rules | None) -> "Portfolio":
+        """With the rules' defaults decided. Real fills have paid their spread, so they pay no estimate."""
+        resolved = resolve_rules(trades.market, rules or Rules(), trades.first_decision)
+        return cls(trades, replace(resolved, estimates_costs=False) if trades.real_fills else resolved)
+
     @cached_property
-    def inputs(self) -> tuple[Prices, Terms, Extras | None]:
+    def inputs(self) -> tuple[Prices, Terms, Extras]:
         """What the loop reads of the market and the rules."""
-        market, rules = self.trades.market, self.rules
-        return *prices_and_terms(market, rules), extras_of(self.trades, rules) if needs_extras(
-            market, rules
-        ) else None
+        return *prices_and_terms(self.trades.market, self.rules), extras_of(self.trades, self.rules)
 
     def run(
         self,
@@ -54,11 +58,8 @@ class Portfolio:
         opening = opening or Opening(self.rules.cash)
         books, step = self._open_books(opening, counting), opening.step
         books.account["last_decision"] = len(market) - (1 if decide_last else 2)
-        if extras is not None:
-            room = min(terms.slots, len(arrays.queue))
-            extras = extras._replace(
-                sectors=np.zeros(market.panel.symbol_count), picks=np.empty(room, np.int64)
-            )
+        picks = np.empty(min(terms.slots, len(arrays.queue)), np.int64)
+        extras = extras._replace(sectors=np.zeros(market.panel.symbol_count), picks=picks)
         while (step := run_closes(prices, arrays, sizes, ranks, terms, extras, books, step)) < len(market):
             grown = {name: _grown(getattr(books, name)) for name in ("positions", "book", "fills")}
             books = books._replace(**grown)
@@ -84,6 +85,7 @@ class Portfolio:
         )
         totals = books.account[0]
         totals["cash"], totals["first_step"], totals["ruin_step"] = opening.cash, opening.step, -1
+        totals["mean_weight"] = 1.0
         if len(held):
             totals["positions"] = totals["held"] = len(held)
             books.positions[: len(held)], books.book[: len(held)] = held, np.arange(len(held))

@@ -4,9 +4,9 @@ import numpy as np
 
 from firsttouch.bars.fills import AT_OPEN
 from firsttouch.bars.times import NEVER, from_timestamps
-from firsttouch.compiled import Array, frozen
+from firsttouch.compiled import Array
 from firsttouch.portfolio.account import add_fill_costs
-from firsttouch.portfolio.defaults import resolve_rules
+from firsttouch.portfolio.books import Portfolio
 from firsttouch.portfolio.preparing import PreparedTrades
 from firsttouch.portfolio.rules import Rules
 from firsttouch.portfolio.terms import prices_and_terms
@@ -16,16 +16,14 @@ def round_trip_costs(trades: PreparedTrades, rules: Rules | None = None) -> Arra
     """The cost of each trade as a share of its value, to subtract from its `realized_return`.
 
     It has the fees, slippage, spread and impact of two orders that each fill a slot of the starting equity at
-    the signal's close, and the borrowing and funding up to the exit. So it is known only once a trade has
-    ended, and suits labels but no feature. Trades before the market's period have a cost too.
+    the signal's close, a stop's overshoot, and the borrowing and funding up to the exit. So it is known only once
+    a trade has ended, and suits labels but no feature. Trades before the market's period have a cost too.
     """
-    market = trades.market
-    rules = resolve_rules(market, rules or Rules(), trades.first_decision)
+    market, rules = trades.market, Portfolio.of(trades, rules).rules
     prices, terms = prices_and_terms(market, rules)
     slot = rules.cash * min((rules.leverage or 1) / rules.slots, terms.max_position)
-    by_row = market.worth, market.spread, frozen(rules.impact * market.volatility if rules.impact else [])
     costs = _carrying_costs(trades, rules.borrow_rate)
-    add_fill_costs(prices, terms, trades.arrays, by_row, slot, costs)
+    add_fill_costs(prices, terms, trades.arrays, market.worth, slot, costs)
     return costs
 
 

@@ -38,7 +38,7 @@ BARRIER_COLUMNS = {"profit": "profit_price", "stop": "stop_price", "trail": "tra
 _BARRIERS = (*BARRIER_COLUMNS.values(), "stop_distance")
 _OPTIONAL = (
     *("symbol", "side", "bar", "barrier", "exit_signal_time", "entry_at", "exit_at"),
-    *("has_horizon", "max_favorable", "realized_profit", *_BARRIERS),
+    *("has_horizon", "max_favorable", "max_adverse", "realized_return", "realized_profit", *_BARRIERS),
 )
 
 
@@ -51,6 +51,8 @@ class PreparedTrades:
     caller: Caller
     barriers: dict[str, pl.Series]
     """The trades' `stop_distance` and `BARRIER_COLUMNS`, as far as they have them."""
+    real_fills: bool
+    """Whether the trades are a trade list's, at the prices that were paid."""
 
     def __len__(self) -> int:
         return len(self.arrays.row)
@@ -152,7 +154,8 @@ def prepare_trades(market: Market, trades: TableLike) -> PreparedTrades:
             announced = announced & (entry_timestamp > panel.timestamps[rows]) & (exit_timestamp < NEVER)
         signal_timestamp = _closes_before_exits(panel, codes, exit_timestamp, announced)
     has_horizon = _has_horizon(frame, barrier)
-    is_list = barrier is None or "realized_profit" in frame.columns
+    real_fills = "realized_profit" in frame.columns
+    is_list = barrier is None or real_fills
     if is_list:
         signal_timestamp = _making_way(panel, rows, live, entry_timestamp, exit_timestamp, signal_timestamp)
     replaces = not is_list and (has_horizon.any() or side.min(initial=0) < 0)
@@ -163,9 +166,24 @@ def prepare_trades(market: Market, trades: TableLike) -> PreparedTrades:
     entries, exits = (entry_timestamp, entry_price), (exit_timestamp, exit_price)
     entry_at = _moments(panel, frame, "entry_at", codes, *entries, lambda some: panel.timestamps[rows[some]])
     exit_at = _moments(panel, frame, "exit_at", codes, *exits, lambda some: signal_timestamp[some])
-    arrays = TradeArrays(*per_trade, entry_at, exit_at, signal_timestamp, has_horizon, *queue, *fresh)
+    by_stop = holds(barrier, "stop")
+    stopped = frozen((by_stop | holds(barrier, "trail")) & (exit_at == INSIDE), np.bool_)
+    worst_price = frozen(np.where(by_stop, exit_price, _worst_prices(frame, entry_price, exit_price)))
+    arrays = TradeArrays(
+        *per_trade, entry_at, exit_at, stopped, worst_price, signal_timestamp, has_horizon, *queue, *fresh
+    )
     refuse_other_prices(panel, arrays, frame)
-    return PreparedTrades(market, arrays, caller, {name: frame[name] for name in _BARRIERS if name in frame})
+    barriers = {name: frame[name] for name in _BARRIERS if name in frame}
+    return PreparedTrades(market, arrays, caller, barriers, real_fills)
+
+
+def _worst_prices(frame: pl.DataFrame, entry_price: Array, exit_price: Array) -> Array | float:
+    """`max_adverse` as a price. It has the unit of `realized_return`, which may be a return or a price."""
+    if "max_adverse" not in frame.columns or "realized_return" not in frame.columns:
+        return np.nan
+    adverse, realized = (to_floats(frame[name], name) for name in ("max_adverse", "realized_return"))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.asarray(entry_price + (exit_price - entry_price) * adverse / realized)
 
 
 def _moments(

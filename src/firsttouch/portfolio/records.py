@@ -27,9 +27,9 @@ POSITION = _record(
     (np.int64, "row stop exit_timestamp signal_timestamp"),
     (float, "quantity multiplier close floor reserve_rate reserve_money"),
     (np.int64, "entry_timestamp"),
-    (np.int32, "trade decision_step exit_step exit_fill previous cause entry_at exit_at"),
+    (np.int32, "trade decision_step exit_step exit_fill previous cause entry_at exit_at stopped"),
     (float, "lot entry_price exit_price entry_slip exit_slip entry_fee exit_fee"),
-    (float, "borrowing funding half_spread impact"),
+    (float, "borrowing funding half_spread overshoot impact worst_price"),
 )
 """An order that waits, a holding, or a closed position.
 
@@ -47,23 +47,25 @@ ORDER = _record(
 
 ACCOUNT = _record(
     (np.int64, "positions held new fills ruin_step free_slots first_step last_decision"),
-    (float, "cash equity gross net free_cash mean_weight risk_share"),
+    (float, "cash equity gross net free_cash financed interest mean_weight risk_share"),
 )
 """The totals. The book has `held` positions, of which the last `new` were decided at the latest close.
 
-The free slots and cash count those of pending exits. `mean_weight` is the book's mean risk parity weight.
+The free slots and cash count those of pending exits. `financed` is the value of the longs that were paid for,
+so that the rest of the equity earns `interest`. `mean_weight` is the book's mean risk parity weight.
 `risk_share` is the share of the target volatility that one position may have, if all slots are filled with the
 book's mix of longs and shorts.
 """
 
 CONTRACT = _record(
-    (np.int64, "start stop name_order sector"),
-    (float, "multiplier lot fewest_shares half_spread reserve_rate reserve_money max_volume"),
+    (np.int64, "start stop financed_until name_order sector"),
+    (float, "multiplier lot fewest_shares reserve_rate reserve_money max_volume"),
     (float, "fee_rate fee_per_unit min_fee max_fee"),
 )
 """One symbol's terms. A unit ties up the greater of `reserve_money` and `reserve_rate` times its value.
 
 The symbol has the rows from `start` up to `stop`. A full position of less than `fewest_shares` is not rounded.
+Up to the row `financed_until`, a long is paid for with cash or debt.
 """
 
 
@@ -80,6 +82,10 @@ class TradeArrays(NamedTuple):
     exit_price: Array
     entry_at: Array
     exit_at: Array
+    stopped: Array
+    """Whether a stop or a trail ends it inside a bar."""
+    worst_price: Array
+    """The worst before its exit; NaN if unknown."""
     signal_timestamp: Array
     """The close from which the trade's exit is known to be pending."""
     has_horizon: Array
@@ -103,6 +109,10 @@ class Prices(NamedTuple):
     calendar: Array
     years: Array
     contracts: Array
+    spread: Array
+    overshoot: Array
+    impact: Array
+    """For each row, the share of the price that an order of the usual volume would move it."""
 
 
 class Terms(NamedTuple):
@@ -113,6 +123,7 @@ class Terms(NamedTuple):
     leveraged: bool
     slippage: float
     borrow_rate: float
+    risk_free: float
     maintenance_margin: float
     max_position: float
     max_sector: float
@@ -120,10 +131,7 @@ class Terms(NamedTuple):
 
 
 class Extras(NamedTuple):
-    """What only some accounts need; an array is empty if this one does not.
-
-    Other accounts pass None in its place, and Numba then compiles the loop without those parts.
-    """
+    """What only some accounts need; an array is empty if this one does not."""
 
     open: Array
     untrue_open: Array
@@ -132,9 +140,6 @@ class Extras(NamedTuple):
     timestamps: Array
     floor: Array
     """For each row, the least that a price counts for in a position's value."""
-    spread: Array
-    impact: Array
-    """For each row, the share of the price that an order of the usual volume would move it."""
     funding: Array
     """For each row, two rates: due by its open, and due within it."""
     by_risk: Array
@@ -151,6 +156,8 @@ class Extras(NamedTuple):
     """Room for the value held in each sector."""
     picks: Array
     """Room for the trades that are first in line for the free slots."""
+    surveys: bool
+    """Whether an order's size depends on what else is held."""
     liquidates: bool
 
 

@@ -15,7 +15,7 @@ from firsttouch.errors import counted
 from firsttouch.portfolio.books import Opening, Portfolio
 from firsttouch.portfolio.market import Market
 from firsttouch.portfolio.orders import are_selling, books_before_last_orders, orders_of_last_close
-from firsttouch.portfolio.performance import period_returns, summarise_equity
+from firsttouch.portfolio.performance import cash_rates, period_returns, summarise_equity
 from firsttouch.portfolio.positions import (
     entered_positions,
     fees_of,
@@ -58,7 +58,6 @@ class Backtest(Generic[Frame]):
     _ranks: Array
     _opening: Opening
     _books: Books
-    _risk_free: float
     _psr_against: float
 
     def __repr__(self) -> str:
@@ -106,12 +105,23 @@ class Backtest(Generic[Frame]):
         return period_returns(self.values, self._starting_equity)
 
     @cached_property
+    def excess_returns(self) -> Array:
+        """The `returns` less what cash earned meanwhile."""
+        rates = cash_rates(self._market, self.rules.risk_free)[self._opening.step :]
+        return period_returns(self.values, self._starting_equity, rates)
+
+    @property
+    def interest(self) -> float:
+        """What cash earned, less what debt paid."""
+        return float(self._books.account["interest"][0])
+
+    @cached_property
     def summary(self) -> dict[str, float]:
         """The statistics by name. Shares are fractions, and what cannot be measured is NaN."""
         taken, market = self.position_records, self._market
         closed = taken["exit_step"] >= 0
         of_equity = summarise_equity(
-            market, self.values, self._starting_equity, self._risk_free, self._psr_against
+            market, self.values, self._starting_equity, self.rules.risk_free, self._psr_against
         )
         of_positions = {
             "orders": len(self._fills),
@@ -138,9 +148,7 @@ class Backtest(Generic[Frame]):
         """About the `slippage` at which the profit is gone; 0 if there is none even without slippage."""
         if not self._traded or self.values[-1] <= 0:
             return 0.0
-        return max(
-            self.rules.slippage + float(np.log(self.values[-1] / self._starting_equity)) / self._traded, 0.0
-        )
+        return max(self.rules.slippage + float(np.log1p(self.excess_returns).sum()) / self._traded, 0.0)
 
     def capacity(self, multiples: Sequence[float] = (0.1, 1, 10, 100, 1_000, 10_000)) -> Frame:
         """The same backtest with multiples of the cash: `cash`, `sharpe`, `total_return` and the share `capped`.

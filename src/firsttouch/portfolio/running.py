@@ -11,7 +11,6 @@ import numpy as np
 from firsttouch.bars.types import BarsFor, BarsLike, Frame, TableLike
 from firsttouch.errors import DataError, SettingError, did_you_mean
 from firsttouch.portfolio.books import Opening, Portfolio
-from firsttouch.portfolio.defaults import resolve_rules
 from firsttouch.portfolio.instruments import InstrumentsLike
 from firsttouch.portfolio.market import open_market
 from firsttouch.portfolio.preparing import PerTrade, PreparedTrades, prepare_trades
@@ -117,14 +116,14 @@ def run_portfolio(
     follow, and those of the bar before the state's, which show whether a signal is fresh.
     A `risk_free` replaces that of the rules.
     """
-    rules = resolve_rules(trades.market, rules or Rules(), trades.first_decision)
-    rules = rules if risk_free is None else replace(rules, risk_free=risk_free)
-    portfolio = Portfolio(trades, rules)
-    opening = Opening(float(rules.cash)) if state is None else opening_of(portfolio, state)
+    portfolio = Portfolio.of(
+        trades, rules if risk_free is None else replace(rules or Rules(), risk_free=risk_free)
+    )
+    opening = Opening(float(portfolio.rules.cash)) if state is None else opening_of(portfolio, state)
     sizes, ranks = trades.sizes(size), trades.ranks(rank)
     books = portfolio.run(sizes, ranks, opening)
     if books.account["ruin_step"][0] == opening.step and state is not None:
         raise DataError(
             "The cash and the positions add up to no equity. Cash includes what shorts were sold for."
         )
-    return Backtest(portfolio, sizes, ranks, opening, books, rules.risk_free, psr_against)
+    return Backtest(portfolio, sizes, ranks, opening, books, psr_against)

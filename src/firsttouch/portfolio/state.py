@@ -16,7 +16,6 @@ from firsttouch.portfolio.books import Opening, Portfolio
 from firsttouch.portfolio.preparing import PreparedTrades
 from firsttouch.portfolio.records import BY_SUCCESSOR, BY_TRIM, POSITION
 from firsttouch.portfolio.rules import ResolvedRules
-from firsttouch.portfolio.terms import extras_of
 
 PAID_SO_FAR = ("entry_fee", "borrowing", "funding")
 _NUMBERS = ("quantity", "entry_price", "trade", "waiting", "selling", "trimmed", *PAID_SO_FAR)
@@ -145,11 +144,11 @@ def _trades_of(trades: PreparedTrades, frame: pl.DataFrame, codes: Array, given:
 
 def _plan_exits(portfolio: Portfolio, held: Any, step: int, selling: Array, trimmed: Array) -> None:
     """Give a fill to each holding that is to be sold, and has none to come from its own trade."""
-    prices, now, filled = portfolio.inputs[0], portfolio.trades.market.calendar[step], held.entry_step >= 0
+    prices, _, extras = portfolio.inputs
+    now, filled = portfolio.trades.market.calendar[step], held.entry_step >= 0
     overdue = filled & (held.exit_timestamp <= now)
     held.exit_timestamp[overdue] = NEVER
     held.signal_timestamp[(selling == 0) & (held.signal_timestamp <= now)] = NEVER
-    extras = portfolio.inputs[2] or extras_of(portfolio.trades, portfolio.rules)
     for place in np.flatnonzero(filled):
         position, successors = held[place], np.flatnonzero(~filled & (held.symbol == held.symbol[place]))
         if selling[place] > 0:

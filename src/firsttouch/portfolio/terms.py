@@ -12,6 +12,7 @@ from firsttouch.portfolio.market import Market
 from firsttouch.portfolio.preparing import PreparedTrades
 from firsttouch.portfolio.records import CONTRACT, Extras, Prices, Terms
 from firsttouch.portfolio.rules import USUAL_CONTRACT_FEE, USUAL_RATES, ResolvedRules
+from firsttouch.portfolio.spreads import overshoots, spreads
 
 # Rounding this many shares down loses at most a twentieth of a position.
 _FEWEST_SHARES = 20
@@ -25,13 +26,18 @@ def prices_and_terms(market: Market, rules: ResolvedRules) -> tuple[Prices, Term
     raw_close = or_empty(panel.raw_close)
     reads_volume = rules.max_volume < np.inf or rules.impact or rules.max_net is not None
     volume = market.real_volume if reads_volume else _NONE
+    impact = frozen(rules.impact * market.volatility) if rules.impact else _NONE
+    costs = spreads(market, rules), overshoots(market, rules), impact
+    rates = rules.slippage, rules.borrow_rate, rules.risk_free, rules.maintenance_margin
     return (
-        Prices(panel.close, raw_close, volume, market.steps, market.calendar, market.years, contracts),
+        Prices(
+            panel.close, raw_close, volume, market.steps, market.calendar, market.years, contracts, *costs
+        ),
         Terms(
             int(rules.slots),
             bool(rules.replace),
             rules.leverage is not None,
-            *(float(rate) for rate in (rules.slippage, rules.borrow_rate, rules.maintenance_margin)),
+            *(float(rate) for rate in rates),
             *(np.inf if cap is None else float(cap) for cap in caps),
         ),
     )
@@ -47,7 +53,6 @@ def _contracts(market: Market, rules: ResolvedRules) -> Array:
     contracts["name_order"] = market.name_order
     contracts["sector"] = np.nan_to_num(given.sector)
     contracts["multiplier"] = given.unit
-    contracts["half_spread"] = np.nan_to_num(given.spread) / 2
     contracts["max_volume"] = np.where(currency_pairs(panel) & rules.cap_assumed, np.inf, rules.max_volume)
 
     whole = (given.contracts & rules.units_assumed) | (not rules.fractional)
@@ -64,6 +69,11 @@ def _contracts(market: Market, rules: ResolvedRules) -> Array:
     )
 
     futures = are_futures(given, rules.kind)
+    # A future's price holds its financing, and a perpetual pays for it by funding.
+    contracts["financed_until"] = np.where(futures, 0, contracts["stop"])
+    if market.funding is not None:
+        funded = np.flatnonzero(market.funding.any(axis=1))
+        np.minimum.at(contracts["financed_until"], panel.codes[funded], funded)
     fees: dict[str, Any] = rules.fees or {
         "fee_rate": np.where(futures, 0.0, USUAL_RATES[rules.kind]),
         "fee_per_share": np.where(futures, USUAL_CONTRACT_FEE, 0.0),
@@ -78,17 +88,6 @@ def _contracts(market: Market, rules: ResolvedRules) -> Array:
     return contracts
 
 
-def needs_extras(market: Market, rules: ResolvedRules) -> bool:
-    """Whether an account uses any of the `Extras`."""
-    limits = (rules.risk, rules.volatility_target, rules.max_sector, rules.max_net, market.funding)
-    by_bar = rules.impact or len(market.floor) or len(market.spread) or _liquidates(market, rules)
-    return bool(by_bar or rules.allocation == "hrp" or any(limit is not None for limit in limits))
-
-
-def _liquidates(market: Market, rules: ResolvedRules) -> bool:
-    return bool(rules.leverage or rules.maintenance_margin or (market.instruments.margin > 0).any())
-
-
 def extras_of(trades: PreparedTrades, rules: ResolvedRules) -> Extras:
     """The `Extras`, without the room that each run needs for itself."""
     market, panel, target = trades.market, trades.market.panel, rules.volatility_target
@@ -101,8 +100,6 @@ def extras_of(trades: PreparedTrades, rules: ResolvedRules) -> Extras:
         or_empty(panel.low),
         panel.timestamps,
         market.floor,
-        market.spread,
-        impact=frozen(rules.impact * market.volatility) if rules.impact else _NONE,
         funding=_NO_ROWS if market.funding is None else market.funding,
         by_risk=_by_risk(trades, rules.risk) if rules.risk else _NONE,
         by_volatility=_quantity_for(trades, target, trades.yearly_move) if target else _NONE,
@@ -111,7 +108,8 @@ def extras_of(trades: PreparedTrades, rules: ResolvedRules) -> Extras:
         periods=periods,
         sectors=_NONE,
         picks=_NONE,
-        liquidates=_liquidates(market, rules),
+        surveys=bool(by_parity or target or rules.max_sector),
+        liquidates=bool(rules.leverage or rules.maintenance_margin or (market.instruments.margin > 0).any()),
     )
 
 

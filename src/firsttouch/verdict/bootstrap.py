@@ -72,7 +72,7 @@ def standard_error(series: Array) -> float:
 
 
 def sharpe_change_interval(
-    returns: Array, primary_returns: Array, periods_per_year: float, *, risk_free: float = 0.0, seed: int = 0
+    returns: Array, primary_returns: Array, periods_per_year: float, *, seed: int = 0
 ) -> tuple[float, float]:
     """A 95% interval for the Sharpe ratio of `returns` less that of `primary_returns`.
 
@@ -89,8 +89,7 @@ def sharpe_change_interval(
             np.add.reduceat(part, starts)[picks].sum(axis=1) / count for part in (values, values**2)
         )
         spread = np.sqrt(np.maximum(square - mean**2, 0.0) * count / (count - 1))
-        excess = mean - risk_free / periods_per_year
-        return np.asarray(np.divide(excess, spread, out=np.zeros(len(mean)), where=spread > 0))
+        return np.asarray(np.divide(mean, spread, out=np.zeros(len(mean)), where=spread > 0))
 
     changes = (drawn_ratios(returns) - drawn_ratios(primary_returns)) * np.sqrt(periods_per_year)
     low, high = np.quantile(changes, (0.025, 0.975))

@@ -38,17 +38,13 @@ def own_p_value(verdict: str, p_value: float, p_hurts: float) -> float:
     return p_hurts if verdict == "hurts" else p_value
 
 
-def capped_sharpe_change(
-    returns: Array, primary_returns: Array, year: float, risk_free: float = 0.0
-) -> float:
-    """The change in Sharpe ratio with extreme gains capped. `year` is the periods in one.
+def capped_sharpe_change(returns: Array, primary_returns: Array, year: float) -> float:
+    """The change in the Sharpe ratio of excess returns, with extreme gains capped. `year` is the periods in one.
 
     One huge gain, as when a coin is listed again in new units, gives every portfolio that held it the same
     Sharpe ratio. Losses count in full, since they end an account.
     """
-    return sharpe_or_zero(capped_gains(returns), year, risk_free) - sharpe_or_zero(
-        capped_gains(primary_returns), year, risk_free
-    )
+    return sharpe_or_zero(capped_gains(returns), year) - sharpe_or_zero(capped_gains(primary_returns), year)
 
 
 def capped_gains(returns: Array) -> Array:
@@ -58,6 +54,6 @@ def capped_gains(returns: Array) -> Array:
     return capped if capped @ capped < returns @ returns / 2 else returns
 
 
-def sharpe_or_zero(returns: Array, year: float, risk_free: float) -> float:
+def sharpe_or_zero(returns: Array, year: float) -> float:
     """A portfolio that never trades has no Sharpe ratio; it earns as much as one of 0."""
-    return float(np.nan_to_num(sharpe_ratio(returns, periods_per_year=year, risk_free=risk_free)))
+    return float(np.nan_to_num(sharpe_ratio(returns, periods_per_year=year)))

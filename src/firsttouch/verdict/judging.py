@@ -1,7 +1,7 @@
 """The verdict on each filtered scenario of a study."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from scipy.special import ndtr
 from firsttouch.compiled import Array
 from firsttouch.errors import check_count
 from firsttouch.portfolio import PreparedTrades, Rules
-from firsttouch.portfolio.performance import period_returns
+from firsttouch.portfolio.performance import cash_rates, period_returns
 from firsttouch.verdict.bootstrap import sharpe_change_interval, standard_error
 from firsttouch.verdict.evidence import (
     Evidence,
@@ -25,6 +25,7 @@ from firsttouch.verdict.skill import skill_returns
 
 _ALMOST = 0.02
 _POWER = 0.8
+_ROUNDING = 1e-14
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,17 @@ class Filtered:
     """The `rank` of the unfiltered backtest."""
     primary: str = "the rule"
     """What the sentences call the primary."""
+
+    @property
+    def cash_rates(self) -> Array:
+        return cash_rates(self.trades.market, (self.rules or Rules()).risk_free)
+
+    @property
+    def excess_returns(self) -> tuple[Array, Array]:
+        """Of the filtered backtest and the unfiltered one. Rounding must not pass for a return."""
+        excess = np.array([self.returns, self.primary_returns]) - self.cash_rates
+        filtered, primary = np.where(np.abs(excess) < _ROUNDING, 0.0, excess)
+        return filtered, primary
 
 
 @dataclass(frozen=True)
@@ -101,30 +113,37 @@ def judge(
     scenarios: Sequence[Filtered],
     *,
     seed: int = 0,
-    risk_free: float = 0.0,
+    risk_free: float | None = None,
     random_filters: int = RANDOM_FILTERS,
 ) -> list[Verdict]:
     """A verdict for each scenario, allowing for all of them. They must share one period.
 
     `random_filters` is how many are run for each `random_sharpe`. The test does not need them, so it may be 0.
+    A `risk_free` replaces that of the scenarios' rules.
     """
     check_count("random_filters", random_filters, 0)
     if not scenarios:
         return []
+    if risk_free is not None:
+        scenarios = [
+            replace(one, rules=replace(one.rules or Rules(), risk_free=risk_free)) for one in scenarios
+        ]
     series = [skill_returns(one.trades, one.size, one.rank, one.rules, one.primary_rank) for one in scenarios]
     year = scenarios[0].trades.market.periods_per_year
-    changes = [capped_sharpe_change(one.returns, one.primary_returns, year, risk_free) for one in scenarios]
+    changes = [capped_sharpe_change(*one.excess_returns, year) for one in scenarios]
 
     def verdict(one: Filtered, skill: Array, evidence: Evidence) -> Verdict:
-        both, t = (one.returns, one.primary_returns), evidence.t
+        both, t = one.excess_returns, evidence.t
         sizes = np.nan_to_num(one.trades.sizes(one.size)[one.trades.arrays.queue])
         accepted = float((sizes > 0).mean()) if len(sizes) else np.nan
-        interval = sharpe_change_interval(*both, year, risk_free=risk_free, seed=seed)
+        interval = sharpe_change_interval(*both, year, seed=seed)
         equity = random_filter_equity(
             one.trades, one.size, one.rank, one.rules, one.primary_rank, count=random_filters, seed=seed
         )
         cash = (one.rules or Rules()).cash
-        random_sharpes = [sharpe_or_zero(period_returns(values, cash), year, risk_free) for values in equity]
+        random_sharpes = [
+            sharpe_or_zero(period_returns(values, cash, one.cash_rates), year) for values in equity
+        ]
         skill_error = np.nan if np.isnan(t) else standard_error(skill) * np.sqrt(year)
         return Verdict(
             name=one.name,
@@ -133,8 +152,8 @@ def judge(
             p_value=evidence.p_value,
             p_hurts=evidence.p_hurts,
             accepted=accepted,
-            sharpe=sharpe_or_zero(one.returns, year, risk_free),
-            primary_sharpe=sharpe_or_zero(one.primary_returns, year, risk_free),
+            sharpe=sharpe_or_zero(both[0], year),
+            primary_sharpe=sharpe_or_zero(both[1], year),
             interval=interval,
             note=_note(sizes, accepted, t, ranks=one.rank is not None),
             random_sharpe=float(np.mean(random_sharpes)) if random_sharpes else np.nan,

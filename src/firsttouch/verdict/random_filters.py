@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from firsttouch.compiled import Array, frozen, in_threads
-from firsttouch.portfolio import PreparedTrades, Rules, resolve_rules
+from firsttouch.portfolio import PreparedTrades, Rules
 from firsttouch.portfolio.books import Portfolio
 
 RANDOM_FILTERS = 40
@@ -28,7 +28,7 @@ def random_filter_equity(
     date. The other arguments are the fields of `Filtered` with the same names.
     """
     order = trades.by_symbol
-    portfolio = Portfolio(trades, resolve_rules(trades.market, rules or Rules(), trades.first_decision))
+    portfolio = Portfolio.of(trades, rules)
     sizes, ranks = trades.sizes(size)[order], None if rank is None else trades.ranks(rank)[order]
     fixed_ranks = trades.ranks(primary_rank if rank is None else 0)
 

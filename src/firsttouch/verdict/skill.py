@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from firsttouch.compiled import Array, frozen
-from firsttouch.portfolio import PreparedTrades, Rules, resolve_rules
+from firsttouch.portfolio import PreparedTrades, Rules
 from firsttouch.portfolio.books import Portfolio
 from firsttouch.portfolio.moves import Moves
 from firsttouch.verdict.control import control_earnings
@@ -15,8 +15,14 @@ from firsttouch.verdict.earnings import earnings_of
 _FEWEST_CLOSES = 60
 _FEWEST_HELD = 20
 # Costs and risk parity do not pick the trades. Without them, more of a sweep's trials share their controls.
-_PICKS_ONLY: dict[str, Any] = {"allocation": "slots", "fee_per_share": None, "min_fee": None, "max_fee": None}
-_PICKS_ONLY |= dict.fromkeys(("fee_rate", "slippage", "impact", "borrow_rate"), 0.0)
+_PICKS_ONLY: dict[str, Any] = {
+    "allocation": "slots",
+    "estimates_costs": False,
+    "fee_per_share": None,
+    "min_fee": None,
+    "max_fee": None,
+}
+_PICKS_ONLY |= dict.fromkeys(("fee_rate", "spread", "slippage", "impact", "borrow_rate", "risk_free"), 0.0)
 
 
 def skill_returns(
@@ -34,7 +40,7 @@ def skill_returns(
     market, sizes = trades.market, frozen(np.nan_to_num(trades.sizes(size)))
     nothing = np.zeros(len(market) - 1)
     own_rank = None if rank is None else trades.ranks(rank)
-    rules = replace(resolve_rules(market, rules or Rules(), trades.first_decision), **_PICKS_ONLY)
+    rules = replace(Portfolio.of(trades, rules).rules, **_PICKS_ONLY)
     if len(market) < _FEWEST_CLOSES or not _chooses(trades, sizes, own_rank, rules):
         return nothing
     portfolio, moves, primary_rank = Portfolio(trades, rules), market.moves, trades.ranks(primary_rank)

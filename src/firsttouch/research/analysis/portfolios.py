@@ -123,9 +123,10 @@ def rerun(scenario: Scenario, size: Array | None = None, **rules: Any) -> tuple[
     """The Sharpe ratio and the total return with other sizes, or with some rules changed."""
     sizes, changed = scenario.size if size is None else size, replace(scenario.rules, **rules)
     result = run_portfolio(scenario.prepared, sizes, scenario.rank, changed)
-    year, risk_free = _market(scenario).periods_per_year, scenario.settings.risk_free
     total_return = result.values[-1] / changed.cash - 1
-    return sharpe_ratio(result.returns, periods_per_year=year, risk_free=risk_free), total_return
+    return sharpe_ratio(
+        result.excess_returns, periods_per_year=_market(scenario).periods_per_year
+    ), total_return
 
 
 def signal_steps(scenario: Scenario) -> Array:

@@ -43,12 +43,11 @@ def guessed_wins(scenario: Scenario) -> float:
 
 def compared(scenario: Scenario, unfiltered: Scenario) -> dict[str, float]:
     """The measures that set a scenario beside its primary's unfiltered one."""
-    year, risk_free = scenario.prepared.market.periods_per_year, scenario.settings.risk_free
-    both = scenario.backtest.returns, unfiltered.backtest.returns
+    both = scenario.backtest.excess_returns, unfiltered.backtest.excess_returns
     return {
         "held_share": holding_share(scenario, unfiltered),
         "primary_sharpe": unfiltered.backtest.summary["sharpe"],
-        "capped_sharpe_change": capped_sharpe_change(*both, year, risk_free),
+        "capped_sharpe_change": capped_sharpe_change(*both, scenario.prepared.market.periods_per_year),
     }
 
 
@@ -62,7 +61,7 @@ def judge_scenarios(scenarios: Sequence[Scenario], seed: int) -> dict[Scenario, 
     """The verdict on each filtered scenario, allowing for the others."""
     unfiltered, filtered = unfiltered_of(scenarios), [one for one in scenarios if one.filtered]
     claims = [_claim(one, unfiltered[one.primary]) for one in filtered]
-    verdicts = judge(claims, seed=seed, risk_free=scenarios[0].settings.risk_free)
+    verdicts = judge(claims, seed=seed)
     return dict(zip(filtered, verdicts, strict=True))
 
 
