@@ -3,7 +3,31 @@
 import math
 
 
-def plain_trade(bars, t, side, *, profit, stop, trail, horizon, exits, enter_next, ties):
+def odds_of_upper_first(start, high, low, close, upper, lower):
+    def s(x):
+        return math.sinh(3.5 * x / (high - low))
+
+    def f(x):
+        return s(x - low) * s(high - close) + s(close - low) * s(high - x)
+
+    up, down = s(start - lower) * f(upper), s(upper - start) * f(lower)
+    return up / (up + down)
+
+
+def drawn_turn(prices, luck, level):
+    """The furthest that a bar goes the other way before it first reaches a level."""
+    start, high, low, _ = prices
+    near, far = start, low if level > start else high
+    if level == start or far == start:
+        return start
+    for _ in range(50):
+        middle = (near + far) / 2
+        upper_first = luck < odds_of_upper_first(*prices, max(level, middle), min(level, middle))
+        near, far = (middle, far) if upper_first == (middle > level) else (near, middle)
+    return near
+
+
+def plain_trade(bars, t, side, *, profit, stop, trail, horizon, exits, enter_next, ties, luck=None):
     """The trade of the event on bar `t`.
 
     That is (barrier, bars held, entry, exit, best, worst, ambiguous, signal bar, entry at, exit at).
@@ -29,6 +53,7 @@ def plain_trade(bars, t, side, *, profit, stop, trail, horizon, exits, enter_nex
         first_price = close[bar] if blank or bar == t else opens[bar]
         first_at = "close" if blank or bar == t or not full else "open"
         if signal is not None:
+            seen += [high[bar], low[bar]] if blank else []
             return end("signal", bar, first_price, first_at)
         watched = entry is not None or (full and not blank and bar > t)
         if entry is None:
@@ -41,21 +66,33 @@ def plain_trade(bars, t, side, *, profit, stop, trail, horizon, exits, enter_nex
                 if floor is None or side * (level - floor) > 1e-10:
                     loser, floor = "trail", level
             start = min(max(close[bar - 1], low[bar]), high[bar]) if blank else opens[bar]
+            seen += (
+                [high[bar], low[bar]]
+                if blank and (beyond(start, floor, -side) or beyond(start, target, side))
+                else []
+            )
             if beyond(start, floor, -side):
                 return end(loser, bar, first_price, first_at)
             if beyond(start, target, side):
                 return end("profit", bar, first_price, first_at)
-            seen += [] if blank else [start]
             good, bad = (high[bar], low[bar])[::side]
             path = (bad, good)
             if ties == "path" and close[bar] != start:
                 path = (low[bar], high[bar]) if close[bar] > start else (high[bar], low[bar])
+            if ties == "odds":
+                prices = (start, high[bar], low[bar], close[bar])
+                if beyond(bad, floor, -side):
+                    path = (drawn_turn(prices, luck[bar], floor), bad)
+                if beyond(good, target, side) and not (path[1] == bad and not beyond(path[0], target, side)):
+                    path = (drawn_turn(prices, luck[bar], target), good)
+            seen += [start]
             both = beyond(bad, floor, -side) and beyond(good, target, side)
             for price in path:
                 if beyond(price, floor, -side):
                     return end(loser, bar, floor, "inside", both)
                 if beyond(price, target, side):
                     return end("profit", bar, target, "inside", both)
+                seen += [price]
             seen[:] = max(*seen, high[bar]), min(*seen, low[bar])
         if bar - t >= horizon:
             return end("time", bar, close[bar], "close")

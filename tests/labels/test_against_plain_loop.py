@@ -4,6 +4,8 @@ import pytest
 from labels.plain_exits import plain_trade
 
 import firsttouch as ft
+from firsttouch.bars import as_bars
+from firsttouch.labels.draws import path_draws
 
 COLUMNS = (
     *("barrier", "bars_held", "entry_price", "exit_price", "max_favorable", "max_adverse", "ambiguous"),
@@ -28,12 +30,15 @@ def test_every_column_matches_a_plain_loop(seed):
         bars["volume"] = np.append([1] * 5, rng.random(count - 5) > 0.2)
         if full:
             bars["open"] = np.where(rng.random(count) < 0.3, np.nan, bars["open"])
-    ties = rng.choice(["path", "stop"])
+    ties = rng.choice(["odds", "path", "stop"])
     sides = rng.choice([-1, 1], count) * (rng.random(count) < (0.001 if long_run else 0.7))
     widths = {
         name: rng.choice([0.002, 0.01, 0.02, 0.06], count) if rng.random() < 0.6 else None
         for name in ("profit", "stop", "trail")
     }
+    if ties == "odds":
+        widths["trail"] = None  # test_paths.py holds a drawn trail against real paths
+    luck = (path_draws(as_bars(bars)) + 0.5) / 2**32
     horizon = rng.integers(1, 9_000 if long_run else 90, count)
     exits = [rng.random(count) < rng.choice([0, 0.0002 if long_run else 0.1]) for _ in range(2)]
     entry = "next" if enter_next else "close"
@@ -48,6 +53,7 @@ def test_every_column_matches_a_plain_loop(seed):
             "exits": exits[int(sides[t] < 0)],
             "enter_next": enter_next,
             "ties": ties,
+            "luck": luck,
         }
         assert row == pytest.approx(plain_trade(lists, t, int(sides[t]), **own, **rules), abs=1e-9)
 

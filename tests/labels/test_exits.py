@@ -8,6 +8,7 @@ import pytest
 import firsttouch as ft
 
 BOX = {"profit": 0.02, "stop": 0.01}
+BY_PATH = {**BOX, "ties": "path"}
 FLAT = (100, 100, 100, 100)
 ROSE, FELL = (100, 103, 98, 101), (100, 103, 98, 99.5)
 DAYS = pl.DataFrame({"time": [date(2024, 1, day) for day in (5, 8, 9, 10)], "close": [100.0, 101, 102, 103]})
@@ -35,11 +36,19 @@ WORKED = {
         {"stop": 0.01},
         {"barrier": "stop", "exit_price": 95},
     ),
-    "a bar that rose made its low first": (full(FLAT, ROSE), BOX, {"exit_price": 99, "ambiguous": True}),
-    "one that fell, its high": (full(FLAT, FELL), BOX, {"exit_price": 102, "label": 1, "ambiguous": True}),
-    "which is a short's stop": (full(FLAT, FELL), {"events": [-1, 0], **BOX}, {"barrier": "stop"}),
-    "and comes before a trail": (full(FLAT, FELL), {"profit": 0.02, "trail": 0.01}, {"barrier": "profit"}),
-    "the stop wins a flat bar": (full(FLAT, (100, 103, 98, 100)), BOX, {"barrier": "stop"}),
+    "a bar that rose made its low first": (full(FLAT, ROSE), BY_PATH, {"exit_price": 99, "ambiguous": True}),
+    "one that fell, its high": (
+        full(FLAT, FELL),
+        BY_PATH,
+        {"exit_price": 102, "label": 1, "ambiguous": True},
+    ),
+    "which is a short's stop": (full(FLAT, FELL), {"events": [-1, 0], **BY_PATH}, {"barrier": "stop"}),
+    "and comes before a trail": (
+        full(FLAT, FELL),
+        {"profit": 0.02, "trail": 0.01, "ties": "path"},
+        {"barrier": "profit"},
+    ),
+    "the stop wins a flat bar": (full(FLAT, (100, 103, 98, 100)), BY_PATH, {"barrier": "stop"}),
     "or every bar, if asked": (
         full(FLAT, FELL),
         {**BOX, "ties": "stop"},

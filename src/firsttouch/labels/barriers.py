@@ -42,7 +42,7 @@ def triple_barrier(
     entry: Literal["close", "next"] | None = None,
     unit: Literal["return", "price", "atr", "volatility"] = "return",
     unit_period: int | None = None,
-    ties: Literal["path", "stop"] = "path",
+    ties: Literal["odds", "path", "stop"] = "odds",
     detail: BarsLike | None = None,
     session: str | None = None,
     timezone: str | None = None,
@@ -64,17 +64,18 @@ def triple_barrier(
         stop: The distance at which to take the loss. Both are positive, and mirrored for shorts.
         horizon: A number of bars, a duration such as "4h", or one of those a bar; or "session", which leaves
             at the session's last close.
-        trail: The distance of a trailing stop from the best price of the earlier bars.
+        trail: The distance of a trailing stop from the best price so far.
         exits: One boolean a bar, the exit signal; or a pair (long, short), or a dict with those keys.
         entry: "close" fills at the event's close, "next" at the next open, or the next close if there are
             no opens. The default is "next" for bars with opens and "close" for others.
         unit: What the distances are in: "return"; "price", which gives the results in price units too; or
             multiples of the event bar's average true range ("atr") or "volatility".
         unit_period: The bars over which "atr" (14) or "volatility" (20) is measured.
-        ties: What happens when one bar holds both barriers. With "path", a bar that closed above its open made
-            its low first, one that closed below made its high first, and in a flat one the stop wins. With
-            "stop", the stop always wins.
-        detail: Finer bars, which show what really came first in such a bar.
+        ties: The order of prices inside a bar. "odds" draws one path a bar by its true odds, the same on every
+            run. With "path", a bar that closed above its open made its low first, one that closed below made
+            its high first, and in a flat one the stop wins. With "stop", the stop always wins. With those two,
+            a trail moves only between bars.
+        detail: Finer bars, which show what really came first inside a bar.
         session: The trading hours, such as "09:30-16:00", or an exchange, such as "XNYS". Nothing fills outside
             them. Without it, a session is a calendar day's bars.
         timezone: The zone of those hours; by default, the bars' own.

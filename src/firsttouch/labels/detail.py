@@ -11,6 +11,7 @@ from firsttouch.bars.sessions import find_sessions
 from firsttouch.bars.times import from_timestamps, timestamps_like
 from firsttouch.compiled import Array, frozen, kernel, or_empty
 from firsttouch.errors import DataError, SettingError
+from firsttouch.labels.draws import path_draws
 from firsttouch.labels.engine import FinerBars
 
 # Two vendors never agree exactly, and closes alone fall short of the range. This is a share of the bar's range.
@@ -38,8 +39,9 @@ def finer_bars(
     # Finer bars seldom have an adjusted close, so they may be in the prices that were traded.
     scales = [np.ones(len(panel))] + ([] if panel.raw_close is None else [panel.close / panel.raw_close])
 
+    draws = path_draws(fine)
     choices = [
-        FinerBars(first_row, end_row, frozen(scale), or_empty(fine.open), *fine.ohlc[1:])
+        FinerBars(first_row, end_row, frozen(scale), or_empty(fine.open), *fine.ohlc[1:], draws)
         for (first_row, end_row), scale in product(_windows(panel, fine), scales)
     ]
     fits = ((choice, _misfits(choice, *panel.ohlc[1:])) for choice in choices)
@@ -81,7 +83,7 @@ def _windows(panel: Bars, fine: Bars) -> list[tuple[Array, Array]]:
 @kernel
 def _misfits(finer: FinerBars, high: Array, low: Array, close: Array) -> Array:
     """How far the finer bars miss each bar's high and low, and its close, in ranges of the bar, up to 1."""
-    first_row, end_row, scale, _, fine_high, fine_low, fine_close = finer
+    first_row, end_row, scale, _, fine_high, fine_low, fine_close, _ = finer
     misfit = np.ones((2, len(close)))
     for row in range(len(close)):
         if first_row[row] < end_row[row] and high[row] > low[row]:

@@ -1,19 +1,29 @@
 """The exit engine: the loop that follows each trade, bar by bar, to the first thing that ends it.
 
 `_follow` takes one trade through steps that Numba inlines. `_market_fill` fills an order, `_losing_barrier` says
-where the stop stands, `_walk` finds the first bar that touches a barrier, and `_first_touch` says what happened in it.
+where the stop stands, `_walk` finds the next bar that may touch a barrier, and `_cross_row` says what happened in it.
+
+Only `_cross_bar` and its steps know the order of prices inside a bar. They take the bar for a Brownian path that ran
+for an exponential time, given its open O, high H, low L and close C. With s(x) = sinh(3.5 x ÷ (H − L)), the density of
+going on from x to make both extremes and end at C is
+
+    f(x) = s(x − L) s(H − C) + s(C − L) s(H − x)
+
+and the odds that U above the open comes before D below it are f(U) ÷ s(U − O) to f(D) ÷ s(O − D). These fall as U
+rises and rise as D falls, so one draw a bar orders all its levels, and all trades in the bar agree.
 """
 
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
 from firsttouch.bars.fills import AT_CLOSE, AT_OPEN, INSIDE, NO_FILL
-from firsttouch.compiled import Array, Function, kernel
+from firsttouch.compiled import Array, kernel, step_kernel
 
 BARRIERS = ("profit", "stop", "trail", "time", "signal", "delisted", "open", "skipped")
 PROFIT, STOP, TRAIL, TIME, SIGNAL, DELISTED, OPEN, SKIPPED = range(len(BARRIERS))
+TIES = ("odds", "path", "stop")
+BY_ODDS, BY_PATH, BY_STOP = range(len(TIES))
 
 NO_TIME = np.iinfo(np.int64).min
 """A time that has not come. NumPy reads it as NaT."""
@@ -22,13 +32,10 @@ FOREVER = 2**62
 
 # Unsigned positions spare Numba its test for negative indices.
 at = np.uint64
-# As `inner_kernel`, but with no counting of references to arrays, which would make the loop ten times slower.
-# So a step cannot make an array.
-_compile_step = register_jitable(error_model="numpy", forceinline=True, no_cfunc_wrapper=True, _nrt=False)
-
-
-def _step(function: Function) -> Function:
-    return cast(Function, _compile_step(function))
+_SPAN = 3.5
+"""A bar's range, in the unit of its `Path.scale`. It was chosen on simulated paths."""
+_TRAIL_SPAN = 10.0
+"""The span once a trail follows is this times (width ÷ range)². With the other, narrow trails would gain."""
 
 
 class Listings(NamedTuple):
@@ -51,6 +58,8 @@ class BarArrays(NamedTuple):
     high: Array
     low: Array
     close: Array
+    draws: Array
+    """See `draws.path_draws`; empty unless ties go by their odds."""
     blocks: Array
     """See `blocks.block_extremes`; empty if trades are too short to gain by them."""
     listings: Listings
@@ -74,6 +83,7 @@ class FinerBars(NamedTuple):
     high: Array
     low: Array
     close: Array
+    draws: Array
 
 
 class EventArrays(NamedTuple):
@@ -92,7 +102,7 @@ class FillRules(NamedTuple):
     full_bars: bool
     enter_next: bool
     in_price: bool
-    ties_by_path: bool
+    ties: int
     sign_at_expiry: bool
     rounding: float
 
@@ -149,6 +159,19 @@ class Extremes(NamedTuple):
     low: float
 
 
+class Path(NamedTuple):
+    """A bar as a long sees it. For a short all prices change sign, so that `high` is the best for both."""
+
+    open: float
+    high: float
+    low: float
+    close: float
+    luck: float
+    """From 0, where the bar goes straight to its high, to 1, where it goes straight to its low."""
+    scale: float
+    """The k of s(x) = sinh(k x). The larger it is, the straighter the path."""
+
+
 class Leap(NamedTuple):
     """Whole blocks of rows that touched no barrier."""
 
@@ -165,7 +188,7 @@ class Hints(NamedTuple):
     leap: Leap
 
 
-@_step
+@step_kernel
 def _level(price: Any, distance: Any, in_price: bool) -> Any:
     return price + distance if in_price else price * (1.0 + distance)
 
@@ -173,7 +196,7 @@ def _level(price: Any, distance: Any, in_price: bool) -> Any:
 def barrier_level(price: Any, side: Any, width: Any, barrier: str, unit: str = "return") -> Any:
     """The price of a "profit", "stop" or "trail" barrier, for numbers or arrays.
 
-    `price` is the entry, or for a trail the best price of the earlier bars.
+    `price` is the entry, or for a trail the best price so far.
 
     Examples:
         >>> barrier_level(100.0, -1, 0.25, "stop")
@@ -182,7 +205,7 @@ def barrier_level(price: Any, side: Any, width: Any, barrier: str, unit: str = "
     return _level(price, (side if barrier == "profit" else -side) * width, unit in ("price", "atr"))
 
 
-@_step
+@step_kernel
 def _barrier(kind: int, price: float, direction: float, width: float, rules: FillRules) -> Barrier:
     """The barrier that lies `width` above `price`, or below it if `direction` is −1."""
     almost = _level(price, direction * width * (1 - rules.rounding), rules.in_price)
@@ -190,7 +213,7 @@ def _barrier(kind: int, price: float, direction: float, width: float, rules: Fil
     return Barrier(kind, _level(price, direction * width, rules.in_price), reach)
 
 
-@_step
+@step_kernel
 def _losing_barrier(position: Position, seen: Extremes, rules: FillRules) -> Barrier:
     """The nearer of the stop and the trail, once the trade has `seen` these prices."""
     side, _, stop, width = position
@@ -201,29 +224,36 @@ def _losing_barrier(position: Position, seen: Extremes, rules: FillRules) -> Bar
     return Barrier(kind, price, side * max(side * stop.reach, side * trail.reach))
 
 
-@_step
+@step_kernel
 def _touches(prices: Extremes, side: float, winning: Barrier, losing: Barrier) -> bool:
     upper, lower = (winning.reach, losing.reach) if side > 0 else (losing.reach, winning.reach)
     return (prices.high >= upper) | (prices.low <= lower)
 
 
-@_step
+@step_kernel
 def _joined(one: Extremes, other: Extremes) -> Extremes:
     return Extremes(max(one.high, other.high), min(one.low, other.low))
 
 
-@_step
+@step_kernel
+def _may_touch(prices: Extremes, position: Position, seen: Extremes, rules: FillRules) -> bool:
+    """At worst, the best of these prices moved the trail before the worst came."""
+    losing = _losing_barrier(position, _joined(seen, prices), rules)
+    return _touches(prices, position.side, position.profit, losing)
+
+
+@step_kernel
 def _has_true_open(bars: BarArrays, row: int) -> bool:
     return not (len(bars.untrue_opens) and bars.untrue_opens[at(row)])
 
 
-@_step
+@step_kernel
 def _tradable_row(bars: BarArrays, row: int, last_row: int) -> int:
     """The first row from this one on where an order can fill. It may lie past `last_row`."""
     return row + (int(bars.waits[at(row)]) if len(bars.waits) and row <= last_row else 0)
 
 
-@_step
+@step_kernel
 def _market_fill(bars: BarArrays, rules: FillRules, signal_row: int, last_row: int) -> Fill:
     """The fill of an entry or an exit that is signalled at a row's close; NO_FILL if the bars end first."""
     row = _tradable_row(bars, signal_row + rules.enter_next, last_row)
@@ -234,43 +264,195 @@ def _market_fill(bars: BarArrays, rules: FillRules, signal_row: int, last_row: i
     return Fill(row, bars.close[at(row)], AT_CLOSE)
 
 
-@_step
-def _first_touch(
-    bars: BarArrays, finer: Any, rules: FillRules, row: int, side: float, winning: Barrier, losing: Barrier
-) -> Exit:
-    """Which of two barriers a bar touched first, and the fill there.
+@step_kernel
+def _mirrored(path: Path) -> Path:
+    return Path(-path.open, -path.low, -path.high, -path.close, 1 - path.luck, path.scale)
 
-    This is the only step that knows the order of prices inside a bar. The bar must touch one of the two.
+
+@step_kernel
+def _sinh(path: Path, distance: float) -> float:
+    """Twice s(distance). One exponential is quicker than `np.sinh`."""
+    grown = np.exp(path.scale * distance)
+    return float(grown - 1 / grown)
+
+
+@step_kernel
+def _coth(path: Path, distance: float) -> float:
+    return float(1 + 2 / (np.exp(2 * path.scale * distance) - 1))
+
+
+@step_kernel
+def _tilt(path: Path) -> float:
+    """The t for which f(O + x) ÷ s(x) is in proportion to coth(x) + t: how much the path leans upwards."""
+    scale = 2 * path.scale
+    top = np.exp(scale * (path.high - path.low))
+    start, end = np.exp(scale * (path.open - path.low)), np.exp(scale * (path.close - path.low))
+    rising, falling = start * (top - 2 * end + 1), 2 * top - end * (top + 1)
+    return float((rising + falling) / (rising - falling))
+
+
+@step_kernel
+def _high_before(path: Path, level: float) -> float:
+    """The highest price before the path first falls to a level, or to its low."""
+    level = max(level, path.low)
+    if level >= path.open or path.open == path.high or path.luck == 1:
+        return path.open
+    if path.luck == 0:
+        return path.high
+    tilt = _tilt(path)
+    coth = path.luck / (1 - path.luck) * (_coth(path, path.open - level) - tilt) - tilt
+    rise = np.log((coth + 1) / (coth - 1)) / (2 * path.scale) if coth > 1 else np.inf
+    return float(min(path.open + rise, path.high))
+
+
+@step_kernel
+def _low_before(path: Path, level: float) -> float:
+    return -_high_before(_mirrored(path), -level)
+
+
+@step_kernel
+def _trail_under(position: Position, rules: FillRules, peak: float) -> float:
+    """Where the trail stands after a peak, in the prices of a `Path`."""
+    return float(
+        position.side * _level(position.side * peak, -position.side * position.trail, rules.in_price)
+    )
+
+
+@step_kernel
+def _climbs(rest: Path, tilt: float, position: Position, rules: FillRules, peak: float) -> float:
+    """The chance that the rest of a path climbs to a peak and never falls back to the trail on the way.
+
+    For a free path it is exp(−climb × coth(width)), which the tilt weighs by what the bar has yet to do.
     """
-    upper, lower = (winning.reach, losing.reach) if side > 0 else (losing.reach, winning.reach)
-    start, high, low, close = bars.open[at(row)], bars.high[at(row)], bars.low[at(row)], bars.close[at(row)]
-    true_open = _has_true_open(bars, row)
-    moment = AT_OPEN if rules.full_bars and true_open else AT_CLOSE
-    # The first finer bar that touches stands in for the whole. Numba compiles this away if there are none.
-    if finer is not None and low <= lower < start < upper <= high:
-        scale = finer.scale[row]
-        for part in range(finer.first_row[row], finer.end_row[row]):
-            if scale * finer.high[part] >= upper or scale * finer.low[part] <= lower:
-                start = scale * finer.open[part] if len(finer.open) else start
-                high, low, close = (
-                    scale * finer.high[part],
-                    scale * finer.low[part],
-                    scale * finer.close[part],
-                )
-                moment = INSIDE
-                break
-    if not lower < start < upper:
-        gapped = losing if side * start <= side * losing.reach else winning
-        return Exit(gapped.kind, Fill(row, start if true_open else close, moment), False, NO_TIME)
-    tie = (high >= upper) & (low <= lower)
-    # A bar that closed against the trade went its way first.
-    won_tie = tie & rules.ties_by_path & (side * close < side * start)
-    lost = (low <= lower if side > 0 else high >= upper) & (not won_tie)
-    touched = losing if lost else winning
-    return Exit(touched.kind, Fill(row, touched.price, INSIDE), tie, NO_TIME)
+    climb, middle = rest.scale * (peak - rest.open), (rest.open + peak) / 2
+    free = np.exp(-climb * _coth(rest, middle - _trail_under(position, rules, middle)))
+    grown = np.exp(climb)
+    return float(free * ((1 + tilt) * grown + (1 - tilt) / grown) / 2)
 
 
-@_step
+@step_kernel
+def _trail_peak(path: Path, position: Position, rules: FillRules, floor: float, start: float) -> float:
+    """The peak from which a path that has reached `start` falls back to the trail; +∞ if it never does.
+
+    At `start` the trail stands at `floor` or at the low, whichever is higher, and begins to follow.
+    """
+    _, high, low, close, luck, _ = path
+    chance = 1.0
+    if start > path.open:
+        tilt = _tilt(path)
+        up, down = _coth(path, start - path.open) + tilt, _coth(path, path.open - max(floor, low)) - tilt
+        chance = up / (up + down) if path.open > low else 0.0
+    # What is left of the draw, once it has said whether the low came before `start`.
+    low_made = floor < low and luck >= chance
+    luck = (luck - chance) / (1 - chance) if low_made else luck / chance
+    span = max(_TRAIL_SPAN * ((start - max(floor, low)) / (high - low)) ** 2, 0.01)
+    rest = Path(start, high, low, close, luck, span / (high - low))
+    tilt = _coth(rest, start - low) if low_made else _tilt(rest)
+    whole = _climbs(rest, tilt, position, rules, high)
+    if whole > luck:
+        last = _trail_under(position, rules, high)
+        if not low_made or close <= last:
+            return high
+        holds = _sinh(rest, close - last) / _sinh(rest, high - last)
+        return np.inf if whole * holds * _sinh(rest, high - low) > luck * _sinh(rest, close - low) else high
+    peak, step = start, (high - start) / 2
+    for _ in range(14):
+        peak += step * (_climbs(rest, tilt, position, rules, peak + step) > luck)
+        step /= 2
+    return peak + step
+
+
+@step_kernel
+def _path(start: float, prices: Extremes, close: float, draw: int, side: float, rules: FillRules) -> Path:
+    luck = (draw + 0.5) / 2**32
+    if rules.ties != BY_ODDS:
+        # By the path rule, a bar that closed against the trade went its way first.
+        favoured = rules.ties == BY_PATH and side * close < side * start
+        luck = 0.0 if favoured == (side > 0) else 1.0
+    path = Path(start, prices.high, prices.low, close, luck, _SPAN / (prices.high - prices.low))
+    return path if side > 0 else _mirrored(path)
+
+
+@step_kernel
+def _cross_bar(
+    path: Path, position: Position, rules: FillRules, seen: Extremes
+) -> tuple[Barrier, bool, bool, Extremes]:
+    """The barrier that a trade meets in one bar, whose kind is OPEN if there is none.
+
+    With it come whether the bar opened past it, whether the bar held both barriers, and the prices seen by then.
+    """
+    side, winning = position.side, position.profit
+    follows = position.trail < np.inf and rules.ties == BY_ODDS
+    if follows and path.open < side * winning.reach:
+        seen = _joined(seen, Extremes(side * path.open, side * path.open))
+    losing = _losing_barrier(position, seen, rules)
+    target, floor = side * winning.reach, side * losing.reach
+    if not floor < path.open < target:
+        return losing if path.open <= floor else winning, True, False, seen
+    lost, tie = path.low <= floor, (path.low <= floor) & (path.high >= target)
+    peak, trailed = _high_before(path, side * losing.price) if lost else path.high, False
+    if follows:
+        level = max(side * losing.price, path.low)
+        start = level + position.trail if rules.in_price else level / (1 - side * position.trail)
+        start = max(start, path.open)
+        if start < peak:
+            turn = _trail_peak(path, position, rules, side * losing.price, start)
+            peak, trailed, tie = min(turn, path.high), turn < np.inf, path.high >= target
+    if peak >= target:
+        met, peak = winning, side * winning.price
+    elif trailed:
+        met = _losing_barrier(position, _joined(seen, Extremes(side * peak, side * peak)), rules)
+    else:
+        met = losing if lost else Barrier(OPEN, np.nan, np.nan)
+    dip = path.low if met.kind == OPEN else side * losing.price
+    if peak >= target or trailed:
+        dip = max(_low_before(path, peak), dip)
+    return met, False, tie, _joined(seen, Extremes(peak, dip) if side > 0 else Extremes(-dip, -peak))
+
+
+@step_kernel
+def _cross_finer(
+    finer: FinerBars, rules: FillRules, row: int, position: Position, seen: Extremes
+) -> tuple[Exit, Extremes]:
+    """What a row's finer bars do to a trade."""
+    scale, has_opens = finer.scale[row], len(finer.open) > 0
+    for part in range(finer.first_row[row], finer.end_row[row]):
+        high, low, close = scale * finer.high[part], scale * finer.low[part], scale * finer.close[part]
+        start = scale * finer.open[part] if has_opens else close
+        path = _path(start, Extremes(high, low), close, finer.draws[part], position.side, rules)
+        met, gapped, tie, seen = _cross_bar(path, position, rules, seen)
+        if met.kind != OPEN:
+            price = start if gapped and has_opens else met.price
+            return Exit(met.kind, Fill(row, price, INSIDE), tie, NO_TIME), seen
+    return Exit(OPEN, Fill(row, np.nan, NO_FILL), False, NO_TIME), seen
+
+
+@step_kernel
+def _cross_row(
+    bars: BarArrays, finer: Any, rules: FillRules, row: int, position: Position, seen: Extremes
+) -> tuple[Exit, Extremes]:
+    """What a row that may touch a barrier does to a trade, and the prices seen by then. It is OPEN if it goes on."""
+    side, winning, losing = position.side, position.profit, _losing_barrier(position, seen, rules)
+    start, whole = bars.open[at(row)], Extremes(bars.high[at(row)], bars.low[at(row)])
+    close = bars.close[at(row)]
+    if _touches(Extremes(start, start), side, winning, losing):
+        kind = losing.kind if side * start <= side * losing.reach else winning.kind
+        if rules.full_bars and _has_true_open(bars, row):
+            return Exit(kind, Fill(row, start, AT_OPEN), False, NO_TIME), seen
+        return Exit(kind, Fill(row, close, AT_CLOSE), False, NO_TIME), _joined(seen, whole)
+    # Numba compiles this away if there are no finer bars.
+    if finer is not None and finer.first_row[row] < finer.end_row[row]:
+        leave, within = _cross_finer(finer, rules, row, position, seen)
+        if leave.barrier != OPEN:
+            return leave, within
+        if not _touches(whole, side, winning, losing):  # or else the finer bars missed a touch
+            return leave, _joined(seen, whole)
+    draw = bars.draws[at(row)] if len(bars.draws) else 0
+    met, _, tie, seen = _cross_bar(_path(start, whole, close, draw, side, rules), position, rules, seen)
+    return Exit(met.kind, Fill(row, met.price, INSIDE), tie, NO_TIME), seen
+
+
+@step_kernel
 def _untouched_exit(bars: BarArrays, rules: FillRules, due_row: int, signal_row: int, last_row: int) -> Exit:
     """The end of a trade that touches no barrier: its horizon, or else its exit signal. Otherwise it is open."""
     if due_row <= min(signal_row, last_row):
@@ -281,7 +463,7 @@ def _untouched_exit(bars: BarArrays, rules: FillRules, due_row: int, signal_row:
     return Exit(OPEN if fill.moment == NO_FILL else SIGNAL, fill, False, bars.timestamps[at(signal_row)])
 
 
-@_step
+@step_kernel
 def _leap(
     bars: BarArrays, rules: FillRules, position: Position, seen: Extremes, leap: Leap, end_row: int
 ) -> Leap:
@@ -296,9 +478,7 @@ def _leap(
         else:
             size, block = 4096, (rows >> 4) + (rows >> 8) + (row >> 12)
         prices = Extremes(bars.blocks[at(2 * block)], bars.blocks[at(2 * block + 1)])
-        # At worst, the block's best price moved the trail before its worst price came.
-        losing = _losing_barrier(position, _joined(seen, _joined(extremes, prices)), rules)
-        if not _touches(prices, position.side, position.profit, losing):
+        if not _may_touch(prices, position, _joined(seen, extremes), rules):
             row, extremes = row + size, _joined(extremes, prices)
         elif size == 16:
             break
@@ -307,18 +487,17 @@ def _leap(
     return Leap(first_row, row, extremes)
 
 
-@_step
+@step_kernel
 def _walk(
-    bars: BarArrays, rules: FillRules, position: Position, entry: Fill, end_row: int, leap: Leap
+    bars: BarArrays, rules: FillRules, position: Position, row: int, end_row: int, seen: Extremes, leap: Leap
 ) -> tuple[int, Extremes, Leap]:
-    """The first row that touches a barrier, or else `end_row`; the prices before it; and the latest leap."""
+    """The next row that may touch a barrier, or else `end_row`; the prices before it; and the latest leap."""
     side, profit, stop, trail = position
-    row, seen = entry.row + (entry.moment != AT_OPEN), Extremes(entry.price, entry.price)
     while row < end_row:
         edge = min(end_row, (row | 15) + 1) if len(bars.blocks) else end_row
         while row < edge:
             prices = Extremes(bars.high[at(row)], bars.low[at(row)])
-            if _touches(prices, side, profit, _losing_barrier(position, seen, rules)):
+            if _may_touch(prices, position, seen, rules):
                 return row, seen, leap
             row, seen = row + 1, _joined(seen, prices)
         if row < end_row:
@@ -331,7 +510,7 @@ def _walk(
     return row, seen, leap
 
 
-@_step
+@step_kernel
 def _first_above(values: Array, value: int, guess: int) -> int:
     """Where rising values first pass `value`, as the last one does. It is quick at or just after the `guess`."""
     guess = min(guess, len(values) - 1)
@@ -345,12 +524,12 @@ def _first_above(values: Array, value: int, guess: int) -> int:
     return low
 
 
-@_step
+@step_kernel
 def _own(values: Array, event: int) -> Any:
     return values[at(min(event, len(values) - 1))]
 
 
-@_step
+@step_kernel
 def _record(
     bars: BarArrays,
     out: Outcomes,
@@ -378,7 +557,7 @@ def _record(
         out.exit_signal_time[here] = signal_time
 
 
-@_step
+@step_kernel
 def _follow(
     bars: BarArrays,
     finer: Any,
@@ -412,14 +591,19 @@ def _follow(
         signal_row = max(signals[at(next_signal)], entry.row)
     end_row = min(due_row, signal_row, last_row) + 1
 
-    touch_row, seen, leap = _walk(bars, rules, position, entry, end_row, leap)
-    if touch_row == end_row:
-        leave = _untouched_exit(bars, rules, due_row, signal_row, last_row)
-    else:
-        losing = _losing_barrier(position, seen, rules)
-        leave = _first_touch(bars, finer, rules, touch_row, side, winning, losing)
-        if _has_true_open(bars, touch_row):
-            seen = _joined(seen, Extremes(bars.open[at(touch_row)], bars.open[at(touch_row)]))
+    next_row, seen = entry.row + (entry.moment != AT_OPEN), Extremes(entry.price, entry.price)
+    while True:
+        next_row, seen, leap = _walk(bars, rules, position, next_row, end_row, seen, leap)
+        if next_row == end_row:
+            leave = _untouched_exit(bars, rules, due_row, signal_row, last_row)
+            if leave.fill.moment == AT_CLOSE and leave.fill.row >= end_row:
+                # The exit waited through a bar without a true open
+                seen = _joined(seen, Extremes(bars.high[at(leave.fill.row)], bars.low[at(leave.fill.row)]))
+            break
+        leave, seen = _cross_row(bars, finer, rules, next_row, position, seen)
+        if leave.barrier != OPEN:
+            break
+        next_row += 1
     _record(bars, out, event, row, listing, entry, leave, seen)
     return Hints(listing, next_signal, leap)
 
@@ -434,7 +618,7 @@ def follow_trades(
         hints = _follow(bars, finer, events, rules, out, order[at(turn)] if len(order) else turn, hints)
 
 
-@_step
+@step_kernel
 def _gain(entry: float, price: float, side: float, in_price: bool) -> float:
     return side * (price - entry if in_price else price / entry - 1.0) + 0.0  # adding zero mends -0.0
 

@@ -18,8 +18,11 @@ from firsttouch.errors import check_choice
 from firsttouch.events.placing import Events, place_events
 from firsttouch.labels.blocks import block_extremes
 from firsttouch.labels.delisting import find_listings
+from firsttouch.labels.draws import path_draws
 from firsttouch.labels.engine import (
+    BY_ODDS,
     NO_TIME,
+    TIES,
     BarArrays,
     EventArrays,
     FillRules,
@@ -90,6 +93,7 @@ class Labelling:
         leaps = longest > 48 and count * longest > 2 * len(panel)
         market = BarArrays(
             *(panel.timestamps, opens, high, low, close),
+            or_empty(path_draws(panel) if rules.full_bars and rules.ties == BY_ODDS else None, np.uint32),
             block_extremes(high, low) if leaps else frozen([]),
             self.listings,
             *signal_rows(exits, panel),
@@ -104,10 +108,10 @@ class Labelling:
 
 
 def prepare_labelling(
-    panel: Bars, events: Any, entry: str | None, unit: str, *, ties: str = "path", expiry: str = "zero"
+    panel: Bars, events: Any, entry: str | None, unit: str, *, ties: str = "stop", expiry: str = "zero"
 ) -> Labelling:
     """Place the events on the bars, and settle how their trades fill."""
-    check_choice("ties", ties, ("path", "stop"))
+    check_choice("ties", ties, TIES)
     check_choice("expiry", expiry, ("zero", "sign"))
     if entry is not None:
         check_choice("entry", entry, ("close", "next"))
@@ -116,7 +120,7 @@ def prepare_labelling(
     placed = place_events(panel, events, "before" if full_bars and enter_next else "after")
     listings = find_listings(panel)
     rules = FillRules(
-        full_bars, enter_next, unit in IN_PRICE, ties == "path", expiry == "sign", panel.rounding
+        full_bars, enter_next, unit in IN_PRICE, TIES.index(ties), expiry == "sign", panel.rounding
     )
     return Labelling(panel, _without_delisted(placed, panel, listings), listings, rules)
 

@@ -33,13 +33,12 @@ class ExitSettings(Group, frozen=True):
     entry: Annotated[Literal["next", "close"], Lower] = setting(
         "next", "Fill at the next open (next), or at the close that gave the signal (close)."
     )
-    ties: Annotated[Literal["path", "stop"], Lower] = setting(
-        "path",
-        "If one bar holds both barriers: a bar that rose made its low first (path), or the stop wins (stop).",
+    ties: Annotated[Literal["odds", "path", "stop"], Lower] = setting(
+        "odds",
+        "If one bar holds both barriers: draw by the true odds (odds), a bar that rose made its low first (path), "
+        "or the stop wins (stop).",
     )
-    detail: Source = setting(
-        None, "Finer bars, which show the barrier that came first if one bar holds both.", holds="bars"
-    )
+    detail: Source = setting(None, "Finer bars, which show what came first inside a bar.", holds="bars")
     session: str | None = setting(
         None, "The trading hours in timezone, such as 09:30-16:00, or an exchange, such as XNYS."
     )

@@ -95,10 +95,10 @@ class StrategyKeywords(RuleKeywords[float | str | None], total=False):
     """The bars over which atr (14) or volatility (20) is measured."""
     entry: Literal["next", "close"] | None
     """Fill at the next open (next), or at the close that gave the signal (close)."""
-    ties: Literal["path", "stop"] | None
-    """If one bar holds both barriers: a bar that rose made its low first (path), or the stop wins (stop)."""
+    ties: Literal["odds", "path", "stop"] | None
+    """If one bar holds both barriers: draw by the true odds (odds), a bar that rose made its low first (path), or the stop wins (stop)."""
     detail: Any
-    """Finer bars, which show the barrier that came first if one bar holds both."""
+    """Finer bars, which show what came first inside a bar."""
     session: str | None
     """The trading hours in timezone, such as 09:30-16:00, or an exchange, such as XNYS."""
     session_trades: int | None
