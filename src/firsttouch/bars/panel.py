@@ -59,6 +59,8 @@ class Bars:
     input_rows: Array | None = None
     """Where each row stood in the input; None if all stand where they stood."""
     input_length: int = 0
+    halted: tuple[int, ...] = ()
+    """The symbols whose bars were cut off here in a halt, and are known to resume."""
 
     def __len__(self) -> int:
         return len(self.close)

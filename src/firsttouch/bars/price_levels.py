@@ -1,10 +1,12 @@
-"""Telling a barrier that was given as a price, such as 98.5, from its distance to the entry."""
+"""Telling a barrier that was given as a price, such as 98.5, or in pips, from its distance to the entry."""
+
+import warnings
 
 import numpy as np
 
 from firsttouch.bars import Bars
 from firsttouch.compiled import Array
-from firsttouch.errors import DataError
+from firsttouch.errors import DataError, SettingError
 
 _SAMPLE = 500
 
@@ -25,3 +27,29 @@ def refuse_price_levels(bars: Bars, rows: Array | None, widths: Array, what: str
             f"{what} is {widths[0]:g} for {who} {when}, where the close is {close[0]:g}. That looks like a "
             'price. Give its distance from the close, and set unit="price".'
         )
+
+
+def refuse_unreachable(bars: Bars, rows: Array | None, widths: Array, what: str) -> None:
+    """Refuse distances in price that are out of reach for half of the symbols; if for fewer, warn.
+
+    No price falls by more than its highest, unless it can pass zero. A target gets twice that room.
+    """
+    if not np.isfinite(widths).any():
+        return
+    highest = np.maximum.reduceat(bars.ohlc[1], bars.starts[:-1])
+    highest[np.minimum.reduceat(bars.ohlc[2], bars.starts[:-1]) <= 0] = np.inf
+    codes = np.arange(bars.symbol_count) if len(widths) == 1 else bars.codes
+    codes = codes if rows is None or len(widths) == 1 else codes[rows]
+    narrowest = np.full(bars.symbol_count, np.inf)
+    np.fmin.at(narrowest, codes, widths)
+    given = np.isfinite(narrowest)
+    if not (far := given & (narrowest >= highest * (2 if what == "profit" else 1))).any():
+        return
+    code = int(far.argmax())
+    fault = (
+        f"{what} is {narrowest[code]:g} in price, which can never be touched: {bars.describe(bars.starts[code])[0]} "
+        f"is never above {highest[code]:g}. Give the distance in the bars' own prices, such as 0.002 for 20 pips."
+    )
+    if 2 * far.sum() >= given.sum():
+        raise SettingError(fault)
+    warnings.warn(fault, stacklevel=3)

@@ -44,8 +44,8 @@ def without_misprints(rows: BarRows, log: CleaningLog) -> BarRows:
         if "close" not in powers or any(abs(moves[name] - powers[name]) > _FIT for name in powers):
             continue
         largest, usual = max(powers.values(), key=abs), np.median(volume[before])
-        # An open or a close can really be a tenth of the last close. A lone high or low on usual volume cannot.
-        is_spike = usual > 0 and not (powers["close"] or powers.get("open"))
+        # A close can really be a tenth of the last. A price that is undone within its bar, on usual volume, cannot.
+        is_spike = not powers["close"] and (usual > 0 or powers.get("open"))
         if abs(largest) < (1 if is_spike else 2) or volume[row] > 5 * usual > 0:
             continue
         for name, power in powers.items():

@@ -9,6 +9,7 @@ import numpy as np
 from firsttouch.bars import Bars
 from firsttouch.bars.convert import to_floats
 from firsttouch.bars.opens import warn_of_untrue_opens
+from firsttouch.bars.price_levels import refuse_unreachable
 from firsttouch.bars.sessions import find_sessions
 from firsttouch.bars.types import BarsFor, BarsLike, ColumnLike, Frame, TableLike
 from firsttouch.errors import SettingError, check_choice
@@ -54,7 +55,8 @@ def triple_barrier(
 
     The method is from López de Prado, *Advances in Financial Machine Learning* (2018), chapter 3. With closes
     only, a trade leaves at the close that touched. With open, high and low, it leaves at the barrier, or at
-    the open if that gapped past. Nothing fills on a bar without volume, or at an open that is missing.
+    the open if that gapped past. Nothing fills on a bar without volume, at an open that is missing, or
+    against a price limit.
 
     Args:
         bars: A pandas, Polars or Arrow table with a `close` column, or one column of closes.
@@ -107,10 +109,12 @@ def triple_barrier(
     labelling = _with_hours_and_detail(labelling, session, timezone, by_day, detail, adjust)
 
     sizes = unit_sizes(panel, unit, unit_period, placed.rows)
-    profits, stops, trails = (
-        in_unit(event_widths(name, width, panel, placed), sizes)
-        for name, width in (("profit", profit), ("stop", stop), ("trail", trail))
-    )
+    given = {"profit": profit, "stop": stop, "trail": trail}
+    widths = {name: in_unit(event_widths(name, given[name], panel, placed), sizes) for name in given}
+    # A study checks the widths of all its signals at once.
+    for name in widths if unit == "price" and not isinstance(events, Events) else ():
+        refuse_unreachable(panel, placed.rows, widths[name], name)
+    profits, stops, trails = widths.values()
     horizons = event_horizons(None if flat_at_close else horizon, panel, placed)
     more: dict[str, Any] = {}
     if horizon is not None or "horizon" in placed.own:

@@ -1,40 +1,27 @@
-"""Where a symbol stops trading while the rest of the panel goes on."""
+"""Where a symbol's bars end for good while the rest of the panel goes on."""
 
 import numpy as np
 
 from firsttouch.bars import Bars
-from firsttouch.bars.times import DAY, from_timestamps, resolution_of, to_timestamps, wall_clock
+from firsttouch.bars.times import DAY, day_numbers, from_timestamps, resolution_of, to_timestamps, wall_clock
 from firsttouch.compiled import Array
-from firsttouch.labels.engine import NO_TIME, Listings
+from firsttouch.labels.engine import NO_TIME
 
 DAYS_TO_DELIST = 10
 
 
-def find_listings(panel: Bars) -> Listings:
-    """Each symbol's rows, cut wherever it is delisted."""
-    last_rows, timestamps = _delistings(panel)
-    end_rows = np.union1d(panel.starts[1:], last_rows + 1)
-    delisted_at = np.full(len(end_rows), NO_TIME)
-    delisted_at[np.searchsorted(end_rows, last_rows + 1)] = timestamps
-    symbol_starts = panel.starts[np.searchsorted(panel.starts, end_rows) - 1]
-    return Listings(end_rows, symbol_starts, delisted_at)
+def delisting_times(panel: Bars) -> Array:
+    """For each symbol, the panel's last timestamp on the tenth of its trading days after its last bar, or NO_TIME.
 
-
-def _delistings(panel: Bars) -> tuple[Array, Array]:
-    """The last row before each delisting, and the panel's last timestamp on the tenth day without a bar."""
-    timestamps, nothing = panel.timestamps, np.empty(0, np.int64)
-    last_rows, resolution = panel.starts[1:] - 1, resolution_of(panel.time.dtype)
-    earliest, latest = int(timestamps[panel.starts[:-1]].min()), int(timestamps[last_rows].max())
-    if panel.symbol_count == 1 or not panel.timed or (resolution is None and latest - earliest >= len(panel)):
-        return nothing, nothing
-    day = DAY // (resolution or DAY)
-    # Most panels have no long pause at all, and need no calendar.
-    pause = (DAYS_TO_DELIST - 2) * day
-    rows = np.union1d(
-        np.flatnonzero(np.diff(timestamps) > pause), last_rows[latest - timestamps[last_rows] > pause]
-    )
-    if not len(rows):
-        return nothing, nothing
+    A symbol whose bars resume was only halted, however long it was out.
+    """
+    ends, resolution = panel.timestamps[panel.starts[1:] - 1], resolution_of(panel.time.dtype)
+    delisted_at, day = np.full(panel.symbol_count, NO_TIME), DAY // (resolution or DAY)
+    ended = np.setdiff1d(np.flatnonzero(ends.max() - ends > (DAYS_TO_DELIST - 2) * day), panel.halted)
+    if not len(ended) or not panel.timed:
+        return delisted_at
+    if resolution is None and ends.max() - panel.timestamps.min() >= len(panel):
+        return delisted_at  # numbers so far apart are no days
 
     calendar = panel.calendar
     dates, clock = np.divmod(to_timestamps(wall_clock(from_timestamps(calendar, panel.time.dtype))), day)
@@ -42,8 +29,14 @@ def _delistings(panel: Bars) -> tuple[Array, Array]:
     # The panel's last day may not be over, and the symbol may yet trade in it.
     if len(day_ends) > 1 and clock[-1] < clock[day_ends[-2]]:
         day_ends = day_ends[:-1]
-    last_timestamps = calendar[day_ends]
-    tenth = np.searchsorted(last_timestamps, timestamps[rows]) + DAYS_TO_DELIST
-    rows, known_at = rows[tenth < len(last_timestamps)], last_timestamps[tenth[tenth < len(last_timestamps)]]
-    gone = np.isin(rows, last_rows) | (timestamps.take(rows + 1, mode="clip") > known_at)
-    return rows[gone], known_at[gone]
+    last_timestamps, weekdays = calendar[day_ends], dates[day_ends] % 7
+    for code in ended:
+        own = np.bincount(
+            day_numbers(panel.time[panel.starts[code] : panel.starts[code + 1]]) % 7, minlength=7
+        )
+        # A rare session on a Saturday does not make that one of its days.
+        is_own = own >= own.max() // 2
+        after = np.searchsorted(last_timestamps, ends[code]) + 1
+        if len(missed := last_timestamps[after:][is_own[weekdays[after:]]]) >= DAYS_TO_DELIST:
+            delisted_at[code] = missed[DAYS_TO_DELIST - 1]
+    return delisted_at

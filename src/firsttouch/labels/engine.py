@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from firsttouch.bars.fills import AT_CLOSE, AT_OPEN, INSIDE, NO_FILL
+from firsttouch.bars.limits import CLOSED_AT_LIMIT, LOCKED
 from firsttouch.compiled import Array, kernel, step_kernel
 
 BARRIERS = ("profit", "stop", "trail", "time", "signal", "delisted", "open", "skipped")
@@ -38,15 +39,6 @@ _TRAIL_SPAN = 10.0
 """The span once a trail follows is this times (width ÷ range)². With the other, narrow trails would gain."""
 
 
-class Listings(NamedTuple):
-    """The runs of rows that no trade can outlast: a symbol's rows, cut wherever it is delisted."""
-
-    end_row: Array
-    symbol_start: Array
-    delisted_at: Array
-    """The timestamp at which the symbol is known to be gone, or NO_TIME."""
-
-
 class BarArrays(NamedTuple):
     """The bars. With closes only, `open`, `high` and `low` are the closes.
 
@@ -62,7 +54,9 @@ class BarArrays(NamedTuple):
     """See `draws.path_draws`; empty unless ties go by their odds."""
     blocks: Array
     """See `blocks.block_extremes`; empty if trades are too short to gain by them."""
-    listings: Listings
+    starts: Array
+    delisted_at: Array
+    """For each symbol, the timestamp at which it is known to be gone, or NO_TIME."""
     long_exits: Array
     """The rows with an exit signal for longs, in order, and then FOREVER."""
     short_exits: Array
@@ -70,6 +64,8 @@ class BarArrays(NamedTuple):
     """The bars from each row to the first on which an order can fill; empty if it can on all."""
     untrue_opens: Array
     """True where nothing can fill at the open; empty if there is no such row."""
+    locks: Array
+    """See `limits.limit_locks`; empty if no row is at a limit."""
 
 
 class FinerBars(NamedTuple):
@@ -183,7 +179,7 @@ class Leap(NamedTuple):
 class Hints(NamedTuple):
     """What the last event found, which is mostly right for the next. They change no result."""
 
-    listing: int
+    symbol: int
     next_signal: int
     leap: Leap
 
@@ -248,20 +244,34 @@ def _has_true_open(bars: BarArrays, row: int) -> bool:
 
 
 @step_kernel
-def _tradable_row(bars: BarArrays, row: int, last_row: int) -> int:
-    """The first row from this one on where an order can fill. It may lie past `last_row`."""
-    return row + (int(bars.waits[at(row)]) if len(bars.waits) and row <= last_row else 0)
+def _is_locked(bars: BarArrays, row: int, direction: float, at_close: bool) -> bool:
+    """Whether a price limit keeps a purchase from filling, or a sale if `direction` is −1."""
+    return len(bars.locks) > 0 and direction * bars.locks[at(row)] >= (
+        CLOSED_AT_LIMIT if at_close else LOCKED
+    )
 
 
 @step_kernel
-def _market_fill(bars: BarArrays, rules: FillRules, signal_row: int, last_row: int) -> Fill:
+def _fill_from(bars: BarArrays, row: int, first_open: int, last_row: int, direction: float) -> Fill:
+    """The first fill of a purchase or a sale from a row on: at a close, or from `first_open` on at a true open."""
+    while row <= last_row:
+        wait = int(bars.waits[at(row)]) if len(bars.waits) else 0
+        at_open = row >= first_open and _has_true_open(bars, row)
+        if not (wait or _is_locked(bars, row, direction, not at_open)):
+            return (
+                Fill(row, bars.open[at(row)], AT_OPEN)
+                if at_open
+                else Fill(row, bars.close[at(row)], AT_CLOSE)
+            )
+        row += max(wait, 1)
+    return Fill(last_row, np.nan, NO_FILL)
+
+
+@step_kernel
+def _market_fill(bars: BarArrays, rules: FillRules, signal_row: int, last_row: int, direction: float) -> Fill:
     """The fill of an entry or an exit that is signalled at a row's close; NO_FILL if the bars end first."""
-    row = _tradable_row(bars, signal_row + rules.enter_next, last_row)
-    if row > last_row:
-        return Fill(last_row, np.nan, NO_FILL)
-    if rules.full_bars and row > signal_row and _has_true_open(bars, row):
-        return Fill(row, bars.open[at(row)], AT_OPEN)
-    return Fill(row, bars.close[at(row)], AT_CLOSE)
+    first_open = signal_row + 1 if rules.full_bars else FOREVER
+    return _fill_from(bars, signal_row + rules.enter_next, first_open, last_row, direction)
 
 
 @step_kernel
@@ -435,6 +445,8 @@ def _cross_row(
     side, winning, losing = position.side, position.profit, _losing_barrier(position, seen, rules)
     start, whole = bars.open[at(row)], Extremes(bars.high[at(row)], bars.low[at(row)])
     close = bars.close[at(row)]
+    if _is_locked(bars, row, -side, False):
+        return Exit(OPEN, Fill(row, np.nan, NO_FILL), False, NO_TIME), _joined(seen, whole)
     if _touches(Extremes(start, start), side, winning, losing):
         kind = losing.kind if side * start <= side * losing.reach else winning.kind
         if rules.full_bars and _has_true_open(bars, row):
@@ -453,13 +465,15 @@ def _cross_row(
 
 
 @step_kernel
-def _untouched_exit(bars: BarArrays, rules: FillRules, due_row: int, signal_row: int, last_row: int) -> Exit:
+def _untouched_exit(
+    bars: BarArrays, rules: FillRules, side: float, due_row: int, signal_row: int, last_row: int
+) -> Exit:
     """The end of a trade that touches no barrier: its horizon, or else its exit signal. Otherwise it is open."""
     if due_row <= min(signal_row, last_row):
         return Exit(TIME, Fill(due_row, bars.close[at(due_row)], AT_CLOSE), False, NO_TIME)
     if signal_row > last_row:
         return Exit(OPEN, Fill(last_row, np.nan, NO_FILL), False, NO_TIME)
-    fill = _market_fill(bars, rules, signal_row, last_row)
+    fill = _market_fill(bars, rules, signal_row, last_row, -side)
     return Exit(OPEN if fill.moment == NO_FILL else SIGNAL, fill, False, bars.timestamps[at(signal_row)])
 
 
@@ -535,19 +549,19 @@ def _record(
     out: Outcomes,
     event: int,
     row: int,
-    listing: int,
+    symbol: int,
     entry: Fill,
     leave: Exit,
     seen: Extremes,
 ) -> None:
     """Write a trade's row. One that is still open when its symbol is delisted leaves at the last close."""
     barrier, fill, ambiguous, signal_time = leave
-    here, entered, delisted_at = at(event), entry.moment != NO_FILL, bars.listings.delisted_at[at(listing)]
+    here, entered, delisted_at = at(event), entry.moment != NO_FILL, bars.delisted_at[at(symbol)]
     exit_time = bars.timestamps[at(fill.row)] if barrier < DELISTED else NO_TIME
     if barrier == OPEN and delisted_at != NO_TIME:
         barrier, exit_time = DELISTED, delisted_at
         fill = Fill(fill.row, bars.close[at(fill.row)], AT_CLOSE) if entered else fill
-    out.bar[here], out.bars_held[here] = row - bars.listings.symbol_start[at(listing)], fill.row - row
+    out.bar[here], out.bars_held[here] = row - bars.starts[at(symbol)], fill.row - row
     out.entry_time[here] = bars.timestamps[at(entry.row)] if entered else NO_TIME
     out.entry_price[here], out.entry_at[here] = entry.price, entry.moment
     out.exit_time[here], out.exit_price[here], out.exit_at[here] = exit_time, fill.price, fill.moment
@@ -568,23 +582,24 @@ def _follow(
     hints: Hints,
 ) -> Hints:
     """Take one event from its entry to its exit."""
-    listing, next_signal, leap = hints
+    symbol, next_signal, leap = hints
     row = events.rows[at(event)] if len(events.rows) else event
     side, horizon = float(events.side[at(event)]), _own(events.horizon, event)
     profit, stop, trail = _own(events.profit, event), _own(events.stop, event), _own(events.trail, event)
-    listing = _first_above(bars.listings.end_row, row, listing)
-    last_row = bars.listings.end_row[at(listing)] - 1
+    symbol = _first_above(bars.starts, max(row, 0), symbol + 1) - 1
+    last_row = bars.starts[at(symbol + 1)] - 1
 
     skipped = not (row >= 0 and profit > 0 and stop > 0 and trail > 0 and horizon > 0)
-    entry = Fill(row, np.nan, NO_FILL) if skipped else _market_fill(bars, rules, row, last_row)
+    entry = Fill(row, np.nan, NO_FILL) if skipped else _market_fill(bars, rules, row, last_row, side)
     if entry.moment == NO_FILL:
         leave = Exit(SKIPPED if skipped else OPEN, Fill(row, np.nan, NO_FILL), False, NO_TIME)
-        _record(bars, out, event, row, listing, entry, leave, Extremes(np.nan, np.nan))
-        return Hints(listing, next_signal, leap)
+        _record(bars, out, event, row, symbol, entry, leave, Extremes(np.nan, np.nan))
+        return Hints(symbol, next_signal, leap)
 
     winning = _barrier(PROFIT, entry.price, side, profit, rules)
     position = Position(side, winning, _barrier(STOP, entry.price, -side, stop, rules), trail)
-    due_row, signal_row = _tradable_row(bars, row + horizon, last_row), FOREVER
+    due = _fill_from(bars, max(row + horizon, entry.row), FOREVER, last_row, -side)
+    due_row, signal_row = FOREVER if due.moment == NO_FILL else due.row, FOREVER
     if len(out.exit_signal_time):
         signals = bars.long_exits if side > 0 else bars.short_exits
         next_signal = _first_above(signals, row, next_signal)
@@ -595,17 +610,16 @@ def _follow(
     while True:
         next_row, seen, leap = _walk(bars, rules, position, next_row, end_row, seen, leap)
         if next_row == end_row:
-            leave = _untouched_exit(bars, rules, due_row, signal_row, last_row)
-            if leave.fill.moment == AT_CLOSE and leave.fill.row >= end_row:
-                # The exit waited through a bar without a true open
-                seen = _joined(seen, Extremes(bars.high[at(leave.fill.row)], bars.low[at(leave.fill.row)]))
+            leave = _untouched_exit(bars, rules, side, due_row, signal_row, last_row)
+            for waited in range(end_row, leave.fill.row + (leave.fill.moment != AT_OPEN)):
+                seen = _joined(seen, Extremes(bars.high[at(waited)], bars.low[at(waited)]))
             break
         leave, seen = _cross_row(bars, finer, rules, next_row, position, seen)
         if leave.barrier != OPEN:
             break
         next_row += 1
-    _record(bars, out, event, row, listing, entry, leave, seen)
-    return Hints(listing, next_signal, leap)
+    _record(bars, out, event, row, symbol, entry, leave, seen)
+    return Hints(symbol, next_signal, leap)
 
 
 @kernel

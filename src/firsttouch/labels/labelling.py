@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from firsttouch.bars import Bars, as_bars
+from firsttouch.bars.limits import limit_locks
 from firsttouch.bars.names import PRICES
 from firsttouch.bars.opens import untrue_opens
 from firsttouch.bars.sessions import Sessions
@@ -17,7 +18,7 @@ from firsttouch.compiled import Array, frozen, or_empty, share_out
 from firsttouch.errors import check_choice
 from firsttouch.events.placing import Events, place_events
 from firsttouch.labels.blocks import block_extremes
-from firsttouch.labels.delisting import find_listings
+from firsttouch.labels.delisting import delisting_times
 from firsttouch.labels.draws import path_draws
 from firsttouch.labels.engine import (
     BY_ODDS,
@@ -27,7 +28,6 @@ from firsttouch.labels.engine import (
     EventArrays,
     FillRules,
     FinerBars,
-    Listings,
     Outcomes,
     follow_trades,
     measure_trades,
@@ -44,7 +44,7 @@ class Labelling:
 
     panel: Bars
     events: Events
-    listings: Listings
+    delisted_at: Array
     rules: FillRules
     sessions: Sessions | None = None
     finer: FinerBars | None = None
@@ -57,6 +57,10 @@ class Labelling:
     @cached_property
     def untrue_opens(self) -> Array | None:
         return untrue_opens(self.panel)
+
+    @cached_property
+    def locks(self) -> Array | None:
+        return limit_locks(self.panel)
 
     @cached_property
     def idle_rows(self) -> Array:
@@ -95,10 +99,12 @@ class Labelling:
             *(panel.timestamps, opens, high, low, close),
             or_empty(path_draws(panel) if rules.full_bars and rules.ties == BY_ODDS else None, np.uint32),
             block_extremes(high, low) if leaps else frozen([]),
-            self.listings,
+            panel.starts,
+            self.delisted_at,
             *signal_rows(exits, panel),
             self.waits,
             or_empty(self.untrue_opens, np.bool_),
+            or_empty(self.locks, np.int8),
         )
         outcomes = empty_outcomes(count, with_signals=exits is not None)
         follow = partial(follow_trades, market, self.finer, orders, rules, outcomes)
@@ -118,11 +124,11 @@ def prepare_labelling(
     full_bars = panel.open is not None
     enter_next = full_bars if entry is None else entry == "next"
     placed = place_events(panel, events, "before" if full_bars and enter_next else "after")
-    listings = find_listings(panel)
+    delisted_at = delisting_times(panel)
     rules = FillRules(
         full_bars, enter_next, unit in IN_PRICE, TIES.index(ties), expiry == "sign", panel.rounding
     )
-    return Labelling(panel, _without_delisted(placed, panel, listings), listings, rules)
+    return Labelling(panel, _without_delisted(placed, panel, delisted_at), delisted_at, rules)
 
 
 def price_panel(bars: Any, unit: str, adjust: bool) -> Bars:
@@ -131,12 +137,12 @@ def price_panel(bars: Any, unit: str, adjust: bool) -> Bars:
     return as_bars(bars, adjust=adjust, positive=unit not in IN_PRICE and _NEEDS_POSITIVE, columns=columns)
 
 
-def _without_delisted(events: Events, panel: Bars, listings: Listings) -> Events:
-    """An event that comes once its symbol is delisted does not belong to the last bar before the gap."""
-    gone = listings.delisted_at != NO_TIME
+def _without_delisted(events: Events, panel: Bars, delisted_at: Array) -> Events:
+    """An event that comes once its symbol is delisted does not belong to its last bar."""
+    gone = delisted_at != NO_TIME
     if events.rows is None or not gone.any():
         return events
-    last_rows, known_at = listings.end_row[gone] - 1, listings.delisted_at[gone]
+    last_rows, known_at = panel.starts[1:][gone] - 1, delisted_at[gone]
     near = np.flatnonzero(np.isin(events.rows, last_rows))
     times: pl.Series = events.keys["time"].gather(near)
     late = (

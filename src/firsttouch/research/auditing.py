@@ -108,8 +108,11 @@ def _cut_off(inputs: Inputs, cut: pl.Series) -> Inputs:
             return table
         return table.filter(day_numbers(as_times(table["time"], name)) <= day_numbers(cut)[0] + 1)
 
+    # Only later bars can tell a halt from a delisting, so the shorter run is told which symbols resume.
+    early, starts = inputs.bars.timestamps <= cut.to_physical()[0], inputs.bars.starts
+    resumes = ~early[starts[1:] - 1][early[starts[:-1]]]
     return replace(
-        inputs.with_bars(inputs.bars.filter(inputs.bars.timestamps <= cut.to_physical()[0])),
+        inputs.with_bars(replace(inputs.bars.filter(early), halted=tuple(resumes.nonzero()[0]))),
         tables={name: shortened(name, table) for name, table in inputs.tables.items()},
         features=tuple(shortened("features", table) for table in inputs.features),
     )

@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from firsttouch.bars import Bars
+from firsttouch.bars.price_levels import refuse_unreachable
 from firsttouch.bars.sessions import find_sessions
 from firsttouch.bars.times import from_timestamps, is_duration, nanoseconds, resolution_of, show_time
 from firsttouch.compiled import Array
@@ -194,7 +195,12 @@ def find_exits(primary: Primary, inputs: Inputs, settings: ExitSettings) -> Exit
         if len(widths) and (fault := settings.misfit(name, float(np.median(widths)))):
             raise DataError(f"The primary's usual {fault}")
     floor = inputs.account_market.floor
-    return Exits(inputs.bars, signals, settings, inputs.tables.get("detail"), floor if len(floor) else None)
+    exits = Exits(inputs.bars, signals, settings, inputs.tables.get("detail"), floor if len(floor) else None)
+    if settings.unit == "price":
+        rows = np.flatnonzero(signals.side)
+        for name, widths in exits.widths(rows).items():
+            refuse_unreachable(inputs.bars, rows, widths, name)
+    return exits
 
 
 def make_trades(
