@@ -19,7 +19,7 @@ class PlainPortfolio:
         rates = {} if funding is None else {(time, symbol): rate for time, symbol, rate in funding.rows()}
         self.cash, self.book, self.gone, self.past = 100_000, [], {}, defaultdict(list)
         self.orders, self.equity, self.outcomes, before = [], [], Counter(), None
-        self.signals = defaultdict(list)
+        self.signals, self.bars = defaultdict(list), bars.sort("time").rows_by_key("symbol", named=True)
         for trade in trades.to_dicts():
             self.signals[trade["time"]].append(trade)
         for (now,), day in bars.sort("time").group_by("time", maintain_order=True):
@@ -67,7 +67,34 @@ class PlainPortfolio:
         self.cash -= value + fee
         return (now, trade["symbol"], quantity, price, fee + owed), value + fee
 
+    def room(self, now, trade):
+        """The most units of one fill."""
+        bar = next((bar for bar in self.bars[trade["symbol"]] if bar["time"] == now), {})
+        most = self.rules.get("max_volume", 0.1) * bar.get("volume", math.inf)
+        lot = self.unit(trade, "lot", not self.rules["fractional"])
+        return math.floor(most / lot + 1e-9) * lot if lot and most < math.inf else most
+
+    def renews(self, new, old):
+        same = all(new[name] == old[name] for name in ("symbol", "side"))
+        return same and (new["entry_time"], new["entry_price"]) == (old["exit_time"], old["exit_price"])
+
     def leave(self, now, trade):
+        room = 0 if trade.get("cut") == now else self.room(now, trade)
+        successors = [t for t in self.book if not t["held"] and self.renews(t, trade)]
+        for new in successors:
+            new["least"] = abs(trade["quantity"]) - room
+        if trade["held"] and not successors and room < abs(trade["quantity"]) - 1e-7:
+            rest, share = trade, room / abs(trade["quantity"])
+            trade = rest | {name: rest[name] * share for name in ("quantity", "owed")}
+            rest |= {name: rest[name] - trade[name] for name in ("quantity", "owed")}
+            bar = next((bar for bar in self.bars[trade["symbol"]] if bar["time"] > now), {})
+            rest |= {"exit_time": bar.get("time"), "exit_price": bar.get("open", bar.get("close"))}
+            rest |= {"cut": now, "exit_signal_time": now}
+            if room:
+                self.orders.append(
+                    self.fill(now, trade, -trade["quantity"], trade["exit_price"], trade["owed"])[0]
+                )
+            return
         self.book.remove(trade)
         if trade["held"]:
             order, trade["paid"] = self.fill(
@@ -76,22 +103,30 @@ class PlainPortfolio:
             self.gone[now, trade["symbol"], trade["side"], trade["exit_price"]] = trade, len(self.orders)
             self.orders.append(order)
 
+    def enter(self, now, trade):
+        old, place = self.gone.pop((now, trade["symbol"], trade["side"], trade["entry_price"]), (None, 0))
+        most = self.room(now, trade) + (abs(old["quantity"]) if old else 0)
+        if any(t["held"] and t["symbol"] == trade["symbol"] for t in self.book):
+            most = 0
+        quantity = trade["side"] * min(max(abs(trade["quantity"]), trade.get("least", 0)), most)
+        if quantity != trade["quantity"]:
+            self.outcomes[trade["outcome"]] -= 1
+            self.outcomes["capped"] += 1
+        trade["quantity"], trade["held"] = quantity, quantity != 0
+        if not quantity:
+            trade["exit_time"] = now
+        elif old:
+            self.cash, trade["owed"] = self.cash + old["paid"], old["owed"]
+            self.orders[place] = self.fill(now, trade, quantity - old["quantity"], trade["entry_price"])[0]
+        else:
+            self.orders.append(self.fill(now, trade, quantity, trade["entry_price"])[0])
+
     def settle(self, now):
         for trade in [t for t in self.book if t["held"] and t["exit_time"] == now]:
             self.leave(now, trade)
         for trade in [t for t in self.book if not t["held"]]:
             if trade["entry_time"] == now:
-                trade["held"] = True
-                old, place = self.gone.pop(
-                    (now, trade["symbol"], trade["side"], trade["entry_price"]), (None, 0)
-                )
-                if old:
-                    self.cash, trade["owed"] = self.cash + old["paid"], old["owed"]
-                    self.orders[place] = self.fill(
-                        now, trade, trade["quantity"] - old["quantity"], trade["entry_price"]
-                    )[0]
-                else:
-                    self.orders.append(self.fill(now, trade, trade["quantity"], trade["entry_price"])[0])
+                self.enter(now, trade)
             if trade["exit_time"] == now:
                 self.leave(now, trade)
 
@@ -149,8 +184,12 @@ class PlainPortfolio:
             quantity, allowed = (math.floor(amount / lot + 1e-9) * lot for amount in (quantity, allowed))
         if not quantity:
             return "capped" if capped and not allowed else "no_cash"
+        trade["outcome"] = "capped" if capped else "taken"
+        for old in (t for t in self.book if t["symbol"] == trade["symbol"] and trade["entry_time"]):
+            if trade["entry_time"] < (old["exit_time"] or trade["time"].max):
+                old["exit_time"], old["exit_price"] = trade["entry_time"], trade["entry_price"]
         self.book.append({**trade, "quantity": quantity * trade["side"], "held": False, "owed": 0.0})
-        return "capped" if capped else "taken"
+        return trade["outcome"]
 
 
 def awkward_market(seed):

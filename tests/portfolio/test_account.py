@@ -244,6 +244,51 @@ def test_a_stop_above_the_liquidation_price_saves_the_account():
     assert (result.ruined, result.values[-1]) == (False, 50_000)
 
 
+@pytest.mark.parametrize("side", [1, -1])
+@pytest.mark.parametrize("unit", [1, 100])
+@pytest.mark.parametrize(("adverse", "ruined"), [(-0.12, True), (-0.02, False), (None, True)])
+def test_what_a_bar_did_before_the_target_can_liquidate(side, unit, adverse, ruined):
+    bars = full_bars(*[(100,) * 4] * 2, (100, 112, 88, 100))
+    trades = hand_made(("A", 0, side, 1, 100, 2, 100 + 5 * side, "profit")).with_columns(
+        realized_return=0.05 * unit, max_adverse=pl.lit(adverse, pl.Float64) * unit
+    )
+    assert ft.backtest(bars, trades, leverage=10).ruined == ruined
+
+
+def test_cash_earns_the_rate_by_the_time_that_passes_and_nothing_beyond_it():
+    result = ft.backtest(STOCKS, ft.triple_barrier(STOCKS, horizon=5), size=0, risk_free=0.04)
+    years = (result.times[-1] - result.times[0]).days / 365.25
+    assert result.values[-1] == pytest.approx(100_000 * np.exp(0.04 * years), rel=1e-4)
+    assert result.interest == pytest.approx(result.values[-1] - 100_000)
+    assert not result.excess_returns.any()
+    assert result.summary["alpha"] == 0
+
+
+def test_the_rate_takes_as_much_off_a_small_bets_sharpe_ratio_as_off_a_larger_ones():
+    trades = ft.triple_barrier(STOCKS, horizon=5)
+    small, large = (
+        ft.backtest(STOCKS, trades, size=size, risk_free=0.04, fractional=True).summary["sharpe"]
+        for size in (0.01, 0.5)
+    )
+    assert small == pytest.approx(large, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("side", "settings", "balance"),
+    [
+        (1, {"size": 0.25}, 0.75),
+        (1, {"leverage": 3}, -2),
+        (-1, {}, 1),
+        (1, {"leverage": 3, "instruments": {"A": {"multiplier": 10}}}, 1),
+        (1, {"leverage": 3, "funding": {"time": [0], "symbol": ["A"], "rate": [0.001]}}, 1),
+    ],
+)
+def test_interest_is_on_the_equity_less_the_longs_that_were_paid_for(side, settings, balance):
+    trades = hand_made(("A", 0, side, 0, 100, None, None, "open"))
+    result = ft.backtest(closes(A=[100] * 2), trades, risk_free=0.0252, fee_rate=0, spread=0, **settings)
+    assert result.values[-1] - 100_000 == pytest.approx(10 * balance)
+
+
 def test_a_hedged_account_is_not_liquidated_by_a_move_that_both_sides_share():
     one = full_bars(*[(100,) * 4] * 2, (100, 115, 85, 100))
     bars = pl.concat([one, one.with_columns(symbol=pl.lit("B"))])
@@ -361,6 +406,56 @@ def test_an_entry_takes_at_most_a_tenth_of_the_usual_volume():
     assert quantities(bars, trades, max_volume=0.5) == [150]
     assert quantities(bars, trades, max_volume=np.inf) == [1000]
     assert ft.backtest(bars, trades).signal_counts["capped"] == 1
+
+
+def thin_bars(*volumes):
+    """A's price rises by 1 a bar from 100."""
+    bars = full_bars(*((100 + bar,) * 2 + (99 + bar, 100 + bar) for bar in range(len(volumes))))
+    return bars.with_columns(volume=pl.Series(volumes))
+
+
+def fills(bars, trades, **settings):
+    result = ft.backtest(bars, trades, fee_rate=0, spread=0, fractional=False, **settings)
+    return result.orders.select("time", "quantity", "price").rows(), result.outcomes.to_list()
+
+
+def test_what_a_bar_cannot_take_of_an_entry_lapses():
+    bars, trades = thin_bars(10**6, 505, 10**6), hand_made(held_from("A", 0, price=101))
+    assert fills(bars, trades) == ([(1, 50, 101)], ["capped"])
+    assert fills(bars, trades, max_volume=np.inf) == ([(1, 1000, 101)], ["taken"])
+    assert fills(thin_bars(10**6, 9, 10**6), trades) == ([], ["capped"])
+    assert ft.backtest(bars, trades, end=0).next_orders["quantity"].to_list() == [1000]
+
+
+def test_what_a_bar_cannot_take_of_an_exit_is_sold_at_the_next_opens():
+    bars, trades = (
+        thin_bars(10**6, 10**6, 1000, 0, 3000, 10**6),
+        hand_made(("A", 0, 1, 1, 101, 2, 101.5, "stop")),
+    )
+    assert fills(bars, trades)[0] == [(1, 1000, 101), (2, -100, 101.5), (4, -300, 104), (5, -600, 105)]
+    printed = ft.backtest(bars, trades, end=2, fractional=False).next_orders
+    assert printed.select("quantity", "reason", "when").rows() == [(-900, "exit", "next open")]
+
+
+def test_a_reversal_lapses_while_the_old_position_cannot_get_out():
+    trades = hand_made(("A", 0, 1, 1, 101, 2, 102, "signal"), held_from("A", 1, -1, 102))
+    orders = [(1, 1000, 101), (2, -100, 102), (3, -900, 103)]
+    assert fills(thin_bars(10**6, 10**6, 1000, 10**6), trades) == (orders, ["taken", "capped"])
+
+
+@pytest.mark.parametrize(("sizes", "change"), [([1, 0.5], -100), ([0.5, 1], 100)])
+def test_only_the_difference_of_a_renewal_needs_volume(sizes, change):
+    trades = hand_made(("A", 0, 1, 1, 101, 2, 102, "signal"), held_from("A", 1, 1, 102))
+    assert fills(thin_bars(10**6, 10**6, 1000, 10**6), trades, size=sizes)[0][1:] == [(2, change, 102)]
+
+
+def test_a_ruined_account_buys_back_as_the_bars_allow_and_stays_ruined():
+    bars = closes(A=[100, 100, 210, None, 50], B=[1] * 5).with_columns(
+        volume=10**6 - 999_000 * pl.col("time").eq(2)
+    )
+    result = ft.backtest(bars, hand_made(held_from("A", 0, -1)), slots=1, fee_rate=0, spread=0)
+    assert result.orders.select("time", "quantity").rows() == [(1, -1000), (2, 100), (4, 900)]
+    assert result.values.tolist() == [100_000, 100_000, -10_000, -10_000, 0]
 
 
 def test_a_currency_among_other_symbols_is_capped_only_if_that_is_asked_for():

@@ -20,7 +20,7 @@ def test_orders_equity_and_signal_counts_match_a_plain_portfolio(seed, with_acco
         result.orders, pl.DataFrame(plain.orders, result.orders.schema, orient="row"), rel_tol=1e-8
     )
     np.testing.assert_allclose(result.equity["equity"], plain.equity, rtol=1e-10)
-    assert {name: count for name, count in result.signal_counts.items() if count} == plain.outcomes
+    assert {name: count for name, count in result.signal_counts.items() if count} == +plain.outcomes
     assert sum(result.signal_counts.values()) == len(trades)
     assert result.positions["profit"].sum() == pytest.approx(result.values[-1] - 100_000)
 
@@ -78,6 +78,7 @@ def accounts_so_far(seed):
     """For some closes: trades prepared up to it, with their size, rank and rules, and the backtest until then."""
     bars = awkward_market(seed)
     settings = rules_of(seed) | sizing_of(seed) | (account_of(bars, seed) if seed % 3 == 0 else {})
+    settings["risk_free"] = 0.05
     tables = {name: settings.pop(name, None) for name in ("instruments", "funding")}
     trades = trades_of(bars, seed)
     given = (trades["size"], trades["rank"], Rules(**settings))
@@ -128,7 +129,8 @@ def test_orders_at_the_signals_close_take_the_state_to_the_next_holdings(seed):
         changes = pl.concat(one["symbol", "quantity"] for one in (result.state.positions, result.next_orders))
         held = changes.group_by("symbol").sum().filter(pl.col("quantity").abs() > 1e-9)
         assert_frame_equal(held, result.next_holdings["symbol", "quantity"], check_row_order=False)
-        assert set(result.next_orders["when"]) <= {"this close"}
+        later = result.next_orders.filter(when="next open")
+        assert later.is_empty() or (result.rules.max_volume < 0.1 and set(later["reason"]) == {"exit"})
 
 
 def test_next_orders_are_filled_at_the_next_open():

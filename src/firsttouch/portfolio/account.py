@@ -60,7 +60,7 @@ def run_closes(
     totals, counting = books.account[0], len(books.outcomes) > 0
     signals: list[Any] = [(0.0, 0, 0)]  # Numba takes the type from this item
     for step in range(first, len(prices.calendar)):
-        if totals.positions + 2 * len(prices.contracts) > len(books.positions):
+        if totals.positions + 2 * totals.held + 4 * len(prices.contracts) > len(books.positions):
             return step
         due = _book_bar(prices, terms, extras, books, step)
         if step > totals.last_decision:
@@ -92,19 +92,23 @@ def _book_bar(prices: Prices, terms: Terms, extras: Extras, books: Books, step: 
     _quote(prices, books, step)
     if was_held and len(extras.funding):
         _pay_funding(prices, extras, books, step)
-    if was_held and extras.liquidates and len(extras.open):
-        ruined = _liquidate(prices, terms, extras, books, step)
     if step > totals.first_step and totals.ruin_step < 0:
+        if extras.liquidates and len(extras.open) and _liquidate(prices, terms, extras, books, step):
+            ruined = True
+            _quote(prices, books, step)
         interest = (totals.equity - totals.financed) * (terms.risk_free * prices.years[step])
         totals.cash, totals.interest = totals.cash + interest, totals.interest + interest
-    _settle(prices, terms, books, step, terms.borrow_rate * prices.years[step] * was_held)
+    _settle(prices, terms, extras, books, step, terms.borrow_rate * prices.years[step] * was_held)
     if totals.ruin_step >= 0 or not (ruined or totals.equity <= terms.maintenance_margin * totals.gross):
         return False
     totals.ruin_step = step
     for place in range(totals.held):
         position = books.positions[books.book[place]]
         position.entry_timestamp = NEVER
-        _set_exit(position, prices.calendar[step], position.close, AT_CLOSE)
+        if position.entry_step < 0 or prices.steps[position.row] == step:
+            leave_at(position, prices.calendar[step], prices.calendar[step], position.close, AT_CLOSE)
+        else:
+            _leave_after(prices, extras, position, position.row, step)
     return True
 
 
@@ -117,9 +121,11 @@ def _end_close(prices: Prices, terms: Terms, extras: Extras, books: Books, step:
     totals.new = 0
     if due:
         _quote(prices, books, step)
-        _settle(prices, terms, books, step, 0.0)
-    if extras.liquidates and totals.ruin_step == step:
-        totals.cash = totals.equity = 0.0
+        _settle(prices, terms, extras, books, step, 0.0)
+    if totals.ruin_step >= 0:
+        totals.equity = min(totals.equity, 0.0)  # what could not be sold at once does not revive the account
+        if extras.liquidates:
+            totals.cash = totals.equity = 0.0
     curves[0, step], curves[1, step], curves[2, step] = totals.equity, totals.gross, totals.net
 
 
@@ -127,7 +133,9 @@ def _end_close(prices: Prices, terms: Terms, extras: Extras, books: Books, step:
 
 
 @step_kernel
-def _settle(prices: Prices, terms: Terms, books: Books, step: int, borrow_rate: float) -> None:
+def _settle(
+    prices: Prices, terms: Terms, extras: Extras, books: Books, step: int, borrow_rate: float
+) -> None:
     """Book the fills up to a close, exits first, and value what remains at its latest bar."""
     account, positions, book, fills, latest, status, _, _ = books
     totals, contracts, now = account[0], prices.contracts, prices.calendar[step]
@@ -139,7 +147,7 @@ def _settle(prices: Prices, terms: Terms, books: Books, step: int, borrow_rate: 
                 totals.cash -= owed
                 position.borrowing += owed
             if position.exit_timestamp <= now:
-                _leave(totals, fills, position, contracts[at(position.symbol)], terms, step)
+                _leave(prices, terms, extras, books, position, step)
     kept, staying, worth, gross, net, reserved, totals.financed = 0, 0, 0.0, 0.0, 0.0, 0.0, 0.0
     for place in range(totals.held):
         position = positions[at(book[at(place)])]
@@ -147,10 +155,12 @@ def _settle(prices: Prices, terms: Terms, books: Books, step: int, borrow_rate: 
             contract = contracts[at(position.symbol)]
             _enter(totals, fills, position, positions[position.previous], contract, terms, step)
             if position.exit_timestamp <= now:
-                _leave(totals, fills, position, contract, terms, step)
+                _leave(prices, terms, extras, books, position, step)
         stays = _stays(position, now) and position.exit_timestamp > now
         if not stays and latest[position.symbol] == book[place]:
             status[position.symbol] = FREE
+            if position.entry_step < 0:
+                latest[position.symbol] = position.previous
         if position.exit_timestamp <= now:
             continue
         row = _bar_at(prices, position, step)
@@ -237,7 +247,7 @@ def _enter(
     totals: Any, fills: Array, position: Any, before: Any, contract: Any, terms: Terms, step: int
 ) -> None:
     position.entry_step = step
-    if position.previous >= 0 and _meets(before, position):
+    if position.renews:
         _net(totals, fills[before.exit_fill], before, position, contract, terms)
         return
     fill = fills[totals.fills]
@@ -249,24 +259,44 @@ def _enter(
 
 
 @step_kernel
-def _leave(totals: Any, fills: Array, position: Any, contract: Any, terms: Terms, step: int) -> None:
-    fill = fills[totals.fills]
-    position.exit_step, position.exit_fill = step, totals.fills
+def _leave(prices: Prices, terms: Terms, extras: Extras, books: Books, position: Any, step: int) -> None:
+    """Book as much of an exit as its bar takes. The rest is left over for the next bar."""
+    totals, part = books.account[0], position
+    if _is_cut(position):
+        kept = position.quantity - np.copysign(position.exit_room, position.quantity)
+        if position.exit_room > 0:
+            part = books.positions[_split(books, position, kept)]
+        position.left_over, position.exit_timestamp = True, NEVER
+        _leave_after(prices, extras, position, _fill_row(prices, position, step), step)
+        if position.exit_room == 0:
+            return
+    contract, fill = prices.contracts[at(part.symbol)], books.fills[totals.fills]
+    part.exit_step, part.exit_fill = step, totals.fills
     fill.step, totals.fills = step, totals.fills + 1
-    position.half_spread += position.overshoot * position.stopped
-    position.exit_slip = _pay(
-        totals, fill, position, contract, terms, -position.quantity, position.exit_price
-    )
-    position.exit_fee = fill.fee
-    fill.fee += position.borrowing
+    part.half_spread += part.overshoot * part.stopped
+    part.exit_slip = _pay(totals, fill, part, contract, terms, -part.quantity, part.exit_price)
+    part.exit_fee = fill.fee
+    fill.fee += part.borrowing
 
 
 @step_kernel
-def _meets(before: Any, position: Any) -> bool:
-    """Whether a position enters when, where and on the side that the one before it left."""
-    same_time = (before.exit_fill >= 0) & (before.exit_timestamp == position.entry_timestamp)
-    same_side = before.quantity * position.quantity > 0
-    return bool(same_time & same_side & (before.exit_price == position.entry_price))
+def _is_cut(position: Any) -> bool:
+    """Whether a position that is due to leave is more than its bar takes."""
+    return bool(position.exit_room < abs(position.quantity) * (1 - _DUST))
+
+
+@step_kernel
+def _split(books: Books, position: Any, kept: float) -> int:
+    """Make all but `kept` of a holding a position of its own, and return its number."""
+    totals = books.account[0]
+    books.positions[totals.positions] = position
+    part, share = books.positions[totals.positions], kept / position.quantity
+    position.quantity, part.quantity = kept, part.quantity - kept
+    position.entry_fee, part.entry_fee = part.entry_fee * share, part.entry_fee * (1 - share)
+    position.borrowing, part.borrowing = part.borrowing * share, part.borrowing * (1 - share)
+    position.funding, part.funding = part.funding * share, part.funding * (1 - share)
+    totals.positions += 1
+    return int(totals.positions - 1)
 
 
 @step_kernel
@@ -370,11 +400,9 @@ def _place_order(
     open_position(position, prices, contract, symbol, trades.row[trade])
     full, weight, most = _own_terms(terms, extras, totals, position, contract, trade, step)
     scale = size[trade] * (weight / totals.mean_weight)
+    if contract.max_volume < np.inf:
+        most = min(most, contract.max_volume * _usual_volume(prices, contract, position.row))
     outcome = _size(position, contract, terms, totals, full, scale, most)
-    enough = position.quantity / contract.max_volume
-    usual = _usual_volume(prices, contract, position.row, enough)
-    if usual < enough:
-        outcome = _size(position, contract, terms, totals, full, scale, contract.max_volume * usual)
     if len(books.outcomes):
         books.outcomes[trade] = outcome
     if not position.quantity > 0:
@@ -402,7 +430,7 @@ def open_position(position: Any, prices: Prices, contract: Any, symbol: int, row
         contract.stop,
         prices.close[row],
     )
-    position.cause = OWN_EXIT
+    position.cause, position.left_over, position.renews = OWN_EXIT, False, False
     position.entry_step = position.exit_step = position.exit_fill = -1
     position.multiplier, position.lot = contract.multiplier, contract.lot
     position.reserve_rate, position.reserve_money = contract.reserve_rate, contract.reserve_money
@@ -460,16 +488,23 @@ def _in_lots(quantity: float, lot: float) -> float:
 
 
 @step_kernel
-def _usual_volume(prices: Prices, contract: Any, row: int, enough: float) -> float:
-    """The mean volume up to a row, in the units of adjusted prices. Infinite if unknown, or surely `enough`."""
-    close, raw_close, volume = prices[:3]
-    total, known, first = 0.0, 0, max(row + 1 - VOLUME_BARS, contract.start) if len(volume) else row + 1
-    while row >= first and total < enough * VOLUME_BARS:
-        if volume[row] >= 0:
-            total += volume[row] * raw_close[row] / close[row] if len(raw_close) else volume[row]
-            known += 1
-        row -= 1
-    return total / known if known and row < first else np.inf
+def _volume(prices: Prices, row: int) -> float:
+    """A bar's volume, in the units of adjusted prices."""
+    volume = prices.volume[at(row)]
+    return float(
+        volume * prices.raw_close[at(row)] / prices.close[at(row)] if len(prices.raw_close) else volume
+    )
+
+
+@step_kernel
+def _usual_volume(prices: Prices, contract: Any, last_row: int) -> float:
+    """The mean volume up to a row; infinite if unknown."""
+    total, known = 0.0, 0
+    for row in range(max(last_row + 1 - VOLUME_BARS, contract.start), min(last_row + 1, len(prices.volume))):
+        volume = _volume(prices, row)
+        if volume >= 0:
+            total, known = total + volume, known + 1
+    return total / known if known else np.inf
 
 
 @kernel
@@ -480,7 +515,7 @@ def add_fill_costs(
     for trade, row in enumerate(trades.row):
         contract, price, impact = prices.contracts[trades.symbol[trade]], worth[row], 0.0
         units = max(slot / (price * contract.multiplier), 0.0 if contract.fewest_shares else contract.lot)
-        usual = _usual_volume(prices, contract, row, np.inf) if len(prices.impact) else 0.0
+        usual = _usual_volume(prices, contract, row) if len(prices.impact) else 0.0
         if usual > 0:
             impact = prices.impact[row] / np.sqrt(max(usual, units / contract.max_volume))
         half_spread, quantity = _of_row(prices.spread, row) / 2, units * trades.side[trade]
@@ -549,28 +584,76 @@ def _bar_at(prices: Prices, position: Any, step: int) -> int:
 
 
 @step_kernel
+def _fill_row(prices: Prices, position: Any, step: int) -> int:
+    return max(_bar_at(prices, position, step), int(position.row))
+
+
+@step_kernel
 def _quote(prices: Prices, books: Books, step: int) -> None:
-    """Give each position that fills at this step the costs of its bar, and the impact of the bars before."""
+    """Give each position that fills at this step the costs and limits of its bar. Impact is by the bars before."""
+    now = prices.calendar[step]
     for place in range(books.account[0].held):
         position = books.positions[at(books.book[at(place)])]
-        next_fill = position.exit_timestamp if position.entry_step >= 0 else position.entry_timestamp
-        if next_fill <= prices.calendar[step]:
-            contract, row = (
-                prices.contracts[position.symbol],
-                max(_bar_at(prices, position, step), position.row),
-            )
+        if (position.exit_timestamp if position.entry_step >= 0 else position.entry_timestamp) <= now:
+            contract, row = prices.contracts[position.symbol], _fill_row(prices, position, step)
             position.half_spread = _of_row(prices.spread, row) / 2
             position.overshoot = _of_row(prices.overshoot, row)
-            usual = _usual_volume(prices, contract, position.row, np.inf) if len(prices.impact) else 0.0
+            usual = _usual_volume(prices, contract, position.row) if len(prices.impact) else 0.0
             if usual > 0:
                 position.impact = prices.impact[position.row] / np.sqrt(usual)
+            entry_room, position.exit_room = _room(prices, contract, position, row, step)
+            if position.left_over and position.signal_timestamp == now:
+                position.exit_room = 0.0  # this bar has taken all that it can
+            if position.entry_step < 0:
+                _limit_entry(books, position, entry_room, now)
+
+
+@step_kernel
+def _room(prices: Prices, contract: Any, position: Any, row: int, step: int) -> tuple[float, float]:
+    """The most units by which a position can grow on a bar, and the most by which it can shrink."""
+    if prices.steps[row] != step:
+        return np.inf, np.inf  # a fill without a bar, as after a delisting
+    most = contract.max_volume * _volume(prices, row) if len(prices.volume) else np.inf
+    most = _in_lots(most, position.lot) if most < np.inf else np.inf
+    locked = _of_row(prices.locked, row) * position.quantity
+    return 0.0 if locked > 0 else most, 0.0 if locked < 0 else most
+
+
+@step_kernel
+def _limit_entry(books: Books, position: Any, room: float, now: int) -> None:
+    """Cut an entry to what its bar takes. It lapses if the symbol's position before it cannot get out."""
+    ordered, least = abs(position.quantity), 0.0
+    before = books.positions[position.previous]
+    if position.previous >= 0 and before.entry_step >= 0:
+        same_fill = (
+            before.exit_timestamp == position.entry_timestamp and before.exit_price == position.entry_price
+        )
+        position.renews = same_fill and before.quantity * position.quantity > 0
+        if position.renews:
+            # Only the difference is traded.
+            least, room = abs(before.quantity) - before.exit_room, abs(before.quantity) + room
+            before.exit_room = np.inf
+        elif before.exit_step < 0 and (before.exit_timestamp > now or _is_cut(before)):
+            room = 0.0
+    if not least <= ordered <= room:
+        _resize(books, position, np.copysign(min(max(ordered, least), room), position.quantity), now)
+
+
+@step_kernel
+def _resize(books: Books, order: Any, quantity: float, now: int) -> None:
+    """Hold an order to a cap. With a quantity of 0, it lapses."""
+    if len(books.outcomes) and order.trade >= 0:
+        books.outcomes[order.trade] = CAPPED
+    order.quantity = quantity
+    if quantity == 0:
+        order.entry_timestamp, order.exit_timestamp = NEVER, now
 
 
 @step_kernel
 def _spans(position: Any, now: int) -> bool:
     """Whether a position is held after the open of the bar that ends at `now`."""
     enters = position.entry_timestamp <= now and position.entry_at == AT_OPEN
-    leaves = position.exit_timestamp <= now and position.exit_at == AT_OPEN
+    leaves = position.exit_timestamp <= now and position.exit_at == AT_OPEN and not _is_cut(position)
     return bool((position.entry_step >= 0 or enters) and not leaves)
 
 
@@ -625,16 +708,13 @@ def _liquidate(prices: Prices, terms: Terms, extras: Extras, books: Books, step:
 @step_kernel
 def _range_held(position: Any, now: int, low: float, high: float) -> tuple[float, float]:
     """A bar's low and high for a position. One that leaves inside the bar sees its exit and its worst price."""
-    if position.exit_timestamp > now or position.exit_at == AT_CLOSE:
+    if position.exit_timestamp > now or position.exit_at == AT_CLOSE or _is_cut(position):
         return low, high
     # The trade's worst price may be an earlier bar's. Where it is unknown, the bar's own extreme counts.
+    worst, left_at = position.worst_price, position.exit_price
     if position.quantity > 0:
-        return min(
-            position.worst_price if position.worst_price > low else low, position.exit_price
-        ), position.exit_price
-    return position.exit_price, max(
-        position.worst_price if position.worst_price < high else high, position.exit_price
-    )
+        return min(worst if worst > low else low, left_at), left_at
+    return left_at, max(worst if worst < high else high, left_at)
 
 
 @step_kernel
@@ -666,14 +746,11 @@ def _hold_net(prices: Prices, terms: Terms, extras: Extras, books: Books, step: 
                 share = 1 - excess / heavy if excess < heavy * (1 - _DUST) else 0.0
                 kept = np.copysign(_in_lots(abs(position.quantity) * share, position.lot), net)
                 excess, heavy = excess - value * (1 - kept / position.quantity), heavy - value
-                if not new:
-                    due |= _trim(prices, extras, books, books.book[place], kept, step)
-                    continue
-                if len(books.outcomes):
-                    books.outcomes[position.trade] = CAPPED
-                position.quantity = kept
-                if kept == 0:
-                    position.entry_timestamp, position.exit_timestamp, due = NEVER, now, True
+                if new:
+                    _resize(books, position, kept, now)
+                    due |= kept == 0
+                else:
+                    due |= _trim(prices, extras, books, position, kept, step)
     return due
 
 
@@ -685,19 +762,12 @@ def _cuttable(position: Any, net: float, now: int, has_bar: bool, new: bool) -> 
 
 
 @step_kernel
-def _trim(prices: Prices, extras: Extras, books: Books, index: int, kept: float, step: int) -> bool:
+def _trim(prices: Prices, extras: Extras, books: Books, position: Any, kept: float, step: int) -> bool:
     """Sell all but `kept` of a holding, as a position of its own, at the next fill."""
-    totals, position = books.account[0], books.positions[index]
-    part = position
+    totals, part = books.account[0], position
     if kept:
-        books.positions[totals.positions] = position
-        part, share = books.positions[totals.positions], kept / position.quantity
-        books.book[totals.held] = totals.positions
-        totals.positions, totals.held = totals.positions + 1, totals.held + 1
-        position.quantity, part.quantity = kept, part.quantity - kept
-        position.entry_fee, part.entry_fee = part.entry_fee * share, part.entry_fee * (1 - share)
-        position.borrowing, part.borrowing = part.borrowing * share, part.borrowing * (1 - share)
-        position.funding, part.funding = part.funding * share, part.funding * (1 - share)
+        books.book[totals.held] = _split(books, position, kept)
+        part, totals.held = books.positions[books.book[totals.held]], totals.held + 1
     part.cause = BY_TRIM
     return leave_next(prices, extras, part, step)
 
@@ -705,9 +775,15 @@ def _trim(prices: Prices, extras: Extras, books: Books, index: int, kept: float,
 @step_kernel
 def leave_next(prices: Prices, extras: Extras, position: Any, step: int) -> bool:
     """End a holding in the way that it was entered: at this close, or at the next open that trades."""
-    now, row, stop = prices.calendar[step], position.row + 1, position.stop
-    if position.entry_step == position.decision_step:
-        return leave_at(position, now, now, position.close, AT_CLOSE)
+    if position.entry_step == position.decision_step and not position.left_over:
+        return leave_at(position, prices.calendar[step], prices.calendar[step], position.close, AT_CLOSE)
+    return _leave_after(prices, extras, position, position.row, step)
+
+
+@step_kernel
+def _leave_after(prices: Prices, extras: Extras, position: Any, row: int, step: int) -> bool:
+    """End a holding on the first bar after a row that trades."""
+    now, row, stop = prices.calendar[step], row + 1, position.stop
     while row < min(stop, len(prices.volume)) and prices.volume[row] == 0:
         row += 1
     if row == stop:

@@ -76,5 +76,6 @@ def _sold_at_last_close(market: Market, books: Books) -> Array:
 
 def _leave_by_order(positions: Array, now: int) -> Array:
     """Whether each position leaves at the close `now` by an order of that close, as one does that entered so."""
-    at_once = (positions["entry_step"] == positions["decision_step"]) | (positions["signal_timestamp"] == now)
+    entered_so = (positions["entry_step"] == positions["decision_step"]) & (positions["left_over"] == 0)
+    at_once = entered_so | (positions["signal_timestamp"] == now)
     return np.asarray(at_once & (positions["exit_timestamp"] == now) & (positions["exit_at"] == AT_CLOSE))

@@ -42,8 +42,10 @@ def profits_of(positions: Array) -> Array:
 
 def win_rate(positions: Array) -> float:
     """A position that was restarted or trimmed counts once, or each step of a trend would be a win."""
-    last_part = positions["cause"] != BY_TRIM
-    ordered = positions.take(np.lexsort((last_part, positions["entry_step"], positions["symbol"])))
+    left = np.where(positions["exit_step"] < 0, np.inf, positions["exit_step"])
+    ordered = positions.take(
+        np.lexsort((positions["cause"] != BY_TRIM, left, positions["entry_step"], positions["symbol"]))
+    )
     before, after = ordered[:-1], ordered[1:]
     restarted = (before["cause"] == BY_SUCCESSOR) & (before["exit_step"] == after["entry_step"])
     restarted &= (before["symbol"] == after["symbol"]) & (before["quantity"] * after["quantity"] > 0)

@@ -27,15 +27,19 @@ POSITION = _record(
     (np.int64, "row stop exit_timestamp signal_timestamp"),
     (float, "quantity multiplier close floor reserve_rate reserve_money"),
     (np.int64, "entry_timestamp"),
-    (np.int32, "trade decision_step exit_step exit_fill previous cause entry_at exit_at stopped"),
+    (
+        np.int32,
+        "trade decision_step exit_step exit_fill previous cause entry_at exit_at stopped renews left_over",
+    ),
     (float, "lot entry_price exit_price entry_slip exit_slip entry_fee exit_fee"),
-    (float, "borrowing funding half_spread overshoot impact worst_price"),
+    (float, "borrowing funding half_spread overshoot impact worst_price exit_room"),
 )
 """An order that waits, a holding, or a closed position.
 
 `row` and `close` are of the symbol's latest bar. Its entry and its exit each have a timestamp, a quoted price
 and a moment in the bar; and once they have filled, a step (else -1), a fee, and the slip that was added to the
-price. `previous` is the symbol's position before this one.
+price. `previous` is the symbol's position before this one, which it `renews` if it enters where and on the side
+that the other leaves. `exit_room` is the most units that its exit's bar takes, and the rest is then `left_over`.
 """
 
 FILL = _record((np.int32, "step symbol"), (float, "quantity price fee"))
@@ -109,6 +113,8 @@ class Prices(NamedTuple):
     calendar: Array
     years: Array
     contracts: Array
+    locked: Array
+    """For each row, 1 if nobody can buy and -1 if nobody can sell."""
     spread: Array
     overshoot: Array
     impact: Array

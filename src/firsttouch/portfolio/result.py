@@ -236,6 +236,7 @@ class Backtest(Generic[Frame]):
             "waiting": book["entry_step"] < 0,
             "selling": pl.Series(book["cause"] != OWN_EXIT).replace(False, None),
             "trimmed": book["cause"] == BY_TRIM,
+            "left_over": book["left_over"] > 0,
             **{name: book[name] for name in PAID_SO_FAR},
         }
         cash = float(books.account["cash"][0] + margined_cost(book, self.rules))
@@ -255,6 +256,7 @@ class Backtest(Generic[Frame]):
         """
         book = self._book.copy()
         just_now = (book["cause"] != OWN_EXIT) & (book["signal_timestamp"] == self._market.calendar[-1])
+        just_now &= book["left_over"] == 0
         kept = (book["entry_step"] >= 0) | (book["decision_step"] < len(self._market) - 1)
         for part in np.flatnonzero(just_now & (book["cause"] == BY_TRIM)):
             rest = (book["symbol"] == book["symbol"][part]) & ~self._selling

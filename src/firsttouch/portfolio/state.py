@@ -18,7 +18,7 @@ from firsttouch.portfolio.records import BY_SUCCESSOR, BY_TRIM, POSITION
 from firsttouch.portfolio.rules import ResolvedRules
 
 PAID_SO_FAR = ("entry_fee", "borrowing", "funding")
-_NUMBERS = ("quantity", "entry_price", "trade", "waiting", "selling", "trimmed", *PAID_SO_FAR)
+_NUMBERS = ("quantity", "entry_price", "trade", "waiting", "selling", "trimmed", "left_over", *PAID_SO_FAR)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +37,7 @@ class AccountState:
               If it has ended already, the position leaves at the next fill. Without one, it has no exit.
             - `selling`: true to sell it at the next fill, false to keep it although its trade has ended or has
               an exit signal, null to go by the trade. `trimmed` says that it is sold for `max_net`.
+            - `left_over`: true for the rest of an exit that its bar could not take. It leaves on the next bar.
             - `waiting`: true for an entry that was ordered earlier and has had no bar to fill in.
             - `entry_fee`, `borrowing` and `funding`: what it has cost so far, for the backtest's tables.
     """
@@ -107,7 +108,7 @@ def _positions(portfolio: Portfolio, frame: pl.DataFrame, step: int) -> Array:
     signal_rows = rows.copy()
     signal_rows[trades >= 0] = arrays.row[trades[trades >= 0]]
     held.floor = market.floor[signal_rows] if len(market.floor) else 0.0
-    held.quantity = given["quantity"]
+    held.quantity, held.left_over = given["quantity"], given["left_over"] > 0
     held.lot *= (prices.contracts["fewest_shares"][codes] == 0) | (held.quantity % 1 == 0)
     paid = np.where(np.isnan(given["entry_price"]), held.close, given["entry_price"])
     held.entry_price = np.where(waiting, held.entry_price, paid)
@@ -146,16 +147,19 @@ def _plan_exits(portfolio: Portfolio, held: Any, step: int, selling: Array, trim
     """Give a fill to each holding that is to be sold, and has none to come from its own trade."""
     prices, _, extras = portfolio.inputs
     now, filled = portfolio.trades.market.calendar[step], held.entry_step >= 0
-    overdue = filled & (held.exit_timestamp <= now)
+    overdue = filled & ((held.exit_timestamp <= now) | (held.left_over > 0))
     held.exit_timestamp[overdue] = NEVER
     held.signal_timestamp[(selling == 0) & (held.signal_timestamp <= now)] = NEVER
     for place in np.flatnonzero(filled):
         position, successors = held[place], np.flatnonzero(~filled & (held.symbol == held.symbol[place]))
         if selling[place] > 0:
             position.cause = BY_TRIM if trimmed[place] else BY_SUCCESSOR
-        if len(successors) and not trimmed[place]:
+        renewed = len(successors) and not trimmed[place]
+        if (position.left_over or not renewed) and (
+            selling[place] > 0 or (overdue[place] and selling[place] != 0)
+        ):
+            leave_next(prices, extras, position, step)
+        if renewed:
             new = held[successors[0]]
             new.previous = place
             leave_at(position, now, new.entry_timestamp, new.entry_price, new.entry_at)
-        elif selling[place] > 0 or (overdue[place] and selling[place] != 0):
-            leave_next(prices, extras, position, step)

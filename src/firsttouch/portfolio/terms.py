@@ -24,10 +24,9 @@ def prices_and_terms(market: Market, rules: ResolvedRules) -> tuple[Prices, Term
     panel, caps = market.panel, (rules.max_position, rules.max_sector, rules.max_net)
     contracts = frozen(_contracts(market, rules), CONTRACT)
     raw_close = or_empty(panel.raw_close)
-    reads_volume = rules.max_volume < np.inf or rules.impact or rules.max_net is not None
-    volume = market.real_volume if reads_volume else _NONE
+    volume = market.real_volume
     impact = frozen(rules.impact * market.volatility) if rules.impact else _NONE
-    costs = spreads(market, rules), overshoots(market, rules), impact
+    costs = frozen([], np.int8), spreads(market, rules), overshoots(market, rules), impact
     rates = rules.slippage, rules.borrow_rate, rules.risk_free, rules.maintenance_margin
     return (
         Prices(
