@@ -5,9 +5,8 @@ from verdict.every_bar import market_of, scenario, traded
 
 import firsttouch as ft
 from firsttouch.portfolio import Rules, open_market, prepare_trades, run_portfolio
-from firsttouch.portfolio.books import Portfolio
 from firsttouch.verdict import judge, max_t_test, skill_returns
-from firsttouch.verdict.earnings import earnings_of
+from firsttouch.verdict.earnings import earnings_of, picker_of
 
 PRICES = ("open", "high", "low", "close")
 
@@ -63,6 +62,39 @@ def test_buying_after_long_falls_is_no_skill():
     assert_standard_normal(series)
 
 
+@pytest.mark.parametrize(("spread", "verdict"), [(0.0, "helps"), (0.02, "no evidence")])
+def test_buying_at_the_bid_is_no_skill_where_the_spread_is_paid(spread, verdict):
+    bars, at_ask = (
+        ft.simulate(20, 400, drift=0.0, closes_only=True),
+        np.random.default_rng(0).random(8000) < 0.5,
+    )
+    bars = bars.with_columns(pl.col("close") * np.where(at_ask, 1.01, 0.99))
+    prepared = prepare_trades(open_market(bars), ft.triple_barrier(bars, horizon=2, entry="close"))
+    (found,) = judge([scenario(prepared, ~at_ask, rules=Rules(spread=spread))], random_filters=0)
+    assert (found.verdict, found.p_value < 0.05) == (verdict, verdict == "helps")
+
+
+def test_paying_a_spread_does_not_make_a_random_filter_hurt():
+    series = []
+    for seed in range(10):
+        prepared, size = market_of(10, 300, seed=seed)[2], np.random.default_rng(seed).random(3000) < 0.5
+        series.append(skill_returns(prepared, size, rules=Rules(spread=0.02, fee_rate=0.01)))
+    t = max_t_test(np.column_stack(series))[0]
+    assert -3 < t.min() <= t.max() < 1e-6
+
+
+def test_a_rate_on_cash_does_not_punish_a_filter_that_bets_little():
+    _, trades, prepared = market_of(edge=0.1)
+    size = (trades["expected_return"] > 0) * 0.02
+    free, paid = judge(
+        [scenario(prepared, size, rules=Rules(risk_free=rate, fractional=True)) for rate in (0, 0.04)],
+        random_filters=2,
+    )
+    assert (free.verdict, paid.verdict) == ("helps", "helps")
+    assert 0 < free.sharpe - paid.sharpe < 0.5
+    assert 0 < free.random_sharpe - paid.random_sharpe < 0.5
+
+
 def test_shunning_bars_that_hold_both_barriers_is_no_skill():
     bars, own, _ = market_of()
     trades = ft.triple_barrier(bars, profit=0.02, stop=0.01, horizon=5, ties="stop")
@@ -100,7 +132,11 @@ def test_earnings_match_a_plain_walk_through_each_position(seed):
     )
     market = open_market(bars, start=bars["time"].min().replace(month=3))
     prepared, size = prepare_trades(market, trades), random.random(len(trades))
-    positions, moves, panel = run_portfolio(prepared, size).position_records, market.moves, market.panel
+    positions, moves, panel = (
+        run_portfolio(prepared, size, rules=Rules(fee_rate=0, spread=0)).position_records,
+        market.moves,
+        market.panel,
+    )
     own, exposure = np.zeros((2, len(market), 2))
     for one in positions:
         rows = {market.steps[row]: row for row in range(*panel.starts[one["symbol"] :][:2])}
@@ -116,9 +152,7 @@ def test_earnings_match_a_plain_walk_through_each_position(seed):
             bet = size[one["trade"]] * np.sign(one["quantity"])
             own[step, part] += bet * moves.own[rows[step], part]
             exposure[step, part] += bet * moves.value[rows[step]]
-    found = earnings_of(
-        Portfolio(prepared, run_portfolio(prepared).rules), prepared.sizes(size), prepared.default_rank
-    )
+    found = earnings_of(picker_of(prepared, None), prepared.sizes(size), prepared.default_rank)
     assert len(positions) > 50
     np.testing.assert_allclose(found.own, own.sum(axis=1)[1:], atol=1e-9)
     np.testing.assert_allclose(found.exposure[:, 0], exposure[1:, 0], atol=1e-9)

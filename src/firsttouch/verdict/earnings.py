@@ -1,14 +1,20 @@
 """What a portfolio's positions earn from the symbols' own moves, and how exposed they are to the market's."""
 
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from firsttouch.bars.fills import AT_CLOSE, AT_OPEN
 from firsttouch.compiled import Array, kernel
+from firsttouch.portfolio import PreparedTrades, Rules, round_trip_costs
 from firsttouch.portfolio.books import Portfolio
 from firsttouch.portfolio.moves import LARGEST_MOVE
 from firsttouch.portfolio.positions import entered_positions
+from firsttouch.portfolio.spreads import spreads
+
+_NO_COSTS: dict[str, Any] = dict.fromkeys(("fee_rate", "spread", "slippage", "impact", "borrow_rate"), 0.0)
+_NO_COSTS |= {"estimates_costs": False, "fee_per_share": None, "min_fee": None, "max_fee": None}
 
 
 class Earnings(NamedTuple):
@@ -20,10 +26,34 @@ class Earnings(NamedTuple):
     """The value of longs less shorts, in each half of the bar."""
     held: float
     """The positions' sizes times the half bars that they were held, in all."""
+    costs: Array
+    """What it paid in all: for the spread and slippage, and for everything else."""
 
 
-def earnings_of(portfolio: Portfolio, sizes: Array, ranks: Array) -> Earnings:
-    """Of the trades that a portfolio takes. Each risks as much as the others, times its size."""
+class Picker(NamedTuple):
+    """An account that picks its trades without costs, which could end it early, and what those would be."""
+
+    charged: Portfolio
+    free: Portfolio
+    costs: Array
+    """The two kinds of `Earnings.costs` as rows, with a column a trade, in units of its symbol's volatility."""
+
+
+def picker_of(trades: PreparedTrades, rules: Rules | None) -> Picker:
+    """Risk parity and interest pick no trades. Without them, more of a sweep's trials share their controls."""
+    market, rows = trades.market, trades.arrays.row
+    rules = replace(Portfolio.of(trades, rules).rules, allocation="slots", risk_free=0.0)
+    worth, spread = market.worth[rows], spreads(market, rules)
+    crossing = 2 * rules.slippage * worth + (spread[rows] if len(spread) else 0.0)
+    costs = np.array([crossing, round_trip_costs(trades, rules) * worth - crossing])
+    volatility = market.moves.volatility.take(rows + 1, mode="clip")
+    costs = np.divide(costs, volatility, out=np.zeros(costs.shape), where=volatility > 0)
+    return Picker(Portfolio(trades, rules), Portfolio(trades, replace(rules, **_NO_COSTS)), costs)
+
+
+def earnings_of(picker: Picker, sizes: Array, ranks: Array) -> Earnings:
+    """Of the trades that an account takes. Each risks as much as the others, times its size."""
+    portfolio = picker.free
     positions = entered_positions(portfolio.run(sizes, ranks))
     market, taken = portfolio.trades.market, positions["trade"]
     # A position that was trimmed has a record for each part.
@@ -33,7 +63,9 @@ def earnings_of(portfolio: Portfolio, sizes: Array, ranks: Array) -> Earnings:
     own, exposure, moves = np.zeros(len(market)), np.zeros((len(market), 2)), market.moves
     by_row = market.steps, market.panel.close, moves.volatility, moves.value, moves.own
     total = _add_earnings(positions, bets, portfolio.trades.arrays.row[taken], halfway, by_row, own, exposure)
-    return Earnings(own[1:], exposure[1:], total)
+    # A position and its renewals make one round trip.
+    paid = picker.costs[:, taken] @ (np.abs(bets) * (positions["renews"] == 0))
+    return Earnings(own[1:], exposure[1:], total, paid)
 
 
 @kernel
@@ -48,8 +80,8 @@ def _add_earnings(
 ) -> float:
     """Add to `own` and `exposure`, and answer with `Earnings.held`. `halfway` is the moment between the halves.
 
-    A position that leaves within a bar is valued at that bar's close. Its own fill would carry a guess at the
-    path within the bar, whose error depends on the bar's width.
+    A position that leaves within a bar is valued at that bar's close. A barrier's price is not always one that
+    could be had, and a filter can learn when it flatters.
     """
     steps, close, volatility, value, moves = by_row
     total = 0.0

@@ -1,6 +1,5 @@
 """What a filter's trades earn that neither its primary, nor the luck of the slots, nor a tilt explains."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,19 +9,10 @@ from firsttouch.portfolio import PreparedTrades, Rules
 from firsttouch.portfolio.books import Portfolio
 from firsttouch.portfolio.moves import Moves
 from firsttouch.verdict.control import control_earnings
-from firsttouch.verdict.earnings import earnings_of
+from firsttouch.verdict.earnings import earnings_of, picker_of
 
 _FEWEST_CLOSES = 60
 _FEWEST_HELD = 20
-# Costs and risk parity do not pick the trades. Without them, more of a sweep's trials share their controls.
-_PICKS_ONLY: dict[str, Any] = {
-    "allocation": "slots",
-    "estimates_costs": False,
-    "fee_per_share": None,
-    "min_fee": None,
-    "max_fee": None,
-}
-_PICKS_ONLY |= dict.fromkeys(("fee_rate", "spread", "slippage", "impact", "borrow_rate", "risk_free"), 0.0)
 
 
 def skill_returns(
@@ -30,31 +20,36 @@ def skill_returns(
 ) -> Array:
     """One value for each close but the first, whose mean is the filter's skill.
 
-    It is what the trades that got a slot earned before costs, less what those of random filters earned, with
-    the market's drift hedged. The unit is the standard deviation of the filtered portfolio, so the mean is
-    about the gain in Sharpe ratio of one bar. All values are 0 if there is too little to test, or the filter
-    made no choice.
+    It is what the trades that got a slot earned, less what those of random filters earned, with the market's
+    drift hedged. A gain counts only as far as it exceeds the spread that was paid, and paying less is no gain.
+    The unit is the standard deviation of the filtered portfolio, so the mean is about the gain in Sharpe ratio
+    of one bar. All values are 0 if there is too little to test, or the filter made no choice.
 
     The arguments are the fields of `Filtered` with the same names.
     """
     market, sizes = trades.market, frozen(np.nan_to_num(trades.sizes(size)))
     nothing = np.zeros(len(market) - 1)
     own_rank = None if rank is None else trades.ranks(rank)
-    rules = replace(Portfolio.of(trades, rules).rules, **_PICKS_ONLY)
-    if len(market) < _FEWEST_CLOSES or not _chooses(trades, sizes, own_rank, rules):
+    if len(market) < _FEWEST_CLOSES or not _chooses(
+        trades, sizes, own_rank, Portfolio.of(trades, rules).rules
+    ):
         return nothing
-    portfolio, moves, primary_rank = Portfolio(trades, rules), market.moves, trades.ranks(primary_rank)
-    filtered = earnings_of(portfolio, sizes, primary_rank if own_rank is None else own_rank)
+    picker, moves, primary_rank = picker_of(trades, rules), market.moves, trades.ranks(primary_rank)
+    filtered = earnings_of(picker, sizes, primary_rank if own_rank is None else own_rank)
     whole = filtered.own + (filtered.exposure * moves.market_returns).sum(axis=1)
     if np.count_nonzero(whole) < _FEWEST_HELD:
         return nothing
-    control = control_earnings(portfolio, sizes, own_rank, primary_rank)
+    control = control_earnings(picker, sizes, own_rank, primary_rank)
     scale = filtered.held / control.held if control.held else 0.0
     selection, exposure = filtered.own - scale * control.own, filtered.exposure - scale * control.exposure
     # Only changes in exposure count. Its level earns the market's drift, which takes no skill.
     exposure -= exposure.mean(axis=0)
     timing = (exposure * (moves.market_returns + _hindsight(moves.market_returns))).sum(axis=1)
     skill = selection + _timing_weight(moves, selection, exposure) * timing
+    # Prices bounce between bid and ask, so a gain of up to the spread can be learnt where nothing can be earned.
+    # Other costs count as far as they exceed the control's. Costs take a gain away, but prove no harm.
+    costs = filtered.costs[0] + max(filtered.costs[1] - scale * control.costs[1], 0.0)
+    skill -= np.clip(skill.mean(), 0.0, costs / len(skill))
     return skill / whole.std() if skill.std() > 1e-6 * whole.std() > 0 else nothing
 
 

@@ -67,14 +67,11 @@ def _why_no_evidence(verdicts: Sequence[Verdict], *, rose: bool) -> str:
         return f"The filter's trades{f' ({verdict.name})' if len(verdicts) > 1 else ''}"
 
     if best.p_value <= LEVEL:
-        return (
-            f"{trades_of(best)} did better than random ones before costs ({better}), but its Sharpe ratio did "
-            "not rise."
-        )
+        return f"{trades_of(best)} did better than random ones ({better}), but its Sharpe ratio did not rise."
     if worst.p_hurts <= LEVEL:
         return (
             f"{trades_of(worst)} did worse than random ones ({worse}), so a rise has another cause, such as "
-            "lower costs, or guesses about which barrier a bar touched first."
+            "lower costs."
         )
     if rose:
         return f"A filter with no skill could have chosen equally well ({better})."
