@@ -40,13 +40,23 @@ def test_a_market_that_opens_at_its_last_close_and_does_not_bounce_fills_there()
     assert len(notes_on_opens(as_bars(bars))) == 1
 
 
-def test_true_opens_are_used_however_the_closes_bounce():
-    half_copied = (
-        pl.when(np.random.default_rng(0).random(12_000) < 0.5).then(COPIED["open"]).otherwise("open")
-    )
-    bars = as_bars(ft.simulate(20, 600, bounce=0.02).with_columns(open=half_copied))
-    assert untrue_opens(bars) is None
-    assert notes_on_opens(bars) == []
+@pytest.mark.parametrize("share", [0.4, 0.6, 0.79, 0.81])
+def test_copies_of_bouncing_closes_are_found_however_many_they_are(share):
+    copy = pl.Series(np.random.default_rng(0).random(30_000) < share)
+    opens = pl.when(copy).then(COPIED["open"]).otherwise("open")
+    bars = as_bars(ft.simulate(30, 1000, bounce=0.02).with_columns(open=opens))
+    untrue, late = untrue_opens(bars), bars.bar_numbers() > 400
+    assert untrue[late & copy.to_numpy()].all()
+    assert untrue[~copy.to_numpy()].mean() < 0.05
+
+
+def test_opens_that_equal_a_bouncing_close_by_chance_are_used():
+    random = np.random.default_rng(0)
+    true = 50 + random.normal(0, 0.1, (3000, 50)).cumsum().reshape(3000, 50)
+    trades = 100 + np.floor(true) + random.integers(0, 2, true.shape)
+    prices = {"open": trades[:, 0], "high": trades.max(1), "low": trades.min(1), "close": trades[:, -1]}
+    assert (prices["open"][1:] == prices["close"][:-1]).mean() > 0.4
+    assert untrue_opens(as_bars(prices)) is None
 
 
 def test_later_bars_change_no_judgement_of_an_open_or_a_volume():

@@ -14,10 +14,11 @@ from firsttouch.bars.names import plain_name
 from firsttouch.bars.types import TableLike
 from firsttouch.compiled import Array, frozen
 from firsttouch.errors import DataError, did_you_mean, some
+from firsttouch.portfolio.rules import ASSET_CLASSES
 
 _POSITIVE = ("multiplier", "lot", "tick", "margin")
 _COSTS = ("spread", "fee_rate", "fee_per_unit")
-COLUMNS = ("symbol", *_POSITIVE, *_COSTS, "sector")
+COLUMNS = ("symbol", *_POSITIVE, *_COSTS, "sector", "market")
 
 InstrumentsLike: TypeAlias = TableLike | Sequence[Mapping[str, Any]] | Mapping[str, Mapping[str, Any]]
 
@@ -38,6 +39,8 @@ class Instruments:
     fee_per_unit: Array
     sector: Array
     """Numbered from 0."""
+    market: Array
+    """One of `ASSET_CLASSES`, or an empty string."""
 
     @property
     def contracts(self) -> Array:
@@ -59,9 +62,9 @@ class Instruments:
         return np.where(tick > 0, np.round(np.round(prices / tick) * tick, 10), prices)
 
     def spreads_of(self, panel: Bars) -> Array:
-        """The bars' own spreads in price units, with the instrument's where one is missing."""
+        """The bars' own spreads in price units, with the instrument's where one is missing, or else NaN."""
         if panel.spread is None:
-            return frozen([])
+            return frozen([] if np.isnan(self.spread).all() else self.spread[panel.codes])
         spread, firsts = panel.spread, panel.starts[:-1]
 
         def mostly_over(share: float) -> Array:
@@ -84,7 +87,7 @@ class Instruments:
                 f"{panel.close[bad.argmax()]:g}. Give the spread in price units; if it counts points, give "
                 "the size of one as tick in instruments."
             )
-        return frozen(np.where(np.isnan(spread), np.nan_to_num(self.spread)[panel.codes], spread))
+        return frozen(np.where(np.isnan(spread), self.spread[panel.codes], spread))
 
 
 def instruments_table(given: Any) -> Any:
@@ -101,6 +104,7 @@ def instruments_table(given: Any) -> Any:
 def read_instruments(panel: Bars, table: InstrumentsLike | None) -> Instruments:
     """Check a table of instruments and line it up with the bars' symbols. It may hold other symbols too."""
     columns = dict.fromkeys(COLUMNS[1:], frozen(np.full(panel.symbol_count, np.nan)))
+    columns["market"] = np.full(panel.symbol_count, "")
     if table is None:
         return Instruments(**columns)
     frame = to_polars(instruments_table(table), "instruments")[0].rename(plain_name)
@@ -113,6 +117,8 @@ def read_instruments(panel: Bars, table: InstrumentsLike | None) -> Instruments:
     for name in frame.columns:
         if name == "sector":
             columns[name] = to_floats(frame[name].cast(pl.String).replace("", None).rank("dense"), name) - 1
+        elif name == "market":
+            columns[name] = _checked_markets(panel, frame[name])
         elif name != "symbol":
             columns[name] = _checked(panel, name, to_floats(frame[name], f"The instruments' {name}"))
     return Instruments(**columns)
@@ -127,6 +133,17 @@ def _row_a_symbol(panel: Bars, frame: pl.DataFrame) -> pl.DataFrame:
             names = "the bars' symbol" if panel.symbols is None else some(panel.symbols.filter(wrong))
             raise DataError(f"instruments has {fault} for {names}. Give each symbol of the bars one row.")
     return frame[rows[np.argsort(codes[rows])]]
+
+
+def _checked_markets(panel: Bars, given: pl.Series) -> Array:
+    markets = np.array(given.cast(pl.String).str.strip_chars().str.to_lowercase().fill_null("").to_list())
+    if (wrong := ~np.isin(markets, ("", *ASSET_CLASSES))).any():
+        who, _ = panel.describe(panel.starts[wrong.argmax()])
+        raise DataError(
+            f'{who} has the market "{markets[wrong.argmax()]}" in instruments, but it must be one of '
+            f"{', '.join(ASSET_CLASSES)}."
+        )
+    return markets
 
 
 def _checked(panel: Bars, name: str, values: Array) -> Array:

@@ -33,7 +33,9 @@ from firsttouch.portfolio.allocation import (
     diversification,
     weights_at,
 )
+from firsttouch.portfolio.asset_class import assumed_classes
 from firsttouch.portfolio.benchmarks import Benchmark, aligned_benchmark, equal_weight_benchmark
+from firsttouch.portfolio.estimates import BarCosts
 from firsttouch.portfolio.funding import funding_rates
 from firsttouch.portfolio.instruments import Instruments, InstrumentsLike, read_instruments
 from firsttouch.portfolio.moves import Moves, moves_of
@@ -62,6 +64,7 @@ class Market:
     steps: Array
     """The step of each row of the panel: negative before the period, and past the last step after it."""
     instruments: Instruments
+    bar_costs: BarCosts
     given_benchmark: Benchmark | None = None
     members: Array | None = None
     """For each row of the panel, whether its symbol was in the universe."""
@@ -164,9 +167,13 @@ class Market:
         return or_empty(np.where(untrue, panel.close, or_empty(panel.open)) if len(untrue) else panel.open)
 
     @cached_property
-    def spread(self) -> Array:
-        """The spread of each row, in price units; empty if the bars have none."""
-        return self.instruments.spreads_of(self.panel)
+    def _assumed_classes(self) -> Array:
+        return assumed_classes(self.panel, self.instruments)
+
+    def asset_classes(self, declared: str | None) -> Array:
+        """Each symbol's class: as in the instruments, or else as `declared` for all, or else as assumed."""
+        own = self.instruments.market
+        return np.where(own != "", own, declared or self._assumed_classes)
 
     @cached_property
     def benchmark(self) -> Benchmark:
@@ -217,9 +224,8 @@ class Market:
             raise DataError(f"{who} has a close of {panel.close[free.argmax()]:g} {when}. {_POSITIVE_PRICES}")
         if instruments is None and funding is None:
             return self
-        return replace(
-            self, instruments=given, funding=None if funding is None else funding_rates(panel, funding)
-        )
+        rates = None if funding is None else funding_rates(panel, funding)
+        return replace(self, instruments=given, bar_costs=BarCosts(panel, self.steps, given), funding=rates)
 
     def with_members(self, members: Array | None) -> "Market":
         """The same market with a universe: for each row of the panel, whether its symbol was a member."""
@@ -258,8 +264,10 @@ def open_market(
     if first:
         steps -= first
     given = None if benchmark is None else aligned_benchmark(benchmark, times[first:stop], adjust)
-    period = calendar[first:stop], calendar[:first], frozen(steps, np.int32)
-    market = Market(panel, *period, read_instruments(panel, None), given)
+    steps, plain = frozen(steps, np.int32), read_instruments(panel, None)
+    market = Market(
+        panel, calendar[first:stop], calendar[:first], steps, plain, BarCosts(panel, steps, plain), given
+    )
     return market if instruments is None and funding is None else market.with_tables(instruments, funding)
 
 

@@ -8,16 +8,16 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from functools import partial
-from typing import Any, Generic, Literal, TypedDict, TypeVar, get_args
+from typing import Any, Generic, Literal, TypedDict, TypeVar
 
 from firsttouch.errors import SettingError, as_number, check_choice, check_count, check_number, check_positive
 
-AssetClass = Literal["shares", "crypto", "currencies", "futures"]
-ASSET_CLASSES: tuple[AssetClass, ...] = get_args(AssetClass)
+ASSET_CLASSES = ("shares", "crypto", "currencies", "futures")
 
-USUAL_RATES = {"shares": 0.0001, "crypto": 0.001, "currencies": 0.00005}
+USUAL_RATES = {"shares": 0.0001, "crypto": 0.001, "currencies": 0.00005, "futures": 0.0002}
 """The commission, as a share of the order, where no fee is given."""
 USUAL_CONTRACT_FEE = 2.5
+"""The same for each contract, where its multiplier is known."""
 
 _SLOTS = 10
 _BY_THE_SHARE = {"fee_per_share": 0.005, "min_fee": 1.0, "max_fee": 0.005}
@@ -232,17 +232,27 @@ class ResolvedRules(Rules):
     max_volume: float = math.inf
     estimates_costs: bool = False
     """Whether the costs that past bars prove are charged, as neither `spread` nor `slippage` was given."""
-    kind: AssetClass = "shares"
     units_assumed: bool = False
     """Whether `fractional` was decided from the bars."""
     cap_assumed: bool = False
     """Whether `max_volume` is the default, which spares currency pairs."""
     margin_account: bool = False
     """Whether the account's cash is a wallet, from which a position takes only its costs and its result."""
-    market_costs: tuple[str, ...] = ()
-    """The costs that come with the market's tables, in words."""
-    needs_fee: tuple[bool, bool] = (True, False)
-    """Whether some plain symbol, and whether some contract, has no fee in the instruments."""
+    assumed_markets: tuple[str, ...] = ()
+    """The asset classes of the symbols for which none was declared."""
+    usual_fees: tuple[str, ...] = ()
+    """The usual commissions, in words, of the symbols that have no fee in the instruments."""
+    has_spreads: bool = False
+    """Whether the bars or the instruments give spreads."""
+    estimates: tuple[float, float] = (0.0, 0.0)
+    """The mean estimated spread and the mean overshoot, as shares of the price."""
+    funding_costs: tuple[str, ...] = ()
+    """What is known of funding, in words."""
+
+    @property
+    def worse_by(self) -> float:
+        """The share of its own price that every fill pays: the slippage and half the `spread`."""
+        return self.slippage + (self.spread or 0) / 2
 
     @property
     def impact_at_size(self) -> float:
@@ -255,9 +265,8 @@ class ResolvedRules(Rules):
         given = {
             name: value for name in ("fee_rate", *_BY_THE_SHARE) if (value := getattr(self, name)) is not None
         }
-        others = (
-            _BY_THE_SHARE if self.fee_rate is None else {"fee_per_share": 0.0, "min_fee": 0.0, "max_fee": 1.0}
-        )
+        by_the_share = self.fee_rate is None and self.fee_per_share != 0
+        others = _BY_THE_SHARE if by_the_share else {"fee_per_share": 0.0, "min_fee": 0.0, "max_fee": 1.0}
         return {"fee_rate": 0.0} | others | given if given else None
 
     @property
@@ -265,32 +274,51 @@ class ResolvedRules(Rules):
         """The costs as sentences, which say what was assumed."""
         parts = [
             f"Commission: {self._commission}",
-            *self.market_costs,
-            f"Slippage: {_percent(self.slippage)} a fill" if self.slippage else "No slippage",
+            *self._spread_and_slippage,
+            *self.funding_costs,
             *([f"Impact: {self.impact:g} × volatility × √(order ÷ usual volume)"] if self.impact else []),
-            f"Shorts pay {_percent(self.borrow_rate)} a year"
+            f"Shorts pay {percent(self.borrow_rate)} a year"
             if self.borrow_rate
             else "Shorts borrow for free",
         ]
         if self.max_volume < math.inf:
-            parts.append(f"An entry is at most {_percent(self.max_volume)} of a bar's usual volume")
+            parts.append(f"An entry is at most {percent(self.max_volume)} of a bar's usual volume")
+        if self.assumed_markets:
+            parts.append(
+                f"The symbols are taken for {' and '.join(self.assumed_markets)} (declare it with market)"
+            )
         return ". ".join(parts) + "."
 
     @property
+    def _spread_and_slippage(self) -> list[str]:
+        slippage = [f"Slippage: {percent(self.slippage)} a fill"] if self.slippage else []
+        if self.spread is not None:
+            instead = ", in place of the spreads of the bars or instruments" if self.has_spreads else ""
+            return [f"Spread: {percent(self.spread)}, of which every fill pays half{instead}", *slippage]
+        parts = (
+            ["Every fill pays half the spread that the bars or instruments give"] if self.has_spreads else []
+        )
+        spread, overshoot = (percent(float(f"{share:.2g}")) for share in self.estimates)
+        if self.estimates_costs and self.estimates[0]:
+            parts.append(
+                f"Estimated spread: {spread} on average, from past bars and their tick, of which every fill pays "
+                "half (set your own with spread or slippage)"
+            )
+        if self.estimates_costs and self.estimates[1]:
+            parts.append(f"Stops overshoot by an estimated {overshoot} on average")
+        return parts + slippage or ["No spread or slippage"]
+
+    @property
     def _commission(self) -> str:
-        (plain, contracts), fees = self.needs_fee, self.fees
-        if not (plain or contracts):
+        fees = self.fees
+        if not self.usual_fees:
             return "as in the instruments" + (", which override the fee settings" if fees else "")
         if fees is None:
-            usual = (
-                [f"{_percent(USUAL_RATES[self.kind])} of an order, assumed for {self.kind}"] if plain else []
-            )
-            usual += [f"{USUAL_CONTRACT_FEE:g} a contract, assumed for futures"] if contracts else []
-            return f"{'; '.join(usual)} (set your own with fee_rate or fee_per_share)"
-        charged = [f"{_percent(fees['fee_rate'])} of an order"] if fees["fee_rate"] else []
+            return f"{'; '.join(self.usual_fees)} (set your own with fee_rate or fee_per_share)"
+        charged = [f"{percent(fees['fee_rate'])} of an order"] if fees["fee_rate"] else []
         charged += [f"{fees['fee_per_share']:g} a share"] if fees["fee_per_share"] else []
         least = f", at least {fees['min_fee']:g} an order" if fees["min_fee"] else ""
-        most = f", at most {_percent(fees['max_fee'])} of an order" if fees["max_fee"] < 1 else ""
+        most = f", at most {percent(fees['max_fee'])} of an order" if fees["max_fee"] < 1 else ""
         return (" plus ".join(charged) or "none") + least + most
 
 
@@ -299,5 +327,5 @@ def default_slots(symbols: int) -> int:
     return min(_SLOTS, symbols)
 
 
-def _percent(share: float) -> str:
-    return f"{share * 100:g}%"
+def percent(share: float) -> str:
+    return f"{share * 100:.8f}".rstrip("0").rstrip(".") + "%"

@@ -47,7 +47,7 @@ def backtest(
         size: One value a trade: a boolean, or a share of a full position from 0 to 1. 0 or null is not taken.
         rank: One value a trade: higher first, null last, ties by symbol name. By default 20-bar traded value.
         instruments: One row a symbol: `symbol` and any of `multiplier`, `lot`, `tick`, `spread`, `fee_rate`,
-            `fee_per_unit`, `margin` and `sector`.
+            `fee_per_unit`, `margin`, `sector` and `market`.
         funding: `time`, `symbol` and the `rate` that longs pay and shorts get at that time.
         start: The first close at which to decide.
         end: The last close.

@@ -7,7 +7,7 @@ import numpy as np
 from firsttouch.bars.convert import to_floats
 from firsttouch.compiled import Array, frozen, or_empty
 from firsttouch.errors import SettingError, some
-from firsttouch.portfolio.asset_class import are_futures, currency_pairs
+from firsttouch.portfolio.asset_class import pay_by_contract
 from firsttouch.portfolio.market import Market
 from firsttouch.portfolio.preparing import PreparedTrades
 from firsttouch.portfolio.records import CONTRACT, Extras, Prices, Terms
@@ -27,7 +27,7 @@ def prices_and_terms(market: Market, rules: ResolvedRules) -> tuple[Prices, Term
     volume = market.real_volume
     impact = frozen(rules.impact * market.volatility) if rules.impact else _NONE
     costs = frozen([], np.int8), spreads(market, rules), overshoots(market, rules), impact
-    rates = rules.slippage, rules.borrow_rate, rules.risk_free, rules.maintenance_margin
+    rates = rules.worse_by, rules.borrow_rate, rules.risk_free, rules.maintenance_margin
     return (
         Prices(
             panel.close, raw_close, volume, market.steps, market.calendar, market.years, contracts, *costs
@@ -43,7 +43,7 @@ def prices_and_terms(market: Market, rules: ResolvedRules) -> tuple[Prices, Term
 
 
 def _contracts(market: Market, rules: ResolvedRules) -> Array:
-    panel, given = market.panel, market.instruments
+    panel, given, classes = market.panel, market.instruments, market.asset_classes(rules.market)
     if rules.max_sector is not None and (lacking := np.isnan(given.sector)).any():
         names = "the symbol" if panel.symbols is None else some(panel.symbols.filter(lacking))
         raise SettingError(f"max_sector needs a sector for {names}. Give it as a column of instruments.")
@@ -52,9 +52,12 @@ def _contracts(market: Market, rules: ResolvedRules) -> Array:
     contracts["name_order"] = market.name_order
     contracts["sector"] = np.nan_to_num(given.sector)
     contracts["multiplier"] = given.unit
-    contracts["max_volume"] = np.where(currency_pairs(panel) & rules.cap_assumed, np.inf, rules.max_volume)
+    contracts["max_volume"] = np.where(
+        (classes == "currencies") & rules.cap_assumed, np.inf, rules.max_volume
+    )
 
-    whole = (given.contracts & rules.units_assumed) | (not rules.fractional)
+    divisible = np.isin(classes, ("crypto", "currencies")) & rules.units_assumed
+    whole = (given.contracts & rules.units_assumed) | ~(divisible | rules.fractional)
     contracts["lot"] = np.where(given.lot > 0, given.lot, whole)
     contracts["fewest_shares"] = _FEWEST_SHARES * (
         whole & rules.units_assumed & ~given.contracts & ~(given.lot > 0)
@@ -67,15 +70,15 @@ def _contracts(market: Market, rules: ResolvedRules) -> Array:
         np.fmax(rate, 1 / rules.leverage) if rules.leverage else np.nan_to_num(rate, nan=1.0)
     )
 
-    futures = are_futures(given, rules.kind)
+    by_contract = pay_by_contract(given, classes)
     # A future's price holds its financing, and a perpetual pays for it by funding.
-    contracts["financed_until"] = np.where(futures, 0, contracts["stop"])
+    contracts["financed_until"] = np.where(by_contract | (classes == "futures"), 0, contracts["stop"])
     if market.funding is not None:
         funded = np.flatnonzero(market.funding.any(axis=1))
         np.minimum.at(contracts["financed_until"], panel.codes[funded], funded)
     fees: dict[str, Any] = rules.fees or {
-        "fee_rate": np.where(futures, 0.0, USUAL_RATES[rules.kind]),
-        "fee_per_share": np.where(futures, USUAL_CONTRACT_FEE, 0.0),
+        "fee_rate": np.where(by_contract, 0.0, [USUAL_RATES[name] for name in classes]),
+        "fee_per_share": np.where(by_contract, USUAL_CONTRACT_FEE, 0.0),
         "min_fee": 0.0,
         "max_fee": 1.0,
     }

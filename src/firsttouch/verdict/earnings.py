@@ -44,7 +44,7 @@ def picker_of(trades: PreparedTrades, rules: Rules | None) -> Picker:
     market, rows = trades.market, trades.arrays.row
     rules = replace(Portfolio.of(trades, rules).rules, allocation="slots", risk_free=0.0)
     worth, spread = market.worth[rows], spreads(market, rules)
-    crossing = 2 * rules.slippage * worth + (spread[rows] if len(spread) else 0.0)
+    crossing = 2 * rules.worse_by * worth + (spread[rows] if len(spread) else 0.0)
     costs = np.array([crossing, round_trip_costs(trades, rules) * worth - crossing])
     volatility = market.moves.volatility.take(rows + 1, mode="clip")
     costs = np.divide(costs, volatility, out=np.zeros(costs.shape), where=volatility > 0)

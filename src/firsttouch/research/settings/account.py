@@ -43,7 +43,7 @@ class AccountSettings(RuleSettings, frozen=True):
 
     instruments: Annotated[Source, BeforeValidator(_instruments)] = setting(
         None,
-        "A table of symbol and any of multiplier, lot, tick, spread, fee_rate, fee_per_unit, margin, sector.",
+        "A table of symbol and any of market, multiplier, lot, tick, spread, fee_rate, fee_per_unit, margin, sector.",
         holds="table",
     )
     funding: Source = setting(

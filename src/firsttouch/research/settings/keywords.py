@@ -166,7 +166,7 @@ class StrategyKeywords(RuleKeywords[float | str | None], total=False):
     rank: str | None
     """Who gets a free slot: score, probability, traded_value, or a fundamental such as pb. By default the primary's own rank, or else the score; without a filter, traded value."""
     instruments: Any
-    """A table of symbol and any of multiplier, lot, tick, spread, fee_rate, fee_per_unit, margin, sector."""
+    """A table of symbol and any of market, multiplier, lot, tick, spread, fee_rate, fee_per_unit, margin, sector."""
     funding: Any
     """A table of time, symbol and the rate that longs pay and shorts get."""
     psr_against: float | str | None

@@ -63,7 +63,11 @@ def account_rules(inputs: Inputs, settings: AccountSettings) -> ResolvedRules:
     """The portfolio's rules, with nothing left open."""
     market = inputs.account_market
     rules = Rules(**{field.name: getattr(settings, field.name) for field in fields(Rules)})
-    if "cash" not in settings.model_fields_set and priced_in_coins(inputs.bars):
+    if (
+        "cash" not in settings.model_fields_set
+        and rules.market in (None, "crypto")
+        and priced_in_coins(inputs.bars)
+    ):
         rules = replace(rules, cash=1.0)
     # Symbols that list later must not change the first orders.
     listed = int((market.steps[inputs.bars.starts[:-1]] <= 0).sum())
