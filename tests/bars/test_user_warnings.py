@@ -1,8 +1,12 @@
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import firsttouch as ft
 
@@ -29,6 +33,17 @@ def test_a_study_shows_a_warning_of_a_users_function_once(shown):
     primary, feature = warning_rule("from the primary"), warning_rule("from the feature")
     ft.study(ft.simulate(4, 900), primary=primary, features=feature, per_symbol=True)
     assert (shown.count("from the primary"), shown.count("from the feature")) == (1, 1)
+
+
+@pytest.mark.parametrize("role", ["primary", "model"])
+def test_a_study_shows_a_warning_of_a_users_classifier_once(shown, role):
+    def noisy(values):
+        warnings.warn(f"from the {role}'s step", stacklevel=1)
+        return np.nan_to_num(values)
+
+    classifier = make_pipeline(FunctionTransformer(noisy), LogisticRegression())
+    ft.study(ft.simulate(3, 600), **{"primary": "macd", role: classifier}, refit="monthly", progress=False)
+    assert shown.count(f"from the {role}'s step") == 1
 
 
 def test_threads_show_each_distinct_warning_once_and_leave_the_hook_as_it_was(shown):

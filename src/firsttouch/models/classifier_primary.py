@@ -9,6 +9,7 @@ import polars as pl
 
 from firsttouch.bars import Bars, Caller
 from firsttouch.bars.times import to_timestamps
+from firsttouch.bars.user_warnings import warnings_shown_once
 from firsttouch.compiled import Array, in_threads
 from firsttouch.errors import SettingError, some
 from firsttouch.features import Feature, feature_matrix
@@ -35,6 +36,7 @@ class ClassifierPrimary:
     """The last timestamp that a fitted classifier saw, if it is to be used as it is."""
     caller: Caller
 
+    @warnings_shown_once()
     def signals(self, bars: Bars) -> Signals:
         rows = np.flatnonzero(
             bars.bar_numbers() >= max((family.warm_up for family in self.features), default=0)

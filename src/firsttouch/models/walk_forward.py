@@ -16,6 +16,7 @@ import polars as pl
 
 from firsttouch.bars import Bars
 from firsttouch.bars.times import resolution_of
+from firsttouch.bars.user_warnings import warnings_shown_once
 from firsttouch.compiled import Array, in_threads
 from firsttouch.features.block import FeatureNames
 from firsttouch.models.estimators import continues, load_libraries, one_native_thread
@@ -81,6 +82,7 @@ class Training:
         """The filter that is in force at a tested close, or after the last."""
         return self.fit_filters(schedule, np.array([timestamp])).popitem()[1]
 
+    @warnings_shown_once()
     def walk_forward(
         self,
         schedules: tuple[str, ...],
