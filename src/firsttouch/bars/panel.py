@@ -220,7 +220,11 @@ def _search(
         first, end_row = starts[codes[query]], starts[codes[query] + 1]
         # Times are whole numbers, so the first bar at or after one is the first that is later than one less.
         limit = timestamps[query] - (not before)
-        later += 1  # times often follow each other bar by bar
+        # Times often follow each other bar by bar, or lie among evenly spaced bars.
+        later += 1
+        if first < later < end_row and bar_timestamps[later] <= limit:
+            spacing = max(bar_timestamps[later] - bar_timestamps[later - 1], 1)
+            later += 1 + min((limit - bar_timestamps[later]) // spacing, end_row)
         if not (first < later < end_row and bar_timestamps[later - 1] <= limit < bar_timestamps[later]):
             later = first + np.searchsorted(bar_timestamps[first:end_row], limit, "right")
         if first <= later - before < end_row:
