@@ -304,6 +304,12 @@ def test_padding_round_a_tables_name_loses_no_fill_of_a_statement(write):
     assert closed(write(STATEMENT.replace("Trades,Data", "Trades ,Data", 1))) == long_then_short([1998, 98])
 
 
+@pytest.mark.parametrize("row", ["Trades,Header", "Trades,Data"])
+@pytest.mark.parametrize("case", [str.upper, str.lower])
+def test_the_letter_case_of_a_row_loses_no_fill_of_a_statement(write, row, case):
+    assert closed(write(STATEMENT.replace(row, case(row)))) == long_then_short([1998, 98])
+
+
 def test_a_flex_statement_may_be_xml(write):
     fill = '<Trade assetCategory="STK" symbol="A" dateTime="202303{};100000" quantity="{}" tradePrice="{}" ibCommission="-1" />'
     text = f"<FlexQueryResponse><Trades>{fill.format(14, 10, 20)}{fill.format(15, -10, 22)}</Trades></FlexQueryResponse>"

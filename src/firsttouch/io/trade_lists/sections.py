@@ -42,7 +42,9 @@ def _ends_table(words: list[str], has_rows: bool) -> bool:
     filled = [word for word in words if word]
     titles = "orders|deals|open (positions|trades)|working orders|results|summary|details"
     is_header = (
-        sum(map(is_known, filled)) >= 2 and not re.search(r"\d", "".join(filled)) and "Data" not in words[:2]
+        sum(map(is_known, filled)) >= 2
+        and not re.search(r"\d", "".join(filled))
+        and "data" not in map(str.lower, words[:2])
     )
     return (is_header and has_rows) or bool(
         re.fullmatch(f"(?i)({titles}):?", filled[0]) and len(set(filled)) == 1
@@ -51,9 +53,9 @@ def _ends_table(words: list[str], has_rows: bool) -> bool:
 
 def _as_sheet(headers: list[str], body: list[Line], name: str, unit: str, separator: str) -> Sheet:
     # Interactive Brokers starts each row with the name of its table, or with its kind.
-    if headers[1] == "Header" or headers[0] == "HEADER":
-        start = "DATA" if headers[0] == "HEADER" else headers[0]
-        body = [line for line in body if line[1][0].strip() == start]
+    if "header" in (marks := [word.lower() for word in headers[:2]]):
+        start = "data" if marks[0] == "header" else marks[0]
+        body = [line for line in body if line[1][0].strip().lower() == start]
     columns = islice(zip_longest(*(cells for _, cells in body)), len(headers))
     text = [pl.Series(column, dtype=pl.String).str.strip_chars().replace("", None) for column in columns]
     measures = [
