@@ -28,6 +28,7 @@ MEASURES += ["annual_variance", "accepted", "auc", "precision", "recall", "f1"]
         ({"primary": ["macd", "momentum"], "stop": ["2%", "none"]}, {"size": "kelly"}),
         ({"threshold": [None, 0.45], "slots": [2, 4]}, {"weights": "none"}),
         ({"standard_features": [True, False], "vpin": [True], "min_return": [0, 0.02]}, {}),
+        ({"rank": ["score", "traded_value"], "slippage": [0, 0.01], "risk_free": [0, 0.05]}, {"slots": 2}),
         ({"seed": [0, 1]}, {"primary": LogisticRegression(solver="sag", tol=0.1)}),
     ],
 )
@@ -53,6 +54,11 @@ def test_cutoffs_and_sizes_share_one_walk_forward_for_each_cost(tmp_path):
     grid = {"keep": np.linspace(0.1, 0.9, 10), "size": ["full", "linear"], "slippage": [0, "0.1%"]}
     assert len(small_sweep(grid, model=spy(tmp_path)).trials) == 40
     assert len(fits(tmp_path)) == 2 * for_one > 0
+
+
+def test_costs_that_leave_no_winner_fail_only_their_own_trials():
+    trials = small_sweep({"keep": [0.3, 0.6], "slippage": [0.4, 0]}).trials.sort("trial")
+    assert trials["error"].is_null().to_list() == [False, True, False, True]
 
 
 def test_lists_at_the_top_are_axes_and_repeats_count_once():

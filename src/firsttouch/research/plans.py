@@ -78,13 +78,13 @@ class Plan:
     def exits(self) -> Exits:
         return self.once("trades", "exits", lambda: find_exits(self.primary, self.inputs, self.settings))
 
-    @cached_property
+    @property
     def rules(self) -> ResolvedRules:
-        return account_rules(self.inputs, self.settings)
+        return self.once("account", "rules", lambda: account_rules(self.inputs, self.settings))
 
-    def once(self, stage: Stage, name: Hashable, work: Callable[[], Result]) -> Result:
-        """The result of `work`, which may read the settings of its stage and of earlier ones."""
-        return self.stages.once(stage, self._keys[stage], name, work)
+    def once(self, stage: Stage, name: Hashable, work: Callable[[], Result], also: Hashable = ()) -> Result:
+        """The result of `work`, which may read the settings of its stage and of earlier ones, and `also`."""
+        return self.stages.once(stage, (self._keys[stage], also), name, work)
 
     @cached_property
     def _keys(self) -> dict[Stage, Hashable]:

@@ -5,6 +5,7 @@
 Only this file knows the order of the steps.
 """
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -74,7 +75,7 @@ def run(
     since = inputs.start_timestamp if since is None else since
     tested = signalled_since(trades_of(plan), since) if signals is None else signals
     if decisions is not None:
-        scored = {refit: add_decisions(tested, decisions[refit]) for refit in settings.schedules}
+        scored = {refit: add_decisions(tested, inputs.bars, decisions[refit]) for refit in settings.schedules}
     elif not settings.schedules:
         scored = {}
     elif filters is not None:
@@ -99,6 +100,9 @@ def run(
         refit: Scenario(plan.name, refit, trades, prepared, rules, settings, state)
         for refit, trades in ranked.items()
     }
+    if account is None:  # no cutoff changes this one, so a sweep runs its portfolio once
+        name = "unfiltered", since, settings.rank
+        scenarios[UNFILTERED] = plan.once("account", name, lambda: scenarios[UNFILTERED])
     return Run(plan, decided, scenarios, features, importance)
 
 
@@ -113,11 +117,19 @@ def trades_of(plan: Plan) -> pl.DataFrame:
 
 def costs_of(plan: Plan) -> pl.Series:
     """The `cost` that the filter takes off the return of each of those."""
-    trades = trades_of(plan)
-    if not plan.settings.net_of_costs:
-        return pl.zeros(len(trades), eager=True).alias("cost")
-    prepared = plan.once("trades", "prepared", lambda: prepare(trades, plan.inputs, plan.universe))
-    return pl.Series("cost", round_trip_costs(prepared, plan.rules))
+
+    def work() -> pl.Series:
+        trades = trades_of(plan)
+        if not plan.settings.net_of_costs:
+            return pl.zeros(len(trades), eager=True).alias("cost")
+        return pl.Series("cost", round_trip_costs(prepare(trades, plan.inputs, plan.universe), plan.rules))
+
+    return plan.once("account", "costs", work)
+
+
+def hash_of_costs(plan: Plan) -> bytes:
+    """The account's rules reach the filter through the costs alone, so plans with equal costs share its scores."""
+    return plan.once("account", "hash", lambda: hashlib.sha256(costs_of(plan).to_numpy().tobytes()).digest())
 
 
 def features_of(plan: Plan) -> tuple[pl.DataFrame, FeatureNames]:
@@ -167,8 +179,8 @@ def _trained(
         tested = signalled_since(in_streaks(plan, features_of(plan)[0]), plan.inputs.start_timestamp)
         return {refit: hand_on(tested, one) for refit, one in scores.items()}, importance, accepting
 
-    # The account's rules reach the scores through the costs alone, and a share to keep only through the cutoff.
-    scored, importance, accepted = plan.once("scores", (costs_of(plan).to_numpy().tobytes(), explain), work)
+    scored, importance, accepted = plan.once("scores", explain, work, also=hash_of_costs(plan))
+    # Another share to keep changes only the cutoff.
     return {
         refit: one if accepted == accepting else one.drop("cutoff") for refit, one in scored.items()
     }, importance

@@ -8,7 +8,7 @@ from firsttouch.research.settings.model import STEP_OF
 
 Result = TypeVar("Result")
 
-Stage = Literal["trades", "features", "scores", "portfolio"]
+Stage = Literal["trades", "features", "scores", "account", "portfolio"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
 """A setting changes its own stage and later ones, never an earlier one."""
 
@@ -16,8 +16,8 @@ _WITH_A_WARM_UP = ("scaled_features", "standard_features", "market_features")
 _STAGE_OF_STEP: dict[str, Stage] = {
     "Features": "features",
     "Filter": "scores",
+    "Portfolio": "account",
     "Acceptance": "portfolio",
-    "Portfolio": "portfolio",
 }
 
 
@@ -30,6 +30,24 @@ def stage_of(setting: str, primary: Any) -> Stage:
     return stage
 
 
+class Memo:
+    """Results by name. A failure is kept too, since a sweep would otherwise repeat it for each trial."""
+
+    def __init__(self) -> None:
+        self._results: dict[Hashable, Any] = {}
+
+    def once(self, name: Hashable, work: Callable[[], Result]) -> Result:
+        if name not in self._results:
+            try:
+                self._results[name] = work()
+            except Exception as error:  # a user's code can raise anything
+                self._results[name] = error
+                raise
+        if isinstance(result := self._results[name], Exception):
+            raise result.with_traceback(None)
+        return cast(Result, result)
+
+
 class Stages:
     """Runs that share this object share the stages in which their settings agree.
 
@@ -37,14 +55,11 @@ class Stages:
     """
 
     def __init__(self) -> None:
-        self._latest: dict[Stage, tuple[Hashable, dict[Hashable, Any]]] = {}
+        self._latest: dict[Stage, tuple[Hashable, Memo]] = {}
 
     def once(self, stage: Stage, key: Hashable, name: Hashable, work: Callable[[], Result]) -> Result:
         """The result of `work`, which the stage keeps under `name` for as long as its `key` stays the same."""
-        known, results = self._latest.get(stage, (None, {}))
-        if known != key:
-            results = {}
-            self._latest[stage] = key, results
-        if name not in results:
-            results[name] = work()
-        return cast(Result, results[name])
+        latest = self._latest.get(stage)
+        if latest is None or latest[0] != key:
+            latest = self._latest[stage] = key, Memo()
+        return latest[1].once(name, work)

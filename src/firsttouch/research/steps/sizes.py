@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from firsttouch.bars import Bars
 from firsttouch.errors import SettingError, did_you_mean
 from firsttouch.features import fundamental_rank
 from firsttouch.models.scorer import accepts
@@ -36,14 +37,15 @@ def add_sizes(trades: pl.DataFrame, settings: AcceptanceSettings) -> pl.DataFram
     return trades.with_columns(accepted=accepted, size=np.where(accepted, size, 0.0))
 
 
-def add_decisions(trades: pl.DataFrame, decisions: pl.DataFrame) -> pl.DataFrame:
-    """The decisions of an earlier run, which spares training its models again. A signal that they lack is rejected."""
-    keys = [name for name in ("time", "symbol", "side") if name in trades.columns]
-    names = [name for name in ("score", "probability") if decisions[name].count()]
-    stored = decisions.select(*keys, "accepted", "size", *names).cast(
-        {key: trades.schema[key] for key in keys}
-    )
-    found = trades.select(keys).join(stored.unique(keys, keep="first"), keys, "left", maintain_order="left")
+def add_decisions(trades: pl.DataFrame, bars: Bars, decisions: pl.DataFrame) -> pl.DataFrame:
+    """The decisions of an earlier run, which spares training its models again. A signal that they lack is rejected.
+
+    Trades of one bar and side had the same features, and so share a decision.
+    """
+    signals = bars.keys(trades["row"].to_numpy()).with_columns(trades["side"])
+    keys, names = signals.columns, [name for name in ("score", "probability") if decisions[name].count()]
+    stored = decisions.select(*keys, "accepted", "size", *names).cast(signals.schema)
+    found = signals.join(stored.unique(keys, keep="first"), keys, "left", maintain_order="left")
     return trades.hstack(found.drop(keys)).with_columns(
         pl.col("size").fill_null(0.0), pl.col("accepted").fill_null(False)
     )

@@ -2,13 +2,14 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from firsttouch.compiled import Array, in_threads
 from firsttouch.errors import FirstTouchError
 from firsttouch.research.plans import Plan
-from firsttouch.research.runs import check_testable, run
+from firsttouch.research.runs import check_testable, hash_of_costs, run
 from firsttouch.research.settings import UNFILTERED
 from firsttouch.research.stages import Stages
 from firsttouch.research.steps.verdicts import compared, skill_of, statistics
@@ -48,27 +49,28 @@ class Runner:
         trials = self.groups[group]
         refits = tuple({trial.refit for trial in trials})  # they share each month's fresh model
         stages = self._stages.setdefault(threading.get_ident(), Stages())
-        shared, untrained = replace(trials[0].plan.with_settings(refit=refits), stages=stages), None
-        try:
-            check_testable(shared)
-            run(shared)
-        except Exception as error:  # a user's function or model can raise anything
-            untrained = explain(error)
+        by_costs: dict[bytes | None, list[tuple[Trial, Plan]]] = {}
+        for trial in trials:
+            plan, costs = replace(trial.plan, stages=stages), None
+            if trial.refit != UNFILTERED:
+                plan = plan.with_settings(refit=refits)
+                with suppress(Exception):  # the trial reports it
+                    costs = hash_of_costs(plan)
+            by_costs.setdefault(costs, []).append((trial, plan))
+        results: dict[Trial, TrialResult | str] = {}
 
-        def run_trial(trial: Trial) -> TrialResult | str:
-            result: TrialResult | str
+        def run_trial(job: tuple[Trial, Plan]) -> None:
+            trial, plan = job
             try:
-                filtered = trial.refit != UNFILTERED
-                own = replace(
-                    trial.plan.with_settings(refit=refits) if filtered else trial.plan, stages=stages
-                )
-                result = (filtered and untrained) or result_of(own, trial.refit)
-            except Exception as error:
-                result = explain(error)
-            finish(trial, result)
-            return result
+                results[trial] = result_of(plan, trial.refit)
+            except Exception as error:  # a user's function or model can raise anything
+                results[trial] = explain(error)
+            finish(trial, results[trial])
 
-        return in_threads(run_trial, trials)
+        for first, *others in by_costs.values():
+            run_trial(first)  # it has all the threads to train with, and the others take over its scores
+            in_threads(run_trial, others)
+        return [results[trial] for trial in trials]
 
 
 def result_of(plan: Plan, refit: str) -> TrialResult:

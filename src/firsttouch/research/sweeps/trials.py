@@ -1,26 +1,23 @@
 """A grid's trials with every path read and every name resolved, so that they can run anywhere."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import version
-from typing import Any, TypeVar
 
 from firsttouch.bars import Bars
 from firsttouch.features import OwnFeatures
 from firsttouch.labels.widths import IN_PRICE
 from firsttouch.primaries import OwnPrimary
 from firsttouch.research.code import is_function, load_model, load_primaries
-from firsttouch.research.inputs import Inputs, load_inputs
+from firsttouch.research.inputs import load_inputs
 from firsttouch.research.lookahead import refuse_look_ahead
 from firsttouch.research.plans import Plan, resolve
 from firsttouch.research.settings.model import HOLDS, SOURCES, STEP_OF
-from firsttouch.research.stages import STAGES, stage_of
+from firsttouch.research.stages import STAGES, Memo, Stages, stage_of
 from firsttouch.research.sweeps.grid import Grid
 from firsttouch.research.sweeps.pickling import PACKAGE, fingerprint
 from firsttouch.research.sweeps.tuning import with_parameters
-
-Value = TypeVar("Value")
 
 _PRESENTING = ("cli", "plot", "report")
 _LIBRARIES = ("firsttouch", "numpy", "numba", "polars", "scikit-learn", "scipy")
@@ -36,7 +33,7 @@ class Trial:
     key: str | None
     """The hash of all that its result depends on; None if that cannot be known."""
     stages: tuple[Hashable, ...]
-    """For each stage up to the scores, what is equal for the trials that share it."""
+    """For each stage up to the account, what is equal for the trials that share it."""
 
     @property
     def refit(self) -> str:
@@ -48,61 +45,53 @@ class Resolver:
     """Makes trials. Each input is read, and each function loaded, hashed and audited, once for all."""
 
     grid: Grid
-    _known: dict[Hashable, Any] = field(default_factory=dict)
+    _memo: Memo = field(default_factory=Memo)
 
     def trial(self, number: int, choice: Mapping[str, int]) -> Trial:
         given = self.grid.settings(choice)
         read = tuple(item for item in choice.items() if item[0] in HOLDS or STEP_OF.get(item[0]) == "Data")
         read += (("prices at or below zero", given.unit in IN_PRICE),)
-        inputs = self._once(("inputs", read), lambda: load_inputs(given))
-        [(name, source)] = self._once(
+        inputs = self._memo.once(("inputs", read), lambda: load_inputs(given))
+        [(name, source)] = self._memo.once(
             ("primary", read, choice["primary"]), lambda: load_primaries(given.primary, inputs.tables)
         ).items()
-        model = self._once(
+        model = self._memo.once(
             ("model", self.grid.model_choice(choice)),
             lambda: with_parameters(load_model(given.model), self.grid.parameters(choice)),
         )
-        fracdiff = self._once(("fracdiff", read, given.fracdiff), lambda: resolve(given, inputs).fracdiff)
+        fracdiff = self._memo.once(
+            ("fracdiff", read, given.fracdiff), lambda: resolve(given, inputs).fracdiff
+        )
         loaded = {name: "loaded" for name in HOLDS if getattr(given, name) is not None}
         settings = resolve(given.model_copy(update={"fracdiff": fracdiff}), inputs)
         settings = settings.model_copy(update=loaded | {"primary": (source,), "model": model})
-        plan = Plan(inputs, settings, name, source, model)
+        plan = Plan(inputs, settings, name, source, model, self._memo.once("stages", Stages))
         parts = (
             _installation(),
             repr([item for item in settings if item[0] not in SOURCES]),
-            self._once(("content", *_of_functions(plan)), lambda: _content(plan)),
-            self._once(("estimator", id(model)), lambda: fingerprint(model)),
+            self._memo.once(("content", *_of_functions(plan)), lambda: _content(plan)),
+            self._memo.once(("estimator", id(model)), lambda: fingerprint(model)),
         )
         stages = [
             tuple(item for item in choice.items() if item[0] != "refit" and _stage(plan, item[0]) == stage)
             for stage in STAGES[:-1]
         ]
         key = None if None in parts else fingerprint(" ".join(map(str, parts)))
-        return Trial(number, plan, key, (read, *stages, settings.threshold is None))
+        return Trial(number, plan, key, (read, *stages[:-1], settings.threshold is None, stages[-1]))
 
     def audit(self, trial: Trial) -> None:
         """Refuse a trial whose functions look ahead."""
         settings = trial.plan.settings
         of_tables = settings.allow_foresight, settings.features_delay, settings.signals_delay, settings.entry
         key = "audit", *_of_functions(trial.plan), settings.trade_columns, *of_tables
-        self._once(key, lambda: refuse_look_ahead([trial.plan.with_inputs(trial.plan.inputs)]))
-
-    def _once(self, key: Hashable, work: Callable[[], Value]) -> Value:
-        if key not in self._known:
-            try:
-                self._known[key] = work()
-            except Exception as error:  # loading and calling a user's code can raise anything
-                self._known[key] = error
-        if isinstance(self._known[key], Exception):
-            raise self._known[key].with_traceback(None)
-        return self._known[key]  # type: ignore[no-any-return]
+        self._memo.once(key, lambda: refuse_look_ahead([trial.plan.with_inputs(trial.plan.inputs)]))
 
 
 def in_groups(trials: list[Trial]) -> list[list[Trial]]:
     """Trials that share a walk-forward, with groups that share earlier stages next to each other."""
     groups: dict[Hashable, list[Trial]] = {}
     for trial in sorted(trials, key=lambda trial: trial.stages):
-        groups.setdefault(trial.stages, []).append(trial)
+        groups.setdefault(trial.stages[:-1], []).append(trial)
     return list(groups.values())
 
 
@@ -123,7 +112,7 @@ def _installation() -> str | None:
 
 def _content(plan: Plan) -> str | None:
     """A hash of the tables and the primary. A function counts by its answers, which is all that a trial sees."""
-    inputs: Inputs = plan.inputs
+    inputs = plan.inputs
     calling = inputs.caller.kind, plan.settings.per_symbol
     primary = (
         OwnPrimary(plan.source, *calling).answer(inputs.bars) if is_function(plan.source) else plan.source
