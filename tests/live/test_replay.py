@@ -209,6 +209,31 @@ def test_halts_listings_and_delistings_keep_the_account_in_step(tmp_path):
         assert not set(live.stale) & set(live.orders["symbol"])
 
 
+def on_days(*days):
+    """A long signal on each of some days."""
+    return lambda bars: pl.col("time").is_in([DAYS[day] for day in days]).cast(pl.Int8)
+
+
+def test_a_halted_position_stays_held_while_its_renewal_waits_for_a_bar(tmp_path):
+    rule, settings = on_days(555, 562, 565), {"refit": "none", "horizon": 20, "start": DAYS[550]}
+    ft.study(up_to(BARS, DAYS[STUDY_END]), primary=rule, progress=False, out=tmp_path, **settings)
+    strategy = ft.Strategy.load(tmp_path, rule, journal=False)
+    before = strategy.orders(up_to(BARS, DAYS[564])).holdings.filter(symbol=SYMBOLS[0])
+    halted = (pl.col("symbol") == SYMBOLS[0]) & (pl.col("time") > DAYS[565])
+    table = strategy.orders(up_to(BARS, DAYS[567]).filter(~halted)).table.filter(symbol=SYMBOLS[0])
+    assert table.select("reason", "position").rows() == [("hold", before["quantity"].item())]
+
+
+@pytest.mark.parametrize("quantity", [-7, 7])
+def test_a_position_entered_at_the_newest_close_counts_in_that_closes_orders(quantity):
+    strategy = ft.Strategy(on_days(500, 619), "none", entry="close", horizon=5).fit(BARS)
+    bar = BARS.row(-1, named=True)
+    position = {"symbol": [bar["symbol"]], "entry_time": [bar["time"]], "entry_price": [bar["close"]]}
+    table = strategy.orders(BARS, positions=position | {"quantity": [quantity]}, cash=1e5).table
+    own = table.filter(symbol=bar["symbol"])
+    assert quantity + own["quantity"].sum() == own["position"][-1] > 0
+
+
 @pytest.mark.parametrize("refit", ["monthly", "weekly", "daily"])
 def test_a_fitted_strategy_gives_the_studys_decisions(refit):
     settings = {"start": QUICK["start"], "size": "probability"}

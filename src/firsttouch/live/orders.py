@@ -136,14 +136,17 @@ def orders_of(latest: LatestRun, scenario: Scenario, notes: list[str]) -> Orders
         .then(ended_by)
         .otherwise(pl.lit("signal")),
         probability=pl.when(enters).then(own["probability"]),
-        fresh=latest.fresh[latest.codes_at(own)],
     )
+    orders = orders.filter(latest.fresh[latest.codes_at(own)])
     restarted = orders.filter(pl.col("quantity") == 0, reason="renew")["trade"]
-    new = orders.filter(enters, pl.col("quantity") != 0)["trade"]
-    staying = result.next_holdings.filter(~pl.col("trade").is_in(new.implode())).select("trade", "quantity")
-    unsold = orders.filter(~enters, ~pl.col("fresh")).select("trade", -pl.col("quantity"))
-    held = pl.concat([staying, unsold]).group_by("trade", maintain_order=True).sum()
-    held = held.sort(pl.col("trade").is_in(restarted.implode()), maintain_order=True)
+    orders, before, after = orders.filter(pl.col("quantity") != 0), result.holdings, result.next_holdings
+    is_fresh = pl.col("trade").is_in(np.flatnonzero(latest.fresh[latest.codes_at(trades)]))
+    staying = after.filter(is_fresh, ~pl.col("trade").is_in(orders.filter(enters)["trade"].implode()))
+    held = pl.concat([before.filter(~is_fresh, ~pl.col("waiting")), staying], how="diagonal_relaxed")
+    held = held.group_by("trade").agg(pl.col("quantity").sum())
+    oldest_first = pl.concat([before["trade"], after["trade"]]).unique(maintain_order=True)
+    age = pl.col("trade").replace_strict(oldest_first, np.arange(len(oldest_first)), default=-1)
+    held = held.sort(pl.col("trade").is_in(restarted.implode()), age)
     holdings = trades[held["trade"]].select(
         "row",
         held["quantity"],
@@ -152,9 +155,7 @@ def orders_of(latest: LatestRun, scenario: Scenario, notes: list[str]) -> Orders
         **BARRIER_COLUMNS,
     )
     # A renewal that frees cash comes before the orders that spend it.
-    orders = orders.filter("fresh", pl.col("quantity") != 0).sort(
-        enters, pl.col("quantity") * pl.col("position") > 0, maintain_order=True
-    )
+    orders = orders.sort(enters, pl.col("quantity") * pl.col("position") > 0, age, maintain_order=True)
     orders = orders.select("row", "quantity", "reason", "probability", *BARRIER_COLUMNS, "position")
     orders, holdings = (_for_the_broker(latest, scenario, table) for table in (orders, holdings))
     symbols = holdings["symbol"]

@@ -20,7 +20,7 @@ def orders_of_last_close(market: Market, books: Books, opened_with: int) -> Arra
     is_new = (books.book[: len(book)] >= opened_with) & (book["decision_step"] == last)
     entering = (book["entry_step"] < 0) | (is_new & ~selling)
     staying = book[~entering & ~selling]
-    exits = _orders_for(np.append(_sold_at_last_close(market, books), book[selling]), "exit")
+    exits = _orders_for(np.append(_sold_at_last_close(market, books, opened_with), book[selling]), "exit")
     exits["quantity"] *= -1
     exits["position"] = np.bincount(staying["symbol"], staying["quantity"], len(books.latest))[
         exits["symbol"]
@@ -64,11 +64,12 @@ def _orders_for(positions: Array, fill: str) -> Array:
     return orders
 
 
-def _sold_at_last_close(market: Market, books: Books) -> Array:
+def _sold_at_last_close(market: Market, books: Books, opened_with: int) -> Array:
     """The positions that left there by an order. Ruin and delisting need none."""
     totals, last = books.account[0], len(market) - 1
     ordered = books.positions[: totals["positions"] if totals["ruin_step"] < 0 else 0]
-    sold = ordered[(ordered["exit_step"] == last) & (ordered["entry_timestamp"] != market.calendar[last])]
+    was_held = (ordered["entry_timestamp"] != market.calendar[last]) | (np.arange(len(ordered)) < opened_with)
+    sold = ordered[(ordered["exit_step"] == last) & was_held]
     rows = market.last_rows(sold["symbol"], last)
     sold["close"] = market.panel.close[rows]
     return np.asarray(sold[_leave_by_order(sold, market.calendar[last]) & (market.steps[rows] == last)])
