@@ -142,6 +142,12 @@ def test_freqtrades_folder_gives_its_pairs_and_its_funding(tmp_path, write):
         ft.read_bars(tmp_path)
 
 
+def test_a_folder_of_backtest_results_alone_is_refused_by_their_names(write, tmp_path):
+    write('{"strategy": {}}', "backtest-result.json")
+    with pytest.raises(ft.DataError, match=r"backtest-result\.json"):
+        ft.read_bars(tmp_path)
+
+
 def stamped(form):
     return [form.format(day=row[8:10]) + row[10:] for row in ROWS]
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from firsttouch.bars.forks import refuse_broken_fork
 from firsttouch.bars.names import BAR_COLUMNS
-from firsttouch.errors import SettingError
+from firsttouch.errors import DataError, SettingError, some
 from firsttouch.io.bar_columns import EVERY_COLUMN
 from firsttouch.io.bar_files import bar_sources, rows_from_files
 from firsttouch.io.bar_rows import BarRows, rows_from_memory
@@ -88,8 +88,8 @@ def load_bars(
     rows = rows_from_files(sources, options, log) if sources else rows_from_memory(source, options, log)
     loaded = rows and cleaned_bars(rows, adjust, positive, log)
     log.refuse_too_much(loaded.panel.symbol_count if loaded else 0, lone=len(sources) < 2)
-    assert rows
-    assert loaded
+    if not (rows and loaded):
+        raise DataError(f"There are no bars in {some(log.passed_over)}. Give the files of candles.")
     return replace(loaded, unused_columns=_unused_columns(rows, options))
 
 
