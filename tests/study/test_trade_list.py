@@ -48,6 +48,19 @@ def test_a_study_takes_every_reversal_says_what_it_passed_over_and_opens_from_it
     assert ft.Study.load(tmp_path / "study").trades.equals(study.trades)
 
 
+def test_trades_of_one_bar_and_side_share_their_explanation(bars, ledger):
+    listed = ft.study(bars, ledger=ledger, **SETTINGS).trades.drop_nulls("exit_time")
+    once = listed.select("symbol", "side", "entry_time", "entry_price", "exit_time", "exit_price")
+    study = ft.study(
+        bars, ledger=pl.concat([once, once.with_columns(pl.col("exit_price") * 1.001)]), **SETTINGS
+    )
+    last = study.decisions.row(-1, named=True)
+    assert len(study.decisions.filter(refit="monthly", time=last["time"], symbol=last["symbol"])) == 2
+    assert sorted(study.explain(last["symbol"], last["time"])["feature"]) == sorted(
+        study.features.columns[4:]
+    )
+
+
 def test_nothing_of_a_list_after_the_end_reaches_a_study(bars, ledger):
     end = bars["time"][902]
     trades = ft.study(bars, ledger=ledger, end=end, **SETTINGS).trades

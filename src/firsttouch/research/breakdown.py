@@ -1,26 +1,26 @@
 """A study's results by year, by side and by volatility regime."""
 
-from functools import reduce
-from operator import or_
-
 import numpy as np
 import polars as pl
 
-from firsttouch.bars.times import to_timestamps, wall_clock
-from firsttouch.compiled import Array
+from firsttouch.bars.times import wall_clock
 from firsttouch.research.inputs import Inputs
-from firsttouch.stats.jackknife import group_means, ratio
 
 REGIMES = ("calm", "usual", "volatile")
 
 _SCENARIO = ("primary", "refit")
+_OF_SIGNALS = {
+    "signals": pl.len().cast(pl.Int64),
+    "accepted": pl.col("accepted").mean(),
+    "accepted_return": pl.when("accepted").then("realized_return").mean(),
+    "rejected_return": pl.when(~pl.col("accepted")).then("realized_return").mean(),
+}
 
 
 def by_side(decisions: pl.DataFrame) -> pl.DataFrame:
     """The signals' outcomes for longs and for shorts."""
-    return _signals(
-        decisions, (decisions["side"] < 0).to_numpy(), pl.Series("side", [1, -1], decisions["side"].dtype)
-    )
+    table = decisions.group_by(*_SCENARIO, "side").agg(**_OF_SIGNALS)
+    return _in_order_of(decisions, table.sort("side", descending=True))
 
 
 def by_year(decisions: pl.DataFrame, equity: pl.DataFrame, inputs: Inputs, cash: float) -> pl.DataFrame:
@@ -56,28 +56,15 @@ def _by_close(
             sharpe=(returns.mean() / returns.std() * inputs.market.periods_per_year**0.5).fill_nan(None),
         )
     )
-    steps = to_timestamps(closes["time"]).searchsorted(to_timestamps(decisions["time"]))
-    signals = _signals(decisions, (part.rank("dense") - 1).to_numpy()[steps], part.unique().sort())
-    table = portfolio.join(signals, on=[*_SCENARIO, part.name], how="left").sort(part.name)
-    in_order = equity.select(_SCENARIO).unique(maintain_order=True)
-    return in_order.join(table, on=_SCENARIO, maintain_order="left_right").with_columns(
-        pl.col("signals").fill_null(0)
+    keys = [*_SCENARIO, part.name]
+    dated = decisions.lazy().join(closes.lazy().cast({"time": decisions.schema["time"]}), on="time")
+    table = portfolio.join(dated.group_by(keys).agg(**_OF_SIGNALS).collect(), keys, "left").sort(part.name)
+    return _in_order_of(equity, table.with_columns(pl.col("signals").fill_null(0)))
+
+
+def _in_order_of(scenarios: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
+    return (
+        scenarios.select(_SCENARIO)
+        .unique(maintain_order=True)
+        .join(table, _SCENARIO, maintain_order="left_right")
     )
-
-
-def _signals(decisions: pl.DataFrame, groups: Array, names: pl.Series) -> pl.DataFrame:
-    """For each scenario and group that has signals. A scenario's rows stand together."""
-    changes = (decisions[name].ne_missing(decisions[name].shift()) for name in _SCENARIO)
-    starts = reduce(or_, changes).arg_true().to_list()
-    accepted, outcome = decisions["accepted"].to_numpy(), decisions["realized_return"].to_numpy()
-    tables = []
-    for rows in map(slice, starts, [*starts[1:], None]):
-        own, closed = groups[rows].astype(np.int64), np.isfinite(outcome[rows])
-        cells = 2 * own + accepted[rows]
-        counts = np.bincount(cells, minlength=2 * len(names)).reshape(-1, 2)
-        means = group_means(cells[closed], outcome[rows][closed], 2 * len(names)).reshape(-1, 2)
-        columns = {name: decisions[name][rows.start] for name in _SCENARIO} | {names.name: names}
-        columns |= {"signals": counts.sum(axis=1), "accepted": ratio(counts[:, 1], counts.sum(axis=1))}
-        columns |= {"accepted_return": means[:, 1], "rejected_return": means[:, 0]}
-        tables.append(pl.DataFrame(columns, nan_to_null=True))
-    return pl.concat(tables).filter(pl.col("signals") > 0)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
@@ -43,6 +44,10 @@ class Findings:
     def settings(self) -> Settings:
         return self.plans[0].settings
 
+    @property
+    def cash(self) -> float:
+        return self.settings.cash
+
     def plan(self, name: str, with_model: bool = True) -> Plan:
         return self.runs[name].plan
 
@@ -55,26 +60,16 @@ class Findings:
         return summary_table(self.scenarios, self.verdicts)
 
     @cached_property
-    def answer(self) -> str:
-        return in_words(list(self.verdicts.values()), advice=False)
-
-    @cached_property
-    def advice(self) -> tuple[str, ...]:
-        return what_now(
-            self.scenarios, self.verdicts, self.summary, self.importance, self.benchmark["sharpe"]
-        )
-
-    @cached_property
-    def heading(self) -> str:
-        return heading(self.inputs, self.scenarios[0])
-
-    @cached_property
-    def benchmark(self) -> dict[str, float]:
-        return benchmark_summary(self.scenarios[0])
-
-    @cached_property
-    def notes(self) -> tuple[str, ...]:
-        return (signals_table(self.scenarios), *self.cautions)
+    def texts(self) -> dict[str, Any]:
+        """The attributes of a `Study` that are not tables."""
+        scenarios, benchmark = self.scenarios, benchmark_summary(self.scenarios[0])
+        return {
+            "answer": in_words(list(self.verdicts.values()), advice=False),
+            "advice": what_now(scenarios, self.verdicts, self.summary, self.importance, benchmark["sharpe"]),
+            "heading": heading(self.inputs, scenarios[0]),
+            "notes": (signals_table(scenarios), *self.cautions),
+            "benchmark": benchmark,
+        }
 
     @cached_property
     def cautions(self) -> tuple[str, ...]:
@@ -82,7 +77,7 @@ class Findings:
         runs = list(self.runs.values())
         return tuple(dict.fromkeys([*data_notes(runs), *trade_notes(runs), *account_notes(self.scenarios)]))
 
-    @property
+    @cached_property
     def importance(self) -> pl.DataFrame:
         nothing = pl.DataFrame(schema=IMPORTANCE_SCHEMA)
         return pl.concat(

@@ -16,7 +16,7 @@ from firsttouch.bars.simulation import simulate
 from firsttouch.bars.times import are_dates, from_timestamps, show_time
 from firsttouch.bars.user_functions import load_function
 from firsttouch.compiled import Array
-from firsttouch.errors import DataError, SettingError
+from firsttouch.errors import DataError, SettingError, counted
 from firsttouch.indicators.dispersion import volatility_of
 from firsttouch.io import LoadedBars, load_bars, read_table
 from firsttouch.io.trade_lists import read_trade_list
@@ -63,6 +63,12 @@ class Inputs:
         """The first tested bar's time, as a setting: a date, if the bars are daily."""
         time = self.market.times[0]
         return time.date() if hasattr(time, "date") and are_dates(self.bars.time) else time
+
+    def __str__(self) -> str:
+        symbols = counted(self.bars.symbol_count, "simulated symbol" if self.simulated else "symbol")
+        return (
+            f"{symbols}, tested from {show_time(self.market.times[0])} to {show_time(self.market.times[-1])}"
+        )
 
     @cached_property
     def account_market(self) -> Market:

@@ -6,14 +6,16 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
+import polars as pl
+
 from firsttouch.compiled import Array
 from firsttouch.errors import SettingError
-from firsttouch.features import Feature
+from firsttouch.features import Feature, OwnFeatures
 from firsttouch.features.differencing import smallest_stationary_d
 from firsttouch.features.scaled import FEWEST_MEMBERS
 from firsttouch.models.scorer import default_keep
 from firsttouch.portfolio import ResolvedRules
-from firsttouch.primaries import Primary
+from firsttouch.primaries import OwnPrimary, Primary
 from firsttouch.primaries.built_in import rules_by_parameter
 from firsttouch.research.code import load_model, load_primaries, primary_sources
 from firsttouch.research.inputs import Inputs
@@ -50,6 +52,11 @@ class Plan:
     def reads(self, table: str) -> bool:
         """Whether the primary is the table of "signals", or the "ledger"."""
         return isinstance(self.source, str) and self.source == table
+
+    def answer(self, role: str, function: Any) -> pl.DataFrame:
+        """What a user's function gives on the bars, as the "primary" or as "features"."""
+        adapter = OwnPrimary if role == "primary" else OwnFeatures
+        return adapter(function, self.inputs.caller.kind, self.settings.per_symbol).answer(self.inputs.bars)
 
     @property
     def universe(self) -> Universe:

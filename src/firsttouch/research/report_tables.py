@@ -30,23 +30,17 @@ def study_tables(findings: Findings, decisions: pl.DataFrame, equity: pl.DataFra
         tables = {name: chosen[name](findings, scenario) for name in chosen.keys() - {"feature_quantiles"}}
         return ScenarioTables(scenario.primary, scenario.refit, findings.verdicts.get(scenario), tables)
 
-    settings, inputs = findings.settings, findings.inputs
+    settings, inputs, runs = findings.settings, findings.inputs, findings.runs
     return StudyTables(
-        answer=findings.answer,
-        advice=findings.advice,
-        heading=findings.heading,
+        **{name: text for name, text in findings.texts.items() if name != "notes"},
         notes=[without_folders(note, settings) for note in findings.cautions],
         settings=described_settings(settings, unused_settings(findings.plans)),
         psr_against=settings.psr_against,
         summary=findings.summary,
-        benchmark=findings.benchmark,
         scenarios=in_threads(tables_of, findings.scenarios),
         importance=findings.importance,
-        meanings={
-            one.primary: filters.meanings_of(features_of(findings.plan(one.primary))[1])
-            for one in _first_filters(findings)
-        },
-        features={one.primary: _leading_features(findings, one) for one in _first_filters(findings)},
+        meanings={name: filters.meanings_of(one.features) for name, one in runs.items() if one.features},
+        features={name: _leading_features(findings, one) for name, one in runs.items() if one.features},
         by_side=breakdown.by_side(decisions),
         by_regime=breakdown.by_regime(decisions, equity, inputs, settings.cash),
         bars=inputs.bars,
@@ -54,13 +48,10 @@ def study_tables(findings: Findings, decisions: pl.DataFrame, equity: pl.DataFra
     )
 
 
-def _first_filters(findings: Findings) -> list[Scenario]:
-    return [one for one in findings.scenarios if one.refit in findings.settings.schedules[:1]]
-
-
-def _leading_features(findings: Findings, scenario: Scenario) -> pl.DataFrame:
-    names = features_of(findings.plan(scenario.primary))[1].names
-    leading = findings.importance.filter(primary=scenario.primary)["feature"].to_list() or names
+def _leading_features(findings: Findings, run: Run) -> pl.DataFrame:
+    scenario = run.scenarios[findings.settings.schedules[0]]
+    leading = findings.importance.filter(primary=scenario.primary)["feature"].to_list()
+    leading = leading or features_of(run.plan)[1].names
     return filters.feature_quantiles(findings, scenario, leading[:_LEADING_FEATURES])
 
 

@@ -27,6 +27,7 @@ from firsttouch.research.inputs import Inputs
 from firsttouch.research.plans import Plan
 from firsttouch.research.report_tables import study_tables
 from firsttouch.research.runs import costs_of, features_of, in_streaks, trades_of, training_of
+from firsttouch.research.saved.migrations import completed_decisions
 from firsttouch.research.saved.study_folder import SavedStudy, save_study
 from firsttouch.research.settings.spellings import as_moment
 from firsttouch.research.steps.trades import INTERNAL, signalled_since
@@ -55,16 +56,8 @@ class Study(Generic[Frame]):
 
     @staticmethod
     def of(findings: Findings) -> "Study[Any]":
-        return Study(
-            answer=findings.answer,
-            advice=findings.advice,
-            heading=findings.heading,
-            notes=findings.notes,
-            benchmark=findings.benchmark,
-            _tables={"summary": findings.summary, **findings.tables()},
-            _source=findings,
-            _caller=findings.inputs.caller,
-        )
+        tables = {"summary": findings.summary, **findings.tables()}
+        return Study(**findings.texts, _tables=tables, _source=findings, _caller=findings.inputs.caller)
 
     @staticmethod
     def load(
@@ -124,7 +117,7 @@ class Study(Generic[Frame]):
         """Each scenario's results, and its accepted and rejected signals' mean returns, in each year."""
         source = self._source
         return self._out(
-            breakdown.by_year(self._decisions, self._tables["equity"], source.inputs, source.settings.cash)
+            breakdown.by_year(self._decisions, self._tables["equity"], source.inputs, source.cash)
         )
 
     @cached_property
@@ -132,7 +125,7 @@ class Study(Generic[Frame]):
         """The same for the calm, usual and volatile thirds of the tested period."""
         source = self._source
         return self._out(
-            breakdown.by_regime(self._decisions, self._tables["equity"], source.inputs, source.settings.cash)
+            breakdown.by_regime(self._decisions, self._tables["equity"], source.inputs, source.cash)
         )
 
     @cached_property
@@ -206,8 +199,7 @@ class Study(Generic[Frame]):
 
     @cached_property
     def _decisions(self) -> pl.DataFrame:
-        decisions = self._tables["decisions"]
-        return self._source.completed(decisions) if isinstance(self._source, SavedStudy) else decisions
+        return completed_decisions(self._tables["decisions"], lambda: self._trades)
 
     def _names(self, column: str) -> list[str]:
         return self._tables["summary"][column].unique(maintain_order=True).to_list()
@@ -268,22 +260,22 @@ def _signal_at(plan: Plan, asked: pl.DataFrame, symbol: Any, time: Any) -> pl.Da
     """Of the trades that the filter was `asked` about, the one whose answer a tested signal got."""
     inputs = plan.inputs
     wanted = _last_tested_close(inputs, time)
-    tested = signalled_since(in_streaks(plan, trades_of(plan)), inputs.start_timestamp)
-    symbols = inputs.with_symbol(tested)["symbol"].cast(pl.String)
-    own = np.flatnonzero(symbols == str(symbol))
-    if not len(own):
+    tested = inputs.with_symbol(signalled_since(in_streaks(plan, trades_of(plan)), inputs.start_timestamp))
+    symbols = tested["symbol"].cast(pl.String)
+    if (own := tested.filter(symbols == str(symbol))).is_empty():
         known = symbols.unique(maintain_order=True)
         hint = did_you_mean(symbol, known) or f" It has signals for {some(known)}."
         raise DataError(f"{plan.name} has no tested signal for {symbol}.{hint}")
-    rows = tested["row"].to_numpy()[own]
-    signalled = inputs.bars.timestamps[rows]
-    found = np.flatnonzero(np.isin(signalled, _closes(inputs, *_period(inputs, time))))
+    # A trade list may have several trades on one bar and side, which share their score.
+    found = own.filter(np.isin(own["signalled"], _closes(inputs, *_period(inputs, time)))).unique(
+        ["row", "side"]
+    )
     if len(found) != 1:
         problem = f"{len(found)} signals" if len(found) else "no signal"
-        nearest = inputs.bars.time[int(rows[np.abs(signalled - wanted).argmin()])]
+        nearest = own["time"][int(np.abs(own["signalled"].to_numpy() - wanted).argmin())]
         raise DataError(
             f"{plan.name} has {problem} for {symbol} on {show_time(time)}. Give the time of one, such as "
             f"{show_time(nearest)}."
         )
-    signal = tested.row(int(own[found[0]]), named=True)
+    signal = found.row(0, named=True)
     return asked.filter(row=signal.get("first_row", signal["row"]), side=signal["side"]).head(1)

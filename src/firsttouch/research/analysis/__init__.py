@@ -1,7 +1,7 @@
 """The tables that a study's report draws, one scenario at a time. `Study.analysis` hands them to users."""
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Literal, get_args
 
 import polars as pl
 
@@ -17,26 +17,11 @@ AnalysisName = Literal[
     "random_filters", "deciles", "calibration", "cutoffs", "auc", "feature_quantiles",
 ]  # fmt: skip
 
-OF_PORTFOLIOS: dict[str, Analysis] = {
-    "curves": portfolios.curves,
-    "periods": portfolios.periods,
-    "months": portfolios.months,
-    "activity": portfolios.activity,
-    "signals": portfolios.signals,
-    "costs": portfolios.costs,
-    "slippage": portfolios.slippage,
-    "capacity": portfolios.capacity,
-    "extremes": portfolios.extremes,
+ANALYSES: dict[str, Analysis] = {
+    name: (vars(filters) | vars(portfolios))[name] for name in get_args(AnalysisName)
 }
-OF_FILTERS: dict[str, Analysis] = {
-    "random_filters": filters.random_filters,
-    "deciles": filters.deciles,
-    "calibration": filters.calibration,
-    "cutoffs": filters.cutoffs,
-    "auc": filters.auc,
-    "feature_quantiles": filters.feature_quantiles,
-}
-ANALYSES = OF_PORTFOLIOS | OF_FILTERS
+"""Each is the function of that name."""
+OF_PORTFOLIOS = {name: one for name, one in ANALYSES.items() if one.__module__ == portfolios.__name__}
 
 
 def analysis_table(findings: Findings, name: str) -> pl.DataFrame:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from firsttouch.bars.times import show_time
 from firsttouch.errors import counted, some
 from firsttouch.portfolio.performance import summarise_equity
 from firsttouch.report.display import aligned
@@ -16,16 +15,13 @@ _OUTCOME_HEADINGS = {"no_cash": "no cash", "no_slot": "no slot", "held": "alread
 
 def heading(inputs: Inputs, scenario: Scenario) -> str:
     """What was tested, and the costs that were assumed."""
-    times, count, rules = inputs.market.times, inputs.bars.symbol_count, scenario.rules
+    count, rules = inputs.bars.symbol_count, scenario.rules
     members = "the symbols" if scenario.prepared.market.members is None else "the members of the universe"
     own = "holding the symbol" if count == 1 else f"{members} in equal weights"
     cash = f"{rules.cash:,.15g}" + (" of cash" if rules.cash < 1_000 else "")
     leverage = f" at a leverage of {rules.leverage:g}" if rules.leverage else ""
-    return (
-        f"{counted(count, 'simulated symbol' if inputs.simulated else 'symbol')}, tested from {show_time(times[0])} "
-        f"to {show_time(times[-1])} with {cash} in {counted(rules.slots, 'slot')}{leverage}. "
-        f"{rules.costs}" + ("" if "benchmark" in inputs.tables else f" The benchmark is {own}.")
-    )
+    benchmark = "" if "benchmark" in inputs.tables else f" The benchmark is {own}."
+    return f"{inputs} with {cash} in {counted(rules.slots, 'slot')}{leverage}. {rules.costs}{benchmark}"
 
 
 def benchmark_summary(scenario: Scenario) -> dict[str, float]:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from firsttouch.errors import FirstTouchError
 from firsttouch.io.writing import unguarded
 from firsttouch.primaries import BUILT_IN
 from firsttouch.research.code import TABLE_PRIMARIES
@@ -81,6 +82,18 @@ def read_summary(folder: Folder) -> pl.DataFrame:
     summary = pl.read_csv(folder.contents["summary.csv"], infer_schema=False)
     summary = summary.with_columns(primary=pl.Series([unguarded(name) for name in summary["primary"]]))
     return summary.cast({name: kind for name, kind in SUMMARY_SCHEMA.items() if name in summary.columns})
+
+
+def completed_decisions(decisions: pl.DataFrame, trades: Callable[[], pl.DataFrame]) -> pl.DataFrame:
+    """Format 1's decisions have no `cutoff`. `realized_return` comes from the trades, if those can be rebuilt."""
+    if "cutoff" in decisions.columns:
+        return decisions
+    unknown, keys = pl.lit(None, pl.Float64), decisions.select("primary", "time", "symbol").schema
+    try:
+        returns = trades().select(*keys, "realized_return").cast(keys).unique(list(keys))
+    except FirstTouchError:
+        return decisions.with_columns(cutoff=unknown, realized_return=unknown)
+    return decisions.with_columns(cutoff=unknown).join(returns, list(keys), "left", maintain_order="left")
 
 
 def read_config(path: str | os.PathLike[str]) -> dict[str, Any]:

@@ -10,10 +10,9 @@ import polars as pl
 from firsttouch.bars import Caller, as_bars
 from firsttouch.bars.user_functions import function_name
 from firsttouch.errors import DataError, SettingError, did_you_mean, some
-from firsttouch.features import OwnFeatures
 from firsttouch.models.estimators import MODELS
 from firsttouch.models.recipes import load_recipe
-from firsttouch.primaries import BUILT_IN, OwnPrimary
+from firsttouch.primaries import BUILT_IN
 from firsttouch.research.code import TABLE_PRIMARIES, is_function, names_code
 from firsttouch.research.inputs import Inputs, listed, load_inputs
 from firsttouch.research.plans import Plan, open_plans
@@ -142,20 +141,14 @@ def _restore(folder: Folder, role: str, entry: Mapping[str, str], named: Any) ->
 
 def _refuse_edited_code(folder: Folder, plan: Plan) -> None:
     """A function that was edited since is not the one that was tested, or audited."""
-    manifest, inputs = folder.manifest, plan.inputs
-    calling = inputs.caller.kind, plan.settings.per_symbol
-    functions: list[tuple[OwnPrimary | OwnFeatures, Any]] = [
-        (OwnPrimary(plan.source, *calling), manifest["primaries"][plan.name]),
-        *zip(
-            (OwnFeatures(function, *calling) for function in inputs.features if callable(function)),
-            (entry for entry in manifest["own_features"] if "code" in entry),
-            strict=True,
-        ),
-    ]
+    manifest, own = folder.manifest, filter(callable, plan.inputs.features)
+    functions = [("primary", plan.source, manifest["primaries"][plan.name])]
+    functions += [("features", next(own), entry) for entry in manifest["own_features"] if "code" in entry]
     edited = edited_since_format_1(manifest, plan) + [
-        f"The function {function_name(own.source)}"
-        for own, entry in functions
-        if "answers" in entry and not _same_answers(own.answer(inputs.bars), folder.table(entry["answers"]))
+        f"The function {function_name(function)}"
+        for role, function, entry in functions
+        if "answers" in entry
+        and not _same_answers(plan.answer(role, function), folder.table(entry["answers"]))
     ]
     if edited:
         raise SettingError(

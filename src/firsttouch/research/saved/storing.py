@@ -17,9 +17,7 @@ from firsttouch.bars import Bars
 from firsttouch.bars.names import PRICES
 from firsttouch.bars.user_functions import function_name
 from firsttouch.errors import SettingError
-from firsttouch.features import OwnFeatures
 from firsttouch.models.recipes import recipe_text
-from firsttouch.primaries import OwnPrimary
 from firsttouch.research.code import is_estimator, names_code
 from firsttouch.research.inputs import listed
 from firsttouch.research.plans import Plan, unused_settings
@@ -45,10 +43,7 @@ def store_inputs(plans: Sequence[Plan], draft: Path) -> dict[str, Any]:
             return {"input": table(role, value)}
         code = {"code": _reference(value, given, folder)}
         if not is_estimator(value):
-            own = (OwnPrimary if role == "primary" else OwnFeatures)(
-                value, inputs.caller.kind, settings.per_symbol
-            )
-            return code | {"answers": table("answers", own.answer(inputs.bars))}
+            return code | {"answers": table("answers", plans[0].answer(role, value))}
         if role == "primary" and settings.primary_trained_until is not None:
             return code
         try:

@@ -9,18 +9,18 @@ from typing import Any
 
 import polars as pl
 
-from firsttouch.errors import DataError, FirstTouchError
+from firsttouch.errors import DataError
 from firsttouch.io.writing import write_table
 from firsttouch.research.findings import Findings, run_scenarios
 from firsttouch.research.inputs import Inputs, listed
 from firsttouch.research.plans import Plan
-from firsttouch.research.runs import trades_of
 from firsttouch.research.saved.folder import EDITABLE, Folder, publishing, reading, write_manifest
 from firsttouch.research.saved.migrations import open_folder, read_summary
 from firsttouch.research.saved.restoring import choose_primary, restore_inputs, restore_plan
 from firsttouch.research.saved.storing import path_from, repeatable_settings, store_inputs
-from firsttouch.research.settings import Settings, toml_text
+from firsttouch.research.settings import toml_text
 from firsttouch.research.settings.sources import with_paths
+from firsttouch.research.stages import Memo
 
 _TABLES = {
     "summary": "summary.csv",
@@ -48,12 +48,9 @@ def save_study(
                 name: one.features.names if one.features else () for name, one in findings.runs.items()
             },
             "verdicts": tables["summary"].select("primary", "refit", "verdict").rows(),
-            "answer": findings.answer,
-            "advice": findings.advice,
-            "heading": findings.heading,
-            "notes": findings.notes,
+            **findings.texts,
             "benchmark": {
-                name: value if value == value else None for name, value in findings.benchmark.items()
+                name: one if one == one else None for name, one in findings.texts["benchmark"].items()
             },
         }
         write_manifest(draft, {"kind": "study", **stored, **found})
@@ -67,7 +64,7 @@ class SavedStudy:
     primaries: dict[str, Any]
     features: Any
     model: Any
-    _plans: dict[tuple[str, bool], Plan] = field(default_factory=dict)
+    _plans: Memo = field(default_factory=Memo)
 
     @classmethod
     def open(cls, path: str | os.PathLike[str], primary: Any, features: Any, model: Any) -> "SavedStudy":
@@ -85,12 +82,8 @@ class SavedStudy:
         """The `answer`, `advice`, `heading`, `notes` and `benchmark`."""
         manifest = self.folder.manifest
         with reading(self.folder.path):
-            words = {name: str(manifest[name]) for name in ("answer", "heading")}
-            return words | {
-                "advice": tuple(map(str, manifest["advice"])),
-                "notes": tuple(map(str, manifest["notes"])),
-                "benchmark": dict(manifest["benchmark"]),
-            }
+            texts = {name: manifest[name] for name in ("answer", "heading", "benchmark")}
+            return texts | {name: tuple(manifest[name]) for name in ("advice", "notes")}
 
     @property
     def page(self) -> str:
@@ -101,17 +94,13 @@ class SavedStudy:
             stored = {name: self.folder.table(file) for name, file in _TABLES.items() if name != "summary"}
             return {"summary": read_summary(self.folder), **stored}
 
+    @property
+    def cash(self) -> float:
+        return float(self.folder.manifest["settings"]["cash"])
+
     @cached_property
-    def _restored(self) -> tuple[Settings, Inputs]:
-        return restore_inputs(self.folder)
-
-    @property
-    def settings(self) -> Settings:
-        return self._restored[0]
-
-    @property
     def inputs(self) -> Inputs:
-        return self._restored[1]
+        return restore_inputs(self.folder)[1]
 
     @property
     def importance(self) -> pl.DataFrame:
@@ -125,41 +114,19 @@ class SavedStudy:
         return run_scenarios([self.plan(name, with_model=True) for name in self.folder.manifest["primaries"]])
 
     def plan(self, name: str, with_model: bool = False) -> Plan:
-        if (name, with_model) not in self._plans:
-            primary = self.primaries.get(name)
-            code = name if primary is None else primary, self.features, self.model
-            self._plans[name, with_model] = restore_plan(
-                self.folder, *code, live=False, with_model=with_model
-            )
-        return self._plans[name, with_model]
-
-    def completed(self, decisions: pl.DataFrame) -> pl.DataFrame:
-        """Format 1's decisions have no `cutoff`. `realized_return` comes from the trades, if those can be rebuilt."""
-        if "cutoff" in decisions.columns:
-            return decisions
-        unknown, keys = pl.lit(None, pl.Float64), ["primary", "time", "symbol"]
-        try:
-            trades = pl.concat(
-                self.inputs.with_symbol(trades_of(self.plan(name))).select(
-                    *keys[1:], "realized_return", primary=pl.lit(name)
-                )
-                for name in self.folder.manifest["primaries"]
-            )
-        except FirstTouchError:
-            return decisions.with_columns(cutoff=unknown, realized_return=unknown)
-        trades = trades.cast({key: decisions.schema[key] for key in keys}).unique(keys)
-        return decisions.with_columns(cutoff=unknown).join(trades, on=keys, how="left", maintain_order="left")
+        primary = self.primaries.get(name)
+        code = name if primary is None else primary, self.features, self.model
+        return self._plans.once(
+            (name, with_model), lambda: restore_plan(self.folder, *code, live=False, with_model=with_model)
+        )
 
     def copy_to(self, path: str | os.PathLike[str]) -> None:
         """Write the same files elsewhere, with the paths of study.toml as they are seen from there."""
         source, target = self.folder, Path(path).expanduser()
 
         def moved(file: str) -> str:
-            return (
-                file
-                if file in source.contents
-                else path_from(target, str(source.path / Path(file).expanduser()))
-            )
+            is_stored = file in source.contents
+            return file if is_stored else path_from(target, str(source.path / Path(file).expanduser()))
 
         with publishing(target, FILES, "study") as draft:
             (draft / "inputs").mkdir()

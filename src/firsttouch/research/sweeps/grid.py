@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from narwhals import dependencies
 
 from firsttouch.bars.convert import is_table
 from firsttouch.bars.user_functions import function_name
@@ -136,8 +135,6 @@ def _is_axis(name: str, value: Any) -> bool:
 def _values(name: str, value: Any) -> list[Any]:
     if isinstance(value, range) and len(value) > MOST_TRIALS:
         raise SettingError(f"{name} has {len(value):,} values, and the limit is {MOST_TRIALS:,} trials.")
-    if isinstance(value, np.ndarray) or dependencies.is_pandas_series(value):
-        value = value.tolist()
     values = [
         one.item() if isinstance(one, np.generic) else one for one in (value if _is_list(value) else [value])
     ]

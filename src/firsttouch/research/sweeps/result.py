@@ -12,7 +12,6 @@ import numpy as np
 import polars as pl
 
 from firsttouch.bars import Caller
-from firsttouch.bars.times import show_time
 from firsttouch.errors import SettingError, check_count, counted, some
 from firsttouch.io.writing import write_table
 from firsttouch.report.display import aligned, notebook_frame, result_text, terminal_width
@@ -211,13 +210,7 @@ def _settings_of(grid: Grid, trial: int) -> Settings:
 
 
 def _heading(trials: list[Trial], count: int, reused: int | None) -> str:
-    data, costs = trials[0].plan.inputs, {trial.plan.rules.costs for trial in trials}
-    symbols = counted(data.bars.symbol_count, "simulated symbol" if data.simulated else "symbol")
-    period = f"from {show_time(data.market.times[0])} to {show_time(data.market.times[-1])}"
+    first, costs = trials[0], {trial.plan.rules.costs for trial in trials}
     earlier = "" if reused is None else f"; {reused:,} reused from earlier runs"
-    assumed = (
-        costs.pop()
-        if len(costs) == 1
-        else f"Costs vary, and these are trial {trials[0].number}'s. {trials[0].plan.rules.costs}"
-    )
-    return f"{counted(count, 'trial')} on {symbols}, tested {period}{earlier}. {assumed}"
+    whose = f"Costs vary, and these are trial {first.number}'s. " if len(costs) > 1 else ""
+    return f"{counted(count, 'trial')} on {first.plan.inputs}{earlier}. {whose}{first.plan.rules.costs}"

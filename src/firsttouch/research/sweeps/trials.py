@@ -6,9 +6,7 @@ from functools import cache
 from importlib.metadata import version
 
 from firsttouch.bars import Bars
-from firsttouch.features import OwnFeatures
 from firsttouch.labels.widths import IN_PRICE
-from firsttouch.primaries import OwnPrimary
 from firsttouch.research.code import is_function, load_model, load_primaries
 from firsttouch.research.inputs import load_inputs
 from firsttouch.research.lookahead import refuse_look_ahead
@@ -113,13 +111,8 @@ def _installation() -> str | None:
 def _content(plan: Plan) -> str | None:
     """A hash of the tables and the primary. A function counts by its answers, which is all that a trial sees."""
     inputs = plan.inputs
-    calling = inputs.caller.kind, plan.settings.per_symbol
-    primary = (
-        OwnPrimary(plan.source, *calling).answer(inputs.bars) if is_function(plan.source) else plan.source
-    )
-    features = [
-        OwnFeatures(one, *calling).answer(inputs.bars) if callable(one) else one for one in inputs.features
-    ]
+    primary = plan.answer("primary", plan.source) if is_function(plan.source) else plan.source
+    features = [plan.answer("features", one) if callable(one) else one for one in inputs.features]
     tables = {name: one.to_frame() if isinstance(one, Bars) else one for name, one in inputs.tables.items()}
     return fingerprint(
         inputs.bars.to_frame(), inputs.bars.rounding, inputs.market.times, tables, features, primary
