@@ -9,7 +9,6 @@ from sklearn.tree import DecisionTreeClassifier
 
 import firsttouch as ft
 from firsttouch.report import lookup
-from firsttouch.research import reasons
 
 BARS = ft.simulate(4, 700, edge=0.15)
 QUICK = {"primary": "momentum", "refit": "monthly", "progress": False}
@@ -95,14 +94,14 @@ def test_the_oldest_closes_are_left_out_when_there_is_no_room(browser, monkeypat
         assert f"{last['realized_return']:+.2%}" in look_up(page, last["symbol"], last["time"])
 
 
-def test_a_slow_model_explains_its_newest_signals_and_says_so_for_the_rest(browser, monkeypatch, tmp_path):
-    monkeypatch.setattr(reasons, "MOST_OF_SLOW_MODELS", 50)
-    result = ft.study(BARS, **QUICK, model=DecisionTreeClassifier(max_depth=3))
+def test_a_slow_model_explains_its_newest_signals_and_says_so_for_the_rest(browser, tmp_path):
+    result = ft.study(ft.simulate(14, 700), **QUICK, model=DecisionTreeClassifier(max_depth=3))
     oldest, newest = result.decisions[[0, -1]].select("symbol", "time").rows()
     with opened(browser, result.report(), tmp_path) as page:
         drawn_charts(page)
         assert "only the newest signals" in look_up(page, *oldest)
-        assert "only the newest signals" not in look_up(page, *newest)
+        assert reasons_on(page) == []
+        look_up(page, *newest)
         assert len(reasons_on(page)) == 3
 
 

@@ -14,7 +14,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeRegressor
 
 import firsttouch as ft
-from firsttouch.bars import as_bars
 from firsttouch.models import FittedFilter
 
 BARS = ft.simulate(20, 800, seed=3)
@@ -169,8 +168,10 @@ def test_symbols_that_list_later_change_no_earlier_score():
     bars = BARS.filter(~late | (pl.col("time") > day), pl.col("time") < date(2016, 7, 29))
     whole = study(bars, relative_features=True, model="logistic")
     cut = bars.filter(pl.col("time") <= day)
-    family = whole._source.plan("macd").families()[0]
-    assert list(family.columns(as_bars(cut), np.arange(5)).names) == whole.features.columns[4:]
+    shorter = study(bars, relative_features=True, model="logistic", end=date(2016, 7, 18))
+    before, after = (one.decisions.filter(pl.col("time") <= day)["score"] for one in (whole, shorter))
+    assert before.count() > 0
+    assert before.equals(after)
     with pytest.raises(ft.SettingError, match="relative_features has no effect without 20 or more symbols"):
         study(cut, relative_features=True)
 
@@ -196,7 +197,7 @@ def test_a_setting_that_the_filter_does_not_read_is_named_in_the_notes(beside, g
     assert_frame_equal(result.decisions, without.decisions, check_exact=True)
     (note,) = set(result.notes) - set(without.notes)
     assert note.startswith(f"{next(iter(given))} has no effect without")
-    assert "no effect" not in " ".join(without.notes)
+    assert len(result.notes) == len(without.notes) + 1
 
 
 @pytest.mark.parametrize(

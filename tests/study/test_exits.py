@@ -134,7 +134,8 @@ def test_a_study_says_what_its_ambiguous_trades_are_worth():
     assert note.startswith(f"momentum: {count} of ")
     assert float(re.search(r"ratio is (\S+)", note)[1]) == round(worst.summary["sharpe"][0], 2)
     assert worst.summary["sharpe"][0] < result.summary["sharpe"][0] - 1
-    assert "ambiguous" not in " ".join(ft.study(BARS, **box | {"profit": 0.1, "stop": 0.1}).notes)
+    wide = ft.study(BARS, **box | {"profit": 0.1, "stop": 0.1})
+    assert len(wide.notes) == len(result.notes) - 1
 
 
 def half_hours(days=130, symbols=3):

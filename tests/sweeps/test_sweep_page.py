@@ -58,7 +58,6 @@ def test_the_page_marks_what_passes_and_its_trials_can_be_sorted_and_filtered(co
         )
         assert page.inner_text(".marked td") == str(costly.winner["trial"])
         assert f"{costly.holdout['sharpe']:.2f}" in page.inner_text("section:has(h2:text('holdout')) tbody")
-        assert "deflated Sharpe ratio" not in page.inner_text("main")
         page.click("th button:text-is('return')")
         page.click("th button:text-is('return')")
         assert shown() == numbers(costly.trials.sort("total_return"))

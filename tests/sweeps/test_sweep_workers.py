@@ -198,8 +198,7 @@ def test_a_worker_that_joins_later_gets_work(tmp_path):
     assert len({pid for pid, _ in fits(tmp_path)} - {os.getpid()}) == 2
 
 
-def test_a_scheduler_that_does_not_answer_is_a_clear_error(monkeypatch):
-    monkeypatch.setattr("firsttouch.research.sweeps.dask_backend._SECONDS_TO_CONNECT", 0.3)
+def test_a_scheduler_that_does_not_answer_is_a_clear_error():
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"

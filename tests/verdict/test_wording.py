@@ -25,7 +25,7 @@ def test_a_rise_without_evidence_is_set_beside_the_random_filters():
 def test_a_fall_in_every_scenario_is_called_that():
     words = in_words([replace(LUCK, sharpe=sharpe) for sharpe in (0.9, 0.8, 0.71)])
     assert "The Sharpe ratio fell in all 3 scenarios, by 0.02 to 0.21." in words
-    assert "clearest" not in words
+    assert words.count(LUCK.name) == 0  # no scenario is singled out
 
 
 def test_evidence_names_its_clearest_case_and_its_own_p_value():
