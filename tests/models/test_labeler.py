@@ -127,7 +127,7 @@ def test_a_threshold_cuts_the_probability():
 @pytest.mark.parametrize("settings", [{"seeds": 3}, {"bagging": 3}])
 def test_an_ensemble_averages_different_models(settings):
     labeler = fitted("network", weights="none", **settings)
-    each = [model.predict_proba(labeler.preparation_.apply(FUTURE[0]))[:, 1] for model in labeler.models_]
+    each = [model.predict_proba(labeler.prepare(FUTURE[0]))[:, 1] for model in labeler.models_]
     assert len({scores[0] for scores in each}) == 3
     np.testing.assert_allclose(labeler.assess(FUTURE[0]).score, np.mean(each, axis=0))
 

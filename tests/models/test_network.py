@@ -36,11 +36,9 @@ def test_gradients_match_finite_differences(seed):
         logits = plain_logits(at, features, hidden, leak, masks)
         return np.sum(weights * (np.logaddexp(0, logits) - labels * logits))
 
-    batch, work = np.zeros((inputs, rows), np.float32), np.zeros((4, hidden, rows), np.float32)
-    logits, gradient = np.zeros(rows, np.float32), np.zeros_like(parameters)
-    network_kernels.forward(
-        parameters, features, np.arange(rows), np.float32(leak), pool, offsets, batch, work, logits
-    )
+    batch, work, logits = buffers = network_kernels.new_buffers(inputs, hidden, rows)
+    gradient = np.zeros_like(parameters)
+    network_kernels.forward(parameters, features, np.arange(rows), np.float32(leak), pool, offsets, buffers)
     np.testing.assert_allclose(logits, plain_logits(parameters, features, hidden, leak, masks), atol=1e-5)
     errors = ((1 / (1 + np.exp(-logits)) - labels) * weights).astype(np.float32)
     network_kernels.backward(parameters, errors, batch, work, gradient)

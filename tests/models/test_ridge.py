@@ -89,7 +89,7 @@ def test_contributions_add_up_to_the_change_in_the_prediction():
     x, y = noise(3000, 3)
     model, usual = Ridge.learn(x, y + x[:, 0] * x[:, 1]), np.zeros_like(x)
     usual[:, 1] = x[:, 1]
-    parts = model.contributions(x, usual)
+    parts = model.own_terms(x, usual)
     np.testing.assert_allclose(parts.sum(axis=1), model.predict(x) - model.predict(usual), atol=1e-5)
     assert not parts[:, 1].any()
 

@@ -22,17 +22,8 @@ class BinaryClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _checked(self, X: Any, *, reset: bool = False, finite: bool = True) -> Array:
-        """The features as float32. scikit-learn's own check costs more than a daily refit, so a fit one skips it."""
-        is_array = type(X) is np.ndarray and X.dtype == np.float32 and X.ndim == 2 and len(X) > 0
-        fits = (
-            is_array
-            and not reset
-            and X.shape[1] == self.n_features_in_
-            and not hasattr(self, "feature_names_in_")
-        )
-        if not (fits and (not finite or np.isfinite(X).all())):
-            X = validate_data(self, X, dtype=np.float32, ensure_all_finite=finite, reset=reset)
-        return np.asarray(X)
+        """The features as float32."""
+        return np.asarray(validate_data(self, X, dtype=np.float32, ensure_all_finite=finite, reset=reset))
 
     def _learn_classes(self, labels: Any) -> None:
         classes = np.unique(labels)
@@ -40,8 +31,7 @@ class BinaryClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise DataError(
                 "y contains NaN or infinity. Drop the open trades, or give a MetaLabeler its trades."
             )
-        if classes.dtype.kind not in "biu":
-            check_classification_targets(classes)
+        check_classification_targets(classes)
         if len(classes) > 2:
             raise DataError(
                 f"Only binary classification is supported, and there are {len(classes)} classes. "
@@ -56,15 +46,10 @@ def checked_labels(y: Any, count: int) -> Array:
     """One label a row."""
     if y is None:
         raise DataError("This estimator requires y to be passed, but the target y is None.")
-    labels = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
+    labels = column_or_1d(y, warn=True)
     if len(labels) != count:
         raise DataError(f"Found inconsistent numbers of samples: {count:,} rows and {len(labels):,} labels.")
     return np.asarray(labels)
-
-
-def both_chances(chance: Array) -> Array:
-    """The two columns that `predict_proba` returns."""
-    return np.column_stack([1 - chance, chance])
 
 
 def checked_weights(sample_weight: Any, count: int) -> Array:

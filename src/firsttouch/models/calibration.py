@@ -1,7 +1,6 @@
 """Turning scores into probabilities of winning, by how held-out trades with such scores turned out."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
@@ -73,7 +72,6 @@ def at_win_rate(calibration: Calibration, scores: Array, win_rate: float) -> Cal
     return calibration.shifted(shift)
 
 
-@lru_cache(maxsize=64)
 def score_at(calibration: Calibration | None, threshold: float) -> float:
     """The score above which the probability passes a threshold; infinite if none or all do."""
     if calibration is None:

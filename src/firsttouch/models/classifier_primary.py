@@ -10,11 +10,11 @@ import polars as pl
 from firsttouch.bars import Bars, Caller
 from firsttouch.bars.times import to_timestamps
 from firsttouch.bars.user_warnings import warnings_shown_once
-from firsttouch.compiled import Array, in_threads
+from firsttouch.compiled import Array
 from firsttouch.errors import SettingError, some
 from firsttouch.features import Feature, feature_matrix
 from firsttouch.labels import triple_barrier
-from firsttouch.models.estimators import one_native_thread
+from firsttouch.models.estimators import fits_in_threads
 from firsttouch.primaries import Signals
 
 HORIZON = 5
@@ -38,24 +38,23 @@ class ClassifierPrimary:
 
     @warnings_shown_once()
     def signals(self, bars: Bars) -> Signals:
-        rows = np.flatnonzero(
-            bars.bar_numbers() >= max((family.warm_up for family in self.features), default=0)
-        )
+        warm_up = max((family.warm_up for family in self.features), default=0)
+        rows = np.flatnonzero(bars.bar_numbers() >= warm_up)
         rows = rows[np.argsort(bars.timestamps[rows], kind="stable")]
         values, features = feature_matrix(self.features, bars, rows)
-        lean, notes = np.full(len(bars), np.nan), []
+        margin, notes = np.full(len(bars), np.nan), []
         if self.trained_until is not None:
-            lean[rows] = self._as_fitted(values, features.names, bars.timestamps[rows] > self.trained_until)
+            margin[rows] = self._as_fitted(values, features.names, bars.timestamps[rows] > self.trained_until)
         else:
-            lean[rows] = self._refitted(bars, rows, values)
+            margin[rows] = self._refitted(bars, rows, values)
             if hasattr(self.classifier, "classes_"):
                 notes.append(
                     "The fitted primary may have seen these bars, so a copy was refitted on the past alone. "
                     "To use it as it is, set primary_trained_until."
                 )
         return Signals(
-            side=np.sign(np.nan_to_num(lean)).astype(np.int8),
-            features={"confidence": (1 + np.abs(lean)) / 2},
+            side=np.sign(np.nan_to_num(margin)).astype(np.int8),
+            features={"confidence": (1 + np.abs(margin)) / 2},
             barriers={"horizon": self.horizon},
             notes=tuple(notes),
         )
@@ -71,21 +70,17 @@ class ClassifierPrimary:
             steps.append(steps[-1] + max(_LEAST_STRIDE, steps[-1] // 8))
         refits = bars.calendar[steps[:-1]]
         edges = np.append(np.searchsorted(bars.timestamps[rows], refits), len(rows))
-        lean = np.full(len(rows), np.nan)
+        margin = np.full(len(rows), np.nan)
 
         def predict(period: int) -> None:
             past = np.flatnonzero((known < refits[period]) & ~np.isnan(returns))
             rose, ahead = returns[past] > 0, slice(edges[period], edges[period + 1])
-            if rose.any() and not rose.all() and ahead.stop > ahead.start:
-                with one_native_thread():
-                    model = MetaLabeler(self.classifier, random_state=self.seed % 2**32).fit(
-                        values[past], rose
-                    )
-                    lean[ahead] = 2 * model.assess(values[ahead]).score - 1
+            if rose.any() and not rose.all() and edges[period + 1] > edges[period]:
+                model = MetaLabeler(self.classifier, random_state=self.seed % 2**32).fit(values[past], rose)
+                margin[ahead] = 2 * model.assess(values[ahead]).score - 1
 
-        with one_native_thread():
-            in_threads(predict, range(len(refits)))
-        return lean
+        fits_in_threads(predict, range(len(refits)))
+        return margin
 
     def _as_fitted(self, values: Array, columns: tuple[str, ...], unseen: Array) -> Array:
         classifier = self.classifier
@@ -100,11 +95,11 @@ class ClassifierPrimary:
             )
         values = values[:, [columns.index(name) for name in names]]
         usable = unseen & np.isfinite(values).all(axis=1)
-        lean = np.full(len(values), np.nan)
+        margin = np.full(len(values), np.nan)
         if usable.any():
             table: Any = values[usable]
             if hasattr(classifier, "feature_names_in_"):
                 table = self.caller.table(pl.DataFrame(table, names, orient="row"))
             chances = classifier.predict_proba(table)
-            lean[usable] = chances[:, -1] - chances[:, 0]
-        return lean
+            margin[usable] = chances[:, -1] - chances[:, 0]
+        return margin

@@ -5,29 +5,25 @@ The default model needs no scikit-learn, so that is imported only where another 
 
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import lru_cache
-from importlib import import_module
 from inspect import signature
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from firsttouch.compiled import Array
+from firsttouch.compiled import Array, Item, Result, in_threads
 from firsttouch.errors import SettingError, check_choice
 from firsttouch.models.calibration import from_log_odds
 from firsttouch.models.ridge import Ridge
-
-MODELS = ("ridge", "network", "logistic", "forest", "boosting")
 
 _SEEDS = ("random_state", "random_seed", "seed")
 _SEARCH_SPACES = ("param_grid", "param_distributions", "search_spaces")
 _TREES_A_PASS = 15
 """Each tree of a forest draws the most rows ÷ this."""
-# These gain nothing from more rows, since neighbouring bars' trades are nearly the same trade.
-_MOST_ROWS = {"ridge": 500_000, "network": 150_000, "forest": 15_000, "boosting": 50_000}
 
 Folds = Callable[[int], list[tuple[Array, Array]]]
 """Cuts the training rows into so many purged folds."""
@@ -51,21 +47,74 @@ def one_native_thread() -> Iterator[None]:
             _blas_limits.pop().restore_original_limits()
 
 
+def fits_in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`in_threads`, with each held to `one_native_thread`."""
+    return in_threads(one_native_thread()(work), items)
+
+
 @lru_cache(maxsize=1)
 def _native_pools(modules_loaded: int) -> ThreadpoolController:
     """Finding the libraries is slow, and they only change with an import."""
     return ThreadpoolController()
 
 
-def load_libraries(model: Any) -> None:
-    """Import what a model needs. `one_native_thread` can only hold the libraries that are loaded."""
-    import_module("scipy.special" if model == "ridge" else "sklearn.base")
+@dataclass(frozen=True)
+class ModelKind:
+    """What a model can do, and what it needs."""
+
+    learn: Callable[[Array, Array, Array | None], Any] | None = None
+    """Fits features, targets and weights, if the model does that without scikit-learn."""
+    is_regressor: bool = False
+    is_random: bool = True
+    memorises: bool = True
+    """Whether it may score its training trades better than new ones."""
+    update: Literal["add", "continue", "refit"] = "refit"
+    """How it learns new trades: it adds them to its sums, goes on training, or starts again."""
+    needs_time_order: bool = False
+    scales_by_known: bool = False
+    """Whether a feature's spread leaves out its missing values; see `Preparation.learn`."""
+    most_rows: int = sys.maxsize
+    """More gain it nothing, since neighbouring bars' trades are nearly the same trade."""
+    most_fold_rows: int = 100_000
+    library: str = "sklearn.base"
+    """Imported before threads start, because `one_native_thread` can only hold the libraries that are loaded."""
 
 
-def is_regressor(model: Any) -> bool:
-    """Whether a model predicts a number, and not a class."""
-    if isinstance(model, str | type):
-        return model == "ridge"
+MODELS = {
+    "ridge": ModelKind(
+        Ridge.learn,
+        is_regressor=True,
+        is_random=False,
+        memorises=False,
+        update="add",
+        needs_time_order=True,
+        scales_by_known=True,
+        most_rows=500_000,
+        most_fold_rows=24_000,
+        library="scipy.special",
+    ),
+    "network": ModelKind(update="continue", most_rows=150_000),
+    "logistic": ModelKind(is_random=False),
+    "forest": ModelKind(most_rows=15_000),
+    "boosting": ModelKind(is_random=False, most_rows=50_000),
+}
+
+
+def kind_of(model: Any) -> ModelKind:
+    """Of a name or an estimator. Anything else is refused."""
+    if isinstance(model, str):
+        check_choice("model", model, tuple(MODELS))
+        return MODELS[model]
+    if isinstance(model, type) or not (hasattr(model, "get_params") and hasattr(model, "fit")):
+        raise SettingError(
+            f"model is {model!r}, but must be one of {', '.join(MODELS)}, or an instance of a scikit-learn "
+            "classifier or regressor."
+        )
+    update: Any = "continue" if hasattr(model, "continued") else "refit"
+    return ModelKind(is_regressor=_is_regressor(model), update=update)
+
+
+def _is_regressor(model: Any) -> bool:
     from sklearn.base import is_classifier
 
     # Stacking shows no way of scoring until it is fitted.
@@ -76,41 +125,22 @@ def _gives_scores(model: Any) -> bool:
     return hasattr(model, "predict_proba") or hasattr(model, "decision_function")
 
 
-def continues(model: Any) -> bool:
-    """Whether a refit goes on training the fitted model, as a network's does."""
-    return model == "network" if isinstance(model, str) else hasattr(model, "continued")
-
-
-def most_rows(model: Any) -> int:
-    """How many rows a fit takes at most, as an even sample, unless it is told."""
-    return _MOST_ROWS.get(model, sys.maxsize) if isinstance(model, str) else sys.maxsize
-
-
-def fit_model(
-    model: Any,
-    features: Array,
-    targets: Array,
-    weights: Array | None,
-    *,
-    folds: Folds,
-    max_rows: int,
-    seed: int,
-    reseed: bool,
+def fit_estimator(
+    model: Any, rows: tuple[Array, Array, Array | None], folds: Folds, max_rows: int, seed: int, reseed: bool
 ) -> Any:
-    """A fresh copy of `model`, fitted. A seed that the user gave it stays, unless `reseed`."""
-    if model == "ridge":
-        return Ridge.learn(features, targets, weights)
-    from sklearn import config_context
+    """A fresh copy of `model`, fitted on features, targets and weights. Its own seed stays, unless `reseed`."""
+    from sklearn import clone, config_context
 
+    features, targets, weights = rows
     if model == "logistic":
         features = features.astype(np.float64)  # near-collinear features make float32 Hessians singular
-    estimator = _named_model(model, len(targets), max_rows) if isinstance(model, str) else _own_model(model)
+    estimator = _named_model(model, len(targets), max_rows) if isinstance(model, str) else clone(model)
     estimator.set_params(**dict.fromkeys(_seed_parameters(estimator, reseed), seed))
-    _purge_searches(estimator, folds, None if is_regressor(estimator) else targets)
+    _purge_searches(estimator, folds, None if _is_regressor(estimator) else targets)
     keywords = {} if weights is None else dict.fromkeys(_weight_keywords(estimator), weights)
     with config_context(enable_metadata_routing=False):
         estimator.fit(features, targets, **keywords)
-    if not (_gives_scores(estimator) or (is_regressor(estimator) and hasattr(estimator, "predict"))):
+    if not (_gives_scores(estimator) or (_is_regressor(estimator) and hasattr(estimator, "predict"))):
         raise SettingError(
             f"{type(estimator).__name__} gives no score to rank signals by. Choose a regressor, or a classifier "
             "with predict_proba or decision_function."
@@ -120,8 +150,6 @@ def fit_model(
 
 def mean_score(models: Sequence[Any], features: Array) -> Array:
     """The fitted models' mean output, from 0 to 1. A trade that is expected to break even scores 0.5."""
-    if len(models) == 1:
-        return _scores(models[0], features)
     return np.asarray(sum(_scores(model, features) for model in models) / len(models))
 
 
@@ -140,23 +168,19 @@ def _scores(estimator: Any, features: Array) -> Array:
 
 
 def _named_model(name: str, rows: int, max_rows: int) -> Any:
-    check_choice("model", name, MODELS)
-    if name == "network":
-        from firsttouch.models.network import Network
-
-        return Network()
-    if name == "logistic":
-        from sklearn.linear_model import LogisticRegression
-
-        return LogisticRegression(solver="newton-cholesky")
     from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+    from sklearn.linear_model import LogisticRegression
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import FunctionTransformer
 
+    from firsttouch.models.network import Network
+
+    if name == "network":
+        return Network()
+    if name == "logistic":
+        return LogisticRegression(solver="newton-cholesky")
     if name == "forest":
-        return RandomForestClassifier(
-            200, max_depth=5, max_samples=min(rows, max(max_rows // _TREES_A_PASS, 1))
-        )
+        return RandomForestClassifier(200, max_depth=5, max_samples=min(rows, max_rows // _TREES_A_PASS))
     boosted = HistGradientBoostingClassifier(max_depth=3, learning_rate=0.05, early_stopping=False)
     return make_pipeline(FunctionTransformer(_coarse), boosted)
 
@@ -164,17 +188,6 @@ def _named_model(name: str, rows: int, max_rows: int) -> Any:
 def _coarse(prepared: Array) -> Array:
     """Fewer values than the booster has bins. Its own search for weighted quantiles takes most of a fit."""
     return np.asarray(np.round(np.clip(prepared, -7, 7) * 16))
-
-
-def _own_model(model: Any) -> Any:
-    from sklearn.base import clone
-
-    if isinstance(model, type) or not (hasattr(model, "get_params") and hasattr(model, "fit")):
-        raise SettingError(
-            f"model is {model!r}, but must be one of {', '.join(MODELS)}, or an instance of a scikit-learn "
-            "classifier or regressor."
-        )
-    return clone(model)
 
 
 def _purge_searches(estimator: Any, folds: Folds, labels: Array | None) -> None:

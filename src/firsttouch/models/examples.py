@@ -58,11 +58,8 @@ class Examples:
         if self.trades is None or not self._resolution:
             return float(self.won[rows].mean())
         exits = to_timestamps(self.trades["exit_time"][rows].cast(self.trades["time"].dtype))
-        return float(
-            np.average(
-                self.won[rows], weights=np.exp2((exits - exits.max()) * (self._resolution / _HALF_LIFE))
-            )
-        )
+        weights = np.exp2((exits - exits.max()) * (self._resolution / _HALF_LIFE))
+        return float(np.average(self.won[rows], weights=weights))
 
     @property
     def _resolution(self) -> int | None:

@@ -12,10 +12,9 @@ from firsttouch.bars.convert import require_columns, to_floats
 from firsttouch.bars.times import from_timestamps, show_time
 from firsttouch.bars.types import Frame, TableFor, TableLike
 from firsttouch.compiled import Array
+from firsttouch.models.encoder import split_keys
 from firsttouch.models.estimators import mean_score
-from firsttouch.models.ridge import Ridge
 from firsttouch.models.scorer import Assessment, Scorer
-from firsttouch.models.signal_rows import names_with_side, split_keys
 from firsttouch.sizing.bets import ecdf_size
 
 SCORE_COLUMNS = {
@@ -81,8 +80,7 @@ class FittedFilter:
     @property
     def feature_names(self) -> list[str]:
         """The estimator's inputs: the features and, with longs and shorts, `side` and its products with them."""
-        inputs = self.scorer.inputs
-        return list(names_with_side(self.columns, inputs.directional) if inputs.sided else self.columns)
+        return self.scorer.encoder.names(self.columns)
 
     @property
     def cutoff(self) -> float:
@@ -91,14 +89,13 @@ class FittedFilter:
 
     @property
     def is_linear(self) -> bool:
-        """Whether its model is one `ridge`, whose contributions cost no more than its scores."""
-        return len(self.scorer.models) == 1 and isinstance(self.estimator, Ridge)
+        """Whether it has one model, which gives its own terms, so that contributions cost no more than scores."""
+        return len(self.scorer.models) == 1 and hasattr(self.estimator, "own_terms")
 
     def prepare(self, rows: TableFor[Frame]) -> Frame:
         """Rows of `Study.features` as the estimator takes them: clipped, standardised and filled in."""
-        table = pl.DataFrame(
-            self.scorer.inputs.prepare(*self._arrays(rows)), self.feature_names, orient="row"
-        )
+        inputs = self.scorer.encoder.prepare(*self._arrays(rows))
+        table = pl.DataFrame(inputs, self.feature_names, orient="row")
         return cast(Frame, to_polars(rows, "rows", ())[1].table(table))
 
     def score(self, rows: TableLike) -> Array:
@@ -111,7 +108,7 @@ class FittedFilter:
 
     def assess_values(self, values: Array, side: Array | None) -> Assessment:
         """The same for a matrix with the `columns`, and one side a row."""
-        return self.scorer.assess(self._prepared(values, side))
+        return self.scorer.assess(values, side)
 
     def score_columns(self, values: Array, side: Array | None) -> dict[str, Array | float]:
         """For such a matrix, the `SCORE_COLUMNS`, from which a study accepts, sizes and ranks its signals."""
@@ -149,7 +146,7 @@ class FittedFilter:
         Any other's are Shapley values from a sample of orders (Štrumbelj and Kononenko, 2014).
         """
         count, width = values.shape
-        usual = self.scorer.inputs.preparation.median[:width].astype(np.float32)
+        usual = self.scorer.encoder.preparation.median[:width].astype(np.float32)
         if self.is_linear:
             return self._terms(values, np.tile(usual, (count, 1)), side)
         places = np.random.default_rng(0).permuted(np.tile(np.arange(width), (orders, 1)), axis=1)
@@ -161,22 +158,15 @@ class FittedFilter:
         return np.asarray(np.take_along_axis(steps, places[None], axis=2).mean(axis=1))
 
     def _terms(self, values: Array, usual: Array, side: Array) -> Array:
-        inputs, width = self.scorer.inputs, values.shape[1]
-        own, others = self._prepared(values, side), self._prepared(usual, side)
-        terms = self.estimator.contributions(own, others)
+        """The model's own terms, scaled from its predictions to the scores."""
+        encoder, models, width = self.scorer.encoder, self.scorer.models, values.shape[1]
+        own, others = encoder.prepare(values, side), encoder.prepare(usual, side)
+        terms = self.estimator.own_terms(own, others)
         parts = terms[:, :width].copy()
-        if inputs.sided:
-            parts[:, inputs.directional] += terms[:, width + 1 :]
-        total, change = (
-            parts.sum(axis=1),
-            mean_score(self.scorer.models, own) - mean_score(self.scorer.models, others),
-        )
-        return np.asarray(
-            parts * np.divide(change, total, out=np.zeros(len(total)), where=total != 0)[:, None]
-        )
-
-    def _prepared(self, values: Array, side: Array | None) -> Array:
-        return self.scorer.inputs.prepare(values, None if side is None else np.asarray(side, np.float32))
+        if encoder.sided:
+            parts[:, encoder.directional] += terms[:, width + 1 :]
+        total, change = parts.sum(axis=1), mean_score(models, own) - mean_score(models, others)
+        return np.asarray(parts * (change / np.where(total != 0, total, np.inf))[:, None])
 
     def _arrays(self, rows: Any) -> tuple[Array, Any]:
         table = to_polars(rows, "rows")[0]

@@ -16,10 +16,8 @@ _MEMORISING = 0.1
 def held_out_scores(
     fit_and_score: Callable[[Array, Array], Array],
     labels: Array,
-    trades: pl.DataFrame | None,
+    folds: list[tuple[Array, Array]],
     wanted: Array,
-    n_splits: int,
-    embargo: Any,
 ) -> tuple[Array, Array]:
     """A score for each `wanted` row from a model trained on the other purged folds; NaN if there was none.
 
@@ -28,7 +26,7 @@ def held_out_scores(
     as scores that point the wrong way.
     """
     scores, levels = np.full(len(wanted), np.nan), np.full(len(wanted), np.nan)
-    for train, test in purged_folds(len(labels), trades, n_splits, embargo):
+    for train, test in folds:
         tested = np.isin(wanted, test, kind="table")
         if tested.any() and labels[train].any() and not labels[train].all():
             scores[tested] = fit_and_score(train, wanted[tested])

@@ -1,8 +1,5 @@
 """The trades as they were known at a refit bar."""
 
-from dataclasses import dataclass
-from functools import cached_property
-
 import numpy as np
 import polars as pl
 
@@ -14,43 +11,19 @@ from firsttouch.labels import beats, return_cutoff
 LEAST_TRADES = 20
 
 
-@dataclass(frozen=True, eq=False)
 class History:
     """Trades in order of time. Everything later than the timestamp that a method is given stays out of its answer."""
 
-    trades: pl.DataFrame
-    """With their `features` and `cost`."""
-    label: str = "return"
-    min_return: float | None = None
-    top: float | None = None
-
-    @cached_property
-    def signalled(self) -> Array:
-        """The timestamp of each trade's signal bar."""
-        return self.trades["signalled"].to_numpy()
-
-    @cached_property
-    def values(self) -> Array:
-        """The features, as a matrix."""
-        return self.trades["features"].to_numpy()
-
-    @cached_property
-    def side(self) -> Array:
-        return self.trades["side"].cast(pl.Float32).to_numpy()
-
-    @cached_property
-    def returns(self) -> Array:
-        """Net of costs."""
-        return _net_returns(self.trades)
-
-    @cached_property
-    def time_type(self) -> pl.DataType:
-        return self.trades["closed_at"].dtype
-
-    @cached_property
-    def exits(self) -> Array:
+    def __init__(self, trades: pl.DataFrame, label: str, min_return: float | None, top: float | None) -> None:
+        self.trades, self.label, self.min_return, self.top = trades, label, min_return or 0.0, top
+        self.values, self.side, self.signalled = signal_arrays(trades)
+        self.returns, self.time_type = _net_returns(trades), trades["closed_at"].dtype
+        self.exits = to_timestamps(trades["closed_at"])
         """The timestamp from which each trade's outcome is known."""
-        return to_timestamps(self.trades["closed_at"])
+        known = np.maximum(self.exits, self.signalled)
+        self._by_exit = np.argsort(known, kind="stable")
+        self._exits_in_order = known[self._by_exit]
+        self._fixed_wins = are_wins(trades, label, self.min_return)
 
     def count(self, timestamp: int) -> int:
         """How many signals came before `timestamp`."""
@@ -60,38 +33,27 @@ class History:
         """The rows of those that had closed before it."""
         return np.flatnonzero(self.exits[: self.count(timestamp)] < timestamp)
 
-    @cached_property
-    def _by_exit(self) -> tuple[Array, Array]:
-        """The rows in the order in which they closed, and when."""
-        known = np.maximum(self.exits, self.signalled)
-        order = np.argsort(known, kind="stable")
-        return order, known[order]
-
     def closed_count(self, timestamp: int) -> int:
         """How many trades had closed before it."""
-        return int(self._by_exit[1].searchsorted(timestamp))
+        return int(self._exits_in_order.searchsorted(timestamp))
 
     def closed_between(self, earlier: int, later: int) -> Array:
         """The rows that had closed before the later timestamp but not the earlier, in the order of their exits."""
-        return self._by_exit[0][self.closed_count(earlier) : self.closed_count(later)]
+        return self._by_exit[self.closed_count(earlier) : self.closed_count(later)]
 
     def last_exit(self, timestamp: int) -> int:
         """The latest exit before it."""
-        return int(self._by_exit[1][self.closed_count(timestamp) - 1])
+        return int(self._exits_in_order[self.closed_count(timestamp) - 1])
 
     def min_return_at(self, timestamp: int) -> float:
         """The net return that a win must beat, by the rule as it stood at `timestamp`."""
         if self.top is None:
-            return self.min_return or 0.0
+            return self.min_return
         return return_cutoff(self.returns[self.closed(timestamp)], top=self.top)
 
     def wins(self, min_return: float) -> Array:
         """Each trade's label; see `are_wins`."""
         return self._fixed_wins if self.top is None else are_wins(self.trades, self.label, min_return)
-
-    @cached_property
-    def _fixed_wins(self) -> Array:
-        return are_wins(self.trades, self.label, self.min_return or 0.0)
 
     def break_even(self, wins: Array, timestamp: int) -> float:
         """Mean loss ÷ (mean win + mean loss) of the closed trades."""
@@ -123,6 +85,12 @@ class History:
 
     def _shown(self, timestamp: int) -> str:
         return show_time(from_timestamps(np.array([timestamp]), self.time_type)[0])
+
+
+def signal_arrays(trades: pl.DataFrame) -> tuple[Array, Array, Array]:
+    """The matrix of features, the sides, and the timestamps of the signals' bars."""
+    side = trades["side"].cast(pl.Float32)
+    return trades["features"].to_numpy(), side.to_numpy(), trades["signalled"].to_numpy()
 
 
 def are_wins(trades: pl.DataFrame, label: str, min_return: Array | float) -> Array:

@@ -35,7 +35,7 @@ class Sample(NamedTuple):
     scores: Array
     """Swaps × signals."""
     won: Array
-    leaning: Array
+    direction: Array
     """For each feature, how much higher values raised the scores."""
 
 
@@ -80,9 +80,9 @@ class Permutations:
         donors = values[np.random.default_rng(seed).integers(rows.start, size=len(picked))]
         swapped = np.where(sets[:, None, :], donors, own).reshape(-1, values.shape[1])
         scores = fitted.assess_values(swapped, np.tile(side, len(sets))).score.reshape(len(sets), -1)
-        toward = np.where(self.features.directional & fitted.scorer.inputs.sided, side[:, None], 1)
-        leaning = np.nansum(np.sign(donors - own) * toward * (scores[alone] - scores[0]).T, axis=0)
-        return Sample(picked, scores, self.history.wins(fitted.min_return)[picked], leaning)
+        toward = np.where(self.features.directional & fitted.scorer.encoder.sided, side[:, None], 1)
+        direction = np.nansum(np.sign(donors - own) * toward * (scores[alone] - scores[0]).T, axis=0)
+        return Sample(picked, scores, self.history.wins(fitted.min_return)[picked], direction)
 
     def table(self, samples: Sequence[Sample], steps: Array) -> pl.DataFrame:
         """One row a feature, the most important first. `steps` has the close of each row of the bars."""
@@ -96,7 +96,7 @@ class Permutations:
             table |= {prefix + name: values[places] for name, values in ends.items()}
         return (
             pl.DataFrame(table, nan_to_null=True)
-            .with_columns(direction=np.sign(sum(sample.leaning for sample in samples)))
+            .with_columns(direction=np.sign(sum(sample.direction for sample in samples)))
             .sort("importance", descending=True, maintain_order=True)
             .with_columns(group=pl.col("feature").first().over("group"))
             .select(IMPORTANCE_SCHEMA.names())

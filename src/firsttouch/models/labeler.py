@@ -1,6 +1,7 @@
 """The whole filter as one scikit-learn estimator."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -16,14 +17,15 @@ from firsttouch.bars.types import BarsLike, TableLike
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError
 from firsttouch.features import UNDIRECTED
-from firsttouch.models.binary import BinaryClassifier, both_chances, checked_labels, checked_weights
+from firsttouch.models.binary import BinaryClassifier, checked_labels, checked_weights
+from firsttouch.models.encoder import split_keys
 from firsttouch.models.examples import Examples
-from firsttouch.models.preparation import Preparation
 from firsttouch.models.scorer import Assessment, accepts, default_keep
-from firsttouch.models.signal_rows import split_keys
-from firsttouch.models.training import Method, learn, relearn, seed_from
+from firsttouch.models.training import learn, relearn
+from firsttouch.models.training_set import Method
 
 
+@dataclass(eq=False, repr=False)
 class MetaLabeler(BinaryClassifier):
     """Learns from past trades which signals to take.
 
@@ -46,7 +48,7 @@ class MetaLabeler(BinaryClassifier):
         keep: Accept scores above the cutoff that would have kept this share of the past year's signals.
             When `fit` is given trades, by default 0.5, or 0.3 if they have 20 or more symbols.
         threshold: Accept probabilities above this instead.
-        seeds: Average this many models that differ in their seed. "ridge" is not random, and is fitted once.
+        seeds: Average this many models that differ in their seed. One that is not random is fitted once.
         bagging: Average this many models, each trained on a sequential bootstrap of the trades.
         max_rows: Train on an even sample of at most this many rows. By default 500,000 for "ridge", 150,000 for
             "network", 15,000 for "forest", 50,000 for "boosting", and all for any other model.
@@ -65,36 +67,20 @@ class MetaLabeler(BinaryClassifier):
         (2500, 2)
     """
 
-    def __init__(
-        self,
-        model: Any = "ridge",
-        *,
-        weights: str | None = None,
-        decay: float | None = None,
-        calibrate: str | None = None,
-        keep: float | None = None,
-        threshold: float | None = None,
-        seeds: int = 1,
-        bagging: int = 0,
-        max_rows: int | None = None,
-        n_splits: int = 3,
-        embargo: Any = 0,
-        directional: Sequence[bool] | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.model = model
-        self.weights = weights
-        self.decay = decay
-        self.calibrate = calibrate
-        self.keep = keep
-        self.threshold = threshold
-        self.seeds = seeds
-        self.bagging = bagging
-        self.max_rows = max_rows
-        self.n_splits = n_splits
-        self.embargo = embargo
-        self.directional = directional
-        self.random_state = random_state
+    model: Any = "ridge"
+    _: KW_ONLY
+    weights: str | None = None
+    decay: float | None = None
+    calibrate: str | None = None
+    keep: float | None = None
+    threshold: float | None = None
+    seeds: int = 1
+    bagging: int = 0
+    max_rows: int | None = None
+    n_splits: int = 3
+    embargo: Any = 0
+    directional: Sequence[bool] | None = None
+    random_state: Any = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -128,13 +114,14 @@ class MetaLabeler(BinaryClassifier):
             keeps_a_share=self.threshold_ is None,
             **{name: getattr(self, name) for name in Method.SHARED_SETTINGS},
         )
+        if trades is None and (method.weights != "none" or self.decay is not None or self.bagging):
+            raise SettingError("weights, decay and bagging need the trades: call fit(X, y, trades=trades).")
         examples = self._examples(X, y, sample_weight, trades, bars, reset=True)[0]
         has_symbols = examples.trades is not None and "symbol" in examples.trades.columns
         symbols = examples.closed_trades["symbol"].n_unique() if has_symbols else 1
         self.keep_ = default_keep(symbols) if self.keep is None else self.keep
-        self.fit_ = learn(
-            method, examples, self._directional(), seed_from(check_random_state(self.random_state))
-        )
+        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        self.fit_ = learn(method, examples, self._directional(), seed)
         return self
 
     def update(
@@ -157,24 +144,19 @@ class MetaLabeler(BinaryClassifier):
         return self.fit_.scorer.models
 
     @property
-    def preparation_(self) -> Preparation:
-        return self.fit_.scorer.inputs.preparation
-
-    @property
     def cutoff(self) -> float:
         """The score above which a signal is accepted."""
         return self.fit_.scorer.cutoff(self.keep_, self.threshold_)
 
     def prepare(self, X: Any, side: Any = None) -> Array:
         """The rows as the fitted models take them."""
-        check_is_fitted(self)
-        X, sides = split_keys(X, side)
-        return self.fit_.scorer.inputs.prepare(self._checked(X, finite=False), sides)
+        rows = self._rows(X, side)
+        return self.fit_.scorer.encoder.prepare(*rows)
 
     def assess(self, X: Any, side: Any = None) -> Assessment:
         """The score, the probability, and the score's place among the past year's."""
-        prepared = self.prepare(X, side)
-        return self.fit_.scorer.assess(prepared)
+        rows = self._rows(X, side)
+        return self.fit_.scorer.assess(*rows)
 
     def recent_probabilities(self) -> Array:
         """The probabilities of the past year's signals, in rising order."""
@@ -182,13 +164,19 @@ class MetaLabeler(BinaryClassifier):
 
     def predict_proba(self, X: Any, side: Any = None) -> Array:
         """The probability of each class."""
-        return both_chances(self.assess(X, side).probability)
+        chance = self.assess(X, side).probability
+        return np.column_stack([1 - chance, chance])
 
     def predict(self, X: Any, side: Any = None) -> Array:
         """The second class for the signals that are accepted, and the first for the rest."""
         assessed = self.assess(X, side)
         accepted = accepts(assessed.probability, assessed.percentile, self.keep_, self.threshold_)
         return np.asarray(self.classes_[accepted.astype(np.intp)])
+
+    def _rows(self, X: Any, side: Any) -> tuple[Array, Array | None]:
+        check_is_fitted(self)
+        X, side = split_keys(X, side)
+        return self._checked(X, finite=False), side
 
     def _directional(self) -> Array:
         if self.directional is None:

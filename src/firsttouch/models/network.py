@@ -1,6 +1,7 @@
 """A small neural network that trains in a fraction of a second."""
 
 from copy import copy
+from dataclasses import KW_ONLY, dataclass
 from math import ceil
 from typing import Any, Self
 
@@ -12,13 +13,13 @@ from sklearn.utils.validation import check_is_fitted
 from firsttouch.compiled import Array, frozen
 from firsttouch.errors import SettingError, check_count
 from firsttouch.models import network_kernels
-from firsttouch.models.binary import BinaryClassifier, both_chances, checked_labels, checked_weights
+from firsttouch.models.binary import BinaryClassifier, checked_labels, checked_weights
 
 _USUAL_EPOCHS, _LEAST_STEPS = 5, 200
 _MASK_POOL = 1 << 13
-_PREDICTION_BATCH = 128
 
 
+@dataclass(eq=False, repr=False)
 class Network(BinaryClassifier):
     """Two hidden layers with leaky ReLU and dropout, and a sigmoid output, trained by Adam on cross-entropy.
 
@@ -41,24 +42,14 @@ class Network(BinaryClassifier):
         True
     """
 
-    def __init__(
-        self,
-        hidden: int = 32,
-        *,
-        epochs: int | None = None,
-        batch_size: int = 256,
-        learning_rate: float = 0.001,
-        dropout: float = 0.1,
-        leak: float = 0.01,
-        random_state: Any = None,
-    ) -> None:
-        self.hidden = hidden
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.dropout = dropout
-        self.leak = leak
-        self.random_state = random_state
+    hidden: int = 32
+    _: KW_ONLY
+    epochs: int | None = None
+    batch_size: int = 256
+    learning_rate: float = 0.001
+    dropout: float = 0.1
+    leak: float = 0.01
+    random_state: Any = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train from fresh weights."""
@@ -86,49 +77,33 @@ class Network(BinaryClassifier):
     def decision_function(self, X: Any) -> Array:
         """The log-odds of the second class."""
         check_is_fitted(self)
-        features = frozen(self._checked(X), np.float32)
-        logits = np.empty(len(features))
-        network_kernels.predict(
-            self.state_[0].copy(),
-            features,
-            np.arange(len(features)),
-            np.float32(self.leak),  # type: ignore[arg-type]
-            np.ones(_PREDICTION_BATCH, np.float32),
-            np.zeros(2 * self.hidden, np.int64),
-            *self._workspace(_PREDICTION_BATCH),
-            logits,
-        )
-        return logits
+        features, leak = frozen(self._checked(X), np.float32), np.float32(self.leak)
+        return network_kernels.predict(self.state_[0].copy(), features, self.hidden, leak)  # type: ignore[arg-type]
 
     def predict_proba(self, X: Any) -> Array:
         """The chance of each class."""
-        return both_chances(expit(self.decision_function(X)))
+        chance = expit(self.decision_function(X))
+        return np.column_stack([1 - chance, chance])
 
     def predict(self, X: Any) -> Array:
         """The likelier class."""
         second = self.decision_function(X) > 0
         return np.asarray(self.classes_[second.astype(np.intp)])
 
-    @property
-    def _inputs(self) -> int:
-        return 4 * ceil(int(self.n_features_in_) / 4)
-
     def _start(self, labels: Any) -> None:
         check_count("batch_size", self.batch_size)
-        if check_count("hidden", self.hidden) % 4:
-            raise SettingError(f"hidden is {self.hidden}, but must be a multiple of 4.")
+        if (hidden := check_count("hidden", self.hidden)) % 4:
+            raise SettingError(f"hidden is {hidden}, but must be a multiple of 4.")
         if not (0 <= self.dropout < 1 and self.learning_rate > 0):
             raise SettingError("dropout must be from 0 to below 1, and learning_rate above 0.")
         self._learn_classes(labels)
         self.seed_ = int(check_random_state(self.random_state).randint(2**31 - 1))
         random = np.random.default_rng(self.seed_)
         layers = []
-        for inputs, outputs in ((self._inputs, self.hidden), (self.hidden, self.hidden), (self.hidden, 1)):
+        for inputs, outputs in ((4 * ceil(self.n_features_in_ / 4), hidden), (hidden, hidden), (hidden, 1)):
             reach = np.sqrt(6 / (inputs + outputs))  # Glorot and Bengio (2010)
             layers += [random.uniform(-reach, reach, inputs * outputs), np.zeros(outputs)]
-        parameters = np.concatenate(layers)
-        self.state_ = np.zeros((4, len(parameters)), np.float32)
-        self.state_[0] = parameters
+        self.state_ = np.outer([1, 0, 0, 0], np.concatenate(layers)).astype(np.float32)
         self.steps_ = 0
 
     def _training_rows(self, features: Array, y: Array, sample_weight: Any) -> tuple[Array, Array, Array]:
@@ -146,20 +121,12 @@ class Network(BinaryClassifier):
             frozen(weights / weights.mean(), np.float32),
         )
 
-    def _workspace(self, width: int) -> tuple[Array, Array, Array]:
-        shapes = (self._inputs, width), (4, self.hidden, width), (width,)
-        batch, work, logits = (_aligned_zeros(shape) for shape in shapes)
-        return batch, work, logits
-
     def _train(self, features: Array, labels: Array, weights: Array, epochs: int) -> Self:
         random = np.random.default_rng([self.seed_, self.steps_])
         steps = ceil(len(labels) / self.batch_size)
         # Each unit's dropout for a batch is a slice of one pool, at a random offset: far cheaper than new draws.
-        kept = random.permutation(_MASK_POOL + self.batch_size) >= self.dropout * (
-            _MASK_POOL + self.batch_size
-        )
-        masks = (kept / (1 - self.dropout)).astype(np.float32)
-        workspace = self._workspace(self.batch_size)
+        pool = _MASK_POOL + self.batch_size
+        masks = ((random.permutation(pool) >= self.dropout * pool) / (1 - self.dropout)).astype(np.float32)
         self.state_ = self.state_.copy()
         for _ in range(epochs):
             network_kernels.train_epoch(
@@ -170,18 +137,10 @@ class Network(BinaryClassifier):
                 labels,
                 weights,
                 random.permutation(len(labels)),
+                self.batch_size,
                 np.float32(self.leak),  # type: ignore[arg-type]
                 masks,
                 random.integers(_MASK_POOL, size=(steps, 2 * self.hidden)),
-                *workspace,
             )
             self.steps_ += steps
         return self
-
-
-def _aligned_zeros(shape: tuple[int, ...]) -> Array:
-    """Zeros that start on a cache line, so that no vector load straddles two."""
-    size = int(np.prod(shape))
-    spare = np.zeros(size + 16, np.float32)
-    first = -spare.ctypes.data % 64 // 4
-    return spare[first : first + size].reshape(shape)

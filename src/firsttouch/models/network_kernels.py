@@ -10,6 +10,10 @@ from firsttouch.compiled import Array, inline_kernel, vector_kernel
 
 ZERO, ONE = np.float32(0), np.float32(1)
 _MOMENTUM, _SQUARE_MOMENTUM, _EPSILON = np.float32(0.9), np.float32(0.999), np.float32(1e-7)
+_PREDICTION_BATCH = 128
+
+Buffers = tuple[Array, Array, Array]
+"""A batch's inputs; both layers' outputs, then both their slopes; and the logits."""
 
 
 @inline_kernel
@@ -72,6 +76,12 @@ def _hidden_layer(
 
 
 @vector_kernel
+def new_buffers(inputs: int, units: int, width: int) -> Buffers:
+    batch = np.zeros(((inputs + 3) // 4 * 4, width), np.float32)
+    return batch, np.zeros((4, units, width), np.float32), np.zeros(width, np.float32)
+
+
+@vector_kernel
 def forward(
     parameters: Array,
     features: Array,
@@ -79,11 +89,10 @@ def forward(
     leak: float,
     masks: Array,
     offsets: Array,
-    batch: Array,
-    work: Array,
-    logits: Array,
+    buffers: Buffers,
 ) -> None:
     """The logits of `features[rows]`. The batch is always worked whole, so a row's place cannot change it."""
+    batch, work, logits = buffers
     units = work.shape[1]
     for row in range(len(rows)):
         given = features[rows[row]]
@@ -134,19 +143,17 @@ def train_epoch(
     labels: Array,
     weights: Array,
     order: Array,
+    width: int,
     leak: float,
     masks: Array,
     offsets: Array,
-    batch: Array,
-    work: Array,
-    logits: Array,
 ) -> None:
     """One pass of Adam on weighted cross-entropy. `state` holds parameters, two moments and the gradient."""
     parameters, mean, square, gradient = state[0], state[1], state[2], state[3]
-    width = len(logits)
+    batch, work, logits = buffers = new_buffers(features.shape[1], offsets.shape[1] // 2, width)
     for step in range(len(offsets)):
         rows = order[step * width : (step + 1) * width]
-        forward(parameters, features, rows, leak, masks, offsets[step], batch, work, logits)
+        forward(parameters, features, rows, leak, masks, offsets[step], buffers)
         # A short last batch counts for its rows only, not for a whole batch.
         share = ONE / np.float32(min(width, len(order)))
         for row in range(len(rows)):
@@ -165,21 +172,13 @@ def train_epoch(
 
 
 @vector_kernel
-def predict(
-    parameters: Array,
-    features: Array,
-    order: Array,
-    leak: float,
-    masks: Array,
-    offsets: Array,
-    batch: Array,
-    work: Array,
-    logits: Array,
-    answers: Array,
-) -> None:
+def predict(parameters: Array, features: Array, units: int, leak: float) -> Array:
     """The logit of every row."""
-    for first in range(0, len(order), len(logits)):
-        rows = order[first : first + len(logits)]
-        forward(parameters, features, rows, leak, masks, offsets, batch, work, logits)
+    buffers, logits = new_buffers(features.shape[1], units, _PREDICTION_BATCH), np.empty(len(features))
+    masks, offsets = np.ones(_PREDICTION_BATCH, np.float32), np.zeros(2 * units, np.int64)
+    for first in range(0, len(features), _PREDICTION_BATCH):
+        rows = np.arange(first, min(first + _PREDICTION_BATCH, len(features)))
+        forward(parameters, features, rows, leak, masks, offsets, buffers)
         for row in range(len(rows)):
-            answers[first + row] = logits[row]
+            logits[first + row] = buffers[2][row]
+    return logits

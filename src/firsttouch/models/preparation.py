@@ -1,13 +1,13 @@
 """Making features fit for a model: clip, tame skew, standardise, fill in."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from firsttouch.compiled import Array, frozen, kernel
 
-PREPARATION_ROWS = 40_000
-"""Quantiles and moments come from an even sample of this many rows, which pins them well enough."""
+_QUANTILES = np.array([0.05, 0.5, 0.95])
 
 
 @dataclass(frozen=True)
@@ -35,13 +35,10 @@ class Preparation:
         learned = [_learn_column(column, weights, known_only) for column in columns]
         return cls(*(frozen(values) for values in zip(*learned, strict=True)))
 
-    def apply(self, features: Array, rows: Array | None = None) -> Array:
-        """The prepared `features[rows]`, as float32."""
-        rows = frozen(np.arange(len(features)) if rows is None else rows, np.int64)
-        prepared = np.empty((len(rows), len(self.low)), np.float32)
+    def apply(self, features: Array) -> Array:
+        """The prepared features, as float32."""
         learned = self.low, self.high, self.median, self.skewed.nonzero()[0], self.mean, self.scale
-        _prepare(frozen(features, np.float32), rows, *learned, np.empty(len(self.low)), prepared)
-        return prepared
+        return _prepare(frozen(features, np.float32), *learned)
 
 
 def evenly(count: int, most: int) -> Array:
@@ -60,51 +57,39 @@ def _learn_column(
     known = np.isfinite(column) if weights is None else np.isfinite(column) & (weights > 0)
     if not known.any():
         return 0, 0, 0, False, 0, 0
-    values, shares = column[known], np.array([0.05, 0.5, 0.95])
-    if weights is None:
-        low, median, high = np.sort(values)[np.ceil(shares * len(values)).astype(int) - 1]
+    values, own = column[known], None if weights is None else weights[known]
+    if own is None:
+        low, median, high = np.sort(values)[np.ceil(_QUANTILES * len(values)).astype(int) - 1]
     else:
-        low, median, high = np.quantile(values, shares, method="inverted_cdf", weights=weights[known])
+        low, median, high = np.quantile(values, _QUANTILES, method="inverted_cdf", weights=own)
     if low == high:
         # Clipping would erase a flag that is rarely set.
         low, high = values.min(), values.max()
     if low == high:
         return low, high, median, False, 0, 0
-    if known_only:
-        column, weights, known = values, None if weights is None else weights[known], known[known]
-    clipped = np.clip(np.where(known, column, median), low, high).astype(np.float64)
+    values, weights = (values, own) if known_only else (np.where(known, column, median), weights)
+    clipped = np.clip(values, low, high).astype(np.float64)
     mean, spread, skew = _moments(clipped, weights)
     if skewed := bool(abs(skew) > 1):
         mean, spread, _ = _moments(np.sign(clipped) * np.log1p(np.abs(clipped)), weights)
     return low, high, median, skewed, mean, 1 / spread
 
 
-def _moments(values: Array, weights: Array | None) -> tuple[float, float, float]:
+def _moments(values: Array, weights: Array | None) -> tuple[Any, Any, Any]:
+    """The mean, the standard deviation and the skew."""
     mean = np.average(values, weights=weights)
     squares = (values - mean) ** 2
     spread = np.sqrt(np.average(squares, weights=weights))
-    return (
-        float(mean),
-        float(spread),
-        float(np.average(squares * (values - mean), weights=weights) / spread**3),
-    )
+    return mean, spread, np.average(squares * (values - mean), weights=weights) / spread**3
 
 
 @kernel
 def _prepare(
-    features: Array,
-    rows: Array,
-    low: Array,
-    high: Array,
-    median: Array,
-    logged: Array,
-    mean: Array,
-    scale: Array,
-    line: Array,
-    prepared: Array,
-) -> None:
-    for row in range(len(rows)):
-        given, out = features[rows[row]], prepared[row]
+    features: Array, low: Array, high: Array, median: Array, logged: Array, mean: Array, scale: Array
+) -> Array:
+    line, prepared = np.empty(len(low)), np.empty((len(features), len(low)), np.float32)
+    for row in range(len(features)):
+        given, out = features[row], prepared[row]
         # Three plain loops, of which two can use vector instructions.
         for column in range(len(line)):
             value, usual = np.float64(given[column]), median[column]
@@ -114,3 +99,4 @@ def _prepare(
             line[column] = np.copysign(np.log1p(abs(line[column])), line[column])
         for column in range(len(line)):
             out[column] = (line[column] - mean[column]) * scale[column]
+    return prepared

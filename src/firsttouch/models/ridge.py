@@ -4,6 +4,7 @@ It is kept as sums over the trades, so learning from a few more costs almost not
 """
 
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,6 +32,8 @@ _NONE = -1
 class Ridge:
     """A fitted linear model of prepared features and of a few products of two or three of them."""
 
+    IS_PLAIN_ARRAYS: ClassVar = True
+
     products: Array
     """One line a product: the columns of its three factors, the last of which may be -1 for none."""
     penalties: Array
@@ -53,28 +56,25 @@ class Ridge:
     def with_trades(self, features: Array, targets: Array, weights: Array | None = None) -> "Ridge":
         """The model after these rows too. However rows are split between calls, the answer is the same."""
         sums, weights = self.sums.copy(), np.ones(len(targets)) if weights is None else weights
-        _add_rows(
-            frozen(_with_products(features, self.products), np.float32),
-            frozen(targets),
-            frozen(weights),
-            sums,
-        )
-        coefficients, intercept = _solve(sums, self.penalties)
-        return replace(self, sums=sums, coef_=coefficients, intercept_=intercept)
+        inputs = frozen(_with_products(features, self.products), np.float32)
+        _add_rows(inputs, frozen(targets), frozen(weights), sums)
+        means = sums[-2] / sums[-2, -2]
+        covariance = sums[:-2] / sums[-2, -2] - means[:-2, None] * means
+        coef = np.linalg.solve(covariance[:, :-2] + np.diag(self.penalties), covariance[:, -1])
+        return replace(self, sums=sums, coef_=coef, intercept_=float(means[-1] - means[:-2] @ coef))
 
     @property
     def total_weight(self) -> float:
         """Of the trades that it has learned from."""
         return float(self.sums[-2, -2])
 
-    def contributions(self, features: Array, usual: Array) -> Array:
+    def own_terms(self, features: Array, usual: Array) -> Array:
         """What each feature adds to each row's prediction, against the `usual` rows.
 
         A product is shared among those of its factors that differ.
         """
-        changes = (
-            _with_products(features, self.products) - _with_products(usual, self.products)
-        ) * self.coef_
+        own, others = (_with_products(rows, self.products) for rows in (features, usual))
+        changes = (own - others) * self.coef_
         parts = changes[:, : features.shape[1]]
         for factors, change in zip(self.products, changes.T[features.shape[1] :], strict=True):
             columns = np.unique(factors[factors != _NONE])
@@ -84,10 +84,8 @@ class Ridge:
 
     def predict(self, features: ArrayLike) -> Array:
         """The expected target of each row of prepared features."""
-        inputs = _with_products(np.asarray(features), self.products)
-        answers = np.empty(len(inputs))
-        _weigh_rows(frozen(inputs, np.float32), frozen(self.coef_), answers)
-        return answers + self.intercept_
+        inputs = frozen(_with_products(np.asarray(features), self.products), np.float32)
+        return _weigh_rows(inputs, frozen(self.coef_)) + self.intercept_
 
 
 def _with_products(features: Array, products: Array) -> Array:
@@ -95,13 +93,6 @@ def _with_products(features: Array, products: Array) -> Array:
         return features
     factors = np.where(products == _NONE, np.float32(1), features[:, products])
     return np.hstack([features, factors.prod(axis=2)])
-
-
-def _solve(sums: Array, penalties: Array) -> tuple[Array, float]:
-    means = sums[-2] / sums[-2, -2]
-    covariance = sums[:-2] / sums[-2, -2] - means[:-2, None] * means
-    coefficients = np.linalg.solve(covariance[:, :-2] + np.diag(penalties), covariance[:, -1])
-    return coefficients, float(means[-1] - means[:-2] @ coefficients)
 
 
 def _search(features: Array, targets: Array, weights: Array) -> tuple[Array, Array]:
@@ -166,9 +157,8 @@ def _t_statistics(left: Array, right: Array, residuals: Array) -> Array:
     means = (left[:, ::8].swapaxes(1, 2) @ right[:, ::8]).sum(axis=0) / residuals[:, ::8].size
     by_stretch = (left * residuals).swapaxes(1, 2) @ right - means * residuals.sum(axis=1, keepdims=True)
     with np.errstate(all="ignore"):
-        return np.asarray(
-            np.nan_to_num(np.abs(by_stretch.sum(axis=0)) / np.sqrt(_variance_of_sum(by_stretch)))
-        )
+        statistics = np.abs(by_stretch.sum(axis=0)) / np.sqrt(_variance_of_sum(by_stretch))
+    return np.asarray(np.nan_to_num(statistics))
 
 
 def _stretches(values: Array) -> Array:
@@ -198,10 +188,12 @@ def _add_rows(inputs: Array, targets: Array, weights: Array, sums: Array) -> Non
 
 
 @vector_kernel
-def _weigh_rows(inputs: Array, coefficients: Array, answers: Array) -> None:
+def _weigh_rows(inputs: Array, coefficients: Array) -> Array:
     """A matrix product would round a row by its place in the matrix, and a decision must not depend on that."""
+    answers = np.empty(len(inputs))
     for row in range(len(inputs)):
         total = 0.0
         for column in range(len(coefficients)):
             total += inputs[row, column] * coefficients[column]
         answers[row] = total
+    return answers

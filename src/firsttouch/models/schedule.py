@@ -1,7 +1,6 @@
 """When the model learns. A refit bar is known from that bar and the one before, never from later ones."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -11,45 +10,35 @@ from firsttouch.compiled import Array
 
 _GROWTH = 1.5
 
-
-@dataclass(frozen=True)
-class Period:
-    """The timestamps from one refit bar up to the next."""
-
-    refit: int
-    until: int
-
-    def holds_any(self, timestamps: Array) -> bool:
-        """Whether one of some sorted timestamps lies in the period."""
-        return bool(timestamps.searchsorted(self.until) > timestamps.searchsorted(self.refit))
+Refits = dict[str, list[int]]
+"""For each schedule, the timestamps of some refits, and last the one at which the final filter is replaced."""
 
 
-@dataclass(frozen=True)
-class Month:
-    """A month's first refit, and each schedule's periods that descend from it."""
+def months(times: pl.Series, schedules: tuple[str, ...], wanted: Array, chained: bool) -> dict[int, Refits]:
+    """By each month's first refit, those in it that are in force at some of the sorted `wanted` timestamps.
 
-    refit: int
-    periods: dict[str, list[Period]]
-
-
-def months(times: pl.Series, schedules: tuple[str, ...]) -> list[Month]:
-    """The first of the tested `times`, then the first bar of each month. A week that began in a month stays with it."""
-    fresh = refit_bars(times, "monthly")
-    result = [Month(int(refit), {schedule: [] for schedule in schedules}) for refit in fresh]
+    A week that began in a month stays with it. If refits are `chained`, each needs all before it in its month.
+    """
+    firsts = refit_bars(times, "monthly")
+    found: dict[int, Refits] = {first: {} for first in firsts.tolist()}
     for schedule in schedules:
-        refits = refit_bars(times, schedule)
-        for refit, until in zip(refits.tolist(), [*refits[1:].tolist(), NEVER], strict=True):
-            result[np.searchsorted(fresh, refit, "right") - 1].periods[schedule].append(Period(refit, until))
-    return result
+        edges = np.append(refit_bars(times, schedule), NEVER)
+        used = np.flatnonzero(np.diff(wanted.searchsorted(edges)))
+        month_of = firsts[firsts.searchsorted(edges[used], "right") - 1]
+        for first in np.unique(month_of).tolist():
+            own = used[month_of == first]
+            own = np.arange(edges.searchsorted(first), own[-1] + 1) if chained else own
+            found[first][schedule] = edges[np.append(own, own[-1] + 1)].tolist()
+    return found
 
 
-def years(every: list[Month], closed_count: Callable[[int], int]) -> list[list[Month]]:
-    """The months in runs of twelve. A run ends early once the closed trades have grown by half."""
-    runs = [every[:1]]
-    for month in every[1:]:
-        if len(runs[-1]) == 12 or closed_count(month.refit) >= _GROWTH * closed_count(runs[-1][0].refit):
+def years(firsts: list[int], length: int, closed_count: Callable[[int], int]) -> list[list[int]]:
+    """The months' first refits in runs of `length`. A run ends early once the closed trades have grown by half."""
+    runs = [firsts[:1]]
+    for first in firsts[1:]:
+        if len(runs[-1]) == length or closed_count(first) >= _GROWTH * closed_count(runs[-1][0]):
             runs.append([])
-        runs[-1].append(month)
+        runs[-1].append(first)
     return runs
 
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from firsttouch.compiled import Array, frozen
 from firsttouch.models.calibration import Calibration, Isotonic, Sigmoid, score_at
+from firsttouch.models.encoder import Encoder
 from firsttouch.models.estimators import mean_score
 from firsttouch.models.preparation import Preparation
 from firsttouch.models.ridge import Ridge
-from firsttouch.models.signal_rows import with_side
 
 _MANY_SYMBOLS = 20
 _TIE = 1e-12
@@ -41,39 +41,20 @@ def accepts(probability: Array, percentile: Array, keep: float | None, threshold
 
 
 @dataclass(frozen=True, eq=False)
-class Inputs:
-    """How features and sides become a model's inputs."""
-
-    preparation: Preparation
-    directional: Array
-    """One boolean a feature."""
-    sided: bool
-    """Whether the model learned from longs and shorts, and so sees the side."""
-
-    def prepare(self, values: Array, side: Array | None, rows: Array | None = None) -> Array:
-        """The inputs of some rows, or of all."""
-        if not self.sided:
-            return self.preparation.apply(values, rows)
-        picked = slice(None) if rows is None else rows
-        return self.preparation.apply(
-            with_side(values[picked], None if side is None else side[picked], self.directional)
-        )
-
-
-@dataclass(frozen=True, eq=False)
 class Scorer:
     """All of a fitted filter that a decision needs."""
 
-    inputs: Inputs
+    encoder: Encoder
     models: tuple[Any, ...]
     calibration: Calibration | None
     recent_scores: Array
     """Of the past year's signals, in rising order."""
 
-    def assess(self, prepared: Array) -> Assessment:
+    def assess(self, values: Array, side: Array | None) -> Assessment:
+        prepared = self.encoder.prepare(values, side)
         score = mean_score(self.models, prepared)
         below, up_to = (self.recent_scores.searchsorted(score + edge) for edge in (-_TIE, _TIE))
-        lower = below + (up_to - below) * _lots(prepared) if (up_to > below).any() else below
+        lower = below + (up_to - below) * _tie_breaks(prepared) if (up_to > below).any() else below
         return Assessment(score, self.probability(score), lower / len(self.recent_scores))
 
     def probability(self, score: Array) -> Array:
@@ -93,18 +74,15 @@ class Scorer:
         return np.inf if not keep else float(self.recent_scores[rejected - 1]) if rejected else -np.inf
 
     def to_arrays(self) -> dict[str, Array] | None:
-        """The scorer as named arrays of numbers; None unless its models are the default one."""
-        if not all(isinstance(model, Ridge) for model in self.models):
+        """The scorer as named arrays of numbers; None unless its models are made of such."""
+        if not all(getattr(model, "IS_PLAIN_ARRAYS", False) for model in self.models):
             return None
-        parts = {"preparation": self.inputs.preparation, type(self.calibration).__name__: self.calibration}
+        parts = {"preparation": self.encoder.preparation, type(self.calibration).__name__: self.calibration}
         parts |= {f"model{number}": model for number, model in enumerate(self.models)}
         arrays = {
-            f"{prefix}.{name}": value
-            for prefix, part in parts.items()
-            if part is not None
-            for name, value in vars(part).items()
+            f"{key}.{name}": one for key, part in parts.items() if part for name, one in vars(part).items()
         }
-        arrays |= {"directional": self.inputs.directional, "sided": self.inputs.sided}
+        arrays |= {"directional": self.encoder.directional, "sided": self.encoder.sided}
         arrays |= {"models": len(self.models), "recent_scores": self.recent_scores}
         return {name: np.asarray(value) for name, value in arrays.items()}
 
@@ -119,14 +97,14 @@ class Scorer:
         stored = {name.partition(".")[0] for name in arrays}
         calibrations = (part(kind, kind.__name__) for kind in (Sigmoid, Isotonic) if kind.__name__ in stored)
         return cls(
-            Inputs(part(Preparation, "preparation"), arrays["directional"], bool(arrays["sided"])),
+            Encoder(part(Preparation, "preparation"), arrays["directional"], bool(arrays["sided"])),
             tuple(part(Ridge, f"model{number}") for number in range(int(arrays["models"]))),
             next(calibrations, None),
             arrays["recent_scores"],
         )
 
 
-def _lots(prepared: Array) -> Array:
+def _tie_breaks(prepared: Array) -> Array:
     """A number from 0 to 1 that depends on the row alone, to break the many ties of trees or nearest neighbours."""
     mixed = np.round(prepared * 64).sum(axis=1, dtype=np.float64)
     return np.asarray(mixed * 0.6180339887498949 % 1)

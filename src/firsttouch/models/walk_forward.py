@@ -1,15 +1,16 @@
 """Fitting the filter again and again, each time on the trades that had closed before its refit bar.
 
-A full fit, with held-out folds, opens each year. At each month the default model adds the newly closed trades to
-its sums, and any other is fitted afresh with that year's calibration. Weeks and days descend from their month.
+A full fit, with held-out folds, opens each year. At each month a model that keeps sums adds the newly closed
+trades, and any other is fitted afresh with that year's calibration. Weeks and days descend from their month.
 So a filter depends on no refit before its own year, and threads can share the work.
 """
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
+from importlib import import_module
 
 import numpy as np
 import polars as pl
@@ -17,20 +18,15 @@ import polars as pl
 from firsttouch.bars import Bars
 from firsttouch.bars.times import resolution_of
 from firsttouch.bars.user_warnings import warnings_shown_once
-from firsttouch.compiled import Array, in_threads
+from firsttouch.compiled import Array, Result, one_thread
 from firsttouch.features.block import FeatureNames
-from firsttouch.models.estimators import continues, load_libraries, one_native_thread
+from firsttouch.models.estimators import fits_in_threads
 from firsttouch.models.examples import Examples
 from firsttouch.models.fitted import FittedFilter
 from firsttouch.models.history import History
-from firsttouch.models.schedule import Month, Period, months, years
-from firsttouch.models.targets import returns_a_root_bar
-from firsttouch.models.training import Fit, Method, add_trades, learn, relearn, seed_from
-
-Result = TypeVar("Result")
-
-# For the progress bar, as shares of one fit.
-_COST_OF_A_FOLD, _COST_OF_CONTINUING, _COST_OF_ADDING = 0.6, 0.04, 0.005
+from firsttouch.models.schedule import Refits, months, years
+from firsttouch.models.training import Fit, learn, relearn
+from firsttouch.models.training_set import Method, returns_per_root_bar, trade_weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,80 +91,56 @@ class Training:
         A long study's models do not fit in memory together, so each month's are let go once they are used.
         `advance` hears of each piece of work as it ends, as a share of the whole.
         """
-        needed, stopped = self._years(schedules, timestamps), threading.Event()
-        full_fit = 1 + self.method.n_splits * _COST_OF_A_FOLD
-        total = sum(full_fit + sum(map(self._cost_of, year)) for year in needed.values())
+        method, stopped = self.method, threading.Event()
+        adds, independent = method.kind.update == "add", method.has_independent_weights
+        # Sums serve from month to month only if the trades in them keep their weights.
+        keeps_sums = adds and independent and not method.bagging
+        chained = method.kind.update == "continue" or (adds and not independent)
+        refits = months(self.times, schedules, timestamps, chained)
+        runs = years(list(refits), 1 if self.folds_each_month else 12, self.history.closed_count)
+        needed = {run[0]: used for run in runs if (used := [month for month in run if refits[month]])}
+        total = sum(method.n_splits + len(used) for used in needed.values())
 
         def open_year(refit: int) -> _State:
-            with one_native_thread():
-                state = self._fresh(refit)
-            advance(full_fit / total)
+            state = self._fresh(refit)
+            advance(method.n_splits / total)
             return state
 
-        def go_on(job: tuple[_State, list[Month]]) -> list[Result]:
-            (state, some_months), results = job, []
-            with one_native_thread():
-                for month in some_months:
-                    state = self._at_month(state, month.refit)
-                    results.append(use(self._fitted_month(state, month, stopped)))
-                    advance(self._cost_of(month) / total)
-            return results
+        def run_month(job: tuple[int, int]) -> Result:
+            year, month = job
+            state = states[year]
+            if month != year and keeps_sums:
+                state = self._update(state, month)
+                state = states[year] = replace(
+                    state, fit=state.fit.with_recent(self._past(month, state.wins))
+                )
+            elif month != year:
+                state = self._fresh(month, state.fit)
+            result = use(self._fitted_month(state, refits[month], stopped))
+            advance(1 / total)
+            return result
 
-        load_libraries(self.method.model)
+        import_module(method.kind.library)
         try:
-            with one_native_thread():
-                opened = list(zip(in_threads(open_year, needed), needed.values(), strict=True))
-                if self._keeps_sums:
-                    # These steps are so short that threads would only wait for each other.
-                    return [result for job in opened for result in go_on(job)]
-                jobs = [(state, [month]) for state, some_months in opened for month in some_months]
-                return [result for results in in_threads(go_on, jobs) for result in results]
+            states = dict(zip(needed, fits_in_threads(open_year, needed), strict=True))
+            # Sums pass from each month to the next, in steps so short that threads would only wait.
+            with one_thread() if keeps_sums else nullcontext():
+                return fits_in_threads(run_month, [(year, one) for year in needed for one in needed[year]])
         finally:
             stopped.set()  # after an error or an interrupt, the other threads end at their next refit
-
-    def _cost_of(self, month: Month) -> float:
-        updates = sum(period.refit > month.refit for each in month.periods.values() for period in each)
-        update = _COST_OF_ADDING if self.method.is_ridge else _COST_OF_CONTINUING if self._continues else 1.0
-        return updates * update + (_COST_OF_CONTINUING if self._keeps_sums or self.folds_each_month else 1.0)
-
-    @property
-    def _keeps_sums(self) -> bool:
-        """Whether a month needs no fresh fit, because the trades that the model has keep their weights."""
-        return self.method.is_ridge and self.method.weighs_alone and not self.method.bagging
-
-    @cached_property
-    def _continues(self) -> bool:
-        """Whether a refit depends on each one before it in its month."""
-        return continues(self.method.model) or (self.method.is_ridge and not self.method.weighs_alone)
 
     @cached_property
     def _trades(self) -> pl.DataFrame:
         """What weights and folds read of the trades."""
         trades, names = self.history.trades, ["time", "exit_time", "volatility", "bars_held"]
-        if not self.method.weighs_alone or self.method.bagging:
+        if not self.method.has_independent_weights or self.method.bagging:
             names += [name for name in ("symbol", "bar") if name in trades.columns]
         net_returns = pl.Series(self.history.returns, nan_to_null=True)
         return trades.select(*names, realized_return=net_returns).rechunk()
 
     @cached_property
     def _payoff_parts(self) -> tuple[Array, Array]:
-        return returns_a_root_bar(self._trades).to_numpy(), self._trades["volatility"].to_numpy()
-
-    def _years(self, schedules: tuple[str, ...], timestamps: Array) -> dict[int, list[Month]]:
-        """By the time of its full fit, each year's months and periods that hold a timestamp, or lead up to one."""
-
-        def needed(periods: list[Period]) -> list[Period]:
-            used = [one for one in periods if one.holds_any(timestamps)]
-            return periods[: periods.index(used[-1]) + 1] if used and self._continues else used
-
-        every, found = months(self.times, schedules), dict[int, list[Month]]()
-        runs = [[one] for one in every] if self.folds_each_month else years(every, self.history.closed_count)
-        for year in runs:
-            for month in year:
-                periods = {schedule: used for schedule, own in month.periods.items() if (used := needed(own))}
-                if periods:
-                    found.setdefault(year[0].refit, []).append(Month(month.refit, periods))
-        return found
+        return returns_per_root_bar(self._trades).to_numpy(), self._trades["volatility"].to_numpy()
 
     def _seed(self, timestamp: int) -> int:
         """From `seed` and the refit's time alone, whatever unit the times are stored in."""
@@ -182,46 +154,37 @@ class Training:
 
     def _fresh(self, timestamp: int, earlier: Fit | None = None) -> _State:
         min_return = self.history.min_return_at(timestamp)
-        wins, seed = self.history.wins(min_return), seed_from(np.random.RandomState(self._seed(timestamp)))
+        wins, seed = (
+            self.history.wins(min_return),
+            np.random.RandomState(self._seed(timestamp)).randint(2**31 - 1),
+        )
         fit = learn(self.method, self._past(timestamp, wins), self.features.directional, seed, earlier)
         return _State(timestamp, fit, min_return, wins, self.history.break_even(wins, timestamp))
 
-    def _at_month(self, state: _State, refit: int) -> _State:
-        """A month's first filter, from an earlier one of its year."""
-        if refit == state.refit:
-            return state
-        if not self._keeps_sums:
-            return self._fresh(refit, state.fit)
-        state = self._update(state, refit)
-        return replace(state, fit=state.fit.at_present(self._past(refit, state.wins)))
-
-    def _fitted_month(self, first: _State, month: Month, stopped: threading.Event) -> FittedMonth:
-        def descendants(periods: list[Period]) -> Iterator[tuple[int, FittedFilter]]:
-            state = first
-            for period in periods:
+    def _fitted_month(self, first: _State, refits: Refits, stopped: threading.Event) -> FittedMonth:
+        month = FittedMonth(self._described(first), self._seed(first.refit), {}, {})
+        for schedule, (*own, end) in refits.items():
+            state, month.filters[schedule] = first, {}
+            month.served[schedule] = slice(self.history.count(own[0]), self.history.count(end))
+            for refit in own:
                 if stopped.is_set():
                     raise InterruptedError
-                if period.refit > state.refit:
-                    state = self._update(state, period.refit)
-                yield period.refit, self._described(state)
-
-        filters = {schedule: dict(descendants(periods)) for schedule, periods in month.periods.items()}
-        served = {
-            schedule: slice(self.history.count(periods[0].refit), self.history.count(periods[-1].until))
-            for schedule, periods in month.periods.items()
-        }
-        return FittedMonth(self._described(first), self._seed(month.refit), filters, served)
+                state = self._update(state, refit) if refit > state.refit else state
+                month.filters[schedule][refit] = self._described(state)
+        return month
 
     def _update(self, state: _State, refit: int) -> _State:
-        new, fit = self.history.closed_between(state.refit, refit), state.fit
-        if self.method.is_ridge:
-            prepared = fit.scorer.inputs.prepare(self.history.values, self.history.side, new)
-            targets = fit.targets(state.wins[new], *(part[new] for part in self._payoff_parts))
-            weights = 1.0 if self.method.weighs_alone else fit.weights(self._past(refit, state.wins), new)
-            fit = add_trades(fit, prepared, targets, weights)
-        else:
+        history, method, fit = self.history, self.method, state.fit
+        new, weights = history.closed_between(state.refit, refit), np.ones(1)
+        if method.kind.update != "add":
             fit = relearn(fit, self._past(refit, state.wins), new, self._seed(refit))
-        return replace(state, refit=refit, fit=fit)
+            return replace(state, refit=refit, fit=fit)
+        if not method.has_independent_weights:
+            past = self._past(refit, state.wins)
+            weights = np.asarray(trade_weights(method, past))[past.closed.searchsorted(new)]
+        inputs = fit.scorer.encoder.prepare(history.values, history.side, new)
+        targets = (2 * state.wins[new] - 1) * fit.scale.sizes(*(part[new] for part in self._payoff_parts))
+        return replace(state, refit=refit, fit=fit.with_trades(inputs, targets, weights))
 
     def _described(self, state: _State) -> FittedFilter:
         return FittedFilter(

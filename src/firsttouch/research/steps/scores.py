@@ -8,11 +8,11 @@ import polars as pl
 
 from firsttouch.compiled import Array
 from firsttouch.features import FeatureNames
-from firsttouch.models.estimators import is_regressor
+from firsttouch.models.estimators import kind_of
 from firsttouch.models.fitted import SCORE_COLUMNS, FittedFilter
-from firsttouch.models.history import History, are_wins
+from firsttouch.models.history import History, are_wins, signal_arrays
 from firsttouch.models.importance import Permutations
-from firsttouch.models.training import Method
+from firsttouch.models.training_set import Method
 from firsttouch.models.walk_forward import FittedMonth, Training
 from firsttouch.portfolio import Market
 from firsttouch.research.reasons import reason_columns
@@ -59,7 +59,7 @@ def make_training(
 
 def add_scores(trades: pl.DataFrame, filters: Filters) -> pl.DataFrame:
     """The trades with the `SCORE_COLUMNS`, each from the filter that was in force at its signal."""
-    scores = _scores(History(trades), slice(None), filters)
+    scores = _scores(filters, *signal_arrays(trades))
     return trades.with_columns(pl.Series(name, values, nan_to_null=True) for name, values in scores.items())
 
 
@@ -83,8 +83,11 @@ def walk_forward(
     )
     explained, samples = schedules[:explain], {}
 
+    def scores_of(rows: slice, filters: Filters) -> dict[str, Array]:
+        return _scores(filters, history.values[rows], history.side[rows], history.signalled[rows])
+
     def score(month: FittedMonth) -> dict[str, dict[str, Array]]:
-        scores = {name: _scores(history, rows, month.filters[name]) for name, rows in month.served.items()}
+        scores = {name: scores_of(rows, month.filters[name]) for name, rows in month.served.items()}
         for name in scores.keys() & explained:
             rows = month.served[name]
             samples[rows.start] = permutations.sample(month.first, rows, month.seed)
@@ -98,17 +101,15 @@ def walk_forward(
         return tested.hstack(table)
 
     months = training.walk_forward(schedules, tested["signalled"].to_numpy(), score, advance)
-    importance = (
-        permutations.table([samples[row] for row in sorted(samples)], market.steps) if explain else None
-    )
-    return {
-        name: scored([month[name] for month in months if name in month] or [_scores(history, slice(0), {})])
+    in_order = [samples[row] for row in sorted(samples)]
+    tables = {
+        name: scored([month[name] for month in months if name in month] or [scores_of(slice(0), {})])
         for name in schedules
-    }, importance
+    }
+    return tables, permutations.table(in_order, market.steps) if explain else None
 
 
-def _scores(history: History, rows: slice, filters: Filters) -> dict[str, Array]:
-    values, side, signalled = history.values[rows], history.side[rows], history.signalled[rows]
+def _scores(filters: Filters, values: Array, side: Array, signalled: Array) -> dict[str, Array]:
     columns = {name: np.full(len(values), np.nan) for name in SCORE_COLUMNS}
     columns["trained_until"] = np.zeros(len(values), np.int64)
     in_force = np.searchsorted(list(filters), signalled, "right") - 1
@@ -124,10 +125,10 @@ def unused_by_filter(model: Any, settings: FilterSettings, cutoff: AcceptanceSet
     if not settings.schedules:
         names = [*FilterSettings.model_fields, *AcceptanceSettings.model_fields]
         return {name: 'a filter, such as refit="monthly"' for name in names if name not in _ALSO_UNFILTERED}
-    needs = {}
-    if model == "ridge" or (model in ("logistic", "boosting") and not settings.bagging):
+    needs, kind = {}, kind_of(model)
+    if not kind.is_random:
         needs["seeds"] = 'a model that is random, such as "network" or "forest"'
-    if is_regressor(model):
+    if kind.is_regressor:
         if settings.weights == "none":
             needs["weights"] = "a classifier as the model, since a regressor always learns the payoff"
     elif cutoff.threshold is not None and settings.weights != "payoff" and not settings.calibrate:

@@ -1,0 +1,72 @@
+"""A table of signals as a model takes it: its features, and each row's side."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from firsttouch.bars import to_series
+from firsttouch.bars.sides import as_sides
+from firsttouch.compiled import Array
+from firsttouch.errors import DataError
+from firsttouch.features import KEYS
+from firsttouch.models.examples import Examples
+from firsttouch.models.preparation import Preparation, evenly
+
+_PREPARATION_ROWS = 40_000
+"""Quantiles and moments come from an even sample of this many rows, which pins them well enough."""
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """How features and sides become a model's inputs."""
+
+    preparation: Preparation
+    directional: Array
+    """One boolean a feature."""
+    sided: bool
+    """Whether the model learned from longs and shorts, and so sees the side."""
+
+    @classmethod
+    def learn(cls, examples: Examples, directional: Array, *, known_only: bool) -> "Encoder":
+        side, rows = examples.side, examples.closed[evenly(len(examples.closed), _PREPARATION_ROWS)]
+        sided = side is not None and bool(np.ptp(side))
+        values = _with_side(examples.values, side, rows, directional) if sided else examples.values[rows]
+        weights = None if examples.given_weights is None else examples.given_weights[rows]
+        return cls(Preparation.learn(values, weights, known_only=known_only), directional, sided)
+
+    def prepare(self, values: Array, side: Array | None, rows: Array | slice = slice(None)) -> Array:
+        """The inputs of some rows, or of all."""
+        picked = _with_side(values, side, rows, self.directional) if self.sided else values[rows]
+        return self.preparation.apply(picked)
+
+    def names(self, features: Sequence[str]) -> list[str]:
+        """Of the inputs."""
+        products = (f"{name}_x_side" for name in compress(features, self.directional))
+        return [*features, "side", *products] if self.sided else list(features)
+
+
+def split_keys(rows: Any, side: Any) -> tuple[Any, Array | None]:
+    """The rows without the columns that only name a signal, and their sides: the given ones, or their own."""
+    table = nw.from_native(rows, eager_only=True, pass_through=True) if hasattr(rows, "columns") else None
+    if isinstance(table, nw.DataFrame) and (keys := [name for name in KEYS if name in table.columns]):
+        side = table["side"].to_native() if side is None and "side" in keys else side
+        rows = table.drop(keys).to_native()
+    if side is None:
+        return rows, side
+    column = to_series([side] if np.isscalar(side) else side, "side")
+    return rows, as_sides(column, "side").fill_null(0).to_numpy().astype(np.float32)
+
+
+def _with_side(values: Array, side: Array | None, rows: Array | slice, directional: Array) -> Array:
+    """The values, the side, and each directional feature times the side, so one line serves longs and shorts."""
+    if side is None or len(side) not in (1, len(values)):
+        raise DataError(
+            "The filter learned from longs and shorts, so it needs each row's side. Give a table with a side "
+            "column, or pass side=1, side=-1 or one value a row."
+        )
+    values, sides = values[rows], np.broadcast_to(side, len(values))[rows, None].astype(np.float32)
+    return np.hstack([values, sides, values[:, directional] * sides])
