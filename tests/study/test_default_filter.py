@@ -185,6 +185,7 @@ FEW = BARS.filter(pl.col("symbol") < "S04", pl.col("time") < date(2016, 8, 15))
         ({}, {"seeds": 3}),
         ({}, {"weights": "none"}),
         ({"model": "logistic"}, {"seeds": 2}),
+        ({"model": "logistic", "bagging": 2}, {"seeds": 2}),
         ({"model": "boosting"}, {"seeds": 2}),
         ({"model": "logistic", "weights": "none", "threshold": 0.5}, {"n_splits": 5}),
         ({"refit": "none"}, {"keep": 0.2}),

@@ -43,10 +43,10 @@ def memorised(own_scores: Array, held_out: Array, labels: Array) -> Array:
     the way, a linear model hardly at all. The latter's own scores are the better guide to its next ones.
     """
     known = ~np.isnan(held_out)
-    moved = np.where(known, own_scores - held_out, 0.0)
-    surprise = (labels - held_out)[known]
-    pull = np.mean((surprise - surprise.mean()) * moved[known]) if known.any() else 0.0
-    return moved if known.any() and pull > _MEMORISING * surprise.var() else np.zeros(len(labels))
+    moved, surprise = np.where(known, own_scores - held_out, 0.0), (labels - held_out)[known]
+    if known.any() and np.mean((surprise - surprise.mean()) * moved[known]) > _MEMORISING * surprise.var():
+        return moved
+    return np.zeros(len(labels))
 
 
 def purged_folds(

@@ -37,7 +37,7 @@ class FittedMonth:
     seed: int
     filters: dict[str, dict[int, FittedFilter]]
     """For each schedule that has any, by the timestamp of their refit."""
-    served: dict[str, slice]
+    scored_rows: dict[str, slice]
     """For the same schedules, the rows of the history's trades that those filters score."""
 
 
@@ -45,12 +45,14 @@ class FittedMonth:
 class _State:
     """The filter at one refit bar."""
 
-    refit: int
     fit: Fit
-    min_return: float
+    filter: FittedFilter
     wins: Array
     """Each trade's label, by the rule that the fit learned."""
-    break_even: float
+
+    @property
+    def refit(self) -> int:
+        return self.filter.timestamps[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,14 +71,12 @@ class Training:
     folds_each_month: bool
     """Whether every month has a full fit."""
 
-    def fit_filters(self, schedule: str, timestamps: Array) -> dict[int, FittedFilter]:
-        """The filters that are in force at some timestamps, by the timestamp of their refit."""
-        fitted = self.walk_forward((schedule,), np.unique(timestamps), lambda month: month.filters[schedule])
-        return {refit: one for filters in fitted for refit, one in filters.items()}
-
     def filter_at(self, schedule: str, timestamp: int) -> FittedFilter:
         """The filter that is in force at a tested close, or after the last."""
-        return self.fit_filters(schedule, np.array([timestamp])).popitem()[1]
+        (filters,) = self.walk_forward(
+            (schedule,), np.array([timestamp]), lambda month: month.filters[schedule]
+        )
+        return filters[max(filters)]
 
     @warnings_shown_once()
     def walk_forward(
@@ -102,7 +102,7 @@ class Training:
         total = sum(method.n_splits + len(used) for used in needed.values())
 
         def open_year(refit: int) -> _State:
-            state = self._fresh(refit)
+            state = self._fit_afresh(refit)
             advance(method.n_splits / total)
             return state
 
@@ -110,12 +110,10 @@ class Training:
             year, month = job
             state = states[year]
             if month != year and keeps_sums:
-                state = self._update(state, month)
-                state = states[year] = replace(
-                    state, fit=state.fit.with_recent(self._past(month, state.wins))
-                )
+                fit = self._updated(state, month).with_recent(self._past(month, state.wins))
+                state = states[year] = self._moved(state, fit, month)
             elif month != year:
-                state = self._fresh(month, state.fit)
+                state = self._fit_afresh(month, state.fit)
             result = use(self._fitted_month(state, refits[month], stopped))
             advance(1 / total)
             return result
@@ -152,48 +150,41 @@ class Training:
         known = history.values[:count], history.side[:count], wins[:count]
         return Examples(*known, history.closed(timestamp), self._trades[:count], self.bars)
 
-    def _fresh(self, timestamp: int, earlier: Fit | None = None) -> _State:
-        min_return = self.history.min_return_at(timestamp)
-        wins, seed = (
-            self.history.wins(min_return),
-            np.random.RandomState(self._seed(timestamp)).randint(2**31 - 1),
-        )
+    def _fit_afresh(self, timestamp: int, earlier: Fit | None = None) -> _State:
+        history, seed = self.history, np.random.RandomState(self._seed(timestamp)).randint(2**31 - 1)
+        wins = history.wins(min_return := history.min_return_at(timestamp))
         fit = learn(self.method, self._past(timestamp, wins), self.features.directional, seed, earlier)
-        return _State(timestamp, fit, min_return, wins, self.history.break_even(wins, timestamp))
+        numbers = history.break_even(wins, timestamp), min_return, self.keep, self.threshold
+        timestamps = timestamp, history.last_exit(timestamp)
+        fitted = FittedFilter(fit.scorer, self.features.names, *numbers, timestamps, history.time_type)
+        return _State(fit, fitted, wins)
 
     def _fitted_month(self, first: _State, refits: Refits, stopped: threading.Event) -> FittedMonth:
-        month = FittedMonth(self._described(first), self._seed(first.refit), {}, {})
+        month = FittedMonth(first.filter, self._seed(first.refit), {}, {})
         for schedule, (*own, end) in refits.items():
             state, month.filters[schedule] = first, {}
-            month.served[schedule] = slice(self.history.count(own[0]), self.history.count(end))
+            month.scored_rows[schedule] = slice(self.history.count(own[0]), self.history.count(end))
             for refit in own:
                 if stopped.is_set():
                     raise InterruptedError
-                state = self._update(state, refit) if refit > state.refit else state
-                month.filters[schedule][refit] = self._described(state)
+                if refit > state.refit:
+                    state = self._moved(state, self._updated(state, refit), refit)
+                month.filters[schedule][refit] = state.filter
         return month
 
-    def _update(self, state: _State, refit: int) -> _State:
+    def _updated(self, state: _State, refit: int) -> Fit:
+        """The fit after the trades that have closed since."""
         history, method, fit = self.history, self.method, state.fit
         new, weights = history.closed_between(state.refit, refit), np.ones(1)
         if method.kind.update != "add":
-            fit = relearn(fit, self._past(refit, state.wins), new, self._seed(refit))
-            return replace(state, refit=refit, fit=fit)
+            return relearn(fit, self._past(refit, state.wins), new, self._seed(refit))
         if not method.has_independent_weights:
             past = self._past(refit, state.wins)
             weights = np.asarray(trade_weights(method, past))[past.closed.searchsorted(new)]
         inputs = fit.scorer.encoder.prepare(history.values, history.side, new)
         targets = (2 * state.wins[new] - 1) * fit.scale.sizes(*(part[new] for part in self._payoff_parts))
-        return replace(state, refit=refit, fit=fit.with_trades(inputs, targets, weights))
+        return fit.with_trades(inputs, targets, weights)
 
-    def _described(self, state: _State) -> FittedFilter:
-        return FittedFilter(
-            scorer=state.fit.scorer,
-            columns=self.features.names,
-            break_even=state.break_even,
-            min_return=state.min_return,
-            keep=self.keep,
-            threshold=self.threshold,
-            timestamps=(state.refit, self.history.last_exit(state.refit)),
-            time_type=self.history.time_type,
-        )
+    def _moved(self, state: _State, fit: Fit, refit: int) -> _State:
+        timestamps = refit, self.history.last_exit(refit)
+        return _State(fit, replace(state.filter, scorer=fit.scorer, timestamps=timestamps), state.wins)

@@ -27,7 +27,7 @@ from firsttouch.research.steps.scores import (
     Filters,
     add_first_rows,
     add_scores,
-    hand_on,
+    join_scores,
     make_training,
     walk_forward,
 )
@@ -177,7 +177,7 @@ def _trained(
     def work() -> tuple[dict[str, pl.DataFrame], pl.DataFrame | None, object]:
         scores, importance = walk_forward(training_of(plan), settings.schedules, market, advance, explain)
         tested = signalled_since(in_streaks(plan, features_of(plan)[0]), plan.inputs.start_timestamp)
-        return {refit: hand_on(tested, one) for refit, one in scores.items()}, importance, accepting
+        return {refit: join_scores(tested, one) for refit, one in scores.items()}, importance, accepting
 
     scored, importance, accepted = plan.once("scores", explain, work, also=hash_of_costs(plan))
     # Another share to keep changes only the cutoff.
@@ -204,4 +204,4 @@ def _scored_by(
     of_primary = plan.exits.signals.features if reads_primary(learned) else None
     asked, features = add_features(asked, bars, plan.families(of_primary))
     refuse_other_features(features.names, learned)
-    return hand_on(signals, add_scores(asked, in_force)), features
+    return join_scores(signals, add_scores(asked, in_force)), features

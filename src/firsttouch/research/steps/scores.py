@@ -87,9 +87,9 @@ def walk_forward(
         return _scores(filters, history.values[rows], history.side[rows], history.signalled[rows])
 
     def score(month: FittedMonth) -> dict[str, dict[str, Array]]:
-        scores = {name: scores_of(rows, month.filters[name]) for name, rows in month.served.items()}
+        scores = {name: scores_of(rows, month.filters[name]) for name, rows in month.scored_rows.items()}
         for name in scores.keys() & explained:
-            rows = month.served[name]
+            rows = month.scored_rows[name]
             samples[rows.start] = permutations.sample(month.first, rows, month.seed)
             scores[name] |= reason_columns(month.first, history, rows)
         return scores
@@ -152,7 +152,7 @@ def add_first_rows(trades: pl.DataFrame, market: Market) -> pl.DataFrame:
     return trades.with_columns(first_row=firsts)
 
 
-def hand_on(trades: pl.DataFrame, answered: pl.DataFrame) -> pl.DataFrame:
+def join_scores(trades: pl.DataFrame, answered: pl.DataFrame) -> pl.DataFrame:
     """The trades with the columns that the filter gave to their streaks' first signals, or else to themselves."""
     new = [name for name in answered.columns if name not in trades.columns]
     if "first_row" not in trades.columns:
