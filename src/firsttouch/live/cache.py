@@ -15,6 +15,7 @@ from filelock import FileLock
 from firsttouch.bars import Bars, as_bars
 from firsttouch.compiled import Array
 from firsttouch.io.writing import replacing
+from firsttouch.models.fitted import FittedFilter
 from firsttouch.research.saved.folder import checksum
 from firsttouch.version import __version__
 
@@ -29,7 +30,7 @@ class LiveCache:
     They are stored as NumPy archives, which have checksums. All can be had again, so a damaged file counts as missing.
     """
 
-    folder: Path
+    folder: Path | None
     saved_as: str
     """The checksum of the manifest, so that nothing serves another study that is saved in the same place."""
     scenario: str
@@ -45,7 +46,7 @@ class LiveCache:
         return as_bars(pl.read_parquet(stored["parquet"].tobytes()), by_name=True, positive=False).detached()
 
     def keep_bars(self, bars: Bars) -> None:
-        if not self.writes:
+        if not (self.writes and self.folder):
             return
         with suppress(OSError), FileLock(self.folder / ".bars.lock"):
             content = io.BytesIO()
@@ -54,11 +55,19 @@ class LiveCache:
                 f"bars-{self.saved_as}", {"parquet": np.frombuffer(content.getvalue(), np.uint8)}, kept=1
             )
 
-    def filter(self, key: object) -> dict[str, Array] | None:
-        return self._read(self._filter_name(key))
+    def filter(self, key: object, time: pl.DataType) -> FittedFilter | None:
+        with suppress(KeyError, ValueError):
+            return (
+                FittedFilter.from_arrays(arrays, time)
+                if (arrays := self._read(self._filter_name(key)))
+                else None
+            )
+        return None
 
-    def keep_filter(self, key: object, arrays: Mapping[str, Array]) -> None:
-        self._write(self._filter_name(key), arrays)
+    def keep_filter(self, key: object, fitted: FittedFilter) -> None:
+        """Only one that is made of plain arrays is kept."""
+        if (arrays := fitted.to_arrays()) is not None:
+            self._write(self._filter_name(key), arrays)
 
     def quantities(self) -> dict[str, float] | None:
         if (stored := self._read(f"held-{self.scenario}")) is None:
@@ -66,31 +75,33 @@ class LiveCache:
         return dict(zip(stored["symbols"].tolist(), stored["quantities"].tolist(), strict=True))
 
     def keep_quantities(self, held: Mapping[str, float]) -> None:
-        self._write(
-            f"held-{self.scenario}",
-            {"symbols": np.array([*held], str), "quantities": np.array([*held.values()])},
-        )
+        arrays = {"symbols": np.array([*held], str), "quantities": np.array([*held.values()])}
+        self._write(f"held-{self.scenario}", arrays)
 
     def _filter_name(self, key: object) -> str:
         return f"filter-{checksum(repr((__version__, self.saved_as, self.scenario, key)).encode())}"
 
     def _read(self, name: str) -> dict[str, Array] | None:
         with suppress(OSError, ValueError, EOFError, NotImplementedError, zipfile.BadZipFile):
-            return dict(np.load(io.BytesIO((self.folder / f"{name}.npz").read_bytes()), allow_pickle=False))
+            if self.folder:
+                return dict(
+                    np.load(io.BytesIO((self.folder / f"{name}.npz").read_bytes()), allow_pickle=False)
+                )
         return None
 
     def _write(self, name: str, arrays: Mapping[str, Any], kept: int = _KEPT) -> None:
         """Only the newest `kept` files of its kind stay. A full or read-only disk must not hold up an order."""
-        if not self.writes:
+        if not (self.writes and self.folder):
             return
         with suppress(OSError):
             with replacing(self.folder / f"{name}.npz") as draft:
                 np.savez(draft, **arrays)
-            of_its_kind = self.folder.glob(f"{name.partition('-')[0]}-*.npz")
-            for old in sorted(of_its_kind, key=lambda path: (path.stem == name, path.stat().st_mtime))[
-                :-kept
-            ]:
+            files = [*self.folder.glob(f"{name.partition('-')[0]}-*.npz")]
+            for old in sorted(files, key=lambda path: (path.stem == name, path.stat().st_mtime))[:-kept]:
                 old.unlink()
+
+
+NO_CACHE = LiveCache(None, "", "", writes=False)
 
 
 def _furthest(ours: Bars, theirs: Bars | None) -> pl.DataFrame:

@@ -7,31 +7,16 @@ from firsttouch.errors import DataError, some
 from firsttouch.live.latest import LatestRun
 from firsttouch.live.splicing import names_of
 from firsttouch.portfolio import AccountState
-from firsttouch.research.plans import Plan
-from firsttouch.research.runs import run
 from firsttouch.research.steps.account import Scenario
 from firsttouch.research.steps.holdings import Account
 
 
-def study_before(past: Plan, decisions: pl.DataFrame, refit: str, newest: int) -> Scenario | None:
-    """A study's portfolio up to the close before `newest`, or before its own last, which may have been unfinished."""
-    market = past.inputs.market
-    if (steps := min(int(market.calendar.searchsorted(newest)), len(market) - 1)) < 1:
-        return None
-
-    def work() -> Scenario:
-        shorter = past.with_inputs(past.inputs.with_bars(past.inputs.bars, end=market.times[steps - 1]))
-        return run(shorter, decisions={refit: decisions}).scenarios[refit]
-
-    return past.stages.once("portfolio", steps, "before", work)
-
-
 def carried_account(latest: LatestRun, earlier: Scenario) -> Account:
-    """That portfolio's account in the new prices. Dividends and odd fractions of a share are paid in cash."""
+    """An earlier portfolio's account in the new prices. Dividends and odd fractions of a share are paid in cash."""
     if earlier.backtest.ruined:
         raise DataError("Zero equity ended the study's portfolio. Give --positions to start another.")
     state, rules, market = earlier.backtest.state, earlier.rules, earlier.prepared.market
-    held, adjustments = pl.DataFrame(state.positions), latest.joined.splice.adjustments
+    held, adjustments = pl.DataFrame(state.positions), latest.joined.adjustments
     codes, names = market.panel.codes_of(held, "positions"), names_of(market.panel)
     scale, split = np.array([adjustments.get(names[code], (1.0, 1.0)) for code in codes]).reshape(-1, 2).T
     old = held["quantity"].to_numpy()

@@ -1,8 +1,8 @@
 """The filter that is in force at a bar. Each is fitted once, and kept for later calls and later processes."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -48,7 +48,7 @@ class LiveFilters:
         symbol's bars catch up, but only once all have.
         """
         feed, known, found, longer = self.feed, self.feed.known, {}, None
-        recent = known.recent if latest is None or latest.joined.splice.apart else latest.joined.recent
+        recent = known.recent if latest is None or latest.joined.apart else latest.recent
         for refit in self._refits(timestamps, recent):
             key: Key = refit, self._tables_before(refit), _bars_before(recent, known.end, refit)
             if latest is not None and not exactly and (behind := self._behind(latest, recent, refit)):
@@ -57,17 +57,12 @@ class LiveFilters:
                     f"The filter was refitted without the latest bars of {some(behind)}, and may differ from a "
                     "study's. Give the bars of all symbols to update."
                 )
-            if key not in self.kept and not self._read(key):
+            if not (fitted := self.kept.get(key) or known.cache.filter(key, recent.time.dtype)):
                 is_stored = refit <= known.end and not key[1]
-                training = (
-                    training_of(feed.past)
-                    if is_stored
-                    else (longer := longer or training_of(feed.whole(recent)))
-                )
+                training = training_of(feed.past if is_stored else (longer := longer or feed.whole(recent)))
                 refuse_other_features(training.features.names, self.feature_names)
-                self.kept[key] = training.filter_at(self.schedule, refit)
-                self.write(key)
-            found[refit] = self.kept[key]
+                known.cache.keep_filter(key, fitted := training.filter_at(self.schedule, refit))
+            found[refit] = self.kept[key] = fitted
         for key in list(self.kept)[:-_KEPT]:
             del self.kept[key]
         if latest is not None:
@@ -77,12 +72,10 @@ class LiveFilters:
     def _behind(self, latest: LatestRun, recent: Bars, refit: int) -> list[str]:
         """The symbols whose bars stop short of a refit, if the download holds too few to show that they have ended."""
         end = self.feed.known.end
-        if refit <= end or 2 * latest.download.bars.symbol_count > recent.symbol_count:
+        if refit <= end or 2 * latest.download.symbol_count > recent.symbol_count:
             return []
         lasts, needed = last_timestamps(recent), recent.calendar[recent.calendar < refit].max(initial=end)
-        return [
-            name for name, last in zip(names_of(recent), lasts.tolist(), strict=True) if end <= last < needed
-        ]
+        return list(compress(names_of(recent), (end <= lasts) & (lasts < needed)))
 
     def _refits(self, timestamps: Array, recent: Bars) -> list[int]:
         """The last refit bar at or before each timestamp. Only the calendar's end is read, since it may be long."""
@@ -105,19 +98,6 @@ class LiveFilters:
             if old is not new
         )
         return tuple(new for old, new in sums if old != new)
-
-    def _read(self, key: Key) -> bool:
-        cache = self.feed.known.cache
-        if cache is not None and (arrays := cache.filter(key)) is not None:
-            with suppress(KeyError, ValueError):
-                self.kept[key] = FittedFilter.from_arrays(arrays, self.feed.known.stored.time.dtype)
-        return key in self.kept
-
-    def write(self, key: Key) -> None:
-        """Write a filter to the strategy's folder, if it is made of plain arrays."""
-        cache = self.feed.known.cache
-        if cache is not None and (arrays := self.kept[key].to_arrays()) is not None:
-            cache.keep_filter(key, arrays)
 
 
 def _idle_notes(latest: LatestRun, fitted: FittedFilter) -> list[str]:

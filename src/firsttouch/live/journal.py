@@ -2,9 +2,8 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -27,9 +26,22 @@ class Journal:
     refit: str
     _latest: dict[tuple[Any, ...], tuple[Any, ...]] = field(default_factory=dict)
 
-    @cached_property
+    @property
     def path(self) -> Path:
         return self.folder / LIVE / "journal.jsonl"
+
+    def record(self, latest: LatestRun, decided: pl.DataFrame, features: Sequence[str]) -> None:
+        """Add those of some decisions that are on the newest bar, each with the features that the filter saw."""
+        newest, lines = decided.filter(decided["signalled"] == latest.newest), []
+        rows = newest.select("side", "score", "probability", "cutoff", "accepted", "size", "features")
+        for symbol, row in zip(latest.symbols_at(newest["row"].to_numpy()), rows.to_dicts(), strict=True):
+            values = (float(f"{value:.6g}") if value == value else None for value in row["features"])
+            row["features"] = dict(zip(features, values, strict=True))
+            lines.append({"time": latest.time.isoformat(), "symbol": symbol, **row})
+        try:
+            self.add(lines)
+        except OSError as error:
+            latest.notes.append(f"The journal was not written: {error}")
 
     def add(self, decisions: Iterable[Mapping[str, Any]]) -> None:
         """Write decisions down, except one that repeats this process's last for its symbol and side."""
@@ -42,7 +54,7 @@ class Journal:
         if not lines:
             return
         self.path.parent.mkdir(exist_ok=True)
-        with self._lock, self.path.open("a+b") as file:
+        with FileLock(self.path.with_name(".journal.lock")), self.path.open("a+b") as file:
             if file.tell():
                 file.seek(-1, os.SEEK_END)
                 lines = lines if file.read(1) == b"\n" else ["", *lines]
@@ -67,22 +79,6 @@ class Journal:
         """Add the decisions of another folder's journal that this one lacks."""
         known = {_key(one) for one in self.read()[0]}
         self.add(one for one in other.read()[0] if _key(one) not in known)
-
-    @cached_property
-    def _lock(self) -> FileLock:
-        return FileLock(self.path.with_name(".journal.lock"))
-
-
-def journal_lines(
-    latest: LatestRun, decided: pl.DataFrame, features: Sequence[str]
-) -> Iterator[dict[str, Any]]:
-    """Those of some decisions that are on the newest bar, each with the features that the filter saw."""
-    newest = decided.filter(decided["signalled"] == latest.newest)
-    rows = newest.select("side", "score", "probability", "cutoff", "accepted", "size", "features").to_dicts()
-    for symbol, row in zip(latest.symbols_at(newest["row"].to_numpy()), rows, strict=True):
-        values = (float(f"{value:.6g}") if value == value else None for value in row.pop("features"))
-        seen = dict(zip(features, values, strict=True))
-        yield {"time": latest.time.isoformat(), "symbol": symbol, **row, "features": seen}
 
 
 def _key(decision: Mapping[str, Any]) -> tuple[str, ...]:

@@ -1,6 +1,5 @@
 """A strategy's plan on the bars up to the newest."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,21 +10,8 @@ import polars as pl
 from firsttouch.bars import Bars, Caller
 from firsttouch.compiled import Array
 from firsttouch.errors import some
-from firsttouch.live.known_bars import Joined
-from firsttouch.live.splicing import last_timestamps, names_of
+from firsttouch.live.splicing import Splice, last_timestamps, names_of
 from firsttouch.research.plans import Plan
-
-
-@dataclass(frozen=True)
-class Download:
-    """A user's newest bars, less one that has not closed, and the tables that came with them."""
-
-    bars: Bars
-    tables: Mapping[str, Any]
-    caller: Caller
-    cut_short: bool
-    """Whether an unfinished bar was left out."""
-    notes: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +19,15 @@ class LatestRun:
     """A plan whose bars end with a download's."""
 
     plan: Plan
-    download: Download
-    joined: Joined
+    download: Bars
+    """The user's newest bars. They are `cut_short` if one that has not closed was left out."""
+    cut_short: bool
+    caller: Caller
+    renewed: tuple[str, ...]
+    """The names of the tables that came with them."""
+    joined: Splice
+    recent: Bars
+    """At least the bars since the stored ones, of all symbols."""
     notes: list[str]
     """What the user is to be told. The steps of a call add to it."""
 
@@ -66,9 +59,8 @@ class LatestRun:
     @property
     def left_out(self) -> Array:
         """For each symbol, whether the download lacks it altogether, though it traded in those days."""
-        given = self.download.bars
-        is_lacking = ~np.isin(names_of(self.bars), names_of(given))
-        return np.asarray(is_lacking & (last_timestamps(self.bars) >= given.timestamps.min()))
+        is_lacking = ~np.isin(names_of(self.bars), names_of(self.download))
+        return np.asarray(is_lacking & (last_timestamps(self.bars) >= self.download.timestamps.min()))
 
     def codes_at(self, trades: pl.DataFrame) -> Array:
         """The symbol code of each of some trades."""
@@ -80,13 +72,10 @@ class LatestRun:
 
     def stale_notes(self) -> list[str]:
         """The symbols that have no bar at the newest time, each with its last one's, the latest first."""
-        lasts = self.bars.starts[1:][~self.fresh] - 1
-        lasts = lasts[np.argsort(-self.bars.timestamps[lasts], kind="stable")]
-        behind = (
-            len(self.bars.calendar) - 1 - np.searchsorted(self.bars.calendar, self.bars.timestamps[lasts])
-        )
+        bars, lasts = self.bars, self.bars.starts[1:][~self.fresh] - 1
+        behind = len(bars.calendar) - 1 - bars.calendar.searchsorted(bars.timestamps[lasts])
         named = [
-            "{} (last bar {}, {:,} behind)".format(*self.bars.describe(row), count)
-            for row, count in zip(lasts, behind, strict=True)
+            "{} (last bar {}, {:,} behind)".format(*bars.describe(row), count)
+            for count, row in sorted(zip(behind, lasts, strict=True))
         ]
         return [f"Left out as stale, with no bar at that time: {some(named, 10)}."] if named else []

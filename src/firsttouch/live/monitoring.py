@@ -1,7 +1,6 @@
 """A strategy's record since it went live, beside its test."""
 
 import os
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,12 +10,11 @@ import polars as pl
 from firsttouch.bars import Bars
 from firsttouch.bars.times import as_times, from_timestamps, show_time, timestamps_like, to_timestamps
 from firsttouch.compiled import Array
-from firsttouch.errors import DataError, SettingError, counted
+from firsttouch.errors import DataError, counted
 from firsttouch.io.writing import replacing
 from firsttouch.live.journal import Journal
 from firsttouch.live.latest import LatestRun
 from firsttouch.live.real_fills import real_fills
-from firsttouch.live.running import Running
 from firsttouch.live.shortfall import FEWEST, ClosedTrades, Look, look, without_extremes
 from firsttouch.primaries import Signals
 from firsttouch.report.display import notebook_frame
@@ -26,6 +24,7 @@ from firsttouch.research.runs import features_of, run, trades_of
 from firsttouch.research.settings.exits import ExitSettings
 from firsttouch.research.steps.trades import Exits
 
+_DECIDED = ("time", "symbol", "side", "score", "probability", "accepted", "size")
 _LOOKS = 120
 _LATEST_BARS = 60
 _RANGE = (0.005, 0.995)
@@ -59,34 +58,11 @@ class Monitor(Record):
             draft.write_text(monitor_page(self), encoding="utf-8")
 
 
-def monitor(running: Running, source: Any, keywords: Mapping[str, Any]) -> Monitor:
-    """The record up to some bars, or else up to those that the strategy knows."""
-    feed, past, journal, decisions = (
-        running.feed,
-        running.feed.past,
-        running.journal,
-        running.tested.decisions,
-    )
-    if not running.filtered:
-        raise SettingError("The strategy has no filter to watch. Name a refit other than none.")
-    if journal is None:
-        raise SettingError(
-            "The journal is kept in a strategy's folder. Save the strategy before it goes live."
-        )
-    ledger, given = keywords.get("ledger"), {**keywords, "ledger": None}
-    latest = feed.latest(
-        feed.download(feed.known.recent, given | {"finished": True})
-        if source is None
-        else feed.download(source, given)
-    )
-    feed.accept(latest, latest.newest_rows[:0], signals=True)
-    tested = run(past, decisions=None if decisions is None else {running.refit: decisions}).decided[
-        running.refit
-    ]
-    return _record(latest, past, tested, journal, ledger)
-
-
-def _record(latest: LatestRun, past: Plan, tested: pl.DataFrame, journal: Journal, ledger: Any) -> Monitor:
+def monitor(
+    latest: LatestRun, past: Plan, stored: pl.DataFrame | None, journal: Journal, ledger: Any
+) -> Monitor:
+    """The record up to the latest bars. Without a study's `stored` decisions, the past is tested here."""
+    tested = run(past, decisions=None if stored is None else {journal.refit: stored}).decided[journal.refit]
     plan, bars, notes = latest.plan, latest.bars, list(latest.notes)
     live, features = _journalled(journal, latest, notes)
     exits, live_rows = plan.exits, live["row"].to_numpy()
@@ -106,23 +82,12 @@ def _record(latest: LatestRun, past: Plan, tested: pl.DataFrame, journal: Journa
     steps = np.unique(np.linspace(end, start, _LOOKS).round().astype(int))
     looks = {step: seen for step in steps.tolist() if (seen := look(before, since, start, step))}
     fills, fill_notes = (None, []) if ledger is None else real_fills(ledger, plan, exits, live)
-    columns = (
-        "time",
-        "symbol",
-        "side",
-        "score",
-        "probability",
-        "accepted",
-        "size",
-        "exit_time",
-        "realized_return",
-    )
     return Monitor(
         title=f"{journal.primary}, refit {journal.refit}",
         heading=f"{counted(len(live), 'signal')} from {show_time(live['time'].min())} to {show_time(latest.time)}.",
         answer=_in_words(looks.get(end), since, before),
         worse=looks[end].is_worse if end in looks else None,
-        decisions=plan.inputs.with_symbol(live).select(columns),
+        decisions=plan.inputs.with_symbol(live).select(*_DECIDED, "exit_time", "realized_return"),
         signals=pl.concat([_summary("live", live, since), _summary("tested", tested, before)]),
         gains=_gains(looks, bars),
         features=_outside(past, features, bars.timestamps[live_rows]),
@@ -143,8 +108,8 @@ def _journalled(
             "orders and score write them down."
         )
     lines.sort(key=lambda line: str(line["time"]))
-    names, bars = ("time", "symbol", "side", "score", "probability", "accepted", "size"), latest.bars
-    table = pl.DataFrame({name: [line.get(name) for line in lines] for name in names}, strict=False)
+    bars = latest.bars
+    table = pl.DataFrame({name: [line.get(name) for line in lines] for name in _DECIDED}, strict=False)
     times = as_times(table["time"], "The journal's time")
     rows = bars.locate(bars.codes_of(table, "the journal"), times, "the journal", "before")
     found = (rows >= 0) & (bars.timestamps[rows] == timestamps_like(times, bars.time, "the journal"))
@@ -186,15 +151,8 @@ def _summary(period: str, trades: pl.DataFrame, outcomes: ClosedTrades) -> pl.Da
         returns = outcomes.returns[outcomes.accepted == accepted]
         measures = (float(returns.mean()), float((returns > 0).mean())) if len(returns) else (None, None)
         rows.append((period, name, (trades["accepted"] == accepted).sum(), len(returns), *measures))
-    schema = {
-        "period": str,
-        "decision": str,
-        "signals": int,
-        "closed": int,
-        "mean_return": float,
-        "win_rate": float,
-    }
-    return pl.DataFrame(rows, schema, orient="row")
+    schema = {"period": str, "decision": str, "signals": int, "closed": int}
+    return pl.DataFrame(rows, schema | {"mean_return": float, "win_rate": float}, orient="row")
 
 
 def _gains(looks: dict[int, Look], bars: Bars) -> pl.DataFrame:
@@ -221,11 +179,8 @@ def _outside(past: Plan, features: list[dict[str, Any]], timestamps: Array) -> p
             if outside.mean() > _OFTEN and outside.sum() >= _FEWEST_OUTSIDE:
                 rows.append((name, float(outside.mean()), low, high, float(values[outside][-1])))
     schema = {"feature": str, **dict.fromkeys(("outside", "low", "high", "latest"), float)}
-    return (
-        pl.DataFrame(rows, schema, orient="row")
-        .fill_nan(None)
-        .sort("outside", descending=True, maintain_order=True)
-    )
+    table = pl.DataFrame(rows, schema, orient="row").fill_nan(None)
+    return table.sort("outside", descending=True, maintain_order=True)
 
 
 def _in_words(seen: Look | None, live: ClosedTrades, tested: ClosedTrades) -> str:

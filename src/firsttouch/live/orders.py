@@ -97,14 +97,8 @@ class Orders(Generic[Frame]):
                 when=pl.lit("next close"),
             )
             rows = pl.concat([rows, exits], how="diagonal_relaxed")
-        return cast(
-            Frame,
-            self._caller.table(
-                rows.with_columns(
-                    time=pl.Series([self.time] * len(rows), dtype=self._holdings["entry_time"].dtype)
-                )
-            ),
-        )
+        time = pl.Series([self.time] * len(rows), dtype=self._holdings["entry_time"].dtype)
+        return cast(Frame, self._caller.table(rows.with_columns(time=time)))
 
 
 def evaluation(latest: LatestRun, decided: pl.DataFrame, notes: list[str]) -> Evaluation[Any]:
@@ -117,7 +111,7 @@ def evaluation(latest: LatestRun, decided: pl.DataFrame, notes: list[str]) -> Ev
         for side, flags in ((1, signals.exit_long), (-1, signals.exit_short))
         if flags is not None
     ]
-    table = latest.download.caller.table
+    table = latest.caller.table
     sells = pl.concat([taken.select("symbol", "side").clear(), *exits])
     return Evaluation(latest.time, table(taken), table(sells), latest.stale, tuple(notes))
 
@@ -167,7 +161,7 @@ def orders_of(latest: LatestRun, scenario: Scenario, notes: list[str]) -> Orders
         ),
     }
     notes = [*notes, *(f"{what}: {some(names, 30)}." for what, names in messages.items() if len(names))]
-    entry, caller = latest.plan.settings.entry, latest.download.caller
+    entry, caller = latest.plan.settings.entry, latest.caller
     return Orders(
         latest.time, float(result.values[-1]), latest.stale, tuple(notes), orders, holdings, entry, caller
     )
@@ -183,11 +177,7 @@ def quantities_after(result: Orders[Any]) -> dict[str, float]:
 
 
 def _with_probability(trades: pl.DataFrame) -> pl.DataFrame:
-    return (
-        trades
-        if "probability" in trades.columns
-        else trades.with_columns(probability=pl.lit(None, pl.Float64))
-    )
+    return pl.concat([trades, pl.DataFrame(schema={"probability": pl.Float64})], how="diagonal_relaxed")
 
 
 def _for_the_broker(latest: LatestRun, scenario: Scenario, table: pl.DataFrame) -> pl.DataFrame:

@@ -26,22 +26,20 @@ def own_account(
     of such a position is `doubted`.
     """
     bars, settings, rules, notes = latest.bars, latest.plan.settings, latest.plan.rules, latest.notes
-    held = held_trades(latest, positions, notes)
+    held = held_trades(latest, positions)
     if rules.margin_account and not held["priced"].all():
         raise DataError(
             "In a margin account the cash is the wallet, and equity is the wallet plus each position's gain since "
             "its entry. Give every position an entry_price."
         )
     codes, quantity = latest.codes_at(held), held["quantity"].to_numpy()
-    units, close = (
-        quantity * latest.plan.inputs.account_market.instruments.unit[codes],
-        bars.close[bars.starts[codes + 1] - 1],
-    )
+    units = quantity * latest.plan.inputs.account_market.instruments.unit[codes]
+    close = bars.close[bars.starts[codes + 1] - 1]
     worth = units * (close - held["basis"].to_numpy() if rules.margin_account else close)
     shares = np.ones(len(held))
     if cash is not None and not rules.margin_account:
         # Only the value is corrected, since the user may have bought more.
-        shares = _unexplained_shares(latest, codes, quantity, worth, cash, rules.slots, earlier, notes)
+        shares = _unexplained_shares(latest, codes, quantity, worth, cash, earlier)
         cash += float((worth / shares - worth).sum())
     if not rules.margin_account:
         slot = (settings.cash if cash is None else cash + float(worth.sum())) / rules.slots
@@ -74,17 +72,11 @@ def _refuse_unclear_prices(
 
 
 def _unexplained_shares(
-    latest: LatestRun,
-    codes: Array,
-    quantity: Array,
-    worth: Array,
-    cash: float,
-    slots: int,
-    earlier: Mapping[str, float],
-    notes: list[str],
+    latest: LatestRun, codes: Array, quantity: Array, worth: Array, cash: float, earlier: Mapping[str, float]
 ) -> Array:
     """For each position, the split that the broker seems to have booked before the vendor has; or else 1."""
     names, splits = [names_of(latest.bars)[code] for code in codes], np.ones(len(codes))
+    slots, notes = latest.plan.rules.slots, latest.notes
     ratios = quantity / np.array([earlier.get(name) or np.nan for name in names])
     for place in np.flatnonzero(ratios > 1.4):
         split = nearest_split(ratios[place])

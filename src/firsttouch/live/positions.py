@@ -1,5 +1,7 @@
 """The trade behind each of a user's positions."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -7,7 +9,7 @@ from firsttouch.bars import Bars
 from firsttouch.bars.times import timestamps_like
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError, some
-from firsttouch.io.trade_lists import fill_rows, spelled_as_bars
+from firsttouch.io.trade_lists import fill_rows, read_positions, spelled_as_bars
 from firsttouch.io.trade_lists.fill_bars import lacks_a_zone, on_the_bars_clock
 from firsttouch.labels import barrier_level
 from firsttouch.live.latest import LatestRun
@@ -21,7 +23,16 @@ _LARGEST_SPLIT = 50
 _LEEWAY = 0.02
 
 
-def held_trades(latest: LatestRun, positions: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+def positions_table(latest: LatestRun, source: Any) -> pl.DataFrame:
+    """A user's positions as they were given; none if there is no source."""
+    if source is None:
+        return pl.DataFrame(schema={"quantity": pl.Float64})
+    table, notes = read_positions(source, **latest.plan.settings.reading)
+    latest.notes.extend(notes)
+    return table
+
+
+def held_trades(latest: LatestRun, positions: pl.DataFrame) -> pl.DataFrame:
     """One trade for each symbol that is held, with its signed `quantity`, and barriers from its `basis`.
 
     That is the price that was really paid.
@@ -29,22 +40,18 @@ def held_trades(latest: LatestRun, positions: pl.DataFrame, notes: list[str]) ->
     `priced` and `dated` say whether an entry price and an entry time were given.
     """
     plan, bars = latest.plan, latest.bars
-    positions = _one_a_symbol(_among_the_bars(plan.inputs, positions, notes), bars)
+    positions = _one_a_symbol(_among_the_bars(plan.inputs, positions, latest.notes), bars)
     if positions.is_empty():
         numbers = dict.fromkeys(("quantity", "basis", "booked"), pl.lit(0.0))
         return trades_of(plan).clear().with_columns(**numbers, priced=True, dated=True)
     exits, at_open = plan.exits, plan.settings.entry == "next"
     codes, side = bars.codes_of(positions, "positions"), np.sign(positions["quantity"].to_numpy())
-    entered, signalled = _entries(latest, positions, codes)
+    entered, signalled, entry_time = _entries(latest, positions, codes)
     rows = np.clip(entered - at_open, bars.starts[codes], bars.starts[codes + 1] - 1)
     is_seen = (entered < bars.starts[codes + 1]) & positions["entry_time"].is_not_null().to_numpy()
     entered = np.minimum(entered, bars.starts[codes + 1] - 1)
-    modelled = np.where(
-        is_seen,
-        (bars.open if at_open and bars.open is not None else bars.close)[entered],
-        bars.close[entered],
-    )
-    basis, booked = _paid(latest, positions["entry_price"].to_numpy(), entered, modelled, is_seen, notes)
+    modelled = np.where(is_seen & at_open, bars.ohlc[0][entered], bars.close[entered])
+    basis, booked = _paid(latest, positions["entry_price"].to_numpy(), entered, modelled, is_seen)
     widths = exits.widths(rows)
     for name in widths.keys() & {"profit", "stop"}:
         level = barrier_level(basis, side, widths[name], name, exits.unit)
@@ -52,7 +59,7 @@ def held_trades(latest: LatestRun, positions: pl.DataFrame, notes: list[str]) ->
         widths[name] = np.maximum(gap if exits.unit == "price" else gap / modelled, 1e-12)
     trades = exits.trades_at(rows, side, widths)
     return trades.with_columns(
-        pl.col("entry_time").fill_null(_like_bars(positions["entry_time"], bars)),
+        pl.col("entry_time").fill_null(entry_time),
         quantity=positions["quantity"] / booked,
         basis=basis,
         booked=booked,
@@ -63,8 +70,7 @@ def held_trades(latest: LatestRun, positions: pl.DataFrame, notes: list[str]) ->
 
 
 def _among_the_bars(inputs: Inputs, positions: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
-    positions = positions.filter(pl.col("quantity") != 0)
-    if positions.is_empty():
+    if (positions := positions.filter(pl.col("quantity") != 0)).is_empty():
         return positions
     if "symbol" not in positions.columns:
         return positions.filter(inputs.bars.codes_of(positions, "positions") >= 0)
@@ -108,17 +114,8 @@ def _one_a_symbol(positions: pl.DataFrame, bars: Bars) -> pl.DataFrame:
     return lots
 
 
-def _like_bars(times: pl.Series, bars: Bars) -> pl.Series:
-    known = times.drop_nulls()
-    timestamps = pl.repeat(None, len(times), dtype=pl.Int64, eager=True)
-    if len(known):
-        known = on_the_bars_clock(known, bars) if lacks_a_zone(known, bars) else known
-        timestamps.scatter(times.is_not_null().arg_true(), timestamps_like(known, bars.time, "positions"))
-    return timestamps.cast(bars.time.dtype)
-
-
-def _entries(latest: LatestRun, positions: pl.DataFrame, codes: Array) -> tuple[Array, Array]:
-    """The row of each entry, which is one past its symbol's last if it came later; and then its signal's time."""
+def _entries(latest: LatestRun, positions: pl.DataFrame, codes: Array) -> tuple[Array, Array, pl.Series]:
+    """Each entry's row, which is one past its symbol's last if it came later; its signal's time then; and its own."""
     bars, plan, times = latest.bars, latest.plan, positions["entry_time"]
     firsts, stops = bars.starts[codes], bars.starts[codes + 1]
     if times.has_nulls() and (barriers := plan.exits.barriers):
@@ -126,16 +123,15 @@ def _entries(latest: LatestRun, positions: pl.DataFrame, codes: Array) -> tuple[
             f"The strategy has a {barriers[0]}, so every position needs an entry_time and an entry_price."
         )
     rows, signalled = stops - 1 - (plan.settings.entry == "close"), bars.timestamps[firsts].copy()
+    given = pl.repeat(None, len(times), dtype=pl.Int64, eager=True)
     if not len(timed := np.flatnonzero(times.is_not_null())):
-        return rows, signalled
+        return rows, signalled, given.cast(bars.time.dtype)
     times = on_the_bars_clock(times[timed], bars) if lacks_a_zone(times[timed], bars) else times[timed]
-    found, moments = (
-        fill_rows(bars, codes[timed], times, "positions"),
-        timestamps_like(times, bars.time, "positions"),
-    )
+    found = fill_rows(bars, codes[timed], times, "positions")
+    moments = timestamps_like(times, bars.time, "positions")
     is_later = (found < 0) & (moments > signalled[timed])
     rows[timed] = np.where(is_later, stops[timed], np.maximum(found, firsts[timed]))
-    if not latest.download.cut_short and len(early := timed[is_later & latest.fresh[codes[timed]]]):
+    if not latest.cut_short and len(early := timed[is_later & latest.fresh[codes[timed]]]):
         who, when = bars.describe(stops[early[0]] - 1)
         raise DataError(
             f"The entry_time of {who} is after its newest bar, {when}. Check it, or give newer bars."
@@ -143,19 +139,19 @@ def _entries(latest: LatestRun, positions: pl.DataFrame, codes: Array) -> tuple[
     steps = np.searchsorted(bars.calendar, moments, "right") - 1
     steps -= (plan.settings.entry == "next") & ~latest.fresh[codes[timed]]
     signalled[timed[is_later]] = bars.calendar[steps[is_later]]
-    return rows, signalled
+    return rows, signalled, given.scatter(timed, moments).cast(bars.time.dtype)
 
 
 def _paid(
-    latest: LatestRun, paid: Array, entered: Array, modelled: Array, is_seen: Array, notes: list[str]
+    latest: LatestRun, paid: Array, entered: Array, modelled: Array, is_seen: Array
 ) -> tuple[Array, Array]:
     """Entry prices in the bars' terms, after any later split and dividends; and the splits that the bars lack."""
-    bars, booked = latest.bars, np.ones(len(paid))
+    bars, notes, booked = latest.bars, latest.notes, np.ones(len(paid))
     is_seen = is_seen & (modelled > 0) & (paid > 0)
     paid = np.where(np.isnan(paid) | ((paid <= 0) & (bars.close.min() > 0)), modelled, paid)
     for place, row in zip(np.flatnonzero(is_seen), entered[is_seen], strict=True):
         who, when = bars.describe(row)
-        split = latest.joined.splice.adjustments.get(names_of(bars)[bars.codes[row]], (1.0, 1.0))[1]
+        split = latest.joined.adjustments.get(names_of(bars)[bars.codes[row]], (1.0, 1.0))[1]
         as_traded = 1.0 if bars.raw_close is None else bars.close[row] / bars.raw_close[row]
         # A price that is in the bars' terms already, as the study's own are, is left alone.
         scales = np.array([1.0, as_traded, 1 / split, as_traded / split])
@@ -184,7 +180,7 @@ def _paid(
 
 def _booked_split(bars: Bars, row: int, price: float) -> float:
     """The split that puts a price within a bar; 1 if none does."""
-    low, high = ((bars.close if prices is None else prices)[row] for prices in (bars.low, bars.high))
+    _, high, low, _ = (prices[row] for prices in bars.ohlc)
     split = nearest_split(bars.close[row] / price)
     fits = low * (1 - _LEEWAY) <= price * split <= high * (1 + _LEEWAY)
     return split if fits and max(split, 1 / split) <= _LARGEST_SPLIT else 1.0

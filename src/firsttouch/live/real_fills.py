@@ -42,19 +42,14 @@ def real_fills(
     answers = real.select("side", row=rows).join(
         decisions.select("row", "side", "accepted"), on=["row", "side"], how="left"
     )
+    unmatched = real["exit_time"].count() - len(parts[1])
     counts = {
         "were taken though the filter had rejected them": (~answers["accepted"]).sum(),
         "have no decision in the journal": answers["accepted"].null_count(),
-        "ended on another bar than the study assumes, so their exits are not compared": real[
-            "exit_time"
-        ].count()
-        - len(parts[1]),
+        "ended on another bar than the study assumes, so their exits are not compared": unmatched,
+        "are from before the journal, and are left out": np.count_nonzero(~is_live),
     }
     messages = [
-        f"Of the {len(real):,} real trades, {count:,} {what}." for what, count in counts.items() if count
+        f"Of the {len(is_live):,} real trades, {count:,} {what}." for what, count in counts.items() if count
     ]
-    if not is_live.all():
-        messages.append(
-            f"{np.count_nonzero(~is_live):,} trades of the list are from before the journal, and are left out."
-        )
     return pl.concat(parts).sort("time", maintain_order=True), [*notes, *messages]

@@ -23,6 +23,8 @@ RENEWABLE = tuple(name for name in HOLDS if name != "bars")
 
 def renewed(inputs: Inputs, given: Mapping[str, Any], settings: Settings, stored: Bars) -> Inputs:
     """The inputs with newer rows in place of their last ones. A symbol that a table leaves out keeps its rows."""
+    if not given:
+        return inputs
     tables, features, bars = dict(inputs.tables), list(inputs.features), inputs.bars
     for name, source in given.items():
         check_choice("A table", name, RENEWABLE)
@@ -54,17 +56,15 @@ def _continued(old: pl.DataFrame, new: pl.DataFrame, name: str, bars: Bars) -> p
     _refuse_misspelt(old, new, name, bars)
     old, new = (table.with_columns(pl.col("^symbol$").cast(pl.String)) for table in (old, new))
     if "time" not in old.columns:
-        return _stacked(
-            old.join(new, on="symbol", how="anti") if "symbol" in old.columns else old.clear(), new
-        )
+        return _stacked(old.join(new, on="symbol", how="anti"), new) if "symbol" in old.columns else new
     old, new = _on_one_clock(old, new, "time", name)
     if name == "signals":
         _refuse_lost_symbols(old, new, bars)
-    return _stacked(_before(old, new, "time", "symbol" in old.columns), new)
+    return _from_first(old, new, "symbol" in old.columns)
 
 
 def _longer_bars(old: Bars, new: Bars, name: str) -> Bars:
-    joined = splice(old, conformed(new, old), others_until=int(new.timestamps.max()))
+    joined = splice(old, conformed(new, old), int(new.timestamps.max()))
     if joined.apart or joined.foreign:
         raise DataError(f"The newer {name} does not go on from the stored one. Give bars that overlap it.")
     return joined.bars
@@ -82,9 +82,7 @@ def _longer_ledger(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
     for column in {"time", "entry_time", "exit_time"} & set(old.columns):
         old, new = _on_one_clock(old, new, column, "ledger")
     if "entry_time" not in old.columns:
-        return _stacked(_before(old, new, "time", "symbol" in old.columns), new).sort(
-            "time", maintain_order=True
-        )
+        return _from_first(old, new, "symbol" in old.columns).sort("time", maintain_order=True)
     same_trade = [name for name in ("symbol", "entry_time", "side") if name in old.columns]
     return _stacked(old.join(new, on=same_trade, how="anti", maintain_order="left"), new)
 
@@ -92,26 +90,18 @@ def _longer_ledger(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
 def _later_universe(old: pl.DataFrame, new: pl.DataFrame, bars: Bars, stored: Bars) -> pl.DataFrame:
     """A snapshot lists all members. A plain list of symbols is one that counts from the first new bar."""
     _refuse_misspelt(old, new, "universe", bars)
-    old, new = (
-        table.rename(lambda name: plain_name(name).removesuffix("_date")).with_columns(
-            pl.col("symbol").cast(pl.String)
-        )
-        for table in (old, new)
-    )
+    old, new = (one.rename(lambda name: plain_name(name).removesuffix("_date")) for one in (old, new))
+    old, new = (table.with_columns(pl.col("symbol").cast(pl.String)) for table in (old, new))
     if new.width == 1 and (old.width == 1 or "time" in old.columns):
         later = bars.time.filter(bars.time > stored.time.top_k(1))
         if later.is_empty():
             return old
-        old = (
-            old.with_columns(time=stored.time.bottom_k(1).gather(0 * np.arange(len(old))))
-            if old.width == 1
-            else old
-        )
-        new = new.with_columns(time=later.bottom_k(1).gather(0 * np.arange(len(new))))
+        old = old.join(stored.time.bottom_k(1).to_frame(), how="cross") if old.width == 1 else old
+        new = new.join(later.bottom_k(1).to_frame(), how="cross")
     _refuse_lost_columns(old, new, "universe")
     if not {"start", "end"} & set(old.columns):
         old, new = _on_one_clock(old, new, "time", "universe")
-        return _stacked(_before(old, new, "time", by_symbol=False), new)
+        return _from_first(old, new, by_symbol=False)
     for column in {"start", "end"} & set(old.columns):
         old, new = _on_one_clock(old, new, column, "universe")
     if "start" not in old.columns:
@@ -142,12 +132,13 @@ def _on_one_clock(
     return old.with_columns(alike(times[0])), new.with_columns(alike(times[1]))
 
 
-def _before(old: pl.DataFrame, new: pl.DataFrame, column: str, by_symbol: bool) -> pl.DataFrame:
+def _from_first(old: pl.DataFrame, new: pl.DataFrame, by_symbol: bool) -> pl.DataFrame:
+    """The old rows up to the first new one, and then the new ones."""
     if not by_symbol:
-        return old.filter(pl.col(column) < new[column].drop_nulls().sort().head(1))
-    firsts = new.group_by("symbol").agg(_first=pl.col(column).min())
+        return _stacked(old.filter(pl.col("time") < new["time"].drop_nulls().sort().head(1)), new)
+    firsts = new.group_by("symbol").agg(_first=pl.col("time").min())
     joined = old.join(firsts, on="symbol", how="left", maintain_order="left")
-    return joined.filter(pl.col(column).lt(pl.col("_first")).fill_null(True)).drop("_first")
+    return _stacked(joined.filter(pl.col("time").lt(pl.col("_first")).fill_null(True)).drop("_first"), new)
 
 
 def _stacked(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
@@ -168,15 +159,12 @@ def _refuse_misspelt(old: pl.DataFrame, new: pl.DataFrame, name: str, bars: Bars
     given = new["symbol"].cast(pl.String).drop_nulls().unique(maintain_order=True)
     unknown = given.filter(~given.is_in([*names_of(bars), *old["symbol"].cast(pl.String).unique()]))
     meant = spelled_as_bars(unknown, bars)
-    if (meant != unknown).any():
-        wrong, right = (one.filter(meant != unknown) for one in (unknown, meant))
+    wrong = unknown if name == "signals" or len(unknown) == len(given) else unknown.filter(meant != unknown)
+    if len(wrong):
+        known = meant.filter(meant != unknown).to_list() or names_of(bars)
         raise DataError(
-            f"The newer {name} have {some(wrong)}, but the bars write {some(right)}. Spell them alike."
-        )
-    if len(unknown) and (name == "signals" or len(unknown) == len(given)):
-        raise DataError(
-            f"The newer {name} have {some(unknown)}, which the bars lack. Spell them as the bars do "
-            f"({some(names_of(bars))}), or drop those rows."
+            f"The newer {name} have {some(wrong)}, which the bars lack. The bars write {some(known)}. "
+            "Spell them alike, or drop those rows."
         )
 
 

@@ -107,7 +107,7 @@ def history_needed(past: Plan, reads_primary: bool) -> int | None:
 
 def made_up_signals(latest: LatestRun, names: Sequence[str] | None, side: Any) -> pl.DataFrame:
     """A signal on the newest bar for each of some symbols, or for all of the download's that have that bar."""
-    bars, given = latest.bars, names_of(latest.download.bars)
+    bars, given = latest.bars, names_of(latest.download)
     code_of = {name: code for code, name in enumerate(names_of(bars))}
     if names is None:
         names = [name for name in given if name in code_of and latest.fresh[code_of[name]]]

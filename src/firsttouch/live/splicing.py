@@ -78,22 +78,16 @@ def conformed(download: Bars, stored: Bars) -> Bars:
 
 
 def splice(
-    old: Bars,
-    new: Bars,
-    *,
-    overwrite: bool = False,
-    last: int | None = None,
-    others_until: int | None = None,
-    exact: bool = False,
+    old: Bars, new: Bars, until: int, *, overwrite: bool = False, last: int | None = None, exact: bool = False
 ) -> Splice:
     """Join each symbol one bar before the last that the two share, which may have been unfinished.
 
     Args:
         old: The earlier bars.
         new: Bars that are `conformed` to them.
+        until: The timestamp up to which the symbols that only `old` has are kept.
         overwrite: Take all the new bars, and of the old ones only those before.
         last: Keep only this many bars of each symbol.
-        others_until: Keep the symbols that only `old` has, up to this timestamp.
         exact: Whether the raw closes of both are free of dividends, so that any change in them is a split.
     """
     old_names, new_names = names_of(old), names_of(new)
@@ -106,12 +100,18 @@ def splice(
     first, stop = edges[joined], edges[joined + 1]
     seams = shared[first if overwrite else np.maximum(stop - 2, first)]
 
+    rest = np.setdiff1d(np.arange(len(old_names)), codes)
+    ends = _rows_up_to(old, rest, np.full(len(rest), until))
+    rest, ends = rest[ends >= 0], ends[ends >= 0]
+    names = [*new_names, *(old_names[code] for code in rest)]
+
     # For each symbol of the answer: its old rows, its new rows, and the old rows' scales.
-    old_rows, new_rows = np.zeros((2, len(codes)), np.int64), np.array([new.starts[:-1], new.starts[1:]])
+    (old_rows, new_rows), scales = np.zeros((2, 2, len(names)), np.int64), np.ones((3, len(names)))
+    new_rows[:, : len(codes)] = new.starts[:-1], new.starts[1:]
+    old_rows[:, len(codes) :] = old.starts[rest], ends + 1
     old_rows[:, joined] = old.starts[codes[joined]], twins[seams] + (not overwrite)
     if not overwrite:
         new_rows[0, joined] = seams + 1
-    scales = np.ones((3, len(codes)))
     scales[0, joined] = _ratio(new.close[seams], old.close[twins[seams]])
     scales[1, joined] = _ratio(new.traded_close[seams], old.traded_close[twins[seams]])
     adjustments: Adjustments = {}
@@ -127,17 +127,6 @@ def splice(
     off = np.abs(new.close[shared] - expected) > SAME_PRICE * np.abs(expected)
     strays = np.bincount(new.codes[shared[off]], minlength=len(codes))
     foreign = np.flatnonzero(strays > 2 + np.diff(edges) / 2)
-
-    names = new_names
-    if others_until is not None and len(rest := np.setdiff1d(np.arange(len(old_names)), codes)):
-        ends = _rows_up_to(old, rest, np.full(len(rest), others_until))
-        rest, ends = rest[ends >= 0], ends[ends >= 0]
-        names = [*names, *(old_names[code] for code in rest)]
-        old_rows = np.hstack([old_rows, [old.starts[rest], ends + 1]])
-        new_rows, scales = (
-            np.hstack([part, np.full((len(part), len(rest)), fill)])
-            for part, fill in ((new_rows, 0), (scales, 1))
-        )
     if last is not None:
         new_rows[0] = np.maximum(new_rows[0], new_rows[1] - last)
         old_rows[0] = np.maximum(old_rows[0], old_rows[1] - last + np.diff(new_rows, axis=0)[0])
@@ -174,13 +163,10 @@ def _assembled(
         symbols = pl.Series("symbol", names).cast(pl.Int64 if old.symbols.dtype.is_numeric() else pl.String)
         order = symbols.arg_sort().to_numpy()
         symbols = symbols.gather(order)
-    spans = [
-        (slice(*one), slice(*other))
-        for one, other in zip(*(rows.T[order].tolist() for rows in (old_rows, new_rows)), strict=True)
-    ]
+    spans = np.vstack([old_rows, new_rows]).T[order].tolist()
 
     def column(earlier: Array, later: Array, scale: Array | None = None) -> Array:
-        parts = [part for before, after in spans for part in (earlier[before], later[after])]
+        parts = [part for rows in spans for part in (earlier[rows[0] : rows[1]], later[rows[2] : rows[3]])]
         if scale is not None:
             for place in np.flatnonzero(scale[order] != 1):
                 parts[2 * place] = parts[2 * place] * scale[order[place]]

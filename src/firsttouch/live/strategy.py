@@ -1,7 +1,8 @@
 """A primary and its filter, ready for the newest bar."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, Union, Unpack, overload
 
@@ -9,22 +10,38 @@ import numpy as np
 
 from firsttouch.bars.forks import refuse_broken_fork
 from firsttouch.bars.types import BarsFor, BarsLike, Frame, TableLike
+from firsttouch.compiled import Array
 from firsttouch.errors import SettingError, check_choice, some
-from firsttouch.live.keywords import Paths, WithBars
-from firsttouch.live.orders import Evaluation, Orders
-from firsttouch.live.running import Running
-from firsttouch.live.saving import save_strategy
-from firsttouch.live.scores import Score, Scores
+from firsttouch.live.cache import LiveCache
+from firsttouch.live.carried_account import carried_account, carried_positions, delisting_notes
+from firsttouch.live.feed import Feed, Paths, WithBars
+from firsttouch.live.filters import LiveFilters
+from firsttouch.live.journal import Journal
+from firsttouch.live.latest import LatestRun
+from firsttouch.live.orders import Evaluation, Orders, evaluation, orders_of, quantities_after
+from firsttouch.live.own_account import own_account
+from firsttouch.live.positions import positions_table
+from firsttouch.live.scores import (
+    YEAR,
+    Score,
+    Scores,
+    allowed_signals,
+    history_needed,
+    made_up_signals,
+    scores_of,
+)
 from firsttouch.live.tested import Tested
 from firsttouch.research.inputs import load_inputs
 from firsttouch.research.lookahead import refuse_look_ahead
-from firsttouch.research.plans import checked_plans
-from firsttouch.research.runs import features_of
-from firsttouch.research.saved.folder import MANIFEST, reading
+from firsttouch.research.plans import Plan, checked_plans
+from firsttouch.research.runs import Run, features_of, run
+from firsttouch.research.saved.folder import MANIFEST, publishing, reading, write_manifest
 from firsttouch.research.saved.migrations import open_folder, read_config
 from firsttouch.research.saved.restoring import restore_plan
+from firsttouch.research.saved.storing import store_inputs
 from firsttouch.research.settings import UNFILTERED, Settings, make_settings
 from firsttouch.research.settings.keywords import Config, StrategyKeywords
+from firsttouch.research.steps.features import reads_primary
 
 if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
@@ -77,15 +94,12 @@ class Strategy:
             raise SettingError(
                 "A strategy has one primary and one refit. Name them; ft.study compares several."
             )
-        self._running: Running | None = None
+        self.feature_names: tuple[str, ...] = ()
+        self._feed: Feed | None = None
 
     @property
     def refit(self) -> str:
         return next(iter(self.settings.schedules), UNFILTERED)
-
-    @property
-    def feature_names(self) -> tuple[str, ...]:
-        return () if self._running is None else self._running.filters.feature_names
 
     def fit(self, bars: BarsLike | Paths | None = None) -> Self:
         """Keep these bars as the strategy's past, and train the model for the newest."""
@@ -99,10 +113,7 @@ class Strategy:
             )
         refuse_look_ahead(plans)
         names = features_of(plans[0])[1].names if settings.schedules else ()
-        running = Running(plans[0], names, Tested())
-        if running.filtered:
-            running.filters.at(np.array([running.feed.known.end]))
-        self._running = running
+        self._start(plans[0], names, Tested(self.refit), train=bool(settings.schedules))
         return self
 
     def update(self, bars: BarsLike | Paths, **given: Unpack[WithBars]) -> Self:
@@ -110,7 +121,13 @@ class Strategy:
 
         The arguments are those of `evaluate`. Give newer trades to learn from as `ledger`.
         """
-        self._fitted().update(bars, given)
+        feed = self._fitted()
+        latest = feed.latest(bars, given, last=self._history)
+        feed.accept(latest, latest.newest_rows)
+        if self.refit != UNFILTERED:
+            self._filters.at(np.array([latest.newest]), latest, exactly=True)
+        feed.known.write()
+        self._updated = True
         return self
 
     @overload
@@ -143,10 +160,24 @@ class Strategy:
         Returns:
             `accept`, `score`, `probability`, `cutoff` and `size`. For several symbols each is an array.
         """
-        is_list = not isinstance(symbol, str) and hasattr(symbol, "__len__")
+        feed, is_list = self._fitted(), not isinstance(symbol, str) and hasattr(symbol, "__len__")
         symbols = None if symbol is None else list(symbol) if is_list else [symbol]
-        scores, is_one = self._fitted().score(bars, symbols, side, given)
-        return scores[0] if is_one and not is_list else scores
+        lone = str(symbols[0]) if symbols and len(symbols) == 1 else None
+        latest = feed.latest(bars, given, symbol=lone, last=self._history, gaps=True)
+        signals = made_up_signals(latest, None if symbols is None else list(map(feed.spelled, symbols)), side)
+        rows = signals["row"].to_numpy()
+        feed.allow_for_gaps(latest, rows, self._history or YEAR)
+        feed.accept(latest, rows, signals=self._reads_primary)
+        if missing := feed.missing_peers(latest):
+            latest.notes.append(
+                f"The features compare symbols, and {missing:,} have no bar at that time: {some(latest.stale)}."
+            )
+        allowed, result = allowed_signals(latest, rows), self._run(latest, signals=signals)
+        # Scores of a whole universe are a survey, and no signals.
+        if is_named := symbols is not None or latest.download.symbol_count == 1:
+            self._write_down(latest, result, allowed)
+        scores = scores_of(latest, result.decided[self.refit], allowed, (*latest.notes, *self._tested.notes))
+        return scores[0] if is_named and not is_list else scores
 
     def evaluate(self, bars: BarsFor[Frame] | Paths, **given: Unpack[WithBars]) -> Evaluation[Frame]:
         """The newest bar's accepted signals and exit signals.
@@ -156,7 +187,10 @@ class Strategy:
             **given: Newer rows of the tables that it uses, such as `signals`, `features` or `universe`.
                 `session` and `timezone` tell whether today's bar has closed; `finished=True` says that it has.
         """
-        return self._fitted().evaluate(bars, given)
+        latest = self._with_signals(bars, given)
+        result = self._run(latest, since=latest.newest)
+        self._write_down(latest, result)
+        return evaluation(latest, result.decided[self.refit], self._notes(latest))
 
     def orders(
         self,
@@ -176,7 +210,29 @@ class Strategy:
             cash: The account's cash, with what shorts were sold for. In a margin account, the wallet.
             **given: As for `evaluate`.
         """
-        return self._fitted().orders(bars, positions, cash, given)
+        latest, feed = self._with_signals(bars, given), self._fitted()
+        earlier = self._tested.portfolio_before(feed.past, latest.newest) if positions is None else None
+        if earlier is None:
+            known = self._quantities or feed.known.cache.quantities() or self._tested.quantities or {}
+            account, since = (
+                own_account(latest, positions_table(latest, positions), cash, known),
+                latest.newest,
+            )
+        else:
+            account, since = carried_account(latest, earlier), int(earlier.prepared.market.calendar[-1])
+        result = self._run(latest, since=since, account=account)
+        self._write_down(latest, result)
+        latest.notes.extend(delisting_notes(scenario := result.scenarios[self.refit]))
+        if earlier is not None and cash is not None:
+            account = own_account(latest, carried_positions(scenario), cash, {})
+            scenario = self._run(latest, since=latest.newest, account=account).scenarios[self.refit]
+        orders = orders_of(latest, scenario, self._notes(latest))
+        if latest.newest >= feed.known.end and not (
+            "doubted" in account.trades and account.trades["doubted"].any()
+        ):
+            self._quantities = quantities_after(orders)
+            feed.known.cache.keep_quantities(self._quantities)
+        return orders
 
     def monitor(self, bars: BarsLike | Paths | None = None, **given: Unpack[WithBars]) -> "Monitor":
         """The journal's decisions since going live, and whether the filter is doing worse than tested.
@@ -187,14 +243,36 @@ class Strategy:
         """
         from firsttouch.live.monitoring import monitor
 
-        return monitor(self._fitted(), bars, given)
+        feed = self._fitted()
+        if self.refit == UNFILTERED:
+            raise SettingError("The strategy has no filter to watch. Name a refit other than none.")
+        if self._journal is None:
+            raise SettingError("The journal is kept in a strategy's folder. Save it before it goes live.")
+        keywords = {**given, "ledger": None} | ({"finished": True} if bars is None else {})
+        latest = feed.latest(feed.known.recent if bars is None else bars, keywords)
+        feed.accept(latest, latest.newest_rows[:0])
+        return monitor(latest, feed.past, self._tested.decisions, self._journal, given.get("ledger"))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the settings and the data that rebuild the strategy. There is no pickle, and no code.
 
         From then on, its live decisions go into that folder's journal.
         """
-        save_strategy(self._fitted(), Path(folder).expanduser())
+        feed, earlier, path = self._fitted(), self._journal, Path(folder).expanduser()
+        plan = feed.whole(feed.known.recent) if self._updated else feed.past
+        found = {
+            "features": {plan.name: self.feature_names},
+            "verdicts": [(plan.name, self.refit, self._tested.verdict)],
+        }
+        with publishing(path, (), "strategy") as draft:
+            write_manifest(draft, {"kind": "strategy", **store_inputs([plan], draft), **found})
+            manifest = (draft / MANIFEST).read_bytes()
+        journal = self._attach(path, manifest, writes=True)
+        if earlier is not None:
+            journal.take_over(earlier)
+        feed.known.write()
+        if kept := self._filters.kept:
+            feed.known.cache.keep_filter(max(kept), kept[max(kept)])
 
     @classmethod
     def load(
@@ -225,12 +303,57 @@ class Strategy:
         with reading(saved.path):
             names = tuple(saved.manifest["features"][plan.name])
             tested = Tested.read(saved, plan.name, strategy.refit)
-        strategy._running = Running(plan.with_settings(refit=strategy.settings.refit), names, tested)
-        strategy._running.attach(saved.path, saved.contents[MANIFEST], writes=journal)
+        strategy._start(plan.with_settings(refit=strategy.settings.refit), names, tested)
+        strategy._attach(saved.path, saved.contents[MANIFEST], writes=journal)
         return strategy
 
-    def _fitted(self) -> Running:
+    def _start(self, past: Plan, names: tuple[str, ...], tested: Tested, *, train: bool = False) -> None:
+        filters = LiveFilters(feed := Feed(past), self.refit, names)
+        if train:  # first, so that a fit that fails leaves the strategy as it was
+            filters.at(np.array([feed.known.end]))
+        self.feature_names, self._feed, self._filters = names, feed, filters
+        self._tested, self._updated = tested, False
+        self._journal: Journal | None = None
+        self._quantities: dict[str, float] | None = None
+        self._reads_primary = self.refit != UNFILTERED and (
+            past.settings.decide == "once" or reads_primary(names)
+        )
+        self._history = history_needed(past, self._reads_primary)
+
+    def _attach(self, folder: Path, manifest: bytes, *, writes: bool) -> Journal:
+        """Keep the journal, the newer bars and the fitted filters in a saved folder."""
+        feed, folder = self._fitted(), folder.absolute()
+        feed.known.use(LiveCache.of(folder, manifest, feed.past.name, self.refit, writes=writes))
+        self._journal = Journal(folder, feed.past.name, self.refit)
+        return self._journal
+
+    def _fitted(self) -> Feed:
         refuse_broken_fork()
-        if self._running is None:
+        if self._feed is None:
             raise SettingError("The strategy has no past yet. Call fit(bars) first.")
-        return self._running
+        return self._feed
+
+    def _with_signals(self, bars: Any, given: Mapping[str, Any]) -> LatestRun:
+        feed = self._fitted()
+        if feed.past.reads("ledger"):
+            raise SettingError(
+                "A ledger gives no signals for new bars. Ask the filter about your platform's signals with score, "
+                "or study your rule as a function or as signals."
+            )
+        latest = feed.latest(bars, given)
+        feed.known.write()
+        feed.missing_peers(latest)
+        feed.accept(latest, latest.newest_rows)
+        return latest
+
+    def _run(self, latest: LatestRun, **given: Any) -> Run:
+        return run(latest.plan, filters=partial(self._filters.at, latest=latest), **given)
+
+    def _notes(self, latest: LatestRun) -> list[str]:
+        return [*self._tested.notes, *latest.stale_notes(), *dict.fromkeys(latest.notes)]
+
+    def _write_down(self, latest: LatestRun, result: Run, allowed: Array | bool = True) -> None:
+        """Decisions on bars that the strategy was tested on are no live ones."""
+        known = self._fitted().known
+        if self._journal and result.features and known.cache.writes and latest.newest >= known.end:
+            self._journal.record(latest, result.decided[self.refit].filter(allowed), result.features.names)
