@@ -33,8 +33,8 @@ from .live import Strategy as Strategy
 from .live.monitoring import Monitor as Monitor
 from .live.orders import Evaluation as Evaluation
 from .live.orders import Orders as Orders
-from .live.scoring import Score as Score
-from .live.scoring import Scores as Scores
+from .live.scores import Score as Score
+from .live.scores import Scores as Scores
 from .models import FittedFilter as FittedFilter
 from .models import MetaLabeler as MetaLabeler
 from .models import Network as Network
