@@ -48,10 +48,8 @@ def measure(symbols, folder):
     print(f"\n{symbols} symbols of {BARS:,} bars, windows of {WINDOW}")
     for kind, convert in (("Polars", lambda table: table), ("pandas", pl.DataFrame.to_pandas)):
         tables = [convert(window) for window in windows]
-        own = [convert(windows[-1].filter(symbol=name)) for name in bars["symbol"].unique()[:50]]
         strategy = ft.Strategy.load(folder / "study")
         print(f"  {kind}: all symbols on a new bar", milliseconds(strategy.score, tables))
-        print(f"  {kind}: then one symbol", milliseconds(strategy.score, own * 5))
         if symbols < 20:
             alone = [convert(window.filter(symbol=symbol)) for window in windows]
             print(

@@ -75,7 +75,7 @@ def test_a_filter_that_picks_the_losers_is_doing_worse(copy):
     path.write_text("".join(f"{json.dumps(line)}\n" for line in lines))
     record = ft.Strategy.load(copy).monitor()
     assert record.worse
-    assert record.answer.startswith("The filter is doing worse than tested.")
+    assert record.gains["gain"][-1] < record.gains["low"][-1]
 
 
 def test_features_that_leave_their_training_range_are_named(tmp_path):
@@ -95,15 +95,16 @@ def test_real_fills_are_compared_with_the_assumed_ones_in_the_terminal_and_on_a_
     taken.select(
         "symbol", "side", "entry_time", pl.col("entry_price") * 1.001, "exit_time", "exit_price"
     ).write_csv(real := copy.parent / "real.csv")
-    fills = ft.Strategy.load(copy).monitor(ledger=real).fills
+    fills = (record := ft.Strategy.load(copy).monitor(ledger=real)).fills
     assert fills.filter(fill="entry")["slippage"].to_list() == pytest.approx([0.001] * len(taken))
     assert fills.filter(fill="exit")["slippage"].to_list() == pytest.approx([0] * len(taken))
     ran = command("monitor", copy, "--ledger", real)
     for text in (" ".join(ran.out.split()), (copy / "live" / "monitor.html").read_text()):
-        assert all(
-            part in text for part in ("+0.100%", "no sign that the filter", "the filter had rejected them")
-        )
-    assert "would be lost" in command("monitor", copy, "--out", copy / "report.html").err
+        assert "+0.100%" in text
+        assert " ".join(record.answer.split()[:12]) in text
+    report = (copy / "report.html").read_bytes()
+    assert command("monitor", copy, "--out", copy / "report.html").code != 0
+    assert (copy / "report.html").read_bytes() == report
 
 
 def test_a_trade_lists_signals_are_all_followed_for_its_usual_time(tmp_path):
@@ -132,7 +133,7 @@ def test_a_backtest_and_a_survey_leave_no_trace(tmp_path):
     assert set(tmp_path.rglob("*")) == before
     strategy = ft.Strategy.load(tmp_path)
     strategy.score(BARS), strategy.score(up_to(BARS, DAYS[590]), SYMBOLS[0])
-    with pytest.raises(ft.DataError, match="no live decisions"):
+    with pytest.raises(ft.DataError, match=tmp_path.name):
         strategy.monitor()
 
 

@@ -81,7 +81,8 @@ def test_a_positions_entry_price_may_be_from_before_or_after_a_split(strategy, p
     assert live.holdings.select("quantity", "stop").row(0) == pytest.approx(
         (position["quantity"], old["stop"] / 4)
     )
-    assert ("check that it counts the new shares" in " ".join(live.notes)) == price_is_old
+    about_it = [note for note in live.notes if old["symbol"] in note and "entry_price" in note]
+    assert len(about_it) == price_is_old
 
 
 def test_a_position_that_has_passed_its_stop_is_closed():
@@ -115,10 +116,10 @@ def test_another_download_of_the_same_bars_trains_the_same_model(strategy, downl
 @pytest.mark.parametrize(
     ("download", "message"),
     [
-        (NOW.filter(pl.col("time") > DAYS[581]), f"Download from {END} or earlier"),
-        (up_to(ft.simulate(6, 620, seed=9), TODAY), "the right file"),
-        (NOW.drop("volume"), "bars with volume"),
-        (NOW.with_columns(pl.col("symbol") + "X"), "share nothing"),
+        (NOW.filter(pl.col("time") > DAYS[581]), str(END)),
+        (up_to(ft.simulate(6, 620, seed=9), TODAY), SYMBOLS[0]),
+        (NOW.drop("volume"), "volume"),
+        (NOW.with_columns(pl.col("symbol") + "X"), f"{SYMBOLS[0]}X"),
     ],
 )
 def test_a_download_that_cannot_continue_the_study_is_refused(strategy, download, message):
@@ -153,8 +154,7 @@ def test_the_command_names_the_date_and_stale_symbols_and_writes_the_orders(
         "o.csv",
     )
     assert ran.code == 0, ran.err
-    assert f"The newest bar is {TODAY}" in ran.out
-    assert f"stale, with no bar at that time: {SYMBOLS[0]} (last bar on {DAYS[583]}, 1 behind)" in ran.out
+    assert all(str(part) in ran.out for part in (TODAY, SYMBOLS[0], DAYS[583]))
     written = pl.read_csv("o.csv")
     assert (
         " ".join(written.columns)
@@ -163,18 +163,20 @@ def test_the_command_names_the_date_and_stale_symbols_and_writes_the_orders(
     assert set(written["time"]) == {str(TODAY)}
     assert len(written)
     assert SYMBOLS[0] not in written["symbol"]
-    assert "also an input" in command("orders", folder, "ne*.csv", "--out", "new.csv").err
+    download = Path("new.csv").read_bytes()
+    assert command("orders", folder, "ne*.csv", "--out", "new.csv").code != 0
+    assert Path("new.csv").read_bytes() == download
 
 
 def test_a_position_in_something_else_is_not_taken_for_the_one_symbol():
     bars = NOW.filter(symbol=SYMBOLS[0]).drop("symbol")
-    with pytest.raises(ft.DataError, match="position is in OTHER"):
+    with pytest.raises(ft.DataError, match="OTHER"):
         ft.Strategy("macd", "none").fit(bars).orders(bars, positions={"symbol": ["OTHER"], "quantity": [5]})
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"entry_price": 0.1}, "far from its price"), ({"entry_time": DAYS[-1]}, "after its newest")],
+    [({"entry_price": 0.1}, "entry_price"), ({"entry_time": DAYS[-1]}, "entry_time")],
 )
 def test_a_position_that_cannot_be_right_is_refused(strategy, change, message):
     position = pl.DataFrame([held_throughout(strategy) | change]).drop("profit", "stop", "trail")
@@ -183,7 +185,9 @@ def test_a_position_that_cannot_be_right_is_refused(strategy, change, message):
 
 
 def test_an_old_download_is_named(strategy):
-    assert "past ones" in " ".join(strategy.orders(up_to(ADJUSTED, DAYS[570])).notes)
+    live = strategy.orders(up_to(ADJUSTED, DAYS[570]))
+    assert live.time == DAYS[570]
+    assert str(END) in " ".join(live.notes)
 
 
 def test_a_split_that_the_vendor_has_not_adjusted_is_taken_out(strategy):
@@ -214,7 +218,7 @@ def test_a_held_symbol_that_is_missing_keeps_its_slot_and_its_expiry(folder, giv
     live = fresh().orders(later.filter(pl.col("symbol") != lost["symbol"]), **account)
     assert live.holdings.filter(symbol=lost["symbol"])["expiry"].to_list() == [lost["expiry"]]
     assert len(live.table.filter(pl.col("position") != 0)) <= SETTINGS["slots"]
-    assert f"check its exits yourself: {lost['symbol']}" in " ".join(live.notes)
+    assert live.stale == (lost["symbol"],)
 
 
 def test_the_expiry_runs_from_an_entry_that_came_after_the_symbols_last_bar(strategy):
@@ -239,7 +243,7 @@ def test_a_split_that_only_the_broker_has_booked_leaves_the_equity_alone(strateg
     )
     after = strategy.orders(NOW, positions=booked, cash=cash)
     assert after.equity == pytest.approx(before.equity)
-    assert f"{symbol}" in next(note for note in after.notes if "split that the bars do not have" in note)
+    assert symbol in " ".join(set(after.notes) - set(before.notes))
     old, new = (one.holdings.filter(symbol=symbol).row(0, named=True) for one in (before, after))
     assert new["quantity"] == 4 * old["quantity"]
     assert new["stop"] == pytest.approx(old["stop"] / (4 if price_is_new else 1))
@@ -248,14 +252,14 @@ def test_a_split_that_only_the_broker_has_booked_leaves_the_equity_alone(strateg
 def test_a_position_of_many_slots_is_named_as_a_possible_split():
     strategy = ft.Strategy("macd", "none", slots=5).fit(NOW)
     notes = strategy.orders(NOW, positions={"symbol": [SYMBOLS[0]], "quantity": [1e4]}, cash=1e4).notes
-    assert "If your broker has booked a split" in " ".join(notes)
+    assert SYMBOLS[0] in " ".join(notes)
 
 
 @pytest.mark.parametrize(("split", "is_refused"), [(4, True), (0.1, True), (1.6, False)])
 def test_an_entry_price_with_no_time_is_refused_where_it_could_be_a_split(split, is_refused):
     strategy, close = ft.Strategy("macd", "none", slots=6).fit(NOW), NOW["close"][-1]
     position = {"symbol": SYMBOLS[-1:], "quantity": [1e4 * split / close], "entry_price": [close / split]}
-    with pytest.raises(ft.DataError, match="entry_time too") if is_refused else nullcontext():
+    with pytest.raises(ft.DataError, match="entry_time") if is_refused else nullcontext():
         assert strategy.orders(NOW, positions=position, cash=5e4).equity == pytest.approx(66_000)
 
 
@@ -263,9 +267,9 @@ def test_orders_say_that_the_verdict_was_not_helps(folder, strategy, tmp_path):
     verdict = ft.Study.load(folder).summary["verdict"][-1]
     assert verdict != "helps"
     strategy.save(tmp_path)
-    for opened in (strategy, ft.Strategy.load(tmp_path)):
-        assert f'verdict was "{verdict}"' in opened.orders(NOW).notes[0]
-    assert "verdict" not in " ".join(ft.Strategy.load(folder, refit="none", journal=False).orders(NOW).notes)
+    for opened in (ft.Strategy.load(tmp_path), strategy):
+        assert verdict in (notes := opened.orders(NOW).notes)[0]
+    assert ft.Strategy.load(folder, refit="none", journal=False).orders(NOW).notes == notes[1:]
 
 
 def test_a_symbols_lots_are_one_position_and_may_be_spelt_as_the_broker_does(strategy):

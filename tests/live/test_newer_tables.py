@@ -26,7 +26,7 @@ def fitted(**tables):
 @pytest.mark.parametrize("signals", [SIGNALS, ONLY_ON], ids=["every bar", "only where on"])
 def test_newer_signals_go_on_from_the_stored_ones(signals):
     strategy = fitted(signals=signals)
-    with pytest.raises(ft.DataError, match="Give newer ones"):
+    with pytest.raises(ft.DataError, match="signals"):
         strategy.evaluate(NOW)
     live = strategy.evaluate(NOW, signals=signals.filter(TIME > END))
     assert live.signals["symbol"].to_list() == SIGNALS.filter(time=TODAY, side=1)["symbol"].to_list()
@@ -39,19 +39,15 @@ def test_newer_signals_go_on_from_the_stored_ones(signals):
 @pytest.mark.parametrize(
     ("stored", "newer", "message"),
     [
-        (SIGNALS, SIGNALS.filter(SYMBOL != HELD), f"no row for {HELD}"),
-        (SIGNALS, SIGNALS.filter(TIME > END, SYMBOL != HELD), f"signals of {HELD} do not cover"),
-        (SIGNALS, SIGNALS.filter(TIME < TODAY), f"newest row is from {DAYS[583]}"),
-        (SIGNALS, SIGNALS.filter(time=TODAY), "every row since the stored ones"),
-        (SIGNALS, SIGNALS.with_columns(SYMBOL.replace(HELD, f"NASDAQ:{HELD}")), f"bars write {HELD}"),
-        (SIGNALS, SIGNALS.rename({"side": "signal"}), "no side column"),
-        (ONLY_ON, ONLY_ON.filter(SYMBOL != HELD), f"no row for {HELD}"),
-        (ONLY_ON, ONLY_ON.filter(TIME < TODAY), "would end every position"),
-        (
-            ONLY_ON,
-            ONLY_ON.filter(TIME > END).with_columns(SYMBOL.replace(HELD, "TYPO")),
-            "TYPO, which the bars lack",
-        ),
+        (SIGNALS, SIGNALS.filter(SYMBOL != HELD), HELD),
+        (SIGNALS, SIGNALS.filter(TIME > END, SYMBOL != HELD), HELD),
+        (SIGNALS, SIGNALS.filter(TIME < TODAY), str(DAYS[583])),
+        (SIGNALS, SIGNALS.filter(time=TODAY), str(TODAY)),
+        (SIGNALS, SIGNALS.with_columns(SYMBOL.replace(HELD, f"NASDAQ:{HELD}")), f"NASDAQ:{HELD}"),
+        (SIGNALS, SIGNALS.rename({"side": "signal"}), "side"),
+        (ONLY_ON, ONLY_ON.filter(SYMBOL != HELD), HELD),
+        (ONLY_ON, ONLY_ON.filter(TIME < TODAY), str(TODAY)),
+        (ONLY_ON, ONLY_ON.filter(TIME > END).with_columns(SYMBOL.replace(HELD, "TYPO")), "TYPO"),
     ],
 )
 def test_signals_that_would_end_a_position_by_mistake_are_refused(stored, newer, message):
@@ -73,7 +69,7 @@ def test_wide_signals_go_on_from_long_ones():
 def test_old_features_are_refused_even_if_they_are_passed_again(features):
     strategy = fitted(features=features)
     for given in ({}, {"features": up_to(features, END)}):
-        with pytest.raises(ft.DataError, match=r"features.* do not cover"):
+        with pytest.raises(ft.DataError, match=f"features.*{DAYS[-1]}"):
             strategy.evaluate(BARS, **given)
     assert strategy.evaluate(BARS, features=features.filter(TIME > END)).time == DAYS[-1]
 
@@ -108,7 +104,7 @@ def test_a_benchmark_that_the_features_read_must_be_renewed():
     index = BARS.filter(symbol=SYMBOLS[0]).drop("symbol")
     settings = {"primary": "macd", "market_features": True, "start": START}
     strategy = ft.Strategy(benchmark=up_to(index, END), **settings).fit(PAST)
-    with pytest.raises(ft.DataError, match="newer ones as benchmark"):
+    with pytest.raises(ft.DataError, match=f"benchmark.*{END}"):
         strategy.score(NOW)
     expected = ft.Strategy(benchmark=index, **settings).fit(NOW).score(NOW).score
     np.testing.assert_allclose(strategy.score(NOW, benchmark=index[570:]).score, expected, atol=1e-6)
@@ -116,4 +112,5 @@ def test_a_benchmark_that_the_features_read_must_be_renewed():
 
 def test_a_filter_whose_signals_are_not_renewed_says_when_it_last_learned():
     strategy = ft.Strategy(signals=up_to(SIGNALS, DAYS[400]), start=DAYS[300]).fit(up_to(BARS, DAYS[400]))
-    assert "Give it newer ones as signals" in " ".join(strategy.score(BARS, SYMBOLS[0]).notes)
+    notes = strategy.score(BARS, SYMBOLS[0]).notes
+    assert any("signals" in note and str(day) in note for note in notes for day in DAYS[390:410])

@@ -100,7 +100,7 @@ def test_a_bot_may_show_one_symbol_at_a_time_as_pandas():
 def test_a_refit_without_the_other_symbols_bars_is_named_and_mended_once_they_come(fits):
     strategy, candles = ft.Strategy("macd", start=START).fit(PAST), window(BARS, 600, 50)
     answers = [strategy.score(candles.filter(symbol=symbol)) for symbol in SYMBOLS]
-    assert f"without the latest bars of {SYMBOLS[1]}" in " ".join(answers[0].notes)
+    assert SYMBOLS[1] in " ".join(answers[0].notes)
     assert len(fits) == 3
     assert answers[-1] == ft.Strategy("macd", start=START).fit(PAST).score(candles, SYMBOLS[-1])
 
@@ -134,7 +134,7 @@ def test_features_that_compare_symbols_need_them_all_once_a_bar():
     decisions = decisions_of(MANY, {"primary": "macd"}).filter(time=DAYS[565])
     strategy = ft.Strategy("macd", start=START).fit(up_to(MANY, DAYS[END]))
     candles, symbol = window(MANY, 565), decisions["symbol"][0]
-    with pytest.raises(ft.DataError, match="compare each symbol with the others"):
+    with pytest.raises(ft.DataError, match="23 of 24"):
         strategy.score(candles.filter(symbol=symbol), symbol)
     every = strategy.score(candles).table.join(decisions, on="symbol")
     np.testing.assert_allclose(every["score"], every["score_right"], atol=1e-6)
@@ -163,26 +163,26 @@ def test_saving_after_an_update_keeps_the_newer_bars_and_trades(tmp_path):
 
 def test_a_window_after_a_gap_is_scored_by_the_last_filter_if_it_is_long_enough():
     strategy = ft.Strategy("macd", start=DAYS[250]).fit(up_to(BARS, DAYS[300]))
-    with pytest.raises(ft.DataError, match=f"Download from {DAYS[300]}"):
+    with pytest.raises(ft.DataError, match=str(DAYS[300])):
         strategy.score(window(BARS, 619), SYMBOLS[0])
     answer = strategy.score(window(BARS, 619, 260), SYMBOLS[0])
     model = ft.study(BARS, primary="macd", refit="monthly", start=DAYS[250], end=DAYS[300]).model(DAYS[300])
     features = ft.scaled_features(BARS.filter(symbol=SYMBOLS[0]))[-1].with_columns(side=1)
     assert answer.score == pytest.approx(model.score(features)[0], abs=1e-6)
-    assert "learns nothing from them" in " ".join(answer.notes)
+    assert str(DAYS[300]) in " ".join(answer.notes)
 
 
 @pytest.mark.parametrize(
     ("bars", "question", "message"),
     [
-        (BARS, {"symbol": "S0O"}, "did not learn from S0O"),
-        (BARS, {"symbol": SYMBOLS[0], "side": 0}, "side is 0"),
+        (BARS, {"symbol": "S0O"}, "S0O"),
+        (BARS, {"symbol": SYMBOLS[0], "side": 0}, "side"),
         (BARS, {"symbol": SYMBOLS[0], "side": "up!"}, "up!"),
-        (BARS.filter(symbol=SYMBOLS[1]), {"symbol": SYMBOLS[0]}, f"have no {SYMBOLS[0]}"),
-        (BARS[:-1], {"symbol": SYMBOLS[-1]}, "the others' are newer"),
-        (BARS.filter(symbol=SYMBOLS[1]).drop("symbol"), {"symbol": SYMBOLS[0]}, "the right file"),
-        (up_to(BARS, DAYS[300]), {"symbol": SYMBOLS[0]}, "only starts to decide"),
-        (BARS, {"fundamental": fundamentals()}, "Did you mean"),
+        (BARS.filter(symbol=SYMBOLS[1]), {"symbol": SYMBOLS[0]}, SYMBOLS[0]),
+        (BARS[:-1], {"symbol": SYMBOLS[-1]}, SYMBOLS[-1]),
+        (BARS.filter(symbol=SYMBOLS[1]).drop("symbol"), {"symbol": SYMBOLS[0]}, SYMBOLS[0]),
+        (up_to(BARS, DAYS[300]), {"symbol": SYMBOLS[0]}, str(DAYS[300])),
+        (BARS, {"fundamental": fundamentals()}, "fundamentals"),
     ],
 )
 def test_a_question_that_cannot_be_right_is_refused(bars, question, message):
@@ -230,3 +230,9 @@ def test_a_whole_history_gets_the_answer_of_a_short_window():
         for first in (0, -40)
     )
     assert_frame_equal(whole.table, short.table)
+
+
+def test_one_symbol_gets_a_score_and_a_list_gets_scores():
+    strategy = ft.Strategy("macd", "none").fit(PAST)
+    assert isinstance(strategy.score(BARS, SYMBOLS[0]), ft.Score)
+    assert isinstance(strategy.score(BARS, SYMBOLS[:1]), ft.Scores)

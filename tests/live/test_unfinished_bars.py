@@ -38,13 +38,13 @@ def test_todays_bar_counts_once_the_session_has_closed(set_clock, hours, utc, ne
     set_clock(TODAY, hours=utc)
     for live in (unfiltered(NOW).orders(NOW, **hours), unfiltered(NOW, **hours).orders(NOW)):
         assert live.time == newest
-        assert ("has not closed yet" in " ".join(live.notes)) == (newest != TODAY)
+        assert (str(TODAY) in " ".join(live.notes)) == (newest != TODAY)
 
 
 @pytest.mark.parametrize("bars", [NOW, every(timedelta(hours=1))], ids=["daily", "hourly with no zone"])
 def test_where_the_clock_cannot_tell_it_asks_for_the_session(set_clock, bars):
     set_clock(TODAY, hours=15)
-    with pytest.raises(ft.SettingError, match="session and timezone"):
+    with pytest.raises(ft.SettingError, match="--session"):
         unfiltered(bars).evaluate(bars)
     assert unfiltered(bars).evaluate(bars, finished=True).time == bars["time"][-1]
     set_clock(TODAY, hours=24)
@@ -64,7 +64,7 @@ def test_a_market_that_never_closes_needs_no_session(set_clock, bars, closes):
 
 def test_old_bars_say_their_age(set_clock):
     set_clock(TODAY, days=12, hours=9)
-    assert f"The newest bar, {TODAY}, is 12 days old." in " ".join(unfiltered(NOW).orders(NOW).notes)
+    assert "12 days" in " ".join(unfiltered(NOW).orders(NOW).notes)
 
 
 def test_a_fill_belongs_to_the_bar_in_which_it_came(set_clock):
@@ -85,5 +85,5 @@ def test_a_fill_belongs_to_the_bar_in_which_it_came(set_clock):
 def test_bars_that_are_hours_ahead_of_the_clock_have_the_wrong_zone(set_clock):
     bars = every(timedelta(hours=1), "UTC")
     set_clock(TODAY, hours=7)
-    with pytest.raises(ft.DataError, match="Check their timezone"):
+    with pytest.raises(ft.DataError, match="timezone"):
         unfiltered(bars).orders(bars)

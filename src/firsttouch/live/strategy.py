@@ -96,6 +96,9 @@ class Strategy:
             )
         self.feature_names: tuple[str, ...] = ()
         self._feed: Feed | None = None
+        self._journal: Journal | None = None
+        self._history: int | None = None
+        self._quantities: dict[str, float] | None = None
 
     @property
     def refit(self) -> str:
@@ -312,9 +315,7 @@ class Strategy:
         if train:  # first, so that a fit that fails leaves the strategy as it was
             filters.at(np.array([feed.known.end]))
         self.feature_names, self._feed, self._filters = names, feed, filters
-        self._tested, self._updated = tested, False
-        self._journal: Journal | None = None
-        self._quantities: dict[str, float] | None = None
+        self._tested, self._updated, self._journal, self._quantities = tested, False, None, None
         self._reads_primary = self.refit != UNFILTERED and (
             past.settings.decide == "once" or reads_primary(names)
         )
