@@ -52,10 +52,8 @@ def signal_finder(study: StudyTables, views: Mapping[str, View]) -> list[Block]:
 
 
 def _place(lookup: Lookup, view: View) -> tuple[int, int]:
-    primary = view.scenario.primary
-    return list(lookup.signals).index(primary), list(lookup.signals[primary].decisions).index(
-        view.scenario.refit
-    )
+    primary, refit = view.scenario.primary, view.scenario.refit
+    return list(lookup.signals).index(primary), list(lookup.signals[primary].decisions).index(refit)
 
 
 def _packed_tables(lookup: Lookup, first: int) -> dict[str, Any]:

@@ -79,7 +79,7 @@ class Plan:
             # A classifier that is the primary is documented to be fitted on the standard features.
             settings = settings.model_copy(update={"standard_features": True})
         families = feature_families(self.inputs, self.universe, settings, settings.per_symbol)
-        return make_primary(self.source, self.inputs, settings, settings, families, settings.seed)
+        return make_primary(self.source, self.inputs, settings, families)
 
     @property
     def exits(self) -> Exits:

@@ -51,7 +51,7 @@ def study_tables(findings: Findings, decisions: pl.DataFrame, equity: pl.DataFra
 def _leading_features(findings: Findings, run: Run) -> pl.DataFrame:
     scenario = run.scenarios[findings.settings.schedules[0]]
     leading = findings.importance.filter(primary=scenario.primary)["feature"].to_list()
-    leading = leading or features_of(run.plan)[1].names
+    leading = leading or list(features_of(run.plan)[1].names)
     return filters.feature_quantiles(findings, scenario, leading[:_LEADING_FEATURES])
 
 

@@ -10,30 +10,23 @@ from firsttouch.models.classifier_primary import HORIZON, ClassifierPrimary
 from firsttouch.portfolio import open_market
 from firsttouch.primaries import BUILT_IN, OwnPrimary, Primary, built_in_primary, parameters_of
 from firsttouch.primaries.built_in import rules_by_parameter
-from firsttouch.research.code import is_estimator
+from firsttouch.research.code import is_estimator, is_function
 from firsttouch.research.inputs import Inputs
+from firsttouch.research.settings import Settings
 from firsttouch.research.settings.exits import MEASURES, WIDTHS, ExitSettings
-from firsttouch.research.settings.primary import PrimarySettings
 from firsttouch.research.steps.trade_list import LedgerPrimary
 
 
-def make_primary(
-    source: Any,
-    inputs: Inputs,
-    settings: PrimarySettings,
-    exits: ExitSettings,
-    features: Sequence[Feature],
-    seed: int,
-) -> Primary:
+def make_primary(source: Any, inputs: Inputs, settings: Settings, features: Sequence[Feature]) -> Primary:
     """The adapter for a built-in name, "signals", "ledger", a function of bars or a classifier."""
     if is_estimator(source):
         until = settings.primary_trained_until
         return ClassifierPrimary(
             source,
             features,
-            horizon=HORIZON if exits.horizon in (None, math.inf) else exits.horizon,
-            entry=exits.entry,
-            seed=seed,
+            horizon=HORIZON if settings.horizon in (None, math.inf) else settings.horizon,
+            entry=settings.entry,
+            seed=settings.seed,
             trained_until=None if until is None else int(open_market(inputs.bars, end=until).calendar[-1]),
             caller=inputs.caller,
         )
@@ -47,7 +40,7 @@ def make_primary(
         source,
         kind=inputs.caller.kind,
         per_symbol=settings.per_symbol,
-        barriers=tuple(exits.barriers({})),
+        barriers=tuple(settings.barriers({})),
         start=inputs.start_timestamp,
         trade_columns=settings.trade_columns,
     )
@@ -55,20 +48,19 @@ def make_primary(
 
 def unused_by(source: Any, exits: ExitSettings) -> dict[str, str]:
     """The settings that mean nothing to one primary, each with what it would need."""
-    needs = {name: f"the primary {rule}" for name, rule in rules_by_parameter().items()}
+    name = source if isinstance(source, str) else ""
+    needs = {setting: f"the primary {rule}" for setting, rule in rules_by_parameter().items()}
     if not is_estimator(source):
         needs["primary_trained_until"] = "a fitted classifier as the primary"
-    if not (isinstance(source, str) and source == "signals"):
+    if name != "signals":
         needs["signals_delay"] = "a table of signals"
-    if isinstance(source, str) and source == "ledger":
+    if name == "ledger":
         signals = "a primary that gives signals, since a ledger's trades keep their own exits"
         needs |= dict.fromkeys((*exits.barriers({}), "ties", "detail", "session", "session_trades"), signals)
     # A function or a table of signals may bring its own widths.
-    if exits.unit in MEASURES and not exits.barriers({}).keys() & WIDTHS and not _is_own(source):
+    if exits.unit in MEASURES and not (
+        exits.barriers({}).keys() & WIDTHS or is_function(source) or name == "signals"
+    ):
         needs["unit"] = "a profit, stop or trail to measure"
-    own = parameters_of(source) if isinstance(source, str) and source in BUILT_IN else []
-    return {name: need for name, need in needs.items() if name not in own}
-
-
-def _is_own(source: Any) -> bool:
-    return source == "signals" if isinstance(source, str) else not is_estimator(source)
+    own = parameters_of(name) if name in BUILT_IN else []
+    return {setting: need for setting, need in needs.items() if setting not in own}

@@ -61,8 +61,7 @@ class Sweep:
     notes: tuple[str, ...]
     _table: pl.DataFrame
     _grid: Grid
-    _times: pl.Series
-    _returns: dict[int, Any]
+    _returns: pl.DataFrame
     _caller: Caller
     _shown: Settings
     """The resolved settings of the winner, or else of the top trial."""
@@ -82,29 +81,33 @@ class Sweep:
         *,
         stored: bool,
     ) -> "Sweep":
-        table, data, numbers = ranking.table, trials[0].plan.inputs, sorted(results)
-        notes = [*data.notes, *(note for n in numbers for note in results[n].notes), *failure_notes(errors)]
+        table, data, finished = ranking.table, trials[0].plan.inputs, dict(sorted(results.items()))
+        notes = [
+            *data.notes,
+            *(note for one in finished.values() for note in one.notes),
+            *failure_notes(errors),
+        ]
         if stored and (unsure := sum(trial.key is None for trial in trials)):
             notes.append(
                 f"{counted(unsure, 'trial')} cannot be reused by a later run: your model depends on "
                 "code or data in which a change would not be noticed."
             )
-        best = table["deflated_sharpe"][0]
         shown = next(trial for trial in trials if trial.number == (ranking.winner or table["trial"][0]))
         given = _settings_of(grid, shown.number)
         sources = {name: getattr(given, name) for name in HOLDS}
         return cls(
             answer=ranking.answer,
             winner=next(table.filter(pl.col("trial").eq_missing(ranking.winner)).iter_rows(named=True), None),
-            deflated_sharpe=np.nan if best is None else best,
+            deflated_sharpe=table["deflated_sharpe"].fill_null(np.nan)[0],
             probability_of_overfitting=ranking.overfitting,
             reused=reused,
             heading=_heading(trials, len(table), reused if stored else None),
             notes=tuple(dict.fromkeys(notes)),
             _table=table,
             _grid=grid,
-            _times=data.market.times,
-            _returns={number: results[number].returns for number in numbers},
+            _returns=pl.DataFrame(
+                {"time": data.market.times[1:]} | {str(n): one.returns for n, one in finished.items()}
+            ),
             _caller=data.caller,
             _shown=shown.plan.settings.model_copy(update=sources),
             _unused={trial.number: tuple(unused_settings([trial.plan])) for trial in trials},
@@ -118,8 +121,7 @@ class Sweep:
     @cached_property
     def returns(self) -> Any:
         """`time`, and each finished trial's return into that close, in a column named by its number."""
-        columns = {str(number): returns for number, returns in self._returns.items()}
-        return self._caller.table(pl.DataFrame({"time": self._times[1:], **columns}))
+        return self._caller.table(self._returns)
 
     def settings(self, trial: int) -> Settings:
         """The settings of the trial with a number, for `ft.study(config=...)`."""
