@@ -103,8 +103,8 @@ def test_every_chart_of_every_scenario_draws_and_names_stay_text(browser, marked
     comparison, html = marked_up
     with opened(browser, html, tmp_path) as page:
         assert page.locator("h2").all_text_contents() == TITLES
-        assert page.inner_text(".answer") == comparison.answer
-        assert page.locator(".advice p").all_text_contents() == list(comparison.advice)
+        assert page.inner_text(".answer") == comparison.texts["answer"]
+        assert page.locator(".advice p").all_text_contents() == list(comparison.texts["advice"])
         for scenario, verdict in comparison.verdicts.items():
             page.select_option("select", label=verdict.name)
             charts = drawn_charts(page)
@@ -138,10 +138,10 @@ def test_the_verdict_comes_first_with_the_change_and_its_interval(plain):
     (verdict,) = comparison.verdicts.values()
     low, high = verdict.interval
     parts = (
-        comparison.answer,
+        comparison.texts["answer"],
         f"{verdict.sharpe_change:+.2f}",
         f"{low:+.2f} to {high:+.2f}",
-        comparison.heading,
+        comparison.texts["heading"],
     )
     places = [words(html).index(part) for part in (*parts, "Scenarios")]
     assert places == sorted(places)
