@@ -62,7 +62,7 @@ def test_costs_that_leave_no_winner_fail_only_their_own_trials():
 
 
 def test_lists_at_the_top_are_axes_and_repeats_count_once():
-    trials = small_sweep(keep=["30%", 0.3, "0.6"], primary="macd, momentum", refit="none").trials.sort(
+    trials = small_sweep(keep=["30%", 0.3, "0,6"], primary="macd, momentum", refit="none").trials.sort(
         "trial"
     )
     assert trials.select("primary", "keep").rows() == [

@@ -18,6 +18,10 @@ def _number(value: Any) -> Any:
             raise ValueError('must be one number. For barriers that follow volatility, set unit="volatility"')
         return value
     text = value.strip()
+    if re.fullmatch(r"-?(0,\d+|\d+,(\d{1,2}|\d{4,}))\s*%?", text):
+        text = text.replace(",", ".")
+    if re.fullmatch(r"\d{1,3}(,\d{3})+", text):
+        raise ValueError("could be thousands or a decimal. Leave the comma out, or write a point")
     return float(f"{text[:-1].strip()}e-2") if re.fullmatch(r"-?(\d+\.?\d*|\.\d+)\s*%", text) else text
 
 
@@ -48,10 +52,13 @@ def as_moment(value: Any) -> date:
     if isinstance(value, date):
         return value
     text = str(value).strip()
-    try:
-        return date.fromisoformat(text) if len(text) <= len("2018-12-29") else datetime.fromisoformat(text)
-    except ValueError:
-        raise ValueError("must be a date, year first, such as 2018-12-29") from None
+    parts = re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)([ T].+)?", text) or re.fullmatch(
+        r"(\d{4})(\d\d)(\d\d)()", text
+    )
+    if not parts:
+        raise ValueError("must be a date, year first, such as 2018-12-29")
+    day = date(*map(int, parts.groups()[:3]))
+    return datetime.fromisoformat(f"{day}{parts[4]}") if parts[4] else day
 
 
 def _horizon(value: Any) -> Any:
@@ -74,9 +81,18 @@ def duration_text(value: Any) -> str:
     """A span of time as Polars writes it, which may count calendar months."""
     if isinstance(value, timedelta):
         return f"{value // timedelta(seconds=1)}s" if value.seconds else f"{value.days}d"
-    if not re.fullmatch(r"(\d+(s|m|h|d|w|mo|q|y))+", text := str(value).strip()):
+    text = re.sub(r"\s+", "", str(value))
+    for word, unit in (
+        ("months?|(?-i:M)", "mo"),
+        ("weeks?", "w"),
+        ("days?", "d"),
+        ("hours?", "h"),
+        ("min(utes?)?", "m"),
+    ):
+        text = re.sub(rf"(?i)(?<=\d)({word})(?![a-z])", unit, text)
+    if not re.fullmatch(r"(\d+(s|m|h|d|w|mo|q|y))+", text.lower()):
         raise ValueError('must be a duration such as "4h", "1d", "1w" or "1mo"')
-    return text
+    return text.lower()
 
 
 def _pairs(value: Any) -> Any:
