@@ -15,6 +15,7 @@ from study.markets import BARS, DAYS, fundamentals, up_to
 import firsttouch as ft
 from firsttouch.models.recipes import load_recipe, recipe_text
 from firsttouch.research.saved.folder import add_input
+from firsttouch.research.saved.migrations import open_folder
 
 SAVED = Path(__file__).parent / "saved"
 AS_THEN = {"format-1": {"ties": "stop", "replace": False, "max_volume": "inf"}}
@@ -122,6 +123,16 @@ def test_what_every_format_stored_still_opens_and_trades(version, tmp_path):
         expected = pl.read_parquet(folder / f"{name}-orders.parquet")
         assert len(expected)
         assert_frame_equal(orders, expected, rel_tol=1e-3)
+
+
+@pytest.mark.parametrize("version", sorted(SAVED.glob("format-*")), ids=lambda path: path.name)
+def test_every_format_opens_with_its_verdicts_and_stays_as_it_is_on_disk(version, tmp_path):
+    folder = shutil.copytree(version, tmp_path / "copy")
+    study, strategy = (open_folder(folder / name).manifest["verdicts"] for name in ("study", "strategy"))
+    summary = pl.read_csv(folder / "study" / "summary.csv").select("primary", "refit", "verdict")
+    assert list(map(tuple, study)) == summary.rows()
+    assert [tuple(row[1:]) for row in strategy] == [("weekly", None)]
+    assert (folder / "study/manifest.json").read_bytes() == (version / "study/manifest.json").read_bytes()
 
 
 @pytest.mark.parametrize(
