@@ -97,14 +97,8 @@ class Orders(Generic[Frame]):
                 when=pl.lit("next close"),
             )
             rows = pl.concat([rows, exits], how="diagonal_relaxed")
-        return cast(
-            Frame,
-            self._caller.table(
-                rows.with_columns(
-                    time=pl.Series([self.time] * len(rows), dtype=self._holdings["entry_time"].dtype)
-                )
-            ),
-        )
+        time = pl.Series([self.time] * len(rows), dtype=self._holdings["entry_time"].dtype)
+        return cast(Frame, self._caller.table(rows.with_columns(time=time)))
 
 
 def evaluation(latest: LatestRun, decided: pl.DataFrame, notes: list[str]) -> Evaluation[Any]:
@@ -117,7 +111,7 @@ def evaluation(latest: LatestRun, decided: pl.DataFrame, notes: list[str]) -> Ev
         for side, flags in ((1, signals.exit_long), (-1, signals.exit_short))
         if flags is not None
     ]
-    table = latest.download.caller.table
+    table = latest.caller.table
     sells = pl.concat([taken.select("symbol", "side").clear(), *exits])
     return Evaluation(latest.time, table(taken), table(sells), latest.stale, tuple(notes))
 
@@ -136,14 +130,17 @@ def orders_of(latest: LatestRun, scenario: Scenario, notes: list[str]) -> Orders
         .then(ended_by)
         .otherwise(pl.lit("signal")),
         probability=pl.when(enters).then(own["probability"]),
-        fresh=latest.fresh[latest.codes_at(own)],
     )
+    orders = orders.filter(latest.fresh[latest.codes_at(own)])
     restarted = orders.filter(pl.col("quantity") == 0, reason="renew")["trade"]
-    new = orders.filter(enters, pl.col("quantity") != 0)["trade"]
-    staying = result.next_holdings.filter(~pl.col("trade").is_in(new.implode())).select("trade", "quantity")
-    unsold = orders.filter(~enters, ~pl.col("fresh")).select("trade", -pl.col("quantity"))
-    held = pl.concat([staying, unsold]).group_by("trade", maintain_order=True).sum()
-    held = held.sort(pl.col("trade").is_in(restarted.implode()), maintain_order=True)
+    orders, before, after = orders.filter(pl.col("quantity") != 0), result.holdings, result.next_holdings
+    is_fresh = pl.col("trade").is_in(np.flatnonzero(latest.fresh[latest.codes_at(trades)]))
+    staying = after.filter(is_fresh, ~pl.col("trade").is_in(orders.filter(enters)["trade"].implode()))
+    held = pl.concat([before.filter(~is_fresh, ~pl.col("waiting")), staying], how="diagonal_relaxed")
+    held = held.group_by("trade").agg(pl.col("quantity").sum())
+    oldest_first = pl.concat([before["trade"], after["trade"]]).unique(maintain_order=True)
+    age = pl.col("trade").replace_strict(oldest_first, np.arange(len(oldest_first)), default=-1)
+    held = held.sort(pl.col("trade").is_in(restarted.implode()), age)
     holdings = trades[held["trade"]].select(
         "row",
         held["quantity"],
@@ -152,9 +149,7 @@ def orders_of(latest: LatestRun, scenario: Scenario, notes: list[str]) -> Orders
         **BARRIER_COLUMNS,
     )
     # A renewal that frees cash comes before the orders that spend it.
-    orders = orders.filter("fresh", pl.col("quantity") != 0).sort(
-        enters, pl.col("quantity") * pl.col("position") > 0, maintain_order=True
-    )
+    orders = orders.sort(enters, pl.col("quantity") * pl.col("position") > 0, age, maintain_order=True)
     orders = orders.select("row", "quantity", "reason", "probability", *BARRIER_COLUMNS, "position")
     orders, holdings = (_for_the_broker(latest, scenario, table) for table in (orders, holdings))
     symbols = holdings["symbol"]
@@ -166,7 +161,7 @@ def orders_of(latest: LatestRun, scenario: Scenario, notes: list[str]) -> Orders
         ),
     }
     notes = [*notes, *(f"{what}: {some(names, 30)}." for what, names in messages.items() if len(names))]
-    entry, caller = latest.plan.settings.entry, latest.download.caller
+    entry, caller = latest.plan.settings.entry, latest.caller
     return Orders(
         latest.time, float(result.values[-1]), latest.stale, tuple(notes), orders, holdings, entry, caller
     )
@@ -182,11 +177,7 @@ def quantities_after(result: Orders[Any]) -> dict[str, float]:
 
 
 def _with_probability(trades: pl.DataFrame) -> pl.DataFrame:
-    return (
-        trades
-        if "probability" in trades.columns
-        else trades.with_columns(probability=pl.lit(None, pl.Float64))
-    )
+    return pl.concat([trades, pl.DataFrame(schema={"probability": pl.Float64})], how="diagonal_relaxed")
 
 
 def _for_the_broker(latest: LatestRun, scenario: Scenario, table: pl.DataFrame) -> pl.DataFrame:

@@ -16,10 +16,8 @@ _MEMORISING = 0.1
 def held_out_scores(
     fit_and_score: Callable[[Array, Array], Array],
     labels: Array,
-    trades: pl.DataFrame | None,
+    folds: list[tuple[Array, Array]],
     wanted: Array,
-    n_splits: int,
-    embargo: Any,
 ) -> tuple[Array, Array]:
     """A score for each `wanted` row from a model trained on the other purged folds; NaN if there was none.
 
@@ -28,7 +26,7 @@ def held_out_scores(
     as scores that point the wrong way.
     """
     scores, levels = np.full(len(wanted), np.nan), np.full(len(wanted), np.nan)
-    for train, test in purged_folds(len(labels), trades, n_splits, embargo):
+    for train, test in folds:
         tested = np.isin(wanted, test, kind="table")
         if tested.any() and labels[train].any() and not labels[train].all():
             scores[tested] = fit_and_score(train, wanted[tested])
@@ -45,10 +43,10 @@ def memorised(own_scores: Array, held_out: Array, labels: Array) -> Array:
     the way, a linear model hardly at all. The latter's own scores are the better guide to its next ones.
     """
     known = ~np.isnan(held_out)
-    moved = np.where(known, own_scores - held_out, 0.0)
-    surprise = (labels - held_out)[known]
-    pull = np.mean((surprise - surprise.mean()) * moved[known]) if known.any() else 0.0
-    return moved if known.any() and pull > _MEMORISING * surprise.var() else np.zeros(len(labels))
+    moved, surprise = np.where(known, own_scores - held_out, 0.0), (labels - held_out)[known]
+    if known.any() and np.mean((surprise - surprise.mean()) * moved[known]) > _MEMORISING * surprise.var():
+        return moved
+    return np.zeros(len(labels))
 
 
 def purged_folds(

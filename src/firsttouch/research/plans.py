@@ -6,14 +6,16 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
+import polars as pl
+
 from firsttouch.compiled import Array
 from firsttouch.errors import SettingError
-from firsttouch.features import Feature
+from firsttouch.features import Feature, OwnFeatures
 from firsttouch.features.differencing import smallest_stationary_d
 from firsttouch.features.scaled import FEWEST_MEMBERS
 from firsttouch.models.scorer import default_keep
 from firsttouch.portfolio import ResolvedRules
-from firsttouch.primaries import Primary
+from firsttouch.primaries import OwnPrimary, Primary
 from firsttouch.primaries.built_in import rules_by_parameter
 from firsttouch.research.code import load_model, load_primaries, primary_sources
 from firsttouch.research.inputs import Inputs
@@ -51,6 +53,11 @@ class Plan:
         """Whether the primary is the table of "signals", or the "ledger"."""
         return isinstance(self.source, str) and self.source == table
 
+    def answer(self, role: str, function: Any) -> pl.DataFrame:
+        """What a user's function gives on the bars, as the "primary" or as "features"."""
+        adapter = OwnPrimary if role == "primary" else OwnFeatures
+        return adapter(function, self.inputs.caller.kind, self.settings.per_symbol).answer(self.inputs.bars)
+
     @property
     def universe(self) -> Universe:
         return self.once("trades", "universe", lambda: find_universe(self.inputs, self.settings))
@@ -72,19 +79,19 @@ class Plan:
             # A classifier that is the primary is documented to be fitted on the standard features.
             settings = settings.model_copy(update={"standard_features": True})
         families = feature_families(self.inputs, self.universe, settings, settings.per_symbol)
-        return make_primary(self.source, self.inputs, settings, settings, families, settings.seed)
+        return make_primary(self.source, self.inputs, settings, families)
 
     @property
     def exits(self) -> Exits:
         return self.once("trades", "exits", lambda: find_exits(self.primary, self.inputs, self.settings))
 
-    @cached_property
+    @property
     def rules(self) -> ResolvedRules:
-        return account_rules(self.inputs, self.settings)
+        return self.once("account", "rules", lambda: account_rules(self.inputs, self.settings))
 
-    def once(self, stage: Stage, name: Hashable, work: Callable[[], Result]) -> Result:
-        """The result of `work`, which may read the settings of its stage and of earlier ones."""
-        return self.stages.once(stage, self._keys[stage], name, work)
+    def once(self, stage: Stage, name: Hashable, work: Callable[[], Result], also: Hashable = ()) -> Result:
+        """The result of `work`, which may read the settings of its stage and of earlier ones, and `also`."""
+        return self.stages.once(stage, (self._keys[stage], also), name, work)
 
     @cached_property
     def _keys(self) -> dict[Stage, Hashable]:
