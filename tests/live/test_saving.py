@@ -131,7 +131,7 @@ def test_every_format_opens_with_its_verdicts_and_stays_as_it_is_on_disk(version
     study, strategy = (open_folder(folder / name).manifest["verdicts"] for name in ("study", "strategy"))
     summary = pl.read_csv(folder / "study" / "summary.csv").select("primary", "refit", "verdict")
     assert list(map(tuple, study)) == summary.rows()
-    assert [tuple(row[1:]) for row in strategy] == [("weekly", None)]
+    assert [tuple(row[1:]) for row in strategy] == [("monthly", None)]
     assert (folder / "study/manifest.json").read_bytes() == (version / "study/manifest.json").read_bytes()
 
 
