@@ -405,7 +405,8 @@ def _cross_bar(
         level = max(side * losing.price, path.low)
         start = level + position.trail if rules.in_price else level / (1 - side * position.trail)
         start = max(start, path.open)
-        if start < peak:
+        # Only a path of very few steps both opens at its low and closes at its high, so that one goes straight.
+        if start < peak and (path.open > path.low or path.close < path.high):
             turn = _trail_peak(path, position, rules, side * losing.price, start)
             peak, trailed, tie = min(turn, path.high), turn < np.inf, path.high >= target
     if peak >= target:
