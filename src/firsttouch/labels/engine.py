@@ -50,8 +50,6 @@ class BarArrays(NamedTuple):
     high: Array
     low: Array
     close: Array
-    draws: Array
-    """See `draws.path_draws`; empty unless ties go by their odds."""
     blocks: Array
     """See `blocks.block_extremes`; empty if trades are too short to gain by them."""
     starts: Array
@@ -254,17 +252,16 @@ def _is_locked(bars: BarArrays, row: int, direction: float, at_close: bool) -> b
 @step_kernel
 def _fill_from(bars: BarArrays, row: int, first_open: int, last_row: int, direction: float) -> Fill:
     """The first fill of a purchase or a sale from a row on: at a close, or from `first_open` on at a true open."""
-    while row <= last_row:
+    while (len(bars.waits) | len(bars.locks)) and row <= last_row:
         wait = int(bars.waits[at(row)]) if len(bars.waits) else 0
-        at_open = row >= first_open and _has_true_open(bars, row)
-        if not (wait or _is_locked(bars, row, direction, not at_open)):
-            return (
-                Fill(row, bars.open[at(row)], AT_OPEN)
-                if at_open
-                else Fill(row, bars.close[at(row)], AT_CLOSE)
-            )
+        if not (wait or _is_locked(bars, row, direction, row < first_open or not _has_true_open(bars, row))):
+            break
         row += max(wait, 1)
-    return Fill(last_row, np.nan, NO_FILL)
+    if row > last_row:
+        return Fill(last_row, np.nan, NO_FILL)
+    if row >= first_open and _has_true_open(bars, row):
+        return Fill(row, bars.open[at(row)], AT_OPEN)
+    return Fill(row, bars.close[at(row)], AT_CLOSE)
 
 
 @step_kernel
@@ -440,7 +437,7 @@ def _cross_finer(
 
 @step_kernel
 def _cross_row(
-    bars: BarArrays, finer: Any, rules: FillRules, row: int, position: Position, seen: Extremes
+    bars: BarArrays, draws: Any, finer: Any, rules: FillRules, row: int, position: Position, seen: Extremes
 ) -> tuple[Exit, Extremes]:
     """What a row that may touch a barrier does to a trade, and the prices seen by then. It is OPEN if it goes on."""
     side, winning, losing = position.side, position.profit, _losing_barrier(position, seen, rules)
@@ -448,19 +445,19 @@ def _cross_row(
     close = bars.close[at(row)]
     if _is_locked(bars, row, -side, False):
         return Exit(OPEN, Fill(row, np.nan, NO_FILL), False, NO_TIME), _joined(seen, whole)
-    if _touches(Extremes(start, start), side, winning, losing):
+    # Numba compiles away what depends on `draws` or on `finer` where that is None.
+    if draws is None or _touches(Extremes(start, start), side, winning, losing):
         kind = losing.kind if side * start <= side * losing.reach else winning.kind
         if rules.full_bars and _has_true_open(bars, row):
             return Exit(kind, Fill(row, start, AT_OPEN), False, NO_TIME), seen
         return Exit(kind, Fill(row, close, AT_CLOSE), False, NO_TIME), _joined(seen, whole)
-    # Numba compiles this away if there are no finer bars.
     if finer is not None and finer.first_row[row] < finer.end_row[row]:
         leave, within = _cross_finer(finer, rules, row, position, seen)
         if leave.barrier != OPEN:
             return leave, within
         if not _touches(whole, side, winning, losing):  # or else the finer bars missed a touch
             return leave, _joined(seen, whole)
-    draw = bars.draws[at(row)] if len(bars.draws) else 0
+    draw = draws[at(row)] if len(draws) else 0
     met, _, tie, seen = _cross_bar(_path(start, whole, close, draw, side, rules), position, rules, seen)
     return Exit(met.kind, Fill(row, met.price, INSIDE), tie, NO_TIME), seen
 
@@ -575,6 +572,7 @@ def _record(
 @step_kernel
 def _follow(
     bars: BarArrays,
+    draws: Any,
     finer: Any,
     events: EventArrays,
     rules: FillRules,
@@ -615,7 +613,7 @@ def _follow(
             for waited in range(end_row, leave.fill.row + (leave.fill.moment != AT_OPEN)):
                 seen = _joined(seen, Extremes(bars.high[at(waited)], bars.low[at(waited)]))
             break
-        leave, seen = _cross_row(bars, finer, rules, next_row, position, seen)
+        leave, seen = _cross_row(bars, draws, finer, rules, next_row, position, seen)
         if leave.barrier != OPEN:
             break
         next_row += 1
@@ -625,12 +623,16 @@ def _follow(
 
 @kernel
 def follow_trades(
-    bars: BarArrays, finer: Any, events: EventArrays, rules: FillRules, out: Outcomes, first: int, end: int
+    bars: BarArrays, draws: Any, finer: Any, events: EventArrays, rules: FillRules, out: Outcomes, first: int, end: int
 ) -> None:
-    """Record the fills of the events from `first` up to `end`. `finer` is a `FinerBars`, or None."""
+    """Record the fills of the events from `first` up to `end`.
+
+    `draws` is None for closes only, empty unless ties go by their odds, and else `path_draws`. `finer` is a
+    `FinerBars`, or None.
+    """
     order, hints = events.order, Hints(0, 0, Leap(-1, -1, Extremes(0.0, 0.0)))
     for turn in range(first, end):
-        hints = _follow(bars, finer, events, rules, out, order[at(turn)] if len(order) else turn, hints)
+        hints = _follow(bars, draws, finer, events, rules, out, order[at(turn)] if len(order) else turn, hints)
 
 
 @step_kernel

@@ -97,7 +97,6 @@ class Labelling:
         leaps = longest > 48 and count * longest > 2 * len(panel)
         market = BarArrays(
             *(panel.timestamps, opens, high, low, close),
-            or_empty(path_draws(panel) if rules.full_bars and rules.ties == BY_ODDS else None, np.uint32),
             block_extremes(high, low) if leaps else frozen([]),
             panel.starts,
             self.delisted_at,
@@ -106,8 +105,10 @@ class Labelling:
             or_empty(self.untrue_opens, np.bool_),
             or_empty(self.locks, np.int8),
         )
+        by_odds = rules.ties == BY_ODDS and any(np.isfinite(width).any() for width in widths)
         outcomes = empty_outcomes(count, with_signals=exits is not None)
-        follow = partial(follow_trades, market, self.finer, orders, rules, outcomes)
+        draws = or_empty(path_draws(panel) if by_odds else None, np.uint32) if rules.full_bars else None
+        follow = partial(follow_trades, market, draws, self.finer, orders, rules, outcomes)
         share_out(follow, count, 10_000 if leaps else 30_000)
         share_out(partial(measure_trades, sides, rules, outcomes), count, 250_000)
         return outcomes
