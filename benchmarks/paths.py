@@ -19,14 +19,14 @@ WHOLE = [pl.first("open"), pl.max("high"), pl.min("low"), pl.last("close")]
 
 
 def both_sides(bars, events, **settings):
-    return pl.concat(
-        ft.triple_barrier(bars, events.with_columns(side=side), **settings) for side in (1, -1)
-    )
+    return pl.concat(ft.triple_barrier(bars, events.with_columns(side=side), **settings) for side in (1, -1))
 
 
 def compare(fine, length, width):
     start = pl.col("time").dt.truncate(length)
-    bars = fine.group_by("symbol", start, maintain_order=True).agg(*WHOLE, last=pl.last("time"), parts=pl.len())
+    bars = fine.group_by("symbol", start, maintain_order=True).agg(
+        *WHOLE, last=pl.last("time"), parts=pl.len()
+    )
     held = pl.col("parts").rolling_sum(HORIZON).shift(-HORIZON).over("symbol")
     events = bars.with_columns(horizon=held).drop_nulls("horizon")
     fine_events = events.select("symbol", "horizon", time="last")
@@ -43,7 +43,13 @@ def compare(fine, length, width):
             errors = [1e4 * (found[column] - truth[column]) for column in ("realized_return", "max_adverse")]
             elsewhere = (found["exit_time"] != truth["exit_time"].dt.truncate(length)).mean()
             noise = errors[0].std() / np.sqrt(len(found))
-            yield [name, method, f"{errors[0].mean():+.1f} ± {noise:.1f}", f"{errors[1].mean():+.1f}", f"{elsewhere:.1%}"]
+            yield [
+                name,
+                method,
+                f"{errors[0].mean():+.1f} ± {noise:.1f}",
+                f"{errors[1].mean():+.1f}",
+                f"{elsewhere:.1%}",
+            ]
 
 
 if __name__ == "__main__":

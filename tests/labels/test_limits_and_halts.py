@@ -121,7 +121,9 @@ def test_an_audit_does_not_take_a_long_halt_for_look_ahead():
     day = pl.int_range(pl.len()).over("symbol")
     halted = bars.filter(~(day.is_between(480, 660) & pl.col("symbol").is_in(["S00", "S01"])))
     start = bars["time"].unique().sort()[450]
-    assert ft.audit(halted, primary="momentum", profit=0.5, stop=0.5, horizon=30, start=start, refit="monthly")
+    assert ft.audit(
+        halted, primary="momentum", profit=0.5, stop=0.5, horizon=30, start=start, refit="monthly"
+    )
 
 
 @pytest.mark.parametrize("name", ["profit", "stop", "trail"])

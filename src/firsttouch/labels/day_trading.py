@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from firsttouch.bars.limits import LOCKED
 from firsttouch.bars.sessions import Sessions
 from firsttouch.compiled import Array, frozen, kernel
 from firsttouch.errors import check_count
@@ -18,6 +19,8 @@ def within_sessions(labelling: Labelling, sessions: Sessions, horizons: Array, f
         to_come = panel.starts[1:][panel.codes[rows]]
         entry_rows = np.minimum(entry_rows + waits.take(entry_rows, mode="clip"), to_come)
     enters = sessions.inside[rows] & (entry_rows <= rows + left)
+    if labelling.locks is not None:
+        enters &= labelling.events.side * labelling.locks.take(entry_rows, mode="clip") < LOCKED
     return frozen((np.minimum(horizons, left) if flat_at_close else horizons) * enters, np.int64)
 
 

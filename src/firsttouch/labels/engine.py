@@ -623,7 +623,14 @@ def _follow(
 
 @kernel
 def follow_trades(
-    bars: BarArrays, draws: Any, finer: Any, events: EventArrays, rules: FillRules, out: Outcomes, first: int, end: int
+    bars: BarArrays,
+    draws: Any,
+    finer: Any,
+    events: EventArrays,
+    rules: FillRules,
+    out: Outcomes,
+    first: int,
+    end: int,
 ) -> None:
     """Record the fills of the events from `first` up to `end`.
 
@@ -632,7 +639,9 @@ def follow_trades(
     """
     order, hints = events.order, Hints(0, 0, Leap(-1, -1, Extremes(0.0, 0.0)))
     for turn in range(first, end):
-        hints = _follow(bars, draws, finer, events, rules, out, order[at(turn)] if len(order) else turn, hints)
+        hints = _follow(
+            bars, draws, finer, events, rules, out, order[at(turn)] if len(order) else turn, hints
+        )
 
 
 @step_kernel

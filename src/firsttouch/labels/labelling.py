@@ -115,7 +115,7 @@ class Labelling:
 
 
 def prepare_labelling(
-    panel: Bars, events: Any, entry: str | None, unit: str, *, ties: str = "stop", expiry: str = "zero"
+    panel: Bars, events: Any, entry: str | None, unit: str, *, ties: str = "odds", expiry: str = "zero"
 ) -> Labelling:
     """Place the events on the bars, and settle how their trades fill."""
     check_choice("ties", ties, TIES)

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from firsttouch.bars import Bars, Caller
-from firsttouch.bars.columns import Column
-from firsttouch.bars.fills import FILL_MOMENTS, MOMENT_TYPE
+from firsttouch.bars import Bars
+from firsttouch.bars.columns import Column, as_series
+from firsttouch.bars.fills import MOMENT_TYPE
 from firsttouch.compiled import Array
 from firsttouch.events.placing import Events
 from firsttouch.labels.engine import BARRIERS, NO_TIME, OPEN, Outcomes
@@ -15,7 +15,6 @@ from firsttouch.labels.engine import BARRIERS, NO_TIME, OPEN, Outcomes
 BARRIER_TYPE = pl.Enum(BARRIERS)
 RETURNS = ("realized_return", "max_favorable", "max_adverse")
 MOMENTS = ("entry_at", "exit_at")
-_WORDS = pl.Series([*FILL_MOMENTS, None], dtype=MOMENT_TYPE)
 
 _STORED = {
     **dict.fromkeys(("bar", "bars_held", "entry_time", "exit_time", "exit_signal_time"), np.int64),
@@ -53,17 +52,10 @@ def trades_table(
     columns["bar"] = Column(outcomes.bar, pl.Int64(), None if events.rows is None else events.rows >= 0)
     columns["barrier"] = Column(outcomes.barrier, BARRIER_TYPE)
     columns["label"] = Column(outcomes.label, pl.Int32(), entered & exited)
-    moments = {name: _moment_column(columns.pop(name), panel.caller) for name in MOMENTS}
+    moments = {name: Column(columns.pop(name), MOMENT_TYPE) for name in MOMENTS}
     return panel.caller.assemble(columns | more | moments, events.index)
 
 
-def _moment_column(codes: Array, caller: Caller) -> Column | pl.Series:
-    """The moments that the codes stand for. pandas itself reads NO_FILL as null."""
-    if caller.kind == "pandas":
-        return Column(codes, MOMENT_TYPE)
-    return moment_words(codes)
-
-
 def moment_words(codes: Array) -> pl.Series:
-    """Codes as a Polars column. NO_FILL, read without its sign, is the largest, and those are quicker to look up."""
-    return _WORDS[np.minimum(codes.astype(np.uint8), len(FILL_MOMENTS))]
+    """Codes as a Polars column."""
+    return as_series("", Column(codes.astype(np.int8), MOMENT_TYPE))
