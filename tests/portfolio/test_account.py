@@ -449,6 +449,34 @@ def test_only_the_difference_of_a_renewal_needs_volume(sizes, change):
     assert fills(thin_bars(10**6, 10**6, 1000, 10**6), trades, size=sizes)[0][1:] == [(2, change, 102)]
 
 
+def locked_bars(*prices):
+    """Thirty bars that trade around 100, then a bar at each single price, and then one that trades again."""
+    last = prices[-1]
+    return full_bars(
+        *[(100, 101, 99, 100)] * 30, *((price,) * 4 for price in prices), (last, last + 1, last - 1, last)
+    )
+
+
+def test_a_ruined_short_is_not_bought_back_at_the_upper_limit():
+    bars = locked_bars(150, 225, 330)
+    assert fills(bars, hand_made(held_from("A", 0, -1)))[0] == [(1, -1000, 100), (33, 1000, 330)]
+
+
+def test_a_holding_is_not_trimmed_at_the_lower_limit():
+    bars = locked_bars(90, 81)
+    bars = pl.concat([bars, full_bars(*[(100, 101, 99, 100)] * 33).with_columns(symbol=pl.lit("B"))])
+    trades = hand_made(held_from("A", 0), ("B", 0, -1, 1, 100, 29, 100, "stop"))
+    orders = ft.backtest(bars, trades, max_net=0.1).orders
+    assert orders.filter(pl.col("quantity") < 0, symbol="A")["time"].to_list() == [32]
+
+
+def test_a_real_fill_stands_on_a_locked_bar_and_pays_no_estimate():
+    trades = hand_made(held_from("A", 29, price=110))
+    assert fills(locked_bars(110), trades) == ([], ["capped"])
+    real = ft.backtest(locked_bars(110), trades.with_columns(realized_profit=None))
+    assert real.orders["price"].to_list() == [110]
+
+
 def test_a_ruined_account_buys_back_as_the_bars_allow_and_stays_ruined():
     bars = closes(A=[100, 100, 210, None, 50], B=[1] * 5).with_columns(
         volume=10**6 - 999_000 * pl.col("time").eq(2)

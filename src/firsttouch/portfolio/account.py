@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from firsttouch.bars.fills import AT_CLOSE, AT_OPEN, INSIDE, NO_FILL
+from firsttouch.bars.limits import CLOSED_AT_LIMIT, LOCKED
 from firsttouch.bars.times import NEVER
 from firsttouch.compiled import Array, inner_kernel, kernel, step_kernel
 from firsttouch.portfolio.records import (
@@ -615,8 +616,16 @@ def _room(prices: Prices, contract: Any, position: Any, row: int, step: int) -> 
         return np.inf, np.inf  # a fill without a bar, as after a delisting
     most = contract.max_volume * _volume(prices, row) if len(prices.volume) else np.inf
     most = _in_lots(most, position.lot) if most < np.inf else np.inf
-    locked = _of_row(prices.locked, row) * position.quantity
-    return 0.0 if locked > 0 else most, 0.0 if locked < 0 else most
+    upper = _of_row(prices.locks, row) * np.sign(position.quantity)
+    return most if upper < _lock_at(position.entry_at) else 0.0, most if -upper < _lock_at(
+        position.exit_at
+    ) else 0.0
+
+
+@step_kernel
+def _lock_at(moment: int) -> int:
+    """The least lock that keeps an order from filling at a moment of its bar."""
+    return CLOSED_AT_LIMIT if moment == AT_CLOSE else LOCKED
 
 
 @step_kernel

@@ -42,7 +42,7 @@ class Portfolio:
     @cached_property
     def inputs(self) -> tuple[Prices, Terms, Extras]:
         """What the loop reads of the market and the rules."""
-        return *prices_and_terms(self.trades.market, self.rules), extras_of(self.trades, self.rules)
+        return *prices_and_terms(self.trades, self.rules), extras_of(self.trades, self.rules)
 
     def run(
         self,

@@ -20,7 +20,7 @@ def round_trip_costs(trades: PreparedTrades, rules: Rules | None = None) -> Arra
     a trade has ended, and suits labels but no feature. Trades before the market's period have a cost too.
     """
     market, rules = trades.market, Portfolio.of(trades, rules).rules
-    prices, terms = prices_and_terms(market, rules)
+    prices, terms = prices_and_terms(trades, rules)
     slot = rules.cash * min((rules.leverage or 1) / rules.slots, terms.max_position)
     costs = _carrying_costs(trades, rules.borrow_rate)
     add_fill_costs(prices, terms, trades.arrays, market.worth, slot, costs)

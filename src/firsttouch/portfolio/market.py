@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from firsttouch.bars import Bars, as_bars, to_series
+from firsttouch.bars.limits import limit_locks
 from firsttouch.bars.opens import untrue_opens
 from firsttouch.bars.times import (
     DAY,
@@ -154,6 +155,10 @@ class Market:
             own = volume[panel.starts[symbol] : panel.starts[symbol + 1]]
             own[np.logical_and.accumulate(own == own[0])] = np.nan
         return frozen(volume)
+
+    @cached_property
+    def locks(self) -> Array:
+        return or_empty(limit_locks(self.panel), np.int8)
 
     @cached_property
     def untrue_open(self) -> Array:

@@ -113,8 +113,8 @@ class Prices(NamedTuple):
     calendar: Array
     years: Array
     contracts: Array
-    locked: Array
-    """For each row, 1 if nobody can buy and -1 if nobody can sell."""
+    locks: Array
+    """See `limit_locks`."""
     spread: Array
     overshoot: Array
     impact: Array

@@ -19,14 +19,20 @@ _FEWEST_SHARES = 20
 _NONE, _NO_ROWS = frozen([]), frozen(np.empty((0, 2)))
 
 
-def prices_and_terms(market: Market, rules: ResolvedRules) -> tuple[Prices, Terms]:
-    """What every run needs."""
+def prices_and_terms(trades: PreparedTrades, rules: ResolvedRules) -> tuple[Prices, Terms]:
+    """What every run needs. Real fills did happen, whatever the limits."""
+    market = trades.market
     panel, caps = market.panel, (rules.max_position, rules.max_sector, rules.max_net)
     contracts = frozen(_contracts(market, rules), CONTRACT)
     raw_close = or_empty(panel.raw_close)
     volume = market.real_volume
     impact = frozen(rules.impact * market.volatility) if rules.impact else _NONE
-    costs = frozen([], np.int8), spreads(market, rules), overshoots(market, rules), impact
+    costs = (
+        market.locks[:0] if trades.real_fills else market.locks,
+        spreads(market, rules),
+        overshoots(market, rules),
+        impact,
+    )
     rates = rules.worse_by, rules.borrow_rate, rules.risk_free, rules.maintenance_margin
     return (
         Prices(
