@@ -94,3 +94,9 @@ def test_bars_that_are_priced_in_bitcoin_start_with_one():
 def test_a_study_says_what_to_set_when_no_contract_is_affordable():
     result = ft.study(BARS, refit="none", instruments={name: {"multiplier": 10**5} for name in SYMBOLS})
     assert "give each contract its margin" in " ".join(str(result).split())
+
+
+def test_a_study_whose_costs_take_every_gain_still_gives_its_verdict():
+    result = ft.study(BARS, primary="macd", horizon=1, spread=0.3, refit="monthly")
+    assert (result.summary["total_return"] < 0).all()
+    assert result.summary["verdict"][1] != "helps"

@@ -11,10 +11,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from firsttouch.bars.times import show_time
+from firsttouch.bars.times import show_time, to_timestamps
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError
 from firsttouch.features import FeatureNames
+from firsttouch.labels import beats
 from firsttouch.models.fitted import SCORE_COLUMNS
 from firsttouch.models.walk_forward import Training
 from firsttouch.portfolio import in_whole_units, round_trip_costs
@@ -117,12 +118,24 @@ def trades_of(plan: Plan) -> pl.DataFrame:
 
 def costs_of(plan: Plan) -> pl.Series:
     """The `cost` that the filter takes off the return of each of those."""
+    if plan.settings.net_of_costs and not too_dear(plan):
+        return _round_trip_costs(plan)
+    return pl.zeros(len(trades_of(plan)), eager=True).alias("cost")
 
+
+def too_dear(plan: Plan) -> bool:
+    """Whether costs took every gain before the start, which would leave the filter nothing to learn from."""
+    if not (plan.settings.schedules and plan.settings.net_of_costs) or plan.settings.top:
+        return False
+    trades = trades_of(plan)
+    gained = beats((trades["realized_return"] - _round_trip_costs(plan)).to_numpy(), 0.0)
+    return not gained[to_timestamps(trades["closed_at"]) < plan.inputs.start_timestamp].any()
+
+
+def _round_trip_costs(plan: Plan) -> pl.Series:
     def work() -> pl.Series:
-        trades = trades_of(plan)
-        if not plan.settings.net_of_costs:
-            return pl.zeros(len(trades), eager=True).alias("cost")
-        return pl.Series("cost", round_trip_costs(prepare(trades, plan.inputs, plan.universe), plan.rules))
+        prepared = prepare(trades_of(plan), plan.inputs, plan.universe)
+        return pl.Series("cost", round_trip_costs(prepared, plan.rules))
 
     return plan.once("account", "costs", work)
 

@@ -8,7 +8,7 @@ import numpy as np
 from firsttouch.bars.opens import notes_on_opens
 from firsttouch.errors import counted, some
 from firsttouch.research.plans import Plan, unused_settings
-from firsttouch.research.runs import Run, features_of
+from firsttouch.research.runs import Run, features_of, too_dear
 from firsttouch.research.settings import UNFILTERED
 from firsttouch.research.settings.exits import MEASURES, WIDTHS
 from firsttouch.research.steps.account import prepare
@@ -29,7 +29,12 @@ def trade_notes(runs: Sequence[Run]) -> list[str]:
         notes += notes_on_opens(plans[0].inputs.bars)
     for one in runs:
         notes += [*one.plan.exits.signals.notes, *_skipped(one.plan), *_ambiguous(one), *_constant(one.plan)]
-    return notes
+    return notes + [
+        f"{plan.name}: no trade before the start gained more than it cost, so the filter learns from returns "
+        "before costs. The portfolios pay them all the same."
+        for plan in plans
+        if too_dear(plan)
+    ]
 
 
 def _constant(plan: Plan) -> Iterator[str]:
