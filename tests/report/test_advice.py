@@ -8,7 +8,6 @@ NOISE = ft.simulate(12, 1500, edge=0)
 
 
 OPENINGS = {
-    "guesses": "Do not trust",
     "losing rule": "The rule is the problem",
     "costs": "Costs matter most",
     "thin margin": "The profit of",
@@ -48,7 +47,7 @@ def test_a_rule_that_loses_before_costs_is_named_as_the_problem():
 
 
 def test_costs_are_named_with_their_amount_when_they_eat_the_profit():
-    given = {"primary": "macd", "refit": "none", "fee_rate": 0.02, "progress": False}
+    given = {"primary": "macd", "refit": "none", "fee_rate": 0.02, "spread": 0, "progress": False}
     result = ft.study(drifting(0.4), **given)
     assert f"before costs and pays {result.summary['fees'][0]:,.0f}" in " ".join(result.advice)
     assert points(advice(drifting(0.4), **given | {"fee_rate": 0.0})) == ["few trades", "benchmark"]
@@ -65,19 +64,9 @@ def test_a_rule_that_loses_money_at_a_sharpe_ratio_above_zero_is_not_favoured():
     bar = pl.int_range(pl.len())
     swings = NOISE.filter(symbol="S00").select("time", close=100 * (0.15 * (bar % 2) - 0.001 * bar).exp())
     given = {"primary": always_long, "horizon": 20, "fee_rate": 0.0, "refit": "monthly", "progress": False}
-    result = ft.study(swings, keep=1.0, **given)
+    result = ft.study(swings, keep=1.0, spread=0, **given)
     assert result.summary["total_return"][0] < 0 < result.summary["sharpe"][0]
     assert "favour not trading" in result.advice[0]
-
-
-def test_a_sharpe_ratio_that_rests_on_guessed_exits_is_not_to_be_trusted():
-    bars = drifting(0.4).with_columns(high=pl.col("high") * 1.02, low=pl.col("low") * 0.98)
-    narrow = {"primary": always_long, "profit": 0.01, "stop": 0.005, "fee_rate": 0.0, "refit": "none"}
-    assert points(advice(bars, **narrow))[0] == "guesses"
-    assert points(advice(bars, **narrow, ties="stop")) == ["losing rule"]
-    assert points(advice(bars, **narrow | {"profit": 0.2, "stop": 0.2})) == ["few trades"]
-    answer = ft.sweep(bars, **narrow, ties=["stop", "path"], progress=False).answer
-    assert "for trial 2. Of its trades" in answer
 
 
 def test_overlapping_trades_count_as_few():

@@ -1,6 +1,5 @@
 """A study's trades end as the settings and the primary's own columns say."""
 
-import re
 import runpy
 import sys
 from datetime import datetime, timedelta
@@ -126,13 +125,12 @@ def test_delayed_signals_trade_later():
         ft.study(BARS, signals_delay="1w", **PLAIN)
 
 
-def test_a_study_says_what_its_ambiguous_trades_are_worth():
+def test_a_study_counts_its_ambiguous_trades():
     box = {"primary": "momentum", "profit": 0.006, "stop": 0.005, **PLAIN}
     result, worst = ft.study(BARS, **box), ft.study(BARS, **box, ties="stop")
     count = result.trades.filter(pl.col("time") >= START)["ambiguous"].sum()
     (note,) = (note for note in result.notes if "ambiguous" in note)
     assert note.startswith(f"momentum: {count} of ")
-    assert float(re.search(r"ratio is (\S+)", note)[1]) == round(worst.summary["sharpe"][0], 2)
     assert worst.summary["sharpe"][0] < result.summary["sharpe"][0] - 1
     wide = ft.study(BARS, **box | {"profit": 0.1, "stop": 0.1})
     assert len(wide.notes) == len(result.notes) - 1

@@ -1,14 +1,13 @@
 """What to do after a study: what to trade, and the one or two things that its own figures point to."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
 
 from firsttouch.errors import counted
 from firsttouch.research.steps.account import Scenario
-from firsttouch.research.steps.verdicts import guessed_wins, unfiltered_of
+from firsttouch.research.steps.verdicts import unfiltered_of
 from firsttouch.verdict import Verdict, best_choice, what_to_trade
 from firsttouch.weights import uniqueness
 
@@ -20,8 +19,6 @@ _FEW_TRADES = 300
 _COIN_AUC = 0.52
 _LUCKY_FEATURES = 0.1
 """The share of features whose intervals can lie above zero with no signal in any."""
-_MANY_GUESSES = 0.05
-"""The `guessed_wins` from which a Sharpe ratio is not to be trusted."""
 
 _PAPER = "Trade it on paper first, and compare the fills with the costs that were assumed here."
 _NO_FILTER = 'To test a filter on this rule, add a refit, such as refit="monthly".'
@@ -57,25 +54,7 @@ def what_now(
     tradable = helped and best_choice(list(verdicts.values())).earns
     last = _NO_FILTER if not verdicts else _PAPER if tradable else _NO_RETRIES
     found = [point for point in points if point][:_MOST_POINTS]
-    guesses = about_guesses((_name(one), sharpe[one], guessed_wins(one)) for one in scenarios)
-    return tuple(filter(None, (guesses, what_to_trade(list(verdicts.values())), *found, last)))
-
-
-def about_guesses(portfolios: Iterable[tuple[str, float, float]]) -> str:
-    """A warning, if any Sharpe ratio above 0 rests on guesses. Each is a name, that ratio and `guessed_wins`."""
-    doubtful = [
-        (sharpe, name, share) for name, sharpe, share in portfolios if sharpe > 0 and share >= _MANY_GUESSES
-    ]
-    if not doubtful:
-        return ""
-    sharpe, name, share = max(doubtful)
-    others = f" The same goes for {counted(len(doubtful) - 1, 'other portfolio')}." * (len(doubtful) > 1)
-    return (
-        f"Do not trust the Sharpe ratio of {sharpe:.2f} for {name}. Of its trades, {share:.0%} are wins only by a "
-        "guess: one bar holds both barriers, and does not show which came first. A filter can learn the errors "
-        f"of that guess, which real trades cannot earn.{others} Before you act on these results, give finer bars "
-        "with the setting detail, or use wider barriers."
-    )
+    return tuple(filter(None, (what_to_trade(list(verdicts.values())), *found, last)))
 
 
 def _chosen(scenarios: Sequence[Scenario], verdicts: Mapping[Scenario, Verdict]) -> Scenario:
@@ -92,12 +71,10 @@ def _name(scenario: Scenario) -> str:
 def _about_profit(scenario: Scenario) -> str:
     """Whether the rule loses before costs, loses much to costs, or rests on cheap fills."""
     result, name, rules = scenario.backtest, _name(scenario), scenario.rules
-    # Slippage and impact are inside the prices of the fills.
-    at_quotes = replace(scenario, rules=replace(rules, slippage=0.0, impact=0.0))
-    taken = (at_quotes if rules.slippage or rules.impact else scenario).backtest.position_records
+    taken = result.position_records
     last = np.where(taken["exit_step"] >= 0, taken["exit_price"], taken["close"])
     gross = float((taken["quantity"] * taken["multiplier"] * (last - taken["entry_price"])).sum())
-    net = float(result.values[-1] - rules.cash)
+    net = float(result.positions["profit"].sum())
     if gross < 0 and net < 0:
         return (
             f"The rule is the problem: {name} loses {-gross:,.0f} even before costs. A filter can only choose "

@@ -1,7 +1,6 @@
 """Notes on the primaries' signals and their fills."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -11,10 +10,13 @@ from firsttouch.research.plans import Plan, unused_settings
 from firsttouch.research.runs import Run, features_of, too_dear
 from firsttouch.research.settings import UNFILTERED
 from firsttouch.research.settings.exits import MEASURES, WIDTHS
-from firsttouch.research.steps.account import prepare
 
 _FEW_AMBIGUOUS = 0.01
-_DETAIL = "Finer bars, given as detail, can show what came first."
+_TIES = {
+    "odds": "Each is settled by its true odds.",
+    "path": 'ties="path" settles them too kindly; the default uses their true odds.',
+    "stop": "The stop always wins them.",
+}
 
 
 def trade_notes(runs: Sequence[Run]) -> list[str]:
@@ -55,25 +57,11 @@ def _skipped(plan: Plan) -> Iterator[str]:
 
 
 def _ambiguous(run: Run) -> Iterator[str]:
-    """How much the results rest on bars that hold both barriers."""
-    plan, exits, trades = run.plan, run.plan.exits, run.decided[UNFILTERED]
-    if (count := int(trades["ambiguous"].sum())) <= _FEW_AMBIGUOUS * len(trades):
-        return
-    note = (
-        f"{plan.name}: {count:,} of {counted(len(trades), 'trade')} ({count / len(trades):.1%}) are ambiguous, "
-        "because one bar holds both barriers. "
-    )
-    if exits.settings.ties == "stop":
-        yield f"{note}The stop always wins them. {_DETAIL}"
-        return
-    worst = replace(exits, settings=exits.settings.model_copy(update={"ties": "stop"}))
-    stopped = trades.with_columns(worst.trades_at(trades["row"].to_numpy(), trades["side"].to_numpy()))
-    prepared, changes = prepare(stopped, plan.inputs, plan.universe), []
-    for refit, scenario in run.scenarios.items():
-        before, after = (
-            np.nan_to_num(one.backtest.summary["sharpe"])
-            for one in (scenario, replace(scenario, prepared=prepared))
+    """How many trades ended in a bar that does not show the order of its prices."""
+    trades = run.decided[UNFILTERED]
+    if (count := int(trades["ambiguous"].sum())) > _FEW_AMBIGUOUS * len(trades):
+        yield (
+            f"{run.plan.name}: {count:,} of {counted(len(trades), 'trade')} ({count / len(trades):.1%}) are "
+            f"ambiguous, because their last bar does not show which price came first. {_TIES[run.plan.settings.ties]} "
+            "Finer bars, given as detail, can show it."
         )
-        which = f"with the filter ({refit})" if scenario.filtered else "without the filter"
-        changes.append(f"{after:.2f} in place of {before:.2f} {which}")
-    yield f"{note}If the stop always wins, the Sharpe ratio is {', and '.join(changes)}. {_DETAIL}"

@@ -26,19 +26,11 @@ def statistics(scenario: Scenario) -> dict[str, float]:
     """The measures of a summary that need no other scenario. What cannot be measured is NaN, or left out."""
     accepted = scenario.trades["accepted"].to_numpy()
     found = scenario.backtest.summary | {"accepted": float(accepted.mean()) if len(accepted) else np.nan}
-    found["guessed_wins"] = guessed_wins(scenario)
     if scenario.filtered:
         won = scenario.trades["won"].to_numpy()
         found["auc"] = stats.auc(won, scenario.trades["score"].to_numpy())
         found |= {name: getattr(stats, name)(won, accepted) for name in ("precision", "recall", "f1")}
     return found
-
-
-def guessed_wins(scenario: Scenario) -> float:
-    """The share of its positions that took their profit in a bar that holds the stop too."""
-    guessed = (scenario.trades["ambiguous"] & (scenario.trades["barrier"] == "profit")).fill_null(False)
-    taken = scenario.backtest.position_records["trade"]
-    return float(guessed.to_numpy()[taken].mean()) if len(taken) else 0.0
 
 
 def compared(scenario: Scenario, unfiltered: Scenario) -> dict[str, float]:

@@ -10,7 +10,6 @@ import polars as pl
 from firsttouch import stats
 from firsttouch.compiled import Array
 from firsttouch.report.trial_table import value_text
-from firsttouch.research.advice import about_guesses
 from firsttouch.research.settings import UNFILTERED
 from firsttouch.research.steps.verdicts import SUMMARY_SCHEMA
 from firsttouch.research.sweeps.runner import TrialResult
@@ -62,12 +61,7 @@ def rank_trials(
     testable = len(finished) > 1 and len(returns) >= 2 * _BLOCKS
     overfitting = stats.probability_of_overfitting(returns, blocks=_BLOCKS) if testable else np.nan
     winner = winners["trial"][0] if len(winners) else None
-    guesses = about_guesses(
-        (f"trial {number}", one.statistics["sharpe"], one.statistics.get("guessed_wins", 0))
-        for number, one in results.items()
-    )
-    answer = _in_words(table, winners, grid.columns[1:], len(finished))
-    return Ranking(table, winner, overfitting, f"{answer} {guesses}".rstrip())
+    return Ranking(table, winner, overfitting, _in_words(table, winners, grid.columns[1:], len(finished)))
 
 
 def _deflated(sharpe: Array, returns: Array, year: float) -> list[float]:
