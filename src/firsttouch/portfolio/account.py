@@ -27,8 +27,8 @@ from firsttouch.portfolio.records import (
     SKIPPED,
     TAKEN,
     Books,
-    Extras,
     Prices,
+    Sizing,
     Terms,
     TradeArrays,
 )
@@ -47,13 +47,13 @@ at = np.uint64
 
 
 @kernel
-def run_closes(
+def run_steps(
     prices: Prices,
     trades: TradeArrays,
     size: Array,
     rank: Array,
     terms: Terms,
-    extras: Extras,
+    sizing: Sizing,
     books: Books,
     first: int,
 ) -> int:
@@ -63,7 +63,7 @@ def run_closes(
     for step in range(first, len(prices.calendar)):
         if totals.positions + 2 * totals.held + 4 * len(prices.contracts) > len(books.positions):
             return step
-        due = _book_bar(prices, terms, extras, books, step)
+        due = _book_bar(prices, terms, books, step)
         if step > totals.last_decision:
             break
         signals.clear()
@@ -71,35 +71,34 @@ def run_closes(
             due = terms.replace and _make_way(trades, size, books, step, prices.calendar[step])
             if totals.free_slots > 0 or counting:
                 _queue_signals(trades, size, rank, prices.contracts, books.status, step, signals)
-        if extras.surveys and len(signals) and _has_room(totals):
-            picks = _first_in_line(signals, totals.free_slots, extras.picks)
-            _survey(prices, trades, terms, extras, books, step, picks)
+        if terms.surveys and len(signals) and _has_room(totals):
+            _survey(prices, trades, terms, sizing, books, step, signals)
         while len(signals) and _has_room(totals):
-            due |= _place_order(prices, trades, size, terms, extras, books, step, heapq.heappop(signals)[2])
+            due |= _place_order(prices, trades, size, terms, sizing, books, step, heapq.heappop(signals)[2])
         if counting:
             for _, _, trade in signals:
                 if books.status[trades.symbol[trade]] != BUSY:
                     books.outcomes[trade] = NO_CASH if totals.free_slots > 0 else NO_SLOT
-        _end_close(prices, terms, extras, books, step, due)
+        _end_close(prices, terms, books, step, due)
     return len(prices.calendar)
 
 
 @step_kernel
-def _book_bar(prices: Prices, terms: Terms, extras: Extras, books: Books, step: int) -> bool:
+def _book_bar(prices: Prices, terms: Terms, books: Books, step: int) -> bool:
     """Book all that happened since the close before. Returns whether the account is ruined at this one."""
     totals, ruined = books.account[0], False
     # The opening positions have paid for the first bar, and have survived it.
-    was_held = totals.held > 0 and step > totals.first_step
-    _quote(prices, books, step)
-    if was_held and len(extras.funding):
-        _pay_funding(prices, extras, books, step)
-    if step > totals.first_step and totals.ruin_step < 0:
-        if extras.liquidates and len(extras.open) and _liquidate(prices, terms, extras, books, step):
+    years, was_held = prices.years[step], step > totals.first_step
+    _limit_fills(prices, books, step)
+    if was_held and len(prices.funding):
+        _pay_funding(prices, books, step)
+    if was_held and totals.ruin_step < 0:
+        if terms.liquidates and totals.held and len(prices.open) and _liquidate(prices, terms, books, step):
             ruined = True
-            _quote(prices, books, step)
-        interest = (totals.equity - totals.financed) * (terms.risk_free * prices.years[step])
+            _limit_fills(prices, books, step)
+        interest = (totals.equity - totals.financed) * (terms.risk_free * years)
         totals.cash, totals.interest = totals.cash + interest, totals.interest + interest
-    _settle(prices, terms, extras, books, step, terms.borrow_rate * prices.years[step] * was_held)
+    _settle(prices, terms, books, step, terms.borrow_rate * years * was_held)
     if totals.ruin_step >= 0 or not (ruined or totals.equity <= terms.maintenance_margin * totals.gross):
         return False
     totals.ruin_step = step
@@ -109,23 +108,23 @@ def _book_bar(prices: Prices, terms: Terms, extras: Extras, books: Books, step: 
         if position.entry_step < 0 or prices.steps[position.row] == step:
             leave_at(position, prices.calendar[step], prices.calendar[step], position.close, AT_CLOSE)
         else:
-            _leave_after(prices, extras, position, position.row, step)
+            _leave_after(prices, position, position.row, step)
     return True
 
 
 @step_kernel
-def _end_close(prices: Prices, terms: Terms, extras: Extras, books: Books, step: int, due: bool) -> None:
+def _end_close(prices: Prices, terms: Terms, books: Books, step: int, due: bool) -> None:
     """Apply `max_net`, book the orders that are `due` to fill at this very close, and record the equity."""
     totals, curves = books.account[0], books.curves
     if terms.max_net < np.inf and totals.ruin_step < 0:
-        due |= _hold_net(prices, terms, extras, books, step)
+        due |= _hold_net(prices, terms, books, step)
     totals.new = 0
     if due:
-        _quote(prices, books, step)
-        _settle(prices, terms, extras, books, step, 0.0)
+        _limit_fills(prices, books, step)
+        _settle(prices, terms, books, step, 0.0)
     if totals.ruin_step >= 0:
         totals.equity = min(totals.equity, 0.0)  # what could not be sold at once does not revive the account
-        if extras.liquidates:
+        if terms.liquidates:
             totals.cash = totals.equity = 0.0
     curves[0, step], curves[1, step], curves[2, step] = totals.equity, totals.gross, totals.net
 
@@ -134,12 +133,10 @@ def _end_close(prices: Prices, terms: Terms, extras: Extras, books: Books, step:
 
 
 @step_kernel
-def _settle(
-    prices: Prices, terms: Terms, extras: Extras, books: Books, step: int, borrow_rate: float
-) -> None:
+def _settle(prices: Prices, terms: Terms, books: Books, step: int, borrow_rate: float) -> None:
     """Book the fills up to a close, exits first, and value what remains at its latest bar."""
-    account, positions, book, fills, latest, status, _, _ = books
-    totals, contracts, now = account[0], prices.contracts, prices.calendar[step]
+    positions, book, latest = books.positions, books.book, books.latest
+    totals, contracts, now = books.account[0], prices.contracts, prices.calendar[step]
     for place in range(totals.held):
         position = positions[at(book[at(place)])]
         if position.entry_step >= 0:
@@ -148,18 +145,17 @@ def _settle(
                 totals.cash -= owed
                 position.borrowing += owed
             if position.exit_timestamp <= now:
-                _leave(prices, terms, extras, books, position, step)
+                _leave(prices, terms, books, position, step)
     kept, staying, worth, gross, net, reserved, totals.financed = 0, 0, 0.0, 0.0, 0.0, 0.0, 0.0
     for place in range(totals.held):
         position = positions[at(book[at(place)])]
         if position.entry_step < 0 and position.entry_timestamp <= now:
-            contract = contracts[at(position.symbol)]
-            _enter(totals, fills, position, positions[position.previous], contract, terms, step)
+            _enter(prices, terms, books, position, step)
             if position.exit_timestamp <= now:
-                _leave(prices, terms, extras, books, position, step)
+                _leave(prices, terms, books, position, step)
         stays = _stays(position, now) and position.exit_timestamp > now
         if not stays and latest[position.symbol] == book[place]:
-            status[position.symbol] = FREE
+            books.status[position.symbol] = FREE
             if position.entry_step < 0:
                 latest[position.symbol] = position.previous
         if position.exit_timestamp <= now:
@@ -210,57 +206,58 @@ def _stays(position: Any, now: int) -> bool:
 
 @step_kernel
 def _fill_costs(
-    quantity: float,
-    price: float,
-    floor: float,
-    half_spread: float,
-    impact: float,
-    terms: Terms,
-    contract: Any,
+    prices: Prices, terms: Terms, position: Any, row: int, quantity: float, price: float, stopped: bool
 ) -> tuple[float, float]:
-    """What a fill adds to its quoted price, and its fee. A sale has a negative quantity.
-
-    `impact` is the share of the price that one unit would move it. A price counts for at least `floor`.
-    """
-    units = abs(quantity)
-    share = terms.slippage + impact * np.sqrt(units)
-    slip = np.copysign(max(abs(price), floor) * share + half_spread, quantity)
-    value = units * contract.multiplier * max(abs(price + slip), floor)
+    """What a position's fill on a row adds to its quoted price, and its fee. A sale has a negative quantity."""
+    contract, units, share = prices.contracts[at(position.symbol)], abs(quantity), terms.slippage
+    usual = _usual_volume(prices, contract, position.row) if len(prices.impact) else 0.0
+    if usual > 0:
+        share += prices.impact[position.row] * np.sqrt(units / usual)
+    beyond = _of_row(prices.spread, row) / 2 + (_of_row(prices.overshoot, row) if stopped else 0.0)
+    slip = np.copysign(max(abs(price), position.floor) * share + beyond, quantity)
+    value = units * contract.multiplier * max(abs(price + slip), position.floor)
     fee = units * contract.fee_per_unit + value * contract.fee_rate
     return slip, min(max(fee, contract.min_fee), value * contract.max_fee)
 
 
 @step_kernel
 def _pay(
-    totals: Any, fill: Any, position: Any, contract: Any, terms: Terms, quantity: float, price: float
+    prices: Prices, terms: Terms, totals: Any, fill: Any, position: Any, quantity: float, step: int
 ) -> float:
-    """Price a fill and pay for it. Returns what it added to the quoted price."""
+    """Price a position's entry, or its exit once that has a step, and pay. Returns what was added to the price."""
+    leaves, row = position.exit_step >= 0, _fill_row(prices, position, step)
+    price = position.exit_price if leaves else position.entry_price
     slip, fill.fee = _fill_costs(
-        quantity, price, position.floor, position.half_spread, position.impact, terms, contract
+        prices, terms, position, row, quantity, price, leaves and position.stopped > 0
     )
-    fill.symbol, fill.quantity, fill.price = position.symbol, quantity, price + slip
+    fill.step, fill.symbol, fill.quantity, fill.price = step, position.symbol, quantity, price + slip
     totals.cash -= quantity * position.multiplier * fill.price + fill.fee
     return float(slip)
 
 
 @step_kernel
-def _enter(
-    totals: Any, fills: Array, position: Any, before: Any, contract: Any, terms: Terms, step: int
-) -> None:
-    position.entry_step = step
+def _enter(prices: Prices, terms: Terms, books: Books, position: Any, step: int) -> None:
+    """Book an entry. A renewal turns the exit before it into a fill for the difference."""
+    totals, before, change = books.account[0], books.positions[position.previous], position.quantity
+    position.entry_step, fill = step, books.fills[before.exit_fill if position.renews else totals.fills]
     if position.renews:
-        _net(totals, fills[before.exit_fill], before, position, contract, terms)
-        return
-    fill = fills[totals.fills]
-    fill.step, totals.fills = step, totals.fills + 1
-    position.entry_slip = _pay(
-        totals, fill, position, contract, terms, position.quantity, position.entry_price
-    )
-    position.entry_fee = fill.fee
+        totals.cash += fill.quantity * before.multiplier * fill.price + before.exit_fee
+        if abs(position.quantity / before.quantity - 1) < _DUST:
+            position.quantity = before.quantity
+        change, position.borrowing = position.quantity - before.quantity, before.borrowing
+        before.borrowing = before.exit_slip = before.exit_fee = 0.0
+    else:
+        totals.fills += 1
+    slip = _pay(prices, terms, totals, fill, position, change, step)
+    # The larger position bears the costs.
+    if change * position.quantity > 0:
+        position.entry_slip, position.entry_fee = slip * (change / position.quantity), fill.fee
+    else:
+        before.exit_slip, before.exit_fee = -slip * (change / before.quantity), fill.fee
 
 
 @step_kernel
-def _leave(prices: Prices, terms: Terms, extras: Extras, books: Books, position: Any, step: int) -> None:
+def _leave(prices: Prices, terms: Terms, books: Books, position: Any, step: int) -> None:
     """Book as much of an exit as its bar takes. The rest is left over for the next bar."""
     totals, part = books.account[0], position
     if _is_cut(position):
@@ -268,14 +265,12 @@ def _leave(prices: Prices, terms: Terms, extras: Extras, books: Books, position:
         if position.exit_room > 0:
             part = books.positions[_split(books, position, kept)]
         position.left_over, position.exit_timestamp = True, NEVER
-        _leave_after(prices, extras, position, _fill_row(prices, position, step), step)
+        _leave_after(prices, position, _fill_row(prices, position, step), step)
         if position.exit_room == 0:
             return
-    contract, fill = prices.contracts[at(part.symbol)], books.fills[totals.fills]
-    part.exit_step, part.exit_fill = step, totals.fills
-    fill.step, totals.fills = step, totals.fills + 1
-    part.half_spread += part.overshoot * part.stopped
-    part.exit_slip = _pay(totals, fill, part, contract, terms, -part.quantity, part.exit_price)
+    fill = books.fills[totals.fills]
+    part.exit_step, part.exit_fill, totals.fills = step, totals.fills, totals.fills + 1
+    part.exit_slip = _pay(prices, terms, totals, fill, part, -part.quantity, step)
     part.exit_fee = fill.fee
     fill.fee += part.borrowing
 
@@ -300,21 +295,6 @@ def _split(books: Books, position: Any, kept: float) -> int:
     return int(totals.positions - 1)
 
 
-@step_kernel
-def _net(totals: Any, fill: Any, before: Any, position: Any, contract: Any, terms: Terms) -> None:
-    """Turn the fill that closed `before` into one for the difference. The larger position bears its costs."""
-    totals.cash += fill.quantity * before.multiplier * fill.price + before.exit_fee
-    if abs(position.quantity / before.quantity - 1) < _DUST:
-        position.quantity = before.quantity
-    change = position.quantity - before.quantity
-    slipped = change * _pay(totals, fill, position, contract, terms, change, position.entry_price)
-    position.borrowing, before.borrowing, before.exit_slip, before.exit_fee = before.borrowing, 0.0, 0.0, 0.0
-    if change * position.quantity > 0:
-        position.entry_slip, position.entry_fee = slipped / position.quantity, fill.fee
-    else:
-        before.exit_slip, before.exit_fee = -slipped / before.quantity, fill.fee
-
-
 # Decisions.
 
 
@@ -322,22 +302,16 @@ def _net(totals: Any, fill: Any, before: Any, position: Any, contract: Any, term
 def _make_way(trades: TradeArrays, size: Array, books: Books, step: int, now: int) -> bool:
     """End each position that a fresh signal reverses or restarts. Returns whether one ends at this close."""
     totals, due = books.account[0], False
-    for queued in range(trades.fresh_offsets[step], trades.fresh_offsets[step + 1]):
-        trade = trades.fresh[queued]
-        symbol = trades.symbol[trade]
-        if books.status[symbol] == BUSY and size[trade] > 0:
+    for queued in range(trades.offsets[step], trades.offsets[step + 1] if len(trades.fresh) else 0):
+        trade, symbol = trades.queue[at(queued)], trades.queued_symbol[at(queued)]
+        if trades.fresh[at(queued)] and books.status[symbol] == BUSY and size[trade] > 0:
             held = books.positions[books.latest[symbol]]
             ends = trades.has_horizon[trade] | (held.quantity * trades.side[trade] < 0)
             if ends and held.entry_step >= 0 and held.signal_timestamp > now:
                 books.status[symbol], held.cause = REPLACED, BY_SUCCESSOR
                 totals.free_slots, totals.free_cash = totals.free_slots + 1, totals.free_cash + _reserve(held)
-                due |= leave_at(
-                    held,
-                    now,
-                    trades.entry_timestamp[trade],
-                    trades.entry_price[trade],
-                    trades.entry_at[trade],
-                )
+                timestamp, price = trades.entry_timestamp[trade], trades.entry_price[trade]
+                due |= leave_at(held, now, timestamp, price, trades.entry_at[trade])
     return due
 
 
@@ -373,22 +347,13 @@ def _queue_signals(
     heapq.heapify(heap)
 
 
-@inner_kernel
-def _first_in_line(heap: list[Any], slots: int, trades: Array) -> int:
-    """Fill `trades` with those that would get the free slots, the best last. Returns their number."""
-    rest, count = heap.copy(), min(slots, len(heap))
-    for place in range(count):
-        trades[count - 1 - place] = heapq.heappop(rest)[2]
-    return count
-
-
 @step_kernel
 def _place_order(
     prices: Prices,
     trades: TradeArrays,
     size: Array,
     terms: Terms,
-    extras: Extras,
+    sizing: Sizing,
     books: Books,
     step: int,
     trade: int,
@@ -399,8 +364,14 @@ def _place_order(
         return False
     position, contract = books.positions[totals.positions], prices.contracts[symbol]
     open_position(position, prices, contract, symbol, trades.row[trade])
-    full, weight, most = _own_terms(terms, extras, totals, position, contract, trade, step)
-    scale = size[trade] * (weight / totals.mean_weight)
+    by_risk = sizing.by_risk[trade] if len(sizing.by_risk) else np.inf
+    by_volatility = sizing.by_volatility[trade] * totals.risk_share if len(sizing.by_volatility) else np.inf
+    full, scale = (
+        totals.equity * min(by_risk, by_volatility),
+        size[trade] * (_weight(sizing, step, symbol) / totals.mean_weight),
+    )
+    room = terms.max_sector * totals.equity - books.sectors[contract.sector]
+    most = room / _unit_value(position) if room > _DUST * totals.equity else 0.0
     if contract.max_volume < np.inf:
         most = min(most, contract.max_volume * _usual_volume(prices, contract, position.row))
     outcome = _size(position, contract, terms, totals, full, scale, most)
@@ -408,7 +379,7 @@ def _place_order(
         books.outcomes[trade] = outcome
     if not position.quantity > 0:
         return False
-    extras.sectors[contract.sector] += position.quantity * _unit_value(position)
+    books.sectors[contract.sector] += position.quantity * _unit_value(position)
     follow_trade(position, trades, trade)
     position.quantity *= trades.side[trade]
     position.previous, position.decision_step = books.latest[symbol], step
@@ -425,19 +396,14 @@ def _place_order(
 @step_kernel
 def open_position(position: Any, prices: Prices, contract: Any, symbol: int, row: int) -> None:
     """Make a blank record an order on a symbol's terms."""
-    position.symbol, position.row, position.stop, position.close = (
-        symbol,
-        row,
-        contract.stop,
-        prices.close[row],
-    )
+    position.symbol, position.row, position.stop = symbol, row, contract.stop
+    position.close, position.floor = prices.close[row], _of_row(prices.floor, row)
     position.cause, position.left_over, position.renews = OWN_EXIT, False, False
     position.entry_step = position.exit_step = position.exit_fill = -1
     position.multiplier, position.lot = contract.multiplier, contract.lot
     position.reserve_rate, position.reserve_money = contract.reserve_rate, contract.reserve_money
     position.entry_slip = position.exit_slip = position.entry_fee = position.exit_fee = 0.0
-    position.borrowing = position.funding = position.half_spread = position.overshoot = 0.0
-    position.impact = position.floor = 0.0
+    position.borrowing = position.funding = 0.0
 
 
 @step_kernel
@@ -454,9 +420,9 @@ def follow_trade(position: Any, trades: TradeArrays, trade: int) -> None:
 def _size(
     position: Any, contract: Any, terms: Terms, totals: Any, full: float, scale: float, most: float
 ) -> int:
-    """Set an order's quantity, to `scale` times the `full` one, which is a slot's if NaN. Returns the outcome."""
+    """Set an order's quantity, to `scale` times the `full` one, or a slot's if none. Returns the outcome."""
     value, reserve, slot = _unit_value(position), _unit_reserve(position), totals.equity / terms.slots
-    by_slot = np.isnan(full)
+    by_slot = not full < np.inf
     if by_slot:
         full = slot / (reserve if terms.leveraged else value)
         if position.lot * reserve <= slot:
@@ -510,19 +476,20 @@ def _usual_volume(prices: Prices, contract: Any, last_row: int) -> float:
 
 @kernel
 def add_fill_costs(
-    prices: Prices, terms: Terms, trades: TradeArrays, worth: Array, slot: float, costs: Array
+    prices: Prices, terms: Terms, trades: TradeArrays, slot: float, blank: Array, costs: Array
 ) -> None:
     """Add the costs of buying and selling a `slot`'s worth at each trade's signal, as a share of that worth."""
+    position = blank[0]
     for trade, row in enumerate(trades.row):
-        contract, price, impact = prices.contracts[trades.symbol[trade]], worth[row], 0.0
-        units = max(slot / (price * contract.multiplier), 0.0 if contract.fewest_shares else contract.lot)
-        usual = _usual_volume(prices, contract, row) if len(prices.impact) else 0.0
-        if usual > 0:
-            impact = prices.impact[row] / np.sqrt(max(usual, units / contract.max_volume))
-        half_spread, quantity = _of_row(prices.spread, row) / 2, units * trades.side[trade]
-        overshoot = _of_row(prices.overshoot, row) * trades.stopped[trade]
-        for bought, worse_by in ((quantity, half_spread), (-quantity, half_spread + overshoot)):
-            slip, fee = _fill_costs(bought, price, 0.0, worse_by, impact, terms, contract)
+        contract = prices.contracts[trades.symbol[trade]]
+        open_position(position, prices, contract, trades.symbol[trade], row)
+        price, side = _unit_value(position) / contract.multiplier, trades.side[trade]
+        units = slot / _unit_value(position)
+        if len(prices.impact) and contract.max_volume * _usual_volume(prices, contract, row) > 0:
+            units = min(units, contract.max_volume * _usual_volume(prices, contract, row))
+        units = max(units, 0.0 if contract.fewest_shares else contract.lot)
+        for quantity, stopped in ((side * units, False), (-side * units, trades.stopped[trade])):
+            slip, fee = _fill_costs(prices, terms, position, row, quantity, price, stopped)
             costs[trade] += (abs(slip) + fee / (units * contract.multiplier)) / price
 
 
@@ -534,47 +501,50 @@ def _of_row(values: Array, row: int) -> float:
 # Risk limits, funding and liquidation.
 
 
-@step_kernel
+@inner_kernel
 def _survey(
-    prices: Prices, trades: TradeArrays, terms: Terms, extras: Extras, books: Books, step: int, picks: int
+    prices: Prices,
+    trades: TradeArrays,
+    terms: Terms,
+    sizing: Sizing,
+    books: Books,
+    step: int,
+    heap: list[Any],
 ) -> None:
     """Add up the sectors, and set `mean_weight` and `risk_share` for the book that the best signals would make."""
-    totals = books.account[0]
-    held, weight, sides, count = totals.held, 0.0, 0.0, 0
-    extras.sectors[:] = 0.0
-    for place in range(held + picks):
-        if place < held:
-            position = books.positions[books.book[place]]
-            if not _stays(position, prices.calendar[step]):
-                continue
-            symbol, side = np.int64(position.symbol), np.copysign(1.0, position.quantity)
-            extras.sectors[prices.contracts[symbol].sector] += abs(position.quantity) * _unit_value(position)
-        else:
-            trade = extras.picks[place - held]
-            symbol, side = np.int64(trades.symbol[trade]), trades.side[trade]
-        weight += extras.weights[extras.periods[step], symbol] if len(extras.periods) else 1.0
-        sides, count = sides + side, count + 1
+    totals, weight, sides, count = books.account[0], 0.0, 0.0, 0
+    books.sectors[:] = 0.0
+    for place in range(totals.held):
+        position = books.positions[books.book[place]]
+        if _stays(position, prices.calendar[step]):
+            value = position.quantity * _unit_value(position)
+            books.sectors[prices.contracts[position.symbol].sector] += abs(value)
+            weight, sides, count = (
+                weight + _weight(sizing, step, position.symbol),
+                sides + np.sign(value),
+                count + 1,
+            )
+    waiting = heap.copy()
+    for _ in range(min(totals.free_slots, len(heap))):
+        trade = heapq.heappop(waiting)[2]
+        weight, sides, count = (
+            weight + _weight(sizing, step, trades.symbol[trade]),
+            sides + trades.side[trade],
+            count + 1,
+        )
     slots, correlation = 1.0, 0.0
-    if len(extras.diversification):
-        slots = min(terms.slots, extras.diversification[step, 0])
-        correlation = extras.diversification[step, 1]
+    if len(sizing.diversification):
+        slots, correlation = (
+            min(terms.slots, sizing.diversification[step, 0]),
+            sizing.diversification[step, 1],
+        )
     totals.mean_weight = weight / count
     totals.risk_share = 1 / np.sqrt(slots + correlation * ((slots * sides / count) ** 2 - slots))
 
 
 @step_kernel
-def _own_terms(
-    terms: Terms, extras: Extras, totals: Any, position: Any, contract: Any, trade: int, step: int
-) -> tuple[float, float, float]:
-    """An order's full quantity (NaN for a slot's), its risk parity weight, and the most that its sector allows."""
-    position.floor = _of_row(extras.floor, position.row)
-    by_risk = extras.by_risk[trade] if len(extras.by_risk) else np.inf
-    by_volatility = extras.by_volatility[trade] * totals.risk_share if len(extras.by_volatility) else np.inf
-    full = totals.equity * min(by_risk, by_volatility)
-    symbol_weight = extras.weights[extras.periods[step], position.symbol] if len(extras.periods) else 1.0
-    room = terms.max_sector * totals.equity - extras.sectors[contract.sector]
-    most = room / _unit_value(position) if room > _DUST * totals.equity else 0.0
-    return full if full < np.inf else np.nan, symbol_weight, most
+def _weight(sizing: Sizing, step: int, symbol: int) -> float:
+    return float(sizing.weights[sizing.periods[step], symbol]) if len(sizing.periods) else 1.0
 
 
 @step_kernel
@@ -590,19 +560,13 @@ def _fill_row(prices: Prices, position: Any, step: int) -> int:
 
 
 @step_kernel
-def _quote(prices: Prices, books: Books, step: int) -> None:
-    """Give each position that fills at this step the costs and limits of its bar. Impact is by the bars before."""
+def _limit_fills(prices: Prices, books: Books, step: int) -> None:
+    """Hold each fill of this step to what its bar takes."""
     now = prices.calendar[step]
     for place in range(books.account[0].held):
         position = books.positions[at(books.book[at(place)])]
         if (position.exit_timestamp if position.entry_step >= 0 else position.entry_timestamp) <= now:
-            contract, row = prices.contracts[position.symbol], _fill_row(prices, position, step)
-            position.half_spread = _of_row(prices.spread, row) / 2
-            position.overshoot = _of_row(prices.overshoot, row)
-            usual = _usual_volume(prices, contract, position.row) if len(prices.impact) else 0.0
-            if usual > 0:
-                position.impact = prices.impact[position.row] / np.sqrt(usual)
-            entry_room, position.exit_room = _room(prices, contract, position, row, step)
+            entry_room, position.exit_room = _room(prices, position, step)
             if position.left_over and position.signal_timestamp == now:
                 position.exit_room = 0.0  # this bar has taken all that it can
             if position.entry_step < 0:
@@ -610,8 +574,9 @@ def _quote(prices: Prices, books: Books, step: int) -> None:
 
 
 @step_kernel
-def _room(prices: Prices, contract: Any, position: Any, row: int, step: int) -> tuple[float, float]:
+def _room(prices: Prices, position: Any, step: int) -> tuple[float, float]:
     """The most units by which a position can grow on a bar, and the most by which it can shrink."""
+    contract, row = prices.contracts[position.symbol], _fill_row(prices, position, step)
     if prices.steps[row] != step:
         return np.inf, np.inf  # a fill without a bar, as after a delisting
     most = contract.max_volume * _volume(prices, row) if len(prices.volume) else np.inf
@@ -667,23 +632,23 @@ def _spans(position: Any, now: int) -> bool:
 
 
 @step_kernel
-def _pay_funding(prices: Prices, extras: Extras, books: Books, step: int) -> None:
+def _pay_funding(prices: Prices, books: Books, step: int) -> None:
     """Charge the funding of this step's bars, on each position's value at the close before."""
     totals, now = books.account[0], prices.calendar[step]
     for place in range(totals.held):
         position = books.positions[books.book[place]]
         row = _bar_at(prices, position, step)
         if row >= 0:
-            rate = extras.funding[row, 0] if position.entry_step >= 0 else 0.0
-            if len(extras.open) and _spans(position, now):
-                rate += extras.funding[row, 1]
+            rate = prices.funding[row, 0] if position.entry_step >= 0 else 0.0
+            if len(prices.open) and _spans(position, now):
+                rate += prices.funding[row, 1]
             paid = position.quantity * _unit_value(position) * rate
             position.funding += paid
             totals.cash -= paid
 
 
 @step_kernel
-def _liquidate(prices: Prices, terms: Terms, extras: Extras, books: Books, step: int) -> bool:
+def _liquidate(prices: Prices, terms: Terms, books: Books, step: int) -> bool:
     """Close a leveraged account within the bar if all lows together, or all highs, would use up its margin.
 
     Prices move there from their opens in step, and the positions leave where only the maintenance margin is left.
@@ -694,13 +659,13 @@ def _liquidate(prices: Prices, terms: Terms, extras: Extras, books: Books, step:
         position = books.positions[books.book[place]]
         units, row = position.quantity * position.multiplier, _bar_at(prices, position, step)
         if position.entry_step >= 0:
-            at_open += units * (position.close if row < 0 else extras.open[row])
+            at_open += units * (position.close if row < 0 else prices.open[row])
         if row >= 0 and _spans(position, now):
-            low, high = _range_held(position, now, extras.low[row], extras.high[row])
+            low, high = _range_held(position, now, prices.low[row], prices.high[row])
             kept_back = terms.maintenance_margin * abs(units)
-            at_open -= kept_back * abs(extras.open[row])
-            to_lows += (units - kept_back) * (low - extras.open[row])
-            to_highs += (units - kept_back) * (high - extras.open[row])
+            at_open -= kept_back * abs(prices.open[row])
+            to_lows += (units - kept_back) * (low - prices.open[row])
+            to_highs += (units - kept_back) * (high - prices.open[row])
     if at_open + min(to_lows, to_highs, 0.0) > 0:
         return False
     part = at_open / -min(to_lows, to_highs) if at_open > 0 else 0.0
@@ -708,9 +673,9 @@ def _liquidate(prices: Prices, terms: Terms, extras: Extras, books: Books, step:
         position = books.positions[books.book[place]]
         row = _bar_at(prices, position, step)
         if row >= 0 and _spans(position, now):
-            low, high = _range_held(position, now, extras.low[row], extras.high[row])
-            move = (low if to_lows < to_highs else high) - extras.open[row]
-            _set_exit(position, now, extras.open[row] + part * move, INSIDE if part else AT_OPEN)
+            low, high = _range_held(position, now, prices.low[row], prices.high[row])
+            move = (low if to_lows < to_highs else high) - prices.open[row]
+            _set_exit(position, now, prices.open[row] + part * move, INSIDE if part else AT_OPEN)
     return True
 
 
@@ -727,7 +692,7 @@ def _range_held(position: Any, now: int, low: float, high: float) -> tuple[float
 
 
 @step_kernel
-def _hold_net(prices: Prices, terms: Terms, extras: Extras, books: Books, step: int) -> bool:
+def _hold_net(prices: Prices, terms: Terms, books: Books, step: int) -> bool:
     """Keep longs less shorts within the cap: shrink the heavy side's new orders, and then trim its holdings.
 
     Returns whether something fills or lapses at this close.
@@ -759,7 +724,7 @@ def _hold_net(prices: Prices, terms: Terms, extras: Extras, books: Books, step: 
                     _resize(books, position, kept, now)
                     due |= kept == 0
                 else:
-                    due |= _trim(prices, extras, books, position, kept, step)
+                    due |= _trim(prices, books, position, kept, step)
     return due
 
 
@@ -771,32 +736,32 @@ def _cuttable(position: Any, net: float, now: int, has_bar: bool, new: bool) -> 
 
 
 @step_kernel
-def _trim(prices: Prices, extras: Extras, books: Books, position: Any, kept: float, step: int) -> bool:
+def _trim(prices: Prices, books: Books, position: Any, kept: float, step: int) -> bool:
     """Sell all but `kept` of a holding, as a position of its own, at the next fill."""
     totals, part = books.account[0], position
     if kept:
         books.book[totals.held] = _split(books, position, kept)
         part, totals.held = books.positions[books.book[totals.held]], totals.held + 1
     part.cause = BY_TRIM
-    return leave_next(prices, extras, part, step)
+    return leave_next(prices, part, step)
 
 
 @step_kernel
-def leave_next(prices: Prices, extras: Extras, position: Any, step: int) -> bool:
+def leave_next(prices: Prices, position: Any, step: int) -> bool:
     """End a holding in the way that it was entered: at this close, or at the next open that trades."""
     if position.entry_step == position.decision_step and not position.left_over:
         return leave_at(position, prices.calendar[step], prices.calendar[step], position.close, AT_CLOSE)
-    return _leave_after(prices, extras, position, position.row, step)
+    return _leave_after(prices, position, position.row, step)
 
 
 @step_kernel
-def _leave_after(prices: Prices, extras: Extras, position: Any, row: int, step: int) -> bool:
+def _leave_after(prices: Prices, position: Any, row: int, step: int) -> bool:
     """End a holding on the first bar after a row that trades."""
     now, row, stop = prices.calendar[step], row + 1, position.stop
     while row < min(stop, len(prices.volume)) and prices.volume[row] == 0:
         row += 1
     if row == stop:
         return leave_at(position, now, NEVER, np.nan, NO_FILL)
-    if len(extras.open) and not (len(extras.untrue_open) and extras.untrue_open[row]):
-        return leave_at(position, now, extras.timestamps[row], extras.open[row], AT_OPEN)
-    return leave_at(position, now, extras.timestamps[row], prices.close[row], AT_CLOSE)
+    if len(prices.open) and not (len(prices.untrue_open) and prices.untrue_open[row]):
+        return leave_at(position, now, prices.timestamps[row], prices.open[row], AT_OPEN)
+    return leave_at(position, now, prices.timestamps[row], prices.close[row], AT_CLOSE)

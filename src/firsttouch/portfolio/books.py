@@ -8,12 +8,12 @@ import numpy as np
 
 from firsttouch.compiled import Array
 from firsttouch.portfolio import records
-from firsttouch.portfolio.account import run_closes
+from firsttouch.portfolio.account import run_steps
 from firsttouch.portfolio.defaults import resolve_rules
 from firsttouch.portfolio.preparing import PreparedTrades
-from firsttouch.portfolio.records import Books, Extras, Prices, Terms
+from firsttouch.portfolio.records import Books, Prices, Sizing, Terms
 from firsttouch.portfolio.rules import ResolvedRules, Rules
-from firsttouch.portfolio.terms import extras_of, prices_and_terms
+from firsttouch.portfolio.terms import prices_of, sizing_of, terms_of
 
 _FIRST_ROOM = 131_072
 
@@ -40,9 +40,16 @@ class Portfolio:
         return cls(trades, replace(resolved, estimates_costs=False) if trades.real_fills else resolved)
 
     @cached_property
-    def inputs(self) -> tuple[Prices, Terms, Extras]:
-        """What the loop reads of the market and the rules."""
-        return *prices_and_terms(self.trades, self.rules), extras_of(self.trades, self.rules)
+    def prices(self) -> Prices:
+        return prices_of(self.trades, self.rules)
+
+    @cached_property
+    def terms(self) -> Terms:
+        return terms_of(self.trades.market, self.rules)
+
+    @cached_property
+    def sizing(self) -> Sizing:
+        return sizing_of(self.trades, self.rules)
 
     def run(
         self,
@@ -54,13 +61,12 @@ class Portfolio:
         decide_last: bool = True,
     ) -> Books:
         """Run the loop. When `counting`, the books say what became of each signal, which takes longer."""
-        market, arrays, (prices, terms, extras) = self.trades.market, self.trades.arrays, self.inputs
+        market, arrays = self.trades.market, self.trades.arrays
         opening = opening or Opening(self.rules.cash)
         books, step = self._open_books(opening, counting), opening.step
         books.account["last_decision"] = len(market) - (1 if decide_last else 2)
-        picks = np.empty(min(terms.slots, len(arrays.queue)), np.int64)
-        extras = extras._replace(sectors=np.zeros(market.panel.symbol_count), picks=picks)
-        while (step := run_closes(prices, arrays, sizes, ranks, terms, extras, books, step)) < len(market):
+        given = self.prices, arrays, sizes, ranks, self.terms, self.sizing
+        while (step := run_steps(*given, books, step)) < len(market):
             grown = {name: _grown(getattr(books, name)) for name in ("positions", "book", "fills")}
             books = books._replace(**grown)
         if counting:
@@ -80,6 +86,7 @@ class Portfolio:
             fills=np.empty(2 * room, records.FILL),
             latest=np.full(symbols, -1),
             status=np.zeros(symbols, np.uint8),
+            sectors=np.zeros(symbols),
             curves=np.zeros((3, len(market))),
             outcomes=np.full(len(self.trades) if counting else 0, records.SKIPPED, np.uint8),
         )

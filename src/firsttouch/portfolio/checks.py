@@ -6,52 +6,33 @@ import polars as pl
 from firsttouch.bars import Bars
 from firsttouch.bars.convert import to_floats
 from firsttouch.bars.times import NEVER
-from firsttouch.compiled import Array, frozen, kernel
+from firsttouch.compiled import Array
 from firsttouch.errors import DataError
+from firsttouch.portfolio.market import Market
 from firsttouch.portfolio.records import TradeArrays
 
 _PRICE_SLACK = 0.002
-_FAULTS = (
-    "has a side other than -1, 0 or 1",
-    "has an entry_time but no positive entry_price",
-    "has an exit_time but no positive exit_price",
-    "enters before its event",
-    "exits before it enters",
-)
 
 
-def refuse_impossible(panel: Bars, trades: tuple[Array, ...], live: Array, lowest_price: float) -> None:
-    """Refuse the first live trade that has one of `_FAULTS`. Prices must be above `lowest_price`.
+def refuse_impossible(market: Market, trades: tuple[Array, ...], live: Array) -> None:
+    """Refuse the first live trade that has a fault. Only a contract's price may reach zero.
 
     `trades` has the rows, the sides, and the timestamps and prices of the entries and then of the exits.
     """
-    row, fault = _first_fault(trades, frozen(live, np.bool_), panel.timestamps, lowest_price)
-    if row >= 0:
-        who, when = panel.describe(trades[0][row])
-        raise DataError(f"Row {row} of the trades ({who} {when}) {_FAULTS[fault]}. Mend or drop it.")
-
-
-@kernel
-def _first_fault(
-    trades: tuple[Array, ...], live: Array, timestamps: Array, lowest_price: float
-) -> tuple[int, int]:
-    rows, sides, entry_timestamps, entry_prices, exit_timestamps, exit_prices = trades
-    for trade in range(len(live)):
-        if live[trade]:
-            entry_timestamp, exit_timestamp = entry_timestamps[trade], exit_timestamps[trade]
-            if abs(sides[trade]) != 1:
-                return trade, 0
-            if entry_timestamp == NEVER:
-                continue
-            if not lowest_price < entry_prices[trade] < np.inf:
-                return trade, 1
-            if exit_timestamp < NEVER and not lowest_price < exit_prices[trade] < np.inf:
-                return trade, 2
-            if entry_timestamp < timestamps[rows[trade]]:
-                return trade, 3
-            if exit_timestamp < entry_timestamp:
-                return trade, 4
-    return -1, -1
+    rows, sides, entered, entry_price, left, exit_price = trades
+    lowest, enters = -np.inf if market.instruments.contracts.any() else 0.0, entered < NEVER
+    priced = [(price > lowest) & (price < np.inf) for price in (entry_price, exit_price)]
+    faults = {
+        "has a side other than -1, 0 or 1": (sides != 1) & (sides != -1),
+        "has an entry_time but no positive entry_price": enters & ~priced[0],
+        "has an exit_time but no positive exit_price": enters & (left < NEVER) & ~priced[1],
+        "enters before its event": entered < market.panel.timestamps[rows],
+        "exits before it enters": enters & (left < entered),
+    }
+    for fault, found in faults.items():
+        if (found := found & live).any():
+            who, when = market.panel.describe(rows[found.argmax()])
+            raise DataError(f"Row {found.argmax()} of the trades ({who} {when}) {fault}. Mend or drop it.")
 
 
 def refuse_other_prices(panel: Bars, trades: TradeArrays, frame: pl.DataFrame) -> None:

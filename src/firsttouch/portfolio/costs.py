@@ -8,8 +8,8 @@ from firsttouch.compiled import Array
 from firsttouch.portfolio.account import add_fill_costs
 from firsttouch.portfolio.books import Portfolio
 from firsttouch.portfolio.preparing import PreparedTrades
+from firsttouch.portfolio.records import POSITION
 from firsttouch.portfolio.rules import Rules
-from firsttouch.portfolio.terms import prices_and_terms
 
 
 def round_trip_costs(trades: PreparedTrades, rules: Rules | None = None) -> Array:
@@ -19,11 +19,11 @@ def round_trip_costs(trades: PreparedTrades, rules: Rules | None = None) -> Arra
     the signal's close, a stop's overshoot, and the borrowing and funding up to the exit. So it is known only once
     a trade has ended, and suits labels but no feature. Trades before the market's period have a cost too.
     """
-    market, rules = trades.market, Portfolio.of(trades, rules).rules
-    prices, terms = prices_and_terms(trades, rules)
+    portfolio = Portfolio.of(trades, rules)
+    rules, terms = portfolio.rules, portfolio.terms
     slot = rules.cash * min((rules.leverage or 1) / rules.slots, terms.max_position)
     costs = _carrying_costs(trades, rules.borrow_rate)
-    add_fill_costs(prices, terms, trades.arrays, market.worth, slot, costs)
+    add_fill_costs(portfolio.prices, terms, trades.arrays, slot, np.zeros(1, POSITION), costs)
     return costs
 
 

@@ -22,7 +22,7 @@ from firsttouch.bars.times import (
     wall_clock,
 )
 from firsttouch.bars.types import ColumnLike, TableLike
-from firsttouch.compiled import Array, by_column, frozen, kernel
+from firsttouch.compiled import Array, frozen, kernel
 from firsttouch.errors import DataError, some
 from firsttouch.portfolio.allocation import FEWEST_RETURNS
 from firsttouch.portfolio.checks import refuse_impossible, refuse_other_prices
@@ -122,31 +122,23 @@ def prepare_trades(market: Market, trades: TableLike) -> PreparedTrades:
     frame, caller = to_polars(trades, "trades", (*_REQUIRED, *_OPTIONAL))
     require_columns(frame, _REQUIRED, "trades")
     panel = market.panel
-    lowest_price = -np.inf if market.instruments.contracts.any() else 0.0
 
-    def read(name: str) -> Array:
-        if name == "symbol":
-            return panel.codes_of(frame, "trades")
-        if "time" in name:
-            return _timestamps(panel, frame[name])
-        return frozen(to_floats(frame[name], name))
-
-    names = [name for name in (*_REQUIRED[1:], "side", "exit_signal_time") if name in frame.columns]
-    given = by_column(read, ["symbol", *names], len(frame))
-    codes, entry_timestamp, entry_price, exit_timestamp, exit_price = (
-        given[name] for name in ("symbol", *_REQUIRED[1:])
+    codes = panel.codes_of(frame, "trades")
+    entry_timestamp, exit_timestamp = (
+        _timestamps(panel, frame[name]) for name in ("entry_time", "exit_time")
     )
+    entry_price, exit_price = (frozen(to_floats(frame[name], name)) for name in ("entry_price", "exit_price"))
     if (codes < 0).any():
         unknown = frame["symbol"].filter(codes < 0).unique(maintain_order=True)
         raise DataError(
             f"The trades name {some(unknown)}, which the bars lack. Pass the bars they came from."
         )
     rows = _event_rows(panel, frame, codes, entry_timestamp)
-    side = given["side"] if "side" in given else np.ones(len(frame))
+    side = frozen(to_floats(frame["side"], "side") if "side" in frame.columns else np.ones(len(frame)))
     barrier = frame["barrier"] if "barrier" in frame.columns else None
-    live, side = frozen((rows >= 0) & (side != 0) & ~holds(barrier, "skipped"), np.bool_), frozen(side)
-    if "exit_signal_time" in given:
-        signal_timestamp = given["exit_signal_time"]
+    live = frozen((rows >= 0) & (side != 0) & ~holds(barrier, "skipped"), np.bool_)
+    if "exit_signal_time" in frame.columns:
+        signal_timestamp = _timestamps(panel, frame["exit_signal_time"])
     else:
         # A trade that enters at its event's close also sells at the close of its signal, with no notice.
         announced = holds(barrier, "signal")
@@ -160,9 +152,15 @@ def prepare_trades(market: Market, trades: TableLike) -> PreparedTrades:
         signal_timestamp = _making_way(panel, rows, live, entry_timestamp, exit_timestamp, signal_timestamp)
     replaces = not is_list and (has_horizon.any() or side.min(initial=0) < 0)
     per_trade = (codes, rows, side, entry_timestamp, entry_price, exit_timestamp, exit_price)
-    refuse_impossible(panel, per_trade[1:], live, lowest_price)
-    queue = _by_step(market, live, rows, codes)
-    fresh = _by_step(market, _are_fresh(panel, rows, side, live) if replaces else live[:0], rows, codes)[::2]
+    refuse_impossible(market, per_trade[1:], live)
+    queue, offsets = _by_step(live, rows, market.steps, len(market))
+    fresh = _are_fresh(panel, rows, side, live)[queue] if replaces else []
+    by_step = (
+        frozen(queue, np.int32),
+        frozen(codes[queue], np.int32),
+        frozen(offsets, np.int64),
+        frozen(fresh, np.bool_),
+    )
     entries, exits = (entry_timestamp, entry_price), (exit_timestamp, exit_price)
     entry_at = _moments(panel, frame, "entry_at", codes, *entries, lambda some: panel.timestamps[rows[some]])
     exit_at = _moments(panel, frame, "exit_at", codes, *exits, lambda some: signal_timestamp[some])
@@ -170,7 +168,7 @@ def prepare_trades(market: Market, trades: TableLike) -> PreparedTrades:
     stopped = frozen((by_stop | holds(barrier, "trail")) & (exit_at == INSIDE), np.bool_)
     worst_price = frozen(np.where(by_stop, exit_price, _worst_prices(frame, entry_price, exit_price)))
     arrays = TradeArrays(
-        *per_trade, entry_at, exit_at, stopped, worst_price, signal_timestamp, has_horizon, *queue, *fresh
+        *per_trade, entry_at, exit_at, stopped, worst_price, signal_timestamp, has_horizon, *by_step
     )
     refuse_other_prices(panel, arrays, frame)
     barriers = {name: frame[name] for name in _BARRIERS if name in frame}
@@ -245,14 +243,6 @@ def _making_way(
     return frozen(known, np.int64)
 
 
-def _by_step(market: Market, chosen: Array, rows: Array, codes: Array) -> tuple[Array, Array, Array]:
-    """The chosen trades of the period in order of step, their symbols, and where each step's start."""
-    queue, offsets = np.empty((2, len(chosen)), np.int32), np.zeros(len(market) + 2, np.int64)
-    _queue_by_step(frozen(chosen, np.bool_), rows, codes, market.steps, queue, offsets)
-    trades, symbols = (frozen(part[: offsets[-1]], np.int32) for part in queue)
-    return trades, symbols, frozen(offsets[:-1], np.int64)
-
-
 def _event_rows(panel: Bars, frame: pl.DataFrame, codes: Array, entry_timestamp: Array) -> Array:
     """The bar at whose close each trade is decided; -1 for an event outside its symbol's bars."""
     times = _like_bars(panel, frame["time"])
@@ -261,11 +251,8 @@ def _event_rows(panel: Bars, frame: pl.DataFrame, codes: Array, entry_timestamp:
     numbered = "bar" in frame.columns and frame["bar"].dtype.is_integer()
     numbers = filled(frame["bar"].cast(pl.Int64), 0) if numbered else np.zeros(len(frame), np.int64)
     # `bar` is a shortcut. It misses for events between bars, and on other bars than the trades came from.
-    timestamps = _timestamps(panel, times, round_up=False)
-    rows, astray = _numbered_rows(
-        panel.starts, panel.timestamps, codes, frozen(numbers, np.int64), timestamps
-    )
-    if len(astray):
+    rows = np.minimum(panel.starts[codes] + np.maximum(numbers, 0), panel.starts[1:][codes] - 1)
+    if len(astray := np.flatnonzero(panel.timestamps[rows] != _timestamps(panel, times, round_up=False))):
         before = panel.locate(codes[astray], times[astray], "trades", "before")
         after = panel.locate(codes[astray], times[astray], "trades", "after")
         entries = entry_timestamp[astray]
@@ -306,30 +293,17 @@ def _closes_before_exits(panel: Bars, codes: Array, exit_timestamp: Array, annou
 
 
 @kernel
-def _numbered_rows(
-    starts: Array, bar_timestamps: Array, codes: Array, numbers: Array, timestamps: Array
-) -> tuple[Array, Array]:
-    """The row of each trade's bar number, and the trades whose time is not that row's."""
-    rows, missed = np.empty(len(codes), np.int64), np.empty(len(codes), np.bool_)
-    for trade, code in enumerate(codes):
-        rows[trade] = min(starts[code] + max(numbers[trade], 0), starts[code + 1] - 1)
-        missed[trade] = bar_timestamps[rows[trade]] != timestamps[trade]
-    return rows, np.nonzero(missed)[0]
-
-
-@kernel
-def _queue_by_step(
-    live: Array, rows: Array, codes: Array, steps: Array, queue: Array, offsets: Array
-) -> None:
-    """A counting sort of the trades and their symbols. `offsets` has two more places than there are steps."""
-    count = len(offsets) - 2
+def _by_step(live: Array, rows: Array, steps: Array, count: int) -> tuple[Array, Array]:
+    """A counting sort: the live trades of the period in order of step, and where each step's start."""
+    offsets = np.zeros(count + 2, np.int64)
     for trade in range(len(live)):
         if live[trade] and 0 <= steps[rows[trade]] < count:
             offsets[steps[rows[trade]] + 2] += 1
     for step in range(count):
         offsets[step + 2] += offsets[step + 1]
+    queue = np.empty(offsets[-1], np.int32)
     for trade in range(len(live)):
         if live[trade] and 0 <= steps[rows[trade]] < count:
-            place = offsets[steps[rows[trade]] + 1]
-            queue[0, place], queue[1, place] = trade, codes[trade]
+            queue[offsets[steps[rows[trade]] + 1]] = trade
             offsets[steps[rows[trade]] + 1] += 1
+    return queue, offsets[:-1]

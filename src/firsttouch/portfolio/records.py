@@ -32,7 +32,7 @@ POSITION = _record(
         "trade decision_step exit_step exit_fill previous cause entry_at exit_at stopped renews left_over",
     ),
     (float, "lot entry_price exit_price entry_slip exit_slip entry_fee exit_fee"),
-    (float, "borrowing funding half_spread overshoot impact worst_price exit_room"),
+    (float, "borrowing funding worst_price exit_room"),
 )
 """An order that waits, a holding, or a closed position.
 
@@ -100,25 +100,34 @@ class TradeArrays(NamedTuple):
     offsets: Array
     """Step `s` has the trades `queue[offsets[s] : offsets[s + 1]]`."""
     fresh: Array
-    """The same for the signals that may replace a position: those that the bar before did not give."""
-    fresh_offsets: Array
+    """For each of those in the queue, whether the bar before did not give it; empty if none may replace another."""
 
 
 class Prices(NamedTuple):
+    """The market: one value for each row of the panel, up to `calendar`. What does not apply is empty."""
+
+    open: Array
+    high: Array
+    low: Array
     close: Array
     raw_close: Array
     volume: Array
-    """NaN where it is not real; empty if there is none."""
+    """NaN where it is not real."""
+    untrue_open: Array
+    locks: Array
+    floor: Array
+    """The least that a price counts for in a position's value."""
+    spread: Array
+    overshoot: Array
+    impact: Array
+    """The share of the price that an order of the usual volume would move it."""
+    funding: Array
+    """Two rates: due by its open, and due within it."""
+    timestamps: Array
     steps: Array
     calendar: Array
     years: Array
     contracts: Array
-    locks: Array
-    """See `limit_locks`."""
-    spread: Array
-    overshoot: Array
-    impact: Array
-    """For each row, the share of the price that an order of the usual volume would move it."""
 
 
 class Terms(NamedTuple):
@@ -127,6 +136,9 @@ class Terms(NamedTuple):
     slots: int
     replace: bool
     leveraged: bool
+    liquidates: bool
+    surveys: bool
+    """Whether an order's size depends on what else is held."""
     slippage: float
     borrow_rate: float
     risk_free: float
@@ -136,18 +148,9 @@ class Terms(NamedTuple):
     max_net: float
 
 
-class Extras(NamedTuple):
-    """What only some accounts need; an array is empty if this one does not."""
+class Sizing(NamedTuple):
+    """What sizes by risk need. An array is empty if this account does not."""
 
-    open: Array
-    untrue_open: Array
-    high: Array
-    low: Array
-    timestamps: Array
-    floor: Array
-    """For each row, the least that a price counts for in a position's value."""
-    funding: Array
-    """For each row, two rates: due by its open, and due within it."""
     by_risk: Array
     """For each trade, the quantity for each unit of equity that `risk` allows."""
     by_volatility: Array
@@ -158,13 +161,6 @@ class Extras(NamedTuple):
     """A row of risk parity weights for each period, with a column a symbol."""
     periods: Array
     """For each step, its row of `weights`."""
-    sectors: Array
-    """Room for the value held in each sector."""
-    picks: Array
-    """Room for the trades that are first in line for the free slots."""
-    surveys: bool
-    """Whether an order's size depends on what else is held."""
-    liquidates: bool
 
 
 class Books(NamedTuple):
@@ -177,6 +173,8 @@ class Books(NamedTuple):
     latest: Array
     """Each symbol's last position; -1 before its first."""
     status: Array
+    sectors: Array
+    """The value held in each."""
     curves: Array
     """Equity, gross value and net value: three rows, with a column a step."""
     outcomes: Array

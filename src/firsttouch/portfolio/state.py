@@ -84,7 +84,7 @@ def margined_cost(positions: Array, rules: ResolvedRules) -> float:
 
 
 def _positions(portfolio: Portfolio, frame: pl.DataFrame, step: int) -> Array:
-    market, arrays, prices = portfolio.trades.market, portfolio.trades.arrays, portfolio.inputs[0]
+    market, arrays, prices = portfolio.trades.market, portfolio.trades.arrays, portfolio.prices
     panel, codes = market.panel, market.panel.codes_of(frame, "positions")
     if ((rows := market.last_rows(codes, step)) < 0).any():
         raise DataError(f"{some(frame['symbol'].filter(rows < 0))} is held, but has no bar to value it by.")
@@ -145,7 +145,6 @@ def _trades_of(trades: PreparedTrades, frame: pl.DataFrame, codes: Array, given:
 
 def _plan_exits(portfolio: Portfolio, held: Any, step: int, selling: Array, trimmed: Array) -> None:
     """Give a fill to each holding that is to be sold, and has none to come from its own trade."""
-    prices, _, extras = portfolio.inputs
     now, filled = portfolio.trades.market.calendar[step], held.entry_step >= 0
     overdue = filled & ((held.exit_timestamp <= now) | (held.left_over > 0))
     held.exit_timestamp[overdue] = NEVER
@@ -158,7 +157,7 @@ def _plan_exits(portfolio: Portfolio, held: Any, step: int, selling: Array, trim
         if (position.left_over or not renewed) and (
             selling[place] > 0 or (overdue[place] and selling[place] != 0)
         ):
-            leave_next(prices, extras, position, step)
+            leave_next(portfolio.prices, position, step)
         if renewed:
             new = held[successors[0]]
             new.previous = place

@@ -10,7 +10,7 @@ from firsttouch.errors import SettingError, some
 from firsttouch.portfolio.asset_class import pay_by_contract
 from firsttouch.portfolio.market import Market
 from firsttouch.portfolio.preparing import PreparedTrades
-from firsttouch.portfolio.records import CONTRACT, Extras, Prices, Terms
+from firsttouch.portfolio.records import CONTRACT, Prices, Sizing, Terms
 from firsttouch.portfolio.rules import USUAL_CONTRACT_FEE, USUAL_RATES, ResolvedRules
 from firsttouch.portfolio.spreads import overshoots, spreads
 
@@ -19,31 +19,36 @@ _FEWEST_SHARES = 20
 _NONE, _NO_ROWS = frozen([]), frozen(np.empty((0, 2)))
 
 
-def prices_and_terms(trades: PreparedTrades, rules: ResolvedRules) -> tuple[Prices, Terms]:
-    """What every run needs. Real fills did happen, whatever the limits."""
-    market = trades.market
-    panel, caps = market.panel, (rules.max_position, rules.max_sector, rules.max_net)
-    contracts = frozen(_contracts(market, rules), CONTRACT)
-    raw_close = or_empty(panel.raw_close)
-    volume = market.real_volume
-    impact = frozen(rules.impact * market.volatility) if rules.impact else _NONE
-    costs = (
-        market.locks[:0] if trades.real_fills else market.locks,
+def prices_of(trades: PreparedTrades, rules: ResolvedRules) -> Prices:
+    market, panel = trades.market, trades.market.panel
+    return Prices(
+        market.true_open,
+        *(or_empty(column) for column in (panel.high, panel.low, panel.close, panel.raw_close)),
+        market.real_volume,
+        market.untrue_open,
+        market.locks[:0] if trades.real_fills else market.locks,  # a real fill did happen
+        market.floor,
         spreads(market, rules),
         overshoots(market, rules),
-        impact,
+        frozen(rules.impact * market.volatility) if rules.impact else _NONE,
+        _NO_ROWS if market.funding is None else market.funding,
+        *(panel.timestamps, market.steps, market.calendar, market.years),
+        frozen(_contracts(market, rules), CONTRACT),
     )
+
+
+def terms_of(market: Market, rules: ResolvedRules) -> Terms:
     rates = rules.worse_by, rules.borrow_rate, rules.risk_free, rules.maintenance_margin
-    return (
-        Prices(
-            panel.close, raw_close, volume, market.steps, market.calendar, market.years, contracts, *costs
-        ),
-        Terms(
-            int(rules.slots),
-            bool(rules.replace),
-            rules.leverage is not None,
-            *(float(rate) for rate in rates),
-            *(np.inf if cap is None else float(cap) for cap in caps),
+    return Terms(
+        int(rules.slots),
+        bool(rules.replace),
+        rules.leverage is not None,
+        bool(rules.leverage or rules.maintenance_margin or (market.instruments.margin > 0).any()),
+        bool(rules.allocation == "hrp" or rules.volatility_target or rules.max_sector),
+        *(float(rate) for rate in rates),
+        *(
+            np.inf if cap is None else float(cap)
+            for cap in (rules.max_position, rules.max_sector, rules.max_net)
         ),
     )
 
@@ -96,28 +101,15 @@ def _contracts(market: Market, rules: ResolvedRules) -> Array:
     return contracts
 
 
-def extras_of(trades: PreparedTrades, rules: ResolvedRules) -> Extras:
-    """The `Extras`, without the room that each run needs for itself."""
-    market, panel, target = trades.market, trades.market.panel, rules.volatility_target
-    by_parity = rules.allocation == "hrp"
+def sizing_of(trades: PreparedTrades, rules: ResolvedRules) -> Sizing:
+    market, target, by_parity = trades.market, rules.volatility_target, rules.allocation == "hrp"
     weights, periods = market.risk_parity_weights if by_parity else (_NO_ROWS, frozen([], np.int64))
-    return Extras(
-        market.true_open,
-        market.untrue_open,
-        or_empty(panel.high),
-        or_empty(panel.low),
-        panel.timestamps,
-        market.floor,
-        funding=_NO_ROWS if market.funding is None else market.funding,
+    return Sizing(
         by_risk=_by_risk(trades, rules.risk) if rules.risk else _NONE,
         by_volatility=_quantity_for(trades, target, trades.yearly_move) if target else _NONE,
         diversification=market.diversification if target else _NO_ROWS,
         weights=weights,
         periods=periods,
-        sectors=_NONE,
-        picks=_NONE,
-        surveys=bool(by_parity or target or rules.max_sector),
-        liquidates=bool(rules.leverage or rules.maintenance_margin or (market.instruments.margin > 0).any()),
     )
 
 

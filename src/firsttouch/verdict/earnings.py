@@ -11,7 +11,6 @@ from firsttouch.portfolio import PreparedTrades, Rules, round_trip_costs
 from firsttouch.portfolio.books import Portfolio
 from firsttouch.portfolio.moves import LARGEST_MOVE
 from firsttouch.portfolio.positions import entered_positions
-from firsttouch.portfolio.terms import prices_and_terms
 
 _NO_COSTS: dict[str, Any] = dict.fromkeys(("fee_rate", "spread", "slippage", "impact", "borrow_rate"), 0.0)
 _NO_COSTS |= {"estimates_costs": False, "fee_per_share": None, "min_fee": None, "max_fee": None}
@@ -43,12 +42,13 @@ def picker_of(trades: PreparedTrades, rules: Rules | None) -> Picker:
     """Risk parity and interest pick no trades. Without them, more of a sweep's trials share their controls."""
     market, rows = trades.market, trades.arrays.row
     rules = replace(Portfolio.of(trades, rules).rules, allocation="slots", risk_free=0.0)
-    worth, (prices, terms) = market.worth[rows], prices_and_terms(trades, rules)
-    crossing = 2 * terms.slippage * worth + (prices.spread[rows] if len(prices.spread) else 0.0)
+    charged, worth = Portfolio(trades, rules), market.worth[rows]
+    spread = charged.prices.spread[rows] if len(charged.prices.spread) else 0.0
+    crossing = spread + 2 * rules.worse_by * worth
     costs = np.array([crossing, round_trip_costs(trades, rules) * worth - crossing])
     volatility = market.moves.volatility.take(rows + 1, mode="clip")
     costs = np.divide(costs, volatility, out=np.zeros(costs.shape), where=volatility > 0)
-    return Picker(Portfolio(trades, rules), Portfolio(trades, replace(rules, **_NO_COSTS)), costs)
+    return Picker(charged, Portfolio(trades, replace(rules, **_NO_COSTS)), costs)
 
 
 def earnings_of(picker: Picker, sizes: Array, ranks: Array) -> Earnings:
