@@ -109,7 +109,10 @@ def _pandas_times(column: pl.Series | Column, time_dtype: Any) -> Any:
 
 def _decoded(codes: Array, distinct: Any, name: str) -> pl.Series:
     """The values that codes stand for. The code -1 finds the null at the end."""
-    return series_from_pandas(distinct, name).extend_constant(None, 1).rechunk()[codes]
+    values = series_from_pandas(distinct, name)
+    if name in ("barrier", "entry_at", "exit_at") and values.dtype == pl.String:
+        values = values.cast(pl.Enum(values))  # these are only compared, which is slow for text
+    return values.extend_constant(None, 1).rechunk()[codes]
 
 
 def _index_levels(index: Any, taken: Collection[str]) -> list[tuple[str, int]]:

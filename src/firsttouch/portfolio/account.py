@@ -366,10 +366,8 @@ def _place_order(
     open_position(position, prices, contract, symbol, trades.row[trade])
     by_risk = sizing.by_risk[trade] if len(sizing.by_risk) else np.inf
     by_volatility = sizing.by_volatility[trade] * totals.risk_share if len(sizing.by_volatility) else np.inf
-    full, scale = (
-        totals.equity * min(by_risk, by_volatility),
-        size[trade] * (_weight(sizing, step, symbol) / totals.mean_weight),
-    )
+    full = totals.equity * min(by_risk, by_volatility)
+    scale = size[trade] * (_weight(sizing, step, symbol) / totals.mean_weight)
     room = terms.max_sector * totals.equity - books.sectors[contract.sector]
     most = room / _unit_value(position) if room > _DUST * totals.equity else 0.0
     if contract.max_volume < np.inf:
@@ -519,19 +517,13 @@ def _survey(
         if _stays(position, prices.calendar[step]):
             value = position.quantity * _unit_value(position)
             books.sectors[prices.contracts[position.symbol].sector] += abs(value)
-            weight, sides, count = (
-                weight + _weight(sizing, step, position.symbol),
-                sides + np.sign(value),
-                count + 1,
-            )
+            weight += _weight(sizing, step, position.symbol)
+            sides, count = sides + np.sign(value), count + 1
     waiting = heap.copy()
     for _ in range(min(totals.free_slots, len(heap))):
         trade = heapq.heappop(waiting)[2]
-        weight, sides, count = (
-            weight + _weight(sizing, step, trades.symbol[trade]),
-            sides + trades.side[trade],
-            count + 1,
-        )
+        weight += _weight(sizing, step, trades.symbol[trade])
+        sides, count = sides + trades.side[trade], count + 1
     slots, correlation = 1.0, 0.0
     if len(sizing.diversification):
         slots, correlation = (

@@ -1,6 +1,5 @@
 """A table of trades as the arrays that a portfolio runs on."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -22,7 +21,7 @@ from firsttouch.bars.times import (
     wall_clock,
 )
 from firsttouch.bars.types import ColumnLike, TableLike
-from firsttouch.compiled import Array, frozen, kernel
+from firsttouch.compiled import Array, frozen
 from firsttouch.errors import DataError, some
 from firsttouch.portfolio.allocation import FEWEST_RETURNS
 from firsttouch.portfolio.checks import refuse_impossible, refuse_other_prices
@@ -62,10 +61,6 @@ class PreparedTrades:
         return frozen(self.market.traded_value[self.arrays.row])
 
     @cached_property
-    def full_size(self) -> Array:
-        return frozen(np.ones(len(self)))
-
-    @cached_property
     def yearly_move(self) -> Array:
         """Each trade's yearly volatility in price units, by the closes that a year has had so far; NaN if unknown."""
         market, panel, rows = self.market, self.market.panel, self.arrays.row
@@ -90,9 +85,7 @@ class PreparedTrades:
 
     def sizes(self, size: PerTrade) -> Array:
         """A user's sizes, checked, as one value a trade."""
-        if size is None:
-            return self.full_size
-        values = self._per_trade(size, "size")
+        values = self._per_trade(1.0 if size is None else size, "size")
         if (outside := (values < 0) | (values > 1)).any():
             raise DataError(
                 f"size is {values[outside.argmax()]:g} in row {outside.argmax()}, but must lie between 0 and 1. "
@@ -153,17 +146,9 @@ def prepare_trades(market: Market, trades: TableLike) -> PreparedTrades:
     replaces = not is_list and (has_horizon.any() or side.min(initial=0) < 0)
     per_trade = (codes, rows, side, entry_timestamp, entry_price, exit_timestamp, exit_price)
     refuse_impossible(market, per_trade[1:], live)
-    queue, offsets = _by_step(live, rows, market.steps, len(market))
-    fresh = _are_fresh(panel, rows, side, live)[queue] if replaces else []
-    by_step = (
-        frozen(queue, np.int32),
-        frozen(codes[queue], np.int32),
-        frozen(offsets, np.int64),
-        frozen(fresh, np.bool_),
-    )
-    entries, exits = (entry_timestamp, entry_price), (exit_timestamp, exit_price)
-    entry_at = _moments(panel, frame, "entry_at", codes, *entries, lambda some: panel.timestamps[rows[some]])
-    exit_at = _moments(panel, frame, "exit_at", codes, *exits, lambda some: signal_timestamp[some])
+    by_step = _by_step(market, live, rows, codes, _are_fresh(panel, rows, side, live) if replaces else None)
+    entry_at = _moments(panel, frame, "entry_at", codes, entry_timestamp, entry_price, panel.timestamps[rows])
+    exit_at = _moments(panel, frame, "exit_at", codes, exit_timestamp, exit_price, signal_timestamp)
     by_stop = holds(barrier, "stop")
     stopped = frozen((by_stop | holds(barrier, "trail")) & (exit_at == INSIDE), np.bool_)
     worst_price = frozen(np.where(by_stop, exit_price, _worst_prices(frame, entry_price, exit_price)))
@@ -191,7 +176,7 @@ def _moments(
     codes: Array,
     timestamps: Array,
     prices: Array,
-    ordered: Callable[[Array], Array],
+    ordered: Array,
 ) -> Array:
     """The codes of `entry_at` or `exit_at`. Where a table does not say, a fill's price shows its moment.
 
@@ -208,7 +193,7 @@ def _moments(
         rows = panel.locate(codes[unknown], from_timestamps(times, panel.time.dtype), "trades", "before")
         at_close = price == panel.close[rows]
         at_open = panel.open is not None and (price == panel.open[rows]) & (
-            ~at_close | (ordered(unknown) < times)
+            ~at_close | (ordered[unknown] < times)
         )
         moments[unknown] = np.where(at_open, AT_OPEN, np.where(at_close, AT_CLOSE, INSIDE))
     return frozen(moments, np.int8)
@@ -241,6 +226,21 @@ def _making_way(
     known = announced.copy()
     known[first[follows]] = np.minimum(known[first], panel.timestamps[rows[second]])[follows]
     return frozen(known, np.int64)
+
+
+def _by_step(
+    market: Market, live: Array, rows: Array, codes: Array, fresh: Array | None
+) -> tuple[Array, ...]:
+    """The fields of `TradeArrays` from `queue` on."""
+    steps = market.steps[rows]
+    # NumPy sorts narrow whole numbers in linear time. Trades that are never taken go last.
+    steps = np.where(live & (steps >= 0), np.minimum(steps, len(market)), len(market))
+    offsets = frozen(
+        np.append(0, np.bincount(steps, minlength=len(market))[: len(market)].cumsum()), np.int64
+    )
+    queue = np.argsort(steps.astype(np.min_scalar_type(len(market))), kind="stable")[: offsets[-1]]
+    is_fresh = frozen([] if fresh is None else fresh[queue], np.bool_)
+    return frozen(queue, np.int32), frozen(codes[queue], np.int32), offsets, is_fresh
 
 
 def _event_rows(panel: Bars, frame: pl.DataFrame, codes: Array, entry_timestamp: Array) -> Array:
@@ -290,20 +290,3 @@ def _closes_before_exits(panel: Bars, codes: Array, exit_timestamp: Array, annou
             panel.locate(codes[announced], just_before, "trades", "before")
         ]
     return frozen(timestamps, np.int64)
-
-
-@kernel
-def _by_step(live: Array, rows: Array, steps: Array, count: int) -> tuple[Array, Array]:
-    """A counting sort: the live trades of the period in order of step, and where each step's start."""
-    offsets = np.zeros(count + 2, np.int64)
-    for trade in range(len(live)):
-        if live[trade] and 0 <= steps[rows[trade]] < count:
-            offsets[steps[rows[trade]] + 2] += 1
-    for step in range(count):
-        offsets[step + 2] += offsets[step + 1]
-    queue = np.empty(offsets[-1], np.int32)
-    for trade in range(len(live)):
-        if live[trade] and 0 <= steps[rows[trade]] < count:
-            queue[offsets[steps[rows[trade]] + 1]] = trade
-            offsets[steps[rows[trade]] + 1] += 1
-    return queue, offsets[:-1]
