@@ -59,4 +59,4 @@ def _moves_all_week(bars: Bars) -> Array:
         rows = np.concatenate(pieces)
         rows = rows[bars.close[rows] != bars.close[rows - 1]]
         moved[np.searchsorted(bars.starts, rows, "right") - 1, day_numbers(bars.time[rows]) % 7] = True
-    return moved.all(axis=1)
+    return np.asarray(moved.all(axis=1))
