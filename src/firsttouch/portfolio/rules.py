@@ -122,7 +122,7 @@ class Rules:
     borrow_rate: float = _rule(
         0.0, _check_not_negative, "The yearly cost of a short, as a share of its value."
     )
-    risk_free: float = _rule(0.0, _check_yearly_rate, "The yearly risk-free rate.")
+    risk_free: float = _rule(0.0, _check_yearly_rate, "The yearly rate that cash earns and debt pays.")
     leverage: float | None = _rule(
         None, check_positive, "The most gross exposure, over equity. A slot grows by this factor."
     )
@@ -157,7 +157,7 @@ class Rules:
     max_volume: float | None = _rule(
         None,
         _cap(check_positive),
-        "The most that an entry takes of a bar's usual volume. By default 0.1; inf for no cap.",
+        "The most that a fill takes of its bar's volume. By default 0.1; inf for no cap.",
     )
 
     def __post_init__(self) -> None:
@@ -203,7 +203,7 @@ class RuleKeywords(TypedDict, Generic[Number], total=False):
     borrow_rate: Number
     """The yearly cost of a short, as a share of its value."""
     risk_free: Number
-    """The yearly risk-free rate."""
+    """The yearly rate that cash earns and debt pays."""
     leverage: Number | None
     """The most gross exposure, over equity. A slot grows by this factor."""
     maintenance_margin: Number
@@ -219,7 +219,7 @@ class RuleKeywords(TypedDict, Generic[Number], total=False):
     max_net: Number | None
     """The most that longs less shorts are worth, either way, as a share of equity."""
     max_volume: Number | None
-    """The most that an entry takes of a bar's usual volume. By default 0.1; inf for no cap."""
+    """The most that a fill takes of its bar's volume. By default 0.1; inf for no cap."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -282,7 +282,9 @@ class ResolvedRules(Rules):
             else "Shorts borrow for free",
         ]
         if self.max_volume < math.inf:
-            parts.append(f"An entry is at most {percent(self.max_volume)} of a bar's usual volume")
+            parts.append(f"A fill is at most {percent(self.max_volume)} of its bar's volume")
+        if self.risk_free:
+            parts.append(f"Cash earns {percent(self.risk_free)} a year, and debt pays it")
         if self.assumed_markets:
             parts.append(
                 f"The symbols are taken for {' and '.join(self.assumed_markets)} (declare it with market)"

@@ -15,7 +15,7 @@ _OUTCOME_HEADINGS = {"no_cash": "no cash", "no_slot": "no slot", "held": "alread
 
 def heading(inputs: Inputs, scenario: Scenario) -> str:
     """What was tested, and the costs that were assumed."""
-    count, rules = inputs.bars.symbol_count, scenario.rules
+    count, rules = inputs.bars.symbol_count, scenario.backtest.rules
     members = "the symbols" if scenario.prepared.market.members is None else "the members of the universe"
     own = "holding the symbol" if count == 1 else f"{members} in equal weights"
     cash = f"{rules.cash:,.15g}" + (" of cash" if rules.cash < 1_000 else "")
