@@ -97,6 +97,11 @@ def test_single_prices_in_the_wrong_unit_are_mended_and_named(names, factor):
     assert f"row {AT}: S01 had its {' and '.join(names)} 100 times too" in loaded.notes[0]
 
 
+def test_an_open_that_is_ten_times_too_low_gives_no_return():
+    loaded = load_bars(scaled(CLEAN, [AT], 0.1, names=["open", "low"]))
+    np.testing.assert_allclose(loaded.panel.open, CLEAN["open"])
+
+
 def within_the_bar(factor, volume):
     fallen = scaled(CLEAN, range(AT + 1, 240), factor)
     return scaled(fallen, [AT], factor, volume, names=["low", "close"])

@@ -11,7 +11,7 @@ from firsttouch.bars import as_bars
 from firsttouch.bars.limits import limit_locks
 
 PRICES = ["open", "high", "low", "close"]
-QUIET = [(20, 20.3, 19.8, 20.1), (20.1, 20.2, 19.9, 20)] * 15
+QUIET = [(20.05, 20.3, 19.8, 20.1), (20.15, 20.2, 19.9, 20)] * 15
 UP = [(22,) * 4, (24.2,) * 4, (26, 26.5, 25, 25.5), (25.5, 26, 25, 25.2)]
 DOWN = [(18,) * 4, (16.2,) * 4, (15, 15.5, 14.8, 15.2), (15.2, 15.5, 15, 15.3)]
 
@@ -40,7 +40,7 @@ def test_no_exit_fills_against_a_limit(rows, side, settings, column):
 
 def test_a_trade_that_is_locked_in_stays_open_and_bears_the_loss():
     left = trade(QUIET + DOWN[:2], 1, bar=28, stop=0.05)
-    assert (left["barrier"], left["max_adverse"]) == ("open", pytest.approx(16.2 / 20.1 - 1))
+    assert (left["barrier"], left["max_adverse"]) == ("open", pytest.approx(16.2 / 20.15 - 1))
 
 
 def test_a_target_fills_in_a_lock_that_favours_it():
@@ -48,11 +48,11 @@ def test_a_target_fills_in_a_lock_that_favours_it():
 
 
 def test_a_close_at_a_limit_that_an_earlier_day_showed_cannot_be_bought():
-    rise, fall = (20, 22, 19.9, 22), [(22, 22, 21, 21.1), (21, 21, 20, 20)]
+    rise, fall = (20.2, 22, 19.9, 22), [(21.9, 22, 21, 21.1), (21, 21, 20, 20)]
     rows = [*QUIET, rise, *fall, rise, (23, 23.5, 22.5, 23), (23, 23.5, 22.5, 23)]
     assert trade(rows, 1, bar=33, horizon=2, entry="close")["entry_price"] == 23
     assert trade(rows, -1, bar=33, horizon=2, entry="close")["entry_price"] == 22
-    assert trade(rows, 1, bar=32, horizon=2)["entry_price"] == 20
+    assert trade(rows, 1, bar=32, horizon=2)["entry_price"] == 20.2
 
 
 def test_ticks_and_thin_bars_are_not_locked():

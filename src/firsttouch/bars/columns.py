@@ -104,7 +104,7 @@ def as_series(name: str, values: pl.Series | Column | NDArray[Any]) -> pl.Series
     if isinstance(values.dtype, pl.Enum):
         # As in pandas, a code of −1 is null. Unsigned codes are quicker to look up.
         codes, words = values.values, pl.Series(name, values.dtype.categories, values.dtype)
-        return words[np.abs(codes).view(f"u{codes.itemsize}")].scatter(np.flatnonzero(codes < 0), None)
+        return words.gather(np.abs(codes).view(f"u{codes.itemsize}")).scatter(np.flatnonzero(codes < 0), None)
     series = pl.Series(name, values.values.astype(np.int32) if values.dtype == pl.Date else values.values)
     if values.known is not None and not values.known.all():
         series = series.set(pl.Series(~values.known), None)

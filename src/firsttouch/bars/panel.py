@@ -59,8 +59,8 @@ class Bars:
     input_rows: Array | None = None
     """Where each row stood in the input; None if all stand where they stood."""
     input_length: int = 0
-    halted: tuple[int, ...] = ()
-    """The symbols whose bars were cut off here in a halt, and are known to resume."""
+    resumes: Array | None = None
+    """For each symbol, whether its bars are known to go on after these, which were cut off."""
 
     def __len__(self) -> int:
         return len(self.close)
@@ -175,6 +175,7 @@ class Bars:
             symbols=None if self.symbols is None else self.symbols.filter(counts > 0),
             starts=frozen(np.append(0, np.cumsum(counts[counts > 0])), np.int64),
             missing_open=None if self.missing_open is None else frozen(self.missing_open[keep], np.bool_),
+            resumes=None if self.resumes is None else self.resumes[counts > 0],
             **numbers,
         ).detached()
 

@@ -17,7 +17,8 @@ def delisting_times(panel: Bars) -> Array:
     """
     ends, resolution = panel.timestamps[panel.starts[1:] - 1], resolution_of(panel.time.dtype)
     delisted_at, day = np.full(panel.symbol_count, NO_TIME), DAY // (resolution or DAY)
-    ended = np.setdiff1d(np.flatnonzero(ends.max() - ends > (DAYS_TO_DELIST - 2) * day), panel.halted)
+    silent = ends.max() - ends > (DAYS_TO_DELIST - 2) * day
+    ended = np.flatnonzero(silent if panel.resumes is None else silent & ~panel.resumes)
     if not len(ended) or not panel.timed:
         return delisted_at
     if resolution is None and ends.max() - panel.timestamps.min() >= len(panel):

@@ -112,7 +112,7 @@ def _cut_off(inputs: Inputs, cut: pl.Series) -> Inputs:
     early, starts = inputs.bars.timestamps <= cut.to_physical()[0], inputs.bars.starts
     resumes = ~early[starts[1:] - 1][early[starts[:-1]]]
     return replace(
-        inputs.with_bars(replace(inputs.bars.filter(early), halted=tuple(resumes.nonzero()[0]))),
+        inputs.with_bars(replace(inputs.bars.filter(early), resumes=resumes)),
         tables={name: shortened(name, table) for name, table in inputs.tables.items()},
         features=tuple(shortened("features", table) for table in inputs.features),
     )
