@@ -95,6 +95,11 @@ def test_one_late_date_settles_the_order_for_the_whole_column(times):
     assert times(*early, "01/13/2024")[1] == date(1850, 2, 1)
 
 
+def test_years_of_another_calendar_are_named_as_the_cause(times):
+    with pytest.raises(ft.DataError, match=r"line 2: date is '99/12/30'.*calendar"):
+        times("99/12/30", "99/12/31", "100/01/03")
+
+
 def test_an_open_order_of_day_and_month_needs_the_setting(times):
     with pytest.raises(ft.DataError, match=r"line 3: date is '01/02/2024'.*dayfirst"):
         times("01/01/2024", "01/02/2024")

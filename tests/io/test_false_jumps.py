@@ -212,3 +212,12 @@ def test_a_reverse_split_of_a_rare_small_ratio_counts_and_is_named():
     assert ft.check_bars(from_the_jump_on(4 / 3)).splits.select("phrase", "taken_out").rows() == [
         ("3-for-4", False)
     ]
+
+
+def test_days_that_are_locked_at_a_limit_are_no_splits():
+    last, row = CLEAN["close"][AT - 1], pl.int_range(pl.len())
+    locked = from_the_jump_on(0.64).with_columns(
+        pl.when(row == AT).then(0.8 * last).when(row == AT + 1).then(0.64 * last).otherwise(name).alias(name)
+        for name in PRICES
+    )
+    assert loaded_returns(locked)[AT : AT + 2] == pytest.approx([-0.2, -0.2])

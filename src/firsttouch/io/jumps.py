@@ -156,7 +156,9 @@ def _is_like_a_split() -> pl.Expr:
     traded = _VOLUME_RATIO.fill_null(_RANGE_RATIO) > 0
     doubles = _FITS & (_TIMES > 1.9)
     # Prices fall by a third far more often than by nine tenths, so small ratios need more evidence.
-    return (sudden & traded & ~like_a_crash) & (
+    # A bar of one price is locked at a limit, and no exchange lets a price halve.
+    locked = (_LOG_RANGE == 0).fill_null(False) & (_TIMES < 1.9)
+    return (sudden & traded & ~like_a_crash & ~locked) & (
         pl.when(_FALL <= 1 / 4)
         .then(_calm(3, 10))
         .when(_VOLUME_RATIO.is_null() | _RANGE_RATIO.is_null())

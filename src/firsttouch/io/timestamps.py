@@ -132,6 +132,16 @@ def _settled_order(sheet: Sheet, columns: list[pl.Series]) -> bool:
             r"^\D*\d\d?[-/. ]+(1[3-9]|[23]\d)[-/. ]+\d\d",
         )
     )
+    for column in () if first or second else columns:
+        if (
+            row := first_true(column.str.contains(r"^\D*(3[2-9]|[4-9]\d|1\d\d)[-/.]\d\d?[-/.]\d\d?\b"))
+        ) is not None:
+            raise sheet.fault(
+                row,
+                column,
+                "which starts with a year that is cut short or of another calendar, such as Taiwan's. "
+                "Write each year with the four digits of the Western calendar.",
+            )
     same = "|".join(f"0?{number}[-/. ]+0?{number}" for number in range(1, 13))
     for column in () if first or second else columns:
         doubtful = column.str.contains(either) & ~column.str.contains(rf"^\D*({same})[-/. ]")
