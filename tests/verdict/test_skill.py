@@ -26,7 +26,7 @@ def test_preferring_calm_symbols_is_no_skill(symbols, settings):
     for seed in range(40):
         _, trades, prepared = market_of(symbols, 400, seed=seed, **settings)
         calm = -trades["volatility"]
-        series.append(skill_returns(prepared, calm > calm.median(), calm))
+        series.append(skill_returns(prepared, calm > calm.median(), calm, Rules(spread=0)))
     assert_standard_normal(series)
 
 

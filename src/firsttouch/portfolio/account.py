@@ -483,8 +483,8 @@ def add_fill_costs(
         open_position(position, prices, contract, trades.symbol[trade], row)
         price, side = _unit_value(position) / contract.multiplier, trades.side[trade]
         units = slot / _unit_value(position)
-        if len(prices.impact) and contract.max_volume * _usual_volume(prices, contract, row) > 0:
-            units = min(units, contract.max_volume * _usual_volume(prices, contract, row))
+        most = contract.max_volume * _usual_volume(prices, contract, row) if len(prices.impact) else 0.0
+        units = min(units, most) if most > 0 else units
         units = max(units, 0.0 if contract.fewest_shares else contract.lot)
         for quantity, stopped in ((side * units, False), (-side * units, trades.stopped[trade])):
             slip, fee = _fill_costs(prices, terms, position, row, quantity, price, stopped)
@@ -526,10 +526,8 @@ def _survey(
         sides, count = sides + trades.side[trade], count + 1
     slots, correlation = 1.0, 0.0
     if len(sizing.diversification):
-        slots, correlation = (
-            min(terms.slots, sizing.diversification[step, 0]),
-            sizing.diversification[step, 1],
-        )
+        slots = min(terms.slots, sizing.diversification[step, 0])
+        correlation = sizing.diversification[step, 1]
     totals.mean_weight = weight / count
     totals.risk_share = 1 / np.sqrt(slots + correlation * ((slots * sides / count) ** 2 - slots))
 
@@ -574,15 +572,9 @@ def _room(prices: Prices, position: Any, step: int) -> tuple[float, float]:
     most = contract.max_volume * _volume(prices, row) if len(prices.volume) else np.inf
     most = _in_lots(most, position.lot) if most < np.inf else np.inf
     upper = _of_row(prices.locks, row) * np.sign(position.quantity)
-    return most if upper < _lock_at(position.entry_at) else 0.0, most if -upper < _lock_at(
-        position.exit_at
-    ) else 0.0
-
-
-@step_kernel
-def _lock_at(moment: int) -> int:
-    """The least lock that keeps an order from filling at a moment of its bar."""
-    return CLOSED_AT_LIMIT if moment == AT_CLOSE else LOCKED
+    can_grow = upper < (CLOSED_AT_LIMIT if position.entry_at == AT_CLOSE else LOCKED)
+    can_shrink = -upper < (CLOSED_AT_LIMIT if position.exit_at == AT_CLOSE else LOCKED)
+    return most if can_grow else 0.0, most if can_shrink else 0.0
 
 
 @step_kernel
@@ -591,10 +583,8 @@ def _limit_entry(books: Books, position: Any, room: float, now: int) -> None:
     ordered, least = abs(position.quantity), 0.0
     before = books.positions[position.previous]
     if position.previous >= 0 and before.entry_step >= 0:
-        same_fill = (
-            before.exit_timestamp == position.entry_timestamp and before.exit_price == position.entry_price
-        )
-        position.renews = same_fill and before.quantity * position.quantity > 0
+        meets = before.exit_timestamp == position.entry_timestamp and before.quantity * position.quantity > 0
+        position.renews = meets and before.exit_price == position.entry_price
         if position.renews:
             # Only the difference is traded.
             least, room = abs(before.quantity) - before.exit_room, abs(before.quantity) + room

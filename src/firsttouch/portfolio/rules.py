@@ -6,7 +6,7 @@ TOML key all come from that field. `--help` reads this file, so it must not load
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from typing import Any, Generic, Literal, TypedDict, TypeVar
 
@@ -253,6 +253,12 @@ class ResolvedRules(Rules):
     def worse_by(self) -> float:
         """The share of its own price that every fill pays: the slippage and half the `spread`."""
         return self.slippage + (self.spread or 0) / 2
+
+    @property
+    def without_costs(self) -> "ResolvedRules":
+        """The same account with none of the costs that rules set."""
+        free: dict[str, Any] = dict.fromkeys(("fee_rate", "spread", "slippage", "impact", "borrow_rate"), 0.0)
+        return replace(self, **free, fee_per_share=None, min_fee=None, max_fee=None, estimates_costs=False)
 
     @property
     def impact_at_size(self) -> float:

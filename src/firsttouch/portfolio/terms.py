@@ -23,7 +23,10 @@ def prices_of(trades: PreparedTrades, rules: ResolvedRules) -> Prices:
     market, panel = trades.market, trades.market.panel
     return Prices(
         market.true_open,
-        *(or_empty(column) for column in (panel.high, panel.low, panel.close, panel.raw_close)),
+        or_empty(panel.high),
+        or_empty(panel.low),
+        panel.close,
+        or_empty(panel.raw_close),
         market.real_volume,
         market.untrue_open,
         market.locks[:0] if trades.real_fills else market.locks,  # a real fill did happen
@@ -32,7 +35,10 @@ def prices_of(trades: PreparedTrades, rules: ResolvedRules) -> Prices:
         overshoots(market, rules),
         frozen(rules.impact * market.volatility) if rules.impact else _NONE,
         _NO_ROWS if market.funding is None else market.funding,
-        *(panel.timestamps, market.steps, market.calendar, market.years),
+        panel.timestamps,
+        market.steps,
+        market.calendar,
+        market.years,
         frozen(_contracts(market, rules), CONTRACT),
     )
 

@@ -1,7 +1,7 @@
 """What a portfolio's positions earn from the symbols' own moves, and how exposed they are to the market's."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,9 +11,6 @@ from firsttouch.portfolio import PreparedTrades, Rules, round_trip_costs
 from firsttouch.portfolio.books import Portfolio
 from firsttouch.portfolio.moves import LARGEST_MOVE
 from firsttouch.portfolio.positions import entered_positions
-
-_NO_COSTS: dict[str, Any] = dict.fromkeys(("fee_rate", "spread", "slippage", "impact", "borrow_rate"), 0.0)
-_NO_COSTS |= {"estimates_costs": False, "fee_per_share": None, "min_fee": None, "max_fee": None}
 
 
 class Earnings(NamedTuple):
@@ -48,7 +45,7 @@ def picker_of(trades: PreparedTrades, rules: Rules | None) -> Picker:
     costs = np.array([crossing, round_trip_costs(trades, rules) * worth - crossing])
     volatility = market.moves.volatility.take(rows + 1, mode="clip")
     costs = np.divide(costs, volatility, out=np.zeros(costs.shape), where=volatility > 0)
-    return Picker(charged, Portfolio(trades, replace(rules, **_NO_COSTS)), costs)
+    return Picker(charged, Portfolio(trades, rules.without_costs), costs)
 
 
 def earnings_of(picker: Picker, sizes: Array, ranks: Array) -> Earnings:
