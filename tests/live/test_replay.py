@@ -263,3 +263,22 @@ def test_day_trades_are_flat_at_each_sessions_close_as_in_the_backtest(tmp_path)
         assert table.is_empty() or now.hour != 15
         closed += (table["when"] == "next close").sum()
     assert closed
+
+
+def test_interest_and_what_thin_bars_leave_over_keep_the_account_in_step(tmp_path):
+    settings = {"primary": crossing, "refit": "none", "stop": 0.02, "cash": 1e9, "risk_free": 0.04}
+    strategy, fills, whole = saved_strategy(BARS, settings, tmp_path)
+    assert (
+        fills.join(BARS, on=["time", "symbol"])
+        .select(pl.col("quantity").abs() / pl.col("volume"))
+        .max()
+        .item()
+        <= 0.1
+    )
+    for day, following in zip(DAYS[STUDY_END:575], DAYS[STUDY_END + 1 : 576], strict=True):
+        live = strategy.orders(up_to(BARS, day))
+        assert live.equity == pytest.approx(whole.equity.filter(time=day)["equity"][0], rel=1e-12)
+        assert set(fills.filter(time=following)["symbol"]) <= {
+            *live.orders["symbol"],
+            *live.holdings["symbol"],
+        }
