@@ -6,7 +6,8 @@ import firsttouch as ft
 
 QUICK = {"model": "logistic", "start": "2016-04-01", "n_splits": 2, "progress": False}
 
-# Models whose fits are logged. Files beside the log make the third wait, or kill its own process.
+# Models whose fits are logged. Files beside the log make the third wait or kill its own process, or make
+# each slow until a second process has fitted one.
 SPY = """
 import os, signal, time
 from pathlib import Path
@@ -20,6 +21,8 @@ class Spy(LogisticRegression):
         while self.C == 3 and (here / "wait").exists():
             (here / "waiting").touch()
             time.sleep(0.05)
+        if (here / "slow").exists() and len(set((here / "fits.log").read_text().split()[::2])) < 2:
+            time.sleep(0.1)
         if self.C == 3 and (here / "die").exists():
             if not (here / "always").exists():
                 (here / "die").unlink(missing_ok=True)

@@ -152,7 +152,8 @@ def test_a_cluster_gives_the_same_result_though_a_worker_is_killed(tmp_path, alo
     assert result.trials.equals(alone[0].trials)
     assert len({pid for pid, _ in done} - {os.getpid()}) >= 2
     assert not (tmp_path / "die").exists()
-    assert sorted(model for _, model in done if model < 3) == [model for model in alone[1] if model < 3]
+    # A result that had not left the killed worker yet is lost with it.
+    assert all(sum(model == own for _, model in done) <= 2 * alone[1].count(own) for own in (1, 2))
 
 
 def test_workers_get_the_data_once_and_need_none_of_the_users_files(tmp_path, cluster, monkeypatch):
@@ -185,16 +186,17 @@ def test_workers_get_the_data_once_and_need_none_of_the_users_files(tmp_path, cl
 
 def test_a_worker_that_joins_later_gets_work(tmp_path):
     (tmp_path / "wait").touch()
+    (tmp_path / "slow").touch()
     with local_cluster(tmp_path, 1) as cluster, ThreadPoolExecutor(1) as thread:
         there = {"model": spy(tmp_path, "three"), "scheduler": cluster.scheduler_address}
-        running = thread.submit(small_sweep, {"seed": range(12)}, **there)
+        running = thread.submit(small_sweep, {"seed": range(24)}, **there)
         try:
             wait_for((tmp_path / "waiting").exists)
             cluster.scale(2)
             cluster.wait_for_workers(2)
         finally:
             (tmp_path / "wait").unlink()
-        assert running.result().trials["error"].null_count() == 12
+        assert running.result().trials["error"].null_count() == 24
     assert len({pid for pid, _ in fits(tmp_path)} - {os.getpid()}) == 2
 
 
