@@ -1,6 +1,7 @@
 """The primaries that go by a name. A new one is a frozen dataclass in a file of its own, and a line here."""
 
 from collections.abc import Callable, Mapping
+from functools import cache
 from inspect import signature
 from typing import Any
 
@@ -16,10 +17,11 @@ BUILT_IN: dict[str, Callable[..., Primary]] = {
 }
 
 
-def parameters_of(name: str) -> list[str]:
+@cache
+def parameters_of(name: str) -> tuple[str, ...]:
     """The names of a built-in primary's parameters."""
     check_choice("primary", name, BUILT_IN)
-    return list(signature(BUILT_IN[name]).parameters)
+    return tuple(signature(BUILT_IN[name]).parameters)
 
 
 def rules_by_parameter() -> dict[str, str]:
