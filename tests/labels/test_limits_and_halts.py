@@ -55,6 +55,14 @@ def test_a_close_at_a_limit_that_an_earlier_day_showed_cannot_be_bought():
     assert trade(rows, 1, bar=32, horizon=2)["entry_price"] == 20.2
 
 
+def test_a_limit_that_is_rounded_to_a_cent_cannot_be_bought():
+    quiet = [(2.05, 2.07, 2.03, 2.04), (2.03, 2.06, 2.02, 2.05)] * 15
+    rises = [(2.06, 2.26, 2.05, 2.26), (2.25, 2.26, 2.2, 2.24), (2.25, 2.46, 2.23, 2.46)]  # by 10.2% and 9.8%
+    rows = [*quiet, *rises, (2.6, 2.65, 2.55, 2.6), (2.6, 2.65, 2.55, 2.6)]
+    assert trade(rows, 1, bar=30, horizon=2, entry="close")["entry_price"] == 2.25
+    assert trade(rows, 1, bar=32, horizon=2, entry="close")["entry_price"] == 2.6
+
+
 def test_ticks_and_thin_bars_are_not_locked():
     rng = np.random.default_rng(0)
     ticks = 100 + rng.normal(0, 0.05, (4000, 2)).ravel().cumsum().reshape(-1, 2).round(2)
