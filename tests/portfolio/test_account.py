@@ -566,6 +566,19 @@ def test_the_profit_is_gone_at_the_break_even_slippage():
     assert again.summary["total_return"] == pytest.approx(0, abs=0.01)
 
 
+def test_the_break_even_and_the_assumed_slippage_stand_in_place_of_estimated_costs():
+    bars = ft.simulate(10, 600, bounce=0.005)
+    trades = ft.triple_barrier(bars, horizon=5).gather_every(6)
+    trades = trades.filter((pl.col("realized_return") > 0) | (pl.int_range(pl.len()) % 2 == 0))
+    result = ft.backtest(bars, trades)
+    gone, same = (
+        ft.backtest(bars, trades, slippage=value).summary["total_return"]
+        for value in (result.break_even_slippage, result.assumed_slippage)
+    )
+    assert result.break_even_slippage > result.assumed_slippage > 0.0003
+    assert (gone, same) == pytest.approx((0, result.summary["total_return"]), abs=0.03)
+
+
 def test_turnover_is_how_often_a_year_the_equity_is_bought_and_sold():
     bars = closes(A=[100] * 253)
     trades = hand_made(*(("A", time, 1, time + 1, 100, time + 9, 100, "stop") for time in (0, 20, 40)))

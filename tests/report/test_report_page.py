@@ -195,6 +195,16 @@ def test_other_cutoffs_and_slippages_give_what_a_study_with_them_gives(plain):
     assert at(20, "Costs", "Unfiltered") == pytest.approx(dearer)
 
 
+def test_a_slippage_of_the_table_replaces_the_estimated_costs():
+    def study(**costs):
+        return ft.study(
+            ft.simulate(5, 700, bounce=0.01), primary="macd", refit="none", progress=False, **costs
+        )
+
+    tried = study().analysis("slippage").filter(slippage=0.002)
+    assert tried["sharpe"][0] == pytest.approx(study(slippage=0.002).summary["sharpe"][0])
+
+
 @pytest.mark.parametrize("unit", ["return", "price", "volatility"])
 def test_the_best_trade_is_drawn_between_its_own_barriers(unit):
     width = {"return": 0.04, "price": 1.5, "volatility": 2}[unit]

@@ -145,10 +145,34 @@ class Backtest(Generic[Frame]):
 
     @cached_property
     def break_even_slippage(self) -> float:
-        """About the `slippage` at which the profit is gone; 0 if there is none even without slippage."""
+        """About the `slippage` at which the profit is gone; 0 if there is none even without slippage.
+
+        Like that setting, it stands in place of the estimated costs. Compare it with `assumed_slippage`.
+        """
+        if self.rules.estimates_costs:
+            return self._without_estimates.break_even_slippage
         if not self._traded or self.values[-1] <= 0:
             return 0.0
         return max(self.rules.slippage + float(np.log1p(self.excess_returns).sum()) / self._traded, 0.0)
+
+    @cached_property
+    def assumed_slippage(self) -> float:
+        """The `slippage` that was set, or else about the one that costs as much as the estimates did."""
+        if not (self.rules.estimates_costs and self._traded):
+            return float(self.rules.slippage)
+        free = self._without_estimates
+        return max(
+            float(free.excess_returns.sum() / free._traded - self.excess_returns.sum() / self._traded), 0.0
+        )
+
+    @cached_property
+    def _without_estimates(self) -> "Backtest":
+        return self._rerun(replace(self.rules, estimates_costs=False), self._opening)
+
+    def _rerun(self, rules: ResolvedRules, opening: Opening) -> "Backtest":
+        portfolio = replace(self._portfolio, rules=rules)
+        books = portfolio.run(self._sizes, self._ranks, opening)
+        return replace(self, _portfolio=portfolio, _opening=opening, _books=books)
 
     def capacity(self, multiples: Sequence[float] = (0.1, 1, 10, 100, 1_000, 10_000)) -> Frame:
         """The same backtest with multiples of the cash: `cash`, `sharpe`, `total_return` and the share `capped`.
@@ -158,12 +182,7 @@ class Backtest(Generic[Frame]):
         rows = []
         for multiple in multiples:
             rules = replace(self.rules, cash=self.rules.cash * multiple, impact=self.rules.impact_at_size)
-            portfolio, opening = (
-                replace(self._portfolio, rules=rules),
-                Opening(rules.cash, self._opening.step),
-            )
-            books = portfolio.run(self._sizes, self._ranks, opening)
-            other = replace(self, _portfolio=portfolio, _opening=opening, _books=books)
+            other = self._rerun(rules, Opening(rules.cash, self._opening.step))
             counts = other.signal_counts
             capped = counts["capped"] / max(counts["capped"] + counts["taken"], 1)
             rows.append((float(rules.cash), other.summary["sharpe"], other.summary["total_return"], capped))

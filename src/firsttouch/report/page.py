@@ -229,7 +229,7 @@ def _detail_sections(views: Mapping[str, View]) -> list[Section]:
             "Costs and account size",
             lambda view: [*portfolio_tables.costs(view), *portfolio_charts.costs(view)],
             "The steeper the fall with slippage, the more the result rests on cheap fills; the dotted line is "
-            "what the study assumed.",
+            "what the study assumed. A slippage stands in place of the estimated spread and overshoot.",
         ),
         *section(
             "Best and worst trades",

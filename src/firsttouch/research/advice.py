@@ -70,7 +70,7 @@ def _name(scenario: Scenario) -> str:
 
 def _about_profit(scenario: Scenario) -> str:
     """Whether the rule loses before costs, loses much to costs, or rests on cheap fills."""
-    result, name, rules = scenario.backtest, _name(scenario), scenario.rules
+    result, name = scenario.backtest, _name(scenario)
     taken = result.position_records
     last = np.where(taken["exit_step"] >= 0, taken["exit_price"], taken["close"])
     gross = float((taken["quantity"] * taken["multiplier"] * (last - taken["entry_price"])).sum())
@@ -86,7 +86,7 @@ def _about_profit(scenario: Scenario) -> str:
             f"turnover of {result.summary['turnover']:,.0f} times its equity a year. Check that these are your "
             "real costs. Trades that are held for longer pay them less often."
         )
-    if net > 0 and 0 < result.break_even_slippage < rules.slippage + _THIN_MARGIN:
+    if net > 0 and 0 < result.break_even_slippage < result.assumed_slippage + _THIN_MARGIN:
         return (
             f"The profit of {name} is gone at a slippage of {result.break_even_slippage:.3%} per fill. "
             "Measure your real slippage before you rely on it."

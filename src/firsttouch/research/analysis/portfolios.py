@@ -75,16 +75,16 @@ def costs(findings: Findings, scenario: Scenario) -> pl.DataFrame:
     """One row: the yearly `turnover`, `fees`, `funding`, the `slippage` and the `break_even_slippage`."""
     result = scenario.backtest
     paid = {name: result.summary[name] for name in ("turnover", "fees", "funding")}
-    limits = {"slippage": float(scenario.rules.slippage), "break_even_slippage": result.break_even_slippage}
+    limits = {"slippage": result.assumed_slippage, "break_even_slippage": result.break_even_slippage}
     return pl.DataFrame(paid | limits)
 
 
 def slippage(findings: Findings, scenario: Scenario) -> pl.DataFrame:
-    """The `sharpe` ratio of the same decisions at each `slippage`."""
+    """The `sharpe` ratio of the same decisions at each `slippage`, in place of the estimated costs."""
     # Trades that move a few basis points are all lost long before a stock's usual slippage.
     small = scenario.trades.select(pl.col("realized_return").abs().median() < _SMALL_MOVE).item()
     tried = sorted({float(scenario.rules.slippage), *(_SLIPPAGES / (10 if small else 1)).round(8).tolist()})
-    ratios = np.array([rerun(scenario, slippage=value)[0] for value in tried])
+    ratios = np.array([rerun(scenario, slippage=value, estimates_costs=False)[0] for value in tried])
     return pl.DataFrame({"slippage": tried, "sharpe": ratios}, nan_to_null=True)
 
 
