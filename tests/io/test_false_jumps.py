@@ -55,6 +55,14 @@ def test_an_unadjusted_split_is_taken_out_and_listed(ratio, phrase, volume_follo
     assert ft.check_bars(split).splits.rows() == [("S01", DAY, ratio, phrase, True)]
 
 
+@pytest.mark.parametrize("days", [5, 9, 30])
+@pytest.mark.parametrize("left", [0.5, 0.2])
+def test_a_fall_over_a_halt_is_no_split(days, left):
+    halted = from_the_jump_on(left).filter(~pl.int_range(pl.len()).is_between(AT, AT + days - 1))
+    np.testing.assert_allclose(loaded_returns(halted), returns(halted))
+    assert ft.check_bars(halted).splits["taken_out"].to_list() == [False]
+
+
 def test_a_small_split_is_taken_out_on_most_days_and_named_on_nearly_all():
     found = [load_bars(scaled(CLEAN, range(at, 240), 0.8, 1.25)).jumps for at in range(150, 210, 2)]
     assert pl.concat(found)["phrase"].to_list().count("5-for-4") >= 26

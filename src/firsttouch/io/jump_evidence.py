@@ -27,6 +27,7 @@ def jump_evidence(panel: Bars) -> Iterator[pl.DataFrame]:
         before, scaled to the length of any pause. `thin`: whether many of those are 0. `volume_ratio`: the bar's
         volume over the usual one, after any rise that a split would explain. `log_range`: the log of its high over
         its low. `range_ratio`: that over the usual one. `undoes`: the row of a move that the jump reverses, or -1.
+        `halted`: whether a week of daily bars, or a whole longer bar, is missing before it.
     """
     first, gapped = panel.close, np.zeros(len(panel), bool)
     if panel.open is not None:
@@ -76,7 +77,7 @@ def _measures(panel: Bars, rows: Array, fall: Array, gapped: Array) -> pl.DataFr
     }
     table = pl.DataFrame(measures).select(pl.when(pl.all().is_finite()).then(pl.all()))
     return table.with_columns(
-        row=rows, fall=fall, gapped=gapped, thin=thin, undoes=_undone(panel, rows, fall)
+        row=rows, fall=fall, gapped=gapped, thin=thin, halted=pause >= 2, undoes=_undone(panel, rows, fall)
     )
 
 

@@ -158,7 +158,9 @@ def _is_like_a_split() -> pl.Expr:
     # Prices fall by a third far more often than by nine tenths, so small ratios need more evidence.
     # A bar of one price is locked at a limit, and no exchange lets a price halve.
     locked = (_LOG_RANGE == 0).fill_null(False) & (_TIMES < 1.9)
-    return (sudden & traded & ~like_a_crash & ~locked) & (
+    # The news that halted a share is in its price when it reopens, so that bar can be calm.
+    fell_in_a_halt = pl.col("halted") & (_FALL > 1)
+    return (sudden & traded & ~like_a_crash & ~locked & ~fell_in_a_halt) & (
         pl.when(_FALL <= 1 / 4)
         .then(_calm(3, 10))
         .when(_VOLUME_RATIO.is_null() | _RANGE_RATIO.is_null())
