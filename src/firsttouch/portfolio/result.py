@@ -166,10 +166,10 @@ class Backtest(Generic[Frame]):
         )
 
     @cached_property
-    def _without_estimates(self) -> "Backtest":
+    def _without_estimates(self) -> "Backtest[Frame]":
         return self._rerun(replace(self.rules, estimates_costs=False), self._opening)
 
-    def _rerun(self, rules: ResolvedRules, opening: Opening) -> "Backtest":
+    def _rerun(self, rules: ResolvedRules, opening: Opening) -> "Backtest[Frame]":
         portfolio = replace(self._portfolio, rules=rules)
         books = portfolio.run(self._sizes, self._ranks, opening)
         return replace(self, _portfolio=portfolio, _opening=opening, _books=books)
