@@ -135,6 +135,14 @@ def test_every_format_opens_with_its_verdicts_and_stays_as_it_is_on_disk(version
     assert (folder / "study/manifest.json").read_bytes() == (version / "study/manifest.json").read_bytes()
 
 
+def test_a_study_of_format_2_keeps_its_ties_its_costs_and_the_market_that_it_assumed(tmp_path):
+    folder = shutil.copytree(SAVED / "format-2" / "study", tmp_path / "copy")
+    heading = json.loads((folder / "manifest.json").read_text())["heading"]
+    edit_manifest(folder, heading=heading.replace("assumed for shares", "assumed for currencies"))
+    settings = ft.Strategy.load(folder).settings
+    assert (settings.ties, settings.slippage, settings.market) == ("path", 0, "currencies")
+
+
 @pytest.mark.parametrize(
     ("part", "key"), [("settings", "Features"), ("settings", " model"), ("tables", "Features")]
 )

@@ -5,6 +5,7 @@ default has changed, gets here the value that does what the earlier version did.
 """
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -67,10 +68,17 @@ def _to_format_2(folder: Folder) -> dict[str, Any]:
 
 
 def _to_format_3(folder: Folder) -> dict[str, Any]:
-    """The manifest lists each scenario's verdict. A study had them in its summary alone, and a strategy had one."""
+    """The manifest lists each scenario's verdict. A study had them in its summary alone, and a strategy had one.
+
+    A study also keeps the market that its heading says was assumed.
+    """
     manifest = folder.manifest
     if manifest["kind"] == "study":
-        return {"verdicts": read_summary(folder).select("primary", "refit", "verdict").rows()}
+        assumed = re.search(r"assumed for (crypto|currencies) \(", manifest["heading"])
+        return {
+            "verdicts": read_summary(folder).select("primary", "refit", "verdict").rows(),
+            "settings": manifest["settings"] | ({"market": assumed[1]} if assumed else {}),
+        }
     refits = listed(manifest["settings"]["refit"])
     return {
         "verdicts": [(name, refit, manifest["verdict"]) for name in manifest["primaries"] for refit in refits]
