@@ -54,7 +54,7 @@ def test_no_kernel_uses_a_kernel_of_another_file():
         for path, tree in files.items()
     }
     names = {node.name for nodes in kernels.values() for node in nodes}
-    assert {"follow_trades", "run_closes"} <= names
+    assert {"follow_trades", "run_steps"} <= names
     for path, nodes in kernels.items():
         imports = [node for node in ast.walk(files[path]) if isinstance(node, ast.ImportFrom)]
         foreign = {

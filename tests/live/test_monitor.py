@@ -107,6 +107,15 @@ def test_real_fills_are_compared_with_the_assumed_ones_in_the_terminal_and_on_a_
     assert (copy / "report.html").read_bytes() == report
 
 
+@pytest.mark.parametrize(("costs", "least", "most"), [({}, 0.003, 0.02), ({"spread": 0.004}, 0.002, 0.002)])
+def test_real_fills_are_held_to_the_spread_that_the_study_paid(costs, least, most, tmp_path):
+    bars = ft.simulate(6, 620, bounce=0.02)
+    strategy = ft.Strategy("macd", horizon=5, **costs).fit(bars)
+    strategy.save(tmp_path)
+    strategy.score(bars, bars["symbol"][0])
+    assert least <= strategy.monitor().assumed_slippage <= most
+
+
 def test_a_trade_lists_signals_are_all_followed_for_its_usual_time(tmp_path):
     listed = ft.study(BARS, **SETTINGS).trades.filter(pl.col("exit_time") <= DAYS[END])[::5]
     listed = listed.select("symbol", "side", "entry_time", "entry_price", "exit_time", "exit_price")

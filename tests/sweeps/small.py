@@ -21,8 +21,9 @@ class Spy(LogisticRegression):
         while self.C == 3 and (here / "wait").exists():
             (here / "waiting").touch()
             time.sleep(0.05)
-        if (here / "slow").exists() and len(set((here / "fits.log").read_text().split()[::2])) < 2:
-            time.sleep(0.1)
+        if (here / "slow").exists():
+            (here / f"fitted-by-{{os.getpid()}}").touch()
+            time.sleep(0.1 * (len(list(here.glob("fitted-by-*"))) < 2))
         if self.C == 3 and (here / "die").exists():
             if not (here / "always").exists():
                 (here / "die").unlink(missing_ok=True)

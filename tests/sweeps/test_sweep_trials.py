@@ -56,9 +56,9 @@ def test_cutoffs_and_sizes_share_one_walk_forward_for_each_cost(tmp_path):
     assert len(fits(tmp_path)) == 2 * for_one > 0
 
 
-def test_costs_that_leave_no_winner_fail_only_their_own_trials():
+def test_costs_that_leave_no_winner_ruin_only_their_own_trials():
     trials = small_sweep({"keep": [0.3, 0.6], "slippage": [0.4, 0]}).trials.sort("trial")
-    assert trials["error"].is_null().to_list() == [False, True, False, True]
+    assert (trials["total_return"] < -0.5).to_list() == [True, False, True, False]
 
 
 def test_lists_at_the_top_are_axes_and_repeats_count_once():

@@ -62,12 +62,12 @@ def monitor(
     latest: LatestRun, past: Plan, stored: pl.DataFrame | None, journal: Journal, ledger: Any
 ) -> Monitor:
     """The record up to the latest bars. Without a study's `stored` decisions, the past is tested here."""
-    tested = run(past, decisions=None if stored is None else {journal.refit: stored}).decided[journal.refit]
+    test = run(past, decisions=None if stored is None else {journal.refit: stored}).scenarios[journal.refit]
     plan, bars, notes = latest.plan, latest.bars, list(latest.notes)
     live, features = _journalled(journal, latest, notes)
     exits, live_rows = plan.exits, live["row"].to_numpy()
     first = int(bars.timestamps[live_rows].min())
-    tested = tested.drop("features", strict=False).filter(pl.col("signalled") < first)
+    tested = test.trades.drop("features", strict=False).filter(pl.col("signalled") < first)
     if past.reads("ledger"):
         horizon = max(int(np.median(trades_of(past)["bars_held"].drop_nulls().to_numpy())), 1)
         exits = _for_a_time(bars, horizon)
@@ -92,7 +92,7 @@ def monitor(
         gains=_gains(looks, bars),
         features=_outside(past, features, bars.timestamps[live_rows]),
         fills=fills,
-        assumed_slippage=past.settings.slippage or 0.0,
+        assumed_slippage=test.backtest.assumed_slippage + (past.settings.spread or 0.0) / 2,
         notes=(*notes, *fill_notes),
     )
 
