@@ -130,6 +130,16 @@ def test_the_tick_of_adjusted_prices_is_adjusted_too():
         assert (spread_of(bars)[100:] > 0.009 * scale[100:]).all()
 
 
+@pytest.mark.parametrize("spread", [0, 0.02])
+def test_no_fill_after_a_collapse_pays_more_than_its_price(spread):
+    trades = bouncing(walk(300), spread).round(2)
+    trades[-3, 25:], trades[-2:] = trades[-3, 25:] / 1e5, trades[-2:] / 1e5
+    bars = bars_of(trades)
+    result = ft.backtest(bars, ft.triple_barrier(bars, horizon=1, entry="close")[-3:], fractional=True)
+    assert result.orders["price"].min() > 0
+    assert not result.ruined
+
+
 def test_round_prices_that_never_turn_show_no_tick():
     assert not spread_of({"close": np.arange(100, 300)}).any()
 

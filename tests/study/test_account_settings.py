@@ -100,3 +100,11 @@ def test_a_study_whose_costs_take_every_gain_still_gives_its_verdict():
     result = ft.study(BARS, primary="macd", horizon=1, spread=0.3, refit="monthly")
     assert (result.summary["total_return"] < 0).all()
     assert result.summary["verdict"][1] != "helps"
+
+
+def test_the_answer_has_the_summarys_sharpe_ratio_though_the_account_is_ruined():
+    bars = ft.simulate(6, 700, volatility=0.05)
+    result = ft.study(bars, primary="macd", refit="monthly", leverage=30, risk_free=0.2, progress=False)
+    assert result.summary["total_return"].max() <= -1
+    assert result.summary["turnover"].is_finite().all()
+    assert all(f"{sharpe:.2f}" in result.answer for sharpe in result.summary["sharpe"])

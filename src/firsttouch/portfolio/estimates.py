@@ -53,11 +53,14 @@ class BarCosts:
             return frozen([])
         declared = np.nan_to_num(self.instruments.tick)
         share_out_symbols(lambda some: _shown_ticks(some, panel.traded_close, ticks), panel.starts)
+        adjustment = 1.0 if panel.raw_close is None else panel.close / panel.raw_close
+        # A price that has collapsed below its old tick or spread shows that those no longer hold.
+        lowest = np.where(panel.ohlc[2] > 0, panel.ohlc[2], np.inf)
+        ticks[ticks * adjustment * (1 - _OFF_TICK) > lowest] = 0.0
         if declared.any():
             ticks = np.where(declared[panel.codes] > 0, declared[panel.codes], ticks)
-        if panel.raw_close is not None:
-            ticks *= panel.close / panel.raw_close
-        spread = np.fmax(ticks, proven_spreads(panel, self.steps) * np.abs(panel.ohlc[0]))
+        proven = np.minimum(proven_spreads(panel, self.steps) * np.abs(panel.ohlc[0]), lowest)
+        spread = np.fmax(ticks * adjustment, proven)
         return _unless_zero(spread * unknown if len(unknown) else spread)
 
     @cached_property

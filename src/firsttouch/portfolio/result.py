@@ -344,9 +344,8 @@ class Backtest(Generic[Frame]):
                 market.panel.locate(fills["symbol"], self._times_at(fills["step"]), "bars", "before")
             ]
         value = np.abs(fills["quantity"]) * price * market.instruments.unit[fills["symbol"]]
-        return float(
-            (value / np.append(self._starting_equity, self.values)[fills["step"] - self._opening.step]).sum()
-        )
+        equity = np.append(self._starting_equity, self.values)[fills["step"] - self._opening.step]
+        return float((value[equity > 0] / equity[equity > 0]).sum())
 
     @property
     def _selling(self) -> Array:

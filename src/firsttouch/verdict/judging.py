@@ -58,7 +58,9 @@ class Filtered:
     @property
     def excess_returns(self) -> tuple[Array, Array]:
         """Of the filtered backtest and the unfiltered one. Rounding must not pass for a return."""
-        excess = np.array([self.returns, self.primary_returns]) - self.cash_rates
+        both = np.array([self.returns, self.primary_returns])
+        # An account that is ruined has no more returns, and misses no interest.
+        excess = both - self.cash_rates * (np.cumsum(both <= -1, axis=1) <= (both <= -1))
         filtered, primary = np.where(np.abs(excess) < _ROUNDING, 0.0, excess)
         return filtered, primary
 
