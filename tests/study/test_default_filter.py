@@ -103,7 +103,7 @@ def test_a_meta_labeler_is_the_default_studys_first_fit(daily):
 def test_a_filter_stored_as_plain_arrays_gives_the_studys_decisions(daily):
     day, file = date(2017, 11, 15), io.BytesIO()
     np.savez(file, **daily.model(day, refit="daily").to_arrays())
-    stored = FittedFilter.from_arrays(np.load(io.BytesIO(file.getvalue()), allow_pickle=False), pl.Date())
+    stored = FittedFilter.from_arrays(np.load(io.BytesIO(file.getvalue()), allow_pickle=False))
     assessed, decided = (
         stored.assess(daily.features.filter(time=day)),
         daily.decisions.filter(time=day, refit="daily"),

@@ -55,12 +55,10 @@ class LiveCache:
                 f"bars-{self.saved_as}", {"parquet": np.frombuffer(content.getvalue(), np.uint8)}, kept=1
             )
 
-    def filter(self, key: object, time: pl.DataType) -> FittedFilter | None:
+    def filter(self, key: object) -> FittedFilter | None:
         with suppress(KeyError, ValueError):
             return (
-                FittedFilter.from_arrays(arrays, time)
-                if (arrays := self._read(self._filter_name(key)))
-                else None
+                FittedFilter.from_arrays(arrays) if (arrays := self._read(self._filter_name(key))) else None
             )
         return None
 

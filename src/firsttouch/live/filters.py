@@ -57,7 +57,7 @@ class LiveFilters:
                     f"The filter was refitted without the latest bars of {some(behind)}, and may differ from a "
                     "study's. Give the bars of all symbols to update."
                 )
-            if not (fitted := self.kept.get(key) or known.cache.filter(key, recent.time.dtype)):
+            if not (fitted := self.kept.get(key) or known.cache.filter(key)):
                 is_stored = refit <= known.end and not key[1]
                 training = training_of(feed.past if is_stored else (longer := longer or feed.whole(recent)))
                 refuse_other_features(training.features.names, self.feature_names)

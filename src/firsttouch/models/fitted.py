@@ -9,7 +9,7 @@ import polars as pl
 
 from firsttouch.bars import to_polars
 from firsttouch.bars.convert import require_columns, to_floats
-from firsttouch.bars.times import from_timestamps, show_time
+from firsttouch.bars.times import from_timestamps, show_time, zone_of
 from firsttouch.bars.types import Frame, TableFor, TableLike
 from firsttouch.compiled import Array
 from firsttouch.models.encoder import split_keys
@@ -110,33 +110,40 @@ class FittedFilter:
         """The same for a matrix with the `columns`, and one side a row."""
         return self.scorer.assess(values, side)
 
-    def score_columns(self, values: Array, side: Array | None) -> dict[str, Array | float]:
+    def score_columns(self, values: Array, side: Array | None) -> dict[str, Array]:
         """For such a matrix, the `SCORE_COLUMNS`, from which a study accepts, sizes and ranks its signals."""
         assessed = self.assess_values(values, side)
-        return vars(assessed) | {
-            "cutoff": self.cutoff,
-            "break_even": self.break_even,
-            "ecdf": ecdf_size(assessed.probability, self.break_even, self.scorer.recent_probabilities()),
-            "min_return": self.min_return,
-            "trained_until": self.timestamps[1],
-        }
+        shared = {"cutoff": self.cutoff, "break_even": self.break_even, "min_return": self.min_return}
+        shared["trained_until"] = self.timestamps[1]
+        ecdf = ecdf_size(assessed.probability, self.break_even, self.scorer.recent_probabilities())
+        return (
+            vars(assessed)
+            | {name: np.full(len(values), one) for name, one in shared.items()}
+            | {"ecdf": ecdf}
+        )
 
     def to_arrays(self) -> dict[str, Array] | None:
         """The filter as named arrays that `numpy.savez` stores without pickle; None unless its model is `ridge`."""
         if (arrays := self.scorer.to_arrays()) is None:
             return None
+        times = from_timestamps(np.array(self.timestamps), self.time_type)
         return arrays | {
             "columns": np.array(self.columns),
-            "timestamps": np.array(self.timestamps),
+            "times": times.to_numpy(),
+            "zone": np.array(zone_of(times) or ""),
             "numbers": np.array([self.break_even, self.min_return, self.keep, self.threshold], float),
         }
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array], time_type: pl.DataType) -> "FittedFilter":
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> "FittedFilter":
         """The reverse of `to_arrays`."""
         break_even, min_return, keep, threshold = pl.Series(arrays["numbers"], nan_to_null=True)
         scorer, columns = Scorer.from_arrays(arrays), tuple(arrays["columns"].tolist())
-        timestamps = tuple(arrays["timestamps"].tolist())
+        times, zone = pl.Series(arrays["times"]), str(arrays["zone"])
+        timestamps, time_type = (
+            tuple(times.to_physical()),
+            (times.dt.convert_time_zone(zone) if zone else times).dtype,
+        )
         return cls(scorer, columns, break_even, min_return, keep, threshold, timestamps, time_type)
 
     def contributions(self, values: Array, side: Array, orders: int = _ORDERS) -> Array:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Generic, cast
+from typing import Any, Generic, Self, cast
 
 import numpy as np
 import polars as pl
@@ -59,6 +59,13 @@ class Backtest(Generic[Frame]):
     _opening: Opening
     _books: Books
     _psr_against: float
+
+    @classmethod
+    def of(
+        cls, portfolio: Portfolio, sizes: Array, ranks: Array, opening: Opening, psr_against: float
+    ) -> Self:
+        """Carry a run out. `run_portfolio` makes these arguments."""
+        return cls(portfolio, sizes, ranks, opening, portfolio.run(sizes, ranks, opening), psr_against)
 
     def __repr__(self) -> str:
         lines = [f"Backtest from {show_time(self.times[0])} to {show_time(self.times[-1])}"]
@@ -281,7 +288,17 @@ class Backtest(Generic[Frame]):
             rest = (book["symbol"] == book["symbol"][part]) & ~self._selling
             book["quantity"][rest] += book["quantity"][part]
             kept[part] = not rest.any()
-        book, selling = book[kept], (self._selling & ~just_now)[kept]
+        return self._holdings(book[kept], (self._selling & ~just_now)[kept])
+
+    @cached_property
+    def book(self) -> Frame:
+        """The account after the last close's decisions, with the columns of `holdings`.
+
+        New orders are `waiting` here, and a position that one replaces, or a part that is trimmed, is `selling`.
+        """
+        return self._holdings(self._book, self._selling)
+
+    def _holdings(self, book: Array, selling: Array) -> Frame:
         waiting = book["entry_step"] < 0
         paid = np.where(waiting, np.nan, prices_paid(book))
         return self._table(**self._describe(book), selling=selling, waiting=waiting, entry_price=paid)

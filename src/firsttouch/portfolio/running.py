@@ -120,10 +120,11 @@ def run_portfolio(
         trades, rules if risk_free is None else replace(rules or Rules(), risk_free=risk_free)
     )
     opening = Opening(float(portfolio.rules.cash)) if state is None else opening_of(portfolio, state)
-    sizes, ranks = trades.sizes(size), trades.ranks(rank)
-    books = portfolio.run(sizes, ranks, opening)
-    if books.account["ruin_step"][0] == opening.step and state is not None:
+    result: Backtest[Any] = Backtest.of(
+        portfolio, trades.sizes(size), trades.ranks(rank), opening, psr_against
+    )
+    if state is not None and result.ruined and result.values[0] <= 0:
         raise DataError(
             "The cash and the positions add up to no equity. Cash includes what shorts were sold for."
         )
-    return Backtest(portfolio, sizes, ranks, opening, books, psr_against)
+    return result
