@@ -74,7 +74,7 @@ def _to_format_3(folder: Folder) -> dict[str, Any]:
     """
     manifest = folder.manifest
     if manifest["kind"] == "study":
-        assumed = re.search(r"assumed for (crypto|currencies) \(", manifest["heading"])
+        assumed = re.search(r"assumed for (shares|crypto|currencies) \(", manifest["heading"])
         return {
             "verdicts": read_summary(folder).select("primary", "refit", "verdict").rows(),
             "settings": manifest["settings"] | ({"market": assumed[1]} if assumed else {}),
