@@ -58,7 +58,8 @@ def against_vectorbt(symbols, length):
         return [f"{symbols:,} × {length:,}", name, seconds(peer), *cells]
 
     trades, in_pandas = label(bars), bars.to_pandas()
-    equity = ours(bars, trades, size=0.5, slots=symbols)["equity"].to_numpy()
+    # vectorbt estimates no spread, so the answers are compared without ours. The times include it.
+    equity = ours(bars, trades, size=0.5, slots=symbols, spread=0)["equity"].to_numpy()
     # from_signals cannot size by equity, so it is handed the quantities, worked out from the last close.
     quantities = np.roll(0.5 * equity[:, None] / symbols / close, 1, axis=0)
     np.testing.assert_allclose(theirs(size=quantities), equity, rtol=1e-9)

@@ -23,7 +23,7 @@ _STEADY_ZONES = {
 
 
 class Column(NamedTuple):
-    """Whole numbers that stand for another type: timestamps for times, or codes for an Enum."""
+    """Whole numbers that stand for another type: timestamps for times, or codes of one byte for an Enum."""
 
     values: NDArray[Any]
     dtype: pl.DataType
@@ -102,9 +102,8 @@ def as_series(name: str, values: pl.Series | Column | NDArray[Any]) -> pl.Series
     if not isinstance(values, Column):
         return pl.Series(name, values, nan_to_null=True)
     if isinstance(values.dtype, pl.Enum):
-        # As in pandas, a code of −1 is null. Unsigned codes are quicker to look up.
-        codes, words = values.values, pl.Series(name, values.dtype.categories, values.dtype)
-        return words.gather(np.abs(codes).view(f"u{codes.itemsize}")).scatter(np.flatnonzero(codes < 0), None)
+        # As in pandas, a code of −1 is null.
+        return pl.Series(name, values.values.view(np.uint8)).cat.to(values.dtype, strict=False)
     series = pl.Series(name, values.values.astype(np.int32) if values.dtype == pl.Date else values.values)
     if values.known is not None and not values.known.all():
         series = series.set(pl.Series(~values.known), None)
