@@ -51,16 +51,14 @@ class BarCosts:
         panel, ticks, unknown = self.panel, np.zeros(len(self.panel)), np.isnan(self.quoted_spread)
         if len(unknown) and not unknown.any():
             return frozen([])
-        declared = np.nan_to_num(self.instruments.tick)
-        share_out_symbols(lambda some: _shown_ticks(some, panel.traded_close, ticks), panel.starts)
-        adjustment = 1.0 if panel.raw_close is None else panel.close / panel.raw_close
-        # A price that has collapsed below its old tick or spread shows that those no longer hold.
-        lowest = np.where(panel.ohlc[2] > 0, panel.ohlc[2], np.inf)
-        ticks[ticks * adjustment * (1 - _OFF_TICK) > lowest] = 0.0
-        if declared.any():
-            ticks = np.where(declared[panel.codes] > 0, declared[panel.codes], ticks)
-        proven = np.minimum(proven_spreads(panel, self.steps) * np.abs(panel.ohlc[0]), lowest)
-        spread = np.fmax(ticks * adjustment, proven)
+        spread, declared = proven_spreads(panel, self.steps), np.nan_to_num(self.instruments.tick)
+
+        def in_price(some: Array) -> None:
+            _shown_ticks(some, panel.traded_close, ticks)
+            own = declared[panel.starts.searchsorted(some[0]) :]
+            _at_least_the_tick(some, panel.ohlc[0], *panel.ohlc[2:], panel.traded_close, own, ticks, spread)
+
+        share_out_symbols(in_price, panel.starts)
         return _unless_zero(spread * unknown if len(unknown) else spread)
 
     @cached_property
@@ -100,11 +98,16 @@ def proven_spreads(panel: Bars, steps: Array) -> Array:
     symbols move together. Opens are not pooled: an auction's price often reverts, even where spreads are narrow.
     """
     squares, by_closes, weights = squared_spreads(panel)
-    places = steps - steps.min()
-    together = np.bincount(places, weights * by_closes) / (np.bincount(places, weights) + _TINY)
-    least, most = _earlier_bounds(panel.starts, squares, _OWN_DOUBT)
-    pooled = _earlier_bounds(frozen([0, len(together)], np.int64), together, _POOLED_DOUBT)[0]
-    return np.asarray(np.sqrt(np.maximum(least, np.minimum(pooled[places], most).clip(0))))
+    first = int(steps.min())
+    together = _means_by_step(steps, first, int(steps.max()) + 1, by_closes, weights)
+    pooled, proven = np.zeros(len(together)), np.zeros(len(panel))
+    _earlier_roots(
+        frozen([0, len(together)], np.int64), together, _POOLED_DOUBT, steps, first, pooled[:0], pooled
+    )
+    share_out_symbols(
+        lambda some: _earlier_roots(some, squares, _OWN_DOUBT, steps, first, pooled, proven), panel.starts
+    )
+    return proven
 
 
 def squared_spreads(panel: Bars) -> Array:
@@ -162,9 +165,23 @@ def _edge(starts: Array, opens: Array, high: Array, low: Array, close: Array, fo
 
 
 @kernel
-def _earlier_bounds(starts: Array, values: Array, errors: float) -> tuple[Array, Array]:
-    """The mean of the earlier values of each run, less and plus so many standard errors."""
-    least, most = np.zeros(len(values)), np.zeros(len(values))
+def _means_by_step(steps: Array, first: int, end: int, values: Array, weights: Array) -> Array:
+    totals, counts = np.zeros(end - first), np.zeros(end - first)
+    for row in range(len(steps)):
+        totals[steps[row] - first] += weights[row] * values[row]
+        counts[steps[row] - first] += weights[row]
+    means: Array = totals / (counts + _TINY)
+    return means
+
+
+@kernel
+def _earlier_roots(
+    starts: Array, values: Array, errors: float, steps: Array, first: int, pooled: Array, roots: Array
+) -> None:
+    """The root of the mean of each run's earlier values, less so many standard errors.
+
+    It is raised to its step's `pooled` root, if there are any, but not beyond the mean plus those errors.
+    """
     for run in range(len(starts) - 1):
         count = total = noise = 0.0
         for row in range(starts[run] + 1, starts[run + 1]):
@@ -173,8 +190,28 @@ def _earlier_bounds(starts: Array, values: Array, errors: float) -> tuple[Array,
             # The mean is not taken off, so that a few values that happen to agree prove nothing.
             noise = _SLOW_DECAY**2 * noise + values[row - 1] ** 2
             doubt = errors * np.sqrt(noise)
-            least[row], most[row] = (total - doubt) / count, (total + doubt) / count
-    return least, most
+            shared = pooled[steps[row] - first] ** 2 if len(pooled) else 0.0
+            roots[row] = np.sqrt(max((total - doubt) / count, min(shared, (total + doubt) / count), 0.0))
+
+
+@kernel
+def _at_least_the_tick(
+    starts: Array,
+    opens: Array,
+    low: Array,
+    close: Array,
+    traded_close: Array,
+    declared: Array,
+    shown: Array,
+    spread: Array,
+) -> None:
+    """Turn shares of the price into prices. A price that has collapsed below its old tick or spread disproves it."""
+    for symbol in range(len(starts) - 1):
+        for row in range(starts[symbol], starts[symbol + 1]):
+            adjustment = 1.0 if close[row] == traded_close[row] else close[row] / traded_close[row]
+            lowest = low[row] if low[row] > 0 else np.inf
+            tick = declared[symbol] or shown[row] * (shown[row] * adjustment * (1 - _OFF_TICK) <= lowest)
+            spread[row] = max(tick * adjustment, min(spread[row] * abs(opens[row]), lowest))
 
 
 @kernel
