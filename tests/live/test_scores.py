@@ -64,9 +64,11 @@ def assert_same(answer, decision):
 
 @pytest.fixture
 def fits(monkeypatch):
-    """The times at which a filter is fitted."""
-    fitted, filter_at = [], Training.filter_at
-    monkeypatch.setattr(Training, "filter_at", lambda *given: fitted.append(given[2]) or filter_at(*given))
+    """For each walk-forward, the times at which it fitted a filter."""
+    fitted, fit_filters = [], Training.fit_filters
+    monkeypatch.setattr(
+        Training, "fit_filters", lambda *given: fitted.append(given[2]) or fit_filters(*given)
+    )
     return fitted
 
 
@@ -103,6 +105,13 @@ def test_a_refit_without_the_other_symbols_bars_is_named_and_mended_once_they_co
     assert SYMBOLS[1] in " ".join(answers[0].notes)
     assert len(fits) == 3
     assert answers[-1] == ft.Strategy("macd", start=START).fit(PAST).score(candles, SYMBOLS[-1])
+
+
+def test_carrying_a_study_on_fits_all_the_later_days_in_one_walk_forward(fits, tmp_path):
+    ft.study(PAST, primary="momentum", refit="daily", start=START, progress=False, out=tmp_path)
+    ft.Strategy.load(tmp_path).orders(BARS)
+    assert len(fits) == 2
+    assert len(fits[1]) == len(DAYS) - 1 - END
 
 
 def test_a_trade_list_learns_from_newer_trades():

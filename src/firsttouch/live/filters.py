@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import timedelta
-from itertools import compress
+from itertools import compress, groupby
 from typing import Any
 
 import numpy as np
@@ -47,7 +47,7 @@ class LiveFilters:
         A bot may show one symbol at a time. Unless `exactly`, its filter is not fitted again each time that another
         symbol's bars catch up, but only once all have.
         """
-        feed, known, found, longer = self.feed, self.feed.known, {}, None
+        feed, known, keys = self.feed, self.feed.known, {}
         recent = known.recent if latest is None or latest.joined.apart else latest.recent
         for refit in self._refits(timestamps, recent):
             key: Key = refit, self._tables_before(refit), _bars_before(recent, known.end, refit)
@@ -57,16 +57,21 @@ class LiveFilters:
                     f"The filter was refitted without the latest bars of {some(behind)}, and may differ from a "
                     "study's. Give the bars of all symbols to update."
                 )
-            if not (fitted := self.kept.get(key) or known.cache.filter(key)):
-                is_stored = refit <= known.end and not key[1]
-                training = training_of(feed.past if is_stored else (longer := longer or feed.whole(recent)))
-                refuse_other_features(training.features.names, self.feature_names)
-                known.cache.keep_filter(key, fitted := training.filter_at(self.schedule, refit))
-            found[refit] = self.kept[key] = fitted
+            keys[refit] = key
+            if fitted := self.kept.get(key) or known.cache.filter(key):
+                self.kept[key] = fitted
+        missing = [refit for refit, key in keys.items() if key not in self.kept]
+        for is_stored, refits in groupby(missing, lambda refit: refit <= known.end and not keys[refit][1]):
+            training = training_of(feed.past if is_stored else feed.whole(recent))
+            refuse_other_features(training.features.names, self.feature_names)
+            for refit, fitted in training.fit_filters(self.schedule, list(refits)).items():
+                self.kept[keys[refit]] = fitted
+                known.cache.keep_filter(keys[refit], fitted)
+        found = {refit: self.kept[key] for refit, key in keys.items()}
         for key in list(self.kept)[:-_KEPT]:
             del self.kept[key]
         if latest is not None:
-            latest.notes.extend(_idle_notes(latest, found[refit]))
+            latest.notes.extend(_idle_notes(latest, found[max(found)]))
         return found
 
     def _behind(self, latest: LatestRun, recent: Bars, refit: int) -> list[str]:

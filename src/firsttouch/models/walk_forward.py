@@ -6,7 +6,7 @@ So a filter depends on no refit before its own year, and threads can share the w
 """
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -71,12 +71,14 @@ class Training:
     folds_each_month: bool
     """Whether every month has a full fit."""
 
+    def fit_filters(self, schedule: str, timestamps: Sequence[int]) -> dict[int, FittedFilter]:
+        """The filter that is in force at each of some sorted, tested closes. They share their years' full fits."""
+        months = self.walk_forward((schedule,), np.array(timestamps), lambda month: month.filters[schedule])
+        filters = {refit: one for month in months for refit, one in month.items()}
+        return {time: filters[max(refit for refit in filters if refit <= time)] for time in timestamps}
+
     def filter_at(self, schedule: str, timestamp: int) -> FittedFilter:
-        """The filter that is in force at a tested close, or after the last."""
-        (filters,) = self.walk_forward(
-            (schedule,), np.array([timestamp]), lambda month: month.filters[schedule]
-        )
-        return filters[max(filters)]
+        return self.fit_filters(schedule, [timestamp])[timestamp]
 
     @warnings_shown_once()
     def walk_forward(
