@@ -178,8 +178,7 @@ class Backtest(Generic[Frame]):
 
     def _rerun(self, rules: ResolvedRules, opening: Opening) -> "Backtest[Frame]":
         portfolio = replace(self._portfolio, rules=rules)
-        books = portfolio.run(self._sizes, self._ranks, opening)
-        return replace(self, _portfolio=portfolio, _opening=opening, _books=books)
+        return self.of(portfolio, self._sizes, self._ranks, opening, self._psr_against)
 
     def capacity(self, multiples: Sequence[float] = (0.1, 1, 10, 100, 1_000, 10_000)) -> Frame:
         """The same backtest with multiples of the cash: `cash`, `sharpe`, `total_return` and the share `capped`.

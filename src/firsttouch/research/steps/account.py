@@ -55,8 +55,14 @@ class Scenario:
 
     @cached_property
     def backtest(self) -> Backtest:
-        measures = self.settings.model_dump(include={"psr_against"})
-        return run_portfolio(self.prepared, self.size, self.rank, self.rules, state=self.state, **measures)
+        return run_portfolio(
+            self.prepared,
+            self.size,
+            self.rank,
+            self.rules,
+            state=self.state,
+            psr_against=self.settings.psr_against,
+        )
 
 
 def account_rules(inputs: Inputs, settings: AccountSettings) -> ResolvedRules:
