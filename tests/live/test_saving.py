@@ -135,6 +135,14 @@ def test_every_format_opens_with_its_verdicts_and_stays_as_it_is_on_disk(version
     assert (folder / "study/manifest.json").read_bytes() == (version / "study/manifest.json").read_bytes()
 
 
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_a_sweeps_folder_of_any_format_is_no_damaged_study(version, tmp_path):
+    ft.sweep(BARS, primary="macd", refit="none", slots=[2, 3], out=tmp_path, progress=False)
+    edit_manifest(tmp_path, firsttouch_format=version)
+    with pytest.raises(ft.DataError, match=r"trials\.csv"):
+        ft.Study.load(tmp_path)
+
+
 def test_a_study_of_format_2_keeps_its_ties_its_costs_and_the_market_that_it_assumed(tmp_path):
     folder = shutil.copytree(SAVED / "format-2" / "study", tmp_path / "copy")
     heading = json.loads((folder / "manifest.json").read_text())["heading"]

@@ -46,6 +46,8 @@ _FEES_BY_THE_SHARE = {"fee_per_share": 0.005, "min_fee": 1.0, "max_fee": 0.005}
 def open_folder(path: str | os.PathLike[str]) -> Folder:
     """A folder of any format, with its manifest in today's."""
     folder = read_folder(path)
+    if folder.manifest.get("kind") == "sweep":  # it stores no settings or inputs to migrate
+        return folder
     with reading(folder.path):
         for migrate in (_to_format_2, _to_format_3)[folder.manifest["firsttouch_format"] - 1 :]:
             folder = replace(folder, manifest=folder.manifest | migrate(folder))
