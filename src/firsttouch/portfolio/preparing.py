@@ -23,6 +23,7 @@ from firsttouch.bars.times import (
 from firsttouch.bars.types import ColumnLike, TableLike
 from firsttouch.compiled import Array, frozen
 from firsttouch.errors import DataError, some
+from firsttouch.memo import Memo
 from firsttouch.portfolio.allocation import FEWEST_RETURNS
 from firsttouch.portfolio.checks import refuse_impossible, refuse_other_prices
 from firsttouch.portfolio.market import Market
@@ -55,6 +56,11 @@ class PreparedTrades:
 
     def __len__(self) -> int:
         return len(self.arrays.row)
+
+    @cached_property
+    def memo(self) -> Memo:
+        """For what all the filters of these trades share, such as the runs of random ones."""
+        return Memo()
 
     @cached_property
     def default_rank(self) -> Array:

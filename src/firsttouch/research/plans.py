@@ -13,6 +13,7 @@ from firsttouch.errors import SettingError
 from firsttouch.features import Feature, OwnFeatures
 from firsttouch.features.differencing import smallest_stationary_d
 from firsttouch.features.scaled import FEWEST_MEMBERS
+from firsttouch.memo import Result
 from firsttouch.models.scorer import default_keep
 from firsttouch.portfolio import ResolvedRules
 from firsttouch.primaries import OwnPrimary, Primary
@@ -21,7 +22,7 @@ from firsttouch.research.code import load_model, load_primaries, primary_sources
 from firsttouch.research.inputs import Inputs
 from firsttouch.research.settings import Settings
 from firsttouch.research.settings.model import SOURCES
-from firsttouch.research.stages import STAGES, Result, Stage, Stages, stage_of
+from firsttouch.research.stages import STAGES, Stage, Stages, stage_of
 from firsttouch.research.steps.account import account_rules, resolved_account
 from firsttouch.research.steps.features import feature_families
 from firsttouch.research.steps.scores import unused_by_filter

@@ -1,12 +1,11 @@
-"""The one cache: what each stage of a run gave, under all that the stage depends on."""
+"""What each stage of a run gave, under all that the stage depends on."""
 
 from collections.abc import Callable, Hashable
-from typing import Any, Literal, TypeVar, cast, get_args
+from typing import Any, Literal, get_args
 
+from firsttouch.memo import Memo, Result
 from firsttouch.research.code import is_estimator
 from firsttouch.research.settings.model import STEP_OF
-
-Result = TypeVar("Result")
 
 Stage = Literal["trades", "features", "scores", "account", "portfolio"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
@@ -28,24 +27,6 @@ def stage_of(setting: str, primary: Any) -> Stage:
     if setting in _WITH_A_WARM_UP or ((stage == "features" or setting == "seed") and is_estimator(primary)):
         return "trades"
     return stage
-
-
-class Memo:
-    """Results by name. A failure is kept too, since a sweep would otherwise repeat it for each trial."""
-
-    def __init__(self) -> None:
-        self._results: dict[Hashable, Any] = {}
-
-    def once(self, name: Hashable, work: Callable[[], Result]) -> Result:
-        if name not in self._results:
-            try:
-                self._results[name] = work()
-            except Exception as error:  # a user's code can raise anything
-                self._results[name] = error
-                raise
-        if isinstance(result := self._results[name], Exception):
-            raise result.with_traceback(None)
-        return cast(Result, result)
 
 
 class Stages:

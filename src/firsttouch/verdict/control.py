@@ -6,7 +6,6 @@ opinion. Both are rounded to a few levels, so that a sweep's trials share their 
 
 import math
 from collections.abc import Sequence
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -17,15 +16,11 @@ from firsttouch.verdict.earnings import Earnings, Picker, earnings_of
 _RUNS = 32
 _LONGEST_INTERVAL = 1024
 
-# Each control is 32 backtests, so all filters of the same trades share them, for as long as those trades exist.
-_controls: WeakKeyDictionary[PreparedTrades, dict[object, dict[object, Earnings]]] = WeakKeyDictionary()
-
 
 def control_earnings(picker: Picker, sizes: Array, own_rank: Array | None, primary_rank: Array) -> Earnings:
     """A mix of the two controls whose accepted shares lie on either side of the filter's."""
     trades, order = picker.charged.trades, picker.charged.trades.by_symbol
     ranked_by = primary_rank.tobytes() if own_rank is None else None
-    known = _controls.setdefault(trades, {}).setdefault((picker.charged.rules, ranked_by), {})
     accepted = liked = sizes[order] > 0
     if own_rank is None:
         # Each rejection moves a slot down the primary's order, so the levels must lie closer.
@@ -37,22 +32,22 @@ def control_earnings(picker: Picker, sizes: Array, own_rank: Array | None, prima
     gaps = _gaps(trades, order)
     interval = redraw_interval(liked, gaps, interval_factor)
 
+    def mean_of_runs(level: int, count: int) -> Earnings:
+        clock = np.cumsum(np.minimum(gaps, interval))
+
+        def run(number: int) -> Earnings:
+            random, draws = np.random.default_rng([_RUNS, number]), np.zeros(len(trades))
+            spells = (clock + random.integers(interval)) // interval
+            draws[order] = random.random(spells[-1] + 1)[spells]
+            size = trades.sizes(draws >= 1 - share_factor**level)
+            return earnings_of(picker, size, primary_rank if own_rank is None else frozen(draws))
+
+        return _mix(in_threads(run, range(count)), [1 / count] * count)
+
     def control(level: int) -> Earnings:
         unfiltered = level == 0 and own_rank is None
-        key = level, 1 if unfiltered else interval
-        if key not in known:
-            clock = np.cumsum(np.minimum(gaps, interval))
-
-            def run(number: int) -> Earnings:
-                random, draws = np.random.default_rng([_RUNS, number]), np.zeros(len(trades))
-                spells = (clock + random.integers(interval)) // interval
-                draws[order] = random.random(spells[-1] + 1)[spells]
-                size = trades.sizes(draws >= 1 - share_factor**level)
-                return earnings_of(picker, size, primary_rank if own_rank is None else frozen(draws))
-
-            runs = in_threads(run, range(1 if unfiltered else _RUNS))
-            known[key] = _mix(runs, [1 / len(runs)] * len(runs))
-        return known[key]
+        name = "control", picker.charged.rules, ranked_by, level, 1 if unfiltered else interval
+        return trades.memo.once(name, lambda: mean_of_runs(level, 1 if unfiltered else _RUNS))
 
     level, past = divmod(round(math.log(accepted.mean(), share_factor), 1), 1)
     weights = {int(level): 1 - past} | ({int(level) + 1: past} if past else {})

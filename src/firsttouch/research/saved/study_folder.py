@@ -11,6 +11,7 @@ import polars as pl
 
 from firsttouch.errors import DataError
 from firsttouch.io.writing import write_table
+from firsttouch.memo import Memo
 from firsttouch.research.findings import Findings, run_scenarios
 from firsttouch.research.inputs import Inputs, listed
 from firsttouch.research.plans import Plan
@@ -20,7 +21,6 @@ from firsttouch.research.saved.restoring import choose_primary, restore_inputs, 
 from firsttouch.research.saved.storing import path_from, repeatable_settings, store_inputs
 from firsttouch.research.settings import toml_text
 from firsttouch.research.settings.sources import with_paths
-from firsttouch.research.stages import Memo
 
 _TABLES = {
     "summary": "summary.csv",

@@ -7,12 +7,13 @@ from importlib.metadata import version
 
 from firsttouch.bars import Bars
 from firsttouch.labels.widths import IN_PRICE
+from firsttouch.memo import Memo
 from firsttouch.research.code import is_function, load_model, load_primaries
 from firsttouch.research.inputs import load_inputs
 from firsttouch.research.lookahead import refuse_look_ahead
 from firsttouch.research.plans import Plan, resolve
 from firsttouch.research.settings.model import HOLDS, SOURCES, STEP_OF
-from firsttouch.research.stages import STAGES, Memo, Stages, stage_of
+from firsttouch.research.stages import STAGES, Stages, stage_of
 from firsttouch.research.sweeps.grid import Grid
 from firsttouch.research.sweeps.pickling import PACKAGE, fingerprint
 from firsttouch.research.sweeps.tuning import with_parameters
