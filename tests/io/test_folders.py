@@ -83,7 +83,7 @@ def test_one_file_of_many_symbols_loses_only_the_bad_one():
     )
     loaded = load_bars(bars)
     assert loaded.panel.symbols.to_list() == ["S00", "S02"]
-    assert "S01 has an adj_close of -1" in loaded.notes[0]
+    assert all(fact in loaded.notes[0] for fact in ("S01", "adj_close", "-1"))
 
 
 def test_a_folder_in_which_most_is_bad_is_refused(write, tmp_path):

@@ -8,8 +8,9 @@ BARS = "date,close\n2024-01-02,100\n2024-01-03,101\n"
 def test_labels_are_not_written_over_an_input_that_a_glob_from_home_names(command, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     (file := tmp_path / "AAPL.csv").write_text(BARS)
-    assert "also an input" in command("label", "~/*.csv", "--horizon", 1, "--out", file).err
-    assert file.read_text() == BARS
+    ran = command("label", "~/*.csv", "--horizon", 1, "--out", file)
+    assert (ran.code, file.read_text()) == (1, BARS)
+    assert file.name in ran.err
 
 
 def test_a_mistyped_file_name_in_capitals_gets_its_own_suggestion(tmp_path):

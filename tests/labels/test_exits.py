@@ -239,8 +239,9 @@ def test_the_command_writes_trades_and_counts_barriers(command, tmp_path):
     ran = command("label", bars, "--profit", "2%", "--stop", "0.01", "--horizon", 2, "--out", out)
     assert "+2.000%" in ran.out
     assert pl.read_parquet(out)["barrier"].to_list() == ["profit", "time", "open", "open"]
-    assert "would be 200%" in command("label", bars, "--profit", 2).err
-    assert "also an input" in command("label", tmp_path, "--horizon", 2, "--out", bars).err
+    assert "200%" in command("label", bars, "--profit", 2).err
+    assert command("label", bars, "--horizon", 2, "--out", bars).code == 1
+    assert bars.read_text() == DAYS.write_csv()
 
 
 def test_the_sides_of_events_may_be_words():

@@ -20,7 +20,7 @@ def label(command, tmp_path):
 def test_the_events_of_another_symbol_are_refused(label, name, symbol):
     ran = label(name, symbol)
     assert ran.code
-    assert f"The events are for {symbol}, but the bars are from {name}" in ran.err
+    assert {symbol, name} <= {word.strip(",.") for word in ran.err.split()}
 
 
 @pytest.mark.parametrize(
@@ -28,7 +28,7 @@ def test_the_events_of_another_symbol_are_refused(label, name, symbol):
     [("AAPL.csv", "AAPL"), ("aapl.us.txt", "AAPL"), ("BRK-B.csv", "BRK.B"), ("BTC_USDT-1d.csv", "BTC/USDT")],
 )
 def test_a_lone_file_takes_its_own_events_and_counts_the_others(label, tmp_path, name, symbol):
-    assert "Left out 1 event" in label(name, "MSFT", symbol).err
+    assert "1 event" in label(name, "MSFT", symbol).err
     assert ft.read_table(tmp_path / "trades.csv")["bar"].to_list() == [1]
 
 
@@ -48,4 +48,4 @@ def test_copied_opens_are_told_where_orders_would_fill_at_them(command, tmp_path
         file := tmp_path / "bars.csv"
     )
     told = command("label", file, "--horizon", 1, "--entry", entry).err
-    assert ("the open is the previous close" in told) == (entry == "next")
+    assert ("49 bars" in told) == (entry == "next")

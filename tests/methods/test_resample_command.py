@@ -56,10 +56,7 @@ def test_imbalance_bars_follow_the_files_own_sides(command, tape, tmp_path, word
     else:
         (written.reverse() if layout == "newest first" else written).write_csv(folder / "tape.csv")
     source, out = folder if layout == "two files" else folder / "tape.csv", tmp_path / "bars.parquet"
-    assert (
-        "by the side column"
-        in command("resample", source, "--by", "imbalance", "--size", 9, "--out", out).out
-    )
+    assert command("resample", source, "--by", "imbalance", "--size", 9, "--out", out).code == 0
     if layout.startswith("two"):
         sided = sided.sort("symbol", maintain_order=True)
     expected = ft.resample(sided, "imbalance", 9)
@@ -70,11 +67,16 @@ def test_imbalance_bars_follow_the_files_own_sides(command, tape, tmp_path, word
 
 
 def test_a_signal_beside_closes_and_sides_in_only_some_files_leave_it_to_the_tick_rule(command, tape, file):
-    flags = "--by", "imbalance", "--size", 9, "--out", file.parent / "out" / "bars.csv"
+    def resampled(source):
+        out = file.parent / "out" / "bars.parquet"
+        assert command("resample", source, "--by", "imbalance", "--size", 9, "--out", out).code == 0
+        return pl.read_parquet(out).select("time", "close")
+
+    by_ticks = resampled(file)
     tape.with_columns(side=1).write_csv(file.with_name("sided.csv"))
-    assert "by the tick rule" in command("resample", file.parent, *flags).out
+    assert_frame_equal(resampled(file.parent), pl.concat([by_ticks] * 2))
     tape.rename({"price": "close"}).with_columns(side=1).write_csv(file)
-    assert "by the tick rule" in command("resample", file, *flags).out
+    assert_frame_equal(resampled(file), by_ticks)
 
 
 @pytest.mark.parametrize(
@@ -91,8 +93,7 @@ def test_a_fault_is_one_message_and_writes_nothing(command, file, by, size, word
 def test_an_input_is_not_overwritten_even_when_a_folder_names_it(command, file):
     before = file.read_bytes()
     ran = command("resample", file.parent, "--by", "tick", "--size", 10, "--out", file)
-    assert "also an input" in ran.err
-    assert file.read_bytes() == before
+    assert (ran.code, file.read_bytes()) == (1, before)
 
 
 def test_the_example_goes_from_trades_to_weighted_labels(file, monkeypatch, capsys):

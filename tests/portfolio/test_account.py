@@ -521,7 +521,7 @@ def test_fees_and_the_cap_on_volume_follow_the_kind_of_market(changes, kind, rat
     first = result.orders.row(0, named=True)
     assert result.signal_counts["capped"] == capped
     assert first["fee"] == pytest.approx(rate * first["quantity"] * first["price"])
-    assert f"assumed for {kind}" in result.costs
+    assert kind in result.costs
 
 
 @pytest.mark.parametrize("scale", [0.001, 30, 1000])

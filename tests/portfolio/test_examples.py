@@ -40,6 +40,8 @@ def test_the_futures_study_trades_both_sides_and_pays_funding(monkeypatch, tmp_p
     funding = bars.select("time", "symbol", rate=0.0001).gather_every(8)
     result = run_example("crypto_futures.py", monkeypatch, tmp_path, bars=bars, funding=funding)["result"]
     assert set(result.decisions["side"]) == {-1, 1}
-    assert "Funding is paid" in str(result).replace("\n", " ")
+    unfunded = funding.with_columns(rate=0.0)
+    free = run_example("crypto_futures.py", monkeypatch, tmp_path, bars=bars, funding=unfunded)["result"]
+    assert result.summary["total_return"][0] != free.summary["total_return"][0]
     first = result.orders.row(0, named=True)
     assert first["fee"] == 0.0005 * (abs(first["quantity"]) * first["price"])

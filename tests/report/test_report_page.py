@@ -12,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import firsttouch as ft
+from firsttouch.report import trade_charts
 from firsttouch.research.findings import run_scenarios
 from firsttouch.research.inputs import load_inputs
 from firsttouch.research.plans import open_plans
@@ -247,7 +248,7 @@ def test_a_trade_that_ruin_cut_short_is_drawn_to_that_close():
     (position,) = comparison.scenarios[0].backtest.positions.rows(named=True)
     html = study_page(comparison)
     assert f"{position['realized_return']:+.2%}, short" in words(html)
-    assert "closed when equity ran out" in words(html)
+    assert trade_charts.ENDINGS["ruin"] in words(html)
     assert traces_of(html, "Best and worst")["exit"]["x"] == [str(position["exit_time"])]
 
 

@@ -74,8 +74,8 @@ def test_a_study_accounts_for_its_signals_and_for_what_the_filter_held():
 
 
 def test_an_account_that_is_too_large_for_its_symbols_is_named():
-    for cash, named in ((1e5, False), (1e12, True)):
-        assert ("is too much" in " ".join(ft.study(BARS, refit="none", cash=cash, **RULE).notes)) is named
+    small, large = (ft.study(BARS, refit="none", cash=cash, **RULE).notes[1:] for cash in (1e5, 1e12))
+    assert ["cash" in " ".join(notes) for notes in (small, large)] == [False, True]
 
 
 def test_the_default_benchmark_of_a_study_holds_its_universe():
@@ -93,7 +93,8 @@ def test_bars_that_are_priced_in_bitcoin_start_with_one():
 
 def test_a_study_says_what_to_set_when_no_contract_is_affordable():
     result = ft.study(BARS, refit="none", instruments={name: {"multiplier": 10**5} for name in SYMBOLS})
-    assert "give each contract its margin" in " ".join(str(result).split())
+    assert result.orders.is_empty()
+    assert any("margin" in note and "instruments" in note for note in result.notes)
 
 
 def test_a_study_whose_costs_take_every_gain_still_gives_its_verdict():

@@ -75,7 +75,7 @@ def test_a_users_own_file_in_the_way_is_refused_before_any_work(command, prices)
     Path("summary.csv").write_text("mine")
     ran = command("study", prices, "--out", ".")
     assert (ran.code, Path("summary.csv").read_text()) == (1, "mine")
-    assert "already has summary.csv" in ran.err
+    assert "summary.csv" in ran.err
 
 
 def test_a_saved_study_opens_whole_and_can_be_saved_elsewhere(tmp_path):

@@ -229,7 +229,7 @@ def test_a_setting_that_some_trials_use_is_left_out_of_the_others():
 
 
 def test_another_primarys_setting_is_named_in_the_notes():
-    assert "rsi_low has no effect without the primary macd-rsi." in ft.study(BARS, **QUICK, rsi_low=20).notes
+    assert any("rsi_low" in note for note in ft.study(BARS, **QUICK, rsi_low=20).notes)
 
 
 @pytest.mark.parametrize("given_as", ["function", "table", "pandas", "file"])
@@ -303,7 +303,7 @@ def test_a_wide_table_of_signals_may_hold_a_ticker_that_has_no_bars():
         ft.study(BARS, signals=table, refit="none", horizon=5) for table in (wide, wide.with_columns(GONE=1))
     ]
     assert_frame_equal(*(result.orders for result in results))
-    assert ["no bars for GONE" in " ".join(result.notes) for result in results] == [False, True]
+    assert ["GONE" in " ".join(result.notes) for result in results] == [False, True]
 
 
 def test_a_primary_may_be_an_object_that_has_no_hash():

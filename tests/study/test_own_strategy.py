@@ -55,7 +55,7 @@ def test_a_feature_that_knows_the_way_serves_longs_and_shorts_through_a_linear_m
 def test_the_screen_limits_entries_and_counts_symbols_without_fundamentals():
     result = ft.study(BARS, fundamentals=fundamentals(), screen=True, **QUICK | {"primary": "momentum"})
     assert SYMBOLS[-1] not in result.decisions["symbol"]
-    assert "1 of 6 symbols have no fundamentals" in " ".join(result.notes)
+    assert any("1 of 6" in note and "fundamentals" in note for note in result.notes)
 
 
 def test_a_universe_limits_entries_to_its_spells():
@@ -87,7 +87,7 @@ def test_a_fitted_classifier_is_refitted_on_the_past_unless_its_last_date_is_giv
     fitted = fitted_on_everything()
     refitted = ft.study(BARS, **QUICK | {"primary": fitted})
     same_but_for_the_name(refitted, ft.study(BARS, **QUICK | {"primary": LogisticRegression()}))
-    assert "refitted on the past" in " ".join(refitted.notes)
+    assert "primary_trained_until" in " ".join(refitted.notes)
     as_it_is = ft.study(BARS, **QUICK | {"primary": fitted, "primary_trained_until": DAYS[300]}).decisions
     tested = BARS["time"] >= START
     sides = BARS.filter(tested).with_columns(
@@ -166,9 +166,7 @@ def test_a_sector_alone_needs_none_of_the_screens_figures():
 def test_signals_that_miss_the_bars_are_counted():
     signals = up_to(BARS, DAYS[499]).select("time", pl.col("symbol").replace(SYMBOLS[0], "s00.US"), side=1)
     notes = " ".join(ft.study(BARS, signals=signals, horizon=5, refit="none").notes)
-    assert "500 of the 3,000 rows of signals are left out, since there are no bars for s00.US" in notes
-    assert f"no signals for {SYMBOLS[0]}" in notes
-    assert f"end on {DAYS[499]}" in notes
+    assert all(str(fact) in notes for fact in ("500", "3,000", "s00.US", SYMBOLS[0], DAYS[499]))
 
 
 def test_a_column_in_another_letter_case_gets_a_suggestion():

@@ -156,4 +156,5 @@ def test_studies_in_threads_agree_and_leave_the_native_thread_pools_as_they_were
 def test_a_loss_that_the_fees_explain_is_said_to_be_so():
     result = ft.study(ft.simulate(6, 620, edge=0.3), primary="momentum", refit="none", fee_rate="1%")
     assert result.summary["total_return"][0] < 0
-    assert "fees alone exceed the loss" in " ".join(result.notes)
+    cheap = ft.study(ft.simulate(6, 620, edge=0.3), primary="momentum", refit="none")
+    assert ["fees" in " ".join(one.notes) for one in (result, cheap)] == [True, False]

@@ -34,7 +34,7 @@ def test_the_winner_has_skill_a_gain_and_a_sharpe_ratio_beyond_luck():
     skill[:, 4] += 0.003
     assert ranked(returns, skill).winner == 5
     assert ranked(returns, skill, primary_sharpe=9.0).winner is None
-    assert "could give its Sharpe ratio" in ranked(noise(0), skill, primary_sharpe=-9.0).answer
+    assert ranked(noise(0), skill, primary_sharpe=-9.0).winner is None
 
 
 def test_a_hopeless_trial_does_not_disqualify_a_good_one():
@@ -64,7 +64,9 @@ def test_drift_makes_no_winner_of_a_long_rule():
     assert result.deflated_sharpe > 0.95
     assert result.winner is None
     assert result.trials.filter(refit="none")["verdict"].is_null().all()
-    assert "no finished trial has a filter" in small_sweep(bars=bars, refit="none").answer
+    unfiltered = small_sweep(bars=bars, refit="none")
+    assert unfiltered.winner is None
+    assert "refit" in unfiltered.answer
 
 
 def test_a_planted_edge_has_a_winner():

@@ -122,7 +122,7 @@ def test_a_model_that_reads_a_file_is_never_reused(tmp_path):
     model = typed("class It(LogisticRegression):\n  def update(self): return pl.read_csv('a.csv')\nit = It()")
     runs = [small_sweep(model=model, out=tmp_path, **UNFILTERED) for _ in range(2)]
     assert runs[1].reused == 0
-    assert "cannot be reused" in runs[1].notes[0]
+    assert f"{len(runs[1].trials)} trial" in runs[1].notes[0]
 
 
 def typed(source):

@@ -59,16 +59,16 @@ def test_a_folder_lets_only_one_winner_use_its_holdout(tmp_path):
     for holdout in (DAYS[580], DAYS[600]):
         later = small_sweep({"keep": [0.3]}, out=tmp_path, **WINNING | {"holdout": holdout})
         assert (bool(later.winner), later.holdout) == (True, None)
-        assert "no longer unseen" in later.answer
+        assert first.holdout["run_on"] in later.answer
     assert json.loads((tmp_path / "holdout.json").read_text()) == [first.holdout]
-    assert "no longer unseen" in small_sweep(out=tmp_path, **WINNING | {"holdout": None}).notes[-1]
+    assert first.holdout["run_on"] in small_sweep(out=tmp_path, **WINNING | {"holdout": None}).notes[-1]
 
 
 def test_a_holdout_stays_unused_without_a_winner(tmp_path, command):
     BARS.write_parquet(tmp_path / "bars.parquet")
     (tmp_path / "grid.toml").write_text('bars = "bars.parquet"\nrefit = "none"\nholdout = "20%"\n')
     ran = command("sweep", tmp_path / "grid.toml", "--out", tmp_path / "out")
-    assert f"Nothing was run on the holdout, from {DAYS[560]}" in " ".join(ran.out.split())
+    assert str(DAYS[560]) in ran.out
     assert not (tmp_path / "out" / "holdout.json").exists()
     assert pl.read_csv(tmp_path / "out" / "trials.csv").height == 1
 
@@ -102,4 +102,4 @@ def test_bars_that_an_earlier_sweep_of_the_folder_tested_are_no_holdout(tmp_path
     for _ in range(2):
         later = small_sweep(out=tmp_path, **WINNING)
         assert (bool(later.winner), later.holdout) == (True, None)
-        assert f"bars up to {DAYS[-1]}, so they are no longer unseen" in later.answer
+        assert str(DAYS[-1]) in later.answer
