@@ -10,14 +10,14 @@ import polars as pl
 from firsttouch.bars.columns import Column, as_series
 from firsttouch.bars.convert import to_columns, to_floats
 from firsttouch.bars.grouping import group_rows, order_in_time
-from firsttouch.bars.names import PRICES
+from firsttouch.bars.names import ACTIONS, PRICES
 from firsttouch.bars.panel import Bars
 from firsttouch.bars.prices import adjusted_prices, all_above, checked_prices
 from firsttouch.bars.times import as_times, to_timestamps
 from firsttouch.compiled import Array, by_column, frozen
 from firsttouch.errors import DataError
 
-_NUMBERS = (*PRICES, "volume", "adj_close", "raw_close", "spread")
+_NUMBERS = (*PRICES, "volume", "adj_close", "raw_close", "spread", *ACTIONS)
 _FLOAT32_ROUNDING = 2 * float(np.finfo(np.float32).eps)
 _POSITIVE = "Returns need positive prices; mend or drop that bar."
 
@@ -58,7 +58,8 @@ def as_bars(
         values = close if name == "close" else to_floats(given[name], name)
         return frozen(values if order is None else values.take(order))
 
-    names = [name for name in _NUMBERS if name in given]
+    # Only beside the quoted close are actions a record of what the prices are adjusted for.
+    names = [name for name in _NUMBERS if name in given and (name not in ACTIONS or "raw_close" in given)]
     numbers = by_column(arranged, names, 0 if order is None else len(order))
     numbers = {name: values for name, values in numbers.items() if not _all_missing(values)}
     adjusted_close = numbers.pop("adj_close", None)

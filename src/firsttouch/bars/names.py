@@ -6,6 +6,7 @@ from typing import Any
 from firsttouch.errors import DataError
 
 PRICES = ("open", "high", "low", "close")
+ACTIONS = ("split", "dividend", "roll")
 BAR_COLUMNS = ("time", "symbol", *PRICES, "volume", "adj_close", "raw_close")
 
 MISSING = r"(?i)^\s*(|null|nan|nat|none|nil|#?n/?[adv]( n/a)?|<na>|n\.[ad]\.|k\.a\.|\\n|missing|[-–—.]+)\s*$"

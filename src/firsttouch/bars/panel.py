@@ -11,6 +11,7 @@ import polars as pl
 from firsttouch.bars.columns import as_series
 from firsttouch.bars.convert import Caller, to_series
 from firsttouch.bars.grouping import symbol_codes
+from firsttouch.bars.names import ACTIONS
 from firsttouch.bars.times import (
     are_dates,
     as_times,
@@ -23,7 +24,7 @@ from firsttouch.bars.times import (
 from firsttouch.compiled import Array, by_column, frozen, kernel, share_out
 from firsttouch.errors import DataError
 
-_NUMBERS = ("open", "high", "low", "close", "volume", "raw_close", "spread")
+_NUMBERS = ("open", "high", "low", "close", "volume", "raw_close", "spread", *ACTIONS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +47,14 @@ class Bars:
     low: Array | None = None
     volume: Array | None = None
     raw_close: Array | None = None
-    """The close before dividend adjustment, if the prices were adjusted."""
+    """The close as it was quoted, if the prices were adjusted. The volume is always as it was quoted."""
     spread: Array | None = None
     """The ask less the bid, in price; NaN where it is not known."""
+    split: Array | None = None
+    """With `dividend` and `roll`, the actions that the prices are adjusted for, in quoted prices, each on the
+    first bar at the new price; NaN elsewhere. A split is new shares for one old, and 1 says that a move is real."""
+    dividend: Array | None = None
+    roll: Array | None = None
     missing_open: Array | None = None
     """True where the bar came with no open, so that `open` only stands in."""
     timed: bool = True

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from firsttouch.bars.names import BAR_COLUMNS, PRICES
+from firsttouch.bars.names import ACTIONS, BAR_COLUMNS, PRICES
 from firsttouch.errors import DataError
 from firsttouch.io.numerals import share_of_numbers
 from firsttouch.io.sheet import Sheet, as_text
@@ -71,6 +71,8 @@ def find_bar_columns(sheet: Sheet, columns: dict[str, str]) -> BarColumns:
     if "close" in numbers:
         if "adj_close" not in numbers and (divisors := candidates(sheet.headers, DIVISOR)):
             numbers["divisor"] = divisors[0]
+        for name in ACTIONS if "raw_close" in numbers else ():
+            numbers |= dict.fromkeys([name], at[0]) if (at := candidates(sheet.headers, [name])) else {}
         spreads = [
             at for at in free if spellings(sheet.headers[at])[0] == "spread" and _is_numeric(sheet.cells[at])
         ]

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from firsttouch.bars import Bars, to_polars
-from firsttouch.bars.names import BAR_COLUMNS, PRICES
+from firsttouch.bars.names import ACTIONS, BAR_COLUMNS, PRICES
 from firsttouch.bars.times import to_timestamps, zone_of
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError
@@ -26,7 +26,7 @@ from firsttouch.io.zones import live_rows, with_trading_dates
 
 NO_CLOSE = "row{0} with no close (left out)"
 _LIVE = "live row{0} after the daily bars (left out)"
-_OTHER_NAMES = ("tick_volume", "real_volume")  # those of MetaTrader for Python
+_OTHER_NAMES = ("spread", *ACTIONS, "tick_volume", "real_volume")  # the last are MetaTrader's
 _TRADE_PRICES = {"price", "tradeprice"}
 _TRADE_SIZES = {"size", "tradesize", "quantity", "qty", "amount"}
 
@@ -51,7 +51,7 @@ class BarRows:
 
 def rows_from_memory(table: Any, options: Options, log: CleaningLog) -> BarRows:
     """The bars in a table of any kind. Times and symbols that have a type keep it."""
-    wanted = (*BAR_COLUMNS, "spread", *_OTHER_NAMES, *_TRADE_PRICES, *_TRADE_SIZES, *options.columns.values())
+    wanted = (*BAR_COLUMNS, *_OTHER_NAMES, *_TRADE_PRICES, *_TRADE_SIZES, *options.columns.values())
     frame = (
         table.to_frame()
         if isinstance(table, Bars)

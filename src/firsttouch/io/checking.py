@@ -22,6 +22,7 @@ from firsttouch.bars.times import (
 from firsttouch.compiled import Array
 from firsttouch.errors import counted, some
 from firsttouch.io.cleaning_log import CleaningLog
+from firsttouch.io.jumps import named_jumps
 from firsttouch.io.options import Reading
 from firsttouch.io.reading import load_bars
 from firsttouch.io.words import clean_text
@@ -36,7 +37,6 @@ _UNITS = (
 _LONG_HOLIDAY = 6  # days from one bar to the next, as over Easter or the New Year
 _STALE_DAYS, _STALE_BARS = 5, 60
 _SHOWN = 30
-_JUMP = "{phrase} on {time}"
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class BarsCheck:
     stale: pl.DataFrame
     """The `symbol`, first `time`, `close` and number of `bars` of each run of equal closes."""
     splits: pl.DataFrame
-    """The `symbol`, `time`, `ratio` and `phrase` of each jump that is false or may be, and if it was `taken_out`."""
+    """The `time` and `symbol` of each doubtful jump, its likely `split` (1 if real), and its `ratio` if it is one."""
     findings: CleaningLog
     """The files, symbols and bars that were left out or mended."""
 
@@ -76,14 +76,14 @@ class BarsCheck:
             f"Bar size: {self.bar_size}",
             *self.remarks,
         ]
-        found, taken_out = self.findings, pl.col("taken_out")
+        found = self.findings
         sections = {
             "Files and symbols that are left out": list(found.left_out.values()),
             "Files that hold no bars": [f"{name}: {holds}" for name, holds in found.passed_over.items()],
             "Impossible bars, which are left out": found.bad_bars,
             "Bars with prices in two units, which are corrected": found.misprints,
-            "False jumps, which are taken out": _lines(self.splits.filter(taken_out), _JUMP),
-            "Jumps that count as returns, but may be false": _lines(self.splits.filter(~taken_out), _JUMP),
+            "Actions": found.actions,
+            "Jumps that stay in the prices, but may be splits": named_jumps(self.splits),
             "Harmless flaws, by symbol": found.harmless_by_symbol() * (len(self.symbols) > 1),
             "Gaps": _lines(self.gaps, "no bar between {time} and {until}", _SHOWN),
             "Stale prices": _lines(self.stale, "{bars:,} closes of {close:g} in a row from {time}", _SHOWN),
@@ -136,8 +136,8 @@ def check_bars(
 
     Examples:
         >>> import firsttouch as ft
-        >>> ft.check_bars({"close": [100.0, 101.0, 102.0, 51.0, 51.5, 51.2]}).splits["phrase"].to_list()
-        ['2-for-1']
+        >>> ft.check_bars({"close": [100.0, 101.0, 102.0, 51.0, 51.5, 51.2]}).splits["split"].to_list()
+        [2.0]
     """
     reading = Reading(columns=columns, dayfirst=dayfirst, decimal=decimal, timezone=timezone)
     loaded = load_bars(source, adjust=adjust, positive=positive, **reading)
@@ -158,7 +158,7 @@ def check_bars(
         remarks=loaded.remarks,
         gaps=_gaps(panel, steps * within, step),
         stale=_stale(panel, within, step),
-        splits=loaded.jumps.drop("row", "new_shares"),
+        splits=loaded.jumps.drop("row"),
         findings=loaded.findings,
     )
 

@@ -4,18 +4,23 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from firsttouch.bars import Bars, as_bars
+from firsttouch.bars.actions import with_splits
 from firsttouch.bars.times import DAY, resolution_of
 from firsttouch.compiled import Array
+from firsttouch.errors import some
+from firsttouch.io.actions import with_declared
 from firsttouch.io.bar_rows import BarRows
 from firsttouch.io.cleaning_log import CleaningLog, symbols_of
-from firsttouch.io.jumps import jump_notes, settle_jumps
+from firsttouch.io.jumps import find_jumps, named_jumps, undeclared_gaps
 from firsttouch.io.mending import fault_of, mended_rows
 from firsttouch.io.misprints import without_misprints
+from firsttouch.io.options import Options
 from firsttouch.io.words import check_spellings
 
 _MOST_BAD = 0.05  # of a symbol's bars
@@ -38,7 +43,7 @@ class LoadedBars:
     adj_close: pl.Series | None
     """The same for the adjusted close, if the prices are not scaled to it."""
     jumps: pl.DataFrame
-    """As `settle_jumps` lists them."""
+    """The doubtful jumps that stay in the prices, as `find_jumps` lists them."""
     findings: CleaningLog
     unused_columns: list[str] = field(default_factory=list)
     """Lines on names in `columns` that the bars lack."""
@@ -46,7 +51,9 @@ class LoadedBars:
     @property
     def changes(self) -> list[str]:
         """Lines for the user on what was left out, taken out or mended."""
-        return self.findings.warnings() + jump_notes(self.jumps)
+        named = some(named_jumps(self.jumps), 10)
+        jumps = f"These jumps stay in the prices, but may be splits; declare them with actions: {named}."
+        return self.findings.warnings() + [jumps] * bool(named)
 
     @property
     def remarks(self) -> list[str]:
@@ -58,7 +65,9 @@ class LoadedBars:
         return self.changes + self.remarks
 
 
-def cleaned_bars(rows: BarRows, adjust: bool, positive: bool | str, log: CleaningLog) -> LoadedBars | None:
+def cleaned_bars(
+    rows: BarRows, adjust: bool, positive: bool | str, actions: Any, options: Options, log: CleaningLog
+) -> LoadedBars | None:
     """The bars that can be used; None if there are none."""
     rows = without_misprints(rows, log) if adjust else rows
     rows, impossible = mended_rows(rows, adjust, bool(positive), log)
@@ -88,7 +97,12 @@ def cleaned_bars(rows: BarRows, adjust: bool, positive: bool | str, log: Cleanin
         column: pl.Series | None = rows.frame.get_column(name, default=None)
         return column if column is None or order is None else column.gather(order)
 
-    panel, jumps = settle_jumps(panel.detached(), adjust)
+    panel = panel.detached()
+    if actions is not None:
+        panel = with_declared(panel, actions, options, log.actions)
+    if adjust:
+        panel = with_splits(panel, *undeclared_gaps(panel, np.inf, 20))
+    jumps = find_jumps(panel)
     return LoadedBars(
         panel, rows.headers, carried("side"), None if adjust else carried("adj_close"), jumps, log
     )

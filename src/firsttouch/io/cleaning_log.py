@@ -31,6 +31,8 @@ class CleaningLog:
     bad_bars: list[str] = field(default_factory=list)
     """Bars that are left out of symbols that are kept."""
     misprints: list[str] = field(default_factory=list)
+    actions: list[str] = field(default_factory=list)
+    """Actions that are not used, and rises that are taken out."""
 
     def add(self, other: "CleaningLog") -> None:
         """Take over what was found while some files were read."""
@@ -83,7 +85,7 @@ class CleaningLog:
             lines.append(
                 f"Corrected {counted(len(self.misprints), 'bar')} with prices in two units. {_first(self.misprints)}"
             )
-        return lines
+        return lines + self.actions
 
     def harmless_note(self) -> list[str]:
         """The line that counts the harmless flaws, if there are any."""

@@ -76,17 +76,24 @@ def read_bars(
 
 
 def load_bars(
-    source: Any, *, adjust: bool = True, positive: bool | str = True, **reading: Unpack[Reading]
+    source: Any,
+    *,
+    actions: Any = None,
+    adjust: bool = True,
+    positive: bool | str = True,
+    **reading: Unpack[Reading],
 ) -> LoadedBars:
     """`read_bars` for the commands and the study: from paths or any table, to a panel and its notes.
 
     As text, `positive` is the way out that the error for a price at or below zero gives.
     """
     refuse_broken_fork()
+    if actions is not None and not adjust:
+        raise SettingError("actions adjusts the prices, but adjust is off. Drop one of the two.")
     options, log = checked_options(**reading), CleaningLog()
     sources = bar_sources(source, log) if is_paths(source) else []
     rows = rows_from_files(sources, options, log) if sources else rows_from_memory(source, options, log)
-    loaded = rows and cleaned_bars(rows, adjust, positive, log)
+    loaded = rows and cleaned_bars(rows, adjust, positive, actions, options, log)
     log.refuse_too_much(loaded.panel.symbol_count if loaded else 0, lone=len(sources) < 2)
     if not (rows and loaded):
         raise DataError(f"There are no bars in {some(log.passed_over)}. Give the files of candles.")

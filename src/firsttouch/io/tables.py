@@ -72,6 +72,11 @@ def read_table(
     options = checked_options(columns, dayfirst, decimal, timezone)
     if (rates := vendor_funding(path, timezone)) is not None:
         return rates
+    return table_with_lines(path, options)[0]
+
+
+def table_with_lines(path: str | os.PathLike[str], options: Options) -> tuple[pl.DataFrame, Sheet]:
+    """A file's table, and the sheet that knows the line of each row."""
     paths, _ = find_files(path)
     files = unpack(paths[0])
     if len(paths) > 1 or len(files) > 1:
@@ -92,7 +97,7 @@ def read_table(
             raise DataError(f"{sheet.where(row)} has no {name}. Fill it in or delete the row.")
     if "symbol" in keys:
         check_spellings(table, table["symbol"].unique(maintain_order=True), sheet.where)
-    return table[[*keys, *(name for name in table.columns if name not in keys)]]
+    return table[[*keys, *(name for name in table.columns if name not in keys)]], sheet
 
 
 def _standard_positions(sheet: Sheet, options: Options) -> tuple[dict[str, int], int | None]:

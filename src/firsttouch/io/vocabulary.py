@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
-from firsttouch.bars.names import BAR_COLUMNS, STANDARD_NAMES
+from firsttouch.bars.names import ACTIONS, BAR_COLUMNS, STANDARD_NAMES
 from firsttouch.errors import SettingError
 
 
@@ -48,7 +48,9 @@ METATRADER = ["tickvol", "tickvolume"]
 # Each of these is also a ticker, so they count only together.
 LETTERS = _table(time="t", open="o", high="h", low="l", close="c", volume="v")
 
-TABLES = {name: [name.replace("_", "")] for name in sorted({*STANDARD_NAMES, "start", "end"})} | _table(
+TABLES = {
+    name: [name.replace("_", "")] for name in sorted({*STANDARD_NAMES, *ACTIONS, "start", "end"})
+} | _table(
     time=f"{_TIME} filltime filledtime executiontime exectime transactiondate rundate activitydate "
     "tradetime filingdate",
     symbol=_SYMBOL,

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from firsttouch.bars.actions import with_splits
 from firsttouch.errors import DataError, some
-from firsttouch.io.jumps import find_jumps, named_jumps, without_jumps
+from firsttouch.io.jumps import find_jumps, named_jumps
 from firsttouch.research.notes.account import benchmark_summary
 from firsttouch.research.runs import Run, run
 
@@ -21,7 +22,12 @@ def _without_doubtful_jumps(runs: Sequence[Run]) -> list[str]:
     if jumps.is_empty():
         return []
     lead = f"Without the tested period's jumps that may be false, {some(named_jumps(inputs.with_symbol(jumps)))},"
-    smooth = replace(inputs, market=replace(inputs.market, panel=without_jumps(inputs.bars, jumps)))
+    smooth = replace(
+        inputs,
+        market=replace(
+            inputs.market, panel=with_splits(inputs.bars, jumps["row"].to_numpy(), jumps["ratio"].to_numpy())
+        ),
+    )
     try:
         # Training again would double a study's time.
         again = [run(one.plan.with_inputs(smooth), decisions=one.decided) for one in runs]

@@ -1,0 +1,75 @@
+"""Adjusting prices for splits, dividends and rolls, and keeping the record of them."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from firsttouch.bars.names import PRICES
+from firsttouch.bars.panel import Bars
+from firsttouch.compiled import Array, frozen
+
+
+def with_splits(panel: Bars, rows: Array, ratios: Array) -> Bars:
+    """The bars adjusted for splits of `ratios` new shares for one old. `rows` are the first at the new prices."""
+    return with_actions(panel, rows, {"split": np.asarray(ratios, float)})
+
+
+def with_actions(panel: Bars, rows: Array, actions: dict[str, Array]) -> Bars:
+    """The bars adjusted for some actions, with a value or NaN for each of the distinct `rows`.
+
+    Earlier prices are scaled, so each return is that of a holder and the newest bar stays as quoted. So do
+    `raw_close` and `volume`. Prices that reach zero have no returns: they are shifted instead, `raw_close`
+    with them, which keeps the profit of one contract.
+    """
+    rows = np.asarray(rows, np.int64)
+    if not len(rows):
+        return panel
+    before, after = closes_around(panel, rows, actions)
+    shifted = reaches_zero(panel)[panel.codes[rows]]
+    with np.errstate(all="ignore"):
+        scale = of_later_rows(np.multiply, panel, rows, np.where(shifted, 1, after / before))
+    shift = of_later_rows(np.add, panel, rows[shifted], (after - before)[shifted]) if shifted.any() else 0
+    changed: dict[str, Any] = {"raw_close": frozen(panel.traded_close + shift)}
+    for name in (*PRICES, "spread"):
+        if (values := getattr(panel, name)) is not None:
+            changed[name] = frozen(values * scale + (0 if name == "spread" else shift))
+    return replace(with_record(panel, rows, actions), **changed)
+
+
+def with_record(panel: Bars, rows: Array, actions: dict[str, Array]) -> Bars:
+    """The bars with a record of actions that their prices are adjusted for."""
+    records: dict[str, Any] = {}
+    for name, values in actions.items():
+        if (given := ~np.isnan(values)).any():
+            old = getattr(panel, name)
+            record = np.full(len(panel), np.nan) if old is None else old.copy()
+            record[rows[given]] = values[given]
+            records[name] = frozen(record)
+    return replace(panel, **records, raw_close=panel.traded_close) if records else panel
+
+
+def closes_around(panel: Bars, rows: Array, actions: dict[str, Array]) -> tuple[Array, Array]:
+    """The quoted close before each row, and what the row's actions make of it."""
+    split, dividend, roll = (
+        np.nan_to_num(actions.get(name, nothing), nan=nothing)
+        for name, nothing in (("split", 1.0), ("dividend", 0.0), ("roll", 0.0))
+    )
+    before = panel.traded_close[rows - 1]
+    return before, np.where(np.isin(rows, panel.starts), before, before / split - dividend + roll)
+
+
+def reaches_zero(panel: Bars) -> Array:
+    """For each symbol, whether it has a price at or below zero."""
+    return np.asarray(np.minimum.reduceat(panel.ohlc[2], panel.starts[:-1]) <= 0)
+
+
+def of_later_rows(combine: np.ufunc, panel: Bars, rows: Array, values: Array) -> Array:
+    """For each row, the product or the sum of the `values` of its symbol's later `rows`."""
+    combined = np.full(len(panel), float(combine.identity))
+    later = ~np.isin(rows, panel.starts)
+    combined[rows[later] - 1] = values[later]
+    for code in np.unique(panel.codes[rows]):
+        own = combined[panel.starts[code] : panel.starts[code + 1]][::-1]
+        combine.accumulate(own, out=own)
+    return combined
