@@ -11,6 +11,9 @@ def sweep(
     bars: Annotated[
         list[str] | None, argument("Price files, folders or globs, in place of the file's.")
     ] = None,
+    actions: Annotated[
+        str | None, option("FILE", "Splits, dividends and rolls, in place of the file's.")
+    ] = None,
     out: Annotated[
         Path | None,
         option(
@@ -36,7 +39,8 @@ def sweep(
     from firsttouch.research.sweeps.grid import read_grid
     from firsttouch.research.sweeps.running import run_sweep
 
-    grid, in_file = read_grid(file, None, {"bars": bars} if bars else {})
+    given = {name: value for name, value in {"bars": bars, "actions": actions}.items() if value}
+    grid, in_file = read_grid(file, None, given)
     folder = Path(out or in_file["out"] or file.with_name(f"{file.stem}-results"))
     result = run_sweep(grid, folder, holdout or in_file["holdout"], workers, scheduler, progress=True)
     print(result.text(f"The report is {folder / 'report.html'}, and trials.csv beside it has every trial."))

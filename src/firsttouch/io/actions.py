@@ -28,7 +28,7 @@ _MOST_WIDENING, _MOST_LEFT = 0.1, np.log(3)
 
 def with_declared(panel: Bars, source: Any, options: Options, notes: list[str]) -> Bars:
     """The bars adjusted for a table of actions or its file. `notes` gains the count of those not used."""
-    table, sheet = _read(source, options)
+    table, sheet = read_actions(source, options)
     if table.is_empty():
         return panel
     rows = _place(panel, table, sheet, notes)
@@ -100,7 +100,7 @@ def _is_in_prices(panel: Bars, rows: Array, action: dict[str, Array]) -> Array:
         return np.asarray((after != before) & (np.log(step) / np.log(after / before) > 0.5))
 
 
-def _read(source: Any, options: Options) -> tuple[pl.DataFrame, Sheet]:
+def read_actions(source: Any, options: Options) -> tuple[pl.DataFrame, Sheet]:
     """The table with all three kinds of action, null where there is none; and its lines."""
     if is_paths(source):
         table, sheet = table_with_lines(source, options)

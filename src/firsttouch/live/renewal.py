@@ -18,7 +18,7 @@ from firsttouch.research.inputs import Inputs, load_bars_like, load_features, lo
 from firsttouch.research.settings import Settings
 from firsttouch.research.settings.model import HOLDS
 
-RENEWABLE = tuple(name for name in HOLDS if name != "bars")
+RENEWABLE = tuple(name for name in HOLDS if name not in ("bars", "actions"))
 
 
 def renewed(inputs: Inputs, given: Mapping[str, Any], settings: Settings, stored: Bars) -> Inputs:

@@ -19,6 +19,8 @@ from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError, counted
 from firsttouch.indicators.dispersion import volatility_of
 from firsttouch.io import LoadedBars, load_bars, read_table
+from firsttouch.io.actions import read_actions
+from firsttouch.io.options import checked_options
 from firsttouch.io.trade_lists import read_trade_list
 from firsttouch.labels.ledger import listed_trades
 from firsttouch.labels.widths import IN_PRICE
@@ -102,15 +104,17 @@ def load_inputs(settings: Settings) -> Inputs:
     refuse_broken_fork()
     tables: dict[str, Any] = {}
     notes: list[str] = []
-    for name, holds in HOLDS.items():
-        if name in ("bars", "features") or (source := getattr(settings, name)) is None:
-            continue
-        if holds == "bars":
+    given = {name: source for name in HOLDS if (source := getattr(settings, name)) is not None}
+    for name, source in given.items():
+        if HOLDS[name] == "table" and name != "features":
+            tables[name] = load_table(source, name, settings)
+    for name, source in given.items():
+        if HOLDS[name] == "bars" and name != "bars":
             loaded = _loaded(source, settings)
+            if (own := _naming(tables.get("actions"), loaded.panel, source, name)) is not None:
+                loaded = _loaded(source, settings, own)
             tables[name] = loaded.panel
             notes += [f"In the {name}: {change}" for change in loaded.changes]
-        else:
-            tables[name] = load_table(source, name, settings)
     features = load_features(settings.features, settings)
     feature_tables = [("features", table) for table in features if not callable(table)]
     source = settings.bars
@@ -121,42 +125,68 @@ def load_inputs(settings: Settings) -> Inputs:
         notes.append("No bars were given, so this market is simulated, with an edge planted in it.")
     if isinstance(source, str) and (source.endswith(".toml") or Path(source, "study.toml").is_file()):
         raise SettingError(f"{source} holds settings, not bars. Give a settings file with --config.")
-    bars, caller, flaws = load_bars_like(source, settings)
+    bars, caller, flaws = load_bars_like(source, settings, _not_the_benchmarks(source, tables, settings))
     bars = _up_to_end(bars, settings)
     start = settings.start or _halfway(bars, tables.get("ledger"))
     market = open_market(bars, start=start, benchmark=tables.get("benchmark"))
     for name, table in (*tables.items(), *feature_tables):
         notes += coverage_notes(market, name, table) if name in ("signals", "features") else []
-    is_named = isinstance(source, str) and not re.fullmatch("bars-[0-9a-f]{16}", Path(source).stem)
     return Inputs(
         market=market,
         tables=tables,
         features=features,
         caller=caller,
         simulated=settings.bars is None,
-        lone_symbol=Path(source).name.partition(".")[0] if is_named else "asset",
+        lone_symbol=_lone_symbol(source),
         notes=(*notes, *flaws),
     )
 
 
-def load_bars_like(source: Any, settings: Settings) -> tuple[Bars, Caller, list[str]]:
+def load_bars_like(source: Any, settings: Settings, actions: Any = None) -> tuple[Bars, Caller, list[str]]:
     """Bars that are read as the settings say, the kind of table that they came in, and notes on their flaws."""
-    loaded = _loaded(source, settings)
+    loaded = _loaded(source, settings, actions)
     in_memory = not isinstance(source, str | os.PathLike | list | tuple | Bars)
     caller = to_polars(source, "bars", ("time",), lone_column="close")[1] if in_memory else Caller()
     return loaded.panel, replace(caller, index=None), loaded.notes
 
 
-def _loaded(source: Any, settings: Settings) -> LoadedBars:
+def _loaded(source: Any, settings: Settings, actions: Any = None) -> LoadedBars:
     # Back-adjusted futures reach zero. The portfolio refuses that of a symbol with no multiplier.
     positive = settings.unit not in IN_PRICE and settings.instruments is None and _POSITIVE
-    return load_bars(source, adjust=settings.adjust, positive=positive, **settings.reading)
+    return load_bars(source, actions=actions, adjust=settings.adjust, positive=positive, **settings.reading)
+
+
+def _lone_symbol(source: Any) -> str:
+    is_named = isinstance(source, str) and not re.fullmatch("[a-z]+-[0-9a-f]{16}", Path(source).stem)
+    return Path(source).name.partition(".")[0] if is_named else "asset"
+
+
+def _naming(actions: pl.DataFrame | None, bars: Bars, source: Any, setting: str) -> pl.DataFrame | None:
+    """The actions of a benchmark or of detail; None if it has none. A lone benchmark is named after its file."""
+    if actions is None or (setting == "detail" and (bars.symbols is None or "symbol" not in actions.columns)):
+        return actions
+    if "symbol" not in actions.columns:
+        return None
+    names = [_lone_symbol(source)] if bars.symbols is None else bars.symbols.cast(pl.String).to_list()
+    own = actions.filter(pl.col("symbol").cast(pl.String).is_in(names))
+    return own if len(own) else None
+
+
+def _not_the_benchmarks(source: Any, tables: dict[str, Any], settings: Settings) -> Any:
+    """The actions for the bars: as they were given, less those that belong to the benchmark alone."""
+    actions, benchmark = tables.get("actions"), tables.get("benchmark")
+    if benchmark is None or (taken := _naming(actions, benchmark, settings.benchmark, "benchmark")) is None:
+        return settings.actions
+    is_traded = _naming(taken, _loaded(source, settings).panel, source, "bars") is not None
+    return settings.actions if is_traded else tables["actions"].join(taken, "symbol", "anti")
 
 
 def load_table(source: Any, name: str, settings: DataSettings) -> pl.DataFrame:
     """A table from paths or from memory."""
     if names_code(source) or callable(source):
         raise SettingError(f"{name} must be a table. Give a function of bars as the primary.")
+    if name == "actions":
+        return read_actions(source, checked_options(**settings.reading))[0]
     if name == "ledger":
         reading: dict[str, Any] = settings.reading | {
             "timezone": settings.ledger_timezone or settings.timezone

@@ -41,7 +41,10 @@ def restore_inputs(folder: Folder, name: str | None = None, features: Any = None
         values["bars"] = replace(values["bars"], rounding=float(manifest["price_rounding"]))
         settings = make_settings(values | {"features": features})
         caller, lone_symbol = Caller(manifest["table_kind"]), str(manifest["lone_symbol"])
-    return settings, replace(load_inputs(settings), caller=caller, lone_symbol=lone_symbol)
+    # The stored bars are adjusted and mended already, perhaps by an earlier version's rules.
+    inputs = load_inputs(settings.model_copy(update={"adjust": False, "actions": None}))
+    tables = inputs.tables | ({} if settings.actions is None else {"actions": settings.actions})
+    return settings, replace(inputs, tables=tables, caller=caller, lone_symbol=lone_symbol)
 
 
 def restore_plan(

@@ -26,11 +26,14 @@ class DataSettings(Group, frozen=True):
         None, "time, symbol and figures, each known from the day after.", holds="table"
     )
     universe: Source = setting(None, "When each symbol may be entered: symbol, start, end.", holds="table")
+    actions: Source = setting(
+        None, "Splits, dividends and rolls: time, symbol and split, dividend or roll.", holds="table"
+    )
     start: Moment = setting(
         None, "Bars before this only train. By default halfway through them, or through a short ledger."
     )
     end: Moment = setting(None, "Bars after this are left out.")
-    adjust: bool = setting(True, "Scale prices to adj_close, and take out false jumps such as splits.")
+    adjust: bool = setting(True, "Scale prices to adj_close, and doubt jumps that may be splits.")
     columns: Pairs | None = setting(None, "The files' own column names, as close=Px.")
     dayfirst: bool | None = setting(None, "Whether 01/02/2024 is 1 February, if a file leaves it open.")
     decimal: Literal[".", ","] | None = setting(None, "The decimal mark, if a file leaves it open.")

@@ -25,12 +25,14 @@ class StrategyKeywords(RuleKeywords[float | str | None], total=False):
     """time, symbol and figures, each known from the day after."""
     universe: Any
     """When each symbol may be entered: symbol, start, end."""
+    actions: Any
+    """Splits, dividends and rolls: time, symbol and split, dividend or roll."""
     start: Any
     """Bars before this only train. By default halfway through them, or through a short ledger."""
     end: Any
     """Bars after this are left out."""
     adjust: bool | None
-    """Scale prices to adj_close, and take out false jumps such as splits."""
+    """Scale prices to adj_close, and doubt jumps that may be splits."""
     columns: Any
     """The files' own column names, as close=Px."""
     dayfirst: bool | None
