@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 
 import firsttouch as ft
+from firsttouch.research.advice import recommendation_of
 
 NOISE = ft.simulate(12, 1500, edge=0)
 
@@ -23,10 +24,11 @@ def advice(bars=NOISE, **given):
 
 
 def points(paragraphs):
-    """Each paragraph's topic, apart from the last. One that is reworded shows up whole, and fails the test."""
+    """Each paragraph's topic, apart from the choice and the last. One that is reworded shows up whole."""
     return [
         next((name for name, start in OPENINGS.items() if one.startswith(start)), one)
         for one in paragraphs[:-1]
+        if not one.startswith("These results favour")
     ]
 
 
@@ -69,10 +71,27 @@ def test_a_rule_that_loses_money_at_a_sharpe_ratio_above_zero_is_not_favoured():
     assert "favour not trading" in result.advice[0]
 
 
+@pytest.mark.parametrize(
+    ("unfiltered", "filtered", "verdict", "action", "refit"),
+    [
+        (0.5, 1.0, "helps", "trade filtered", "monthly"),
+        (0.5, 1.0, "no evidence", "trade unfiltered", "none"),
+        (-0.5, 1.0, "no evidence", "do not trade", "none"),
+        (-9.0, -7.6, "helps", "do not trade", "monthly"),
+        (None, None, "no evidence", "do not trade", "none"),
+    ],
+)
+def test_a_filter_is_recommended_only_if_it_helps_and_earns(unfiltered, filtered, verdict, action, refit):
+    results = pl.Series([unfiltered, filtered], dtype=pl.Float64)
+    columns = {"primary": "macd", "refit": ["none", "monthly"], "verdict": [None, verdict]}
+    chosen = recommendation_of(pl.DataFrame(columns | {"sharpe": results, "total_return": results}))
+    assert (chosen.action, chosen.primary, chosen.refit) == (action, "macd", refit)
+
+
 def test_overlapping_trades_count_as_few():
     paragraphs = advice(drifting(0.4).filter(symbol="S00"), primary=always_long, horizon=25, refit="none")
     assert points(paragraphs)[0] == "few trades"
-    assert "worth about 30 separate ones" in paragraphs[0]
+    assert "worth about 30 separate ones" in paragraphs[1]
 
 
 def test_noise_has_no_feature_with_a_signal_and_no_advice_to_try_again():
@@ -84,7 +103,9 @@ def test_noise_has_no_feature_with_a_signal_and_no_advice_to_try_again():
 def test_a_saved_study_keeps_its_advice_and_rebuilds_its_analyses(tmp_path):
     result = ft.study(ft.simulate(12, 900, edge=0.3), primary="momentum", refit="monthly", out=tmp_path / "s")
     saved = ft.Study.load(tmp_path / "s")
-    assert saved.advice == result.advice
+    assert (saved.advice, saved.recommendation) == (result.advice, result.recommendation)
+    assert (saved.recommendation.action, saved.recommendation.refit) == ("trade filtered", "monthly")
+    assert saved.advice[0].startswith(saved.recommendation.reason)
     assert "favour trading with the filter" in saved.text()
     assert saved.analysis("cutoffs").equals(result.analysis("cutoffs"))
     with pytest.raises(ft.SettingError, match='Did you mean "months"'):

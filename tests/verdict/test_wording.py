@@ -49,7 +49,7 @@ def test_no_filter_has_no_verdict_and_no_advice():
 @pytest.mark.parametrize(
     ("verdicts", "advice"),
     [
-        ([LUCK, SKILL], "favour trading with the filter (macd, daily)."),
+        ([LUCK, SKILL], "favour trading with the filter"),
         ([HARM], "favour trading macd without the filter."),
         (
             [LUCK],

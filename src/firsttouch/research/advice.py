@@ -7,8 +7,7 @@ import polars as pl
 
 from firsttouch.errors import counted
 from firsttouch.research.steps.account import Scenario
-from firsttouch.research.steps.verdicts import unfiltered_of
-from firsttouch.verdict import Verdict, best_choice, what_to_trade
+from firsttouch.verdict import Choice, Recommendation, Verdict, recommend, what_to_trade
 from firsttouch.weights import uniqueness
 
 _MOST_POINTS = 2
@@ -28,6 +27,12 @@ _NO_RETRIES = (
 )
 
 
+def recommendation_of(summary: pl.DataFrame) -> Recommendation:
+    """What to trade, of the scenarios in a study's summary. An account that never traded earns nothing."""
+    rows = summary.with_columns(pl.col("sharpe", "total_return").fill_null(0)).select(Choice._fields).rows()
+    return recommend(Choice(*row) for row in rows)
+
+
 def what_now(
     scenarios: Sequence[Scenario],
     verdicts: Mapping[Scenario, Verdict],
@@ -35,9 +40,10 @@ def what_now(
     importance: pl.DataFrame,
     benchmark_sharpe: float,
 ) -> tuple[str, ...]:
-    """A few short paragraphs, all about the portfolio that `what_to_trade` names."""
+    """A few short paragraphs, all about the portfolio that the recommendation names."""
     sharpe = dict(zip(scenarios, summary["sharpe"].fill_null(0), strict=True))
-    best = _chosen(scenarios, verdicts) if verdicts else max(scenarios, key=sharpe.__getitem__)
+    chosen = recommendation_of(summary)
+    best = next(one for one in scenarios if (one.primary, one.refit) == (chosen.primary, chosen.refit))
     helped = any(verdict.verdict == "helps" for verdict in verdicts.values())
     points = [_about_profit(best), "" if helped else _about_trades(best)]
     if verdicts and not helped:
@@ -51,17 +57,10 @@ def what_now(
             f"Holding the benchmark did at least as well: its Sharpe ratio is {benchmark_sharpe:.2f}, and that "
             f"of {_name(best)} is {sharpe[best]:.2f}."
         )
-    tradable = helped and best_choice(list(verdicts.values())).earns
+    tradable = helped and chosen.action != "do not trade"
     last = _NO_FILTER if not verdicts else _PAPER if tradable else _NO_RETRIES
     found = [point for point in points if point][:_MOST_POINTS]
-    return tuple(filter(None, (what_to_trade(list(verdicts.values())), *found, last)))
-
-
-def _chosen(scenarios: Sequence[Scenario], verdicts: Mapping[Scenario, Verdict]) -> Scenario:
-    choice = best_choice(list(verdicts.values()))
-    if choice.filtered:
-        return next(one for one, verdict in verdicts.items() if verdict is choice.verdict)
-    return unfiltered_of(scenarios)[choice.verdict.primary]
+    return what_to_trade(list(verdicts.values()), chosen), *found, last
 
 
 def _name(scenario: Scenario) -> str:

@@ -21,6 +21,7 @@ from firsttouch.report.display import notebook_frame, result_text, terminal_widt
 from firsttouch.report.page import study_page
 from firsttouch.report.summary_table import summary_text
 from firsttouch.research import breakdown
+from firsttouch.research.advice import recommendation_of
 from firsttouch.research.analysis import AnalysisName, analysis_table
 from firsttouch.research.findings import Findings, with_names
 from firsttouch.research.inputs import Inputs
@@ -31,6 +32,7 @@ from firsttouch.research.saved.migrations import completed_decisions
 from firsttouch.research.saved.study_folder import SavedStudy, save_study
 from firsttouch.research.settings.spellings import as_moment
 from firsttouch.research.steps.trades import INTERNAL, signalled_since
+from firsttouch.verdict import Recommendation
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -75,6 +77,11 @@ class Study(Generic[Frame]):
     def summary(self) -> Frame:
         """One row a scenario. Shares are fractions."""
         return self._out(self._tables["summary"])
+
+    @property
+    def recommendation(self) -> Recommendation:
+        """What to trade: an `action`, with its `primary`, `refit` and `reason`. Live orders follow it."""
+        return recommendation_of(self._tables["summary"])
 
     @cached_property
     def decisions(self) -> Frame:

@@ -1,6 +1,6 @@
 """Whether a filter helped, or was lucky."""
 
-from firsttouch.verdict.advice import best_choice, what_to_trade
+from firsttouch.verdict.advice import Choice, Recommendation, recommend, what_to_trade
 from firsttouch.verdict.bootstrap import LEVEL, max_t_test, sharpe_change_interval
 from firsttouch.verdict.evidence import capped_sharpe_change, own_p_value, weigh_evidence
 from firsttouch.verdict.judging import Filtered, Verdict, judge
@@ -10,9 +10,10 @@ from firsttouch.verdict.wording import in_words, p_in_words
 
 __all__ = [
     "LEVEL",
+    "Choice",
     "Filtered",
+    "Recommendation",
     "Verdict",
-    "best_choice",
     "capped_sharpe_change",
     "in_words",
     "judge",
@@ -20,6 +21,7 @@ __all__ = [
     "own_p_value",
     "p_in_words",
     "random_filter_equity",
+    "recommend",
     "sharpe_change_interval",
     "skill_returns",
     "weigh_evidence",

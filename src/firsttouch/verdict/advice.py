@@ -1,21 +1,35 @@
 """What the verdicts say to trade, and what these data could not have shown."""
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 from firsttouch.verdict.judging import Verdict
 
 _SURE = 1.645  # standard errors above 0, for the same one-sided 5% as the verdict
 
 
-class Choice(NamedTuple):
-    """A scenario's filtered portfolio, or its unfiltered one."""
+@dataclass(frozen=True)
+class Recommendation:
+    """What a study's results favour. Its advice and its live orders follow this."""
 
-    verdict: Verdict
-    filtered: bool
+    action: Literal["trade filtered", "trade unfiltered", "do not trade"]
+    primary: str
+    """With `refit` and `sharpe`, the scenario to trade; under "do not trade", the one that came closest."""
+    refit: str
+    sharpe: float
+    reason: str
+
+
+class Choice(NamedTuple):
+    """The columns of a summary that a recommendation reads. A scenario with no filter has no verdict."""
+
+    primary: str
+    refit: str
     sharpe: float
     total_return: float
+    verdict: str | None
 
     @property
     def earns(self) -> bool:
@@ -23,50 +37,48 @@ class Choice(NamedTuple):
         return self.sharpe > 0 and not self.total_return < 0
 
 
-def best_choice(verdicts: Sequence[Verdict]) -> Choice:
+def recommend(choices: Iterable[Choice]) -> Recommendation:
     """Of the unfiltered rules and the filters that help, the highest Sharpe ratio. Any that earns comes first."""
-    choices = [Choice(one, False, one.primary_sharpe, one.primary_return) for one in verdicts]
-    choices += [Choice(one, True, one.sharpe, one.total_return) for one in verdicts if one.verdict == "helps"]
-    return max(choices, key=lambda choice: (choice.earns, choice.sharpe))
-
-
-def what_to_trade(verdicts: Sequence[Verdict]) -> str:
-    """Whether these results favour the filter, the rule unfiltered, or nothing, in plain text.
-
-    Without evidence, it also says how large a gain the data could have shown. It is empty with no verdicts.
-    """
-    if not verdicts:
-        return ""
-    best, helped = best_choice(verdicts), any(verdict.verdict == "helps" for verdict in verdicts)
-    rule, doubt = best.verdict.primary, _doubt(best.sharpe, best.verdict.years)
+    usable = [one for one in choices if one.verdict in (None, "helps")]
+    best, favour = max(usable, key=lambda one: (one.earns, one.sharpe)), "These results favour"
     if not best.earns:
-        choice = f"not trading: {_why_not(best, len({verdict.primary for verdict in verdicts}))}."
-    elif best.filtered:
-        choice = "trading with the filter" + f" ({best.verdict.name})" * (len(verdicts) > 1) + doubt
-    else:
-        choice = (
-            f"trading {rule} without the filter" + ", which beats every scenario that helps" * helped + doubt
+        why = _why_not(best, len({one.primary for one in usable}))
+        return Recommendation("do not trade", *best[:3], f"{favour} not trading: {why}.")
+    if best.verdict:
+        reason = f"{favour} trading with the filter ({best.primary}, {best.refit})."
+        return Recommendation("trade filtered", *best[:3], reason)
+    beats = ", which beats every scenario that helps" * any(one.verdict for one in usable)
+    reason = f"{favour} trading {best.primary} without the filter{beats}."
+    return Recommendation("trade unfiltered", *best[:3], reason)
+
+
+def what_to_trade(verdicts: Sequence[Verdict], chosen: Recommendation | None = None) -> str:
+    """A recommendation's reason, and how far the data bear it. By default that of the verdicts, if there are any."""
+    choices = [Choice(one.primary, "none", one.primary_sharpe, one.primary_return, None) for one in verdicts]
+    choices += [Choice(one.primary, one.name, one.sharpe, one.total_return, one.verdict) for one in verdicts]
+    if not verdicts:
+        return chosen.reason if chosen else ""
+    sentences = [(chosen := chosen or recommend(choices)).reason]
+    # An annual Sharpe ratio has a standard error of about 1 ÷ √years.
+    if chosen.action != "do not trade" and chosen.sharpe * math.sqrt(verdicts[0].years) < _SURE:
+        sentences.append(
+            f"Over a period this short, luck alone could give its Sharpe ratio of {chosen.sharpe:.2f}."
         )
-    return " ".join([f"These results favour {choice}", *([] if helped else _detectable(verdicts))])
+    return " ".join(
+        sentences + ([] if any(one.verdict == "helps" for one in verdicts) else _detectable(verdicts))
+    )
 
 
 def _why_not(best: Choice, rules: int) -> str:
-    rule, sharpe = best.verdict.primary, f"Sharpe ratio {best.sharpe:.2f}"
-    when = "" if best.filtered else " before any filter"
-    if best.filtered:
+    rule, sharpe = best.primary, f"Sharpe ratio {best.sharpe:.2f}"
+    when = "" if best.verdict else " before any filter"
+    if best.verdict:
         rule = f"even with the filter, {rule}"
     elif rules > 1:
         rule = f"even the best rule, {rule},"
     if best.sharpe > 0:
         return f"{rule} loses {-best.total_return:.1%}{when}, as large swings cost more than its mean gain ({sharpe})"
     return f"{rule} earns no more than cash{when} ({sharpe})"
-
-
-def _doubt(sharpe: float, years: float) -> str:
-    """The end of the sentence. An annual Sharpe ratio has a standard error of about 1 ÷ √years."""
-    if sharpe * math.sqrt(years) < _SURE:
-        return f", though luck alone could give its Sharpe ratio of {sharpe:.2f} over a period this short."
-    return "."
 
 
 def _detectable(verdicts: Sequence[Verdict]) -> list[str]:
