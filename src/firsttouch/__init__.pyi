@@ -8,6 +8,7 @@ from .cv import CombinatorialPurgedCV as CombinatorialPurgedCV
 from .cv import PurgedKFold as PurgedKFold
 from .cv import WalkForward as WalkForward
 from .errors import DataError as DataError
+from .errors import DoubtfulJumpsError as DoubtfulJumpsError
 from .errors import FirstTouchError as FirstTouchError
 from .errors import LookAheadError as LookAheadError
 from .errors import SettingError as SettingError

@@ -14,6 +14,17 @@ class DataError(FirstTouchError):
     """A table or file cannot be used as it is."""
 
 
+class DoubtfulJumpsError(DataError):
+    """A result depends on jumps that nobody declared. The file `actions` has their likely readings."""
+
+    def __init__(self, question: str, actions: str) -> None:
+        super().__init__(question, actions)
+        self.question, self.actions = question, actions
+
+    def __str__(self) -> str:
+        return f"{self.question} actions={self.actions!r}"
+
+
 class SettingError(FirstTouchError):
     """A setting or an argument has a name or a value that cannot be used."""
 

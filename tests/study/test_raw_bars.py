@@ -1,42 +1,17 @@
-"""A study of bars as they were downloaded: false jumps, doubtful ones, and a universe from the bars."""
+"""A study of bars as they were downloaded: jumps that count as quoted, and a universe from the bars."""
 
 import polars as pl
 import pytest
-from polars.testing import assert_frame_equal
 from study.markets import BARS, DAYS, QUICK, SYMBOLS
 
 import firsttouch as ft
 
 HOLDING = QUICK | {"primary": "momentum", "momentum_level": 0, "fractional": True, "fee_rate": 0.001}
-SPLIT = f"{SYMBOLS[1]} on {DAYS[560]} (1-for-4)"
 
 
 def with_reverse_split(bars=BARS, names=("open", "high", "low", "close")):
     before = (pl.col("symbol") == SYMBOLS[1]) & (pl.col("time") < DAYS[560])
     return bars.with_columns(pl.col(names) * pl.when(before).then(0.25).otherwise(1.0))
-
-
-@pytest.mark.parametrize("from_file", [False, True])
-def test_a_false_jump_changes_no_trade_and_is_listed(tmp_path, from_file):
-    bars = with_reverse_split()
-    bars.write_parquet(path := tmp_path / "bars.parquet")
-    result, clean = ft.study(path if from_file else bars, **HOLDING), ft.study(BARS, **HOLDING)
-    assert_frame_equal(
-        *(one.decisions.select("time", "symbol", "realized_return") for one in (result, clean))
-    )
-    assert any(note.startswith("Taken out") and SPLIT in note for note in result.notes)
-    assert "1-for-4" in result.report()
-
-
-def test_a_doubtful_jump_counts_and_the_study_says_what_it_is_worth():
-    closes = BARS.select("time", "symbol", "close")
-    result, clean = ft.study(with_reverse_split(closes, ["close"]), **HOLDING), ft.study(closes, **HOLDING)
-    counted, without = (one.summary["total_return"][0] for one in (result, clean))
-    assert abs(counted - without) > 0.05
-    [note] = [note for note in result.notes if note.startswith("Without")]
-    assert SPLIT in note
-    assert f"{without:+.1%} for unfiltered momentum, not {counted:+.1%}" in note
-    assert "for the benchmark" in note
 
 
 def test_adjust_false_leaves_a_false_jump():

@@ -6,6 +6,9 @@ import gc
 import importlib
 import inspect
 import io
+import os
+import shlex
+import subprocess
 import sys
 from typing import Any
 
@@ -13,7 +16,7 @@ import typer
 
 from firsttouch.cli.flags import with_flags
 from firsttouch.cli.live_flags import LIVE_FLAGS
-from firsttouch.errors import FirstTouchError
+from firsttouch.errors import DoubtfulJumpsError, FirstTouchError
 
 # Each is a function of that name, in the module of that name.
 COMMANDS = ("study", "orders", "score", "monitor", "sweep", "audit", "label", "check", "resample", "download")
@@ -63,7 +66,7 @@ def main(arguments: list[str] | None = None) -> None:
         app = build_app(arguments[0] if arguments else None, show_all="--help-all" in arguments)
         app(["--help" if one == "--help-all" else one for one in arguments], prog_name="firsttouch")
     except (FirstTouchError, OSError, MemoryError) as error:
-        print(f"Error: {_in_words(error)}", file=sys.stderr)
+        print(f"Error: {_in_words(error, arguments)}", file=sys.stderr)
         sys.exit(1)
 
 
@@ -73,7 +76,15 @@ def _in_ascii(error: Any) -> tuple[str, int]:
     return text.encode("ascii", "backslashreplace").decode(), error.end
 
 
-def _in_words(error: Exception) -> str:
+def _in_words(error: Exception, arguments: list[str]) -> str:
+    if isinstance(error, DoubtfulJumpsError):
+        name, *kept = (
+            word
+            for before, word in zip(["", *arguments], arguments, strict=False)
+            if "--actions" not in (before, word.partition("=")[0])
+        )
+        join = subprocess.list2cmdline if os.name == "nt" else shlex.join
+        return f"{error.question}:\n\n{join(['firsttouch', name, '--actions', error.actions, *kept])}"
     if isinstance(error, MemoryError):
         return "There is not enough memory. Use fewer symbols or a shorter period."
     if isinstance(error, OSError) and error.strerror:

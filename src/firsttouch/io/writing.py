@@ -52,7 +52,7 @@ def write_table(table: pl.DataFrame, path: str | os.PathLike[str]) -> None:
         if draft.suffix.lower() == ".parquet":
             table.write_parquet(draft)
         else:
-            _guarded(table).write_csv(draft)
+            guarded(table).write_csv(draft)
 
 
 def unguarded(cell: str) -> str:
@@ -60,7 +60,8 @@ def unguarded(cell: str) -> str:
     return re.sub(f"^'(?={_FORMULA})", "", cell)
 
 
-def _guarded(table: pl.DataFrame) -> pl.DataFrame:
+def guarded(table: pl.DataFrame) -> pl.DataFrame:
+    """A table whose text a spreadsheet does not run."""
     formula = f"^({_FORMULA})"
     text = cs.string(include_categorical=True) | cs.by_dtype(pl.Enum)
     table = table.with_columns(text.cast(pl.String).str.replace(formula, "'$1"))

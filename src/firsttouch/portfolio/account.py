@@ -89,6 +89,8 @@ def _book_bar(prices: Prices, terms: Terms, books: Books, step: int) -> bool:
     totals, ruined = books.account[0], False
     # The opening positions have paid for the first bar, and have survived it.
     years, was_held = prices.years[step], step > totals.first_step
+    if was_held and len(prices.doubts):
+        _split_at_doubts(prices, books, step)
     _limit_fills(prices, books, step)
     if was_held and len(prices.funding):
         _pay_funding(prices, books, step)
@@ -110,6 +112,21 @@ def _book_bar(prices: Prices, terms: Terms, books: Books, step: int) -> bool:
         else:
             _leave_after(prices, position, position.row, step)
     return True
+
+
+@step_kernel
+def _split_at_doubts(prices: Prices, books: Books, step: int) -> None:
+    """Take a doubtful jump for a split in each position or order that it would favour."""
+    for place in range(books.account[0].held):
+        position = books.positions[books.book[place]]
+        row = _bar_at(prices, position, step)
+        if row >= 0 and (prices.doubts[row] - 1) * position.quantity < 0:
+            ratio = prices.doubts[row]
+            position.quantity, position.close = position.quantity * ratio, position.close / ratio
+            position.worst_price = np.nan
+            if position.entry_step >= 0:
+                position.entry_price /= ratio
+                position.entry_slip /= ratio
 
 
 @step_kernel

@@ -71,6 +71,8 @@ class Market:
     """For each row of the panel, whether its symbol was in the universe."""
     funding: Array | None = None
     """See `funding_rates`."""
+    doubts: Array | None = None
+    """For each row, the split that its doubtful jump would be if it is false; 1 where there is none."""
 
     def __len__(self) -> int:
         return len(self.calendar)
@@ -219,7 +221,7 @@ class Market:
 
     @cached_property
     def moves(self) -> Moves:
-        return moves_of(self.panel, self.steps, len(self))
+        return moves_of(self.panel, self.steps, len(self), self.doubts)
 
     def with_tables(self, instruments: InstrumentsLike | None, funding: TableLike | None) -> "Market":
         """The same market with these instruments and funding rates. Only a contract's price may reach zero."""
@@ -235,6 +237,14 @@ class Market:
     def with_members(self, members: Array | None) -> "Market":
         """The same market with a universe: for each row of the panel, whether its symbol was a member."""
         return self if members is None else replace(self, members=frozen(members, np.bool_))
+
+    def with_jumps(self, rows: Array, ratios: Array) -> "Market":
+        """The same market with doubtful jumps, from which no position gains."""
+        if not len(rows):
+            return self
+        doubts = np.ones(len(self.panel))
+        doubts[rows] = ratios
+        return replace(self, doubts=frozen(doubts))
 
     def last_rows(self, codes: Array, step: int) -> Array:
         """Each symbol's last row at or before a step; -1 if it has none."""

@@ -36,7 +36,7 @@ class Moves:
     """How many have a bar at the usual close."""
 
 
-def moves_of(panel: Bars, row_steps: Array, closes: int) -> Moves:
+def moves_of(panel: Bars, row_steps: Array, closes: int, doubts: Array | None = None) -> Moves:
     """Regress each half bar's moves, across the symbols, on their positions' values and on their betas.
 
     What remains has a mean of 0 whether all symbols drift alike or in proportion to their betas.
@@ -62,6 +62,8 @@ def moves_of(panel: Bars, row_steps: Array, closes: int) -> Moves:
         np.clip(change / volatility, -LARGEST_MOVE, LARGEST_MOVE)
         for change in (opens - before, panel.close[rows] - opens)
     ]
+    if doubts is not None:
+        halves[0][doubts[rows] != 1] = 0.0  # it is no skill to catch or to dodge a jump that may be false
     whole, counts = halves[0] + halves[1], np.bincount(steps, minlength=closes)
     beta = _betas(whole, by_step(whole)[steps] / counts[steps], value, codes)
     beta -= value * slope(beta, value)[steps]

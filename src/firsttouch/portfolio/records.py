@@ -115,6 +115,7 @@ class Prices(NamedTuple):
     """NaN where it is not real."""
     untrue_open: Array
     locks: Array
+    doubts: Array
     floor: Array
     """The least that a price counts for in a position's value."""
     spread: Array

@@ -30,6 +30,7 @@ def prices_of(trades: PreparedTrades, rules: ResolvedRules) -> Prices:
         market.real_volume,
         market.untrue_open,
         market.locks[:0] if trades.real_fills else market.locks,  # a real fill did happen
+        or_empty(None if trades.real_fills else market.doubts),
         market.floor,
         spreads(market, rules),
         overshoots(market, rules),

@@ -11,7 +11,6 @@ from firsttouch.models.importance import IMPORTANCE_SCHEMA
 from firsttouch.research.advice import what_now
 from firsttouch.research.inputs import Inputs
 from firsttouch.research.notes.account import account_notes, benchmark_summary, heading, signals_table
-from firsttouch.research.notes.data import data_notes
 from firsttouch.research.notes.trades import trade_notes
 from firsttouch.research.plans import Plan
 from firsttouch.research.progress import progress_bar
@@ -74,8 +73,8 @@ class Findings:
     @cached_property
     def cautions(self) -> tuple[str, ...]:
         """The notes, apart from the table of signals, of which the report has its own."""
-        runs = list(self.runs.values())
-        return tuple(dict.fromkeys([*data_notes(runs), *trade_notes(runs), *account_notes(self.scenarios)]))
+        notes = [*self.inputs.notes, *self.plans[0].universe.notes, *trade_notes(list(self.runs.values()))]
+        return tuple(dict.fromkeys([*notes, *account_notes(self.scenarios)]))
 
     @cached_property
     def importance(self) -> pl.DataFrame:

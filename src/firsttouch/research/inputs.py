@@ -20,6 +20,7 @@ from firsttouch.errors import DataError, SettingError, counted
 from firsttouch.indicators.dispersion import volatility_of
 from firsttouch.io import LoadedBars, load_bars, read_table
 from firsttouch.io.actions import read_actions
+from firsttouch.io.jumps import find_jumps
 from firsttouch.io.options import checked_options
 from firsttouch.io.trade_lists import read_trade_list
 from firsttouch.labels.ledger import listed_trades
@@ -51,6 +52,8 @@ class Inputs:
     lone_symbol: str
     """What results call the symbol of bars that have no such column."""
     notes: tuple[str, ...]
+    doubts_jumps: bool
+    """False if every move counts as quoted."""
 
     @property
     def bars(self) -> Bars:
@@ -74,8 +77,14 @@ class Inputs:
 
     @cached_property
     def account_market(self) -> Market:
-        """The market with its instruments and funding."""
-        return self.market.with_tables(self.tables.get("instruments"), self.tables.get("funding"))
+        """The market with its instruments, funding and doubtful jumps."""
+        market = self.market.with_tables(self.tables.get("instruments"), self.tables.get("funding"))
+        return market.with_jumps(self.jumps["row"].to_numpy(), self.jumps["ratio"].to_numpy())
+
+    @cached_property
+    def jumps(self) -> pl.DataFrame:
+        """The doubtful ones, as `find_jumps` lists them."""
+        return find_jumps(self.bars).filter(self.doubts_jumps)
 
     @cached_property
     def volatility(self) -> Array:
@@ -139,6 +148,7 @@ def load_inputs(settings: Settings) -> Inputs:
         simulated=settings.bars is None,
         lone_symbol=_lone_symbol(source),
         notes=(*notes, *flaws),
+        doubts_jumps=settings.adjust,
     )
 
 
@@ -161,14 +171,18 @@ def _lone_symbol(source: Any) -> str:
     return Path(source).name.partition(".")[0] if is_named else "asset"
 
 
+def symbol_names(bars: Bars, source: Any) -> list[str]:
+    """Bars with no symbol column are named after their file."""
+    return [_lone_symbol(source)] if bars.symbols is None else bars.symbols.cast(pl.String).to_list()
+
+
 def _naming(actions: pl.DataFrame | None, bars: Bars, source: Any, setting: str) -> pl.DataFrame | None:
-    """The actions of a benchmark or of detail; None if it has none. A lone benchmark is named after its file."""
+    """The actions of a benchmark or of detail; None if it has none."""
     if actions is None or (setting == "detail" and (bars.symbols is None or "symbol" not in actions.columns)):
         return actions
     if "symbol" not in actions.columns:
         return None
-    names = [_lone_symbol(source)] if bars.symbols is None else bars.symbols.cast(pl.String).to_list()
-    own = actions.filter(pl.col("symbol").cast(pl.String).is_in(names))
+    own = actions.filter(pl.col("symbol").cast(pl.String).is_in(symbol_names(bars, source)))
     return own if len(own) else None
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from firsttouch.bars.types import BarsFor, Frame
-from firsttouch.research.findings import run_scenarios
+from firsttouch.research.doubts import run_or_ask
 from firsttouch.research.inputs import load_inputs
 from firsttouch.research.lookahead import refuse_look_ahead
 from firsttouch.research.plans import checked_plans
@@ -64,7 +64,7 @@ def run_study(settings: Settings, out: Path | None, *, progress: bool) -> Study[
         check_free(out, FILES, "study")
     plans = checked_plans(settings, load_inputs(settings))
     refuse_look_ahead(plans)
-    result = Study.of(run_scenarios(plans, progress=progress))
+    result = Study.of(run_or_ask(plans, settings, out, progress=progress))
     if out is not None:
         result.save(out)
     return result

@@ -53,6 +53,7 @@ def earnings_of(picker: Picker, sizes: Array, ranks: Array) -> Earnings:
     portfolio = picker.free
     positions = entered_positions(portfolio.run(sizes, ranks))
     market, taken = portfolio.trades.market, positions["trade"]
+    positions["entry_price"] = portfolio.trades.arrays.entry_price[taken]  # as before any doubtful jump
     # A position that was trimmed has a record for each part.
     bets = sizes[taken] * (positions["quantity"] / np.bincount(taken, np.abs(positions["quantity"]))[taken])
     # Without opens, a bar's first half reaches to its close.

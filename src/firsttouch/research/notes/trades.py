@@ -7,9 +7,10 @@ import numpy as np
 from firsttouch.bars.opens import notes_on_opens
 from firsttouch.errors import counted, some
 from firsttouch.research.plans import Plan, unused_settings
-from firsttouch.research.runs import Run, features_of, too_dear
+from firsttouch.research.runs import Run, features_of, too_dear, trades_of
 from firsttouch.research.settings import UNFILTERED
 from firsttouch.research.settings.exits import MEASURES, WIDTHS
+from firsttouch.research.steps.jumps import span_a_jump
 
 _FEW_AMBIGUOUS = 0.01
 _TIES = {
@@ -29,6 +30,7 @@ def trade_notes(runs: Sequence[Run]) -> list[str]:
     notes = [f"{name} has no effect without {needs}." for name, needs in unused.items() if name in given]
     if settings.entry == "next" and not all(one.reads("ledger") for one in plans):
         notes += notes_on_opens(plans[0].inputs.bars)
+    notes += [note for plan in plans for note in jump_notes(plan)]
     for one in runs:
         notes += [*one.plan.exits.signals.notes, *_skipped(one.plan), *_ambiguous(one), *_constant(one.plan)]
     return notes + [
@@ -64,4 +66,22 @@ def _ambiguous(run: Run) -> Iterator[str]:
             f"{run.plan.name}: {count:,} of {counted(len(trades), 'trade')} ({count / len(trades):.1%}) are "
             f"ambiguous, because their last bar does not show which price came first. {_TIES[run.plan.settings.ties]} "
             "Finer bars, given as detail, can show it."
+        )
+
+
+def jump_notes(plan: Plan) -> Iterator[str]:
+    """How many jumps are doubtful, and how many of a primary's trades span one."""
+    if len(jumps := plan.inputs.jumps):
+        trades = trades_of(plan).filter(span_a_jump(trades_of(plan), plan.inputs.bars, jumps))
+        tested = (trades["signalled"] >= plan.inputs.start_timestamp).sum()
+        reading = (
+            "keep their own fills" if plan.reads("ledger") else "take the reading that is worse for them"
+        )
+        yield (
+            f"{plan.name}: the bars have {counted(len(jumps), 'doubtful jump')}, in {counted(len(trades), 'trade')}"
+            + (
+                f" ({tested:,} tested). Those {reading}, and no filter learns from them."
+                if len(trades)
+                else "."
+            )
         )

@@ -44,7 +44,10 @@ def restore_inputs(folder: Folder, name: str | None = None, features: Any = None
     # The stored bars are adjusted and mended already, perhaps by an earlier version's rules.
     inputs = load_inputs(settings.model_copy(update={"adjust": False, "actions": None}))
     tables = inputs.tables | ({} if settings.actions is None else {"actions": settings.actions})
-    return settings, replace(inputs, tables=tables, caller=caller, lone_symbol=lone_symbol)
+    doubts = bool(manifest.get("doubts_jumps"))  # earlier folders counted each stored move as real
+    return settings, replace(
+        inputs, tables=tables, caller=caller, lone_symbol=lone_symbol, doubts_jumps=doubts
+    )
 
 
 def restore_plan(

@@ -69,6 +69,7 @@ def store_inputs(plans: Sequence[Plan], draft: Path) -> dict[str, Any]:
         "model": entry("model", plans[0].model, settings.model),
         "table_kind": inputs.caller.kind,
         "lone_symbol": inputs.lone_symbol,
+        "doubts_jumps": inputs.doubts_jumps,
         "price_rounding": inputs.bars.rounding,
     }
 

@@ -4,7 +4,7 @@ It has the columns of `triple_barrier`, the `volatility` at the signal, and `INT
 time and then symbol.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -25,13 +25,14 @@ from firsttouch.labels.widths import IN_PRICE, in_unit, is_session, unit_sizes
 from firsttouch.primaries import Primary, Signals
 from firsttouch.research.inputs import Inputs
 from firsttouch.research.settings.exits import MEASURES, WIDTHS, ExitSettings
+from firsttouch.research.steps.jumps import by_worse_reading, span_a_jump
 from firsttouch.research.steps.trade_list import LedgerPrimary
 from firsttouch.research.steps.universe import Universe
 
 INTERNAL = {
     "row": "The signal's row of the bars.",
     "signalled": "The timestamp of that row.",
-    "closed_at": "The time, in the bars' type, from which the trade's outcome is known.",
+    "closed_at": "The time, in the bars' type, from which the trade's outcome is known. Null across a doubtful jump.",
 }
 
 
@@ -45,6 +46,8 @@ class Exits:
     detail: Bars | None = None
     floor: Array | None = None
     """For each row of a future that reaches zero, the least price that its return is measured by."""
+    jumps: pl.DataFrame | None = None
+    """The doubtful ones."""
 
     @property
     def barriers(self) -> tuple[str, ...]:
@@ -100,6 +103,19 @@ class Exits:
         own |= self.widths(rows) if widths is None else widths
         if (horizon := self._horizons(rows)) is not None and "horizon" in self.signals.own:
             own["horizon"] = horizon
+        trades = self._followed(rows, side, own, session_trades)
+
+        def again(places: Array, bars: Bars, scale: Array) -> pl.DataFrame:
+            part = {name: values[places] for name, values in own.items()}
+            in_price = part.keys() & (WIDTHS if self.unit == "price" else ())
+            part |= {name: part[name] * scale[rows[places]] for name in in_price}
+            return replace(self, bars=bars)._followed(rows[places], side[places], part, None)
+
+        return trades if self.jumps is None else by_worse_reading(trades, self.bars, self.jumps, again)
+
+    def _followed(
+        self, rows: Array, side: Array, own: dict[str, Any], session_trades: int | None
+    ) -> pl.DataFrame:
         exits = {"long": self.signals.exit_long, "short": self.signals.exit_short}
         trades = triple_barrier(
             self.bars,
@@ -195,7 +211,8 @@ def find_exits(primary: Primary, inputs: Inputs, settings: ExitSettings) -> Exit
         if len(widths) and (fault := settings.misfit(name, float(np.median(widths)))):
             raise DataError(f"The primary's usual {fault}")
     floor = inputs.account_market.floor
-    exits = Exits(inputs.bars, signals, settings, inputs.tables.get("detail"), floor if len(floor) else None)
+    detail = inputs.tables.get("detail")
+    exits = Exits(inputs.bars, signals, settings, detail, floor if len(floor) else None, inputs.jumps)
     if settings.unit == "price":
         rows = np.flatnonzero(signals.side)
         for name, widths in exits.widths(rows).items():
@@ -226,9 +243,10 @@ def make_trades(
             f"{show_time(bars.time.max())}. Give more bars, loosen its levels, or choose another primary."
         )
     trades = trades[np.argsort(inputs.market.steps[trades["row"].to_numpy()], kind="stable")]
+    is_known = pl.col("realized_return").is_not_null() & pl.Series(~span_a_jump(trades, bars, inputs.jumps))
     return trades.with_columns(
         volatility=inputs.volatility[trades["row"].to_numpy()],
-        closed_at=pl.when(pl.col("realized_return").is_not_null()).then("closed_at"),
+        closed_at=pl.when(is_known).then("closed_at"),
     )
 
 

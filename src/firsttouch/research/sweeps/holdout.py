@@ -13,7 +13,7 @@ from firsttouch.bars.times import are_dates, from_timestamps, show_time, wall_cl
 from firsttouch.errors import SettingError
 from firsttouch.io.writing import replacing
 from firsttouch.portfolio import open_market
-from firsttouch.research.findings import run_scenarios
+from firsttouch.research.doubts import run_or_ask
 from firsttouch.research.inputs import load_inputs
 from firsttouch.research.saved.folder import damaged, locked
 from firsttouch.research.settings import Settings, make_settings
@@ -72,7 +72,7 @@ def run_once(
     """The winner's result on the holdout, and a sentence on it. It is None if other trials have seen it."""
     identity = {"key": winner.key, "start": holdout.span[0], "end": holdout.span[1]}
     if folder is None:
-        result = _run(holdout, winner, given) | identity
+        result = _run(holdout, winner, given, folder) | identity
         return result, _in_words(holdout, result)
     folder.mkdir(parents=True, exist_ok=True)
     with locked(folder):
@@ -86,7 +86,7 @@ def run_once(
                 f"The winner was not run on {holdout}. An earlier sweep in this folder tested its trials on the "
                 f"bars up to {seen}, so they are no longer unseen. Only later bars can be a holdout now."
             )
-        result = _run(holdout, winner, given) | identity
+        result = _run(holdout, winner, given, folder) | identity
         _record(folder, result)
     return result, _in_words(holdout, result)
 
@@ -136,10 +136,10 @@ def _record(folder: Path, result: dict[str, Any]) -> None:
             draft.write_text(json.dumps([*uses, result], indent=2) + "\n", encoding="utf-8")
 
 
-def _run(holdout: Holdout, winner: Trial, given: Settings) -> dict[str, Any]:
+def _run(holdout: Holdout, winner: Trial, given: Settings, folder: Path | None) -> dict[str, Any]:
     period = {"start": holdout.start, "end": holdout.end}
     plan = winner.plan.with_settings(**period).with_inputs(load_inputs(given.model_copy(update=period)))
-    unfiltered, filtered = run_scenarios([plan], explained=False).summary.iter_rows(named=True)
+    unfiltered, filtered = run_or_ask([plan], given, folder, explained=False).summary.iter_rows(named=True)
     return {
         "trial": winner.number,
         "run_on": str(date.today()),

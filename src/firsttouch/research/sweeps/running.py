@@ -10,10 +10,13 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from firsttouch.errors import FirstTouchError, SettingError, check_count, missing_extra
+from firsttouch.errors import DoubtfulJumpsError, FirstTouchError, SettingError, check_count, missing_extra
+from firsttouch.research.doubts import has_doubts, run_or_ask
+from firsttouch.research.notes.trades import jump_notes
 from firsttouch.research.plans import refuse_unused
 from firsttouch.research.progress import progress_bar
 from firsttouch.research.saved.folder import check_free
+from firsttouch.research.settings import UNFILTERED
 from firsttouch.research.settings.keywords import Config
 from firsttouch.research.sweeps.grid import Grid, read_grid
 from firsttouch.research.sweeps.holdout import earlier_uses, find_holdout, record_seen, run_once, use_in_words
@@ -92,6 +95,8 @@ def run_sweep(
     with _connection(scheduler) as cluster:
         trials, results, errors = _make_trials(grid, folder)
         reused = len(results)
+        for trial in {(one.plan.name, one.plan.inputs): one for one in reversed(trials)}.values():
+            _check_doubts(trial, UNFILTERED, grid, folder)
         if progress:  # now, so that a long sweep with a mistake in it can be stopped
             for note in failure_notes(errors):
                 print(note, file=sys.stderr)
@@ -118,8 +123,10 @@ def run_sweep(
         grid.table(), results, errors, first.inputs.market.periods_per_year, first.settings.seed
     )
     swept = Sweep.of(grid, ranking, trials, results, errors, reused, stored=folder is not None)
-    if unseen and (winner := next((trial for trial in trials if trial.number == ranking.winner), None)):
-        found, sentence = run_once(unseen, winner, swept.settings(winner.number), folder)
+    best = next(trial for trial in trials if trial.number == (ranking.winner or ranking.table["trial"][0]))
+    swept = replace(swept, notes=(*swept.notes, *_check_doubts(best, best.refit, grid, folder)))
+    if unseen and ranking.winner:
+        found, sentence = run_once(unseen, best, swept.settings(best.number), folder)
         swept = replace(swept, holdout=found, answer=f"{swept.answer} {sentence}")
     elif unseen:
         swept = replace(swept, answer=f"{swept.answer} Nothing was run on {unseen}.")
@@ -129,6 +136,19 @@ def run_sweep(
         swept.save(folder)
         record_seen(folder, first.inputs.market.times)
     return swept
+
+
+def _check_doubts(trial: Trial, refit: str, grid: Grid, folder: Path | None) -> list[str]:
+    """Stop if doubtful jumps decide a trial, which stands for the others. Returns the notes on them."""
+    plan = trial.plan.with_inputs(trial.plan.inputs).with_settings(refit=(refit,))
+    try:
+        if has_doubts(plan):
+            run_or_ask([plan], grid.settings(list(grid.choices())[trial.number - 1]), folder, explained=False)
+        return [f"In trial {trial.number}, {note}" for note in jump_notes(plan)]
+    except DoubtfulJumpsError:
+        raise
+    except Exception:  # the trial reports it
+        return []
 
 
 def _connection(scheduler: str | None) -> AbstractContextManager[Any]:
