@@ -46,7 +46,7 @@ def test_the_command_prints_what_it_understood_and_found(command, write):
     bars = scaled(daily("[red]A\x1b[2J"), range(40, 99), 0.5).rename({"close": "Px"})
     ran = command("check", write(bars.write_csv()), "--columns", "close=Px")
     assert ran.code == 0
-    for part in ("close (Px)", "[red]A", "2024-01-01 to 2024-04-30", "1 day", "2-for-1 on 2024-02-26"):
+    for part in ("close (Px)", "[red]A", "2024-01-01 to 2024-04-30", "1 day", "2024-02-26"):
         assert part in ran.out
     assert "\x1b" not in ran.out
 

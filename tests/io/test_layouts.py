@@ -282,7 +282,7 @@ def test_names_in_an_unknown_script_are_no_tickers(write):
 
 def test_crsps_factor_undoes_a_split_and_its_minus_marks_a_quote(write):
     rows = "date,BIDLO,ASKHI,PRC,OPENPRC,CFACPR\n20240513,99,101,100,99.5,2\n20240514,49,51,-50,,1\n"
-    assert ft.read_bars(write(rows)).drop("time").rows() == [
+    assert ft.read_bars(write(rows)).drop("time", "split").rows() == [
         (49.75, 50.5, 49.5, 50, 100),
         (None, 51, 49, 50, 50),
     ]

@@ -49,6 +49,14 @@ def with_record(panel: Bars, rows: Array, actions: dict[str, Array]) -> Bars:
     return replace(panel, **records, raw_close=panel.traded_close) if records else panel
 
 
+def later_splits(panel: Bars) -> Array | float:
+    """How many of the newest shares one share of each row has become. Volumes times this can be compared."""
+    if panel.split is None:
+        return 1.0
+    rows = np.flatnonzero(~np.isnan(panel.split))
+    return of_later_rows(np.multiply, panel, rows, panel.split[rows])
+
+
 def closes_around(panel: Bars, rows: Array, actions: dict[str, Array]) -> tuple[Array, Array]:
     """The quoted close before each row, and what the row's actions make of it."""
     split, dividend, roll = (

@@ -7,7 +7,9 @@ import numpy as np
 import polars as pl
 
 from firsttouch.bars import Bars
+from firsttouch.bars.actions import later_splits
 from firsttouch.bars.columns import Column
+from firsttouch.bars.names import ACTIONS
 from firsttouch.bars.tape import Tape, as_tape
 from firsttouch.bars.times import DAY, day_numbers, is_duration, nanoseconds, resolution_of, timestamps_like
 from firsttouch.bars.types import BarsFor, Frame
@@ -41,7 +43,7 @@ def resample(trades: BarsFor[Frame] | Tape, by: str, size: float | str | timedel
 
     Returns:
         `time`, `symbol`, `open`, `high`, `low`, `close`, `volume`, `vwap` and `ticks` (the rows in the bar),
-        by symbol and then time, as the kind of table that came in.
+        by symbol and then time, as the kind of table that came in. Adjusted bars keep their actions.
 
     Examples:
         >>> import firsttouch as ft
@@ -61,6 +63,9 @@ def resample(trades: BarsFor[Frame] | Tape, by: str, size: float | str | timedel
         stamps = panel.timestamps[end_rows - 1]
     high, low, traded, vwap = (np.empty(len(end_rows)) for _ in range(4))
     opens, highs, lows, close = panel.ohlc
+    # A bar counts its volume and its dividends in the shares of its close.
+    shares = np.broadcast_to(later_splits(panel), len(panel))
+    volume = frozen(volume * shares) if len(volume) and panel.split is not None else volume
 
     def summarise(first_bar: int, end_bar: int) -> None:
         some = (values[first_bar:end_bar] for values in (firsts, end_rows, high, low, traded, vwap))
@@ -72,7 +77,17 @@ def resample(trades: BarsFor[Frame] | Tape, by: str, size: float | str | timedel
         columns["symbol"] = panel.symbols.gather(np.searchsorted(panel.starts, firsts, "right") - 1)
     columns |= {"open": opens[firsts], "high": high, "low": low, "close": close[end_rows - 1]}
     if len(volume):
-        columns |= {"volume": traded, "vwap": vwap}
+        columns |= {"volume": traded / shares[end_rows - 1], "vwap": vwap}
+    for name in ACTIONS:
+        if (record := getattr(panel, name)) is not None:
+            rows = np.flatnonzero(~np.isnan(record))
+            bars, merged = np.searchsorted(end_rows, rows, "right"), np.full(len(end_rows), np.nan)
+            for row, bar in zip(rows, bars, strict=True):
+                if bar < len(firsts) and firsts[bar] <= row:
+                    value, gained = record[row], shares[row] / shares[end_rows[bar] - 1]
+                    so_far = np.nan_to_num(merged[bar], nan=name == "split")
+                    merged[bar] = so_far * value if name == "split" else so_far + value / gained
+            columns |= {"raw_close": panel.traded_close[end_rows - 1], name: merged}
     return cast(Frame, panel.caller.assemble({**columns, "ticks": end_rows - firsts}))
 
 
@@ -87,7 +102,7 @@ def _cut_by_activity(tape: Tape, volume: Array, by: str, size: Any) -> tuple[Arr
         raise SettingError(f"size is {size!r}, but {by} bars take a number above 0, such as 500 or 2e6.")
     panel, level = tape.panel, float(size) * (1 - _ROUNDING)
     signs = tape.signs() if by.endswith("imbalance") else frozen([], np.int8)
-    price = panel.close if by.startswith("dollar") else _NONE
+    price = panel.traded_close if by.startswith("dollar") else _NONE
 
     def cut(starts: Array) -> Array:
         found = np.empty((starts[-1] - starts[0], 2), np.int64)

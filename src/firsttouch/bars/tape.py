@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from firsttouch.bars import Bars, as_bars, to_polars
-from firsttouch.bars.names import BAR_COLUMNS
+from firsttouch.bars.names import ACTIONS, BAR_COLUMNS
 from firsttouch.bars.sides import as_sides
 from firsttouch.compiled import Array, frozen, kernel, share_out_symbols
 from firsttouch.errors import DataError
@@ -59,7 +59,7 @@ def as_tape(trades: Any, *, positive: bool | str = True) -> Tape:
     if isinstance(trades, Bars):
         return Tape(trades)
     frame, caller = to_polars(
-        trades, "trades", (*BAR_COLUMNS, *_VOLUMES, "price", "side"), lone_column="price"
+        trades, "trades", (*BAR_COLUMNS, *ACTIONS, *_VOLUMES, "price", "side"), lone_column="price"
     )
     if volume := next((name for name in _VOLUMES if name in frame.columns), None):
         frame = frame.rename({volume: "volume"})

@@ -15,7 +15,7 @@ import polars as pl
 from narwhals import dependencies
 
 from firsttouch.bars.convert import Caller, is_table, to_polars, to_series
-from firsttouch.bars.names import BAR_COLUMNS, standard_names
+from firsttouch.bars.names import ACTIONS, BAR_COLUMNS, standard_names
 from firsttouch.bars.panel import Bars
 from firsttouch.bars.user_warnings import warnings_shown_once
 from firsttouch.errors import DataError, SettingError, check_choice, did_you_mean
@@ -159,7 +159,7 @@ def _without_bars(answer: pl.DataFrame, bars: pl.DataFrame) -> pl.DataFrame:
     handed_back = [
         name
         for name in values
-        if name in BAR_COLUMNS
+        if name in (*BAR_COLUMNS, *ACTIONS)
         and answer[name].dtype == bars.schema.get(name)
         and answer[name].drop_nulls().tail(100).is_in(bars[name].implode()).all()
     ]

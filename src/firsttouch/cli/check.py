@@ -20,8 +20,15 @@ def check(
     from firsttouch.research.settings import make_settings
 
     chosen = make_settings(settings)
-    trade_list = describe_trade_list(bars[0], **chosen.reading) if len(bars) == 1 else None
+    trade_list = (
+        describe_trade_list(bars[0], **chosen.reading) if len(bars) == 1 and not chosen.actions else None
+    )
     try:
-        print(trade_list or check_bars(bars, adjust=chosen.adjust, positive=positive, **chosen.reading))
+        print(
+            trade_list
+            or check_bars(
+                bars, actions=chosen.actions, adjust=chosen.adjust, positive=positive, **chosen.reading
+            )
+        )
     except RefusedBarsError as error:
         raise DataError("\n".join(error.reasons)) from None

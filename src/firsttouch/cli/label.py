@@ -41,19 +41,27 @@ def label(
     unit, detail, reading = chosen.unit, chosen.detail, chosen.reading
     if out is not None:
         check_table_path(
-            out, *(file for source in (bars, events, detail) if source for file in find_files(source)[0])
+            out,
+            *(
+                file
+                for source in (bars, events, detail, chosen.actions)
+                if source
+                for file in find_files(source)[0]
+            ),
         )
-    exits = {name: getattr(chosen, name) for name in settings.keys() - {*reading, "adjust", "detail"}}
+    exits = {
+        name: getattr(chosen, name) for name in settings.keys() - {*reading, "actions", "adjust", "detail"}
+    }
     exits |= {name: _width(name, text, unit) for name, text in widths.items()}
     positive = unit not in IN_PRICE and "Barriers given as returns need positive prices; pass --unit price."
 
-    def load(source: Any) -> "Bars":
-        loaded = load_bars(source, adjust=chosen.adjust, positive=positive, **reading)
+    def load(source: Any, actions: Any = None) -> "Bars":
+        loaded = load_bars(source, actions=actions, adjust=chosen.adjust, positive=positive, **reading)
         for note in loaded.notes:
             print(note, file=sys.stderr)
         return loaded.panel
 
-    panel, table = load(bars), read_table(events, **reading) if events else None
+    panel, table = load(bars, chosen.actions), read_table(events, **reading) if events else None
     if table is not None and panel.symbols is None and "symbol" in table.columns:
         table = _events_of(find_files(bars)[0][0], table)
     exits |= {"entry": entry, "expiry": expiry, "detail": load(detail) if detail else None}

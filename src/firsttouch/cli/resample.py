@@ -31,9 +31,15 @@ def resample(
 
     by = by.lower()
     check_choice("--by", by, resampling.KINDS)
-    check_table_path(out, *find_files(trades)[0])
     chosen = make_settings(settings)
-    loaded = load_bars(trades, adjust=chosen.adjust, positive=resampling.price_rule(by), **chosen.reading)
+    check_table_path(out, *find_files([*trades, chosen.actions] if chosen.actions else trades)[0])
+    loaded = load_bars(
+        trades,
+        actions=chosen.actions,
+        adjust=chosen.adjust,
+        positive=resampling.price_rule(by),
+        **chosen.reading,
+    )
     amount: str | float = size
     with suppress(ValueError):
         amount = float(size)

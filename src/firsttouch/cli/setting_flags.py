@@ -13,7 +13,7 @@ COMMON = (
 )
 """The settings that a study's `--help` shows. `--help-all` shows the rest too."""
 
-_READING = ("adjust", "columns", "dayfirst", "decimal", "timezone")
+_READING = ("actions", "adjust", "columns", "dayfirst", "decimal", "timezone")
 _REPEATED = ("primary", "refit", "sector", "columns", "features")
 _METAVARS = dict.fromkeys(HOLDS, "FILE") | dict.fromkeys(("start", "end", "primary_trained_until"), "DATE")
 

@@ -5,6 +5,7 @@ from typing import cast
 import numpy as np
 
 from firsttouch.bars import Bars, as_bars
+from firsttouch.bars.actions import later_splits
 from firsttouch.bars.types import BarsFor, Frame
 from firsttouch.compiled import Array, frozen, inline_kernel, kernel, or_empty, share_out
 from firsttouch.features.block import FeatureBlock
@@ -88,8 +89,10 @@ def _names(panel: Bars) -> tuple[str, ...]:
 def _fill(panel: Bars, rows: Array, values: Array) -> None:
     """Write the features of `rows` into `values`, which may be in C or Fortran order."""
 
+    volumes = or_empty(None if panel.volume is None else frozen(panel.volume * later_splits(panel)))
+
     def fill_symbols(part: slice, starts: Array, chosen: Array, places: Array) -> None:
-        close, volume = panel.close[part], or_empty(panel.volume)[part]
+        close, volume = panel.close[part], volumes[part]
         line, signal = macd_lines(close, starts)
         awesome = awesome_line(middles(panel, part), starts)
         series = close, volume, *map(frozen, (line, signal, rsi_line(close, starts), awesome))

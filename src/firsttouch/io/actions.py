@@ -1,18 +1,20 @@
 """A table of splits, dividends and rolls: reading it, placing it on the bars and checking it against them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from firsttouch.bars import Bars
-from firsttouch.bars.actions import closes_around, reaches_zero, with_actions, with_record
+from firsttouch.bars.actions import closes_around, of_later_rows, reaches_zero, with_actions, with_record
 from firsttouch.bars.convert import to_polars
-from firsttouch.bars.names import ACTIONS
+from firsttouch.bars.names import ACTIONS, plain_name
 from firsttouch.bars.times import are_dates, as_times, day_numbers, show_time
-from firsttouch.compiled import Array
+from firsttouch.compiled import Array, frozen
 from firsttouch.errors import DataError, counted, did_you_mean, some
+from firsttouch.io.bar_rows import BarRows
 from firsttouch.io.formats import typed_sheet
 from firsttouch.io.numerals import read_numbers
 from firsttouch.io.options import Options
@@ -26,9 +28,45 @@ from firsttouch.io.timestamps import read_times, with_timezone
 _MOST_WIDENING, _MOST_LEFT = 0.1, np.log(3)
 
 
+def with_carried(panel: Bars, rows: BarRows, notes: list[str]) -> Bars:
+    """The bars adjusted for the actions that their own rows carry. The rows are in the panel's order."""
+
+    def carried(names: dict[str, str]) -> tuple[Array, dict[str, Array]]:
+        # Vendors fill the days with no action with 0, or with a split of 1.
+        table = rows.frame.select(
+            pl.col(own).fill_nan(None).replace([0, 1] if name == "split" else [0], None).alias(name)
+            for name, own in names.items()
+            if own in rows.frame.columns
+        )
+        found = table.with_row_index().filter(pl.any_horizontal(False, pl.exclude("index").is_not_null()))
+        return found["index"].to_numpy().astype(np.int64), {
+            name: found[name].to_numpy() for name in table.columns
+        }
+
+    at, actions = carried({"split": "yahoo_split", "dividend": "yahoo_dividend"})
+    if len(at):
+        # Yahoo gives closes, volumes and dividends in today's shares.
+        shares = of_later_rows(
+            np.multiply, panel, at, np.nan_to_num(actions.get("split", at * np.nan), nan=1)
+        )
+        actions["dividend"] = actions.get("dividend", np.nan) * shares[at]
+        volume = None if panel.volume is None else frozen(panel.volume / shares)
+        return with_record(
+            replace(panel, raw_close=frozen(panel.traded_close * shares), volume=volume), at, actions
+        )
+    at, actions = carried({name: name for name in ACTIONS if getattr(panel, name) is None})
+    if len(at) and panel.raw_close is None:
+        notes.append(
+            f"The prices are adjusted for the bars' own {' and '.join(actions)} on {counted(len(at), 'bar')}."
+        )
+    return _with_checked(panel, at, actions, lambda one: rows.where(int(at[one])), []) if len(at) else panel
+
+
 def with_declared(panel: Bars, source: Any, options: Options, notes: list[str]) -> Bars:
     """The bars adjusted for a table of actions or its file. `notes` gains the count of those not used."""
     table, sheet = read_actions(source, options)
+    if unused := [name for name in table.columns if name not in ("time", "symbol", *ACTIONS)]:
+        notes.append(f"These columns of the actions are not used: {some(unused)}.")
     if table.is_empty():
         return panel
     rows = _place(panel, table, sheet, notes)
@@ -41,12 +79,12 @@ def with_declared(panel: Bars, source: Any, options: Options, notes: list[str]) 
             )
     table = table.group_by("row", maintain_order=True).agg(pl.col("at", *ACTIONS).max())
     actions = {name: table[name].to_numpy() for name in ACTIONS}
-    return with_checked(
+    return _with_checked(
         panel, table["row"].to_numpy(), actions, lambda at: sheet.where(table["at"][at]), notes
     )
 
 
-def with_checked(
+def _with_checked(
     panel: Bars, rows: Array, actions: dict[str, Array], where: Callable[[int], str], notes: list[str]
 ) -> Bars:
     """The bars adjusted for those actions that are not in their prices yet, unless the prices contradict one."""
@@ -61,18 +99,31 @@ def with_checked(
                 f"{when}, which does not fit {' and '.join(what)}. {way_out}"
             )
 
-    new = {}
+    # What the adjusted close has done at each row, and the quoted one has not.
+    with np.errstate(all="ignore"):
+        step = np.log(
+            (panel.close[rows - 1] / panel.traded_close[rows - 1])
+            / (panel.close[rows] / panel.traded_close[rows])
+        )
+    actions, new = dict.fromkeys(ACTIONS, np.full(len(rows), np.nan)) | actions, {}
     for name, values in actions.items():
         known = np.full(len(rows), np.nan) if getattr(panel, name) is None else getattr(panel, name)[rows]
         recorded = ~np.isnan(known) & ((known != 1) | (name != "split"))
-        refuse(recorded & (np.abs(known / values - 1) > 0.01), f"The bars are adjusted for another {name}.")
-        new[name] = np.where(recorded | _is_in_prices(panel, rows, {name: values}), np.nan, values)
+        refuse(
+            recorded & (np.abs(known - values) > 0.01 * np.abs(known)),
+            f"The bars are adjusted for another {name}.",
+        )
+        with np.errstate(all="ignore"):
+            own = -np.log(np.divide(*closes_around(panel, rows, {name: np.where(recorded, known, values)})))
+            # An adjusted close may count a dividend in later shares, so a small part of it is proof enough.
+            applied = recorded | ((own != 0) & (step / own > (0.5 if name == "split" else 0.05)))
+        new[name], step = np.where(applied, np.nan, values), step - np.where(applied, own, 0)
     if old := sum(np.count_nonzero(np.isnan(new[name]) > np.isnan(actions[name])) for name in new):
         notes.append(f"The prices were already adjusted for {counted(int(old), 'declared action')}.")
     refuse(
         _is_contradicted(panel, rows, new),
-        "Give the first bar at the new price, and a split as new shares for one old. "
-        "If the prices are adjusted for it already, delete it.",
+        "Give the first bar at the new price, a split as new shares for one old, and a roll as the new price "
+        "less the old. If the prices are adjusted for it already, delete it.",
     )
     return with_record(with_actions(panel, rows, new), rows, actions)
 
@@ -92,21 +143,14 @@ def _is_contradicted(panel: Bars, rows: Array, actions: dict[str, Array]) -> Arr
     return np.asarray(judged & ~((widening <= _MOST_WIDENING) & (left <= _MOST_LEFT)).any(axis=0))
 
 
-def _is_in_prices(panel: Bars, rows: Array, action: dict[str, Array]) -> Array:
-    """Whether the adjusted close parts from the quoted one at each row, by half of the action or more."""
-    before, after = closes_around(panel, rows, action)
-    with np.errstate(all="ignore"):
-        step = panel.close[rows - 1] / before * panel.traded_close[rows] / panel.close[rows]
-        return np.asarray((after != before) & (np.log(step) / np.log(after / before) > 0.5))
-
-
 def read_actions(source: Any, options: Options) -> tuple[pl.DataFrame, Sheet]:
     """The table with all three kinds of action, null where there is none; and its lines."""
     if is_paths(source):
         table, sheet = table_with_lines(source, options)
     else:
-        table = to_polars(source, "actions", ("time", "symbol", *ACTIONS))[0]
+        table = to_polars(source, "actions")[0]
         sheet = typed_sheet("The table of actions", table, first_row=0)
+    table = table.rename({own: plain_name(own) for own in table.columns if plain_name(own) in ACTIONS})
     if "time" not in table.columns or not (names := [name for name in ACTIONS if name in table.columns]):
         raise DataError(f"{sheet.name} needs a time column, and one named split, dividend or roll.")
     time = table["time"]

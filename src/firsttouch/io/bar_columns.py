@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from firsttouch.bars.names import ACTIONS, BAR_COLUMNS, PRICES
+from firsttouch.bars.names import BAR_COLUMNS, PRICES
 from firsttouch.errors import DataError
 from firsttouch.io.numerals import share_of_numbers
 from firsttouch.io.sheet import Sheet, as_text
 from firsttouch.io.timestamps import find_time, has_clock, holds_clocks, holds_times
-from firsttouch.io.vocabulary import BARS, DIVISOR, LETTERS, candidates, is_known, mapped_positions, spellings
+from firsttouch.io.vocabulary import BARS, EXTRAS, LETTERS, candidates, is_known, mapped_positions, spellings
 
 EVERY_COLUMN = "*"
 """As the `close` of `columns`, this says that each column holds one symbol's closes."""
@@ -47,7 +47,7 @@ def find_bar_columns(sheet: Sheet, columns: dict[str, str]) -> BarColumns:
     own = {
         name: header
         for name, header in columns.items()
-        if name in (*BAR_COLUMNS, "spread") and header != EVERY_COLUMN
+        if name in (*BAR_COLUMNS, *EXTRAS) and header != EVERY_COLUMN
     }
     mapped = mapped_positions(sheet.headers, own, sheet.name)
     if not sheet.headed:
@@ -69,15 +69,12 @@ def find_bar_columns(sheet: Sheet, columns: dict[str, str]) -> BarColumns:
     if "close" not in numbers and "adj_close" in numbers:
         numbers["close"] = numbers.pop("adj_close")
     if "close" in numbers:
-        if "adj_close" not in numbers and (divisors := candidates(sheet.headers, DIVISOR)):
-            numbers["divisor"] = divisors[0]
-        for name in ACTIONS if "raw_close" in numbers else ():
-            numbers |= dict.fromkeys([name], at[0]) if (at := candidates(sheet.headers, [name])) else {}
-        spreads = [
-            at for at in free if spellings(sheet.headers[at])[0] == "spread" and _is_numeric(sheet.cells[at])
-        ]
-        if (spread := mapped.get("spread", next(iter(spreads), None))) is not None:
-            numbers["spread"] = spread
+        for name, words in EXTRAS.items():
+            extra = [
+                at for at in candidates(sheet.headers, words) if at in free and _is_numeric(sheet.cells[at])
+            ]
+            if name in mapped or extra:
+                numbers[name] = mapped[name] if name in mapped else extra[0]
         return BarColumns(time, clock, chosen.get("symbol"), {None: numbers})
     several = _in_headers(sheet, rest, wide, numbers) if time is not None and "symbol" not in chosen else None
     if several is None:
@@ -127,7 +124,9 @@ def _is_numeric(cells: pl.Series) -> bool:
 
 def _by_ticker(sheet: Sheet, columns: list[tuple[str, str, int]]) -> dict[str | None, dict[str, int]]:
     """Positions by symbol and name, from each column's symbol, header and position."""
-    names = {word: name for name in _NUMBERS for word in BARS[name]}
+    names = {
+        word: name for name in (*_NUMBERS, "yahoo_split", "yahoo_dividend") for word in (BARS | EXTRAS)[name]
+    }
     several: dict[str | None, dict[str, int]] = {}
     for symbol, header, at in columns:
         if (name := names.get(spellings(header)[-1])) and several.setdefault(symbol, {}).setdefault(

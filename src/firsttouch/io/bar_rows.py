@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -20,13 +21,14 @@ from firsttouch.io.options import Options
 from firsttouch.io.remarks import data_rows
 from firsttouch.io.sheet import Sheet
 from firsttouch.io.timestamps import read_times, with_clock, with_timezone
-from firsttouch.io.vocabulary import METATRADER, candidates, spellings
+from firsttouch.io.vocabulary import BARS, EXTRAS, METATRADER, candidates, spellings
 from firsttouch.io.words import clean_text, read_text
 from firsttouch.io.zones import live_rows, with_trading_dates
 
 NO_CLOSE = "row{0} with no close (left out)"
 _LIVE = "live row{0} after the daily bars (left out)"
-_OTHER_NAMES = ("spread", *ACTIONS, "tick_volume", "real_volume")  # the last are MetaTrader's
+# As MetaTrader for Python, yfinance and the others spell them.
+_OTHER_NAMES = ("tick_volume", "real_volume", "stock_splits", *chain(*EXTRAS.values()))
 _TRADE_PRICES = {"price", "tradeprice"}
 _TRADE_SIZES = {"size", "tradesize", "quantity", "qty", "amount"}
 
@@ -101,6 +103,7 @@ def _rows(
         keys = keys.hstack([times.alias("time")])
     frame = _with_numbers(keys, sheet, found, dict(zip(positions, read, strict=True)))
     spelled = {spellings(header)[-1] for header in headers.values()}
+    frame = _with_actions(frame, bool(spelled & set(BARS["adj_close"])))
     priced_as_trades = bool(spelled & _TRADE_PRICES) and not {"open", "high"} & set(headers)
     # On bars, a side column is a signal, and says nothing of who traded.
     if priced_as_trades and None in found.numbers and (sides := candidates(sheet.headers, ["side"])):
@@ -132,16 +135,28 @@ def _with_numbers(
     if spellings(sheet.headers[found.numbers[None]["close"]]) == ("prc",):
         # CRSP marks with a minus the prices of a day with no trade, which are the quotes.
         frame = frame.with_columns(pl.col(name).abs() for name in PRICES if name in frame.columns)
-    if "divisor" in frame.columns:
-        frame = frame.with_columns(adj_close=pl.col("close") / pl.col("divisor").replace(0, None)).drop(
-            "divisor"
-        )
     if "spread" in frame.columns and candidates(sheet.headers, METATRADER):
         point = _point(pl.col("close"))
         frame = frame.with_columns(
             pl.col("spread") * (point.over("symbol") if "symbol" in frame.columns else point)
         )
     return frame
+
+
+def _with_actions(frame: pl.DataFrame, has_adjusted_close: bool) -> pl.DataFrame:
+    """The rows with CRSP's factors as splits, and with `adjusted` where the source answers for its splits."""
+    given = set(frame.columns)
+    if "added_shares" in given:
+        frame = frame.with_columns(split=pl.col("added_shares") + 1)
+    if "divisor" in given and "adj_close" not in given:
+        divisor, keys = pl.col("divisor").replace(0, None), given & {"symbol"} or pl.lit(0)
+        before = divisor.shift().over(keys, order_by="time" if "time" in given else None)
+        frame = frame.with_columns(adj_close=pl.col("close") / divisor, split=before / divisor)
+    # Our own tables have `raw_close` beside their actions, and may have others that nobody declared.
+    vouching = {"adj_close", "divisor", "added_shares", "yahoo_split"} & given
+    if has_adjusted_close or vouching or ("raw_close" in given and not given & set(ACTIONS)):
+        return frame.with_columns(adjusted=True)
+    return frame.with_columns(adjusted=pl.col("split") == 1) if "split" in given else frame
 
 
 def _point(close: pl.Expr) -> pl.Expr:

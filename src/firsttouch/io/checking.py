@@ -81,7 +81,7 @@ class BarsCheck:
             "Files and symbols that are left out": list(found.left_out.values()),
             "Files that hold no bars": [f"{name}: {holds}" for name, holds in found.passed_over.items()],
             "Impossible bars, which are left out": found.bad_bars,
-            "Bars with prices in two units, which are corrected": found.misprints,
+            "Misprints, which are corrected": found.misprints,
             "Actions": found.actions,
             "Jumps that stay in the prices, but may be splits": named_jumps(self.splits),
             "Harmless flaws, by symbol": found.harmless_by_symbol() * (len(self.symbols) > 1),
@@ -93,7 +93,7 @@ class BarsCheck:
             for title, entries in sections.items()
             for line in ["", f"{title}:", *(f"  {clean_text(entry)}" for entry in entries)] * bool(entries)
         ]
-        return "\n".join(lines + (listed or ["", "No gaps, stale prices or false jumps were found."]))
+        return "\n".join(lines + (listed or ["", "No gaps, stale prices or doubtful jumps were found."]))
 
 
 def _lines(found: pl.DataFrame, sentence: str, most: float = math.inf) -> list[str]:
@@ -118,6 +118,7 @@ def _lines(found: pl.DataFrame, sentence: str, most: float = math.inf) -> list[s
 def check_bars(
     source: Any,
     *,
+    actions: Any = None,
     adjust: bool = True,
     columns: Mapping[str, str] | None = None,
     dayfirst: bool | None = None,
@@ -125,11 +126,11 @@ def check_bars(
     timezone: str | None = None,
     positive: bool = True,
 ) -> BarsCheck:
-    """Say how bars were understood, and list every flaw, false jump, gap and stale price.
+    """Say how bars were understood, and list every flaw, doubtful jump, gap and stale price.
 
     Args:
         source: Whatever `read_bars` reads, or a table of bars.
-        adjust, columns, dayfirst, decimal, timezone, positive: As for `read_bars`.
+        actions, adjust, columns, dayfirst, decimal, timezone, positive: As for `read_bars`.
 
     Returns:
         A summary to print, with the findings as Polars tables in `gaps`, `stale` and `splits`.
@@ -140,7 +141,7 @@ def check_bars(
         [2.0]
     """
     reading = Reading(columns=columns, dayfirst=dayfirst, decimal=decimal, timezone=timezone)
-    loaded = load_bars(source, adjust=adjust, positive=positive, **reading)
+    loaded = load_bars(source, actions=actions, adjust=adjust, positive=positive, **reading)
     panel = loaded.panel
     # On the wall clock, a day is as long when summer time starts as on any other.
     steps = np.diff(to_timestamps(wall_clock(panel.time)))

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -10,16 +10,17 @@ import numpy as np
 import polars as pl
 
 from firsttouch.bars import Bars, as_bars
-from firsttouch.bars.actions import with_splits
+from firsttouch.bars.actions import with_record
+from firsttouch.bars.names import ACTIONS, PRICES
 from firsttouch.bars.times import DAY, resolution_of
 from firsttouch.compiled import Array
 from firsttouch.errors import some
-from firsttouch.io.actions import with_declared
+from firsttouch.io.actions import with_carried, with_declared
 from firsttouch.io.bar_rows import BarRows
 from firsttouch.io.cleaning_log import CleaningLog, symbols_of
-from firsttouch.io.jumps import find_jumps, named_jumps, undeclared_gaps
+from firsttouch.io.jumps import find_jumps, named_jumps
 from firsttouch.io.mending import fault_of, mended_rows
-from firsttouch.io.misprints import without_misprints
+from firsttouch.io.misprints import without_absurd_rises, without_misprinted_bars, without_misprints
 from firsttouch.io.options import Options
 from firsttouch.io.words import check_spellings
 
@@ -40,8 +41,8 @@ class LoadedBars:
     """The source's own name for each column that was used."""
     side: pl.Series | None
     """For files of single trades, their `side` column as it was written, in the panel's order."""
-    adj_close: pl.Series | None
-    """The same for the adjusted close, if the prices are not scaled to it."""
+    unapplied: list[pl.Series]
+    """The same for the adjusted close and the actions, if the prices are not adjusted for them."""
     jumps: pl.DataFrame
     """The doubtful jumps that stay in the prices, as `find_jumps` lists them."""
     findings: CleaningLog
@@ -93,19 +94,20 @@ def cleaned_bars(
     if panel.volume is not None and len(idle := np.flatnonzero(~(panel.volume > 0))):
         log.count("bar{0} with no volume (no order can fill on such a bar)", panel.keys(idle))
 
-    def carried(name: str) -> pl.Series | None:
-        column: pl.Series | None = rows.frame.get_column(name, default=None)
-        return column if column is None or order is None else column.gather(order)
-
-    panel = panel.detached()
-    if actions is not None:
-        panel = with_declared(panel, actions, options, log.actions)
+    own = rows.frame.drop(*PRICES, "volume", strict=False)
+    rows, panel = replace(rows, frame=own if order is None else own[order]), panel.detached()
     if adjust:
-        panel = with_splits(panel, *undeclared_gaps(panel, np.inf, 20))
+        panel = with_carried(panel, rows, log.actions)
+        panel = panel if actions is None else with_declared(panel, actions, options, log.actions)
+        panel = without_absurd_rises(without_misprinted_bars(panel, log), log)
     jumps = find_jumps(panel)
-    return LoadedBars(
-        panel, rows.headers, carried("side"), None if adjust else carried("adj_close"), jumps, log
-    )
+    if adjust and "adjusted" in own.columns:
+        # The record keeps the source's word, wherever the bars go.
+        believed = rows.frame["adjusted"].gather(jumps["row"]).fill_null(False)
+        real, jumps = jumps["row"].filter(believed).to_numpy(), jumps.filter(~believed)
+        panel = with_record(panel, real, {"split": np.ones(len(real))})
+    unapplied = [column for column in rows.frame if column.name in ("adj_close", *ACTIONS) and not adjust]
+    return LoadedBars(panel, rows.headers, rows.frame.get_column("side", default=None), unapplied, jumps, log)
 
 
 def _symbols_left_out(faults: _Faults, bars: dict[str | None, int], log: CleaningLog) -> set[str | None]:

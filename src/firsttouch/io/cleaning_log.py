@@ -82,9 +82,7 @@ class CleaningLog:
         if self.bad_bars:
             lines.append(f"Impossible bars are left out. {_first(self.bad_bars)}")
         if self.misprints:
-            lines.append(
-                f"Corrected {counted(len(self.misprints), 'bar')} with prices in two units. {_first(self.misprints)}"
-            )
+            lines.append(f"Corrected {counted(len(self.misprints), 'misprint')}. {_first(self.misprints)}")
         return lines + self.actions
 
     def harmless_note(self) -> list[str]:

@@ -5,33 +5,68 @@ import polars as pl
 
 from firsttouch.bars import Bars
 from firsttouch.bars.actions import reaches_zero
-from firsttouch.bars.times import show_time
+from firsttouch.bars.times import DAY, resolution_of, show_time
 from firsttouch.compiled import Array
 
 _FORWARD = np.array([4 / 3, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 10, 15, 20, 25, 30, 40, 50, 100, 1000])
 _RATIOS = np.append(_FORWARD, 1 / _FORWARD)
-_HISTORY = 20  # bars that show what is usual
+_WINDOW = np.arange(1, 21)  # bars that show what is usual
 
 
 def find_jumps(panel: Bars) -> pl.DataFrame:
     """The jumps from a close to the next open that may be splits, and of which nothing is declared.
 
-    Only the jump's own bar and earlier ones are read, so no later bar changes what is made of a jump.
+    No later bar changes which jumps are named, or their ratios. Only the likely reading sees later volume.
 
     Returns:
         The panel's `row` of the first bar after the jump, its `time` and `symbol`; the `ratio` of new shares
         to old if the jump is false; and its likely reading, `split`: that ratio, or 1 if it is likely real.
     """
-    rows, fall = undeclared_gaps(panel, 1.3, 1.9)
-    size = np.abs(np.log(fall))
-    past = np.maximum(rows[:, None] - np.arange(_HISTORY, 0, -1), panel.starts[panel.codes[rows], None])
-    noise = np.abs(np.diff(np.log(panel.close[past]))).mean(axis=1)
+    # Just under 4-for-3 and 1-for-2. Without opens the day's move is in the jump, so 3-for-2 is the least.
+    rows, fall = undeclared_gaps(panel, 1.45 if panel.open is None else 1.31, 1.9)
+    size, multiple = np.abs(np.log(fall)), np.maximum(fall, 1)
+    earlier, later = neighbours(panel, rows, -_WINDOW), neighbours(panel, rows, _WINDOW)
+    usual_move = np.abs(np.diff(np.log(panel.close[earlier]))).mean(axis=1)
+    usual_move[earlier[:, 1] == earlier[:, 2]] = 0.2  # a symbol's first bars show nothing usual
     log_range = np.log(panel.ohlc[1][rows] / panel.ohlc[2][rows])
-    doubtful = (size > 5 * noise) & (size > 2 * log_range)
+    volume_ratio, later_volume_ratio = (volume_ratios(panel, rows, bars) for bars in (rows[:, None], later))
+    halt = _days_halted(panel, rows)
+
+    stands_out = (size > 5 * usual_move) & (size > 2 * log_range) & ((halt < 60) | (size > np.log(4)))
+    locked = (panel.high is not None) & (log_range == 0) & (size < np.log(1.9))
+    news = (volume_ratio > 8 * multiple) & (halt < 7)
+    doubtful = stands_out & ~locked & ~(news & (len(rows) > 0 and panel.is_daily))
+
+    # A split multiplies the volume for good, and a crash for a few bars. A small one must show it closely.
+    lasts = later_volume_ratio > 1.2 * np.sqrt(fall)
+    lasts &= (fall > 3) | ((later_volume_ratio < 1.5 * fall) & (halt < 7))
+    busy = (volume_ratio > np.maximum(3, 0.75 * fall**2)) | (np.isnan(volume_ratio) & (size < np.log(1.9)))
+    real = (fall > 30) | ((busy | (halt >= 7)) & ~lasts)
     nearest = _RATIOS[np.abs(np.log(fall[:, None] / _RATIOS)).argmin(axis=1)]
-    ratio = np.where(np.abs(np.log(fall / nearest)) < 0.08, nearest, fall)
-    readings = {"split": np.where(fall < 30, ratio, 1.0), "ratio": ratio}
+    ratio = np.where(np.abs(np.log(fall / nearest)) < 0.06, nearest, fall)
+    readings = {"split": np.where(real, 1.0, ratio), "ratio": ratio}
     return pl.DataFrame({"row": rows, **panel.keys(rows).to_dict(), **readings}).filter(doubtful)
+
+
+def neighbours(panel: Bars, rows: Array, steps: Array) -> Array:
+    """For each row, the rows that lie some `steps` from it, held within its symbol."""
+    codes = np.searchsorted(panel.starts, rows, "right")[:, None]
+    return np.asarray(np.clip(rows[:, None] + steps, panel.starts[codes - 1], panel.starts[codes] - 1))
+
+
+def volume_ratios(panel: Bars, rows: Array, bars: Array) -> Array:
+    """For each row, the median volume of its `bars` over that of the bars before it; NaN if that is unknown."""
+    if panel.volume is None:
+        return np.full(len(rows), np.nan)
+    usual = np.median(panel.volume[neighbours(panel, rows, -_WINDOW)], axis=1)
+    return np.asarray(np.median(panel.volume[bars], axis=1) / np.where(usual > 0, usual, np.nan))
+
+
+def _days_halted(panel: Bars, rows: Array) -> Array:
+    """By how many days the step to each row is longer than the usual step."""
+    times, resolution = panel.timestamps, resolution_of(panel.time.dtype) or 0
+    usual = np.median(-np.diff(times[neighbours(panel, rows, -_WINDOW)]), axis=1)
+    return np.asarray((times[rows] - times[rows - 1] - usual) * resolution / DAY)
 
 
 def undeclared_gaps(panel: Bars, least_fall: float, least_rise: float) -> tuple[Array, Array]:

@@ -1,22 +1,29 @@
-"""Bars in which some prices are in another unit than the rest, such as a close in pence and an open in pounds."""
+"""Prices that cannot be real: misprints that the next bars undo, and new shares under an old symbol."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from firsttouch.bars import as_bars
+from firsttouch.bars import Bars, as_bars
+from firsttouch.bars.actions import with_splits
 from firsttouch.bars.names import PRICES
+from firsttouch.compiled import frozen
+from firsttouch.errors import counted, some
 from firsttouch.io.bar_rows import BarRows
 from firsttouch.io.cleaning_log import CleaningLog
+from firsttouch.io.jumps import undeclared_gaps, volume_ratios
 
 _APART = 7  # the least ratio of two prices in one bar that may be 10, give or take the day's move
 _FIT = 0.1  # in powers of ten: a price may lie 26% from the last close, in its own unit
 _HISTORY = 20
+_REAL_VOLUME = 5  # times the usual volume, which shows that a move is real
+_MOST_RISE = 20
 
 
 def without_misprints(rows: BarRows, log: CleaningLog) -> BarRows:
-    """The rows with such prices brought to the unit of the close before. High volume shows a real move."""
+    """The rows with single prices in another unit, such as a close in pence, brought to that of the last close."""
     frame = rows.frame
     names = [name for name in PRICES if name in frame.columns]
     close, apart = frame["close"].to_numpy(), np.zeros(len(frame), bool)
@@ -46,8 +53,11 @@ def without_misprints(rows: BarRows, log: CleaningLog) -> BarRows:
         largest, usual = max(powers.values(), key=abs), np.median(volume[before])
         # A close can really be a tenth of the last. A price that is undone within its bar, on usual volume, cannot.
         is_spike = not powers["close"] and (usual > 0 or powers.get("open"))
-        if abs(largest) < (1 if is_spike else 2) or volume[row] > 5 * usual > 0:
+        if abs(largest) < (1 if is_spike else 2) or volume[row] > _REAL_VOLUME * usual > 0:
             continue
+        after = order[place : min(layout.starts[layout.codes[place] + 1], place + _HISTORY)]
+        if close[after].max() * _APART < values["close"][before[-1]]:
+            continue  # a collapse, since no close comes back
         for name, power in powers.items():
             values[name][row] /= 10.0**power
         wrong = " and ".join(name for name in names if powers.get(name))
@@ -58,3 +68,44 @@ def without_misprints(rows: BarRows, log: CleaningLog) -> BarRows:
             bar = [values[name][row] for name in names if values[name][row] > 0]
             values["high"][row], values["low"][row] = max(bar), min(bar)
     return replace(rows, frame=frame.with_columns(pl.Series(name, column) for name, column in values.items()))
+
+
+def without_misprinted_bars(panel: Bars, log: CleaningLog) -> Bars:
+    """The bars with each run in another unit brought back: a jump leads into it, and the next one undoes that."""
+    rows, fall = undeclared_gaps(panel, _APART, _APART)
+    if len(rows) < 2:
+        return panel
+    moves, scale, end_row = np.log10(fall), np.ones(len(panel)), 0
+    powers = np.where(np.abs(moves - moves.round()) < _FIT, moves.round(), moves)
+    undone = (np.diff(panel.codes[rows]) == 0) & (np.abs(moves[:-1] + moves[1:]) < _FIT)
+    # A crash of 90% may well be followed by a 1-for-10 split, so only pence for pounds may last.
+    undone &= (np.diff(rows) <= _HISTORY) | (np.abs(powers[:-1]) == 2)
+    undone &= ~(volume_ratios(panel, rows, rows[:, None]) > _REAL_VOLUME)[:-1]
+    for at in np.flatnonzero(undone):
+        if rows[at] > end_row:
+            end_row = rows[at + 1]
+            scale[rows[at] : end_row] = 10 ** powers[at]
+            who, when = panel.describe(rows[at])
+            off = f"{10 ** abs(powers[at]):,.4g} times too {'low' if moves[at] > 0 else 'high'}"
+            log.misprints.append(f"{who} was {off} {when}, for {counted(end_row - rows[at], 'bar')}.")
+    names = [name for name in (*PRICES, "raw_close") if getattr(panel, name) is not None]
+    prices: dict[str, Any] = {name: frozen(getattr(panel, name) * scale) for name in names}
+    return replace(panel, **prices)
+
+
+def without_absurd_rises(panel: Bars, log: CleaningLog) -> Bars:
+    """The bars with each rise of over twenty times taken for a reverse split, or for new shares."""
+    rows = undeclared_gaps(replace(panel, open=None), np.inf, _MOST_RISE)[0]
+    if not len(rows):
+        return panel
+    # New shares find their price in a wide first bar, none of which is a return for the old ones.
+    wide = rows[panel.ohlc[1][rows] > 1.15 * panel.ohlc[2][rows]]
+    flat = np.isin(np.arange(len(panel)), wide)
+    names = [name for name in PRICES if getattr(panel, name) is not None]
+    prices: dict[str, Any] = {
+        name: frozen(np.where(flat, panel.close, getattr(panel, name))) for name in names
+    }
+    panel = replace(panel, **prices)
+    rises = some((" ".join(panel.describe(row)) for row in rows), 10)
+    log.actions.append(f"Taken out as new shares, after a rise of over {_MOST_RISE} times: {rises}.")
+    return with_splits(panel, rows, panel.close[rows - 1] / panel.ohlc[0][rows])

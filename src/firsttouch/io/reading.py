@@ -24,6 +24,7 @@ from firsttouch.io.vocabulary import spellings
 def read_bars(
     path: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
     *,
+    actions: Any = None,
     adjust: bool = True,
     columns: Mapping[str, str] | None = None,
     dayfirst: bool | None = None,
@@ -36,9 +37,11 @@ def read_bars(
     Args:
         path: A CSV, TSV, Parquet, Arrow, JSON, xlsx, gzip or zip file; or several, a folder or a glob, in
             which a file with no symbol column takes its name as the symbol.
-        adjust: Scale the prices to the adjusted close, where there is one, and take out false jumps such as
-            unadjusted splits. `raw_close` keeps the close as it was. If false, the prices and `adj_close`
-            stay as they are.
+        actions: A table or file of `time`, `symbol` and any of `split` (new shares for one old; 1 says that
+            the move is real), `dividend` and `roll` (the new contract's price less the old one's). `time`
+            is the first bar at the new price. All earlier prices are adjusted.
+        adjust: Adjust the prices for the files' own adjusted close, splits and dividends, and mend those
+            that cannot be real. If false, the prices and `adj_close` stay as they are.
         columns: The file's own names, such as `{"close": "Px"}`. With no header, their numbers from 1.
         dayfirst: Whether 01/02/2024 is 1 February, where no date in the file shows it.
         decimal: The decimal mark, "." or ",", where no number in the file shows it.
@@ -47,7 +50,8 @@ def read_bars(
 
     Returns:
         Those of `time, symbol, open, high, low, close, volume` that the files have, by symbol and time.
-        A warning names the files, symbols and bars that were left out, and the jumps.
+        Adjusted bars also have `raw_close`, the quoted close, and their `split`, `dividend` and `roll`.
+        A warning names what was left out or mended, and the jumps that may be undeclared splits.
 
     Raises:
         DataError: If a lone file, or much of a folder, is bad or ambiguous. It names the file, the line and
@@ -62,17 +66,13 @@ def read_bars(
         [(datetime.date(2018, 12, 14), 10865.77), (datetime.date(2018, 12, 17), 10772.2)]
     """
     reading = Reading(columns=columns, dayfirst=dayfirst, decimal=decimal, timezone=timezone)
-    loaded = load_bars(named_paths(path), adjust=adjust, positive=positive, **reading)
+    loaded = load_bars(named_paths(path), actions=actions, adjust=adjust, positive=positive, **reading)
     if loaded.unused_columns:
         raise SettingError(loaded.unused_columns[0])
     for note in loaded.changes:
         warnings.warn(note, stacklevel=2)
     bars = loaded.panel.to_frame()
-    return (
-        bars
-        if loaded.adj_close is None
-        else bars.with_columns(loaded.adj_close.cast(pl.Float64).fill_nan(None))
-    )
+    return bars.with_columns(column.fill_nan(None) for column in loaded.unapplied)
 
 
 def load_bars(

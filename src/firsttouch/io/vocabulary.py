@@ -41,16 +41,24 @@ BARS = _table(
     "adjschluss cierreajustado clotureajustee coursdeclotureajuste",
     raw_close="rawclose",
 )
-# CRSP and Compustat give a number that the prices are divided by, in place of an adjusted close.
-DIVISOR = ["cfacpr", "ajexdi"]
+# Ours, Tiingo's and CRSP's, on quoted prices. CRSP's FACPR counts only the added shares. It and Compustat also
+# give a number that the prices are divided by. yfinance's are in its prices already, and in today's shares.
+EXTRAS = _table(
+    spread="spread",
+    split="split splitfactor",
+    dividend="dividend divcash divamt",
+    roll="roll",
+    added_shares="facpr",
+    divisor="cfacpr ajexdi",
+    yahoo_split="stocksplits",
+    yahoo_dividend="dividends",
+)
 # Only MetaTrader names its columns so, and it gives the spread in points.
 METATRADER = ["tickvol", "tickvolume"]
 # Each of these is also a ticker, so they count only together.
 LETTERS = _table(time="t", open="o", high="h", low="l", close="c", volume="v")
 
-TABLES = {
-    name: [name.replace("_", "")] for name in sorted({*STANDARD_NAMES, *ACTIONS, "start", "end"})
-} | _table(
+TABLES = {name: [name.replace("_", "")] for name in sorted({*STANDARD_NAMES, "start", "end"})} | _table(
     time=f"{_TIME} filltime filledtime executiontime exectime transactiondate rundate activitydate "
     "tradetime filingdate",
     symbol=_SYMBOL,
@@ -81,7 +89,7 @@ BROKERS = _table(
 
 _KNOWN = {word for table in (BARS, TABLES, SIDES, BROKERS) for words in table.values() for word in words}
 _TARGETS = {*BAR_COLUMNS, "spread", "status", "account", "multiplier", "swap", *TABLES, *BROKERS}
-_TARGETS |= {"short", "fee_coin"}
+_TARGETS |= {"short", "fee_coin", *ACTIONS}
 _OTHER_TARGETS = {"date": "time", "realized_profit": "profit", "pnl": "profit"}
 
 

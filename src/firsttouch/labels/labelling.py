@@ -9,7 +9,7 @@ import polars as pl
 
 from firsttouch.bars import Bars, as_bars
 from firsttouch.bars.limits import limit_locks
-from firsttouch.bars.names import PRICES
+from firsttouch.bars.names import ACTIONS, PRICES
 from firsttouch.bars.opens import untrue_opens
 from firsttouch.bars.sessions import Sessions
 from firsttouch.bars.times import timestamps_like
@@ -134,7 +134,7 @@ def prepare_labelling(
 
 def price_panel(bars: Any, unit: str, adjust: bool) -> Bars:
     """The bars as the engine reads them."""
-    columns = ("time", "symbol", *PRICES, "volume", "adj_close", "raw_close")
+    columns = ("time", "symbol", *PRICES, "volume", "adj_close", "raw_close", *ACTIONS)
     return as_bars(bars, adjust=adjust, positive=unit not in IN_PRICE and _NEEDS_POSITIVE, columns=columns)
 
 

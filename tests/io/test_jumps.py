@@ -1,4 +1,4 @@
-"""Splits, new shares and wrong units are taken out. Real crashes count."""
+"""Only what cannot be real is mended. Other doubtful jumps stay, and are named."""
 
 from datetime import date, datetime, timedelta
 
@@ -35,57 +35,66 @@ def loaded_returns(bars, **settings):
     return returns(load_bars(bars, **settings).panel.to_frame())
 
 
-@pytest.mark.parametrize("volume_follows", [True, False])
-@pytest.mark.parametrize(
-    ("ratio", "phrase"),
-    [
-        (2, "2-for-1"),
-        (1.5, "3-for-2"),
-        (7, "7-for-1"),
-        (20, "20-for-1"),
-        (0.1, "1-for-10"),
-    ],
-)
-def test_an_unadjusted_split_is_taken_out_and_listed(ratio, phrase, volume_follows):
-    split = from_the_jump_on(1 / ratio, ratio if volume_follows else 1)
-    loaded = load_bars(split)
-    np.testing.assert_allclose(returns(loaded.panel.to_frame()), returns(CLEAN), atol=1e-12)
-    assert loaded.panel.raw_close.tolist() == split["close"].to_list()
-    assert f"S01 on {DAY} ({phrase})" in loaded.notes[0]
-    assert ft.check_bars(split).splits.rows() == [("S01", DAY, ratio, phrase, True)]
+def readings(bars, **settings):
+    """The likely splits of bars whose prices must stay as they are."""
+    loaded = load_bars(bars, **settings)
+    assert loaded.panel.close.tolist() == bars["close"].to_list()
+    return loaded.jumps["split"].to_list()
 
 
-@pytest.mark.parametrize("days", [5, 9, 30])
-@pytest.mark.parametrize("left", [0.5, 0.2])
-def test_a_fall_over_a_halt_is_no_split(days, left):
-    halted = from_the_jump_on(left).filter(~pl.int_range(pl.len()).is_between(AT, AT + days - 1))
-    np.testing.assert_allclose(loaded_returns(halted), returns(halted))
-    assert ft.check_bars(halted).splits["taken_out"].to_list() == [False]
+@pytest.mark.parametrize("dropped", [[], ["volume"], ["open", "high", "low", "volume"]])
+@pytest.mark.parametrize("ratio", [2, 7, 20, 0.1])
+def test_an_undeclared_split_stays_and_is_proposed(ratio, dropped):
+    split = from_the_jump_on(1 / ratio, ratio).drop(dropped)
+    assert readings(split) == [ratio]
+    assert ft.check_bars(split).splits.rows() == [(DAY, "S01", ratio, ratio)]
 
 
-def test_a_small_split_is_taken_out_on_most_days_and_named_on_nearly_all():
-    found = [load_bars(scaled(CLEAN, range(at, 240), 0.8, 1.25)).jumps for at in range(150, 210, 2)]
-    assert pl.concat(found)["phrase"].to_list().count("5-for-4") >= 26
-    assert pl.concat(found)["taken_out"].sum() >= 18
+@pytest.mark.parametrize("ratio", [4 / 3, 1.5, 13.4])
+def test_small_and_odd_ratios_are_proposed_too(ratio):
+    assert readings(from_the_jump_on(1 / ratio, ratio)) == pytest.approx([ratio], rel=0.02)
 
 
-@pytest.mark.parametrize("ratio", [13.4, 2.75, 1 / 37])
-def test_a_split_of_an_odd_ratio_loses_only_the_nights_move(ratio):
-    np.testing.assert_allclose(loaded_returns(from_the_jump_on(1 / ratio, ratio)), returns(CLEAN), atol=0.02)
+@pytest.mark.parametrize("days", [9, 30])
+@pytest.mark.parametrize("left", [0.5, 0.2, 0.005])
+def test_a_fall_over_a_halt_is_likely_real(days, left):
+    assert readings(from_the_jump_on(left).filter(~pl.int_range(pl.len()).is_between(AT, AT + days - 1))) == [
+        1
+    ]
+
+
+@pytest.mark.parametrize("rows", [[AT], range(AT, 240)])
+def test_a_halving_on_four_times_the_volume_is_likely_real(rows):
+    assert readings(scaled(from_the_jump_on(0.5), rows, 1, 4)) == [1]
+
+
+def test_a_source_that_is_adjusted_is_believed_also_when_its_bars_are_stored():
+    split = from_the_jump_on(0.5, 2)
+    believed = split.with_columns(adj_close="close")
+    assert readings(believed) == readings(load_bars(believed).panel.to_frame()) == []
+    assert load_bars(split.rename({"close": "adj_close"})).jumps.is_empty()
+    assert readings(split.with_columns(splitFactor=1.0)) == []
+
+
+@pytest.mark.parametrize("factor", [0.5, 30])
+def test_a_move_that_is_declared_real_stays_and_is_not_named(factor):
+    assert readings(from_the_jump_on(factor), actions={"time": [DAY], "symbol": ["S01"], "split": [1]}) == []
+
+
+def test_a_rise_of_over_twenty_times_loses_only_the_nights_move():
+    np.testing.assert_allclose(loaded_returns(from_the_jump_on(37)), returns(CLEAN), atol=0.02)
 
 
 def test_the_first_bar_of_new_shares_holds_no_return_and_touches_no_barrier():
     listed = scaled(from_the_jump_on(260, 0.1), [AT], 0.3, names=["open", "low"])
-    panel = load_bars(listed).panel
+    panel = load_bars(listed.with_columns(adj_close="close")).panel
     assert [getattr(panel, name)[AT] for name in PRICES] == pytest.approx([panel.close[AT - 1]] * 4)
 
 
-def test_read_bars_warns_of_a_jump_and_leaves_it_if_asked(tmp_path):
+def test_read_bars_warns_of_a_jump(tmp_path):
     (split := from_the_jump_on(0.25, 4)).write_parquet(path := tmp_path / "bars.parquet")
-    with pytest.warns(UserWarning, match=f"Taken out.*S01 on {DAY}"):
-        assert abs(returns(ft.read_bars(path))).max() < 0.1
-    with pytest.warns(UserWarning, match="Counted as returns"):
-        assert ft.read_bars(path, adjust=False).equals(split)
+    with pytest.warns(UserWarning, match=f"S01 on {DAY}"):
+        assert ft.read_bars(path).equals(split)
 
 
 @pytest.mark.parametrize("dropped", [[], ["volume"], ["open", "high", "low", "volume"]])
@@ -123,6 +132,9 @@ def within_the_bar(factor, volume):
         scaled(from_the_jump_on(2), [AT], 1, 30),
         within_the_bar(0.5, 1),
         within_the_bar(0.01, 500),
+        within_the_bar(0.01, 1),
+        from_the_jump_on(0.005),
+        scaled(CLEAN, range(AT, AT + 40), 0.1),
         pl.concat(
             [CLEAN[:120], scaled(CLEAN[120:], range(120), CLEAN["close"][119] / CLEAN["open"][120] / 2)]
         ),
@@ -134,19 +146,15 @@ def within_the_bar(factor, volume):
         "a takeover",
         "a slide",
         "a collapse",
+        "a quiet collapse",
+        "a failed bank",
+        "a crash and a later reverse split",
         "the next symbol",
         "fat tails",
     ],
 )
 def test_real_moves_count(bars):
     assert load_bars(bars).panel.close.tolist() == bars["close"].to_list()
-
-
-def test_where_the_bars_cannot_tell_the_move_counts_and_is_named():
-    closes = from_the_jump_on(0.5).select("time", "symbol", "close")
-    loaded = load_bars(closes)
-    assert loaded.panel.close.tolist() == closes["close"].to_list()
-    assert loaded.notes == [f"Counted as returns, though they may be false jumps: S01 on {DAY} (2-for-1)."]
 
 
 def test_the_way_back_from_a_move_that_counts_counts_too():
@@ -156,32 +164,25 @@ def test_the_way_back_from_a_move_that_counts_counts_too():
 
 def test_a_price_that_moves_by_whole_cents_is_no_split():
     close = np.repeat([0.01, 0.02, 0.01, 0.02], [30, 1, 3, 2])
-    assert not load_bars({"close": close, "open": close, "volume": [900] * 36}).jumps["taken_out"].any()
+    assert readings(pl.DataFrame({"close": close, "open": close, "high": close * 2, "low": close})) == []
 
 
 def test_a_split_between_sessions_is_told_from_the_rush_of_every_opening():
     times = [datetime(2024, 1, 1, 10) + timedelta(days=d, hours=h) for d in range(40) for h in range(6)]
     hourly = CLEAN.with_columns(time=pl.Series(times), symbol=pl.lit("A"))[:120]
     hourly = scaled(hourly, range(0, 120, 6), 1, volume=8)
-    np.testing.assert_allclose(
-        loaded_returns(scaled(hourly, range(90, 120), 0.25, 4)), returns(hourly), atol=1e-12
-    )
+    assert load_bars(scaled(hourly, range(90, 120), 0.25, 4)).jumps["split"].to_list() == [4]
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_later_bars_only_rescale_earlier_ones(seed):
+def test_later_bars_do_not_change_which_jumps_are_named(seed):
     random, bars = np.random.default_rng(seed), CLEAN[:120]
     for start in random.choice(np.arange(5, 115), 6, replace=False):
-        rows = range(start, random.choice([start + 1, start + 3, 120]))
-        bars = scaled(bars, rows, random.choice([0.01, 0.25, 0.5, 3, 100]), random.choice([1, 4, 30]))
-    whole = load_bars(bars)
-    assert whole.jumps["taken_out"].any()
-    for row in whole.jumps["row"]:
-        for stop in (row, row + 1, row + 2):
-            early = load_bars(bars[:stop]).panel
-            scale = early.close[0] / whole.panel.close[0]
-            for name in PRICES:
-                np.testing.assert_allclose(getattr(early, name), getattr(whole.panel, name)[:stop] * scale)
+        bars = scaled(bars, range(start, 120), random.choice([0.25, 0.5, 3]), random.choice([1, 4, 30]))
+    whole = load_bars(bars).jumps.drop("split")
+    assert len(whole)
+    for stop in range(5, 120, 7):
+        assert load_bars(bars[:stop]).jumps.drop("split").equals(whole.filter(pl.col("row") < stop))
 
 
 def test_adjusted_bars_do_not_change_when_they_are_read_again():
@@ -194,32 +195,11 @@ def test_prices_that_cross_zero_have_no_jumps():
     assert load_bars({"time": days, "close": [1, 0.01, 2, -1, 0, 3]}, positive=False).jumps.is_empty()
 
 
-@pytest.mark.parametrize("dropped", [["volume"], ["open", "high", "low"], ["open", "high", "low", "volume"]])
-@pytest.mark.parametrize("ratio", [1.25, 1.5])
-def test_a_small_split_that_the_bars_cannot_prove_counts_and_is_named(ratio, dropped):
-    steady = CLEAN.with_columns(pl.col("close").shift(fill_value=1).alias("before"))[AT]
-    split = from_the_jump_on(steady["before"][0] / steady["close"][0] / ratio).drop(dropped)
-    assert ft.check_bars(split).splits.select("time", "taken_out").rows() == [(DAY, False)]
-
-
-def test_a_crash_with_a_splits_ratio_and_volume_is_told_by_its_wide_bar():
-    restless = ft.simulate(symbols=2, bars=120, seed=4, volatility=0.03)
-    split = scaled(restless, range(AT, 240), 1 / 5, 8)
-    crash = scaled(split, [AT], 0.9, names=["low"])
-    assert [ft.check_bars(bars).splits["taken_out"].to_list() for bars in (split, crash)] == [[True], [False]]
-
-
 @pytest.mark.parametrize(("name", "factor"), [("high", 10), ("low", 0.1)])
 def test_a_high_or_low_that_is_ten_times_off_is_corrected_unless_trading_rushed(name, factor):
     quiet, rushed = (scaled(CLEAN, [AT], factor, volume, names=[name]) for volume in (1, 30))
     assert load_bars(quiet).panel.to_frame()[name][AT] == pytest.approx(CLEAN[name][AT])
     assert load_bars(rushed).panel.to_frame()[name][AT] == rushed[name][AT]
-
-
-def test_a_reverse_split_of_a_rare_small_ratio_counts_and_is_named():
-    assert ft.check_bars(from_the_jump_on(4 / 3)).splits.select("phrase", "taken_out").rows() == [
-        ("3-for-4", False)
-    ]
 
 
 def test_days_that_are_locked_at_a_limit_are_no_splits():
@@ -228,4 +208,4 @@ def test_days_that_are_locked_at_a_limit_are_no_splits():
         pl.when(row == AT).then(0.8 * last).when(row == AT + 1).then(0.64 * last).otherwise(name).alias(name)
         for name in PRICES
     )
-    assert loaded_returns(locked)[AT : AT + 2] == pytest.approx([-0.2, -0.2])
+    assert readings(locked) == []
