@@ -11,7 +11,7 @@ from firsttouch.errors import DataError
 
 # "Sell to close" is a sale, but "short cover" and "long-term gain" name no side.
 _WORDS = {
-    1: r"\+?1|true|b|l|bot|bto|btc|cover|long|(market |limit |you )?(buy|bought|kauf|compra|achat)\b.*",
+    1: r"\+?1|true|b|l|bot|bto|btc|bc|cover|long|(market |limit |you )?(buy|bought|kauf|compra|achat)\b.*",
     -1: r"-1|\(1\)|1-|ss?|sld|sto|stc|short( sell| sale)?"
     r"|(market |limit |you )?(sell|sold|verkauf|venta|vente)\b.*",
     0: r"-?0|false|flat|hold|neutral",

@@ -6,9 +6,11 @@ from dataclasses import replace
 import polars as pl
 
 from firsttouch.bars.sides import side_of
+from firsttouch.errors import counted
 from firsttouch.io.options import Options
-from firsttouch.io.trade_lists.columns import FILLED, UNFILLED, fill_side
-from firsttouch.io.trade_lists.round_trips import OPENS
+from firsttouch.io.trade_lists.columns import CLOSING, FILLED, OPENING, SPARE, UNFILLED, fill_side
+from firsttouch.io.trade_lists.multipliers import add_multipliers
+from firsttouch.io.trade_lists.round_trips import CLOSES, CLOSES_OR_REVERSES, OPENS
 from firsttouch.io.trade_lists.rows import TIMES, Rows
 from firsttouch.io.trade_lists.vendors import NEEDED, Vendor
 from firsttouch.io.words import check_spellings
@@ -21,9 +23,10 @@ _MOVES_SHARES = (
     r"|expired|assigned|exercised?|redemption|reorg.*)\b.*"
 )
 _TOTAL = r"(\w+ )?(sub)?totals?\b.*|summe|gesamt"
+TIMES_OF_FILLS = "Export the list of trades or of executions, or name the column of fill times with columns."
 _KEPT = {
-    "fills": ("time", "symbol", "account", "book", "side", "quantity", "price", "closes"),
-    "trades": ("symbol", "side", "quantity", "entry_time", "entry_price", "exit_time", "exit_price"),
+    "fills": ("time", "symbol", "account", "book", "side", "quantity", "price", "closes", "may_rest"),
+    "trades": ("symbol", "account", "side", "quantity", *NEEDED["trades"], "stop", "orders"),
     "positions": ("symbol", "side", "quantity", "entry_time", "entry_price"),
 }
 
@@ -38,7 +41,11 @@ def clean(rows: Rows, vendor: Vendor, options: Options, bar_numbers: bool | None
     if rows.has("symbol") and not rows.table["symbol"].dtype.is_integer():
         rows.read_words("symbol")
     _drop_unfilled(rows, vendor)
+    if vendor.kind == "fills":
+        _read_effects(rows)
     _read_sides(rows, vendor)
+    if rows.is_text("exchange_rate"):
+        rows.set(exchange_rate=pl.when(rows.has_digits("exchange_rate")).then("exchange_rate"))
     if rows.is_text("profit") and rows.table["profit"].str.contains("%").any():
         rows.drop_profits("is in percent")
     # A spreadsheet that saved it with semicolons may have changed the numbers too.
@@ -49,7 +56,7 @@ def clean(rows: Rows, vendor: Vendor, options: Options, bar_numbers: bool | None
         or any(re.search(r"(?i)\butc\W*$", rows.headers.get(name, "")) for name in TIMES),
         bar_numbers=bar_numbers,
     )
-    _add_fees(rows)
+    _add_fees(rows, vendor.fee_sign)
     if rows.has("quantity"):
         rows.pass_over(pl.col("quantity") == 0, "rows with a quantity of 0")
     if vendor.kind == "fills":
@@ -57,10 +64,10 @@ def clean(rows: Rows, vendor: Vendor, options: Options, bar_numbers: bool | None
     _sign(rows)
     if vendor.finish:
         vendor.finish(rows)
-    absent = {"quantity": None, "profit": None, "entry_price": None, "multiplier": 1.0, "closes": OPENS}
+    absent = dict.fromkeys(("quantity", "profit", "entry_price", "multiplier")) | {"closes": OPENS}
     rows.set(**{name: pl.lit(value, pl.Float64) for name, value in absent.items() if not rows.has(name)})
-    rows.set(quantity=pl.col("quantity").abs(), multiplier=pl.col("multiplier").fill_null(1.0))
-    rows.refuse(pl.col("multiplier") <= 0, "multiplier", "but must be above 0.")
+    rows.set(quantity=pl.col("quantity").abs())
+    add_multipliers(rows)
     if rows.has("symbol") and rows.table["symbol"].null_count() == len(rows.table) > 0:
         rows.table = rows.table.drop("symbol")
     if rows.has("symbol"):
@@ -71,7 +78,7 @@ def clean(rows: Rows, vendor: Vendor, options: Options, bar_numbers: bool | None
         check_spellings(timed, timed["symbol"].unique(maintain_order=True), lambda at: rows.places()[at])
     {"fills": _check_fills, "trades": _check_trades, "positions": _check_positions}[vendor.kind](rows)
     kept = filter(rows.has, _KEPT[vendor.kind])
-    return rows.table.select(*kept, "multiplier", "fee", "profit", "row", place=rows.places())
+    return rows.table.select(*kept, "multiplier", "fee", "has_fees", "profit", "row", place=rows.places())
 
 
 def _drop_remarks(rows: Rows) -> None:
@@ -103,6 +110,29 @@ def _drop_unfilled(rows: Rows, vendor: Vendor) -> None:
             "status",
             "which does not say how much was filled. Write Filled or Cancelled, with the quantity that was filled.",
         )
+
+
+def _read_effects(rows: Rows) -> None:
+    """Add what the sides' words say of each fill's position, and whether its time may be that of its order."""
+    if not rows.has("closes"):
+        closes = rows.says("side", f"({CLOSING})[ _](long|short)|.*[ _](close|cover)|cover|bc|[bs]tc")
+        # A list that has a word for a short sale uses the plain one only for shares that were held.
+        if rows.where(rows.says("side", "ss|short([ _]?s.*)?|s(ell|old)[ _]?short")).any():
+            closes |= rows.says("side", "s|sell|sold")
+        reverses = rows.says("side", ".* > .*")
+        rows.set(closes=pl.when(closes).then(CLOSES).when(reverses).then(CLOSES_OR_REVERSES).otherwise(OPENS))
+    if not rows.has("book") and rows.where(rows.says("side", f"({OPENING}|{CLOSING})[ _](long|short)")).all():
+        rows.set(book=rows.says("side", ".*long"))
+    header = rows.headers.get("time", "")
+    if rows.has("status") and not re.search("(?i)fill|exec|clos|updat|trad|transact", header):
+        rows.refuse(
+            rows.says("order_type", ".*(stop|trail).*"),
+            "order_type",
+            f"and {header!r} is when that order was sent, not when it filled. {TIMES_OF_FILLS}",
+        )
+        rows.set(may_rest=rows.says("order_type", ".*(limit|lmt|on ?open|on ?close).*"))
+        if count := int(rows.table["may_rest"].sum()):
+            rows.notes.append(f"{counted(count, 'order')} may have filled later than {header!r} says.")
 
 
 def _read_sides(rows: Rows, vendor: Vendor) -> None:
@@ -145,12 +175,13 @@ def _read_sides(rows: Rows, vendor: Vendor) -> None:
     )
 
 
-def _add_fees(rows: Rows) -> None:
-    """Some brokers write fees as negative cash flows. Either way, the few of the other sign are rebates."""
-    fees = [pl.col(name).fill_null(0) for name in rows.table.columns if name.startswith("fee ")]
-    costs = [pl.when(fee.sum() < 0).then(-fee).otherwise(fee) for fee in fees]
+def _add_fees(rows: Rows, sign: int | None) -> None:
+    """Some brokers write fees as negative cash flows. Where that is not known, they are costs on the whole."""
+    fees = [pl.col(name) for name in rows.table.columns if name.startswith("fee ")]
+    fee = pl.sum_horizontal(0.0, *fees)
     earned = pl.col("swap").fill_null(0) if rows.has("swap") else 0.0
-    rows.set(fee=pl.sum_horizontal(0.0, *costs) - earned)
+    has_fees = pl.any_horizontal(False, *(one.is_not_null().any() for one in fees))
+    rows.set(fee=fee * (sign or pl.when(fee.sum() < 0).then(-1).otherwise(1)) - earned, has_fees=has_fees)
 
 
 def _drop_corrected(rows: Rows) -> None:
@@ -194,6 +225,7 @@ def _check_fills(rows: Rows) -> None:
     for name in ("quantity", "price"):
         rows.require(name, ~pl.col("moves"))
     rows.set(closes=pl.col("closes").cast(pl.Int8))
+    _find_accounts(rows)
     if "side" not in rows.headers and len(rows.table) > 1 and (rows.table["side"] > 0).all():
         rows.notes.append(
             "The list has no column of sides and no negative quantity, so every fill is taken as a buy."
@@ -201,6 +233,20 @@ def _check_fills(rows: Rows) -> None:
     # A list that was made without its profits has zeros in their place.
     if not rows.where(pl.col("profit") != 0).any():
         rows.set(profit=pl.lit(None, pl.Float64))
+
+
+def _find_accounts(rows: Rows) -> None:
+    """A column names accounts if the fills of each of its values end flat, and cut into each other's trades."""
+    signed, symbol = pl.col("side") * pl.col("quantity"), "symbol" if rows.has("symbol") else pl.lit(0)
+    for name in (name for name in rows.table.columns if name.startswith(SPARE)):
+        is_flat = (signed.sum().abs() <= 1e-9 * signed.abs().sum()).over(symbol, name)
+        was_held = (signed.cum_sum() - signed).abs() > 1e-9 * signed.abs()
+        cuts_in = (was_held & (pl.col(name) != pl.col(name).shift())).over(symbol)
+        if rows.table.sort("time", maintain_order=True).select(is_flat.all() & cuts_in.any()).item():
+            rows.set(account=pl.col(name))
+            rows.headers["account"] = name.removeprefix(SPARE)
+            rows.notes.append(f"The fills of each {rows.headers['account']!r} are followed as one account.")
+            return
 
 
 def _check_trades(rows: Rows) -> None:
@@ -219,4 +265,5 @@ def _check_trades(rows: Rows) -> None:
 def _check_positions(rows: Rows) -> None:
     rows.require("quantity")
     if rows.has("value"):
-        rows.set(entry_price=pl.coalesce("entry_price", pl.col("value").abs() / pl.col("quantity")))
+        units = pl.col("quantity") * pl.col("multiplier")
+        rows.set(entry_price=pl.coalesce("entry_price", pl.col("value").abs() / units))

@@ -18,7 +18,9 @@ UNFILLED = (
     r"(.* )?(cancell?ed|cancel|rejected|expired|failed|invalid|pending|submitted|replaced|deleted|void(ed)?)( .*)?"
     r"|cancelpending|updatesubmitted|working|new|accepted|inactive|open|unfilled|storniert"
 )
-_OPENING, _CLOSING = "open|entry|enter|in", "close|exit|out"
+OPENING, CLOSING = "open|entry|enter|in", "close|exit|out"
+SPARE = "spare "
+"""How the name of a column starts that has no known meaning."""
 _TICKER = r"[A-Z0-9^][A-Z0-9 ./:_=!-]{0,20}|[a-z]{1,4}|[a-z/_-]{3,9}usdt?"
 _NAMES_SYMBOLS = r"(?i)name|descr|stock|share|token|code|asset|instr|secur|tick|symb|pair|coin|ccy pair"
 _NAMES_NO_SYMBOLS = (
@@ -56,7 +58,17 @@ def rows_of(sheet: Sheet, vendor: Vendor, named: Mapping[str, int]) -> Rows:
     for name, at in clocks.items():
         cells[name] = with_clock(cells[name], sheet.cells[at])
         headers[name] += f" and {sheet.headers[at]}"
+    if vendor.kind == "fills" and "account" not in chosen:
+        # Any of these may turn out to name accounts.
+        used = {*chosen.values(), *clocks.values()}
+        spare = (at for at, one in enumerate(sheet.cells) if at not in used and _names_groups(one))
+        cells |= {f"{SPARE}{sheet.headers[at]}": sheet.cells[at] for at in spare}
     return Rows(sheet, pl.DataFrame(cells).with_row_index("row"), headers)
+
+
+def _names_groups(cells: pl.Series) -> bool:
+    is_text = cells.dtype == pl.String and cells.str.contains(r"^[^-+$\d]").fill_null(False).all()
+    return is_text and 2 <= cells.n_unique() <= len(cells) / 2
 
 
 def index_column(sheet: Sheet) -> int | None:
@@ -68,10 +80,10 @@ def index_column(sheet: Sheet) -> int | None:
 
 
 def fill_side(word: str) -> int | None:
-    """The side of a fill, which may also be written as "Open Long" or "Exit short"."""
-    if found := re.fullmatch(rf"(?i)({_OPENING}|{_CLOSING})[ _](long|short)", word):
-        return 1 if bool(re.fullmatch(_OPENING, found[1].lower())) == (found[2].lower() == "long") else -1
-    return side_of(word)
+    """The side of a fill, which may also be written as "Open Long", "Exit short" or "Long > Short"."""
+    if found := re.fullmatch(rf"(?i)({OPENING}|{CLOSING})[ _](long|short)", word):
+        return 1 if bool(re.fullmatch(OPENING, found[1].lower())) == (found[2].lower() == "long") else -1
+    return side_of(re.sub(r"(?i)^(long|short) > ", "", word))
 
 
 def _holds_clocks(cells: pl.Series) -> bool:
@@ -95,6 +107,8 @@ def _names_sides(words: list[str]) -> bool:
 def _fits(sheet: Sheet, at: int, name: str, vendor: Vendor) -> bool:
     """Whether a column also holds the right kind of values. "Type" may hold sides, or Market and Limit."""
     header, cells = sheet.headers[at].lower(), sheet.cells[at]
+    if name in ("total", "exchange_rate", "stop"):
+        return any(re.fullmatch(r"[^\w%]*\d[\d.,' e-]*[^\w%]*", word) for word in _words(cells))
     if name != "side" or " " not in vendor.columns["side"] or header in ("side", "direction", "action"):
         return name != "quantity" or header != "position" or not _names_sides(_words(cells))
     return header.startswith("is") or _names_sides(_words(cells))
@@ -126,7 +140,7 @@ def _refuse_unused(sheet: Sheet, chosen: Mapping[str, int], used: set[int], vend
 def _says_what_closes(sheet: Sheet, chosen: Mapping[str, int], words: list[str]) -> bool:
     """Whether a column holds Open and Close, beside one that holds only Long and Short."""
     sides = {word.lower() for word in _words(sheet.cells[chosen["side"]])} if "side" in chosen else {""}
-    is_effect = all(re.fullmatch(f"{_OPENING}|{_CLOSING}", word.lower()) for word in words)
+    is_effect = all(re.fullmatch(f"{OPENING}|{CLOSING}", word.lower()) for word in words)
     return sides <= {"long", "short"} and len(words) > 1 and is_effect
 
 

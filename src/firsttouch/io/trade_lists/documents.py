@@ -133,7 +133,7 @@ class _ReportParser(HTMLParser):
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         attributes = dict(attrs)
-        if tag in ("trade", "openposition"):
+        if tag in ("trade", "tradeconfirm", "openposition"):
             self.records.setdefault(tag, []).append(attributes)
         elif tag == "tr":
             self.lines.append((self.getpos()[0], []))

@@ -7,7 +7,9 @@ from firsttouch.io.sheet import first_true
 from firsttouch.io.trade_lists.vendors import Vendor
 
 _UNITS = pl.col("quantity").fill_null(1.0) * pl.col("multiplier")
-_MOVE = pl.col("side") * (pl.col("exit_price") - pl.col("entry_price"))
+_MOVE = pl.col("side") * (
+    pl.col("exit_price") * (pl.col("exit_multiplier") / pl.col("multiplier")) - pl.col("entry_price")
+)
 
 BEFORE_FEES = _MOVE * pl.col("quantity") * pl.col("multiplier")
 """A trade's profit from its prices."""
@@ -26,21 +28,32 @@ def leaves_out_fees(trades: pl.DataFrame, vendor: Vendor) -> bool:
     return bool(trades.select(gap.abs().sum() < 0.1 * (gap + pl.col("fee")).abs().sum()).item())
 
 
-def check_profits(trades: pl.DataFrame, vendor: Vendor) -> list[str]:
-    """Refuse a list whose own profits, after fees, disagree with its sides and prices. Returns any notes.
+def shows_rebates(trades: pl.DataFrame, vendor: Vendor) -> bool:
+    """Whether the list's own profits show that what was taken for its fees was paid to the account."""
+    gap, fee = pl.col("profit") - BEFORE_FEES, pl.col("fee")
+    return vendor.fee_sign is None and trades.select((gap - fee).abs().sum() < 0.1 * gap.abs().sum()).item()
 
-    Where the list may count in contracts or in another currency, each symbol's profits may be a steady
-    multiple of ours.
+
+def with_scale(trades: pl.DataFrame, vendor: Vendor) -> pl.DataFrame:
+    """Add the profit that is `ours`, and the `scale`: the steady multiple of it that each symbol's own are.
+
+    It differs from 1 only where the list may count in contracts or in another currency.
     """
-    trades = trades.drop_nulls(["profit", "exit_price"]).with_columns(ours=_MOVE * _UNITS)
-    theirs, ours, scale = pl.col("profit") + pl.col("fee"), pl.col("ours"), pl.col("scale")
+    trades = trades.with_columns(ours=_MOVE * _UNITS, scale=pl.lit(1.0))
+    if vendor.in_contracts is False:
+        return trades
+    theirs, ours = pl.col("profit") + pl.col("fee"), pl.col("ours")
     # Large moves show the multiple best, since hidden costs matter least in them.
     multiple = (theirs / ours).abs().filter(ours.abs() >= ours.abs().median()).median()
+    is_scaled = ~_agrees(0.01).all() & multiple.is_finite()
     symbol = "symbol" if "symbol" in trades.columns else pl.col("multiplier")
-    trades = trades.with_columns(scale=pl.lit(1.0))
-    if vendor.in_contracts is not False:
-        is_scaled = ~_agrees(0.01).all() & multiple.is_finite()
-        trades = trades.with_columns(scale=pl.when(is_scaled).then(multiple).otherwise(1.0).over(symbol))
+    return trades.with_columns(scale=pl.when(is_scaled).then(multiple).otherwise(1.0).over(symbol))
+
+
+def check_profits(trades: pl.DataFrame, vendor: Vendor) -> list[str]:
+    """Refuse a list whose own profits, after fees, disagree with its sides and prices. Returns any notes."""
+    trades = with_scale(trades.drop_nulls(["profit", "exit_price"]), vendor)
+    theirs, ours, scale = pl.col("profit") + pl.col("fee"), pl.col("ours"), pl.col("scale")
     wrong = ~_agrees(0.01 if vendor.in_contracts is False else _DRIFT)
     wrong |= _has_the_wrong_sign(theirs, ours * scale)
     found = trades.select(wrong.fill_null(False)).to_series()

@@ -6,26 +6,13 @@ The `tidy_` steps see the cells as they were written, and the others see numbers
 import polars as pl
 
 from firsttouch.errors import DataError, counted, some
+from firsttouch.io.trade_lists.multipliers import POINT_VALUE
 from firsttouch.io.trade_lists.round_trips import CLOSES, CLOSES_OR_REVERSES, OPENS
 from firsttouch.io.trade_lists.rows import Rows
-
-# The money that one point is worth, from CME Group's contract specifications.
-_POINT_VALUES = {
-    **{"ES": 50, "MES": 5, "NQ": 20, "MNQ": 2, "YM": 5, "MYM": 0.5, "RTY": 50, "M2K": 5},
-    **{"CL": 1000, "MCL": 100, "NG": 10_000, "GC": 100, "MGC": 10, "SI": 5000, "HG": 25_000},
-    **{"ZB": 1000, "ZN": 1000, "ZF": 1000, "6E": 125_000, "M6E": 12_500},
-}
 
 
 def _text(name: str) -> pl.Expr:
     return pl.col(name).cast(pl.String).str.strip_chars()
-
-
-# A futures contract is written as ES 12-24, ES DEC24 or ESZ4.
-_CONTRACT = _text("symbol").str.extract(r"^(\w+?)(?: \d\d-\d\d| [A-Z]{3}\d\d|[FGHJKMNQUVXZ]\d\d?)$")
-_POINT_VALUE = _CONTRACT.replace_strict(
-    {name: float(one) for name, one in _POINT_VALUES.items()}, default=None
-)
 
 
 def _closes(condition: pl.Expr, how: int = CLOSES) -> pl.Expr:
@@ -118,33 +105,20 @@ def _pair_entries_with_exits(rows: Rows) -> None:
     rows.table = rows.table.sort("entry_time", maintain_order=True)
 
 
-def add_point_values(rows: Rows) -> None:
+def drop_profits_in_points(rows: Rows) -> None:
     """NinjaTrader shows profits in a unit of the user's choice. Those in points, ticks or percent are not used."""
     if rows.has("profit") and rows.has("quantity"):
-        moved = (pl.col("exit_price") - pl.col("entry_price")) * pl.col("quantity") * _POINT_VALUE
+        moved = (pl.col("exit_price") - pl.col("entry_price")) * pl.col("quantity") * POINT_VALUE
         ratio = ((pl.col("profit") + pl.col("fee")) / moved).abs()
         # An account in another currency, such as the euro, is worth about as much.
         if rows.where(~ratio.filter(ratio.is_finite()).median().is_between(0.6, 1.9)).any():
             rows.drop_profits("is not in dollars")
-    if not rows.has("profit"):
-        rows.set(multiplier=_point_values(rows))
 
 
 def tidy_ninjatrader_fills(rows: Rows) -> None:
-    """Executions do not say what a point is worth."""
+    """An exit that leaves a position may have reversed it."""
     is_exit, is_flat = rows.says("effect", "exit"), rows.is_empty("position") & rows.has("position")
-    closes = pl.when(is_exit & is_flat).then(CLOSES).otherwise(_closes(is_exit, CLOSES_OR_REVERSES))
-    rows.set(closes=closes, multiplier=_point_values(rows))
-
-
-def _point_values(rows: Rows) -> pl.Series:
-    unknown = rows.table.filter(_POINT_VALUE.is_null() & _CONTRACT.is_not_null())["symbol"].unique().sort()
-    if len(unknown):
-        rows.notes.append(
-            f"The list does not say what a point of {some(unknown)} is worth, so its profit is in points. "
-            "Add a Multiplier column, or export the Trades grid in currency."
-        )
-    return rows.table["multiplier"] if rows.has("multiplier") else rows.table.select(_POINT_VALUE).to_series()
+    rows.set(closes=pl.when(is_exit & is_flat).then(CLOSES).otherwise(_closes(is_exit, CLOSES_OR_REVERSES)))
 
 
 def tidy_interactive_brokers(rows: Rows) -> None:
@@ -156,6 +130,7 @@ def tidy_interactive_brokers(rows: Rows) -> None:
             break
     unnamed = rows.is_empty("symbol") & ~rows.is_empty("quantity")
     is_currency = rows.says("asset_class", "cash|forex") if rows.has("asset_class") else unnamed
+    is_currency |= rows.says("side", "forex.*")
     # Someone who trades nothing but currencies is not converting cash.
     if not rows.where(is_currency).all():
         rows.pass_over(is_currency, "currency conversions")
@@ -168,21 +143,18 @@ def tidy_interactive_brokers(rows: Rows) -> None:
 
 
 def take_multiplier_from_value(rows: Rows) -> None:
-    """A fill's value is its quantity times its price times the contract's multiplier."""
+    """A fill's value is its quantity times its price, the contract's multiplier and any exchange rate."""
     if rows.has("value") and not rows.has("multiplier"):
-        ratio = (pl.col("value") / pl.col("quantity") / pl.col("price")).abs()
-        usual = ratio.filter(ratio.is_finite() & (ratio > 0)).median().round_sig_figs(3)
-        rows.set(multiplier=usual.over("symbol") if rows.has("symbol") else usual)
+        value, worth = pl.col("value").abs(), (pl.col("quantity") * pl.col("price")).abs()
+        ratio = pl.when(value * worth > 0).then(value / worth)
+        is_round = (ratio.round_sig_figs(3) * worth - value).abs() < 0.01
+        rows.set(multiplier=pl.when(is_round).then(ratio.round_sig_figs(3)).otherwise(ratio))
 
 
 def tidy_schwab(rows: Rows) -> None:
-    """A plain "Sell" never opens a short. An option is for 100 shares."""
+    """A plain "Sell" never opens a short."""
     rows.set(side=pl.when(rows.says("side", "reinvest shares")).then(pl.lit("Buy")).otherwise(_text("side")))
-    is_option = rows.says("symbol", r"\S+ \d\d/\d\d/\d{4} [\d.]+ [cp]")
-    rows.set(
-        closes=_closes(rows.says("side", "sell|.* to (close|cover)")),
-        multiplier=pl.when(is_option).then(100.0),
-    )
+    rows.set(closes=_closes(rows.says("side", "sell|.* to (close|cover)")))
 
 
 def tidy_schwab_positions(rows: Rows) -> None:
@@ -222,6 +194,8 @@ def value_binance_fees(rows: Rows) -> None:
     """A fee is paid in either coin of the pair, or in a third whose price the list does not give."""
     if rows.has("profit"):
         rows.set(closes=_closes(pl.col("profit") != 0, CLOSES_OR_REVERSES))
+        if not rows.has("book") and _is_hedged(rows):
+            rows.set(book=(pl.col("side") > 0) == (pl.col("profit") == 0))
     if not rows.has("fee_coin"):
         return
     coin, pair, fee = _text("fee_coin").fill_null(""), _text("symbol"), pl.col("fee")
@@ -233,6 +207,19 @@ def value_binance_fees(rows: Rows) -> None:
         )
     rows.set(fee=pl.when(in_quote | in_base).then(fee).otherwise(0.0))
     value_fees_in_coin(rows)
+
+
+def _is_hedged(rows: Rows) -> bool:
+    """Whether a fill went against a position of one price, and at another price, yet realised nothing."""
+    opens, side, price = pl.col("profit") == 0, pl.col("side"), pl.col("price")
+    turns = opens & opens.shift() & (side != side.shift()) & (price != price.shift())
+    # A fill that closes several entries at their average has no profit either.
+    averages = (opens & (side == side.shift(-1))).shift(2) & (
+        (price - price.shift()) * (price - price.shift(2)) < 0
+    )
+    return bool(
+        rows.table.sort("time").select((turns & ~averages.fill_null(False)).over("symbol").any()).item()
+    )
 
 
 def value_fees_in_coin(rows: Rows) -> None:
@@ -264,13 +251,38 @@ def tidy_vectorbt(rows: Rows) -> None:
         rows.set(symbol=symbol)
 
 
-def value_freqtrade_fees(rows: Rows) -> None:
-    """Fees are given as rates. A trade that was left in parts has only its last exit's price."""
+def finish_freqtrade(rows: Rows) -> None:
+    """Fees are given as rates. A trade of several orders has only its last exit's amount and price."""
     quantity, entry, left = pl.col("quantity").abs(), pl.col("entry_price"), pl.col("exit_price")
+    if rows.has("orders"):
+        rows.set(
+            orders=pl.when(rows.word("orders").str.count_matches("safe_price") > 2).then(_text("orders"))
+        )
+        amount, price = (pl.element().struct.field(name) for name in ("quantity", "price"))
+        mean_exit = (amount * price).filter(amount < 0).sum() / amount.filter(amount < 0).sum()
+        rows.set(
+            quantity=pl.coalesce(FREQTRADE_ORDERS.list.eval(amount.clip(0).sum()).list.first(), quantity),
+            exit_price=pl.coalesce(FREQTRADE_ORDERS.list.eval(mean_exit).list.first().fill_nan(None), left),
+        )
     if rows.has("entry_rate") and rows.has("exit_rate"):
         rate = entry * pl.col("entry_rate") + (left * pl.col("exit_rate")).fill_null(0)
-        rows.set(fee=pl.col("fee") + quantity * rate.fill_null(0))
-    if rows.has("profit"):
-        in_parts = rows.word("orders").str.count_matches("ft_is_entry\\W+false") > 1
-        average = entry + pl.col("side") * (pl.col("profit") + pl.col("fee")) / quantity
-        rows.set(exit_price=pl.when(in_parts).then(average).otherwise(left))
+        rows.set(fee=pl.col("fee") + quantity * rate.fill_null(0), has_fees=pl.lit(True))
+
+
+def _number(key: str) -> pl.Expr:
+    return pl.element().str.extract(rf"\W{key}\W*:\s*([\d.e+-]+)").cast(pl.Float64, strict=False)
+
+
+FREQTRADE_ORDERS = (
+    pl.col("orders")
+    .str.extract_all(r"\{[^{}]*\}")
+    .list.eval(
+        pl.struct(
+            time=_number("order_filled_timestamp").cast(pl.Int64).cast(pl.Datetime("ms", "UTC")),
+            price=_number("safe_price"),
+            quantity=_number("amount")
+            * (2 * pl.element().str.contains(r"(?i)is_entry\W+true").cast(int) - 1),
+        )
+    )
+)
+"""A trade's orders, from their text in JSON or Python. The quantity of an exit is negative."""

@@ -17,7 +17,7 @@ from firsttouch.io.trade_lists.cleaning import clean
 from firsttouch.io.trade_lists.columns import index_column, rows_of
 from firsttouch.io.trade_lists.documents import tables_in_file
 from firsttouch.io.trade_lists.frames import tables_in_frame
-from firsttouch.io.trade_lists.profits import BEFORE_FEES, check_profits, leaves_out_fees
+from firsttouch.io.trade_lists.profits import BEFORE_FEES, check_profits, leaves_out_fees, shows_rebates
 from firsttouch.io.trade_lists.round_trips import round_trips, split_notes
 from firsttouch.io.trade_lists.vendors import NEEDED, OTHER_LAYOUTS, VENDORS, Vendor, find_columns, recognise
 
@@ -59,7 +59,7 @@ class TradeList:
 
     def as_listed(self) -> tuple[pl.DataFrame, list[str]]:
         """The trades with only the list's own profits, after fees; and the symbols that cannot be followed."""
-        trades, lost = self.rows.with_columns(held="quantity"), list[str]()
+        trades, lost = self.rows.with_columns(held="quantity", exit_multiplier="multiplier"), list[str]()
         if self.vendor.kind == "fills":
             trades, lost = round_trips(self.rows, self.vendor.dust)
         if leaves_out_fees(trades, self.vendor):
@@ -183,6 +183,8 @@ def _read_tables(tables: list[tuple[Vendor, Sheet]], options: Options, bar_numbe
         table = table.sort("time", maintain_order=True)
     listed = TradeList(vendor, table, rows.used_headers(), ())
     if vendor.kind != "positions" and table["profit"].count():
+        if shows_rebates(listed.as_listed()[0], vendor):
+            listed = replace(listed, rows=table.with_columns(-pl.col("fee")))
         notes += check_profits(listed.as_listed()[0], vendor)
     return replace(listed, notes=tuple(notes))
 

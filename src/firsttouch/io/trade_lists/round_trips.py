@@ -1,7 +1,6 @@
 """Fills, gathered into round trips: each runs from no position to no position."""
 
-import math
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -15,14 +14,13 @@ _ROUNDING = 1e-9
 @dataclass(slots=True)
 class _RoundTrip:
     side: int
-    entry: int
-    exit: float = math.nan
     opened: float = 0.0
     closed: float = 0.0
     cost: float = 0.0
-    proceeds: float = 0.0
     fee: float = 0.0
-    profit: float = 0.0
+    profit: float | None = 0.0
+    fills: list[tuple[int, float]] = field(default_factory=list)
+    """Each one's position in the list, and the quantity that it adds, which is negative if it closes."""
 
 
 @dataclass
@@ -40,7 +38,9 @@ class _Book:
     def lose_track(self) -> None:
         self.held, self.unexplained = None, True
 
-    def add(self, row: int, signed: float, price: float, fee: float, profit: float, closes: int) -> None:
+    def add(
+        self, row: int, signed: float, price: float, fee: float, profit: float | None, closes: int
+    ) -> None:
         side, size = (1 if signed > 0 else -1), abs(signed)
         if self.held is not None and self.held.closed and self.held.side == side:
             self._write_off_dust()
@@ -53,27 +53,28 @@ class _Book:
                 return self.lose_track()
             self.left_behind = max(self.left_behind - (size - part), 0.0)
             trip.closed += part
-            trip.proceeds += part * price
             trip.fee += fee * (size - left) / size
-            trip.profit += profit
-            trip.exit = row
+            trip.profit = None if profit is None or trip.profit is None else trip.profit + profit
+            trip.fills.append((row, -part))
             if trip.opened - trip.closed <= _ROUNDING * trip.opened:
                 self.trips.append(trip)
                 self.held = None
         elif closes != OPENS:
             return self.lose_track()
         if left:
-            trip = self.held = self.held or _RoundTrip(side, row)
+            trip = self.held = self.held or _RoundTrip(side)
             trip.opened += left
             trip.cost += left * price
             trip.fee += fee * left / size
+            trip.fills.append((row, left))
+            if left == size and profit and trip.profit is not None:  # an entry's fee, given as a loss
+                trip.profit += profit
         return None
 
     def finish(self) -> list[_RoundTrip]:
         self._write_off_dust()
         if self.held is None or self.unexplained:
             return self.trips
-        self.held.exit = math.nan
         return [*self.trips, self.held]
 
     def _write_off_dust(self) -> None:
@@ -81,8 +82,7 @@ class _Book:
         trip = self.held
         if trip is None or trip.side < 0 or (rest := trip.opened - trip.closed) > self.dust * trip.opened:
             return
-        price = trip.cost / trip.opened
-        trip.opened, trip.cost, trip.fee = trip.closed, trip.closed * price, trip.fee or rest * price
+        trip.opened, trip.fee = trip.closed, trip.fee or rest * trip.cost / trip.opened
         self.trips.append(trip)
         self.held, self.left_behind = None, self.left_behind + rest
 
@@ -91,14 +91,13 @@ def round_trips(fills: pl.DataFrame, dust: float) -> tuple[pl.DataFrame, list[st
     """One row a trip, in order of entry, at average prices; and the symbols that could not be followed.
 
     The fills are in order of time. One with no `side` stands for shares that came or went in another way,
-    such as a split. A reversal ends one trip and starts the next. `held` is what is left of an open trip, and
-    `entry` and `exit` are the positions of its first and last fills.
+    such as a split. A reversal ends one trip and starts the next. `held` is what is left of an open trip.
+    `entry` and `exit` are the positions of its first and last fills, `fills` those of all, and `parts` their
+    quantities, which are negative where they close.
     """
     keys = [name for name in ("symbol", "account", "book") if name in fills.columns]
     says_what_closes = (fills["closes"] != OPENS).any()
-    numbers = fills.with_row_index("at").with_columns(
-        pl.col("profit").fill_null(math.nan), signed=pl.col("side") * pl.col("quantity")
-    )
+    numbers = fills.with_row_index("at").with_columns(signed=pl.col("side") * pl.col("quantity"))
     trips: list[_RoundTrip] = []
     lost = []
     for part in numbers.partition_by(keys) if keys else [numbers]:
@@ -126,26 +125,34 @@ def split_notes(trips: pl.DataFrame) -> list[str]:
     found = trips.drop("place").join(after, on="exit", maintain_order="left").filter(like_a_split)
     return [
         f"{place}: this sale is read as a loss and a new short, but it looks like the sale of shares after a "
-        "split. If so, give bars that are adjusted for the split."
+        "split. If so, give the bars, and the split as a line of actions."
         for place in found["place"].head(3)
     ]
 
 
 def _as_table(trips: list[_RoundTrip], fills: pl.DataFrame) -> pl.DataFrame:
-    columns = {one.name: [getattr(trip, one.name) for trip in trips] for one in fields(_RoundTrip)}
-    table = pl.DataFrame(columns, dict.fromkeys(columns, pl.Float64), strict=False).fill_nan(None)
-    table = table.cast({"entry": pl.Int64, "exit": pl.Int64}).sort("entry")
-    is_closed = pl.col("exit").is_not_null()
-    return table.select(
-        *fills.select(pl.col("^(symbol|multiplier|place)$"), entry_time="time")[table["entry"]],
-        pl.col("side").cast(pl.Int8),
-        "fee",
-        "entry",
-        "exit",
-        quantity="opened",
-        held=pl.col("opened") - pl.col("closed"),
-        entry_price=pl.col("cost") / pl.col("opened"),
+    table = pl.DataFrame(
+        [(one.side, one.opened, one.opened - one.closed, one.fee, one.profit) for one in trips],
+        {"side": pl.Int8} | dict.fromkeys(("quantity", "held", "fee", "profit"), pl.Float64),
+        orient="row",
+    )
+    parts = pl.DataFrame(
+        [(number, *fill) for number, trip in enumerate(trips) for fill in trip.fills],
+        {"trip": pl.Int64, "fills": pl.Int64, "parts": pl.Float64},
+        orient="row",
+    )
+    means = {}
+    for end, size in (("entry", pl.col("parts").clip(0)), ("exit", -pl.col("parts").clip(None, 0))):
+        value = size * pl.col("price")
+        means[f"{end}_price"] = value.sum() / size.sum()
+        # Each fill may have its own exchange rate.
+        multiplier = ((value * pl.col("multiplier")).sum() / value.sum()).fill_nan(pl.first("multiplier"))
+        means["multiplier" if end == "entry" else "exit_multiplier"] = multiplier
+    parts = parts.hstack(fills["price", "multiplier"][parts["fills"]]).group_by("trip", maintain_order=True)
+    table = table.hstack(parts.agg("fills", "parts", **means, entry=pl.first("fills"), exit=pl.last("fills")))
+    is_closed = pl.col("held") <= _ROUNDING * pl.col("quantity")
+    table = table.with_columns(pl.when(is_closed).then(pl.col("exit", "exit_price", "profit"))).sort("entry")
+    return table.drop("trip").with_columns(
+        *fills.select(pl.col("^(symbol|has_fees|place)$"), entry_time="time")[table["entry"]],
         exit_time=fills["time"].gather(table["exit"]),
-        exit_price=pl.when(is_closed).then(pl.col("proceeds") / pl.col("closed")),
-        profit=pl.when(is_closed).then("profit"),
     )

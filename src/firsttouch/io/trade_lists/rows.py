@@ -19,7 +19,7 @@ from firsttouch.io.words import read_text
 TIMES = ("time", "entry_time", "exit_time")
 NUMBERS = (
     *("quantity", "price", "entry_price", "exit_price", "multiplier", "value"),
-    *("profit", "swap", "entry_rate", "exit_rate"),
+    *("profit", "swap", "entry_rate", "exit_rate", "stop", "exchange_rate", "total"),
 )
 
 

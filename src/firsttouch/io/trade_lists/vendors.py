@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Literal
 
 from firsttouch.io import vocabulary
@@ -39,6 +39,8 @@ class Vendor:
     finish: Callable[[Rows], None] | None = None
     profit_before_fees: bool | None = False
     """None if the numbers must show it."""
+    fee_sign: int | None = 1
+    """The sign with which it writes a cost, so that the other is a rebate; None if the numbers must show it."""
     in_contracts: bool | None = False
     """Whether its profit may be in another currency or for contracts of an unstated size; None if unknown."""
     averaged: bool = False
@@ -69,20 +71,22 @@ class Vendor:
 
 _MONEY = "([a-z]{3,5})?"
 _FEES = (
-    "(total|entry|exit|ib|broker|exchange|clearing|regulatory|reg|sec|other|trading|transaction|ip|nfa)?"
-    "(fees?|comm|commissions?)(paid)? commfee feescomm brokerage gebuhr(en)? comision frais"
+    "(total|entry|exit|ib|broker|exchange|clearing|regulatory|reg|sec|taf|finra|ecn|other|trading|transaction|ip|nfa"
+    "|fx|(currency)?conversion)?(fees?|comm|commissions?)(paid)? commfee feescomm brokerage gebuhr(en)? comision "
+    "frais stampduty(reservetax)? (french)?transactiontax"
 )
+_STOP = "sl initialstop(loss)?(price)? stoploss(price)?"
 _SHARED = {
     "symbol": "symbols? ticker tickersymbol sym (financial)?instrument pair product coin item security "
     "contract market asset stock underlying isin simbolo symbole kurzel column",
     "side": "side direction action buysell bs ls longshort marketpos(ition)? type tradetype transactiontype "
-    "transaction transcode ordertype signal position is(buy|buyer|long)",
+    "transaction transcode ordertype signal position dir is(buy|buyer|long)",
     "short": "isshort",
     "quantity": "filled(qty|quantity|amount)? (fill|exec|executed)(qty|quantity) executed quantity qty size shares "
     "noofshares units contracts lots volume (closed)?vol position(amt)? pos stuckzahl stuck anzahl menge cantidad "
-    "quantite amount",
+    "quantite sz amount",
     "multiplier": "multiplier mult pointvalue contractsize",
-    "account": "account(id|name|number)? clientaccountid",
+    "account": "(client|sub|trading)?(account|acct?)(display)?(id|name|number|no|alias)? portfolio konto depot uid",
 }
 _ENTRY = {
     "entry_time": "entry(time|timestamp|datetime|date|index) open(time|datetime|date) dateopened opened(at)? "
@@ -96,11 +100,15 @@ _RESULT = {
     "status": "status state",
 }
 _FILLS = _SHARED | _RESULT | {
-    "time": "(fill|filled|execution|exec)time (filled|executed)at closingtime "
+    "time": "(fill|filled|execution|exec)time (filled|executed)at closingtime (last)?updated?(time|at) "
     + " ".join(vocabulary.TABLES["time"])
     + " timeofday uhrzeit createdat",
     "price": "(filledavg|avgfilled|avgfill|averagefill|fill|filled|execution|exec|trade|t)price price priceshare "
-    "pricepershare unitprice (avg|average)price kurs preis precio prix cours",
+    "pricepershare unitprice (avg|average)price kurs preis precio prix cours px",
+    "order_type": "ordertype type",
+    "currency": "currencypriceshare (price)?currency ccy",
+    "exchange_rate": "(exchange|fx)rate(tobase)?",
+    "total": "total (net|gross)amount",
     "book": "positionside",
     "fee_coin": "(fee|commission)(coin|asset|currency)",
 }  # fmt: skip
@@ -109,6 +117,7 @@ _TRADES = _SHARED | _ENTRY | _RESULT | {
     "exit_price": "(avg|average)?(exit|close)price closerate",
     "side": _SHARED["side"] + " positionside",
     "swap": "swap",
+    "stop": _STOP + " stop(price)?",
 }  # fmt: skip
 _METATRADER = {
     "symbol": "symbol item",
@@ -117,6 +126,7 @@ _METATRADER = {
     "fee": "commissions? commis taxes fee",
     "swap": "swap",
     "profit": "profit tradepl",
+    "stop": _STOP,
 }
 _METATRADER_ENTRY = {"entry_time": "opentime time open", "entry_price": "openprice price"}
 _INTERACTIVE_BROKERS = {
@@ -147,8 +157,8 @@ VENDORS = (
         {"symbol": "pair", "short": "isshort", "quantity": "amount", "profit": "profitabs closeprofitabs"}
         | {"entry_time": "opendate", "entry_price": "openrate", "entry_rate": "feeopen"}
         | {"exit_time": "closedate", "exit_price": "closerate", "exit_rate": "feeclose"}
-        | {"swap": "fundingfees", "is_open": "isopen", "orders": "orders"},
-        finish=quirks.value_freqtrade_fees,
+        | {"swap": "fundingfees", "is_open": "isopen", "orders": "orders", "stop": "initialstoplossabs"},
+        finish=quirks.finish_freqtrade,
         averaged=True,
         in_utc=True,
     ),
@@ -171,6 +181,7 @@ VENDORS = (
         | _METATRADER_ENTRY
         | {"exit_time": "closetime time2 close", "exit_price": "closeprice price2"},
         quirks.tidy_metatrader,
+        fee_sign=-1,
         profit_before_fees=True,
         in_contracts=True,
         averaged=True,
@@ -182,6 +193,7 @@ VENDORS = (
         "deal type direction",
         _METATRADER | {"time": "time", "price": "price", "effect": "direction"},
         quirks.tidy_metatrader_deals,
+        fee_sign=-1,
         profit_before_fees=True,
         in_contracts=True,
         in_report=True,
@@ -201,7 +213,7 @@ VENDORS = (
         "trades",
         "instrument marketpos",
         _TRADES | {"side": "marketpos"},
-        finish=quirks.add_point_values,
+        finish=quirks.drop_profits_in_points,
         in_contracts=True,
     ),
     Vendor(
@@ -214,17 +226,15 @@ VENDORS = (
     Vendor(
         "Interactive Brokers",
         "fills",
-        "datadiscriminator|ibcommission|trademoney|currencyprimary|levelofdetail|fifopnlrealized",
+        "datadiscriminator|ibcommission|trademoney|currencyprimary|levelofdetail|fifopnlrealized|header",
         _INTERACTIVE_BROKERS
-        | {"time": "datetime tradedate tradetime", "side": "buysell", "quantity": "quantity"}
-        | {
-            "price": "tradeprice tprice",
-            "value": "proceeds trademoney",
-            "profit": "fifopnlrealized realizedpl",
-        }
-        | {"fee": "(ib)?commission commfee commin[a-z]{3} taxes", "effect": "opencloseindicator code"},
+        | {"time": "datetime tradedate date tradetime", "side": "buysell transactiontype"}
+        | {"quantity": "quantity", "price": "tradeprice tprice price", "currency": "currency(primary)?"}
+        | {"value": "proceeds trademoney grossamount", "profit": "fifopnlrealized realizedpl"}
+        | {"fee": "(ib)?commission commfee commin[a-z]{3} tax(es)?", "effect": "opencloseindicator code"},
         quirks.tidy_interactive_brokers,
         quirks.take_multiplier_from_value,
+        fee_sign=-1,
         decimal=".",
         in_contracts=True,
         in_report=True,
@@ -248,6 +258,7 @@ VENDORS = (
         quirks.tidy_binance,
         quirks.value_binance_fees,
         decimal=".",
+        fee_sign=None,
         profit_before_fees=True,
         newest_first=True,
     ),
@@ -306,6 +317,13 @@ VENDORS = (
     Vendor("QuantConnect orders", "fills", "type status value tag", _FILLS | {"side": "direction"}),
     Vendor("Trading 212", "fills", "action noofshares priceshare", _FILLS, quirks.tidy_spot),
     Vendor(
+        "TradeZero",
+        "fills",
+        "td exectime nscc",
+        _FILLS | {"time": "td exectime", "fee": "comm sec taf nscc nasdaq ecnremove ecnadd"},
+        dayfirst=False,
+    ),
+    Vendor(
         "Webull",
         "fills",
         "filled totalqty avgprice filledtime",
@@ -318,7 +336,7 @@ VENDORS = (
         "backtesting.py",
         "trades",
         "size entrybar exitbar",
-        {"symbol": "symbol ticker", "quantity": "size", "fee": "commission", "profit": "pnl"}
+        {"symbol": "symbol ticker", "quantity": "size", "fee": "commission", "profit": "pnl", "stop": _STOP}
         | {name: name.replace("_", "") for name in NEEDED["trades"]},
     ),
     Vendor(
@@ -359,26 +377,12 @@ VENDORS = (
 )
 
 # Any other table. Its columns go by their usual names, or by those that `columns` gives.
+_unknown = partial(Vendor, fee_sign=None, profit_before_fees=None, in_contracts=None)
 OTHER_LAYOUTS = (
-    Vendor("closed trades", "trades", "", _TRADES, profit_before_fees=None, in_contracts=None, averaged=True),
+    _unknown("closed trades", "trades", "", _TRADES, averaged=True),
     # In a list of orders, the plain price is the limit.
-    Vendor(
-        "orders",
-        "fills",
-        "status (avg|average)price",
-        _FILLS | {"price": "(avg|average)price"},
-        profit_before_fees=None,
-        in_contracts=None,
-    ),
-    Vendor(
-        "fills",
-        "fills",
-        "",
-        _FILLS,
-        finish=quirks.value_fees_in_coin,
-        profit_before_fees=None,
-        in_contracts=None,
-    ),
+    _unknown("orders", "fills", "status (avg|average)price", _FILLS | {"price": "(avg|average)price"}),
+    _unknown("fills", "fills", "", _FILLS, finish=quirks.value_fees_in_coin),
     Vendor("positions", "positions", "", _SHARED | _ENTRY | {"value": "costbasis totalcost"}),
 )
 
