@@ -65,7 +65,7 @@ def test_a_ledgers_exit_frees_no_slot_before_it_has_happened():
     days = [date(2024, 1, day) for day in range(1, 7)]
     bars = pl.DataFrame({"time": days * 2, "symbol": ["A"] * 6 + ["B"] * 6, "close": [10.0] * 12})
     closed = {"symbol": ["A", "B"], "entry_time": [days[1], days[3]], "exit_time": [days[3], days[5]]}
-    trades = ft.from_ledger(closed | {"entry_price": [10, 10], "exit_price": [10, 10]}, bars)
+    trades = ft.from_ledger(closed | {"entry_price": [9.9, 9.9], "exit_price": [10, 10]}, bars)
     assert set(ft.backtest(bars, trades, slots=1).orders["symbol"]) == {"A"}
 
 

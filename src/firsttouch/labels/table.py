@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from firsttouch.bars import Bars
-from firsttouch.bars.columns import Column, as_series
+from firsttouch.bars.columns import Column
 from firsttouch.bars.fills import MOMENT_TYPE
 from firsttouch.compiled import Array
 from firsttouch.events.placing import Events
@@ -54,8 +54,3 @@ def trades_table(
     columns["label"] = Column(outcomes.label, pl.Int32(), entered & exited)
     moments = {name: Column(columns.pop(name), MOMENT_TYPE) for name in MOMENTS}
     return panel.caller.assemble(columns | more | moments, events.index)
-
-
-def moment_words(codes: Array) -> pl.Series:
-    """Codes as a Polars column."""
-    return as_series("", Column(codes.astype(np.int8), MOMENT_TYPE))

@@ -23,7 +23,8 @@ def real_fills(
     bars, settings = plan.inputs.bars, plan.settings
     real, notes = listed_trades(read_trade_list(load_table(source, "ledger", settings)), bars)
     real = real.drop_nulls("bar")
-    rows = bars.starts[bars.codes_of(real, "ledger")] + real["bar"].to_numpy() + (settings.entry == "close")
+    entered = bars.locate(bars.codes_of(real, "ledger"), real["entry_time"], "ledger", "before")
+    rows = np.maximum(entered - (settings.entry != "close"), bars.starts[bars.codes[entered]])
     is_live = bars.timestamps[rows] >= bars.timestamps[decisions["row"].to_numpy()].min()
     real, rows = real.filter(is_live), rows[is_live]
     assumed = exits.trades_at(rows, real["side"].to_numpy())

@@ -37,10 +37,12 @@ def refuse_impossible(market: Market, trades: tuple[Array, ...], live: Array) ->
 
 def refuse_other_prices(panel: Bars, trades: TradeArrays, frame: pl.DataFrame) -> None:
     """Labelled trades enter at a price of the bars. In other prices, equity would jump at every fill."""
-    if "max_favorable" not in frame.columns:
+    if (
+        "max_favorable" not in frame.columns or "realized_profit" in frame.columns
+    ):  # a list's fills are its own
         return
     sample = trades.queue[:: len(trades.queue) // 200 + 1]
-    # Only trades that were followed through the bars have a path. A ledger's fills are its own.
+    # Only trades that were followed through the bars have a path.
     sample = sample[~np.isnan(to_floats(frame["max_favorable"][sample], "max_favorable"))]
     sample = sample[trades.entry_timestamp[sample] < NEVER]
     rows = trades.row[sample]

@@ -21,21 +21,27 @@ from firsttouch.bars.times import (
 )
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError
+from firsttouch.io.trade_lists.multipliers import FUTURE
 
 
-def spelled_as_bars(symbols: pl.Series, bars: Bars) -> pl.Series:
-    """Symbols as text, with "eurusd" or "ETH/BTC" spelled as the bars spell them: EURUSD, ETH_BTC."""
+def spelled_as_bars(symbols: pl.Series, bars: Bars, *, markets: bool = False) -> pl.Series:
+    """Symbols as text, with "eurusd" or "ETH/BTC" spelled as the bars spell them: EURUSD, ETH_BTC.
+
+    With `markets`, a futures contract that has no bars of its own takes its market's: NQ 03-24 finds NQ or NQ=F.
+    """
     text = symbols.cast(pl.String)
     known = [] if bars.symbols is None else bars.symbols.cast(pl.String).to_list()
     spellings: dict[str, list[str]] = {}
     for name in known:
         spellings.setdefault(_bare(name), []).append(name)
     others = set(text.drop_nulls().unique()) - set(known)
-    # TradingView writes the exchange first, as in NASDAQ:AAPL.
-    found = {
-        name: spellings.get(_bare(name)) or spellings.get(_bare(re.sub(r"^\w+:", "", name)), [])
-        for name in others
-    }
+    found = {}
+    for name in others:
+        # TradingView writes the exchange first, as in NASDAQ:AAPL.
+        forms = [name, re.sub(r"^\w+:", "", name)]
+        if markets and (contract := re.match(FUTURE, name)):
+            forms += [contract[1] + ending for ending in ("", "=F", "1!")]
+        found[name] = next(filter(None, (spellings.get(_bare(form)) for form in forms)), [])
     return text.replace({name: same[0] for name, same in found.items() if len(same) == 1})
 
 

@@ -1,12 +1,12 @@
 """Fills held against their bars, which shows dividends, later splits and a wrong time zone."""
 
 from collections.abc import Callable
-from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
 from firsttouch.bars import Bars
+from firsttouch.bars.actions import of_later_rows
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError
 from firsttouch.io.trade_lists.fill_bars import FillTimes
@@ -15,17 +15,10 @@ NEAR = 0.01
 """How far outside its bar a fill may lie: a spread, slippage, or another vendor's prices."""
 FAR = 0.3
 """How far outside its bar, in logs, a price is no fill of that bar at all."""
+MOST_OUTSIDE = 0.1
+"""The share of fills that may lie further out, as they were made outside the bars' hours or on another exchange."""
 
 _HALF_HOUR = 1800 * 10**9
-_PRODUCTS = np.array(
-    [2**a * 3**b * 5**c * 7**d for a in range(11) for b in range(5) for c in range(5) for d in (0, 1)]
-)
-_FORWARD = np.unique([1.5, 2.25, 2.5, 4.5, *_PRODUCTS[_PRODUCTS <= 10_000]])
-_SPLITS = np.concatenate([1 / _FORWARD[:0:-1], _FORWARD])
-
-
-def _nearest_split(ratio: float) -> float:
-    return float(_SPLITS[np.abs(np.log(_SPLITS / ratio)).argmin()])
 
 
 def price_range(bars: Bars, rows: Array) -> tuple[Array, Array]:
@@ -47,53 +40,62 @@ def adjustments(bars: Bars, rows: Array, price: Array) -> tuple[Array, Array]:
     """For each fill, the splits to divide its price by and the dividends to multiply it by, for the bars' terms.
 
     They are the bars' own adjustments, and the later splits that their vendor has taken out without a word.
+    Rolls count among the dividends.
     """
-    splits, scale = np.ones(len(rows)), np.ones(len(rows))
+    splits, scale, declared = np.ones(len(rows)), np.ones(len(rows)), _later_splits(bars)
     placed = np.flatnonzero((rows >= 0) & (price > 0))
     placed = placed[np.argsort(rows[placed], kind="stable")]
     for fills in filter(len, np.split(placed, np.flatnonzero(np.diff(bars.codes[rows[placed]])) + 1)):
         at, paid = rows[fills], price[fills]
         low, high = price_range(bars, at)
-        if bars.raw_close is not None:
-            own = bars.close[at] / bars.raw_close[at]
-            plain, scaled = distance(paid, low, high), distance(paid * own, low, high)
-            # A backtest that ran on adjusted bars has their prices already.
-            if plain.sum() >= scaled.sum() or np.median(plain) > NEAR:
-                scale[fills], splits[fills] = own, _splits_in_bars(bars, at)
-        later = _later_splits(paid * scale[fills], low, high)
-        scale[fills], splits[fills] = scale[fills] / later, splits[fills] * later
+        own = bars.close[at] / bars.traded_close[at]
+        plain, scaled = distance(paid, low, high), distance(paid * own, low, high)
+        # A backtest that ran on adjusted bars has their prices already.
+        if (own != 1).any() and (plain.sum() >= scaled.sum() or np.median(plain) > NEAR):
+            scale[fills], splits[fills] = own, declared[at]
+        unsaid = _splits_in_fills(paid * scale[fills], low, high)
+        scale[fills], splits[fills] = scale[fills] / unsaid, splits[fills] * unsaid
     dividends = scale * splits
     # An adjusted close that was rounded to cents is no dividend.
     return splits, np.where((splits != 1) & (np.abs(dividends - 1) < 5e-4), 1.0, dividends)
 
 
-def _splits_in_bars(bars: Bars, rows: Array) -> Array:
-    """For rows of one symbol, the shares that one share has become by its last bar."""
-    assert bars.raw_close is not None
-    first, end_row = rows[0], bars.starts[bars.codes[rows[0]] + 1]
-    scale = bars.close[first:end_row] / bars.raw_close[first:end_row]
-    jumps, splits = scale[1:] / scale[:-1], np.ones(len(rows))
-    for at in np.flatnonzero(np.abs(np.log(jumps)) > np.log(1.2)):
-        ratio = min(_nearest_split(jumps[at]), 1.25, 4 / 3, key=lambda one: abs(one - jumps[at]))
-        # Any other jump is a large dividend or a spin-off, which leaves the number of shares alone.
-        if abs(ratio / jumps[at] - 1) < 0.01:
-            splits[rows <= first + at] *= ratio
-    return splits
+def _later_splits(bars: Bars) -> Array:
+    """For each row, the shares that one share has become by the last bar.
+
+    A step in the adjusted close that nothing declares counts where it is a ratio of whole shares.
+    """
+    scale = bars.close / np.where(bars.traded_close > 0, bars.traded_close, np.nan)
+    steps = np.append(1.0, scale[1:] / scale[:-1])
+    for declared in (bars.split, bars.dividend, bars.roll):
+        steps[~np.isnan(declared) if declared is not None else []] = np.nan
+    ratios = np.ones(len(bars)) if bars.split is None else np.nan_to_num(bars.split, nan=1.0)
+    for row in np.flatnonzero((steps > 1.2) | (steps < 1 / 1.2)):
+        ratios[row] = _in_whole_shares(steps[row], NEAR)
+    rows = np.flatnonzero(ratios != 1)
+    return of_later_rows(np.multiply, bars, rows, ratios[rows])
 
 
-def _later_splits(price: Array, low: Array, high: Array) -> Array:
-    """For one symbol's fills in order, the ratio by which each stands off its bar, where splits explain it."""
-    ratios, far = np.ones(len(price)), distance(price, low, high) > FAR
+def _in_whole_shares(ratio: float, room: float) -> float:
+    """The simplest ratio, such as 4 for 1 or 3 for 2, within a share `room` of a measured one; else 1."""
+    larger = max(ratio, 1 / ratio)
+    near = (round(larger * old) / old for old in (1, 2, 3, 4))
+    found = next((one for one in near if abs(one / larger - 1) <= room), 1.0)
+    return found if ratio > 1 else 1 / found
+
+
+def _splits_in_fills(price: Array, low: Array, high: Array) -> Array:
+    """For one symbol's fills in order, the ratio of whole shares that brings each run of them into its bars."""
+    ratios, first = np.ones(len(price)), 0
+    seen = price / np.where(low > 0, np.sqrt(np.abs(low * high)), np.nan)
     # A split changes all the bars before it.
-    count = len(far) if far.all() else int(far.argmin())
-    if count == 0 or (low[:count] <= 0).any():
-        return ratios
-    seen = price[:count] / np.sqrt(low[:count] * high[:count])
-    for first, end_row in pairwise([0, *(np.flatnonzero(np.abs(np.diff(np.log(seen))) > FAR) + 1), count]):
-        part = slice(first, end_row)
-        ratio = _nearest_split(float(np.median(seen[part])))
-        if np.median(distance(price[part] / ratio, low[part], high[part])) <= 2 * NEAR:
-            ratios[part] = ratio
+    while first < len(price) and low[first] > 0 and distance(price[first], low[first], high[first]) > FAR:
+        count = int(np.append(np.abs(np.log(seen[first:] / seen[first])) <= FAR, False).argmin())
+        run = slice(first, first := first + count)
+        ratio = _in_whole_shares(float(np.median(seen[run])), NEAR + np.median(high[run] / low[run] - 1) / 2)
+        if (distance(price[run] / ratio, low[run], high[run]) > NEAR).mean() > MOST_OUTSIDE:
+            break
+        ratios[run] = ratio
     return ratios
 
 

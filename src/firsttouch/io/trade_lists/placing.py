@@ -9,27 +9,30 @@ from firsttouch.bars import Bars
 from firsttouch.bars.times import from_timestamps, show_time, timestamps_like, zone_of
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, counted, some
+from firsttouch.io.trade_lists.cleaning import TIMES_OF_FILLS
 from firsttouch.io.trade_lists.fill_bars import FillTimes, lacks_a_zone, on_the_bars_clock, spelled_as_bars
 from firsttouch.io.trade_lists.fill_prices import (
     FAR,
+    MOST_OUTSIDE,
     NEAR,
     adjustments,
     are_dated_at_end,
     distance,
     price_range,
 )
+from firsttouch.io.trade_lists.multipliers import FUTURE
+from firsttouch.io.trade_lists.quirks import FREQTRADE_ORDERS
 from firsttouch.io.trade_lists.reading import TradeList
 
-# Some fills are made outside the bars' hours, or on another exchange.
-_MOST_OUTSIDE = 0.1
 
+def trades_on_bars(
+    listed: TradeList, bars: Bars, adjust: bool, notes: list[str]
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The list's trades, each with its `code`; and their fills, each with the position of its `trade`.
 
-def trades_on_bars(listed: TradeList, bars: Bars, adjust: bool) -> tuple[pl.DataFrame, list[str]]:
-    """The list's trades with the `entry_row` and `exit_row` of their bars, and notes.
-
-    A row is -1 where the bars do not reach. Each fill takes the time of its bar.
+    A fill has its bar's `time` and `bar_row`, which is -1 where the bars do not reach, and its `own_time`. Its
+    `price` is in the bars' terms, by the factors `splits` and `dividends`. The `quantity` of an exit is negative.
     """
-    notes: list[str] = []
     table = _with_codes(listed.rows, bars, notes)
     fills = _placed(_fills_of(table), bars, listed.vendor.averaged, notes)
     split = fills.filter(pl.col("splits") != 1)
@@ -39,30 +42,34 @@ def trades_on_bars(listed: TradeList, bars: Bars, adjust: bool) -> tuple[pl.Data
         raise DataError(f"{split['place'][0]}: {_split_note(split, bars)} Leave adjust on, to allow for it.")
     if not adjust:
         fills = fills.with_columns(splits=1.0, dividends=1.0)
-    entries, exits = (fills.filter(is_exit=is_exit) for is_exit in (False, True))
-    table = table.with_columns(pl.col("quantity") * entries["splits"], entry=entries["at"])
-    if listed.vendor.kind == "fills":
-        table, exits = table.with_columns(pl.col("price") / entries["splits"]), entries
-    else:
-        exits = entries.select("at").join(exits, on="at", how="left", maintain_order="left")
-        table = table.with_columns(
-            pl.col("entry_price") / entries["splits"], pl.col("exit_price") / exits["splits"], exit="entry"
-        )
+    fills = fills.with_columns(pl.col("price") / pl.col("splits"))
+    splits = fills.group_by("trade").agg(first=pl.first("splits"), last=pl.last("splits")).sort("trade")
+    table = table.with_columns(
+        pl.col("^(entry_)?price$") / splits["first"],
+        pl.col("^exit_price$") / splits["last"],
+        pl.col("quantity") * splits["first"],
+    )
     trades, lost = replace(listed, rows=table).trades()
-    for end, placed in (("entry", entries), ("exit", exits)):
-        own = placed.select(pl.col("time", "bar_row", "dividends").gather(trades[end]))
-        trades = trades.with_columns(
-            own["time"].alias(f"{end}_time"),
-            own["bar_row"].fill_null(-1).alias(f"{end}_row"),
-            pl.col(f"{end}_price") * own["dividends"],
+    notes += lost
+    if listed.vendor.kind == "fills":
+        parts = trades.select(trade=pl.int_range(pl.len()), at="fills", quantity="parts").explode(
+            "at", "quantity"
         )
-    return trades.with_columns(entries["code"].gather(trades["entry"])), notes + lost
+        trades = trades.with_columns(code=fills["code"].gather(trades["entry"]))
+        fills = fills[parts["at"]].with_columns(parts["trade", "quantity"])
+    else:
+        fills = fills.with_columns(pl.col("quantity") * splits["first"].gather(fills["trade"]))
+    return trades, fills.with_columns(pl.col("price") * pl.col("dividends"))
 
 
 def _with_codes(table: pl.DataFrame, bars: Bars, notes: list[str]) -> pl.DataFrame:
     """Add each row's `code` among the bars' symbols, or -1."""
-    if "symbol" in table.columns and bars.symbols is not None and not table["symbol"].dtype.is_integer():
-        table = table.with_columns(spelled_as_bars(table["symbol"], bars))
+    if "symbol" in table.columns and not table["symbol"].dtype.is_integer():
+        symbols = spelled_as_bars(table["symbol"], bars, markets=True)
+        if bars.symbols is None:
+            symbols = symbols.str.replace(FUTURE, "$1")
+        # Two contracts may share their market's bars, but not a position.
+        table = table.with_columns(symbols, book=pl.struct(pl.col("^(symbol|book)$")))
     codes = bars.codes_of(table, "the ledger")
     if (codes < 0).any():
         assert bars.symbols is not None
@@ -73,20 +80,30 @@ def _with_codes(table: pl.DataFrame, bars: Bars, notes: list[str]) -> pl.DataFra
             )
         notes.append(f"The bars have no symbol {names}, so those trades are skipped.")
     table = table.with_columns(code=codes)
-    return table.drop("symbol", strict=False) if bars.symbols is None else table
+    return table
 
 
 def _fills_of(table: pl.DataFrame) -> pl.DataFrame:
-    """One row a fill. A list of trades has all its entries, and then the exits that have happened."""
-    table = table.with_row_index("at").cast({"at": pl.Int64})
+    """One row a fill, with the position of the row that lists it as its `trade`. Entries come before exits."""
+    table = table.with_columns(trade=pl.int_range(pl.len()))
+    shared = ["trade", "place", "code", pl.col("^may_rest$")]
     if "time" in table.columns:
-        price = pl.when(pl.col("side").is_not_null()).then("price")
-        return table.select("at", "place", "code", "time", price, is_exit=False)
-    ends = [
-        table.select("at", "place", "code", time=f"{end}_time", price=f"{end}_price", is_exit=end == "exit")
-        for end in ("entry", "exit")
+        return table.select(*shared, "time", pl.when(pl.col("side").is_not_null()).then("price"))
+    ordered, size = table.clear(), pl.col("quantity").fill_null(1.0)
+    if "orders" in table.columns:
+        ordered, table = table.drop_nulls("orders"), table.filter(pl.col("orders").is_null())
+    fills = [
+        table.select(*shared, time=f"{end}_time", price=f"{end}_price", quantity=sign * size)
+        for end, sign in (("entry", 1), ("exit", -1))
     ]
-    return pl.concat(ends).drop_nulls("time")
+    if len(ordered):
+        orders = (
+            ordered.drop("quantity").with_columns(orders=FREQTRADE_ORDERS).explode("orders").unnest("orders")
+        )
+        untimed = pl.when(pl.col("quantity") > 0).then("entry_time").otherwise("exit_time")
+        time = pl.coalesce(pl.col("time").cast(table["entry_time"].dtype), untimed)
+        fills.append(orders.select(*shared, time, "price", "quantity"))
+    return pl.concat(fills).drop_nulls("time")
 
 
 def _placed(fills: pl.DataFrame, bars: Bars, averaged: bool, notes: list[str]) -> pl.DataFrame:
@@ -112,7 +129,7 @@ def _placed(fills: pl.DataFrame, bars: Bars, averaged: bool, notes: list[str]) -
     fills = fills.with_columns(bar_row=rows, splits=splits, dividends=dividends)
     _check_within(fills, bars, price / splits * dividends, during, averaged, notes)
     return fills.with_columns(
-        time=bars.time.gather(np.maximum(rows, 0)).zip_with(pl.Series(rows >= 0), own_time)
+        time=bars.time.gather(np.maximum(rows, 0)).zip_with(pl.Series(rows >= 0), own_time), own_time=time
     )
 
 
@@ -123,7 +140,13 @@ def _check_within(
     low, high = price_range(bars, rows)
     off = np.where(rows >= 0, distance(price, low, high), 0.0)
     outside = (off > NEAR) & during & (bars.low is not None)
-    if averaged and outside.any():
+    if "may_rest" in fills.columns and len(
+        rested := fills.filter(pl.col("may_rest") & pl.Series(off > 1e-4))
+    ):
+        raise DataError(
+            f"{rested['place'][0]}: this order did not fill in the bar in which it was sent. {TIMES_OF_FILLS}"
+        )
+    if averaged and outside.any() and "quantity" in fills.columns:
         outside &= ~_are_averages(fills, bars, price, outside)
     far = (off > FAR) & (outside | ~during | (bars.low is None))
     if not (far | outside).any():
@@ -136,10 +159,12 @@ def _check_within(
         f"the bar of {who.replace('The series', 'the series')} {when}, which runs from {low[at] * scale:.6g} to "
         f"{high[at] * scale:.6g}. That is so for {(far | outside).sum():,} of {counted(placed, 'fill')}."
     )
-    if far.any() or outside.sum() > _MOST_OUTSIDE * placed:
+    if far.any() or outside.sum() > MOST_OUTSIDE * placed:
+        ratio = price[at] / bars.close[rows[at]]
         raise DataError(
             f"{found} Check that the bars are those that were traded, the list's time zone (timezone), the "
-            "order of day and month (dayfirst), and any split."
+            "order of day and month (dayfirst), and any split. If the bars allow for a later split of about "
+            f"{ratio:.3g} for 1, give them as they were quoted, with a line of its time, symbol and split in actions."
         )
     notes.append(f"{found} They are kept as they are.")
 
@@ -147,10 +172,10 @@ def _check_within(
 def _are_averages(fills: pl.DataFrame, bars: Bars, price: Array, asked: Array) -> Array:
     """Whether a price lies within all of its trade's bars taken together, as the average of several fills does."""
     row = pl.col("bar_row")
-    has_left = (pl.col("is_exit") & (row >= 0)).any().over("at")
+    has_left = ((pl.col("quantity") < 0) & (row >= 0)).any().over("trade")
     newest = pl.Series(bars.starts[fills["code"].to_numpy() + 1] - 1)
-    last = pl.when(has_left).then(row.max().over("at")).otherwise(newest)
-    spans = fills.select(row.filter(row >= 0).min().over("at").alias("first"), last.alias("last"))
+    last = pl.when(has_left).then(row.max().over("trade")).otherwise(newest)
+    spans = fills.select(row.filter(row >= 0).min().over("trade").alias("first"), last.alias("last"))
     within = np.zeros(len(fills), bool)
     # Only some of a list's trades are built up in steps.
     for at in np.flatnonzero(asked) if asked.mean() <= 0.5 else ():

@@ -50,6 +50,22 @@ def with_scale(trades: pl.DataFrame, vendor: Vendor) -> pl.DataFrame:
     return trades.with_columns(scale=pl.when(is_scaled).then(multiple).otherwise(1.0).over(symbol))
 
 
+def with_costs(trades: pl.DataFrame, vendor: Vendor) -> pl.DataFrame:
+    """Add the money that a point is worth, what each trade was `charged`, and whether the list `pays_fees`.
+
+    A list with no column of fees may show them by its profits.
+    """
+    has_fees = trades.get_column("has_fees", default=pl.Series([False])).any()
+    hidden = pl.when(pl.col("scale") == 1).then(BEFORE_FEES - pl.col("profit")).fill_null(0)
+    # Profits that were rounded show no fee.
+    shows_fees = hidden.sum() > 0.5 * hidden.abs().sum() + 1e-9 * pl.col("profit").abs().sum()
+    return with_scale(trades, vendor).with_columns(
+        point_value=pl.col("multiplier") * pl.col("scale"),
+        charged="fee" if has_fees else hidden,
+        pays_fees=shows_fees | has_fees,
+    )
+
+
 def check_profits(trades: pl.DataFrame, vendor: Vendor) -> list[str]:
     """Refuse a list whose own profits, after fees, disagree with its sides and prices. Returns any notes."""
     trades = with_scale(trades.drop_nulls(["profit", "exit_price"]), vendor)

@@ -38,7 +38,7 @@ class LedgerPrimary:
         trades, notes = listed_trades(read_trade_list(self.ledger), bars)
         if trades.is_empty():
             raise DataError(f"The ledger holds no trades. {' '.join(notes)}".strip())
-        trades = trades.drop_nulls("bar")
+        trades = trades.drop_nulls("bar").drop("first_value", strict=False)
         rows = bars.starts[bars.codes_of(trades, "ledger")] + trades["bar"].to_numpy()
         # What happened after a symbol's last bar is not known to the study.
         is_over = pl.col("exit_time") <= bars.time.gather(rows + trades["bars_held"].to_numpy())
