@@ -91,14 +91,14 @@ def from_ledger(
 
 
 def listed_trades(
-    listed: TradeList, bars: Bars | None, *, adjust: bool = True
+    listed: TradeList, bars: Bars | None, *, adjust: bool = True, join: bool | None = None
 ) -> tuple[pl.DataFrame, list[str]]:
     """The table of `from_ledger`, and all the notes on the list.
 
     Closed trades keep the `row` they stood in. On bars, `first_value` is what the first entry was worth.
     """
     if bars is not None and len(listed.rows):
-        trades = positions_on_bars(listed, bars, adjust, notes := [])
+        trades = positions_on_bars(listed, bars, adjust, join, notes := [])
     else:
         trades, notes = listed.trades()
     side, entry, left = pl.col("side"), pl.col("entry_price"), pl.col("exit_price")

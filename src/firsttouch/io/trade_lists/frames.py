@@ -37,7 +37,7 @@ def tables_in_frame(frame: Any, name: str) -> list[Sheet]:
     lines = pl.int_range(len(columns[0]) if columns else 0, eager=True).to_frame("line")
     sheet = sheet_of(name, Layout(0, headers, [], 0), columns, lines, "row")
     # Titles above the header make every column text.
-    filled = [column for column in columns if column.count()]
+    filled = [column for column in columns if as_text(column.head(100)).count()]
     if recognise(headers) or 2 * sum(column.dtype == pl.String for column in filled) <= len(filled):
         return [sheet]
     cells = zip(*(as_text(column).fill_null("") for column in columns), strict=True)

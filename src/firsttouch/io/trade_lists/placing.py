@@ -79,8 +79,7 @@ def _with_codes(table: pl.DataFrame, bars: Bars, notes: list[str]) -> pl.DataFra
                 f"The bars have no symbol {names}. Theirs are {some(bars.symbols)}. Spell the symbols alike."
             )
         notes.append(f"The bars have no symbol {names}, so those trades are skipped.")
-    table = table.with_columns(code=codes)
-    return table
+    return table.with_columns(code=codes)
 
 
 def _fills_of(table: pl.DataFrame) -> pl.DataFrame:

@@ -20,7 +20,9 @@ _ORDER_DELAY = 30 * 10**9
 _FEWEST_ENTRIES = 10
 
 
-def positions_on_bars(listed: TradeList, bars: Bars, adjust: bool, notes: list[str]) -> pl.DataFrame:
+def positions_on_bars(
+    listed: TradeList, bars: Bars, adjust: bool, join: bool | None, notes: list[str]
+) -> pl.DataFrame:
     """One row a position, in the bars' times and prices, with the `entry_row` and `exit_row` of its bars.
 
     A row is -1 where the bars do not reach. `first_value` is the money that the first entry was worth, and
@@ -29,7 +31,10 @@ def positions_on_bars(listed: TradeList, bars: Bars, adjust: bool, notes: list[s
     trades, fills = trades_on_bars(listed, bars, adjust, notes)
     if trades.is_empty():
         return trades
-    trades = with_costs(trades, listed.vendor).with_columns(position=_positions(trades, listed))
+    trades = with_costs(trades, listed.vendor).with_columns(position=pl.int_range(pl.len()))
+    # Trades with no quantity say nothing of a position.
+    if listed.vendor.kind == "trades" and join is not False and not trades["quantity"].has_nulls():
+        trades = trades.with_columns(position=_positions(trades, always=bool(join)))
     if joined := len(trades) - trades["position"].n_unique():
         notes.append(
             f"Joined {counted(joined, 'trade')} of the list to an open position, which is decided at its first entry."
@@ -60,21 +65,22 @@ def positions_on_bars(listed: TradeList, bars: Bars, adjust: bool, notes: list[s
     )
 
 
-def _positions(trades: pl.DataFrame, listed: TradeList) -> pl.Series:
+def _positions(trades: pl.DataFrame, always: bool) -> pl.Series:
     """For each trade, the first of those that were held together with it, on one side in one account.
 
-    Trades with no quantity say nothing of a position, and stay apart.
+    Where most such trades have an entry and an exit all their own, each is a decision, unless they are `always` joined.
     """
-    numbered = trades.with_columns(position=pl.int_range(pl.len()))
-    if listed.vendor.kind == "fills" or trades["quantity"].has_nulls():
-        return numbered["position"]
     entered, left = pl.col("entry_time").to_physical(), pl.col("exit_time").to_physical().cast(pl.Int64)
     is_part = (entered == entered.shift()) & (pl.col("entry_price") == pl.col("entry_price").shift())
     is_held = entered < left.fill_null(np.iinfo(np.int64).max).cum_max().shift()
     first = pl.when(~(is_part | is_held).fill_null(False)).then("position").forward_fill()
     keys = [name for name in ("symbol", "account", "side") if name in trades.columns]
-    numbered = numbered.sort("entry_time", maintain_order=True).with_columns(first=first.over(keys))
-    return numbered.sort("position")["first"]
+    trades = (
+        trades.sort("entry_time", maintain_order=True).with_columns(first=first.over(keys)).sort("position")
+    )
+    shares_a_fill = (entered.is_duplicated() | left.is_duplicated()).over("first")
+    are_parts = trades.select(shares_a_fill.filter(pl.col("first").is_duplicated()).mean() >= 0.5).item()
+    return trades["first" if always or are_parts else "position"]
 
 
 def _with_moments(fills: pl.DataFrame, bars: Bars) -> pl.DataFrame:
