@@ -57,6 +57,16 @@ def later_splits(panel: Bars) -> Array | float:
     return of_later_rows(np.multiply, panel, rows, panel.split[rows])
 
 
+def as_adjusted(panel: Bars, rows: Array, quoted: Array) -> Array:
+    """Prices as they were quoted at the close of some rows, in the bars' adjusted prices."""
+    close, traded = panel.close, panel.traded_close
+    if panel.roll is not None:
+        rolls = np.flatnonzero(np.nan_to_num(panel.roll))
+        shifts = rolls[close[rolls - 1] == traded[rolls - 1]]
+        quoted = quoted + of_later_rows(np.add, panel, shifts, panel.roll[shifts])[rows]
+    return quoted * np.divide(close[rows], traded[rows], out=np.ones(len(rows)), where=traded[rows] != 0)
+
+
 def closes_around(panel: Bars, rows: Array, actions: dict[str, Array]) -> tuple[Array, Array]:
     """The quoted close before each row, and what the row's actions make of it."""
     split, dividend, roll = (

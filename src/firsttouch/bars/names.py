@@ -7,6 +7,9 @@ from firsttouch.errors import DataError
 
 PRICES = ("open", "high", "low", "close")
 ACTIONS = ("split", "dividend", "roll")
+ENTRY_PRICES = ("entry_limit", "entry_stop")
+ENTRY_COLUMNS = (*ENTRY_PRICES, "entry_bars")
+"""What makes a signal an order that waits for its price."""
 BAR_COLUMNS = ("time", "symbol", *PRICES, "volume", "adj_close", "raw_close")
 
 MISSING = r"(?i)^\s*(|null|nan|nat|none|nil|#?n/?[adv]( n/a)?|<na>|n\.[ad]\.|k\.a\.|\\n|missing|[-–—.]+)\s*$"
@@ -14,6 +17,7 @@ MISSING = r"(?i)^\s*(|null|nan|nat|none|nil|#?n/?[adv]( n/a)?|<na>|n\.[ad]\.|k\.
 
 STANDARD_NAMES = {
     *BAR_COLUMNS,
+    *(*ENTRY_COLUMNS, "weight"),
     *("side", "exit", "exit_long", "exit_short", "confidence", "profit", "stop", "trail", "horizon", "rank"),
     *("price", "quantity", "entry_time", "entry_price", "exit_time", "exit_price", "sector"),
 }

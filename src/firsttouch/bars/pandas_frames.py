@@ -75,8 +75,8 @@ def pandas_array(name: str, column: pl.Series | Column | Array, time_dtype: Any)
     series = as_series(name, column)
     if series.dtype in (pl.String, pl.Categorical):
         return series.cast(pl.String).to_arrow().to_pandas().array
-    if series.dtype == pl.Date:
-        return np.array(series.to_list(), dtype=object)
+    if series.dtype in (pl.Date, pl.List):  # pandas cannot read its own Parquet file of Arrow lists
+        return np.fromiter(series.to_list(), object, len(series))
     if series.dtype.is_integer() and name.endswith("time") and series.has_nulls():
         # As floats, large whole-number times would lose their last digits.
         return pd.arrays.IntegerArray(filled(series, 0), series.is_null().to_numpy(), copy=True)

@@ -1,4 +1,4 @@
-"""The rows of a trades table that were not skipped, and the way back to all of its rows."""
+"""The rows of a trades table that are trades, and the way back to all of its rows."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ from firsttouch.errors import DataError
 
 
 class TradeRows:
-    """Some columns of a trades table, without its skipped rows."""
+    """Some columns of a trades table, without its skipped and unfilled rows."""
 
     def __init__(self, trades: Any, *columns: str) -> None:
         self.table, self.caller = to_polars(trades, "trades", ("barrier", *columns))
@@ -42,6 +42,7 @@ class TradeRows:
 def _skipped(table: pl.DataFrame) -> Any:
     """By `barrier`; in a table without one, by having no `bar` where other rows do."""
     if "barrier" in table.columns or "bar" not in table.columns:
-        return holds(table.get_column("barrier", default=None), "skipped")
+        barrier = table.get_column("barrier", default=None)
+        return holds(barrier, "skipped") | holds(barrier, "unfilled")
     missing = (table["bar"].fill_nan(None) if table["bar"].dtype.is_float() else table["bar"]).is_null()
     return np.False_ if missing.all() else missing.to_numpy()

@@ -123,6 +123,6 @@ def _print_counts(trades: Any, unit: str) -> None:
         print(f"{barrier:<9}{count:>12,}{count / len(trades):>8.1%}{shown:>13}".rstrip())
     if ambiguous := trades["ambiguous"].sum():
         print(
-            f"{counted(ambiguous, 'trade')} touched both barriers in one bar. "
+            f"{counted(ambiguous, 'trade')} touched two levels in one bar. "
             "Pass --detail with finer bars to see which came first."
         )

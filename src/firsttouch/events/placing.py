@@ -10,12 +10,13 @@ from narwhals import dependencies
 from firsttouch.bars import Bars, to_polars, to_series
 from firsttouch.bars.columns import filled
 from firsttouch.bars.convert import is_table, require_columns
+from firsttouch.bars.names import ENTRY_COLUMNS
 from firsttouch.bars.sides import as_sides, side_of
 from firsttouch.bars.times import as_times, from_timestamps, show_time, timestamps_like, zone_of
 from firsttouch.compiled import Array, frozen
 from firsttouch.errors import DataError, some
 
-OWN_BARRIERS = ("profit", "stop", "trail", "horizon", "rank")
+OWN_BARRIERS = ("profit", "stop", "trail", "horizon", "rank", "weight", *ENTRY_COLUMNS)
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Events:
     index: Any = None
     """The pandas index of the answer."""
     own: dict[str, pl.Series] = field(default_factory=dict)
-    """The barriers, and the rank, that came with the events."""
+    """The barriers, entry orders, rank and weight that came with the events."""
     order: Array | None = None
     """The order in which a kernel visits the events quickest; None if it is their own."""
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from firsttouch.bars.forks import refuse_broken_fork
-from firsttouch.bars.names import BAR_COLUMNS, plain_name
+from firsttouch.bars.names import BAR_COLUMNS, ENTRY_COLUMNS, plain_name
 from firsttouch.bars.sides import side_of
 from firsttouch.errors import DataError
 from firsttouch.io import vocabulary
@@ -29,7 +29,7 @@ _NUMBERING = r"(?i)(^|[ _])(id|no|number|ticket|order)\W*$|(?-i:[a-z]I[Dd])$"
 _TEXT = ("symbol", "sector")
 _TRUTHS = ("exit", "exit_long", "exit_short")
 _NUMBERS = {*BAR_COLUMNS[2:], "confidence", "profit", "stop", "trail", "price", "quantity"}
-_NUMBERS |= {"entry_price", "exit_price"}
+_NUMBERS |= {"entry_price", "exit_price", *ENTRY_COLUMNS, "weight"}
 # In a column with this share of numbers, a word is a slip. With less, the column is text.
 _MOSTLY = 0.75
 

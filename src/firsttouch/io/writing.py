@@ -61,8 +61,9 @@ def unguarded(cell: str) -> str:
 
 
 def guarded(table: pl.DataFrame) -> pl.DataFrame:
-    """A table whose text a spreadsheet does not run."""
-    formula = f"^({_FORMULA})"
+    """A table whose text a spreadsheet does not run. CSV has no lists, so a trade's fills become JSON."""
+    as_json = cs.list().list.eval(pl.element().struct.json_encode()).list.join(",")
+    table, formula = table.with_columns(("[" + as_json + "]").name.keep()), f"^({_FORMULA})"
     text = cs.string(include_categorical=True) | cs.by_dtype(pl.Enum)
     table = table.with_columns(text.cast(pl.String).str.replace(formula, "'$1"))
     table.columns = pl.Series(table.columns, dtype=pl.String).str.replace(formula, "'$1").to_list()

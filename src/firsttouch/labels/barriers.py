@@ -1,5 +1,6 @@
 """Triple-barrier labels: the trades table."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any, Literal, cast
@@ -19,6 +20,7 @@ from firsttouch.labels.day_trading import first_trades, within_sessions
 from firsttouch.labels.detail import finer_bars
 from firsttouch.labels.engine import FOREVER
 from firsttouch.labels.labelling import Labelling, prepare_labelling, price_panel
+from firsttouch.labels.orders import add_sales, entry_columns, order_arrays, sales_of
 from firsttouch.labels.table import RETURNS, return_base, trades_table
 from firsttouch.labels.widths import (
     UNITS,
@@ -39,6 +41,8 @@ def triple_barrier(
     stop: float | ColumnLike | None = None,
     horizon: float | str | timedelta | ColumnLike | None = None,
     trail: float | ColumnLike | None = None,
+    break_even: float | ColumnLike | None = None,
+    scale_out: Sequence[tuple[float, float]] | None = None,
     exits: ColumnLike | TableLike | None = None,
     entry: Literal["close", "next"] | None = None,
     unit: Literal["return", "price", "atr", "volatility"] = "return",
@@ -61,12 +65,16 @@ def triple_barrier(
     Args:
         bars: A pandas, Polars or Arrow table with a `close` column, or one column of closes.
         events: Nothing (every bar, long); one boolean or side (−1, 0, +1) a bar; times; or a table with
-            `time`, `symbol` and optionally `side` and its own `profit`, `stop`, `trail`, `horizon` and `rank`.
+            `time`, `symbol` and optionally `side` and its own `profit`, `stop`, `trail`, `horizon`, `rank` and
+            `weight`. With a quoted price as its `entry_limit` or `entry_stop`, an event is an order that stands
+            for `entry_bars` (1), and is `unfilled` if it lapses.
         profit: The distance from the entry at which to take the profit: a number, or one value a bar.
         stop: The distance at which to take the loss. Both are positive, and mirrored for shorts.
         horizon: A number of bars, a duration such as "4h", or one of those a bar; or "session", which leaves
             at the session's last close.
         trail: The distance of a trailing stop from the best price so far.
+        break_even: The gain after which the stop moves to the entry price.
+        scale_out: Pairs of a gain and the share of the position that leaves there, such as `[(0.02, 0.5)]`.
         exits: One boolean a bar, the exit signal; or a pair (long, short), or a dict with those keys.
         entry: "close" fills at the event's close, "next" at the next open, or the next close if there are
             no opens. The default is "next" for bars with opens and "close" for others.
@@ -100,10 +108,11 @@ def triple_barrier(
     panel = price_panel(bars, unit, adjust)
     labelling = prepare_labelling(panel, events, entry, unit, ties=ties, expiry=expiry)
     placed, flat_at_close = labelling.events, is_session(horizon)
-    if placed.own.keys() <= {"rank"} and all(one is None for one in (profit, stop, horizon, trail, exits)):
-        raise SettingError("Nothing would end a trade. Give a profit, stop, horizon, trail or exits.")
     has_stop = stop is not None or trail is not None or bool(placed.own.keys() & {"stop", "trail"})
-    if unit in ("atr", "volatility") and not has_stop and profit is None and "profit" not in placed.own:
+    has_gain = "profit" in placed.own or any(one is not None for one in (profit, break_even, scale_out))
+    if not (has_stop or has_gain or horizon is not None or "horizon" in placed.own or exits is not None):
+        raise SettingError("Nothing would end a trade. Give a profit, stop, horizon, trail or exits.")
+    if unit in ("atr", "volatility") and not (has_stop or has_gain):
         raise SettingError(f"unit is {unit!r}, but there is no profit, stop or trail to measure. Give one.")
     by_day = flat_at_close or session_trades is not None
     labelling = _with_hours_and_detail(labelling, session, timezone, by_day, detail, adjust)
@@ -119,6 +128,17 @@ def triple_barrier(
     more: dict[str, Any] = {}
     if horizon is not None or "horizon" in placed.own:
         more["has_horizon"] = np.full(len(placed), flat_at_close | (horizons < FOREVER))
+    entries = entry_columns(panel, placed, quoted=not isinstance(events, Events))
+    gains, shares = sales_of(scale_out, profit=profit, break_even=break_even)
+    if entries or break_even is not None or len(gains):
+        # A study gives its widths in price or as returns, and the size of the unit that its gains are in.
+        sizes = np.atleast_1d(placed.own.get("unit_size", 1.0)) if sizes is None else sizes
+        break_evens = in_unit(event_widths("break_even", break_even, panel, placed), sizes)
+        orders = order_arrays(labelling, entries, break_evens, gains, sizes)
+        horizons = horizons * ((break_evens > 0) & (sizes > 0))
+        if len(gains) and np.isclose(shares.sum(), 1):  # the last sale ends the trade, as a target does
+            profits = np.minimum(profits, gains[-1] * sizes)
+        labelling = replace(labelling, orders=orders)
     if labelling.sessions is not None:
         horizons = within_sessions(labelling, labelling.sessions, horizons, flat_at_close)
         if session_trades is not None:
@@ -126,13 +146,16 @@ def triple_barrier(
             horizons = horizons * first_trades(labelling, labelling.sessions, every, session_trades)
     outcomes = labelling.follow(profits, stops, trails, horizons, exits)
 
+    if labelling.orders is not None:
+        more |= entries | add_sales(labelling, labelling.orders, outcomes, shares, break_even is not None)
     if unit == "atr":
         for name in RETURNS:
             getattr(outcomes, name)[:] /= return_base(outcomes.entry_price)
     if has_stop:
         more["stop_distance"] = stop_distances(stops, trails, panel, placed.rows, labelling.rules.in_price)
-    if "rank" in placed.own:
-        more["rank"] = np.array(to_floats(placed.own["rank"], "rank"))
+    more |= {
+        name: np.array(to_floats(placed.own[name], name)) for name in ("rank", "weight") if name in placed.own
+    }
     # A caller that has checked the bars itself has its own place for these notes.
     if not isinstance(bars, Bars) and labelling.rules.enter_next and labelling.untrue_opens is not None:
         warn_of_untrue_opens(panel)

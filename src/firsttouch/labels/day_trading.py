@@ -6,7 +6,7 @@ from firsttouch.bars.limits import LOCKED
 from firsttouch.bars.sessions import Sessions
 from firsttouch.compiled import Array, frozen, kernel
 from firsttouch.errors import check_count
-from firsttouch.labels.engine import NO_TIME, OPEN, SKIPPED, Outcomes
+from firsttouch.labels.engine import NO_TIME, OPEN, SKIPPED, UNFILLED, Outcomes
 from firsttouch.labels.labelling import Labelling
 
 
@@ -25,26 +25,30 @@ def within_sessions(labelling: Labelling, sessions: Sessions, horizons: Array, f
 
 
 def first_trades(labelling: Labelling, sessions: Sessions, outcomes: Outcomes, most: int) -> Array:
-    """Whether each event is among the first `most` trades, one after another, of its symbol's session."""
+    """Whether each event is among the first `most` trades, one after another, of its symbol's session.
+
+    An order that lapses is no trade, but takes the place of one while it stands.
+    """
     rows, most = labelling.rows, check_count("session_trades", most)
     exit_rows = np.where(outcomes.barrier == OPEN, len(labelling.panel), rows + outcomes.bars_held)
     order = np.argsort(rows, kind="stable")
     order = order[outcomes.barrier[order] != SKIPPED]
     spans = rows, exit_rows, rows + sessions.bars_left[rows]
-    return _keep_first(order, spans, outcomes.exit_signal_time, labelling.panel.timestamps, most)
+    counts = outcomes.barrier != UNFILLED
+    return _keep_first(order, spans, counts, outcomes.exit_signal_time, labelling.panel.timestamps, most)
 
 
 @kernel
 def _keep_first(
-    order: Array, spans: tuple[Array, ...], signal_times: Array, times: Array, most: int
+    order: Array, spans: tuple[Array, ...], counts: Array, signal_times: Array, times: Array, most: int
 ) -> Array:
     rows, exit_rows, session_ends = spans
     kept, last, count = np.zeros(len(rows), np.bool_), -1, 0
     for event in order:
-        if last < 0 or session_ends[event] != session_ends[last]:
+        if is_first := last < 0 or session_ends[event] != session_ends[last]:
             count = 0
         # A trade that has had its exit signal makes room for a reversal at the same open.
         leaving = len(signal_times) > 0 and NO_TIME < signal_times[last] <= times[rows[event]]
-        if count == 0 or (count < most and (exit_rows[last] <= rows[event] or leaving)):
-            kept[event], last, count = True, event, count + 1
+        if is_first or (count < most and (exit_rows[last] <= rows[event] or leaving)):
+            kept[event], last, count = True, event, count + counts[event]
     return kept

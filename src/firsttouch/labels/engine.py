@@ -1,7 +1,7 @@
 """The exit engine: the loop that follows each trade, bar by bar, to the first thing that ends it.
 
-`_follow` takes one trade through steps that Numba inlines. `_market_fill` fills an order, `_losing_barrier` says
-where the stop stands, `_walk` finds the next bar that may touch a barrier, and `_cross_row` says what happened in it.
+`_follow` takes one trade through steps that Numba inlines. `_market_fill` or `_order_fill` enters, `_walk` finds the
+next bar that may touch a barrier, and `_cross_row` says what happened in it. Any order with a price is such a barrier.
 
 Only `_cross_bar` and its steps know the order of prices inside a bar. They take the bar for a Brownian path that ran
 for an exponential time, given its open O, high H, low L and close C. With s(x) = sinh(3.5 x ÷ (H − L)), the density of
@@ -10,7 +10,8 @@ going on from x to make both extremes and end at C is
     f(x) = s(x − L) s(H − C) + s(C − L) s(H − x)
 
 and the odds that U above the open comes before D below it are f(U) ÷ s(U − O) to f(D) ÷ s(O − D). These fall as U
-rises and rise as D falls, so one draw a bar orders all its levels, and all trades in the bar agree.
+rises and rise as D falls, so one draw a bar orders all its levels, and all trades in the bar agree. Such a path
+has no memory, so what is left of it after a fill is a bar like any other: see `_rest`.
 """
 
 from typing import Any, NamedTuple
@@ -21,8 +22,8 @@ from firsttouch.bars.fills import AT_CLOSE, AT_OPEN, INSIDE, NO_FILL
 from firsttouch.bars.limits import CLOSED_AT_LIMIT, LOCKED
 from firsttouch.compiled import Array, kernel, step_kernel
 
-BARRIERS = ("profit", "stop", "trail", "time", "signal", "delisted", "open", "skipped")
-PROFIT, STOP, TRAIL, TIME, SIGNAL, DELISTED, OPEN, SKIPPED = range(len(BARRIERS))
+BARRIERS = ("profit", "stop", "trail", "time", "signal", "delisted", "open", "skipped", "unfilled")
+PROFIT, STOP, TRAIL, TIME, SIGNAL, DELISTED, OPEN, SKIPPED, UNFILLED = range(len(BARRIERS))
 TIES = ("odds", "path", "stop")
 BY_ODDS, BY_PATH, BY_STOP = range(len(TIES))
 
@@ -30,6 +31,8 @@ NO_TIME = np.iinfo(np.int64).min
 """A time that has not come. NumPy reads it as NaT."""
 FOREVER = 2**62
 """A horizon that never ends."""
+UNOPENED, WHOLE = -2, -1
+"""The `Place.part` of a row that has yet to open, and of one that is not split into finer bars."""
 
 # Unsigned positions spare Numba its test for negative indices.
 at = np.uint64
@@ -37,6 +40,8 @@ _SPAN = 3.5
 """A bar's range, in the unit of its `Path.scale`. It was chosen on simulated paths."""
 _TRAIL_SPAN = 10.0
 """The span once a trail follows is this times (width ÷ range)². With the other, narrow trails would gain."""
+_REDRAW = 4096
+"""The fraction of a draw times this is as good as a new draw."""
 
 
 class BarArrays(NamedTuple):
@@ -90,6 +95,25 @@ class EventArrays(NamedTuple):
     stop: Array
     trail: Array
     horizon: Array
+
+
+class OrderArrays(NamedTuple):
+    """The orders beside the barriers. Those down to `unit_size` have one value an event, or a single one for all."""
+
+    entry_price: Array
+    """NaN for an entry at the market."""
+    is_limit: Array
+    entry_bars: Array
+    break_even: Array
+    unit_size: Array
+    gains: Array
+    """Those of `scale_out`, in `unit_size`. They rise, and the last is infinite."""
+    through: float
+    """The share of the price by which it must pass a limit, so that rounding fills none."""
+    sale_time: Array
+    """Like the next two, this takes the fills of `scale_out`: a row an event, and a column a gain."""
+    sale_price: Array
+    sale_at: Array
 
 
 class FillRules(NamedTuple):
@@ -166,6 +190,17 @@ class Path(NamedTuple):
     """The k of s(x) = sinh(k x). The larger it is, the straighter the path."""
 
 
+_NO_PATH = Path(np.nan, np.nan, np.nan, np.nan, np.nan, np.nan)
+
+
+class Place(NamedTuple):
+    """Where a trade stands: at the start of a `path`, which lies in a row's finer bar `part`."""
+
+    row: int
+    part: int
+    path: Path
+
+
 class Leap(NamedTuple):
     """Whole blocks of rows that touched no barrier."""
 
@@ -234,6 +269,11 @@ def _may_touch(prices: Extremes, position: Position, seen: Extremes, rules: Fill
     """At worst, the best of these prices moved the trail before the worst came."""
     losing = _losing_barrier(position, _joined(seen, prices), rules)
     return _touches(prices, position.side, position.profit, losing)
+
+
+@step_kernel
+def _no_fill(barrier: int, row: int) -> Exit:
+    return Exit(barrier, Fill(row, np.nan, NO_FILL), False, NO_TIME)
 
 
 @step_kernel
@@ -318,6 +358,35 @@ def _low_before(path: Path, level: float) -> float:
 
 
 @step_kernel
+def _odds_of_rise(path: Path, level: float, floor: float) -> float:
+    """The chance that a path rises to a level before it falls to `floor`, or to its low."""
+    tilt = _tilt(path)
+    up, down = _coth(path, level - path.open) + tilt, _coth(path, path.open - max(floor, path.low)) - tilt
+    return up / (up + down) if path.open > path.low else 0.0
+
+
+@step_kernel
+def _rest(path: Path, level: float, floor: float) -> Path:
+    """What is left of a path that has risen to a level without falling to `floor`, with what is left of its draw.
+
+    If the low came first, a new one is drawn. The chance that the path stays above l on its way from x to H and C
+    is in proportion to s(x − l) s(C − l) ÷ s(H − l)², which is quadratic in coth(H − l).
+    """
+    start, high, low, close, luck, scale = path
+    level = min(level, high)
+    if level <= start:
+        return path
+    chance = _odds_of_rise(path, level, floor)
+    if luck <= chance or floor >= low:
+        return Path(level, high, low, close, min(luck / chance, 1.0), scale)
+    luck, whole = (1 - luck) / (1 - chance), _coth(path, high - low)
+    near, far = 1 / _coth(path, high - level), 1 / _coth(path, high - close)
+    stays = luck * (1 - whole * near) * (1 - whole * far)
+    depth = np.arctanh((near + far + np.sqrt((near - far) ** 2 + 4 * near * far * stays)) / (2 - 2 * stays))
+    return Path(level, high, min(high - depth / scale, level, close), close, luck * _REDRAW % 1, scale)
+
+
+@step_kernel
 def _trail_under(position: Position, rules: FillRules, peak: float) -> float:
     """Where the trail stands after a peak, in the prices of a `Path`."""
     return float(
@@ -344,11 +413,7 @@ def _trail_peak(path: Path, position: Position, rules: FillRules, floor: float, 
     At `start` the trail stands at `floor` or at the low, whichever is higher, and begins to follow.
     """
     _, high, low, close, luck, _ = path
-    chance = 1.0
-    if start > path.open:
-        tilt = _tilt(path)
-        up, down = _coth(path, start - path.open) + tilt, _coth(path, path.open - max(floor, low)) - tilt
-        chance = up / (up + down) if path.open > low else 0.0
+    chance = _odds_of_rise(path, start, floor) if start > path.open else 1.0
     # What is left of the draw, once it has said whether the low came before `start`.
     low_made = floor < low and luck >= chance
     luck = (luck - chance) / (1 - chance) if low_made else luck / chance
@@ -419,47 +484,72 @@ def _cross_bar(
 
 
 @step_kernel
-def _cross_finer(
-    finer: FinerBars, rules: FillRules, row: int, position: Position, seen: Extremes
-) -> tuple[Exit, Extremes]:
-    """What a row's finer bars do to a trade."""
-    scale, has_opens = finer.scale[row], len(finer.open) > 0
-    for part in range(finer.first_row[row], finer.end_row[row]):
-        high, low, close = scale * finer.high[part], scale * finer.low[part], scale * finer.close[part]
-        start = scale * finer.open[part] if has_opens else close
-        path = _path(start, Extremes(high, low), close, finer.draws[part], position.side, rules)
+def _finer_place(finer: FinerBars, rules: FillRules, row: int, part: int, side: float) -> Place:
+    scale = finer.scale[row]
+    prices, close = Extremes(scale * finer.high[part], scale * finer.low[part]), scale * finer.close[part]
+    start = scale * finer.open[part] if len(finer.open) else close
+    return Place(row, part, _path(start, prices, close, finer.draws[part], side, rules))
+
+
+@step_kernel
+def _cross_from(
+    finer: Any, rules: FillRules, place: Place, position: Position, seen: Extremes
+) -> tuple[Exit, Extremes, Place]:
+    """What a row does to a trade from a place inside it on, the prices seen by then, and the last path crossed."""
+    while True:
+        row, part, path = place
         met, gapped, tie, seen = _cross_bar(path, position, rules, seen)
-        if met.kind != OPEN:
-            price = start if gapped and has_opens else met.price
-            return Exit(met.kind, Fill(row, price, INSIDE), tie, NO_TIME), seen
-    return Exit(OPEN, Fill(row, np.nan, NO_FILL), False, NO_TIME), seen
+        price = met.price
+        if finer is not None and part != WHOLE:
+            if met.kind == OPEN and part + 1 < finer.end_row[row]:
+                place = _finer_place(finer, rules, row, part + 1, position.side)
+                continue
+            price = position.side * path.open if gapped and len(finer.open) else price
+        return Exit(met.kind, Fill(row, price, INSIDE), tie, NO_TIME), seen, place
 
 
 @step_kernel
 def _cross_row(
     bars: BarArrays, draws: Any, finer: Any, rules: FillRules, row: int, position: Position, seen: Extremes
-) -> tuple[Exit, Extremes]:
-    """What a row that may touch a barrier does to a trade, and the prices seen by then. It is OPEN if it goes on."""
+) -> tuple[Exit, Extremes, Place]:
+    """`_cross_from` for a whole row that may touch a barrier. The exit is OPEN if the trade goes on."""
     side, winning, losing = position.side, position.profit, _losing_barrier(position, seen, rules)
     start, whole = bars.open[at(row)], Extremes(bars.high[at(row)], bars.low[at(row)])
-    close = bars.close[at(row)]
+    close, place = bars.close[at(row)], Place(row, UNOPENED, _NO_PATH)
     if _is_locked(bars, row, -side, False):
-        return Exit(OPEN, Fill(row, np.nan, NO_FILL), False, NO_TIME), _joined(seen, whole)
+        return _no_fill(OPEN, row), _joined(seen, whole), place
     # Numba compiles away what depends on `draws` or on `finer` where that is None.
     if draws is None or _touches(Extremes(start, start), side, winning, losing):
         kind = losing.kind if side * start <= side * losing.reach else winning.kind
         if rules.full_bars and _has_true_open(bars, row):
-            return Exit(kind, Fill(row, start, AT_OPEN), False, NO_TIME), seen
-        return Exit(kind, Fill(row, close, AT_CLOSE), False, NO_TIME), _joined(seen, whole)
+            return Exit(kind, Fill(row, start, AT_OPEN), False, NO_TIME), seen, place
+        return Exit(kind, Fill(row, close, AT_CLOSE), False, NO_TIME), _joined(seen, whole), place
     if finer is not None and finer.first_row[row] < finer.end_row[row]:
-        leave, within = _cross_finer(finer, rules, row, position, seen)
+        place = _finer_place(finer, rules, row, finer.first_row[row], side)
+        leave, within, place = _cross_from(finer, rules, place, position, seen)
         if leave.barrier != OPEN:
-            return leave, within
+            return leave, within, place
         if not _touches(whole, side, winning, losing):  # or else the finer bars missed a touch
-            return leave, _joined(seen, whole)
-    draw = draws[at(row)] if len(draws) else 0
-    met, _, tie, seen = _cross_bar(_path(start, whole, close, draw, side, rules), position, rules, seen)
-    return Exit(met.kind, Fill(row, met.price, INSIDE), tie, NO_TIME), seen
+            return leave, _joined(seen, whole), place
+    path = _path(start, whole, close, draws[at(row)] if len(draws) else 0, side, rules)
+    return _cross_from(None, rules, Place(row, WHOLE, path), position, seen)
+
+
+@step_kernel
+def _after_touch(
+    place: Place, price: float, floor: float, position: Position, rules: FillRules
+) -> tuple[Place, float]:
+    """Where a path that stayed above `floor` first reaches a price, and the bar's extreme on the far side of it."""
+    row, part, (start, high, low, close, luck, scale) = place
+    level = position.side * price
+    # At worst for the trade, the high is past and the low is still to come.
+    at_worst = rules.ties == BY_STOP or (rules.ties == BY_PATH and start == close)
+    path = Path(start, high, low, close, 0.0 if at_worst else luck, scale)
+    rest = _rest(path, level, floor) if level > start else _mirrored(_rest(_mirrored(path), -level, -np.inf))
+    # A trail that has followed the path this far has used its draw up.
+    luck = rest.luck * _REDRAW % 1 if position.trail < np.inf and rules.ties == BY_ODDS else rest.luck
+    path = Path(rest.open, rest.high, rest.low, close, 1.0 if at_worst else luck, scale)
+    return Place(row, part, path), position.side * (low if level > start else high)
 
 
 @step_kernel
@@ -470,7 +560,7 @@ def _untouched_exit(
     if due_row <= min(signal_row, last_row):
         return Exit(TIME, Fill(due_row, bars.close[at(due_row)], AT_CLOSE), False, NO_TIME)
     if signal_row > last_row:
-        return Exit(OPEN, Fill(last_row, np.nan, NO_FILL), False, NO_TIME)
+        return _no_fill(OPEN, last_row)
     fill = _market_fill(bars, rules, signal_row, last_row, -side)
     return Exit(OPEN if fill.moment == NO_FILL else SIGNAL, fill, False, bars.timestamps[at(signal_row)])
 
@@ -523,6 +613,112 @@ def _walk(
 
 
 @step_kernel
+def _first_touch(
+    bars: BarArrays,
+    draws: Any,
+    finer: Any,
+    rules: FillRules,
+    position: Position,
+    rows: tuple[int, int],
+    seen: Extremes,
+    leap: Leap,
+) -> tuple[Exit, Extremes, Extremes, Place, Leap]:
+    """The first barrier touched in a range of rows, or OPEN; the prices seen before its row, and by then; its path."""
+    row, end_row = rows
+    while True:
+        row, before, leap = _walk(bars, rules, position, row, end_row, seen, leap)
+        if row == end_row:
+            return _no_fill(OPEN, row), before, before, Place(row, UNOPENED, _NO_PATH), leap
+        leave, seen, place = _cross_row(bars, draws, finer, rules, row, position, before)
+        if leave.barrier != OPEN:
+            return leave, before, seen, place, leap
+        row += 1
+
+
+@step_kernel
+def _order_fill(
+    bars: BarArrays,
+    draws: Any,
+    finer: Any,
+    orders: OrderArrays,
+    rules: FillRules,
+    event: int,
+    side: float,
+    rows: tuple[int, int],
+    leap: Leap,
+) -> tuple[Fill, Place]:
+    """The fill of an entry order that stands for a range of rows, and its path.
+
+    It is the exit of an opposite position, whose target is the limit, or whose stop is the stop.
+    """
+    price, is_limit, (row, end_row) = _own(orders.entry_price, event), _own(orders.is_limit, event), rows
+    limit, stop = (price, side * np.inf) if is_limit else (-side * np.inf, price)
+    winning = Barrier(PROFIT, limit, limit - side * orders.through * abs(price))
+    opposite = Position(
+        -side, winning, Barrier(STOP, stop, stop - side * rules.rounding * abs(price)), np.inf
+    )
+    while True:
+        leave, _, _, (row, part, path), _ = _first_touch(
+            bars, draws, finer, rules, opposite, (row, end_row), Extremes(price, price), leap
+        )
+        # A bar without a true open fills at its close, which may have come back past the limit.
+        if not (is_limit and side * leave.fill.price > side * price):
+            return leave.fill, Place(row, part, _mirrored(path))
+        row += 1
+
+
+@step_kernel
+def _work_orders(
+    bars: BarArrays,
+    draws: Any,
+    finer: Any,
+    orders: OrderArrays,
+    rules: FillRules,
+    event: int,
+    position: Position,
+    entry: Fill,
+    place: Place,
+    end_row: int,
+    leap: Leap,
+) -> tuple[Exit, Extremes, Leap]:
+    """`_first_touch` from an entry's place on. The nearest of `scale_out` and `break_even` stands in for the target."""
+    side, target, stop, trail = position
+    seen, far, ambiguous = Extremes(entry.price, entry.price), entry.price, False
+    if entry.moment == INSIDE:
+        place, far = _after_touch(place, entry.price, -np.inf, position, rules)
+    sales, sale, arming = 0, Fill(-1, np.nan, NO_FILL), _own(orders.break_even, event)
+    while True:
+        selling = orders.gains[sales] * _own(orders.unit_size, event)
+        step = _barrier(PROFIT, entry.price, side, min(selling, arming), rules)
+        is_last = side * step.price >= side * target.reach or min(selling, arming) == np.inf
+        position = Position(side, target if is_last else step, stop, trail)
+
+        leave, row, after, touched = _no_fill(OPEN, place.row), place.row, seen, place
+        if place.part != UNOPENED:
+            leave, after, touched = _cross_from(finer, rules, place, position, seen)
+            row, ambiguous = row + 1, ambiguous | _touches(Extremes(far, far), side, position.profit, stop)
+        if leave.barrier == OPEN:
+            leave, seen, after, touched, leap = _first_touch(
+                bars, draws, finer, rules, position, (row, end_row), after, leap
+            )
+            place = Place(touched.row, UNOPENED, _NO_PATH)
+        ambiguous |= leave.ambiguous
+        # Once a sale has had to wait for a row's close, so do the later fills of that row.
+        fill = sale if sale.moment == AT_CLOSE and sale.row == leave.fill.row else leave.fill
+        if leave.barrier != PROFIT or is_last:
+            return Exit(leave.barrier, fill, ambiguous, NO_TIME), after, leap
+
+        if selling <= arming:  # this changes no barrier, so the same path is crossed again
+            orders.sale_time[event, sales] = bars.timestamps[at(fill.row)]
+            orders.sale_price[event, sales], orders.sale_at[event, sales] = fill.price, fill.moment
+            sales, sale = sales + 1, fill
+            continue
+        if leave.fill.moment == INSIDE:
+            (place, far), seen = _after_touch(touched, step.price, side * stop.price, position, rules), after
+        stop, arming = _barrier(STOP, entry.price, -side, 0.0, rules), np.inf
+
+
+@step_kernel
 def _first_above(values: Array, value: int, guess: int) -> int:
     """Where rising values first pass `value`, as the last one does. It is quick at or just after the `guess`."""
     guess = min(guess, len(values) - 1)
@@ -555,7 +751,7 @@ def _record(
     """Write a trade's row. One that is still open when its symbol is delisted leaves at the last close."""
     barrier, fill, ambiguous, signal_time = leave
     here, entered, delisted_at = at(event), entry.moment != NO_FILL, bars.delisted_at[at(symbol)]
-    exit_time = bars.timestamps[at(fill.row)] if barrier < DELISTED else NO_TIME
+    exit_time = bars.timestamps[at(fill.row)] if barrier < DELISTED or barrier == UNFILLED else NO_TIME
     if barrier == OPEN and delisted_at != NO_TIME:
         barrier, exit_time = DELISTED, delisted_at
         fill = Fill(fill.row, bars.close[at(fill.row)], AT_CLOSE) if entered else fill
@@ -575,6 +771,7 @@ def _follow(
     draws: Any,
     finer: Any,
     events: EventArrays,
+    orders: Any,
     rules: FillRules,
     out: Outcomes,
     event: int,
@@ -589,34 +786,51 @@ def _follow(
     last_row = bars.starts[at(symbol + 1)] - 1
 
     skipped = not (row >= 0 and profit > 0 and stop > 0 and trail > 0 and horizon > 0)
-    entry = Fill(row, np.nan, NO_FILL) if skipped else _market_fill(bars, rules, row, last_row, side)
+    signal_row = FOREVER
+    if len(out.exit_signal_time):
+        signals = bars.long_exits if side > 0 else bars.short_exits
+        next_signal = _first_above(signals, row, next_signal)
+        signal_row = signals[at(next_signal)]
+
+    leave = _no_fill(SKIPPED if skipped else OPEN, row)
+    entry = leave.fill if skipped else _market_fill(bars, rules, row, last_row, side)
+    place = Place(entry.row, UNOPENED, _NO_PATH)
+    if orders is not None and not (skipped or np.isnan(_own(orders.entry_price, event))):
+        lapse_row = min(row + min(_own(orders.entry_bars, event), horizon), signal_row)
+        rows = row + 1, min(lapse_row, last_row) + 1
+        entry, place = _order_fill(bars, draws, finer, orders, rules, event, side, rows, leap)
+        leave = _no_fill(UNFILLED if lapse_row <= last_row else OPEN, min(lapse_row, last_row))
     if entry.moment == NO_FILL:
-        leave = Exit(SKIPPED if skipped else OPEN, Fill(row, np.nan, NO_FILL), False, NO_TIME)
         _record(bars, out, event, row, symbol, entry, leave, Extremes(np.nan, np.nan))
         return Hints(symbol, next_signal, leap)
 
     winning = _barrier(PROFIT, entry.price, side, profit, rules)
     position = Position(side, winning, _barrier(STOP, entry.price, -side, stop, rules), trail)
     due = _fill_from(bars, max(row + horizon, entry.row), FOREVER, last_row, -side)
-    due_row, signal_row = FOREVER if due.moment == NO_FILL else due.row, FOREVER
-    if len(out.exit_signal_time):
-        signals = bars.long_exits if side > 0 else bars.short_exits
-        next_signal = _first_above(signals, row, next_signal)
-        signal_row = max(signals[at(next_signal)], entry.row)
-    end_row = min(due_row, signal_row, last_row) + 1
+    due_row, signal_row = FOREVER if due.moment == NO_FILL else due.row, max(signal_row, entry.row)
+    first_row, end_row = entry.row + (entry.moment == AT_CLOSE), min(due_row, signal_row, last_row) + 1
 
-    next_row, seen = entry.row + (entry.moment != AT_OPEN), Extremes(entry.price, entry.price)
-    while True:
-        next_row, seen, leap = _walk(bars, rules, position, next_row, end_row, seen, leap)
-        if next_row == end_row:
-            leave = _untouched_exit(bars, rules, side, due_row, signal_row, last_row)
-            for waited in range(end_row, leave.fill.row + (leave.fill.moment != AT_OPEN)):
-                seen = _joined(seen, Extremes(bars.high[at(waited)], bars.low[at(waited)]))
-            break
-        leave, seen = _cross_row(bars, draws, finer, rules, next_row, position, seen)
-        if leave.barrier != OPEN:
-            break
-        next_row += 1
+    if orders is None:
+        leave, _, seen, _, leap = _first_touch(
+            bars,
+            draws,
+            finer,
+            rules,
+            position,
+            (first_row, end_row),
+            Extremes(entry.price, entry.price),
+            leap,
+        )
+    else:
+        place = Place(first_row, place.part, place.path)
+        leave, seen, leap = _work_orders(
+            bars, draws, finer, orders, rules, event, position, entry, place, end_row, leap
+        )
+    if leave.barrier == OPEN:
+        barrier, fill, _, signal_time = _untouched_exit(bars, rules, side, due_row, signal_row, last_row)
+        leave = Exit(barrier, fill, leave.ambiguous, signal_time)
+        for waited in range(end_row, fill.row + (fill.moment != AT_OPEN)):
+            seen = _joined(seen, Extremes(bars.high[at(waited)], bars.low[at(waited)]))
     _record(bars, out, event, row, symbol, entry, leave, seen)
     return Hints(symbol, next_signal, leap)
 
@@ -627,6 +841,7 @@ def follow_trades(
     draws: Any,
     finer: Any,
     events: EventArrays,
+    orders: Any,
     rules: FillRules,
     out: Outcomes,
     first: int,
@@ -635,13 +850,12 @@ def follow_trades(
     """Record the fills of the events from `first` up to `end`.
 
     `draws` is None for closes only, empty unless ties go by their odds, and else `path_draws`. `finer` is a
-    `FinerBars`, or None.
+    `FinerBars`, and `orders` an `OrderArrays`; or None, so that labels without them pay nothing for them.
     """
     order, hints = events.order, Hints(0, 0, Leap(-1, -1, Extremes(0.0, 0.0)))
     for turn in range(first, end):
-        hints = _follow(
-            bars, draws, finer, events, rules, out, order[at(turn)] if len(order) else turn, hints
-        )
+        event = order[at(turn)] if len(order) else turn
+        hints = _follow(bars, draws, finer, events, orders, rules, out, event, hints)
 
 
 @step_kernel

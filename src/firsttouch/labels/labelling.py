@@ -28,6 +28,7 @@ from firsttouch.labels.engine import (
     EventArrays,
     FillRules,
     FinerBars,
+    OrderArrays,
     Outcomes,
     follow_trades,
     measure_trades,
@@ -48,6 +49,7 @@ class Labelling:
     rules: FillRules
     sessions: Sessions | None = None
     finer: FinerBars | None = None
+    orders: OrderArrays | None = None
 
     @cached_property
     def rows(self) -> Array:
@@ -87,7 +89,7 @@ class Labelling:
         panel, rules, count = self.panel, self.rules, len(self.events)
         order, rows = (or_empty(values, np.int64) for values in (self.events.order, self.events.rows))
         sides, widths = frozen(self.events.side, np.int32), (frozen(profit), frozen(stop), frozen(trail))
-        orders = EventArrays(order, rows, sides, *widths, frozen(horizons, np.int64))
+        events = EventArrays(order, rows, sides, *widths, frozen(horizons, np.int64))
         opens, high, low, close = panel.ohlc if rules.full_bars else [panel.close] * 4
         if len(self.idle_rows):
             high, low = high.copy(), low.copy()
@@ -105,10 +107,11 @@ class Labelling:
             or_empty(self.untrue_opens, np.bool_),
             or_empty(self.locks, np.int8),
         )
-        by_odds = rules.ties == BY_ODDS and any(np.isfinite(width).any() for width in widths)
+        has_levels = self.orders is not None or any(np.isfinite(width).any() for width in widths)
+        by_odds = rules.ties == BY_ODDS and has_levels
         outcomes = empty_outcomes(count, with_signals=exits is not None)
         draws = or_empty(path_draws(panel) if by_odds else None, np.uint32) if rules.full_bars else None
-        follow = partial(follow_trades, market, draws, self.finer, orders, rules, outcomes)
+        follow = partial(follow_trades, market, draws, self.finer, events, self.orders, rules, outcomes)
         share_out(follow, count, 10_000 if leaps else 30_000)
         share_out(partial(measure_trades, sides, rules, outcomes), count, 250_000)
         return outcomes

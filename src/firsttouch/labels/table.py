@@ -10,7 +10,7 @@ from firsttouch.bars.columns import Column
 from firsttouch.bars.fills import MOMENT_TYPE
 from firsttouch.compiled import Array
 from firsttouch.events.placing import Events
-from firsttouch.labels.engine import BARRIERS, NO_TIME, OPEN, Outcomes
+from firsttouch.labels.engine import BARRIERS, NO_TIME, Outcomes
 
 BARRIER_TYPE = pl.Enum(BARRIERS)
 RETURNS = ("realized_return", "max_favorable", "max_adverse")
@@ -37,11 +37,11 @@ def return_base(entry_price: Array) -> Array:
 
 
 def trades_table(
-    panel: Bars, events: Events, outcomes: Outcomes, *, with_signals: bool = False, **more: Array
+    panel: Bars, events: Events, outcomes: Outcomes, *, with_signals: bool = False, **more: Any
 ) -> Any:
     """The outcomes, and `more` columns, as the kind of table that the bars came in."""
     columns: dict[str, Any] = {**events.keys.to_dict(), "side": events.side, **outcomes._asdict()}
-    entered, exited, dtype = outcomes.entry_time != NO_TIME, outcomes.barrier < OPEN, panel.time.dtype
+    entered, exited, dtype = outcomes.entry_time != NO_TIME, outcomes.exit_time != NO_TIME, panel.time.dtype
     columns["entry_time"] = Column(outcomes.entry_time, dtype, entered)
     columns["exit_time"] = Column(outcomes.exit_time, dtype, exited)
     columns["exit_signal_time"] = Column(

@@ -101,7 +101,7 @@ def trade_drawing(
     if (width := widths.get("trail")) is not None:
         full = panel.open is not None
         extremes: Any = (panel.high if side > 0 else panel.low) if full else panel.close
-        start = event + 1 if full else entered + 1
+        start = max(event + 1, entered) if full else entered + 1
         best = side * np.maximum.accumulate(side * np.append(entry, extremes[start:left]))
         path = barrier_level(best, side, width, "trail", unit)
         style = {"color": BARRIER_COLORS["trail"], "shape": "hvh"}

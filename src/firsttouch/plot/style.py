@@ -18,7 +18,7 @@ BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E0
 INK, GREY, GRID = "#22272E", "#8B949E", "#E8EBEF"
 BARRIER_COLORS = {
     **{"profit": GREEN, "stop": RED, "trail": ORANGE, "time": BLUE},
-    **{"signal": PURPLE, "delisted": INK, "open": GREY, "skipped": GRID},
+    **{"signal": PURPLE, "delisted": INK, "open": GREY, "skipped": GRID, "unfilled": GRID},
 }
 _AXIS = {"gridcolor": GRID, "zeroline": False, "automargin": True}
 _TEMPLATE = {

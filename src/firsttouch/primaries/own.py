@@ -8,8 +8,10 @@ import numpy as np
 import polars as pl
 
 from firsttouch.bars import Bars, to_polars
+from firsttouch.bars.actions import as_adjusted
 from firsttouch.bars.as_of import Placed, latest_known, matches_nothing, place
 from firsttouch.bars.convert import require_columns, to_floats
+from firsttouch.bars.names import ENTRY_COLUMNS, ENTRY_PRICES
 from firsttouch.bars.price_levels import refuse_price_levels
 from firsttouch.bars.sides import as_sides
 from firsttouch.bars.times import holds_durations, is_duration, nanoseconds
@@ -18,7 +20,7 @@ from firsttouch.compiled import Array
 from firsttouch.errors import DataError, some
 from firsttouch.primaries.signals import Signals
 
-_PER_TRADE = ("profit", "stop", "trail", "horizon", "rank")
+_PER_TRADE = ("profit", "stop", "trail", "horizon", "rank", "weight", *ENTRY_COLUMNS)
 _EXITS = ("exit", "exit_long", "exit_short")
 _NUMBERS = ("confidence", *_PER_TRADE)
 
@@ -65,6 +67,9 @@ class OwnPrimary:
             columns = _on_bars(bars, table, names, what, is_state, self.start)
         else:
             columns = {name: table[name].to_numpy() for name in names}
+        # A table has the prices that were quoted, but a function saw the adjusted ones.
+        for name in () if callable(self.source) else columns.keys() & ENTRY_PRICES:
+            columns[name] = as_adjusted(bars, np.arange(len(bars)), columns[name])
         side = columns["side"]
         for name in columns.keys() & {"profit", "stop", "trail"}:
             rows = np.flatnonzero(side)

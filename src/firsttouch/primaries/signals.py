@@ -25,7 +25,7 @@ class Signals:
     barriers: Mapping[str, Any] = field(default_factory=dict)
     """The `profit`, `stop` and `horizon` that the rule comes with, which the settings override."""
     own: dict[str, Array] = field(default_factory=dict)
-    """Each trade's own `profit`, `stop`, `trail`, `horizon` and `rank`, which override the settings. NaN is none."""
+    """Each trade's own `profit`, `stop`, `trail`, `horizon`, `rank`, `weight` and entry order. NaN is none."""
     timed_horizon: bool = False
     """Whether the own `horizon` is in nanoseconds, as against bars."""
     notes: tuple[str, ...] = ()

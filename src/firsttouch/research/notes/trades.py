@@ -24,7 +24,8 @@ def trade_notes(runs: Sequence[Run]) -> list[str]:
     """Settings that no primary uses, what each primary has to say, and what its fills rest on."""
     plans = [one.plan for one in runs]
     settings, unused = plans[0].settings, unused_settings(plans)
-    if settings.unit in MEASURES and not any(set(one.exits.barriers) & set(WIDTHS) for one in plans):
+    measured = settings.gains or any(set(one.exits.barriers) & set(WIDTHS) for one in plans)
+    if settings.unit in MEASURES and not measured:
         unused["unit"] = "a profit, stop or trail to measure"
     given = settings.model_fields_set
     notes = [f"{name} has no effect without {needs}." for name, needs in unused.items() if name in given]
@@ -32,7 +33,8 @@ def trade_notes(runs: Sequence[Run]) -> list[str]:
         notes += notes_on_opens(plans[0].inputs.bars)
     notes += [note for plan in plans for note in jump_notes(plan)]
     for one in runs:
-        notes += [*one.plan.exits.signals.notes, *_skipped(one.plan), *_ambiguous(one), *_constant(one.plan)]
+        notes += [*one.plan.exits.signals.notes, *_skipped(one.plan), *_unfilled(one)]
+        notes += [*_ambiguous(one), *_constant(one.plan)]
     return notes + [
         f"{plan.name}: no trade before the start gained more than it cost, so the filter learns from returns "
         "before costs. The portfolios pay them all the same."
@@ -58,13 +60,22 @@ def _skipped(plan: Plan) -> Iterator[str]:
             yield f"{plan.name}: {count:,} of {counted(len(trades), 'signal')} have no trade, because {reasons}."
 
 
+def _unfilled(run: Run) -> Iterator[str]:
+    trades = run.decided[UNFILTERED]
+    if count := int((trades["barrier"] == "unfilled").sum()):
+        yield (
+            f"{run.plan.name}: {count:,} of {counted(trades['entry_bars'].count(), 'entry order')} lapsed unfilled. "
+            "The filter decides on these as on any signal, but learns nothing from them."
+        )
+
+
 def _ambiguous(run: Run) -> Iterator[str]:
     """How many trades ended in a bar that does not show the order of its prices."""
     trades = run.decided[UNFILTERED]
     if (count := int(trades["ambiguous"].sum())) > _FEW_AMBIGUOUS * len(trades):
         yield (
             f"{run.plan.name}: {count:,} of {counted(len(trades), 'trade')} ({count / len(trades):.1%}) are "
-            f"ambiguous, because their last bar does not show which price came first. {_TIES[run.plan.settings.ties]} "
+            f"ambiguous, because a bar of theirs does not show which price came first. {_TIES[run.plan.settings.ties]} "
             "Finer bars, given as detail, can show it."
         )
 

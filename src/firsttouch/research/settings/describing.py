@@ -54,7 +54,8 @@ def described(name: str, value: Any) -> str:
         return ", ".join(f"{key}={item}" for key, item in value.items())
     if isinstance(value, tuple):
         more = [f"and {len(value) - _MOST_ITEMS:,} more"] if len(value) > _MOST_ITEMS else []
-        return ", ".join([*(described(name, item) for item in value[:_MOST_ITEMS]), *more])
+        joint = ":" if name == "scale_out" and value and isinstance(value[0], float) else ", "
+        return joint.join([*(described(name, item) for item in value[:_MOST_ITEMS]), *more])
     if hasattr(value, "fit"):
         numbers = re.findall(r"\w+=-?\d[\d.e+-]*(?=[,)])", repr(value))
         return f"{type(value).__name__}({', '.join(numbers[:_MOST_ITEMS])})"

@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from firsttouch.research.settings.group import Group, setting
-from firsttouch.research.settings.spellings import Count, Horizon, Lower, Source, Width
+from firsttouch.research.settings.spellings import Count, Horizon, Lower, Sales, Source, Width
 
 WIDTHS = ("profit", "stop", "trail")
 MEASURES = {"atr": "average true ranges", "volatility": "volatilities"}
@@ -24,8 +24,12 @@ class ExitSettings(Group, frozen=True):
     horizon: Horizon = setting(
         None, 'The longest a trade lasts: bars, a duration such as "5d", session, or inf.'
     )
+    break_even: Width | None = setting(None, "The gain after which the stop moves to the entry price.")
+    scale_out: Sales | None = setting(
+        None, "Pairs of a gain and the share of the position that leaves there, such as 2%:50%."
+    )
     unit: Annotated[Literal["return", "price", "atr", "volatility"], Lower] = setting(
-        "return", "The unit of profit, stop and trail: return, price, or multiples of atr or volatility."
+        "return", "The unit of those distances and gains: return, price, or multiples of atr or volatility."
     )
     unit_period: Annotated[int, Field(ge=2)] | None = setting(
         None, "The bars over which atr (14) or volatility (20) is measured."
@@ -46,14 +50,21 @@ class ExitSettings(Group, frozen=True):
 
     @model_validator(mode="after")
     def _widths_fit_their_unit(self) -> Self:
-        for name in WIDTHS:
-            if fault := self.misfit(name, getattr(self, name) or math.inf):
+        widths = [(name, getattr(self, name) or math.inf) for name in (*WIDTHS, "break_even")]
+        for name, width in widths + [("scale_out", gain) for gain, _ in self.scale_out or ()]:
+            if fault := self.misfit(name, width):
                 raise ValueError(fault)
         return self
 
+    @property
+    def gains(self) -> dict[str, Any]:
+        """Those of `break_even` and `scale_out` that are in force."""
+        given = {"break_even": self.break_even, "scale_out": self.scale_out}
+        return {name: value for name, value in given.items() if value and value != math.inf}
+
     def misfit(self, name: str, width: float) -> str | None:
         """What is wrong with a distance that was evidently meant in another unit."""
-        if self.unit == "return" and (2 if name == "profit" else 1) <= width < math.inf:
+        if self.unit == "return" and (1 if name in ("stop", "trail") else 2) <= width < math.inf:
             return (
                 f'{name} is {width:g}, which would be {width:.0%}. Write "{width:g}%" or {width / 100:g}, or set unit '
                 "to price, atr or volatility."

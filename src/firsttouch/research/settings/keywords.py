@@ -91,8 +91,12 @@ class StrategyKeywords(RuleKeywords[float | str | None], total=False):
     """Distance from the best price so far to a trailing stop."""
     horizon: Any
     """The longest a trade lasts: bars, a duration such as "5d", session, or inf."""
+    break_even: float | str | None
+    """The gain after which the stop moves to the entry price."""
+    scale_out: float | str | Sequence[float | str] | Sequence[float | str | Sequence[float | str]] | None
+    """Pairs of a gain and the share of the position that leaves there, such as 2%:50%."""
     unit: Literal["return", "price", "atr", "volatility"] | None
-    """The unit of profit, stop and trail: return, price, or multiples of atr or volatility."""
+    """The unit of those distances and gains: return, price, or multiples of atr or volatility."""
     unit_period: int | None
     """The bars over which atr (14) or volatility (20) is measured."""
     entry: Literal["next", "close"] | None

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+from collections.abc import Iterable
 from datetime import date, datetime, timedelta
 from numbers import Real
 from typing import Annotated, Any
@@ -110,6 +111,20 @@ def _pairs(value: Any) -> Any:
     return columns
 
 
+def _flat(value: Any) -> list[Any]:
+    if isinstance(value, str):
+        return re.findall(r"[^\s,;:=()\[\]]+", value)
+    return [one for part in value for one in _flat(part)] if isinstance(value, Iterable) else [value]
+
+
+def _sales(value: Any) -> Any:
+    """Pairs, or their text, such as 2%:50%,4%:25%."""
+    numbers = _flat(value)
+    if len(numbers) % 2:
+        raise ValueError('must be pairs of a gain and a share, such as "2%:50%" or [(0.02, 0.5)]')
+    return tuple(zip(numbers[::2], numbers[1::2], strict=True))
+
+
 def _listed(value: Any) -> Any:
     return (value,) if isinstance(value, str) else value
 
@@ -136,6 +151,7 @@ Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_number)]
 Width = Annotated[float, Field(gt=0), BeforeValidator(_number)]
 Positive = Annotated[Number, Field(gt=0)]
 Share = Annotated[Number, Field(ge=0, le=1)]
+Sales = Annotated[tuple[tuple[Positive, Annotated[Share, Field(gt=0)]], ...], BeforeValidator(_sales)]
 Count = Annotated[int, Field(ge=1)]
 Moment = Annotated[Any, BeforeValidator(lambda value: None if value is None else as_moment(value))]
 Horizon = Annotated[Any, BeforeValidator(lambda value: None if value is None else _horizon(value))]

@@ -56,10 +56,12 @@ def unused_by(source: Any, exits: ExitSettings) -> dict[str, str]:
         needs["signals_delay"] = "a table of signals"
     if name == "ledger":
         signals = "a primary that gives signals, since a ledger's trades keep their own exits"
-        needs |= dict.fromkeys((*exits.barriers({}), "ties", "detail", "session", "session_trades"), signals)
+        needs |= dict.fromkeys(
+            (*exits.barriers({}), *exits.gains, "ties", "detail", "session", "session_trades"), signals
+        )
     # A function or a table of signals may bring its own widths.
     if exits.unit in MEASURES and not (
-        exits.barriers({}).keys() & WIDTHS or is_function(source) or name == "signals"
+        exits.barriers({}).keys() & WIDTHS or exits.gains or is_function(source) or name == "signals"
     ):
         needs["unit"] = "a profit, stop or trail to measure"
     own = parameters_of(name) if name in BUILT_IN else []

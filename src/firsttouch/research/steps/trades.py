@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from firsttouch.bars import Bars
+from firsttouch.bars.names import ENTRY_COLUMNS, ENTRY_PRICES
 from firsttouch.bars.price_levels import refuse_unreachable
 from firsttouch.bars.sessions import find_sessions
 from firsttouch.bars.times import from_timestamps, is_duration, nanoseconds, resolution_of, show_time
@@ -20,6 +21,7 @@ from firsttouch.errors import DataError, SettingError
 from firsttouch.events.placing import Events
 from firsttouch.labels import triple_barrier
 from firsttouch.labels.engine import FOREVER
+from firsttouch.labels.orders import sales_of, standing_bars
 from firsttouch.labels.table import return_base
 from firsttouch.labels.widths import IN_PRICE, in_unit, is_session, unit_sizes
 from firsttouch.primaries import Primary, Signals
@@ -96,18 +98,24 @@ class Exits:
         widths: dict[str, Any] | None = None,
         session_trades: int | None = None,
     ) -> pl.DataFrame:
-        """The trades of some rows, such as those behind a live account's positions."""
+        """The trades of some rows. With `widths`, they are positions that are held, and wait for no entry order."""
         own: dict[str, Any] = {
-            name: self._given(name, rows, None) for name in self.signals.own.keys() & {"rank"}
+            name: self._given(name, rows, None) for name in self.signals.own.keys() & {"rank", "weight"}
         }
         own |= self.widths(rows) if widths is None else widths
         if (horizon := self._horizons(rows)) is not None and "horizon" in self.signals.own:
             own["horizon"] = horizon
+        if self._unit_sizes is not None:
+            own["unit_size"] = self._unit_sizes[rows]
+        own |= self._entry_orders(rows, side) if widths is None else {}
         trades = self._followed(rows, side, own, session_trades)
 
         def again(places: Array, bars: Bars, scale: Array) -> pl.DataFrame:
             part = {name: values[places] for name, values in own.items()}
-            in_price = part.keys() & (WIDTHS if self.unit == "price" else ())
+            in_price = part.keys() & {
+                *ENTRY_PRICES,
+                *((*WIDTHS, "unit_size") if self.unit == "price" else ()),
+            }
             part |= {name: part[name] * scale[rows[places]] for name in in_price}
             return replace(self, bars=bars)._followed(rows[places], side[places], part, None)
 
@@ -128,7 +136,11 @@ class Exits:
             detail=self.detail,
             session=self._session,
             session_trades=session_trades,
+            **self.settings.gains,
         )
+        if "entry_bars" in own:  # as it was given, since the signal that cuts it short comes later
+            given = pl.Series(np.fmax(self._given("entry_bars", rows, 1), 1))
+            trades = trades.with_columns(entry_bars=pl.when(pl.col("entry_bars").is_not_null()).then(given))
         if self.unit == "price":
             base = return_base(trades["entry_price"].to_numpy())
             worth = base if self.floor is None else np.maximum(base, self.floor[rows])
@@ -184,6 +196,20 @@ class Exits:
         own = self.signals.own[name][np.where(self.bars.codes[latest] == self.bars.codes[rows], latest, rows)]
         return np.asarray(own if common is None else np.where(np.isnan(own), common, own))
 
+    def _entry_orders(self, rows: Array, side: Array) -> dict[str, Array]:
+        """Those of the signals on some rows. An opposite signal cancels one, whether or not it is traded itself."""
+        own, sides = self.signals.own, self.signals.side
+        orders = {
+            name: np.where(sides[rows] == side, own[name][rows], np.nan)
+            for name in ENTRY_COLUMNS
+            if name in own
+        }
+        if "entry_bars" in orders:
+            signalled = np.flatnonzero(sides)
+            cancelled = standing_bars(rows, side, signalled, sides[signalled])
+            orders["entry_bars"] = np.minimum(orders["entry_bars"], cancelled)
+        return orders
+
     def _horizons(self, rows: Array) -> pl.Series | None:
         """Each row's horizon in bars or as a duration, apart from the session's close; None if there is none."""
         common, is_own = self._common.get("horizon"), "horizon" in self.signals.own
@@ -210,6 +236,8 @@ def find_exits(primary: Primary, inputs: Inputs, settings: ExitSettings) -> Exit
         widths = signals.own[name][(signals.side != 0) & np.isfinite(signals.own[name])]
         if len(widths) and (fault := settings.misfit(name, float(np.median(widths)))):
             raise DataError(f"The primary's usual {fault}")
+    profit = None if "profit" in signals.own else settings.barriers(signals.barriers).get("profit")
+    sales_of(settings.scale_out, profit=profit, break_even=settings.break_even)
     floor = inputs.account_market.floor
     detail = inputs.tables.get("detail")
     exits = Exits(inputs.bars, signals, settings, detail, floor if len(floor) else None, inputs.jumps)

@@ -126,6 +126,10 @@ def _is_list(value: Any) -> bool:
 
 
 def _is_axis(name: str, value: Any) -> bool:
+    if name == "scale_out" and _is_list(value):  # one value is itself a list, of pairs of numbers
+        return any(
+            all(map(_is_list, one)) if _is_list(one) else one is None or ":" in str(one) for one in value
+        )
     if name in _TAKE_LISTS:  # several files make one table, but several functions or tables cannot
         is_list = name in HOLDS.keys() - {"bars"} and isinstance(value, list | tuple)
         return is_list and any(callable(one) or names_code(one) or is_table(one) for one in value)
