@@ -30,36 +30,26 @@ _MOST_WIDENING, _MOST_LEFT = 0.1, np.log(3)
 
 def with_carried(panel: Bars, rows: BarRows, notes: list[str]) -> Bars:
     """The bars adjusted for the actions that their own rows carry. The rows are in the panel's order."""
-
-    def carried(names: dict[str, str]) -> tuple[Array, dict[str, Array]]:
-        # Vendors fill the days with no action with 0, or with a split of 1.
-        table = rows.frame.select(
-            pl.col(own).fill_nan(None).replace([0, 1] if name == "split" else [0], None).alias(name)
-            for name, own in names.items()
-            if own in rows.frame.columns
-        )
-        found = table.with_row_index().filter(pl.any_horizontal(False, pl.exclude("index").is_not_null()))
-        return found["index"].to_numpy().astype(np.int64), {
-            name: found[name].to_numpy() for name in table.columns
-        }
-
-    at, actions = carried({"split": "yahoo_split", "dividend": "yahoo_dividend"})
+    at, actions = _carried(rows, "yahoo_")
     if len(at):
         # Yahoo gives closes, volumes and dividends in today's shares.
-        shares = of_later_rows(
-            np.multiply, panel, at, np.nan_to_num(actions.get("split", at * np.nan), nan=1)
-        )
-        actions["dividend"] = actions.get("dividend", np.nan) * shares[at]
+        shares = of_later_rows(np.multiply, panel, at, np.nan_to_num(actions["split"], nan=1))
         volume = None if panel.volume is None else frozen(panel.volume / shares)
-        return with_record(
-            replace(panel, raw_close=frozen(panel.traded_close * shares), volume=volume), at, actions
-        )
-    at, actions = carried({name: name for name in ACTIONS if getattr(panel, name) is None})
+        panel = replace(panel, raw_close=frozen(panel.traded_close * shares), volume=volume)
+        panel = with_record(panel, at, actions | {"dividend": actions["dividend"] * shares[at]})
+    at, actions = _carried(rows, "")
     if len(at) and panel.raw_close is None:
-        notes.append(
-            f"The prices are adjusted for the bars' own {' and '.join(actions)} on {counted(len(at), 'bar')}."
-        )
+        notes.append(f"The prices are adjusted for the actions that {counted(len(at), 'bar')} came with.")
     return _with_checked(panel, at, actions, lambda one: rows.where(int(at[one])), []) if len(at) else panel
+
+
+def _carried(rows: BarRows, prefix: str) -> tuple[Array, dict[str, Array]]:
+    """The rows that have an action, and those actions. Vendors fill the others with 0, or a split of 1."""
+    given = {name: rows.frame[prefix + name].to_numpy() for name in ACTIONS if prefix + name in rows.frame}
+    acts = {name: (np.nan_to_num(one) != 0) & ((one != 1) | (name != "split")) for name, one in given.items()}
+    at = np.flatnonzero(np.any([*acts.values()], axis=0))
+    found = {name: np.where(acts[name][at], given[name][at], np.nan) for name in given}
+    return at, dict.fromkeys(ACTIONS, at * np.nan) | found
 
 
 def with_declared(panel: Bars, source: Any, options: Options, notes: list[str]) -> Bars:
@@ -72,11 +62,8 @@ def with_declared(panel: Bars, source: Any, options: Options, notes: list[str]) 
     rows = _place(panel, table, sheet, notes)
     table = table.with_columns(row=rows, at=np.arange(len(rows))).filter(rows >= 0)
     for name in ACTIONS:
-        given = table.drop_nulls(name)
-        if len(again := given.filter(~pl.col("row").is_first_distinct())):
-            raise DataError(
-                f"{sheet.where(again['at'][0])} gives its bar a second {name}. Make them one row."
-            )
+        if len(again := table.drop_nulls(name).filter(~pl.col("row").is_first_distinct())["at"]):
+            raise DataError(f"{sheet.where(again[0])} gives its bar a second {name}. Make them one row.")
     table = table.group_by("row", maintain_order=True).agg(pl.col("at", *ACTIONS).max())
     actions = {name: table[name].to_numpy() for name in ACTIONS}
     return _with_checked(
@@ -101,18 +88,15 @@ def _with_checked(
 
     # What the adjusted close has done at each row, and the quoted one has not.
     with np.errstate(all="ignore"):
-        step = np.log(
-            (panel.close[rows - 1] / panel.traded_close[rows - 1])
-            / (panel.close[rows] / panel.traded_close[rows])
-        )
-    actions, new = dict.fromkeys(ACTIONS, np.full(len(rows), np.nan)) | actions, {}
+        step = -np.diff(np.log(panel.close[[rows - 1, rows]] / panel.traded_close[[rows - 1, rows]]), axis=0)[
+            0
+        ]
+    new = {}
     for name, values in actions.items():
         known = np.full(len(rows), np.nan) if getattr(panel, name) is None else getattr(panel, name)[rows]
         recorded = ~np.isnan(known) & ((known != 1) | (name != "split"))
-        refuse(
-            recorded & (np.abs(known - values) > 0.01 * np.abs(known)),
-            f"The bars are adjusted for another {name}.",
-        )
+        differs = np.abs(known - values) > 0.01 * np.abs(known)
+        refuse(recorded & differs, f"The bars are adjusted for another {name}.")
         with np.errstate(all="ignore"):
             own = -np.log(np.divide(*closes_around(panel, rows, {name: np.where(recorded, known, values)})))
             # An adjusted close may count a dividend in later shares, so a small part of it is proof enough.

@@ -78,7 +78,7 @@ def undeclared_gaps(panel: Bars, least_fall: float, least_rise: float) -> tuple[
     if panel.missing_open is not None:
         first = np.where(panel.missing_open, panel.close, first)
     before = panel.close[:-1]
-    rows = 1 + np.flatnonzero((before > least_fall * first[1:]) | (least_rise * before < first[1:]))
+    rows = 1 + np.flatnonzero((before / least_fall > first[1:]) | (least_rise * before < first[1:]))
     if len(rows):
         rows = rows[~np.isin(rows, panel.starts) & ~reaches_zero(panel)[panel.codes[rows]]]
     for record in (panel.split, panel.roll):
