@@ -121,18 +121,28 @@ def test_a_trade_lists_signals_are_all_followed_for_its_usual_time(tmp_path):
     listed = listed.select("symbol", "side", "entry_time", "entry_price", "exit_time", "exit_price")
     strategy = ft.Strategy(ledger=listed, start=DAYS[300]).fit(up_to(BARS, DAYS[END]))
     strategy.save(tmp_path)
-    strategy.score(up_to(BARS, DAYS[600]), SYMBOLS[0], -1)
+    strategy.score(up_to(BARS, DAYS[600]), SYMBOLS[0])
     own = BARS.filter(symbol=SYMBOLS[0])
     followed = strategy.monitor(BARS).decisions["realized_return"].item()
-    assert followed == pytest.approx(1 - own["close"][605] / own["open"][601])
+    assert followed == pytest.approx(own["close"][605] / own["open"][601] - 1)
 
 
-def test_the_journal_outlives_saving_again_and_goes_with_a_copy(copy, tmp_path):
+def test_the_journal_goes_with_a_copy_and_a_rerun_is_judged_by_its_own_decisions(copy, tmp_path):
     count = len(ft.Strategy.load(copy).monitor().decisions)
     ft.Strategy.load(copy).save(tmp_path / "other")
-    ft.study(up_to(BARS, DAYS[600]), **SETTINGS, out=copy)
-    for place in (copy, tmp_path / "other"):
-        assert len(ft.Strategy.load(place).monitor(BARS).decisions) == count
+    ft.Strategy.load(tmp_path / "other").update(BARS).save(tmp_path / "other")
+    assert len(ft.Strategy.load(tmp_path / "other").monitor(BARS).decisions) == count
+    ft.study(up_to(BARS, DAYS[600]), **SETTINGS, keep=0.2, out=copy)
+    ft.Strategy.load(copy).score(up_to(BARS, DAYS[601]), SYMBOLS[:2])
+    record = ft.Strategy.load(copy).monitor()
+    assert len(record.decisions) == 2
+    assert str(count) in " ".join(record.notes)
+
+
+def test_a_journal_that_names_no_study_is_read_whole(copy):
+    lines = [json.loads(line) for line in (path := copy / "live" / "journal.jsonl").read_text().splitlines()]
+    path.write_text("".join(f"{json.dumps(line)}\n" for line in lines if line.pop("study")))
+    assert len(ft.Strategy.load(copy).monitor().decisions) == len(lines)
 
 
 def test_a_backtest_and_a_survey_leave_no_trace(tmp_path):
@@ -149,14 +159,14 @@ def test_a_backtest_and_a_survey_leave_no_trace(tmp_path):
 def test_two_processes_and_a_kill_lose_no_whole_line(tmp_path):
     script = (
         "import pathlib, sys; from firsttouch.live.journal import Journal\n"
-        "journal = Journal(pathlib.Path(sys.argv[1]), 'macd', 'monthly')\n"
+        "journal = Journal(pathlib.Path(sys.argv[1]), 'macd', 'monthly', '')\n"
         "for time in range(200):\n"
         "    journal.add([dict(time=time, symbol=sys.argv[2], side=1, score=0, accepted=True, features='x' * 9000)])"
     )
-    journal = Journal(tmp_path, "macd", "monthly")
+    journal = Journal(tmp_path, "macd", "monthly", "")
     journal.path.parent.mkdir()
     journal.path.write_text('{"primary": "macd", "refit": "mon')
     writers = [subprocess.Popen([sys.executable, "-c", script, tmp_path, symbol]) for symbol in "AB"]
     assert [writer.wait() for writer in writers] == [0, 0]
-    decisions, broken = journal.read()
+    decisions, broken, _ = journal.read()
     assert (len(decisions), broken) == (400, 1)

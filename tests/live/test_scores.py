@@ -170,6 +170,26 @@ def test_saving_after_an_update_keeps_the_newer_bars_and_trades(tmp_path):
     assert ft.Strategy.load(tmp_path).score(window(BARS, 619), SYMBOLS[0]) == expected
 
 
+def test_an_update_is_kept_in_the_studys_own_folder_which_stays_as_it_was(command, tmp_path):
+    known = LEDGER.filter(pl.col("exit_time") <= DAYS[END])
+    ft.study(
+        PAST, ledger=known, refit="monthly", start=START, progress=False, out=(folder := tmp_path / "study")
+    )
+    before = {path: path.read_bytes() for path in folder.rglob("[!.]*.*")}
+    BARS.write_csv(bars := tmp_path / "bars.csv"), LEDGER.write_csv(trades := tmp_path / "trades.csv")
+    assert command("update", folder, bars, "--ledger", trades).code == 0
+    assert {path: path.read_bytes() for path in before} == before
+    expected = ft.Strategy(ledger=LEDGER, start=START).fit(BARS).score(BARS, SYMBOLS[0]).score
+    assert ft.Strategy.load(folder).score(window(BARS, 619), SYMBOLS[0]).score == pytest.approx(expected)
+
+
+def test_a_filter_that_saw_only_shorts_refuses_a_long_also_after_a_restart(tmp_path):
+    ft.Strategy(signals=DIPS.with_columns(side=-pl.col("side").cast(int)), horizon=4).fit(BARS).save(tmp_path)
+    assert ft.Strategy.load(tmp_path).score(BARS, SYMBOLS[0], "short").side == -1
+    with pytest.raises(ft.SettingError, match="shorts"):
+        ft.Strategy.load(tmp_path).score(BARS, SYMBOLS[0], "long")
+
+
 def test_a_window_after_a_gap_is_scored_by_the_last_filter_if_it_is_long_enough():
     strategy = ft.Strategy("macd", start=DAYS[250]).fit(up_to(BARS, DAYS[300]))
     with pytest.raises(ft.DataError, match=str(DAYS[300])):
@@ -185,6 +205,7 @@ def test_a_window_after_a_gap_is_scored_by_the_last_filter_if_it_is_long_enough(
     ("bars", "question", "message"),
     [
         (BARS, {"symbol": "S0O"}, "S0O"),
+        (BARS, {"symbol": SYMBOLS[:2], "side": [1, -1]}, "longs"),
         (BARS, {"symbol": SYMBOLS[0], "side": 0}, "side"),
         (BARS, {"symbol": SYMBOLS[0], "side": "up!"}, "up!"),
         (BARS.filter(symbol=SYMBOLS[1]), {"symbol": SYMBOLS[0]}, SYMBOLS[0]),
@@ -203,7 +224,7 @@ def test_the_command_answers_in_words_and_as_json_without_scikit_learn(command, 
     strategy = ft.Strategy("macd", start=START).fit(PAST)
     strategy.save(tmp_path / "saved")
     BARS.write_csv(latest := tmp_path / "latest.csv")
-    expected = strategy.score(BARS, SYMBOLS[2], -1)
+    expected = strategy.score(BARS, SYMBOLS[2], 1)
     assert command("score", tmp_path / "saved", latest).out.count(" long ") == len(SYMBOLS)
     arguments = [
         "score",
@@ -212,7 +233,7 @@ def test_the_command_answers_in_words_and_as_json_without_scikit_learn(command, 
         "--symbol",
         SYMBOLS[2],
         "--side",
-        "-1",
+        "1",
         "--json",
     ]
     script = (

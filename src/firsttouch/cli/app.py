@@ -19,7 +19,19 @@ from firsttouch.cli.live_flags import LIVE_FLAGS
 from firsttouch.errors import DoubtfulJumpsError, FirstTouchError
 
 # Each is a function of that name, in the module of that name.
-COMMANDS = ("study", "orders", "score", "monitor", "sweep", "audit", "label", "check", "resample", "download")
+COMMANDS = (
+    "study",
+    "orders",
+    "score",
+    "update",
+    "monitor",
+    "sweep",
+    "audit",
+    "label",
+    "check",
+    "resample",
+    "download",
+)
 
 _SIGNS = str.maketrans({"√": "sqrt", "×": "x", "÷": "/", "−": "-", "→": "->", "’": "'"})
 

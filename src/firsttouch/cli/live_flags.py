@@ -1,4 +1,4 @@
-"""The arguments that `orders`, `score` and `monitor` share."""
+"""The arguments that `orders`, `score`, `update` and `monitor` share."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -20,6 +20,7 @@ _CHOICES = {
     "model": "The study's own model, as file.py:name.",
 }
 _TABLES = {
+    "actions": "Splits, dividends and rolls. They are remembered.",
     "signals": "The latest signals, if the study had a table of them.",
     "fundamentals": "The latest fundamentals.",
     "universe": "The latest universe.",

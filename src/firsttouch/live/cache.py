@@ -25,9 +25,9 @@ _KEPT = 100
 
 @dataclass(frozen=True)
 class LiveCache:
-    """The bars seen since the folder was saved, fitted filters, and the last known positions.
+    """The bars and tables seen since the folder was saved, fitted filters, and the last known positions.
 
-    They are stored as NumPy archives, which have checksums. All can be had again, so a damaged file counts as missing.
+    They are stored as NumPy archives, which have checksums. A damaged file counts as missing.
     """
 
     folder: Path | None
@@ -40,20 +40,25 @@ class LiveCache:
     def of(cls, folder: Path, manifest: bytes, primary: str, refit: str, *, writes: bool) -> "LiveCache":
         return cls(folder / LIVE, checksum(manifest), checksum(f"{primary} {refit}".encode()), writes)
 
+    def table(self, name: str) -> pl.DataFrame | None:
+        stored = self._read(f"{name}-{self.saved_as}")
+        return None if stored is None else pl.read_parquet(stored["parquet"].tobytes())
+
+    def keep_table(self, name: str, table: pl.DataFrame | Bars) -> None:
+        """Unlike the rest, a table cannot be worked out again, so a failure to write it is an error."""
+        content = io.BytesIO()
+        (table.to_frame() if isinstance(table, Bars) else table).write_parquet(content, compression="lz4")
+        self._write(
+            f"{name}-{self.saved_as}", {"parquet": np.frombuffer(content.getvalue(), np.uint8)}, kept=1
+        )
+
     def bars(self) -> Bars | None:
-        if (stored := self._read(f"bars-{self.saved_as}")) is None:
-            return None
-        return as_bars(pl.read_parquet(stored["parquet"].tobytes()), by_name=True, positive=False).detached()
+        return None if (table := self.table("bars")) is None else bars_from(table)
 
     def keep_bars(self, bars: Bars) -> None:
-        if not (self.writes and self.folder):
-            return
-        with suppress(OSError), FileLock(self.folder / ".bars.lock"):
-            content = io.BytesIO()
-            _furthest(bars, self.bars()).write_parquet(content, compression="lz4")
-            self._write(
-                f"bars-{self.saved_as}", {"parquet": np.frombuffer(content.getvalue(), np.uint8)}, kept=1
-            )
+        if self.writes and self.folder:
+            with suppress(OSError), FileLock(self.folder / ".bars.lock"):
+                self.keep_table("bars", _furthest(bars, self.bars()))
 
     def filter(self, key: object) -> FittedFilter | None:
         with suppress(KeyError, ValueError):
@@ -65,7 +70,8 @@ class LiveCache:
     def keep_filter(self, key: object, fitted: FittedFilter) -> None:
         """Only one that is made of plain arrays is kept."""
         if (arrays := fitted.to_arrays()) is not None:
-            self._write(self._filter_name(key), arrays)
+            with suppress(OSError):  # a full or read-only disk must not hold up an order
+                self._write(self._filter_name(key), arrays)
 
     def quantities(self) -> dict[str, float] | None:
         if (stored := self._read(f"held-{self.scenario}")) is None:
@@ -74,7 +80,8 @@ class LiveCache:
 
     def keep_quantities(self, held: Mapping[str, float]) -> None:
         arrays = {"symbols": np.array([*held], str), "quantities": np.array([*held.values()])}
-        self._write(f"held-{self.scenario}", arrays)
+        with suppress(OSError):
+            self._write(f"held-{self.scenario}", arrays)
 
     def _filter_name(self, key: object) -> str:
         return f"filter-{checksum(repr((__version__, self.saved_as, self.scenario, key)).encode())}"
@@ -88,18 +95,21 @@ class LiveCache:
         return None
 
     def _write(self, name: str, arrays: Mapping[str, Any], kept: int = _KEPT) -> None:
-        """Only the newest `kept` files of its kind stay. A full or read-only disk must not hold up an order."""
+        """Only the newest `kept` files of its kind stay."""
         if not (self.writes and self.folder):
             return
-        with suppress(OSError):
-            with replacing(self.folder / f"{name}.npz") as draft:
-                np.savez(draft, **arrays)
-            files = [*self.folder.glob(f"{name.partition('-')[0]}-*.npz")]
-            for old in sorted(files, key=lambda path: (path.stem == name, path.stat().st_mtime))[:-kept]:
-                old.unlink()
+        with replacing(self.folder / f"{name}.npz") as draft:
+            np.savez(draft, **arrays)
+        files = [*self.folder.glob(f"{name.partition('-')[0]}-*.npz")]
+        for old in sorted(files, key=lambda path: (path.stem == name, path.stat().st_mtime))[:-kept]:
+            old.unlink(missing_ok=True)
 
 
 NO_CACHE = LiveCache(None, "", "", writes=False)
+
+
+def bars_from(table: pl.DataFrame) -> Bars:
+    return as_bars(table, by_name=True, positive=False).detached()
 
 
 def _furthest(ours: Bars, theirs: Bars | None) -> pl.DataFrame:

@@ -5,7 +5,7 @@ import polars as pl
 
 from firsttouch.errors import DataError, some
 from firsttouch.live.latest import LatestRun
-from firsttouch.live.splicing import names_of
+from firsttouch.live.splicing import later_splits
 from firsttouch.portfolio import AccountState
 from firsttouch.research.steps.account import Scenario
 from firsttouch.research.steps.holdings import Account
@@ -16,9 +16,17 @@ def carried_account(latest: LatestRun, earlier: Scenario) -> Account:
     if earlier.backtest.ruined:
         raise DataError("Zero equity ended the study's portfolio. Give --positions to start another.")
     state, rules, market = earlier.backtest.state, earlier.rules, earlier.prepared.market
-    held, adjustments = pl.DataFrame(state.positions), latest.joined.adjustments
-    codes, names = market.panel.codes_of(held, "positions"), names_of(market.panel)
-    scale, split = np.array([adjustments.get(names[code], (1.0, 1.0)) for code in codes]).reshape(-1, 2).T
+    held, bars, stored = pl.DataFrame(state.positions), latest.bars, market.panel
+    codes, now = stored.codes_of(held, "positions"), bars.codes_of(held, "positions")
+    then = pl.repeat(state.time, len(held), dtype=bars.time.dtype, eager=True)
+    ours, theirs = (
+        stored.locate(codes, then, "positions", "before"),
+        bars.locate(now, then, "positions", "before"),
+    )
+    scale = bars.close[theirs] / stored.close[ours]
+    split = np.array(
+        [later_splits(bars, row) / later_splits(stored, was) for row, was in zip(theirs, ours, strict=True)]
+    )
     old = held["quantity"].to_numpy()
     new = np.where(rules.fractional | (old % 1 != 0), old * split, np.trunc(old * split * (1 + 1e-9)))
     worth = (held["close"] - (held["entry_price"] if rules.margin_account else 0)).to_numpy()

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias, TypedDict
 
+import numpy as np
 import polars as pl
 
 from firsttouch.bars import Bars
@@ -12,13 +13,15 @@ from firsttouch.bars.types import BarsLike, TableLike
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError, did_you_mean, some
 from firsttouch.io.trade_lists import spelled_as_bars
+from firsttouch.live.cache import bars_from
 from firsttouch.live.clock import Clock
 from firsttouch.live.freshness import Freshness
-from firsttouch.live.known_bars import KnownBars
+from firsttouch.live.known_bars import KnownBars, last_bars
 from firsttouch.live.latest import LatestRun
-from firsttouch.live.renewal import renewed
-from firsttouch.live.splicing import conformed, last_timestamps, names_of, splice
-from firsttouch.research.inputs import load_bars_like
+from firsttouch.live.renewal import declared, renewed
+from firsttouch.live.spacing import Spacing
+from firsttouch.live.splicing import conformed, last_timestamps, names_of
+from firsttouch.research.inputs import Inputs, load_bars_like
 from firsttouch.research.plans import Plan
 
 Paths: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
@@ -27,6 +30,7 @@ Paths: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 class WithBars(TypedDict, total=False):
     """Newer rows of the strategy's tables, and what tells whether the newest bar has closed."""
 
+    actions: TableLike | Paths | None
     signals: TableLike | Paths | None
     features: TableLike | Paths | Sequence[TableLike] | None
     fundamentals: TableLike | Paths | None
@@ -41,15 +45,21 @@ class WithBars(TypedDict, total=False):
     finished: bool
 
 
+def named_tables(inputs: Inputs) -> dict[str, Any]:
+    """All of them, with the features numbered."""
+    return inputs.tables | {f"features{place}": one for place, one in enumerate(inputs.features)}
+
+
 class Feed:
     """A fitted plan, and the bars and tables that have come since."""
 
-    def __init__(self, past: Plan) -> None:
-        self.past, self.known = past, KnownBars(past.inputs.bars)
+    def __init__(self, past: Plan, reach: int | None) -> None:
+        self.past, self.known = past, KnownBars(past.inputs.bars, reach)
         self.inputs = past.inputs
         """The past's bars, with the newest tables."""
         self._clock = Clock.of(past.inputs.bars, past.settings.session, past.settings.timezone)
         self._freshness = Freshness(past)
+        self._spacing = Spacing(past.inputs.bars, self._clock.every_day)
 
     def spelled(self, symbol: object) -> str:
         """A symbol as the stored bars write it."""
@@ -70,35 +80,38 @@ class Feed:
         given: Mapping[str, Any],
         *,
         symbol: str | None = None,
-        last: int | None = None,
+        short: bool = False,
         gaps: bool = False,
     ) -> LatestRun:
-        """The plan up to some new bars, with each symbol's `last` ones. `symbol` names bars that have no such column.
+        """The plan up to some new bars; if `short`, with only those that a score needs.
 
-        With `gaps`, a symbol whose new bars do not reach back to the known ones goes on with those alone.
+        `symbol` names bars that have no such column. With `gaps`, a symbol whose new bars do not reach back to the
+        known ones goes on with those alone.
         """
         past, tables = self.past, {name: one for name, one in given.items() if one is not None}
         hours = {name: one for name in ("session", "timezone") if (one := tables.pop(name, None))}
-        download, caller, flaws = load_bars_like(source, past.settings)
+        (download, caller, flaws), known = load_bars_like(source, past.settings), self.known
         download, clock = self._named(download, symbol), replace(self._clock, **hours)
         download, cut = (download, []) if tables.pop("finished", False) else clock.finished(download)
         notes = [*cut, *clock.age_notes(download.time[int(download.timestamps.argmax())]), *flaws]
-        joined, recent = self.known.join(download, notes, last)
+        download = known.without_strangers(download, notes)
+        self._spacing.check_size(download)
+        joined = known.join(download, notes)
         if joined.apart and not gaps:
-            raise self.known.gap_error(joined.apart)
-        if past.settings.unit == "price" and any(split != 1 for _, split in joined.adjustments.values()):
-            raise DataError(
-                "A symbol has split, so barriers in price units no longer fit. Run the study again."
-            )
-        if (newest := int(last_timestamps(joined.bars).max())) < past.inputs.start_timestamp:
+            raise known.gap_error(joined.apart)
+        actions = tables.get("actions")
+        is_short = short and actions is None and known.reach
+        bars = last_bars(joined.bars, is_short) if is_short else known.whole(joined.bars)
+        bars = declared(bars, self.inputs, past.settings, actions, notes)
+        self._spacing.check_holes(bars, notes)
+        self._name_splits(bars, download, notes)
+        if (newest := int(last_timestamps(bars).max())) < past.inputs.start_timestamp:
             raise DataError(
                 f"These bars end on {self.known.shown(newest)}, but the strategy only starts to decide on "
                 f"{self.known.shown(past.inputs.start_timestamp)}. Give later bars, or study it with an earlier start."
             )
-        inputs = renewed(self.inputs.with_bars(joined.bars), tables, past.settings, self.known.stored)
-        return LatestRun(
-            past.with_inputs(inputs), download, bool(cut), caller, (*tables,), joined, recent, notes
-        )
+        inputs = renewed(self.inputs.with_bars(bars), tables, past.settings, known.stored)
+        return LatestRun(past.with_inputs(inputs), download, bool(cut), caller, (*tables,), joined, notes)
 
     def allow_for_gaps(self, latest: LatestRun, rows: Array, needed: int) -> None:
         """Bars that do not reach back to the known ones will do for some rows, if these have the `needed` history."""
@@ -112,17 +125,34 @@ class Feed:
             )
 
     def accept(self, latest: LatestRun, rows: Array, *, signals: bool = True) -> None:
-        """Take on the latest's tables, unless they are too old for some rows of its bars, or for its `signals`."""
+        """Take on the latest's bars and tables, unless a table is too old for some rows, or for its `signals`."""
         if latest.newest > self.known.end:
             self._freshness.check(latest, rows, signals=signals)
+        self.known.remember(latest.download, latest.joined)
         if latest.renewed:
             newer = latest.plan.inputs
             self.inputs = replace(self.inputs, tables=newer.tables, features=newer.features)
+        if "actions" in latest.renewed:
+            self.known.cache.keep_table("actions", self.inputs.tables["actions"])
 
     def whole(self, recent: Bars) -> Plan:
         """The plan on the stored bars and some `recent` ones, with the newest tables."""
-        bars = splice(self.known.stored, recent, int(recent.timestamps.max())).bars
+        bars = declared(self.known.whole(recent), self.inputs, self.past.settings)
         return self.past.with_inputs(self.inputs.with_bars(bars))
+
+    def newer_tables(self) -> dict[str, Any]:
+        """Those of the `named_tables` that are no longer the stored ones."""
+        stored = named_tables(self.past.inputs)
+        return {name: one for name, one in named_tables(self.inputs).items() if one is not stored.get(name)}
+
+    def restore_tables(self) -> None:
+        """Take on the tables that an earlier process kept."""
+        tables = named_tables(self.inputs)
+        for name in {*tables, "actions"}:
+            if (kept := self.known.cache.table(name)) is not None:
+                tables[name] = bars_from(kept) if isinstance(tables.get(name), Bars) else kept
+        features = tuple(tables.pop(f"features{place}") for place in range(len(self.inputs.features)))
+        self.inputs = replace(self.inputs, tables=tables, features=features)
 
     def missing_peers(self, latest: LatestRun) -> int:
         """Refuse bars that lack most of the symbols against which the features measure. Count those that they lack."""
@@ -141,6 +171,22 @@ class Feed:
                 "here or to update beforehand."
             )
         return int(missing.sum())
+
+    def _name_splits(self, bars: Bars, download: Bars, notes: list[str]) -> None:
+        """Those since the stored bars, while the download covers them."""
+        rows = [] if bars.split is None else np.flatnonzero(np.abs(bars.split - 1) > 0)
+        rows = [row for row in rows if bars.timestamps[row] > self.known.end]
+        if rows and self.past.settings.unit == "price":
+            raise DataError(
+                "A symbol has split, so barriers in price units no longer fit. Run the study again."
+            )
+        since = download.timestamps.min()
+        if named := [
+            "{1} ({0:.4g} for 1, {2})".format(bars.split[row], *bars.describe(row))  # type: ignore[index]
+            for row in rows
+            if bars.timestamps[row] >= since
+        ]:
+            notes.append(f"The earlier bars are rescaled for these splits: {some(named)}.")
 
     def _named(self, bars: Bars, symbol: str | None) -> Bars:
         """New bars with their symbols and times as the stored ones write them."""

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from datetime import timedelta
 from itertools import compress, groupby
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,14 +10,13 @@ import polars as pl
 from firsttouch.bars import Bars
 from firsttouch.bars.times import DAY, as_times, day_numbers, from_timestamps, resolution_of, show_time
 from firsttouch.compiled import Array
-from firsttouch.errors import some
-from firsttouch.live.feed import Feed
+from firsttouch.errors import SettingError, some
+from firsttouch.live.feed import Feed, named_tables
 from firsttouch.live.latest import LatestRun
 from firsttouch.live.splicing import last_timestamps, names_of
 from firsttouch.models.fitted import FittedFilter
 from firsttouch.models.schedule import refit_bars
 from firsttouch.research.code import TABLE_PRIMARIES
-from firsttouch.research.inputs import Inputs
 from firsttouch.research.runs import training_of
 from firsttouch.research.steps.features import refuse_other_features
 from firsttouch.research.steps.scores import Filters
@@ -41,14 +39,21 @@ class LiveFilters:
     """Those that the strategy was tested with."""
     kept: dict[Key, FittedFilter] = field(default_factory=dict)
 
-    def at(self, timestamps: Array, latest: LatestRun | None = None, *, exactly: bool = False) -> Filters:
-        """The filters that are in force at some timestamps.
+    def at(
+        self,
+        timestamps: Array,
+        latest: LatestRun | None = None,
+        *,
+        exactly: bool = False,
+        asked: pl.DataFrame | None = None,
+    ) -> Filters:
+        """The filters that are in force at some timestamps. The newest must know the side of the `asked` signals.
 
         A bot may show one symbol at a time. Unless `exactly`, its filter is not fitted again each time that another
         symbol's bars catch up, but only once all have.
         """
         feed, known, keys = self.feed, self.feed.known, {}
-        recent = known.recent if latest is None or latest.joined.apart else latest.recent
+        recent = known.recent if latest is None or latest.joined.apart else latest.joined.bars
         for refit in self._refits(timestamps, recent):
             key: Key = refit, self._tables_before(refit), _bars_before(recent, known.end, refit)
             if latest is not None and not exactly and (behind := self._behind(latest, recent, refit)):
@@ -72,6 +77,11 @@ class LiveFilters:
             del self.kept[key]
         if latest is not None:
             latest.notes.extend(_idle_notes(latest, found[max(found)]))
+        if asked is not None and (side := found[max(found)].scorer.encoder.only_side) in -asked["side"]:
+            seen, other = ("longs", "shorts")[::side]
+            raise SettingError(
+                f"The filter learned from {seen} only, so it cannot score {other}. Study a rule that has both sides."
+            )
         return found
 
     def _behind(self, latest: LatestRun, recent: Bars, refit: int) -> list[str]:
@@ -94,13 +104,11 @@ class LiveFilters:
     def _tables_before(self, refit: int) -> tuple[int, ...]:
         """A sum for each table whose rows before a refit are not the stored ones."""
         feed = self.feed
-        if feed.inputs is feed.past.inputs:
-            return ()
         day = int(day_numbers(from_timestamps(np.array([refit]), feed.known.stored.time.dtype))[0])
+        stored = named_tables(feed.past.inputs)
         sums = (
-            (_sum_up_to(old, day), _sum_up_to(new, day))
-            for old, new in zip(_tables(feed.past.inputs), _tables(feed.inputs), strict=True)
-            if old is not new
+            (_sum_up_to(stored[name], day) if name in stored else 0, _sum_up_to(table, day))
+            for name, table in feed.newer_tables().items()
         )
         return tuple(new for old, new in sums if old != new)
 
@@ -112,10 +120,6 @@ def _idle_notes(latest: LatestRun, fitted: FittedFilter) -> list[str]:
         for table in TABLE_PRIMARIES
         if latest.plan.reads(table) and latest.time - fitted.trained_until >= _IDLE
     ]
-
-
-def _tables(inputs: Inputs) -> list[Any]:
-    return [*inputs.tables.values(), *inputs.features]
 
 
 def _sum_up_to(table: pl.DataFrame | Bars, day: int) -> int:

@@ -24,6 +24,8 @@ class Journal:
     folder: Path
     primary: str
     refit: str
+    study: str
+    """Tells its decisions from those of another study that was saved in the folder. Older lines name none."""
     _latest: dict[tuple[Any, ...], tuple[Any, ...]] = field(default_factory=dict)
 
     @property
@@ -50,7 +52,9 @@ class Journal:
             key, answer = (one["symbol"], one["side"]), (one["time"], one["score"])
             if self._latest.get(key) != answer:
                 latest[key] = answer
-                lines.append(json.dumps({"primary": self.primary, "refit": self.refit, **one}))
+                lines.append(
+                    json.dumps({"primary": self.primary, "refit": self.refit, **one, "study": self.study})
+                )
         if not lines:
             return
         self.path.parent.mkdir(exist_ok=True)
@@ -61,9 +65,9 @@ class Journal:
             file.write("".join(f"{line}\n" for line in lines).encode())
         self._latest |= latest
 
-    def read(self) -> tuple[list[dict[str, Any]], int]:
-        """The last decision on each signal, and the number of lines that cannot be read."""
-        decisions, broken = {}, 0
+    def read(self) -> tuple[list[dict[str, Any]], int, int]:
+        """The last decision on each signal; the count of unreadable lines, and of other studies' decisions."""
+        decisions, broken, others = dict[Any, Any](), 0, dict[Any, Any]()
         for line in self.path.read_bytes().splitlines() if self.path.exists() else ():
             try:
                 one = json.loads(line)
@@ -72,8 +76,8 @@ class Journal:
             if not (isinstance(one, dict) and one.keys() >= _NEEDED):
                 broken += 1
             elif (one["primary"], one["refit"]) == (self.primary, self.refit):
-                decisions[_key(one)] = one
-        return list(decisions.values()), broken
+                (decisions if one.get("study", self.study) == self.study else others)[_key(one)] = one
+        return list(decisions.values()), broken, len(others)
 
     def take_over(self, other: "Journal") -> None:
         """Add the decisions of another folder's journal that this one lacks."""

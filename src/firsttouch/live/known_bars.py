@@ -1,7 +1,6 @@
 """The bars that a strategy knows: those that it was fitted on, and those that it has been shown since.
 
-The stored bars stay the past, so the model is the one that was tested, wherever a download starts. The later
-ones bridge the way to a download that no longer reaches back to them.
+The stored bars stay the past, so the model is the one that was tested, wherever a download starts.
 """
 
 from dataclasses import dataclass, replace
@@ -11,19 +10,20 @@ from itertools import compress
 import numpy as np
 
 from firsttouch.bars import Bars
-from firsttouch.bars.times import NEVER, from_timestamps, show_time
+from firsttouch.bars.times import from_timestamps, show_time
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, some
 from firsttouch.live.cache import NO_CACHE, LiveCache
 from firsttouch.live.splicing import Splice, last_timestamps, names_of, splice
 
 _OVERLAP = 20
-"""The stored times that the later bars repeat, so that the two can be joined."""
 
 
 @dataclass(eq=False)
 class KnownBars:
     stored: Bars
+    reach: int | None
+    """How many bars of a symbol give a score; None if that takes all."""
     cache: LiveCache = NO_CACHE
     _written_until: int | None = None
     _has_news: bool = False
@@ -35,52 +35,71 @@ class KnownBars:
 
     @cached_property
     def recent(self) -> Bars:
-        """The last of the stored bars, and all that are newer."""
-        kept = self.cache.bars()
-        return self._trimmed(self.stored) if kept is None else replace(kept, rounding=self.stored.rounding)
+        """The last of the stored bars, and all that are newer. A score needs no others."""
+        tail, kept = last_bars(self.stored, self.reach or _OVERLAP), self.cache.bars()
+        return tail if kept is None else splice(tail, replace(kept, rounding=tail.rounding), self.end).bars
 
-    @cached_property
+    @property
     def names(self) -> set[str]:
         """The symbols that it trades."""
-        return {*names_of(self.stored), *names_of(self.recent)}
+        return set(names_of(self.recent))
 
-    def join(self, download: Bars, notes: list[str], last: int | None) -> tuple[Splice, Bars]:
-        """Each symbol's `last` known bars up to a `conformed` download's newest, and the recent ones among them."""
-        recent = download = self._without_strangers(download, notes)
-        newest, apart = int(last_timestamps(download).max()), list[str]()
-        exact = self.stored.raw_close is not None and download.raw_close is not None
-        if newest > self.end:
-            bridged = splice(self.recent, download, newest, overwrite=True, exact=exact)
-            if download.timestamps[download.starts[:-1]].min() > self.end:
-                _refuse_foreign(bridged, download)
-            recent, apart = bridged.bars, bridged.apart
-        joined = splice(self.stored, recent, newest, last=last, exact=exact)
-        _refuse_foreign(joined, download)
-        joined = replace(joined, apart=sorted({*apart, *joined.apart}))
-        if newest > self.end:
-            self._remember(download, joined.apart)
-        elif newest < self.end:
+    def join(self, download: Bars, notes: list[str]) -> Splice:
+        """The recent bars up to a `conformed` download's newest, continued by it. Nothing is remembered yet."""
+        newest, known = int(download.timestamps.max()), self.recent
+        if newest < self.end:
+            known = self.stored
             notes.append(
                 f"These bars end before the strategy's own, on {self.shown(self.end)}: the answers are past ones."
             )
-        if splits := [
-            f"{name} ({new:.4g} for 1)" for name, (_, new) in joined.adjustments.items() if new != 1
-        ]:
-            notes.append(
-                f"Split since the strategy's bars were stored, which are rescaled to match: {some(splits)}."
-            )
+        if newest < known.timestamps.max() and newest >= known.timestamps.min():
+            known = known.filter(known.timestamps <= newest)
+        joined = self._continued(known, download)
         if names := joined.disagreeing:
-            notes.append(
-                f"The download disagrees with some stored closes, and the stored ones are kept: {some(names)}."
+            notes.append(f"The download disagrees with some known closes, and those are kept: {some(names)}.")
+        return joined
+
+    def whole(self, recent: Bars) -> Bars:
+        """All the bars up to the end of some joined ones."""
+        return recent if recent.timestamps.max() < self.end else splice(self.stored, recent, self.end).bars
+
+    def remember(self, download: Bars, joined: Splice) -> None:
+        """Take a download into the history, apart from the symbols that it does not continue."""
+        usable = ~np.isin(names_of(download), joined.apart)
+        if download.timestamps.max() <= self.end or not usable.any():
+            return
+        if joined.apart or download.timestamps.max() < self.recent.timestamps.max():
+            joined = self._continued(self.recent, _of_symbols(download, usable))
+        self._has_news |= (
+            len(joined.bars) > len(self.recent) or (joined.bars.close != self.recent.close).any()
+        )
+        self.recent = joined.bars
+        # After a restart, a window of the same length still reaches back to what was written.
+        if self._written_until is None or self._written_until <= download.timestamps[download.starts[1] // 2]:
+            self.write()
+
+    def without_strangers(self, download: Bars, notes: list[str]) -> Bars:
+        """A symbol is taken in if it has listed since: its bars start after the stored ones, and after the others'."""
+        names, known = names_of(download), self.names
+        firsts = download.timestamps[download.starts[:-1]]
+        usable = np.array([name in known for name in names]) | (firsts > max(self.end, firsts.min()))
+        if known.isdisjoint(names):
+            raise DataError(
+                f"These bars share nothing with the strategy's, which hold {some(names_of(self.stored))}. They "
+                f"hold {some(names)}. Spell the symbols alike."
             )
-        return joined, recent
+        if not usable.all():
+            notes.append(
+                f"Left out, since the strategy did not learn from them: {some(compress(names, ~usable))}."
+            )
+        return _of_symbols(download, usable)
 
     def gap_error(self, apart: list[str]) -> DataError:
         """For symbols whose new bars do not reach back to the known ones."""
-        ends = _ends(self.stored) | _ends(self.recent)
+        end = last_timestamps(self.recent)[np.isin(names_of(self.recent), apart)].min()
         return DataError(
             f"The new bars of {some(apart)} share no time with the strategy's own, so bars or a split could be "
-            f"missing in between. Download from {self.shown(min(ends[name] for name in apart))} or earlier."
+            f"missing in between. Download from {self.shown(end)} or earlier."
         )
 
     def shown(self, timestamp: int) -> str:
@@ -95,54 +114,20 @@ class KnownBars:
         """Write the newer bars to the folder, for the next process."""
         if self.cache.writes and self._has_news:
             self.cache.keep_bars(self.recent)
-            self._written_until, self._has_news = int(last_timestamps(self.recent).max()), False
+            self._written_until, self._has_news = int(self.recent.timestamps.max()), False
 
-    def _trimmed(self, bars: Bars) -> Bars:
-        return bars.filter(bars.timestamps >= self.stored.calendar[-_OVERLAP:][0])
-
-    def _without_strangers(self, download: Bars, notes: list[str]) -> Bars:
-        """A symbol is taken in if it has listed since: its bars start after the stored ones, and after the others'."""
-        names = names_of(download)
-        firsts = download.timestamps[download.starts[:-1]]
-        usable = np.array([name in self.names for name in names]) | (firsts > max(self.end, firsts.min()))
-        if self.names.isdisjoint(names):
-            raise DataError(
-                f"These bars share nothing with the strategy's, which hold {some(names_of(self.stored))}. They "
-                f"hold {some(names)}. Spell the symbols alike."
-            )
-        if not usable.all():
-            notes.append(
-                f"Left out, since the strategy did not learn from them: {some(compress(names, ~usable))}."
-            )
-        return _of_symbols(download, usable)
-
-    def _remember(self, download: Bars, apart: list[str]) -> None:
-        names, ends, known = names_of(download), last_timestamps(download), _ends(self.recent)
-        before = np.array([known.get(name, -NEVER) for name in names])
-        if not (usable := (ends >= before) & ~np.isin(names, apart)).any():
-            return
-        self.recent = self._trimmed(
-            splice(self.recent, _of_symbols(download, usable), NEVER, overwrite=True).bars
+    def _continued(self, known: Bars, download: Bars) -> Splice:
+        # A file that lists its dividends has raw closes even if they are adjusted for them.
+        has_quotes = (
+            not (self.stored.raw_close is None or download.raw_close is None) and download.dividend is None
         )
-        self.names.update(compress(names, usable))
-        # After a restart, a window of the same length still reaches back to what was written.
-        middle = download.timestamps[download.starts[1] // 2]
-        self._has_news |= bool((ends > before).any())
-        if self._written_until is None or self._written_until <= middle:
-            self.write()
+        return splice(known, download, self.end, has_quotes=has_quotes)
 
 
-def _ends(bars: Bars) -> dict[str, int]:
-    return dict(zip(names_of(bars), last_timestamps(bars).tolist(), strict=True))
+def last_bars(bars: Bars, count: int) -> Bars:
+    """Of each symbol."""
+    return bars.filter(np.repeat(bars.starts[1:] - count, np.diff(bars.starts)) <= np.arange(len(bars)))
 
 
 def _of_symbols(bars: Bars, kept: Array) -> Bars:
     return bars if kept.all() else bars.filter(np.repeat(kept, np.diff(bars.starts)))
-
-
-def _refuse_foreign(joined: Splice, download: Bars) -> None:
-    if 2 * len(joined.foreign) > download.symbol_count - len(joined.apart):
-        raise DataError(
-            f"Most closes of {some(joined.foreign)} disagree with the strategy's own, beyond any split or "
-            "dividend. Check that this is the right file."
-        )

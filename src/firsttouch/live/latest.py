@@ -26,8 +26,7 @@ class LatestRun:
     renewed: tuple[str, ...]
     """The names of the tables that came with them."""
     joined: Splice
-    recent: Bars
-    """At least the bars since the stored ones, of all symbols."""
+    """At least the bars since the stored ones, of all symbols, before the declared actions."""
     notes: list[str]
     """What the user is to be told. The steps of a call add to it."""
 

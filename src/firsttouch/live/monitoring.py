@@ -101,11 +101,13 @@ def _journalled(
     journal: Journal, latest: LatestRun, notes: list[str]
 ) -> tuple[pl.DataFrame, list[dict[str, Any]]]:
     """The decisions that have a bar, in order of time and with their `row`; and each one's features."""
-    lines, broken = journal.read()
+    lines, broken, others = journal.read()
+    left_out = [f"Left out {counted(others, 'decision')} of another study in that folder."] * bool(others)
+    notes += left_out
     if not lines:
         raise DataError(
             f"There are no live decisions of {journal.primary}, refit {journal.refit}, in {journal.folder} yet. "
-            "orders and score write them down."
+            f"orders and score write them down. {''.join(left_out)}".strip()
         )
     lines.sort(key=lambda line: str(line["time"]))
     bars = latest.bars

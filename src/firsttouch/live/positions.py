@@ -13,7 +13,7 @@ from firsttouch.io.trade_lists import fill_rows, read_positions, spelled_as_bars
 from firsttouch.io.trade_lists.fill_bars import lacks_a_zone, on_the_bars_clock
 from firsttouch.labels import barrier_level
 from firsttouch.live.latest import LatestRun
-from firsttouch.live.splicing import names_of
+from firsttouch.live.splicing import later_splits, names_of
 from firsttouch.live.splits import nearest_split
 from firsttouch.research.inputs import Inputs
 from firsttouch.research.runs import trades_of
@@ -151,8 +151,8 @@ def _paid(
     paid = np.where(np.isnan(paid) | ((paid <= 0) & (bars.close.min() > 0)), modelled, paid)
     for place, row in zip(np.flatnonzero(is_seen), entered[is_seen], strict=True):
         who, when = bars.describe(row)
-        split = latest.joined.adjustments.get(names_of(bars)[bars.codes[row]], (1.0, 1.0))[1]
-        as_traded = 1.0 if bars.raw_close is None else bars.close[row] / bars.raw_close[row]
+        split = later_splits(bars, row)
+        as_traded = 1.0 if bars.raw_close is None else bars.close[row] / bars.raw_close[row] * split
         # A price that is in the bars' terms already, as the study's own are, is left alone.
         scales = np.array([1.0, as_traded, 1 / split, as_traded / split])
         best = int(np.abs(np.log(paid[place] * scales / modelled[place])).argmin())

@@ -8,17 +8,19 @@ import numpy as np
 import polars as pl
 
 from firsttouch.bars import Bars
-from firsttouch.bars.names import plain_name
+from firsttouch.bars.names import ACTIONS, plain_name
 from firsttouch.bars.times import as_times, day_numbers, from_timestamps, timestamps_like
 from firsttouch.bars.user_functions import as_long
 from firsttouch.errors import DataError, SettingError, check_choice, some
+from firsttouch.io.actions import with_declared
+from firsttouch.io.options import checked_options
 from firsttouch.io.trade_lists import spelled_as_bars
 from firsttouch.live.splicing import conformed, last_timestamps, names_of, splice
 from firsttouch.research.inputs import Inputs, load_bars_like, load_features, load_table
 from firsttouch.research.settings import Settings
 from firsttouch.research.settings.model import HOLDS
 
-RENEWABLE = tuple(name for name in HOLDS if name not in ("bars", "actions"))
+RENEWABLE = tuple(name for name in HOLDS if name != "bars")
 
 
 def renewed(inputs: Inputs, given: Mapping[str, Any], settings: Settings, stored: Bars) -> Inputs:
@@ -28,7 +30,7 @@ def renewed(inputs: Inputs, given: Mapping[str, Any], settings: Settings, stored
     tables, features, bars = dict(inputs.tables), list(inputs.features), inputs.bars
     for name, source in given.items():
         check_choice("A table", name, RENEWABLE)
-        if name not in tables and (name != "features" or all(map(callable, features))):
+        if name not in (*tables, "actions") and (name != "features" or all(map(callable, features))):
             raise SettingError(f"The strategy learned without a table of {name}, so it cannot use one.")
         if name == "features":
             for new in load_features(source, settings):
@@ -38,6 +40,8 @@ def renewed(inputs: Inputs, given: Mapping[str, Any], settings: Settings, stored
                 features[np.argmax(shared)] = _continued(features[np.argmax(shared)], new, name, bars)
         elif HOLDS[name] == "bars":
             tables[name] = _longer_bars(tables[name], load_bars_like(source, settings)[0], name)
+        elif name == "actions":
+            tables[name] = _more_actions(tables.get(name), load_table(source, name, settings))
         elif name == "ledger":
             tables[name] = _longer_ledger(tables[name], load_table(source, name, settings))
         elif name == "universe":
@@ -45,6 +49,39 @@ def renewed(inputs: Inputs, given: Mapping[str, Any], settings: Settings, stored
         else:
             tables[name] = _continued(tables[name], load_table(source, name, settings), name, bars)
     return replace(inputs, tables=tables, features=tuple(features))
+
+
+def declared(
+    bars: Bars, inputs: Inputs, settings: Settings, newer: Any = None, notes: list[str] | None = None
+) -> Bars:
+    """The bars adjusted for the strategy's actions, and for `newer` ones.
+
+    The known bars stay as the vendor gave them, so that a later row can put a wrong one right.
+    """
+    table, options = inputs.tables.get("actions"), checked_options(**settings.reading)
+    if newer is not None:
+        if not settings.adjust:
+            raise SettingError(
+                "actions adjusts the prices, but the strategy has adjust off. Drop the actions."
+            )
+        bars = with_declared(bars, newer, options, [] if notes is None else notes)
+        table = _more_actions(table, load_table(newer, "actions", settings))
+    if table is None:
+        return bars
+    if "symbol" in table.columns and (bars.symbols is not None or table["symbol"].n_unique() > 1):
+        names = [inputs.lone_symbol] if bars.symbols is None else names_of(bars)
+        table = table.filter(pl.col("symbol").cast(pl.String).is_in(names))
+    return with_declared(bars, table, options, [])
+
+
+def _more_actions(old: pl.DataFrame | None, new: pl.DataFrame) -> pl.DataFrame:
+    """A new row replaces those of the same symbol and time."""
+    if old is None or old.is_empty() or new.is_empty():
+        return new if old is None or len(new) else old
+    old, new = (table.with_columns(pl.col("^symbol$").cast(pl.String)) for table in (old, new))
+    old, new = _on_one_clock(old, new, "time", "actions")
+    keys = [name for name in ("symbol", "time") if name in old.columns and name in new.columns]
+    return _stacked(old.join(new, on=keys, how="anti"), new).select(*keys, *ACTIONS)
 
 
 def _continued(old: pl.DataFrame, new: pl.DataFrame, name: str, bars: Bars) -> pl.DataFrame:
@@ -64,8 +101,8 @@ def _continued(old: pl.DataFrame, new: pl.DataFrame, name: str, bars: Bars) -> p
 
 
 def _longer_bars(old: Bars, new: Bars, name: str) -> Bars:
-    joined = splice(old, conformed(new, old), int(new.timestamps.max()))
-    if joined.apart or joined.foreign:
+    joined = splice(old, conformed(new, old), int(old.timestamps.max()))
+    if joined.apart:
         raise DataError(f"The newer {name} does not go on from the stored one. Give bars that overlap it.")
     return joined.bars
 

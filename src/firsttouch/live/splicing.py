@@ -1,7 +1,4 @@
-"""Joining a download to earlier bars.
-
-The earlier bars are rescaled to meet it, since vendors adjust old prices again after each split and dividend.
-"""
+"""Joining a download to earlier bars, symbol by symbol."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,17 +7,17 @@ import numpy as np
 import polars as pl
 
 from firsttouch.bars import Bars
-from firsttouch.bars.names import PRICES
+from firsttouch.bars.names import ACTIONS, PRICES
 from firsttouch.bars.times import from_timestamps, timestamps_like
 from firsttouch.compiled import Array, frozen
 from firsttouch.errors import DataError, some
-from firsttouch.live.splits import SAME_PRICE, split_at_seam, splits_taken_out
-
-Adjustments = dict[str, tuple[float, float]]
-"""By symbol: what an earlier price is multiplied by, and the new shares for each old one."""
+from firsttouch.live.corrections import continued
 
 LONE = "the one symbol"
-_VOLUME_BARS = 20
+_NUMBERS = (*PRICES, "volume", "raw_close", "spread", *ACTIONS)
+_ROW = np.dtype(
+    [("time", np.int64), *((name, float) for name in _NUMBERS), ("missing_open", bool)], align=True
+)
 
 
 @dataclass(frozen=True)
@@ -28,12 +25,8 @@ class Splice:
     """Joined bars, in the download's prices."""
 
     bars: Bars
-    adjustments: Adjustments
-    """Of the symbols whose prices have changed."""
     disagreeing: list[str]
-    """The symbols with closes that differ between the two, beyond a split or a dividend."""
-    foreign: list[str]
-    """Those of which most closes differ."""
+    """The symbols with known closes that were kept, though the download has others."""
     apart: list[str]
     """The symbols whose bars in the two share no time. They have the download's alone."""
 
@@ -46,6 +39,15 @@ def names_of(bars: Bars) -> list[str]:
 def last_timestamps(bars: Bars) -> Array:
     """Of each symbol."""
     return np.asarray(bars.timestamps[bars.starts[1:] - 1])
+
+
+def later_splits(bars: Bars, row: int) -> float:
+    """The newest shares for one at a row."""
+    return (
+        1.0
+        if bars.split is None
+        else float(np.nanprod(bars.split[row + 1 : bars.starts[bars.codes[row] + 1]]))
+    )
 
 
 def conformed(download: Bars, stored: Bars) -> Bars:
@@ -69,129 +71,58 @@ def conformed(download: Bars, stored: Bars) -> Bars:
     if time.dtype != stored.time.dtype:
         time = from_timestamps(timestamps_like(time, stored.time, "the new bars"), stored.time.dtype)
     unused: dict[str, Any] = {name: None for name in (*needed, "spread") if getattr(stored, name) is None}
-    bars = replace(download, time=time.alias("time"), symbols=symbols, **unused)
-    if not np.delete(np.diff(bars.timestamps), bars.starts[1:-1] - 1).all():
+    return replace(download, time=time.alias("time"), symbols=symbols, **unused)
+
+
+def splice(old: Bars, new: Bars, closed_until: int, *, has_quotes: bool = False) -> Splice:
+    """The old bars, continued by `conformed` new ones. Their holes are filled only after `closed_until`."""
+    rows, disagreeing, apart, unclear = _by_symbol(old), [], [], []
+    for name, newer in _by_symbol(new).items():
+        if name not in rows:
+            rows[name] = newer
+        elif newer["time"][-1] < rows[name]["time"][-1]:
+            continue  # it may be from before a split that the old bars know of
+        elif newer["time"][0] > rows[name]["time"][-1]:
+            rows[name] = newer
+            apart.append(name)
+        elif (joined := continued(rows[name], newer, closed_until, has_quotes=has_quotes)) is None:
+            unclear.append(name)
+        else:
+            rows[name] = joined[0]
+            disagreeing += [name] * joined[1]
+    if unclear:
         raise DataError(
-            "These bars are finer than the strategy's, or repeat a time. Give bars of the same size."
+            f"The new bars of {some(unclear)} differ from the known ones, and too few agree on how. Check that "
+            "this is the right file, and download more bars, with none missing."
         )
-    return bars
+    return Splice(_assembled(rows, old, new), disagreeing, apart)
 
 
-def splice(
-    old: Bars, new: Bars, until: int, *, overwrite: bool = False, last: int | None = None, exact: bool = False
-) -> Splice:
-    """Join each symbol one bar before the last that the two share, which may have been unfinished.
-
-    Args:
-        old: The earlier bars.
-        new: Bars that are `conformed` to them.
-        until: The timestamp up to which the symbols that only `old` has are kept.
-        overwrite: Take all the new bars, and of the old ones only those before.
-        last: Keep only this many bars of each symbol.
-        exact: Whether the raw closes of both are free of dividends, so that any change in them is a split.
-    """
-    old_names, new_names = names_of(old), names_of(new)
-    code_of = {name: code for code, name in enumerate(old_names)}
-    codes = np.array([code_of.get(name, -1) for name in new_names])
-    twins = _rows_up_to(old, codes[new.codes], new.timestamps)
-    shared = np.flatnonzero((twins >= 0) & (old.timestamps[twins] == new.timestamps))
-    edges = np.searchsorted(shared, new.starts)
-    joined = np.flatnonzero(np.diff(edges))
-    first, stop = edges[joined], edges[joined + 1]
-    seams = shared[first if overwrite else np.maximum(stop - 2, first)]
-
-    rest = np.setdiff1d(np.arange(len(old_names)), codes)
-    ends = _rows_up_to(old, rest, np.full(len(rest), until))
-    rest, ends = rest[ends >= 0], ends[ends >= 0]
-    names = [*new_names, *(old_names[code] for code in rest)]
-
-    # For each symbol of the answer: its old rows, its new rows, and the old rows' scales.
-    (old_rows, new_rows), scales = np.zeros((2, 2, len(names)), np.int64), np.ones((3, len(names)))
-    new_rows[:, : len(codes)] = new.starts[:-1], new.starts[1:]
-    old_rows[:, len(codes) :] = old.starts[rest], ends + 1
-    old_rows[:, joined] = old.starts[codes[joined]], twins[seams] + (not overwrite)
-    if not overwrite:
-        new_rows[0, joined] = seams + 1
-    scales[0, joined] = _ratio(new.close[seams], old.close[twins[seams]])
-    scales[1, joined] = _ratio(new.traded_close[seams], old.traded_close[twins[seams]])
-    adjustments: Adjustments = {}
-    for at in np.flatnonzero((scales[:2, joined] != 1).any(axis=0)):
-        code, latest = joined[at], shared[max(first[at], stop[at] - _VOLUME_BARS) : stop[at]]
-        volume_ratio = _volume_ratio(old, new, twins[latest], latest)
-        split, scales[2, code] = split_at_seam(1 / scales[1, code], volume_ratio, exact=exact)
-        after = slice(seams[at], new.starts[code + 1])
-        split *= splits_taken_out(new.close[after] / new.traded_close[after])
-        adjustments[new_names[code]] = float(scales[0, code]), split
-
-    expected = old.close[twins[shared]] * scales[0, new.codes[shared]]
-    off = np.abs(new.close[shared] - expected) > SAME_PRICE * np.abs(expected)
-    strays = np.bincount(new.codes[shared[off]], minlength=len(codes))
-    foreign = np.flatnonzero(strays > 2 + np.diff(edges) / 2)
-    if last is not None:
-        new_rows[0] = np.maximum(new_rows[0], new_rows[1] - last)
-        old_rows[0] = np.maximum(old_rows[0], old_rows[1] - last + np.diff(new_rows, axis=0)[0])
-    return Splice(
-        _assembled(old, new, names, old_rows, new_rows, scales),
-        adjustments,
-        disagreeing=[new_names[code] for code in np.flatnonzero(strays)],
-        foreign=[new_names[code] for code in foreign],
-        apart=[new_names[code] for code in np.flatnonzero((codes >= 0) & (np.diff(edges) == 0))],
-    )
+def _by_symbol(bars: Bars) -> dict[str, Array]:
+    """Each symbol's bars as an array of records."""
+    rows = np.empty(len(bars), _ROW)
+    rows["time"] = bars.timestamps
+    rows["missing_open"] = False if bars.missing_open is None else bars.missing_open
+    for name in _NUMBERS:
+        values = bars.traded_close if name == "raw_close" else getattr(bars, name)
+        rows[name] = np.nan if values is None else values
+    return dict(zip(names_of(bars), np.split(rows, bars.starts[1:-1]), strict=True))
 
 
-def _rows_up_to(bars: Bars, codes: Array, timestamps: Array) -> Array:
-    numbered = replace(bars, time=pl.Series(bars.timestamps))
-    return numbered.locate(codes, pl.Series(timestamps), "the new bars", "before")
-
-
-def _ratio(new: Array, old: Array) -> Array:
-    return np.asarray(np.divide(new, old, out=np.ones(len(new)), where=new * old > 0))
-
-
-def _volume_ratio(old: Bars, new: Bars, old_rows: Array, new_rows: Array) -> float | None:
-    if old.volume is None or new.volume is None:
-        return None
-    return float(np.median(_ratio(new.volume[new_rows], old.volume[old_rows])))
-
-
-def _assembled(
-    old: Bars, new: Bars, names: list[str], old_rows: Array, new_rows: Array, scales: Array
-) -> Bars:
-    """Each symbol's old rows and then its new ones, in the order of the names, which is the order of training."""
-    symbols, order = None, np.zeros(1, np.int64)
-    if old.symbols is not None:
-        symbols = pl.Series("symbol", names).cast(pl.Int64 if old.symbols.dtype.is_numeric() else pl.String)
-        order = symbols.arg_sort().to_numpy()
-        symbols = symbols.gather(order)
-    spans = np.vstack([old_rows, new_rows]).T[order].tolist()
-
-    def column(earlier: Array, later: Array, scale: Array | None = None) -> Array:
-        parts = [part for rows in spans for part in (earlier[rows[0] : rows[1]], later[rows[2] : rows[3]])]
-        if scale is not None:
-            for place in np.flatnonzero(scale[order] != 1):
-                parts[2 * place] = parts[2 * place] * scale[order[place]]
-        return frozen(np.concatenate(parts), earlier.dtype)
-
-    columns: dict[str, Any] = {
-        name: column(getattr(old, name), getattr(new, name), scales[2 if name == "volume" else 0])
-        for name in (*PRICES, "volume")
-        if getattr(old, name) is not None
-    }
-    if old.raw_close is not None or new.raw_close is not None:
-        columns["raw_close"] = column(old.traded_close, new.traded_close, scales[1])
-    if old.spread is not None:
-        later = np.full(len(new), np.nan) if new.spread is None else new.spread
-        columns["spread"] = column(old.spread, later, scales[0])
-    if old.missing_open is not None or new.missing_open is not None:
-        flags = (
-            np.zeros(len(one), bool) if one.missing_open is None else one.missing_open for one in (old, new)
-        )
-        columns["missing_open"] = column(*flags)
-    counts = np.diff(old_rows, axis=0)[0] + np.diff(new_rows, axis=0)[0]
+def _assembled(by_symbol: dict[str, Array], old: Bars, new: Bars) -> Bars:
+    """The symbols in the order of their names, which is the order of training."""
+    symbols = pl.Series("symbol", list(by_symbol))
+    if old.symbols is not None and old.symbols.dtype.is_numeric():
+        symbols = symbols.cast(pl.Int64)
+    parts = [by_symbol[str(name)] for name in symbols.sort()]
+    rows = np.concatenate([part.view(np.uint8) for part in parts]).view(_ROW)  # records are slower to copy
+    names = {name for name in _ROW.names or () for one in (old, new) if getattr(one, name) is not None}
+    names |= set() if np.isnan(rows["split"]).all() else {"split", "raw_close"}
+    columns: dict[str, Any] = {name: frozen(rows[name], _ROW[name].type) for name in names}
+    columns["time"] = from_timestamps(columns["time"], old.time.dtype).alias("time")
     return Bars(
-        from_timestamps(column(old.timestamps, new.timestamps), old.time.dtype).alias("time"),
-        symbols,
-        frozen(np.append(0, np.cumsum(counts[order])), np.int64),
+        symbols=None if old.symbols is None else symbols.sort(),
+        starts=frozen(np.cumsum([0, *map(len, parts)]), np.int64),
         rounding=max(old.rounding, new.rounding),
         **columns,
     ).detached()

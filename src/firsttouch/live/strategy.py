@@ -1,5 +1,6 @@
 """A primary and its filter, ready for the newest bar."""
 
+import json
 import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -95,9 +96,12 @@ class Strategy:
                 "A strategy has one primary and one refit. Name them; ft.study compares several."
             )
         self.feature_names: tuple[str, ...] = ()
+        self.notes: tuple[str, ...] = ()
+        """What the last `update` had to say."""
         self._feed: Feed | None = None
         self._journal: Journal | None = None
-        self._history: int | None = None
+        self._study: bytes | None = None
+        """The manifest of the study that it was loaded from."""
         self._quantities: dict[str, float] | None = None
 
     @property
@@ -125,12 +129,12 @@ class Strategy:
         The arguments are those of `evaluate`. Give newer trades to learn from as `ledger`.
         """
         feed = self._fitted()
-        latest = feed.latest(bars, given, last=self._history)
+        latest = feed.latest(bars, given, short=True)
         feed.accept(latest, latest.newest_rows)
         if self.refit != UNFILTERED:
             self._filters.at(np.array([latest.newest]), latest, exactly=True)
         feed.known.write()
-        self._updated = True
+        self._updated, self.notes = True, tuple(latest.notes)
         return self
 
     @overload
@@ -166,10 +170,10 @@ class Strategy:
         feed, is_list = self._fitted(), not isinstance(symbol, str) and hasattr(symbol, "__len__")
         symbols = None if symbol is None else list(symbol) if is_list else [symbol]
         lone = str(symbols[0]) if symbols and len(symbols) == 1 else None
-        latest = feed.latest(bars, given, symbol=lone, last=self._history, gaps=True)
+        latest = feed.latest(bars, given, symbol=lone, short=True, gaps=True)
         signals = made_up_signals(latest, None if symbols is None else list(map(feed.spelled, symbols)), side)
         rows = signals["row"].to_numpy()
-        feed.allow_for_gaps(latest, rows, self._history or YEAR)
+        feed.allow_for_gaps(latest, rows, feed.known.reach or YEAR)
         feed.accept(latest, rows, signals=self._reads_primary)
         if missing := feed.missing_peers(latest):
             latest.notes.append(
@@ -259,21 +263,27 @@ class Strategy:
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the settings and the data that rebuild the strategy. There is no pickle, and no code.
 
-        From then on, its live decisions go into that folder's journal.
+        From then on, its live decisions go into that folder's journal. In the folder of the study that it came
+        from, the study stays as it is, and the newer bars and tables are kept beside it.
         """
         feed, earlier, path = self._fitted(), self._journal, Path(folder).expanduser()
-        plan = feed.whole(feed.known.recent) if self._updated else feed.past
-        found = {
-            "features": {plan.name: self.feature_names},
-            "verdicts": [(plan.name, self.refit, self._tested.verdict)],
-        }
-        with publishing(path, (), "strategy") as draft:
-            write_manifest(draft, {"kind": "strategy", **store_inputs([plan], draft), **found})
-            manifest = (draft / MANIFEST).read_bytes()
+        manifest = self._study
+        if not (manifest and (path / MANIFEST).is_file() and (path / MANIFEST).read_bytes() == manifest):
+            plan = feed.whole(feed.known.recent) if self._updated else feed.past
+            found = {
+                "features": {plan.name: self.feature_names},
+                "verdicts": [(plan.name, self.refit, self._tested.verdict)],
+                "study": earlier and earlier.study,
+            }
+            with publishing(path, (), "strategy") as draft:
+                write_manifest(draft, {"kind": "strategy", **store_inputs([plan], draft), **found})
+                manifest = (draft / MANIFEST).read_bytes()
         journal = self._attach(path, manifest, writes=True)
         if earlier is not None:
             journal.take_over(earlier)
         feed.known.write()
+        for name, table in feed.newer_tables().items():
+            feed.known.cache.keep_table(name, table)
         if kept := self._filters.kept:
             feed.known.cache.keep_filter(max(kept), kept[max(kept)])
 
@@ -308,24 +318,25 @@ class Strategy:
             tested = Tested.read(saved, plan.name, strategy.refit)
         strategy._start(plan.with_settings(refit=strategy.settings.refit), names, tested)
         strategy._attach(saved.path, saved.contents[MANIFEST], writes=journal)
+        strategy._fitted().restore_tables()
+        strategy._study = saved.contents[MANIFEST] if saved.manifest["kind"] == "study" else None
         return strategy
 
     def _start(self, past: Plan, names: tuple[str, ...], tested: Tested, *, train: bool = False) -> None:
-        filters = LiveFilters(feed := Feed(past), self.refit, names)
+        reads = self.refit != UNFILTERED and (past.settings.decide == "once" or reads_primary(names))
+        filters = LiveFilters(feed := Feed(past, history_needed(past, reads)), self.refit, names)
         if train:  # first, so that a fit that fails leaves the strategy as it was
             filters.at(np.array([feed.known.end]))
         self.feature_names, self._feed, self._filters = names, feed, filters
         self._tested, self._updated, self._journal, self._quantities = tested, False, None, None
-        self._reads_primary = self.refit != UNFILTERED and (
-            past.settings.decide == "once" or reads_primary(names)
-        )
-        self._history = history_needed(past, self._reads_primary)
+        self._reads_primary, self._study = reads, None
 
     def _attach(self, folder: Path, manifest: bytes, *, writes: bool) -> Journal:
         """Keep the journal, the newer bars and the fitted filters in a saved folder."""
         feed, folder = self._fitted(), folder.absolute()
         feed.known.use(LiveCache.of(folder, manifest, feed.past.name, self.refit, writes=writes))
-        self._journal = Journal(folder, feed.past.name, self.refit)
+        study = json.loads(manifest).get("study") or feed.known.cache.saved_as
+        self._journal = Journal(folder, feed.past.name, self.refit, study)
         return self._journal
 
     def _fitted(self) -> Feed:
@@ -342,13 +353,14 @@ class Strategy:
                 "or study your rule as a function or as signals."
             )
         latest = feed.latest(bars, given)
-        feed.known.write()
         feed.missing_peers(latest)
         feed.accept(latest, latest.newest_rows)
+        feed.known.write()
         return latest
 
     def _run(self, latest: LatestRun, **given: Any) -> Run:
-        return run(latest.plan, filters=partial(self._filters.at, latest=latest), **given)
+        filters = partial(self._filters.at, latest=latest, asked=given.get("signals"))
+        return run(latest.plan, filters=filters, **given)
 
     def _notes(self, latest: LatestRun) -> list[str]:
         return [*self._tested.notes, *latest.stale_notes(), *dict.fromkeys(latest.notes)]

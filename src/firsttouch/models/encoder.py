@@ -29,6 +29,8 @@ class Encoder:
     """One boolean a feature."""
     sided: bool
     """Whether the model learned from longs and shorts, and so sees the side."""
+    only_side: int = 0
+    """Otherwise 1 or −1, if its examples had a side."""
 
     @classmethod
     def learn(cls, examples: Examples, directional: Array, *, known_only: bool) -> "Encoder":
@@ -36,7 +38,8 @@ class Encoder:
         sided = side is not None and bool(np.ptp(side))
         values = _with_side(examples.values, side, rows, directional) if sided else examples.values[rows]
         weights = None if examples.given_weights is None else examples.given_weights[rows]
-        return cls(Preparation.learn(values, weights, known_only=known_only), directional, sided)
+        only_side = 0 if side is None or sided else int(side[0])
+        return cls(Preparation.learn(values, weights, known_only=known_only), directional, sided, only_side)
 
     def prepare(self, values: Array, side: Array | None, rows: Array | slice = slice(None)) -> Array:
         """The inputs of some rows, or of all."""

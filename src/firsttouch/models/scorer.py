@@ -82,7 +82,10 @@ class Scorer:
         arrays = {
             f"{key}.{name}": one for key, part in parts.items() if part for name, one in vars(part).items()
         }
-        arrays |= {"directional": self.encoder.directional, "sided": self.encoder.sided}
+        arrays |= {
+            "directional": self.encoder.directional,
+            "sides": [self.encoder.sided, self.encoder.only_side],
+        }
         arrays |= {"models": len(self.models), "recent_scores": self.recent_scores}
         return {name: np.asarray(value) for name, value in arrays.items()}
 
@@ -94,10 +97,11 @@ class Scorer:
             values = (arrays[f"{prefix}.{field.name}"] for field in fields(kind))
             return kind(*(frozen(value, value.dtype) if value.ndim else value.item() for value in values))
 
+        sided, only_side = arrays["sides"].tolist()
         stored = {name.partition(".")[0] for name in arrays}
         calibrations = (part(kind, kind.__name__) for kind in (Sigmoid, Isotonic) if kind.__name__ in stored)
         return cls(
-            Encoder(part(Preparation, "preparation"), arrays["directional"], bool(arrays["sided"])),
+            Encoder(part(Preparation, "preparation"), arrays["directional"], bool(sided), only_side),
             tuple(part(Ridge, f"model{number}") for number in range(int(arrays["models"]))),
             next(calibrations, None),
             arrays["recent_scores"],

@@ -1,0 +1,162 @@
+"""What a download may change in one symbol's known bars, which are arrays of records here.
+
+Vendors adjust old prices again after each split and dividend. A run of shared bars that all differ by one ratio
+shows that. A lone bar that differs shows nothing, and the known one stays.
+"""
+
+from fractions import Fraction
+from itertools import pairwise
+
+import numpy as np
+
+from firsttouch.bars.names import ACTIONS, PRICES
+from firsttouch.compiled import Array
+
+SEVERAL = 3
+_SAME = 0.01  # as a log ratio: closes are rounded
+_LARGEST_DIVIDEND = np.log(1.2)
+_COMPARED = ("close", "raw_close", "volume")
+
+
+@np.errstate(all="ignore")
+def continued(old: Array, new: Array, closed_until: int, *, has_quotes: bool) -> tuple[Array, bool] | None:
+    """The old bars in the new prices, with the bars that they lacked; and whether some closes were disputed.
+
+    None if the shared bars do not show how the two fit. With `has_quotes`, both raw closes are free of dividends.
+    """
+    _, ours, theirs = np.intersect1d(old["time"], new["time"], assume_unique=True, return_indices=True)
+    runs, disputed = _agreeing_runs(old[ours], new[theirs])
+    if not runs:
+        return None
+    old, new = _in_newest_shares(old, 1), _in_newest_shares(new, 1)
+    changes = np.array([_change(old[ours[run]], new[theirs[run]]) for run in runs])
+    steps = changes / np.vstack([changes[1:], np.ones(3)])
+    # Where the ratio changes, the known bars on both sides must be vouched for. The last may have been unfinished.
+    is_last_shared = ours[-1] == len(old) - 1
+    ends = [*(ours[run][0] for run in runs[1:]), len(old) - (is_last_shared and not _has_action(old[-1:])[0])]
+    for run, end, step in zip(runs, ends, steps, strict=True):
+        if _differs(step[0]) and ours[run][-1] + 1 < end and not _has_action(old[end : end + 1]).any():
+            return None
+
+    # The newest bar is always the download's. Earlier ones that it brings are put in the old prices first.
+    first_added = min(new["time"].searchsorted(old["time"][-1], "right"), len(new) - 1)
+    is_brought = new["time"] > closed_until
+    is_brought[theirs] = False
+    is_brought[theirs[-1]] = is_last_shared and _is_better(new[theirs[-1] :], old[-1], changes[-1, 0])
+    brought = new[:first_added][is_brought[:first_added]]
+    run_starts = old["time"][[ours[run][0] for run in runs]]
+    _rescale(brought, 1 / changes[(run_starts.searchsorted(brought["time"], "right") - 1).clip(0)].T)
+    rows = np.concatenate([brought, new[first_added:], old])
+    rows = rows[np.unique(rows["time"], return_index=True)[1]]
+    for name in ACTIONS:
+        rows[name][rows["time"].searchsorted(old["time"])] = old[name]
+
+    for run, step in zip(runs[1:], steps, strict=False):
+        row = int(rows["time"].searchsorted(old["time"][ours[run][0]]))
+        if _is_correction(rows[row - 1 : row + 1], later := new[theirs[run][:1]], step[0]):
+            _apply(rows, row, step, later, has_quotes)
+    seam = int(rows["time"].searchsorted(new["time"][first_added]))
+    is_news = first_added > theirs[-1] or not _has_action(old[-1:])[0]
+    _apply(rows, seam, steps[-1], new[first_added if is_news else len(new) :], has_quotes)
+    return _in_newest_shares(rows, -1), disputed
+
+
+def _agreeing_runs(old: Array, new: Array) -> tuple[list[slice], bool]:
+    """Of the same bars in two versions, the runs that differ by one ratio; and whether other closes differ."""
+    ratios = _ratio(new["close"], old["close"])
+    is_unchanged = ~(_differs(ratios) & _differs(_ratio(new["raw_close"], old["raw_close"])))
+    begins = np.append(True, _differs(ratios[1:] / ratios[:-1]))[: len(old)]
+    is_long = np.bincount(numbers := np.cumsum(begins))[numbers] >= SEVERAL
+    # A few unchanged bars will do, unless several later ones agree on something that no declared split explains.
+    is_overruled = np.logical_or.accumulate(is_long[::-1])[::-1] & (_later_splits(new) == 1)
+    agrees = is_long | (is_unchanged & ~is_overruled)
+    if not agrees.any() or 2 * (agrees | is_unchanged).sum() < len(old):
+        return [], True
+    # Another symbol's closes may keep a steady ratio to these for some minutes, but they move in their own way.
+    wobble, moves = (np.abs(np.diff(np.log(np.abs(one[agrees])))) for one in (ratios, old["close"]))
+    if not is_unchanged[agrees].all() and np.median(wobble) > np.median(moves) / 3:
+        return [], True
+    edges = np.flatnonzero(begins | _has_action(old) | _has_action(new))
+    runs = [slice(first, end) for first, end in pairwise([*edges, len(old)]) if agrees[first]]
+    return runs, not (agrees | is_unchanged)[:-1].all()
+
+
+def _change(old: Array, new: Array) -> Array:
+    """New ÷ old for the close, the raw close and the volume, at the end of a run."""
+    ratios = np.sort([_ratio(new[name][-5:], old[name][-5:]) for name in _COMPARED])
+    return np.asarray(ratios[:, ratios.shape[1] // 2])
+
+
+def _is_better(new: Array, last: Array, scale: float) -> bool:
+    """Whether the first new bar completes the last known one, or lies nearer to the bar after it."""
+    if _differs(new["open"][0] / (last["open"] * scale)) and not np.isnan(last["open"]) and len(new) > 1:
+        return bool(abs(new["close"][0] - new["close"][1]) < abs(last["close"] * scale - new["close"][1]))
+    return True
+
+
+def _is_correction(pair: Array, later: Array, step: float) -> bool:
+    """Whether to scale the bars up to the first of a pair. A recorded action stands, and no jump is ever added."""
+    if _has_action(pair)[1]:
+        return False
+    move = np.log(pair["close"][1] / pair["close"][0])
+    is_dividend = -_LARGEST_DIVIDEND < np.log(step) < 0
+    return bool(
+        _has_action(later)[0] or (_differs(step) and (is_dividend or abs(move - np.log(step)) < abs(move)))
+    )
+
+
+def _apply(rows: Array, row: int, step: Array, later: Array, has_quotes: bool) -> None:
+    """Scale the bars before a row. Record the actions of the `later` new bars, and the split that they leave over."""
+    declared = np.nanprod(later["split"])
+    split, more_volume = 1 / step[1] / declared, step[2] / declared
+    size, volume_follows = abs(np.log(split)), abs(np.log(more_volume / split)) < abs(np.log(more_volume))
+    # Vendors adjust volume for splits, and never for dividends.
+    if size < 2 * _SAME or not (has_quotes or volume_follows or size > _LARGEST_DIVIDEND):
+        split = 1.0
+    else:
+        split = _simple_ratio(more_volume if volume_follows and not has_quotes else split)
+    _rescale(rows[:row], np.array([step[0], step[1], split * declared]))
+    for name in ACTIONS:
+        if len(later) and not np.isnan(later[name][0]):
+            rows[name][row] = later[name][0]
+    if split != 1:
+        rows["split"][row] = np.nan_to_num(rows["split"][row], nan=1.0) * split
+
+
+def _rescale(rows: Array, by: Array) -> None:
+    for name in (*PRICES, "spread"):
+        rows[name] *= by[0]
+    rows["raw_close"] *= by[1]
+    rows["volume"] *= by[2]
+
+
+def _in_newest_shares(rows: Array, power: int) -> Array:
+    """A copy whose raw closes and volumes count the shares of the newest bar. A power of −1 undoes that."""
+    rows, shares = rows.copy(), _later_splits(rows) ** power
+    rows["raw_close"] /= shares
+    rows["volume"] *= shares
+    return rows
+
+
+def _later_splits(rows: Array) -> Array:
+    return np.nancumprod(np.append(rows["split"], 1.0)[:0:-1])[::-1]
+
+
+def _has_action(rows: Array) -> Array:
+    return np.asarray(~(np.isnan(rows["split"]) & np.isnan(rows["dividend"]) & np.isnan(rows["roll"])))
+
+
+def _ratio(new: Array, old: Array) -> Array:
+    return np.where(new * old > 0, new / old, 1.0)
+
+
+def _differs(ratio: Array) -> Array:
+    return np.asarray(np.abs(np.log(ratio)) > _SAME)
+
+
+def _simple_ratio(ratio: float) -> float:
+    """The simplest fraction that rounded prices could have turned into this."""
+    larger = Fraction(max(ratio, 1 / ratio))
+    near = (larger.limit_denominator(most) for most in (1, 4, 100))
+    simple = next(one for one in near if abs(one / larger - 1) < _SAME / 2)
+    return float(simple if ratio > 1 else 1 / simple)

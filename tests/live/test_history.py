@@ -1,0 +1,200 @@
+"""The history of bars is never changed on a guess."""
+
+import shutil
+from datetime import datetime, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import firsttouch as ft
+
+BARS = ft.simulate(3, 380, edge=0.1, seed=5)
+DAYS, SYMBOLS = BARS["time"].unique().sort(), BARS["symbol"].unique().sort().to_list()
+END = 320
+TIME, PRICES = pl.col("time"), pl.col("open", "high", "low", "close")
+SETTINGS = {
+    "primary": "momentum",
+    "stop": 0.2,
+    "horizon": 30,
+    "slots": 3,
+    "start": DAYS[290],
+    "progress": False,
+}
+VENDORS = ("adj_close", "adjusted", "as quoted")
+
+
+@pytest.fixture(scope="module")
+def folders(tmp_path_factory):
+    return studies(tmp_path_factory.mktemp("history"))
+
+
+def studies(folder):
+    for vendor in VENDORS:
+        ft.study(download(vendor, [], 0, END), **SETTINGS, refit="monthly", out=folder / vendor)
+    return folder
+
+
+def download(vendor, events, first, last):
+    """What a vendor gives on a day. An event is a symbol, its day, and a split or else what a dividend leaves."""
+    bars = BARS.filter(TIME.is_between(DAYS[first], DAYS[last])).with_columns(adj_close="close")
+    for symbol, day, split, left in (event for event in events if event[1] <= last):
+        own = pl.col("symbol") == symbol
+        since = own & (TIME >= DAYS[day])
+        splits, pays = since if vendor == "as quoted" else own, own if vendor == "adjusted" else since
+        shares = pl.when(splits).then(split).otherwise(1.0)
+        bars = bars.with_columns(
+            PRICES / shares * pl.when(pays).then(left).otherwise(1.0),
+            pl.col("adj_close") * pl.when(own).then(left / split).otherwise(1.0),
+            pl.col("volume") * shares,
+        )
+    return bars if vendor == "adj_close" else bars.drop("adj_close")
+
+
+def actions_of(vendor, events):
+    rows = [(DAYS[day], symbol, split) for symbol, day, split, _ in events if split != 1]
+    table = pl.DataFrame(rows, ["time", "symbol", "split"], orient="row")
+    return table if vendor == "as quoted" and rows else None
+
+
+def history(folder):
+    return {path: path.read_bytes() for path in folder.glob("live/bars-*")}
+
+
+def play(seed, folders, copy, count=8):
+    """Give a strategy some random downloads. For each, its flaw and whether it was refused."""
+    random, vendor = np.random.default_rng(seed), VENDORS[seed % 3]
+    events = [
+        (
+            random.choice(SYMBOLS),
+            int(day),
+            *[(2, 1), (1.5, 1), (0.1, 1), (1, 0.97), (1, 0.996)][random.integers(5)],
+        )
+        for day in random.choice(np.arange(END + 1, END + 30), 3, replace=False)
+    ]
+    strategy, last, outcomes = ft.Strategy.load(shutil.copytree(folders / vendor, copy)), END, []
+    actions = actions_of(vendor, events)
+    for _ in range(count):
+        today = last + int(random.integers(last == END, 7))
+        first = last - int(random.integers(0, 25))
+        flaw = random.choice(["none", "none", "hole", "bad bar", "old"])
+        today = max(today - 8, END + 1) if flaw == "old" else today
+        bars = download(vendor, events, first := min(first, today - 1), today)
+        if flaw == "hole":
+            begin = int(random.integers(first, max(today - 10, first + 1)))
+            hole = range(begin, min(begin + 10, today))
+            # One or two days that were never seen cannot be told from holidays.
+            hole = (
+                hole if len([day for day in hole if day > last]) > 2 else [day for day in hole if day <= last]
+            )
+            bars = bars.filter(~TIME.is_in([DAYS[day] for day in hole]))
+        elif flaw == "bad bar":
+            day = random.choice([first, random.integers(first, max(min(last + 1, today), first + 1))])
+            is_bad = (TIME == DAYS[int(day)]) & (pl.col("symbol") == random.choice(SYMBOLS))
+            factor = pl.when(is_bad).then(random.choice([0.5, 1.05, 2])).otherwise(1.0)
+            bars = bars.with_columns(PRICES * factor, pl.col("^adj_close$") * factor)
+        if random.random() < 0.5:
+            strategy = ft.Strategy.load(copy)
+        before = history(copy)
+        try:
+            orders = strategy.orders(bars, actions=actions)
+        except ft.DataError:
+            assert history(copy) == before
+            outcomes.append((flaw, True))
+            continue
+        whole = ft.Strategy.load(folders / vendor, journal=False)
+        expected = whole.orders(download(vendor, events, 0, today), actions=actions_of(vendor, events))
+        assert_frame_equal(orders.table, expected.table, rel_tol=1e-5)
+        last, actions = max(last, today), None
+        outcomes.append((flaw, False))
+    return outcomes
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_downloads_give_the_orders_of_the_whole_history_or_are_refused(seed, folders, tmp_path):
+    outcomes = play(seed, folders, tmp_path / "copy")
+    assert sum(is_refused for _, is_refused in outcomes) <= 2
+
+
+@pytest.mark.parametrize(
+    "declared_late", [False, True], ids=["the vendor adjusts late", "the user declares late"]
+)
+def test_a_split_that_came_unadjusted_is_put_right_and_outlasts_the_window(declared_late, folders, tmp_path):
+    events, copy = (
+        [(symbol, END + 3, 2, 1) for symbol in SYMBOLS],
+        shutil.copytree(folders / "adjusted", tmp_path / "a"),
+    )
+    ft.Strategy.load(copy).update(download("as quoted", events, END - 5, END + 4))
+    vendor = "as quoted" if declared_late else "adjusted"
+    ft.Strategy.load(copy).update(
+        download(vendor, events, END - 4, END + 5), actions=actions_of(vendor, events)
+    )
+    for first in range(END + 1, END + 5):
+        orders = ft.Strategy.load(copy).orders(download(vendor, events, first, first + 8))
+    expected = ft.Strategy.load(folders / "adjusted", journal=False).orders(
+        download("adjusted", events, 0, first + 8)
+    )
+    assert_frame_equal(orders.table, expected.table, rel_tol=1e-5)
+
+
+def hourly(hours, weekdays):
+    """The same bars at some hours of New York's day."""
+    times = pl.datetime_range(
+        datetime(2023, 1, 2), datetime(2023, 6, 1), "1h", time_zone="America/New_York", eager=True
+    )
+    times = times.filter(times.dt.hour().is_in(hours) & (times.dt.weekday() <= weekdays))[: len(DAYS)]
+    return BARS.with_columns(pl.concat([times.dt.convert_time_zone("UTC")] * len(SYMBOLS)).alias("time"))
+
+
+def without(bars, first, count, symbols=SYMBOLS):
+    return bars.filter(
+        ~(TIME.is_in(bars["time"][first : first + count].to_list()) & pl.col("symbol").is_in(symbols))
+    )
+
+
+CRYPTO, SHARES = hourly(range(24), 7), hourly(range(10, 17), 5)
+
+
+@pytest.mark.parametrize(
+    ("bars", "newer"),
+    [
+        (CRYPTO, without(CRYPTO, 340, 20)),
+        (CRYPTO, without(CRYPTO, 340, 20, SYMBOLS[:1])),
+        (SHARES, without(SHARES, 340, 20)),
+        (BARS, without(BARS, 340, 10)),
+        (CRYPTO, CRYPTO.filter(TIME.dt.hour() % 4 == 1)),
+        (CRYPTO, pl.concat([CRYPTO, CRYPTO.with_columns(TIME + timedelta(minutes=30))])),
+    ],
+    ids=["hours", "one coin's hours", "a session's hours", "days", "longer bars", "shorter bars"],
+)
+def test_holes_and_bars_of_another_size_are_refused_by_every_call(bars, newer):
+    strategy = ft.Strategy("macd", "none").fit(bars.filter(TIME <= bars["time"][END]))
+    for call in (strategy.score, strategy.evaluate, strategy.orders, strategy.update):
+        with pytest.raises(ft.DataError, match=r"S0|symbol"):
+            call(newer)
+    assert strategy.evaluate(bars).time == bars["time"][-1]
+
+
+@pytest.mark.parametrize(
+    ("bars", "newer", "declared"),
+    [
+        (SHARES, SHARES, None),
+        (SHARES, without(SHARES, 333, 10), None),
+        (SHARES, without(SHARES, 340, 20, SYMBOLS[:1]), None),
+        (BARS, without(BARS, 340, 2), None),
+        (BARS, without(BARS, 340, 20, SYMBOLS[:1]), None),
+        (CRYPTO, without(CRYPTO, 340, 20), CRYPTO[360].select("time", "symbol", split=1)),
+    ],
+    ids=[
+        "nights and summer time",
+        "a half day and a holiday",
+        "a halt",
+        "holidays",
+        "a long halt",
+        "declared",
+    ],
+)
+def test_times_with_no_trading_are_no_holes(bars, newer, declared):
+    strategy = ft.Strategy("macd", "none").fit(bars.filter(TIME <= bars["time"][END]))
+    assert strategy.evaluate(newer, actions=declared).time == bars["time"][-1]
