@@ -13,7 +13,7 @@ import firsttouch as ft
 BARS = ft.simulate(3, 380, edge=0.1, seed=5)
 DAYS, SYMBOLS = BARS["time"].unique().sort(), BARS["symbol"].unique().sort().to_list()
 END = 320
-TIME, PRICES = pl.col("time"), pl.col("open", "high", "low", "close")
+time, PRICES = pl.col("time"), pl.col("open", "high", "low", "close")
 SETTINGS = {
     "primary": "momentum",
     "stop": 0.2,
@@ -38,10 +38,10 @@ def studies(folder):
 
 def download(vendor, events, first, last):
     """What a vendor gives on a day. An event is a symbol, its day, and a split or else what a dividend leaves."""
-    bars = BARS.filter(TIME.is_between(DAYS[first], DAYS[last])).with_columns(adj_close="close")
+    bars = BARS.filter(time.is_between(DAYS[first], DAYS[last])).with_columns(adj_close="close")
     for symbol, day, split, left in (event for event in events if event[1] <= last):
         own = pl.col("symbol") == symbol
-        since = own & (TIME >= DAYS[day])
+        since = own & (time >= DAYS[day])
         splits, pays = since if vendor == "as quoted" else own, own if vendor == "adjusted" else since
         shares = pl.when(splits).then(split).otherwise(1.0)
         bars = bars.with_columns(
@@ -88,10 +88,10 @@ def play(seed, folders, copy, count=8):
             hole = (
                 hole if len([day for day in hole if day > last]) > 2 else [day for day in hole if day <= last]
             )
-            bars = bars.filter(~TIME.is_in([DAYS[day] for day in hole]))
+            bars = bars.filter(~time.is_in([DAYS[day] for day in hole]))
         elif flaw == "bad bar":
             day = random.choice([first, random.integers(first, max(min(last + 1, today), first + 1))])
-            is_bad = (TIME == DAYS[int(day)]) & (pl.col("symbol") == random.choice(SYMBOLS))
+            is_bad = (time == DAYS[int(day)]) & (pl.col("symbol") == random.choice(SYMBOLS))
             factor = pl.when(is_bad).then(random.choice([0.5, 1.05, 2])).otherwise(1.0)
             bars = bars.with_columns(PRICES * factor, pl.col("^adj_close$") * factor)
         if random.random() < 0.5:
@@ -149,7 +149,7 @@ def hourly(hours, weekdays):
 
 def without(bars, first, count, symbols=SYMBOLS):
     return bars.filter(
-        ~(TIME.is_in(bars["time"][first : first + count].to_list()) & pl.col("symbol").is_in(symbols))
+        ~(time.is_in(bars["time"][first : first + count].to_list()) & pl.col("symbol").is_in(symbols))
     )
 
 
@@ -163,13 +163,13 @@ CRYPTO, SHARES = hourly(range(24), 7), hourly(range(10, 17), 5)
         (CRYPTO, without(CRYPTO, 340, 20, SYMBOLS[:1])),
         (SHARES, without(SHARES, 340, 20)),
         (BARS, without(BARS, 340, 10)),
-        (CRYPTO, CRYPTO.filter(TIME.dt.hour() % 4 == 1)),
-        (CRYPTO, pl.concat([CRYPTO, CRYPTO.with_columns(TIME + timedelta(minutes=30))])),
+        (CRYPTO, CRYPTO.filter(time.dt.hour() % 4 == 1)),
+        (CRYPTO, pl.concat([CRYPTO, CRYPTO.with_columns(time + timedelta(minutes=30))])),
     ],
     ids=["hours", "one coin's hours", "a session's hours", "days", "longer bars", "shorter bars"],
 )
 def test_holes_and_bars_of_another_size_are_refused_by_every_call(bars, newer):
-    strategy = ft.Strategy("macd", "none").fit(bars.filter(TIME <= bars["time"][END]))
+    strategy = ft.Strategy("macd", "none").fit(bars.filter(time <= bars["time"][END]))
     for call in (strategy.score, strategy.evaluate, strategy.orders, strategy.update):
         with pytest.raises(ft.DataError, match=r"S0|symbol"):
             call(newer)
@@ -196,5 +196,5 @@ def test_holes_and_bars_of_another_size_are_refused_by_every_call(bars, newer):
     ],
 )
 def test_times_with_no_trading_are_no_holes(bars, newer, declared):
-    strategy = ft.Strategy("macd", "none").fit(bars.filter(TIME <= bars["time"][END]))
+    strategy = ft.Strategy("macd", "none").fit(bars.filter(time <= bars["time"][END]))
     assert strategy.evaluate(newer, actions=declared).time == bars["time"][-1]

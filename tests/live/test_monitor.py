@@ -140,7 +140,8 @@ def test_the_journal_goes_with_a_copy_and_a_rerun_is_judged_by_its_own_decisions
 
 
 def test_a_journal_that_names_no_study_is_read_whole(copy):
-    lines = [json.loads(line) for line in (path := copy / "live" / "journal.jsonl").read_text().splitlines()]
+    path = copy / "live" / "journal.jsonl"
+    lines = [json.loads(line) for line in path.read_text().splitlines()]
     path.write_text("".join(f"{json.dumps(line)}\n" for line in lines if line.pop("study")))
     assert len(ft.Strategy.load(copy).monitor().decisions) == len(lines)
 
