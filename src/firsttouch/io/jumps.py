@@ -87,10 +87,10 @@ def undeclared_gaps(panel: Bars, least_fall: float, least_rise: float) -> tuple[
 
 
 def named_jumps(jumps: pl.DataFrame) -> list[str]:
-    """Each jump in words, such as "AAPL on 2020-08-31 (-75%, likely a split of 4)"."""
+    """Each jump in words, such as "AAPL on 2020-08-31 (likely a split of 4)"."""
     on = "at bar" if jumps["time"].dtype.is_integer() else "on"
     return [
-        f"{jump.get('symbol', 'the series')} {on} {show_time(jump['time'])} ({1 / jump['ratio'] - 1:+,.1%}, "
-        + ("likely real)" if jump["split"] == 1 else f"likely a split of {jump['split']:.4g})")
+        f"{jump.get('symbol', 'the series')} {on} {show_time(jump['time'])} "
+        f"(likely {'real, or else ' * (jump['split'] == 1)}a split of {jump['ratio']:.4g})"
         for jump in jumps.iter_rows(named=True)
     ]
