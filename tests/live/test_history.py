@@ -89,6 +89,7 @@ def play(seed, folders, copy, count=8):
                 hole if len([day for day in hole if day > last]) > 2 else [day for day in hole if day <= last]
             )
             bars = bars.filter(~time.is_in([DAYS[day] for day in hole]))
+            flaw = "hole in new days" if max(hole, default=0) > last else flaw
         elif flaw == "bad bar":
             day = random.choice([first, random.integers(first, max(min(last + 1, today), first + 1))])
             is_bad = (time == DAYS[int(day)]) & (pl.col("symbol") == random.choice(SYMBOLS))
@@ -114,7 +115,8 @@ def play(seed, folders, copy, count=8):
 @pytest.mark.parametrize("seed", range(3))
 def test_any_downloads_give_the_orders_of_the_whole_history_or_are_refused(seed, folders, tmp_path):
     outcomes = play(seed, folders, tmp_path / "copy")
-    assert sum(is_refused for _, is_refused in outcomes) <= 2
+    assert ("none", True) not in outcomes
+    assert sum(is_refused for _, is_refused in outcomes) < len(outcomes) / 2
 
 
 @pytest.mark.parametrize(
@@ -136,6 +138,21 @@ def test_a_split_that_came_unadjusted_is_put_right_and_outlasts_the_window(decla
         download("adjusted", events, 0, first + 8)
     )
     assert_frame_equal(orders.table, expected.table, rel_tol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "flaw", [{"close": 0.97, "volume": 0.5}, dict.fromkeys(("open", "high", "low", "close"), 0.6)]
+)
+def test_a_newest_bar_that_was_unfinished_or_misprinted_is_put_right(flaw, folders):
+    strategy, whole = (ft.Strategy.load(folders / "adjusted", journal=False) for _ in range(2))
+    factors = {name: pl.when(time == DAYS[END + 2]).then(one).otherwise(1.0) for name, one in flaw.items()}
+    strategy.update(
+        download("adjusted", [], END - 5, END + 2).with_columns(
+            pl.col(name) * one for name, one in factors.items()
+        )
+    )
+    bars = download("adjusted", [], END - 5, END + 4)
+    assert_frame_equal(strategy.score(bars).table, whole.score(bars).table)
 
 
 def hourly(hours, weekdays):

@@ -42,7 +42,7 @@ def continued(old: Array, new: Array, closed_until: int, *, has_quotes: bool) ->
     first_added = min(new["time"].searchsorted(old["time"][-1], "right"), len(new) - 1)
     is_brought = new["time"] > closed_until
     is_brought[theirs] = False
-    is_brought[theirs[-1]] = is_last_shared and _is_better(new[theirs[-1] :], old[-1], changes[-1, 0])
+    is_brought[theirs[-1]] = is_last_shared and _is_better(new[theirs[-1] :], old[-2:], changes[-1])
     brought = new[:first_added][is_brought[:first_added]]
     run_starts = old["time"][[ours[run][0] for run in runs]]
     _rescale(brought, 1 / changes[(run_starts.searchsorted(brought["time"], "right") - 1).clip(0)].T)
@@ -87,11 +87,16 @@ def _change(old: Array, new: Array) -> Array:
     return np.asarray(ratios[:, ratios.shape[1] // 2])
 
 
-def _is_better(new: Array, last: Array, scale: float) -> bool:
-    """Whether the first new bar completes the last known one, or lies nearer to the bar after it."""
-    if _differs(new["open"][0] / (last["open"] * scale)) and not np.isnan(last["open"]) and len(new) > 1:
-        return bool(abs(new["close"][0] - new["close"][1]) < abs(last["close"] * scale - new["close"][1]))
-    return True
+def _is_better(new: Array, old: Array, change: Array) -> bool:
+    """Whether the first new bar completes the last old one, or the bars on both sides show that one to be a spike."""
+    _rescale(old := old.copy(), change)
+    has_grown = not new["volume"][0] <= old["volume"][-1] * (1 + 1e-6) and not _differs(
+        new["open"][0] / old["open"][-1]
+    )
+    if has_grown or len(new) == 1 or not _differs(new["close"][0] / old["close"][-1]):
+        return True
+    around = np.array([old["close"][0], new["close"][1]])
+    return bool(np.abs(old["close"][-1] - around).min() > SEVERAL * np.abs(new["close"][0] - around).max())
 
 
 def _is_correction(pair: Array, later: Array, step: float) -> bool:
