@@ -1,5 +1,6 @@
 """Jumps that nobody declared: the worse reading, and the question where the answer depends on them."""
 
+import json
 import shlex
 from datetime import timedelta
 from pathlib import Path
@@ -39,7 +40,13 @@ def always(side, bars=BARS):
 
 @pytest.mark.parametrize("sides", [(1, 1), (-1, -1), (1, -1), (-1, 1)])
 @pytest.mark.parametrize(
-    "exits", [{"horizon": 15, "entry": "close"}, {"stop": 0.1, "profit": 0.1}, {"unit": "atr", "trail": 6}]
+    "exits",
+    [
+        {"horizon": 15, "entry": "close"},
+        {"stop": 0.1, "profit": 0.1},
+        {"unit": "atr", "trail": 6},
+        {"horizon": 40, "scale_out": [(0.02, 0.3), (0.06, 0.3)]},
+    ],
 )
 def test_each_position_takes_the_reading_that_is_worse_for_it(sides, exits):
     signals = always(pl.when(pl.col("symbol") == FALL[1]).then(sides[0]).otherwise(sides[1]))
@@ -124,6 +131,19 @@ def test_a_jump_that_changes_little_asks_nothing_and_reopens_alike(tmp_path):
     assert_frame_equal(ft.Study.load(tmp_path).trades, result.trades)
     assert result.trades.filter(symbol=SYMBOLS[0])["realized_return"].max() < 2
     assert not (tmp_path / "actions.csv").exists()
+
+
+def test_a_saved_study_keeps_what_was_declared_real_and_an_older_one_counts_every_move(tmp_path):
+    settings = {"signals": always(1), "horizon": 5}
+    for name, actions in {"real": declared((*RISE[:2], 1.0)), "doubted": None}.items():
+        (result := Study.of(unasked(JUMPY, actions=actions, **settings))).save(tmp_path / name)
+        assert_frame_equal(ft.Study.load(tmp_path / name).trades, result.trades)
+        assert (result.trades["realized_return"].max() > 2) == (name == "real")
+    manifest = json.loads((file := tmp_path / "doubted" / "manifest.json").read_text())
+    file.write_text(
+        json.dumps({name: manifest[name] for name in manifest.keys() - {"doubts_jumps", "checksum"}})
+    )
+    assert_frame_equal(*(ft.Study.load(tmp_path / name).trades for name in ("real", "doubted")))
 
 
 def test_a_sweep_asks_once_and_for_its_holdout_too(tmp_path, command):

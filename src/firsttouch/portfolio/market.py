@@ -238,12 +238,10 @@ class Market:
         """The same market with a universe: for each row of the panel, whether its symbol was a member."""
         return self if members is None else replace(self, members=frozen(members, np.bool_))
 
-    def with_jumps(self, rows: Array, ratios: Array) -> "Market":
-        """The same market with doubtful jumps, from which no position gains."""
-        if not len(rows):
-            return self
+    def with_jumps(self, jumps: pl.DataFrame) -> "Market":
+        """The same market with these doubtful jumps of `find_jumps`, from which no position gains."""
         doubts = np.ones(len(self.panel))
-        doubts[rows] = ratios
+        doubts[jumps["row"].to_numpy()] = jumps["ratio"].to_numpy()
         return replace(self, doubts=frozen(doubts))
 
     def last_rows(self, codes: Array, step: int) -> Array:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,19 +19,18 @@ from firsttouch.research.findings import Findings, run_scenarios
 from firsttouch.research.inputs import Inputs, load_inputs, symbol_names
 from firsttouch.research.notes.account import benchmark_summary
 from firsttouch.research.plans import Plan
-from firsttouch.research.runs import run, trades_of
+from firsttouch.research.runs import run
 from firsttouch.research.settings import UNFILTERED, Settings
-from firsttouch.research.steps.jumps import span_a_jump
-from firsttouch.research.steps.verdicts import judge_scenarios
+from firsttouch.research.steps.verdicts import claims_of
+from firsttouch.verdict import judge
 
-_MOST_CHANGE = 0.05  # of a Sharpe ratio
+_MOST_CHANGE = 0.05  # of a Sharpe ratio, as it is shown
 
 
 def run_or_ask(plans: Sequence[Plan], given: Settings, out: Path | None, **options: Any) -> Findings:
     """`run_scenarios`, unless the likely readings change what it finds. What needs no training is tried first."""
-    if not any(map(has_doubts, plans)):
+    if not has_doubts(inputs := plans[0].inputs):
         return run_scenarios(plans, **options)
-    inputs = plans[0].inputs
     likely = inputs.with_bars(_read_as_likely(inputs.bars)[0])
     others = {plan.name: plan.with_inputs(likely) for plan in plans}
     for refit in dict.fromkeys([(UNFILTERED,), plans[0].settings.refit]):
@@ -40,13 +40,10 @@ def run_or_ask(plans: Sequence[Plan], given: Settings, out: Path | None, **optio
     return findings
 
 
-def has_doubts(plan: Plan) -> bool:
-    """Whether a jump is likely a split, or lies in the tested period and in a trade."""
-    inputs, jumps = plan.inputs, plan.inputs.jumps
-    tested = jumps.filter(inputs.market.steps[jumps["row"].to_numpy()] > 0)
-    return (jumps["split"] != 1).any() or (
-        len(tested) > 0 and bool(span_a_jump(trades_of(plan), inputs.bars, tested).any())
-    )
+def has_doubts(inputs: Inputs) -> bool:
+    """Whether a jump is likely a split, or lies in the tested period."""
+    steps = inputs.market.steps[inputs.jumps["row"].to_numpy()]
+    return bool((inputs.jumps["split"] != 1).any() or (steps > 0).any())
 
 
 def _question(change: str, inputs: Inputs, given: Settings, out: Path | None) -> DoubtfulJumpsError:
@@ -93,11 +90,20 @@ def _changes(findings: Findings, likely: dict[str, Plan]) -> Iterator[str]:
     }
     if "benchmark" not in findings.inputs.tables:
         sharpes["the benchmark"] = [benchmark_summary(one[0])["sharpe"] for one in (scenarios, others)]
-    for name, (old, new) in zip(sharpes, np.nan_to_num(list(sharpes.values())), strict=True):
-        if abs(new - old) > _MOST_CHANGE:
+    for name, (old, new) in zip(sharpes, np.nan_to_num(list(sharpes.values())).round(2), strict=True):
+        if round(abs(new - old), 2) > _MOST_CHANGE:
             yield f"the Sharpe ratio of {name} is {new:.2f}, not {old:.2f}"
-    verdicts = judge_scenarios(others, findings.settings.seed, random_filters=0)
-    for old, new in zip(findings.verdicts.values(), verdicts.values(), strict=True):
+    # One signal more would draw all the random filters anew, so the test keeps its trades. Real jumps now count.
+    splits, claims = findings.inputs.jumps.filter(pl.col("split") != 1), claims_of(scenarios)
+    trades = {one.trades: one.trades for one in claims}
+    if len(splits) < len(findings.inputs.jumps):
+        trades = {one: replace(one, market=one.market.with_jumps(splits)) for one in trades}
+    claims = [
+        replace(old, trades=trades[old.trades], returns=new.returns, primary_returns=new.primary_returns)
+        for old, new in zip(claims, claims_of(others), strict=True)
+    ]
+    verdicts = judge(claims, seed=findings.settings.seed, random_filters=0)
+    for old, new in zip(findings.verdicts.values(), verdicts, strict=True):
         if new.verdict != old.verdict:
             yield f'the verdict on {old.name} is "{new.verdict}", not "{old.verdict}"'
 

@@ -79,7 +79,7 @@ class Inputs:
     def account_market(self) -> Market:
         """The market with its instruments, funding and doubtful jumps."""
         market = self.market.with_tables(self.tables.get("instruments"), self.tables.get("funding"))
-        return market.with_jumps(self.jumps["row"].to_numpy(), self.jumps["ratio"].to_numpy())
+        return market.with_jumps(self.jumps) if len(self.jumps) else market
 
     @cached_property
     def jumps(self) -> pl.DataFrame:

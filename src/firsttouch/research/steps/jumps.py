@@ -10,6 +10,7 @@ import polars as pl
 
 from firsttouch.bars import Bars
 from firsttouch.bars.actions import of_later_rows, with_splits
+from firsttouch.bars.names import ENTRY_PRICES
 from firsttouch.bars.times import to_timestamps
 from firsttouch.compiled import Array
 
@@ -49,9 +50,16 @@ def by_worse_reading(
 
 
 def _as_quoted(trades: pl.DataFrame, bars: Bars, scale: Array) -> pl.DataFrame:
-    def quoted(fill: str) -> pl.Series:
-        times = trades[f"{fill}_time"].fill_null(trades["time"])
-        rows = bars.locate(bars.codes[trades["row"].to_numpy()], times, "trades", "before")
-        return trades[f"{fill}_price"] / scale[rows]
+    def quoted(table: pl.DataFrame, price: str, time: str) -> pl.Series:
+        times = table[time].fill_null(table["time"])
+        return (
+            table[price] / scale[bars.locate(bars.codes[table["row"].to_numpy()], times, "trades", "before")]
+        )
 
-    return trades.with_columns(quoted("entry"), quoted("exit"))
+    if "fills" in trades.columns and trades["fills"].count():
+        fills = trades.select("row", "fills").with_row_index().drop_nulls().explode("fills").unnest("fills")
+        fills = fills.with_columns(quoted(fills, "price", "time")).group_by("index")
+        lists = fills.agg(fills=pl.struct(pl.exclude("index", "row")))
+        trades = trades.with_row_index().update(lists, "index").drop("index")
+    times = {"entry_price": "entry_time", "exit_price": "exit_time"} | dict.fromkeys(ENTRY_PRICES, "time")
+    return trades.with_columns(quoted(trades, *pair) for pair in times.items() if pair[0] in trades.columns)

@@ -49,12 +49,16 @@ def skill_of(scenario: Scenario, unfiltered: Scenario) -> Array:
     return skill_returns(claim.trades, claim.size, claim.rank, claim.rules, claim.primary_rank)
 
 
-def judge_scenarios(scenarios: Sequence[Scenario], seed: int, **options: int) -> dict[Scenario, Verdict]:
-    """The verdict on each filtered scenario, allowing for the others. `options` are those of `judge`."""
-    unfiltered, filtered = unfiltered_of(scenarios), [one for one in scenarios if one.filtered]
-    claims = [_claim(one, unfiltered[one.primary]) for one in filtered]
-    verdicts = judge(claims, seed=seed, **options)
-    return dict(zip(filtered, verdicts, strict=True))
+def judge_scenarios(scenarios: Sequence[Scenario], seed: int) -> dict[Scenario, Verdict]:
+    """The verdict on each filtered scenario, allowing for the others."""
+    filtered = [one for one in scenarios if one.filtered]
+    return dict(zip(filtered, judge(claims_of(scenarios), seed=seed), strict=True))
+
+
+def claims_of(scenarios: Sequence[Scenario]) -> list[Filtered]:
+    """The filtered scenarios, as the verdict takes them."""
+    unfiltered = unfiltered_of(scenarios)
+    return [_claim(one, unfiltered[one.primary]) for one in scenarios if one.filtered]
 
 
 def summary_table(scenarios: Sequence[Scenario], verdicts: dict[Scenario, Verdict]) -> pl.DataFrame:

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from firsttouch.errors import DoubtfulJumpsError, FirstTouchError, SettingError, check_count, missing_extra
+from firsttouch.errors import FirstTouchError, SettingError, check_count, missing_extra
 from firsttouch.research.doubts import has_doubts, run_or_ask
 from firsttouch.research.notes.trades import jump_notes
 from firsttouch.research.plans import refuse_unused
@@ -22,7 +22,7 @@ from firsttouch.research.sweeps.grid import Grid, read_grid
 from firsttouch.research.sweeps.holdout import earlier_uses, find_holdout, record_seen, run_once, use_in_words
 from firsttouch.research.sweeps.ranking import rank_trials
 from firsttouch.research.sweeps.result import Sweep, failure_notes
-from firsttouch.research.sweeps.runner import TrialResult, explain
+from firsttouch.research.sweeps.runner import TrialResult, explain, result_of
 from firsttouch.research.sweeps.store import FILES, read_trial, write_trial
 from firsttouch.research.sweeps.trials import Resolver, Trial, in_groups
 from firsttouch.research.sweeps.workers import run_locally
@@ -140,15 +140,17 @@ def run_sweep(
 
 def _check_doubts(trial: Trial, refit: str, grid: Grid, folder: Path | None) -> list[str]:
     """Stop if doubtful jumps decide a trial, which stands for the others. Returns the notes on them."""
-    plan = trial.plan.with_inputs(trial.plan.inputs).with_settings(refit=(refit,))
+    plan = trial.plan.with_inputs(trial.plan.inputs).with_settings(refit=(UNFILTERED,))
+    if plan.inputs.jumps.is_empty():
+        return []
     try:
-        if has_doubts(plan):
-            run_or_ask([plan], grid.settings(list(grid.choices())[trial.number - 1]), folder, explained=False)
-        return [f"In trial {trial.number}, {note}" for note in jump_notes(plan)]
-    except DoubtfulJumpsError:
-        raise
+        result_of(plan, UNFILTERED)
     except Exception:  # the trial reports it
         return []
+    if has_doubts(plan.inputs):
+        given = grid.settings(list(grid.choices())[trial.number - 1])
+        run_or_ask([plan.with_settings(refit=(refit,))], given, folder, explained=False)
+    return [f"In trial {trial.number}, {note}" for note in jump_notes(plan)]
 
 
 def _connection(scheduler: str | None) -> AbstractContextManager[Any]:
