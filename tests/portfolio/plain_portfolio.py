@@ -10,6 +10,10 @@ import polars as pl
 import firsttouch as ft
 
 
+def is_order(trade):
+    return bool(trade.get("entry_limit") or trade.get("entry_stop"))
+
+
 class PlainPortfolio:
     """Runs when it is made. `orders` are (time, symbol, quantity, price, fee); `equity` has a value a close."""
 
@@ -34,6 +38,7 @@ class PlainPortfolio:
             self.decide(now)
             self.settle(now)
             self.equity.append(self.worth())
+            self.free = self.worth() - sum(abs(t["quantity"]) * self.reserve(t) for t in self.staying(now))
             before = now
         self.orders = [order for order in self.orders if abs(order[2]) > 1e-7]
 
@@ -41,13 +46,18 @@ class PlainPortfolio:
         return self.units.get(trade["symbol"], {}).get(name) or default
 
     def unit_value(self, trade):
-        return self.past[trade["symbol"]][-1]["close"] * self.unit(trade, "multiplier", 1)
+        price, side = self.past[trade["symbol"]][-1]["close"], trade["side"]
+        if not trade.get("held") and is_order(trade):
+            buys_low = (side > 0) == bool(trade["entry_limit"])
+            at_signal = next(b for b in self.past[trade["symbol"]] if b["time"] == trade["time"])["close"]
+            price = (min if buys_low else max)(at_signal, trade["entry_limit"] or trade["entry_stop"])
+        return price * self.unit(trade, "multiplier", 1)
 
     def worth(self):
         return self.cash + sum(t["quantity"] * self.unit_value(t) for t in self.book if t["held"])
 
-    def reserve(self, trade):
-        margin, value = self.unit(trade, "margin", 0), self.unit_value(trade)
+    def reserve(self, trade, value=None):
+        margin, value = self.unit(trade, "margin", 0), value or self.unit_value(trade)
         return max(margin if margin > 1 else margin * value, value / self.rules["leverage"])
 
     def usual_volume(self, trade):
@@ -75,10 +85,45 @@ class PlainPortfolio:
         return math.floor(most / lot + 1e-9) * lot if lot and most < math.inf else most
 
     def renews(self, new, old):
-        same = all(new[name] == old[name] for name in ("symbol", "side"))
+        same = all(new[name] == old[name] for name in ("symbol", "side")) and not is_order(new)
         return same and (new["entry_time"], new["entry_price"]) == (old["exit_time"], old["exit_price"])
 
+    def scale(self, now, trade):
+        """Book the fills between a trade's first and its last that fall on this bar."""
+        while trade["held"] and trade["between"] and trade["between"][0]["time"] == now:
+            fill, held = trade["between"].pop(0), abs(trade["quantity"])
+            wanted, value = (
+                held * abs(fill["share"]) / trade["share"],
+                fill["price"] * self.unit(trade, "multiplier", 1),
+            )
+            trade["share"] += fill["share"]
+            units = min(wanted, self.room(now, trade))
+            if fill["share"] > 0:
+                most = self.rules["max_position"] * self.equity[-1] / value - held
+                units = max(min(units, most, self.free / self.reserve(trade, value)), 0)
+            if units < wanted - 1e-7:
+                self.count(trade, "capped")
+            if lot := self.unit(trade, "lot", not self.rules["fractional"]):
+                units = math.floor(units / lot + 1e-9) * lot
+            if units < 1e-7:
+                continue
+            owed = trade["owed"] * units / held * (fill["share"] < 0)
+            quantity = math.copysign(units, fill["share"] * trade["side"])
+            self.orders.append(self.fill(now, trade, quantity, fill["price"], owed)[0])
+            trade["quantity"], trade["owed"] = trade["quantity"] + quantity, trade["owed"] - owed
+            if fill["share"] > 0:
+                self.free -= units * self.reserve(trade, value)
+            elif (trade.get("exit_signal_time") or now) >= now:
+                self.free += units * self.reserve(trade)
+
+    def count(self, trade, outcome):
+        self.outcomes[trade["outcome"]] -= 1
+        self.outcomes[outcome] += 1
+        trade["outcome"] = outcome
+
     def leave(self, now, trade):
+        if is_order(trade) and trade["quantity"] and not trade["held"]:
+            self.count(trade, "unfilled")
         room = 0 if trade.get("cut") == now else self.room(now, trade)
         successors = [t for t in self.book if not t["held"] and self.renews(t, trade)]
         for new in successors:
@@ -105,13 +150,13 @@ class PlainPortfolio:
 
     def enter(self, now, trade):
         old, place = self.gone.pop((now, trade["symbol"], trade["side"], trade["entry_price"]), (None, 0))
+        old = None if is_order(trade) else old
         most = self.room(now, trade) + (abs(old["quantity"]) if old else 0)
         if any(t["held"] and t["symbol"] == trade["symbol"] for t in self.book):
             most = 0
         quantity = trade["side"] * min(max(abs(trade["quantity"]), trade.get("least", 0)), most)
         if quantity != trade["quantity"]:
-            self.outcomes[trade["outcome"]] -= 1
-            self.outcomes["capped"] += 1
+            self.count(trade, "capped")
         trade["quantity"], trade["held"] = quantity, quantity != 0
         if not quantity:
             trade["exit_time"] = now
@@ -122,11 +167,14 @@ class PlainPortfolio:
             self.orders.append(self.fill(now, trade, quantity, trade["entry_price"])[0])
 
     def settle(self, now):
-        for trade in [t for t in self.book if t["held"] and t["exit_time"] == now]:
-            self.leave(now, trade)
+        for trade in [t for t in self.book if t["held"]]:
+            self.scale(now, trade)
+            if trade["exit_time"] == now:
+                self.leave(now, trade)
         for trade in [t for t in self.book if not t["held"]]:
             if trade["entry_time"] == now:
                 self.enter(now, trade)
+                self.scale(now, trade)
             if trade["exit_time"] == now:
                 self.leave(now, trade)
 
@@ -149,11 +197,15 @@ class PlainPortfolio:
             if (
                 old["held"]
                 and old["symbol"] == new["symbol"]
-                and (new["has_horizon"] or new["side"] != old["side"])
+                and ((new["has_horizon"] and not is_order(new)) or new["side"] != old["side"])
             ):
                 old["exit_signal_time"], new["rank"] = now, math.inf
-                if new["entry_time"] and new["entry_time"] <= (old["exit_time"] or now.max):
-                    old["exit_time"], old["exit_price"] = new["entry_time"], new["entry_price"]
+                time, price = new["entry_time"], new["entry_price"]
+                if is_order(new):
+                    bar = next((bar for bar in self.bars[old["symbol"]] if bar["time"] > now), {})
+                    time, price = bar.get("time"), bar.get("open", bar.get("close"))
+                if time and time <= (old["exit_time"] or now.max):
+                    old |= {"exit_time": time, "exit_price": price, "between": []}
         equity = self.worth()
         for trade in sorted(today, key=lambda t: (-t["rank"], t["symbol"])):
             self.outcomes[self.order(trade, equity, self.staying(now))] += 1
@@ -168,6 +220,8 @@ class PlainPortfolio:
         if free < 1e-4:
             return "no_cash"
         full = equity / rules["slots"] / self.reserve(trade)
+        if trade.get("weight"):
+            full = equity * trade["weight"] / value
         if "risk" in rules:
             full = equity * rules["risk"] / trade["stop_distance"] / self.unit(trade, "multiplier", 1)
         sector = [t for t in staying if self.unit(t, "sector", 0) == self.unit(trade, "sector", 0)]
@@ -179,7 +233,9 @@ class PlainPortfolio:
             rules.get("max_volume", 0.1) * self.usual_volume(trade),
         )
         quantity = min(allowed, free / self.reserve(trade))
-        capped = (quantity if "risk" in rules else allowed) < full * trade["size"]
+        capped = (quantity + 1e-7 if "risk" in rules or trade.get("weight") else allowed) < full * trade[
+            "size"
+        ]
         if lot := self.unit(trade, "lot", not rules["fractional"]):
             quantity, allowed = (math.floor(amount / lot + 1e-9) * lot for amount in (quantity, allowed))
         if not quantity:
@@ -187,7 +243,11 @@ class PlainPortfolio:
         trade["outcome"] = "capped" if capped else "taken"
         for old in (t for t in self.book if t["symbol"] == trade["symbol"] and trade["entry_time"]):
             if trade["entry_time"] < (old["exit_time"] or trade["time"].max):
-                old["exit_time"], old["exit_price"] = trade["entry_time"], trade["entry_price"]
+                old |= {"exit_time": trade["entry_time"], "exit_price": trade["entry_price"], "between": []}
+        between = (trade.get("fills") or [])[1:]
+        if between and trade["exit_time"]:
+            trade["exit_price"] = between.pop()["price"]
+        trade |= {"between": between, "share": 1.0}
         self.book.append({**trade, "quantity": quantity * trade["side"], "held": False, "owed": 0.0})
         return trade["outcome"]
 
@@ -218,6 +278,44 @@ def trades_of(bars, seed):
     chosen = bars.select("time", "symbol", "size", "rank")
     trades = trades.join(chosen, on=["time", "symbol"], how="left", maintain_order="left")
     return trades.with_columns(has_horizon=bool(limits))
+
+
+def varied_trades(bars, seed):
+    """`trades_of`, where some enter late by an order or never, some scale in and out, and some have a weight."""
+    random, by_symbol = np.random.default_rng(seed), bars.sort("time").rows_by_key("symbol", named=True)
+    rows = trades_of(bars, seed).drop("max_favorable", "max_adverse").to_dicts()
+    for trade in rows:
+        trade |= dict.fromkeys(("entry_limit", "entry_stop", "entry_bars", "fills"))
+        trade["weight"] = random.choice([None, 0.1, 0.4])
+        start, end = trade["entry_time"] or trade["time"].max, trade["exit_time"] or trade["time"].max
+        during = [bar for bar in by_symbol[trade["symbol"]] if start < bar["time"] < end][:5]
+        if during and random.random() < 0.5:
+            bar = during.pop(0)
+            trade |= {str(random.choice(["entry_limit", "entry_stop"])): bar["close"], "entry_bars": 2}
+            trade |= {"entry_time": bar["time"], "entry_price": bar["close"], "entry_at": "inside"}
+            if random.random() < 0.4:
+                trade |= dict.fromkeys(("entry_time", "entry_price", "entry_at", "exit_price", "exit_at"))
+                trade |= {"exit_time": bar["time"], "exit_signal_time": None, "barrier": "unfilled"}
+                continue
+        fills = [(trade["entry_time"], trade["entry_price"], 1.0, trade["entry_at"])]
+        for bar in random.choice(during, min(len(during), 3)).tolist():
+            fills.append((bar["time"], bar["close"] * 1.001, random.choice([-0.3, 0.5]), "inside"))
+        if len(fills) > 1:
+            fills.sort(key=lambda fill: fill[0])
+            last = (
+                trade["exit_time"],
+                trade["exit_price"],
+                -sum(fill[2] for fill in fills),
+                trade["exit_at"],
+            )
+            fills += [last] * bool(trade["exit_time"])
+            trade["fills"] = [
+                dict(zip(("time", "price", "share", "at"), fill, strict=True)) for fill in fills
+            ]
+            trade["exit_price"] = (
+                trade["exit_price"] and trade["entry_price"]
+            )  # a mean, at which nothing fills
+    return pl.DataFrame(rows, infer_schema_length=None)
 
 
 def rules_of(seed):
@@ -257,8 +355,8 @@ def account_of(bars, seed):
     }
 
 
-def run(bars, seed, **changes):
-    trades = trades_of(bars, seed)
+def run(bars, seed, trades=None, **changes):
+    trades = trades_of(bars, seed) if trades is None else trades
     return ft.backtest(bars, trades, size=trades["size"], rank=trades["rank"], **rules_of(seed) | changes)
 
 

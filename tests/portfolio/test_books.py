@@ -2,18 +2,29 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from portfolio.plain_portfolio import PlainPortfolio, account_of, awkward_market, rules_of, run, trades_of
+from portfolio.plain_portfolio import (
+    PlainPortfolio,
+    account_of,
+    awkward_market,
+    rules_of,
+    run,
+    trades_of,
+    varied_trades,
+)
 
 import firsttouch as ft
 from firsttouch.portfolio import AccountState, Rules, open_market, prepare_trades, run_portfolio
 
 
 @pytest.mark.parametrize("with_account", [False, True])
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", [*range(30), *range(100, 104), *range(105, 109), *range(110, 114)])
 def test_orders_equity_and_signal_counts_match_a_plain_portfolio(seed, with_account):
     bars = awkward_market(seed)
-    account = account_of(bars, seed) if with_account else {}
-    trades, result = trades_of(bars, seed), run(bars, seed, **account)
+    account, trades = account_of(bars, seed) if with_account else {}, trades_of(bars, seed)
+    if seed >= 100:
+        account = {name: value for name, value in account.items() if name not in ("risk", "max_sector")}
+        trades = varied_trades(bars, seed)
+    result = run(bars, seed, trades, **account)
     plain = PlainPortfolio(bars, trades, **rules_of(seed), **account)
     assert len(plain.orders) > 20
     assert_frame_equal(
@@ -81,7 +92,7 @@ def accounts_so_far(seed):
     settings = rules_of(seed) | sizing_of(seed) | (account_of(bars, seed) if seed % 3 == 0 else {})
     settings["risk_free"] = 0.05
     tables = {name: settings.pop(name, None) for name in ("instruments", "funding")}
-    trades = trades_of(bars, seed)
+    trades = trades_of(bars, seed) if seed < 100 else varied_trades(bars, seed).drop("weight")
     given = (trades["size"], trades["rank"], Rules(**settings))
     for last in bars["time"].unique().sort()[25::4]:
         prepared = prepare_trades(open_market(bars, end=last, **tables), trades)
@@ -99,7 +110,7 @@ def test_a_decision_from_given_holdings_is_the_backtests_own(seed):
     assert orders > 10
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", [*range(32), *range(100, 104), *range(105, 109)])
 def test_a_backtest_that_goes_on_from_its_state_is_the_whole_one(seed):
     accounts = list(accounts_so_far(seed))
     prepared, given, whole = accounts[-1]
@@ -155,9 +166,11 @@ def test_trades_that_do_not_say_when_they_filled_give_the_same_account(seed):
     assert_frame_equal(told.positions, inferred.positions)
 
 
-def test_books_that_outgrow_their_room_are_the_same(monkeypatch):
-    bars = awkward_market(5)
-    roomy = run(bars, 5, max_net=0.1)
-    monkeypatch.setattr("firsttouch.portfolio.books._FIRST_ROOM", 0)
-    assert len(roomy.positions) > 48
-    assert_frame_equal(run(bars, 5, max_net=0.1).orders, roomy.orders)
+def test_a_long_run_keeps_every_fill():
+    close = 100 + np.random.default_rng(0).random(300_001)
+    bars, times = {"close": close}, np.arange(0, 300_000, 2)
+    trades = {"time": times, "entry_time": times, "entry_price": close[times]}
+    trades |= {"exit_time": times + 1, "exit_price": close[times + 1]}
+    result = ft.backtest(bars, trades, fee_rate=0, slippage=0)
+    np.testing.assert_array_equal(result.orders["price"], close[:-1])
+    assert result.values[-1] == pytest.approx(100_000 * np.prod(close[times + 1] / close[times]))

@@ -16,6 +16,7 @@ from firsttouch.bars.times import NEVER
 from firsttouch.compiled import Array, inner_kernel, kernel, step_kernel
 from firsttouch.portfolio.records import (
     BUSY,
+    BY_SCALING,
     BY_SUCCESSOR,
     BY_TRIM,
     CAPPED,
@@ -61,17 +62,18 @@ def run_steps(
     totals, counting = books.account[0], len(books.outcomes) > 0
     signals: list[Any] = [(0.0, 0, 0)]  # Numba takes the type from this item
     for step in range(first, len(prices.calendar)):
-        if totals.positions + 2 * totals.held + 4 * len(prices.contracts) > len(books.positions):
+        needed = 2 * (totals.held + terms.most_scalings) + 4 * len(prices.contracts)
+        if max(totals.positions, totals.fills // 2) + needed > len(books.positions):
             return step
-        due = _book_bar(prices, terms, books, step)
+        due = _book_bar(prices, trades, terms, books, step)
         if step > totals.last_decision:
             break
         signals.clear()
         if totals.ruin_step < 0:
-            due = terms.replace and _make_way(trades, size, books, step, prices.calendar[step])
+            due = terms.replace and _make_way(prices, trades, size, books, step)
             if totals.free_slots > 0 or counting:
                 _queue_signals(trades, size, rank, prices.contracts, books.status, step, signals)
-        if terms.surveys and len(signals) and _has_room(totals):
+        if terms.surveys and (terms.most_scalings or (len(signals) and _has_room(totals))):
             _survey(prices, trades, terms, sizing, books, step, signals)
         while len(signals) and _has_room(totals):
             due |= _place_order(prices, trades, size, terms, sizing, books, step, heapq.heappop(signals)[2])
@@ -79,18 +81,18 @@ def run_steps(
             for _, _, trade in signals:
                 if books.status[trades.symbol[trade]] != BUSY:
                     books.outcomes[trade] = NO_CASH if totals.free_slots > 0 else NO_SLOT
-        _end_close(prices, terms, books, step, due)
+        _end_close(prices, trades, terms, books, step, due)
     return len(prices.calendar)
 
 
 @step_kernel
-def _book_bar(prices: Prices, terms: Terms, books: Books, step: int) -> bool:
+def _book_bar(prices: Prices, trades: TradeArrays, terms: Terms, books: Books, step: int) -> bool:
     """Book all that happened since the close before. Returns whether the account is ruined at this one."""
     totals, ruined = books.account[0], False
     # The opening positions have paid for the first bar, and have survived it.
     years, was_held = prices.years[step], step > totals.first_step
-    if was_held and len(prices.doubts):
-        _split_at_doubts(prices, books, step)
+    if was_held and (len(prices.real_units) or len(prices.doubts)):
+        _pass_actions(prices, terms, books, step)
     _limit_fills(prices, books, step)
     if was_held and len(prices.funding):
         _pay_funding(prices, books, step)
@@ -100,7 +102,7 @@ def _book_bar(prices: Prices, terms: Terms, books: Books, step: int) -> bool:
             _limit_fills(prices, books, step)
         interest = (totals.equity - totals.financed) * (terms.risk_free * years)
         totals.cash, totals.interest = totals.cash + interest, totals.interest + interest
-    _settle(prices, terms, books, step, terms.borrow_rate * years * was_held)
+    _settle(prices, trades, terms, books, step, terms.borrow_rate * years * was_held)
     if totals.ruin_step >= 0 or not (ruined or totals.equity <= terms.maintenance_margin * totals.gross):
         return False
     totals.ruin_step = step
@@ -115,22 +117,7 @@ def _book_bar(prices: Prices, terms: Terms, books: Books, step: int) -> bool:
 
 
 @step_kernel
-def _split_at_doubts(prices: Prices, books: Books, step: int) -> None:
-    """Take a doubtful jump for a split in each position or order that it would favour."""
-    for place in range(books.account[0].held):
-        position = books.positions[books.book[place]]
-        row = _bar_at(prices, position, step)
-        if row >= 0 and (prices.doubts[row] - 1) * position.quantity < 0:
-            ratio = prices.doubts[row]
-            position.quantity, position.close = position.quantity * ratio, position.close / ratio
-            position.worst_price = np.nan
-            if position.entry_step >= 0:
-                position.entry_price /= ratio
-                position.entry_slip /= ratio
-
-
-@step_kernel
-def _end_close(prices: Prices, terms: Terms, books: Books, step: int, due: bool) -> None:
+def _end_close(prices: Prices, trades: TradeArrays, terms: Terms, books: Books, step: int, due: bool) -> None:
     """Apply `max_net`, book the orders that are `due` to fill at this very close, and record the equity."""
     totals, curves = books.account[0], books.curves
     if terms.max_net < np.inf and totals.ruin_step < 0:
@@ -138,19 +125,22 @@ def _end_close(prices: Prices, terms: Terms, books: Books, step: int, due: bool)
     totals.new = 0
     if due:
         _limit_fills(prices, books, step)
-        _settle(prices, terms, books, step, 0.0)
+        _settle(prices, trades, terms, books, step, 0.0)
     if totals.ruin_step >= 0:
         totals.equity = min(totals.equity, 0.0)  # what could not be sold at once does not revive the account
         if terms.liquidates:
             totals.cash = totals.equity = 0.0
-    curves[0, step], curves[1, step], curves[2, step] = totals.equity, totals.gross, totals.net
+    curves[0, step], curves[2, step] = totals.equity, totals.net
+    curves[1, step] += totals.gross
 
 
 # Fills and their costs.
 
 
 @step_kernel
-def _settle(prices: Prices, terms: Terms, books: Books, step: int, borrow_rate: float) -> None:
+def _settle(
+    prices: Prices, trades: TradeArrays, terms: Terms, books: Books, step: int, borrow_rate: float
+) -> None:
     """Book the fills up to a close, exits first, and value what remains at its latest bar."""
     positions, book, latest = books.positions, books.book, books.latest
     totals, contracts, now = books.account[0], prices.contracts, prices.calendar[step]
@@ -161,15 +151,13 @@ def _settle(prices: Prices, terms: Terms, books: Books, step: int, borrow_rate: 
                 owed = -position.quantity * _unit_value(position) * borrow_rate
                 totals.cash -= owed
                 position.borrowing += owed
-            if position.exit_timestamp <= now:
-                _leave(prices, terms, books, position, step)
+            _follow(prices, trades, terms, books, position, step)
     kept, staying, worth, gross, net, reserved, totals.financed = 0, 0, 0.0, 0.0, 0.0, 0.0, 0.0
     for place in range(totals.held):
         position = positions[at(book[at(place)])]
         if position.entry_step < 0 and position.entry_timestamp <= now:
             _enter(prices, terms, books, position, step)
-            if position.exit_timestamp <= now:
-                _leave(prices, terms, books, position, step)
+            _follow(prices, trades, terms, books, position, step)
         stays = _stays(position, now) and position.exit_timestamp > now
         if not stays and latest[position.symbol] == book[place]:
             books.status[position.symbol] = FREE
@@ -196,17 +184,24 @@ def _settle(prices: Prices, terms: Terms, books: Books, step: int, borrow_rate: 
 
 @step_kernel
 def _unit_value(position: Any) -> float:
-    return float(position.multiplier * max(abs(position.close), position.floor))
+    price = position.close if position.entry_step >= 0 or not has_order(position) else position.order_price
+    return float(position.multiplier * max(abs(price), position.floor))
 
 
 @step_kernel
-def _unit_reserve(position: Any) -> float:
-    return float(max(position.reserve_money, position.reserve_rate * _unit_value(position)))
+def has_order(position: Any) -> Any:
+    """Whether a position enters by a limit or a stop order, so that nobody knows when, or whether it will."""
+    return ~np.isnan(position["order_price"])
+
+
+@step_kernel
+def _unit_reserve(position: Any, unit_value: float) -> float:
+    return float(max(position.reserve_money, position.reserve_rate * unit_value))
 
 
 @step_kernel
 def _reserve(position: Any) -> float:
-    return float(abs(position.quantity) * _unit_reserve(position))
+    return float(abs(position.quantity) * _unit_reserve(position, _unit_value(position)))
 
 
 @step_kernel
@@ -233,39 +228,45 @@ def _fill_costs(
     beyond = _of_row(prices.spread, row) / 2 + (_of_row(prices.overshoot, row) if stopped else 0.0)
     slip = np.copysign(max(abs(price), position.floor) * share + beyond, quantity)
     value = units * contract.multiplier * max(abs(price + slip), position.floor)
-    fee = units * contract.fee_per_unit + value * contract.fee_rate
+    fee = units * _real_units(prices, row) * contract.fee_per_unit + value * contract.fee_rate
     return slip, min(max(fee, contract.min_fee), value * contract.max_fee)
 
 
 @step_kernel
 def _pay(
-    prices: Prices, terms: Terms, totals: Any, fill: Any, position: Any, quantity: float, step: int
+    prices: Prices, terms: Terms, totals: Any, fill: Any, position: Any, row: int, price: float, stopped: bool
 ) -> float:
-    """Price a position's entry, or its exit once that has a step, and pay. Returns what was added to the price."""
-    leaves, row = position.exit_step >= 0, _fill_row(prices, position, step)
-    price = position.exit_price if leaves else position.entry_price
-    slip, fill.fee = _fill_costs(
-        prices, terms, position, row, quantity, price, leaves and position.stopped > 0
-    )
-    fill.step, fill.symbol, fill.quantity, fill.price = step, position.symbol, quantity, price + slip
-    totals.cash -= quantity * position.multiplier * fill.price + fill.fee
+    """Price a fill that has its quantity, and pay. Returns what was added to the price."""
+    slip, fill.fee = _fill_costs(prices, terms, position, row, fill.quantity, price, stopped)
+    fill.symbol, fill.price, fill.real_units = position.symbol, price + slip, _real_units(prices, row)
+    totals.cash -= fill.quantity * position.multiplier * fill.price + fill.fee
     return float(slip)
+
+
+@step_kernel
+def _new_fill(books: Books, step: int, quantity: float) -> Any:
+    totals = books.account[0]
+    fill, totals.fills = books.fills[totals.fills], totals.fills + 1
+    fill.step, fill.quantity = step, quantity
+    return fill
 
 
 @step_kernel
 def _enter(prices: Prices, terms: Terms, books: Books, position: Any, step: int) -> None:
     """Book an entry. A renewal turns the exit before it into a fill for the difference."""
     totals, before, change = books.account[0], books.positions[position.previous], position.quantity
-    position.entry_step, fill = step, books.fills[before.exit_fill if position.renews else totals.fills]
+    position.entry_step = step
     if position.renews:
+        fill = books.fills[before.exit_fill]
         totals.cash += fill.quantity * before.multiplier * fill.price + before.exit_fee
         if abs(position.quantity / before.quantity - 1) < _DUST:
             position.quantity = before.quantity
         change, position.borrowing = position.quantity - before.quantity, before.borrowing
-        before.borrowing = before.exit_slip = before.exit_fee = 0.0
+        fill.quantity, before.borrowing, before.exit_slip, before.exit_fee = change, 0.0, 0.0, 0.0
     else:
-        totals.fills += 1
-    slip = _pay(prices, terms, totals, fill, position, change, step)
+        fill = _new_fill(books, step, change)
+    row = _fill_row(prices, position, step)
+    slip = _pay(prices, terms, totals, fill, position, row, position.entry_price, position.stop_entry > 0)
     # The larger position bears the costs.
     if change * position.quantity > 0:
         position.entry_slip, position.entry_fee = slip * (change / position.quantity), fill.fee
@@ -274,22 +275,89 @@ def _enter(prices: Prices, terms: Terms, books: Books, position: Any, step: int)
 
 
 @step_kernel
+def _follow(
+    prices: Prices, trades: TradeArrays, terms: Terms, books: Books, position: Any, step: int
+) -> None:
+    """Book a holding's scalings and its exit, as far as they have come by this close."""
+    now = prices.calendar[step]
+    while position.next_scaling < position.end_scaling:
+        scaling = trades.scalings[position.next_scaling]
+        if scaling.timestamp > now:
+            break
+        position.next_scaling += 1
+        _scale(prices, terms, books, position, scaling, step)
+    if position.exit_timestamp <= now:
+        _leave(prices, terms, books, position, step)
+
+
+@step_kernel
+def _scale(prices: Prices, terms: Terms, books: Books, position: Any, scaling: Any, step: int) -> None:
+    """Add to a holding within the cash and the caps, or let a part of it leave as a position of its own."""
+    totals, held, way = books.account[0], abs(position.quantity), position.quantity * scaling.growth
+    value = position.multiplier * max(abs(scaling.price), position.floor)
+    reserve, sector = _unit_reserve(position, value), prices.contracts[position.symbol].sector
+    units = min(abs(way), _room(prices, position, step, scaling.at, way))
+    if scaling.growth > 0:
+        most = terms.max_position * totals.equity - held * value
+        most = min(most, terms.max_sector * totals.equity - books.sectors[sector])
+        units = min(units, min(most / value, totals.free_cash / reserve))
+    if units < abs(way) * (1 - _DUST):
+        _count_as_capped(books, position)
+    units = in_lots(units, position.lot)
+    if units <= _DUST * held:
+        return
+    fill = _new_fill(books, step, np.copysign(units, way))
+    slip = _pay(
+        prices, terms, totals, fill, position, _fill_row(prices, position, step), scaling.price, False
+    )
+    if scaling.growth > 0:
+        position.quantity, position.entry_fee = (
+            position.quantity + fill.quantity,
+            position.entry_fee + fill.fee,
+        )
+        position.entry_price += (scaling.price - position.entry_price) * units / (held + units)
+        position.entry_slip += (slip - position.entry_slip) * units / (held + units)
+        totals.free_cash -= units * reserve
+        books.sectors[sector] += units * value
+    else:
+        part = books.positions[_split(books, position, position.quantity + fill.quantity)]
+        _set_exit(part, scaling.timestamp, scaling.price, scaling.at)
+        part.cause = BY_SCALING
+        totals.free_cash += _reserve(part) * (position.signal_timestamp >= scaling.timestamp)
+        _close(books, part, fill, slip)
+
+
+@step_kernel
 def _leave(prices: Prices, terms: Terms, books: Books, position: Any, step: int) -> None:
     """Book as much of an exit as its bar takes. The rest is left over for the next bar."""
-    totals, part = books.account[0], position
+    part, row = position, _fill_row(prices, position, step)
     if _is_cut(position):
         kept = position.quantity - np.copysign(position.exit_room, position.quantity)
         if position.exit_room > 0:
             part = books.positions[_split(books, position, kept)]
         position.left_over, position.exit_timestamp = True, NEVER
-        _leave_after(prices, position, _fill_row(prices, position, step), step)
+        _leave_after(prices, position, row, step)
         if position.exit_room == 0:
             return
-    fill = books.fills[totals.fills]
-    part.exit_step, part.exit_fill, totals.fills = step, totals.fills, totals.fills + 1
-    part.exit_slip = _pay(prices, terms, totals, fill, part, -part.quantity, step)
-    part.exit_fee = fill.fee
-    fill.fee += part.borrowing
+    fill = _new_fill(books, step, -part.quantity)
+    _close(
+        books,
+        part,
+        fill,
+        _pay(prices, terms, books.account[0], fill, part, row, part.exit_price, part.stopped > 0),
+    )
+
+
+@step_kernel
+def _close(books: Books, position: Any, fill: Any, slip: float) -> None:
+    """Record the latest fill as a position's exit."""
+    position.exit_step, position.exit_fill = fill.step, books.account[0].fills - 1
+    position.exit_slip, position.exit_fee = slip, fill.fee
+    fill.fee += position.borrowing
+    if position.entry_at != AT_CLOSE and position.exit_at != AT_OPEN:
+        # It was held in this bar, and no close would show that in the exposure.
+        price = max(abs(position.exit_price), position.floor)
+        books.curves[1, fill.step] += abs(position.quantity) * position.multiplier * price
 
 
 @step_kernel
@@ -312,23 +380,89 @@ def _split(books: Books, position: Any, kept: float) -> int:
     return int(totals.positions - 1)
 
 
+@step_kernel
+def _pass_actions(prices: Prices, terms: Terms, books: Books, step: int) -> None:
+    """Count the book in the real units of this step's bars, and roll the holdings whose contract changes.
+
+    A doubtful jump is taken for a split in each position or order that it would favour.
+    """
+    for place in range(books.account[0].held):
+        position = books.positions[books.book[place]]
+        row, lots = _bar_at(prices, position, step), position.quantity / position.lot
+        if row < 0:
+            continue
+        if len(prices.doubts) and (prices.doubts[row] - 1) * position.quantity < 0:
+            ratio, position.worst_price = prices.doubts[row], np.nan
+            position.quantity, position.close = position.quantity * ratio, position.close / ratio
+            position.order_price /= ratio
+            if position.entry_step >= 0:
+                position.entry_price /= ratio
+                position.entry_slip /= ratio
+        _count_in_real_units(position, prices, row, position.lot > 0)
+        if position.entry_step < 0 and position.lot:
+            whole = max(np.rint(abs(position.quantity) / position.lot), 1.0)
+            position.quantity = np.copysign(whole * position.lot, lots)
+        elif position.entry_step >= 0 and len(prices.roll) and not np.isnan(prices.roll[row]):
+            _roll(
+                prices,
+                terms,
+                books,
+                position,
+                lots * position.lot if position.lot else position.quantity,
+                step,
+            )
+
+
+@step_kernel
+def _roll(prices: Prices, terms: Terms, books: Books, position: Any, quantity: float, step: int) -> None:
+    """Change a holding for a `quantity` of the next contract, at the close before. Its entry bears the costs."""
+    slipped = position.quantity * position.entry_slip
+    for row in (position.row, position.row + 1):
+        fill = _new_fill(books, step, quantity if row > position.row else -position.quantity)
+        slipped += fill.quantity * _pay(
+            prices, terms, books.account[0], fill, position, row, position.close, False
+        )
+        position.entry_fee += fill.fee
+    position.entry_price += (position.close - position.entry_price) * (1 - position.quantity / quantity)
+    position.quantity, position.entry_slip = quantity, slipped / quantity
+
+
+@step_kernel
+def _real_units(prices: Prices, row: int) -> float:
+    return float(prices.real_units[at(row)]) if len(prices.real_units) else 1.0
+
+
+@step_kernel
+def _count_in_real_units(position: Any, prices: Prices, row: int, in_whole_lots: bool) -> None:
+    contract, real = prices.contracts[position.symbol], _real_units(prices, row)
+    position.lot, position.reserve_money = (
+        contract["lot"] / real * in_whole_lots,
+        contract["reserve_money"] * real,
+    )
+
+
 # Decisions.
 
 
 @step_kernel
-def _make_way(trades: TradeArrays, size: Array, books: Books, step: int, now: int) -> bool:
+def _make_way(prices: Prices, trades: TradeArrays, size: Array, books: Books, step: int) -> bool:
     """End each position that a fresh signal reverses or restarts. Returns whether one ends at this close."""
-    totals, due = books.account[0], False
+    totals, now, due = books.account[0], prices.calendar[step], False
     for queued in range(trades.offsets[step], trades.offsets[step + 1] if len(trades.fresh) else 0):
         trade, symbol = trades.queue[at(queued)], trades.queued_symbol[at(queued)]
         if trades.fresh[at(queued)] and books.status[symbol] == BUSY and size[trade] > 0:
             held = books.positions[books.latest[symbol]]
-            ends = trades.has_horizon[trade] | (held.quantity * trades.side[trade] < 0)
+            # An entry order may never fill. It restarts nothing, and what it reverses does not wait for it.
+            is_sure = not len(trades.order_price) or np.isnan(trades.order_price[trade])
+            ends = (trades.has_horizon[trade] & is_sure) | (held.quantity * trades.side[trade] < 0)
             if ends and held.entry_step >= 0 and held.signal_timestamp > now:
                 books.status[symbol], held.cause = REPLACED, BY_SUCCESSOR
                 totals.free_slots, totals.free_cash = totals.free_slots + 1, totals.free_cash + _reserve(held)
                 timestamp, price = trades.entry_timestamp[trade], trades.entry_price[trade]
-                due |= leave_at(held, now, timestamp, price, trades.entry_at[trade])
+                if is_sure:
+                    due |= leave_at(held, now, timestamp, price, trades.entry_at[trade])
+                else:
+                    due |= leave_next(prices, held, step)
     return due
 
 
@@ -344,7 +478,7 @@ def leave_at(position: Any, now: int, timestamp: int, price: float, moment: int)
 @step_kernel
 def _set_exit(position: Any, timestamp: int, price: float, moment: int) -> None:
     position.exit_timestamp, position.exit_price, position.exit_at = timestamp, price, moment
-    position.stopped, position.worst_price = False, np.nan
+    position.stopped, position.worst_price, position.end_scaling = False, np.nan, position.next_scaling
 
 
 @inner_kernel
@@ -381,6 +515,7 @@ def _place_order(
         return False
     position, contract = books.positions[totals.positions], prices.contracts[symbol]
     open_position(position, prices, contract, symbol, trades.row[trade])
+    follow_trade(position, trades, trade)
     by_risk = sizing.by_risk[trade] if len(sizing.by_risk) else np.inf
     by_volatility = sizing.by_volatility[trade] * totals.risk_share if len(sizing.by_volatility) else np.inf
     full = totals.equity * min(by_risk, by_volatility)
@@ -395,7 +530,6 @@ def _place_order(
     if not position.quantity > 0:
         return False
     books.sectors[contract.sector] += position.quantity * _unit_value(position)
-    follow_trade(position, trades, trade)
     position.quantity *= trades.side[trade]
     position.previous, position.decision_step = books.latest[symbol], step
     before = books.positions[position.previous]
@@ -415,10 +549,16 @@ def open_position(position: Any, prices: Prices, contract: Any, symbol: int, row
     position.close, position.floor = prices.close[row], _of_row(prices.floor, row)
     position.cause, position.left_over, position.renews = OWN_EXIT, False, False
     position.entry_step = position.exit_step = position.exit_fill = -1
-    position.multiplier, position.lot = contract.multiplier, contract.lot
-    position.reserve_rate, position.reserve_money = contract.reserve_rate, contract.reserve_money
+    position.multiplier, position.reserve_rate = contract.multiplier, contract.reserve_rate
+    _count_in_real_units(position, prices, row, True)
     position.entry_slip = position.exit_slip = position.entry_fee = position.exit_fee = 0.0
     position.borrowing = position.funding = 0.0
+    position.order_price, position.stop_entry, position.next_scaling, position.end_scaling = (
+        np.nan,
+        False,
+        0,
+        0,
+    )
 
 
 @step_kernel
@@ -429,6 +569,13 @@ def follow_trade(position: Any, trades: TradeArrays, trade: int) -> None:
     position.entry_at = trades.entry_at[trade]
     _set_exit(position, trades.exit_timestamp[trade], trades.exit_price[trade], trades.exit_at[trade])
     position.stopped, position.worst_price = trades.stopped[trade], trades.worst_price[trade]
+    if len(trades.order_price):
+        position.order_price, position.stop_entry = trades.order_price[trade], trades.stop_entry[trade]
+    if len(trades.first_scaling):
+        position.next_scaling, position.end_scaling = (
+            trades.first_scaling[trade],
+            trades.first_scaling[trade + 1],
+        )
 
 
 @step_kernel
@@ -436,8 +583,8 @@ def _size(
     position: Any, contract: Any, terms: Terms, totals: Any, full: float, scale: float, most: float
 ) -> int:
     """Set an order's quantity, to `scale` times the `full` one, or a slot's if none. Returns the outcome."""
-    value, reserve, slot = _unit_value(position), _unit_reserve(position), totals.equity / terms.slots
-    by_slot = not full < np.inf
+    value, slot = _unit_value(position), totals.equity / terms.slots
+    reserve, by_slot = _unit_reserve(position, value), not full < np.inf
     if by_slot:
         full = slot / (reserve if terms.leveraged else value)
         if position.lot * reserve <= slot:
@@ -449,19 +596,19 @@ def _size(
         # No signal may depend on the price of one share: not a dear one, nor one that the last cash just buys.
         if quantity * contract.fewest_shares < allowed:
             quantity = 0.0
-        elif min(full, limit) < contract.fewest_shares or quantity < 1:
+        elif min(full, limit) < contract.fewest_shares * position.lot or quantity < position.lot:
             position.lot = 0.0
-    position.quantity = _in_lots(quantity, position.lot)
-    capped = allowed < wanted or (quantity < wanted and not by_slot)
+    position.quantity = in_lots(quantity, position.lot)
+    capped = allowed < wanted or (quantity < wanted * (1 - _DUST) and not by_slot)
     if position.quantity > 0:
         return CAPPED if capped else TAKEN
     if full == 0:
         return SKIPPED
-    return CAPPED if allowed < wanted and _in_lots(allowed, position.lot) <= 0 else NO_CASH
+    return CAPPED if allowed < wanted and in_lots(allowed, position.lot) <= 0 else NO_CASH
 
 
 @step_kernel
-def _in_lots(quantity: float, lot: float) -> float:
+def in_lots(quantity: float, lot: float) -> float:
     if lot == 0:
         return quantity
     lots = np.floor(quantity / lot * (1 + 1e-12))
@@ -491,21 +638,36 @@ def _usual_volume(prices: Prices, contract: Any, last_row: int) -> float:
 
 @kernel
 def add_fill_costs(
-    prices: Prices, terms: Terms, trades: TradeArrays, slot: float, blank: Array, costs: Array
+    prices: Prices, terms: Terms, trades: TradeArrays, values: Array, rolls: Array, blank: Array, costs: Array
 ) -> None:
-    """Add the costs of buying and selling a `slot`'s worth at each trade's signal, as a share of that worth."""
+    """Add the costs of each trade's fills and `rolls` at its signal's price, as a share of its entry's value."""
     position = blank[0]
     for trade, row in enumerate(trades.row):
         contract = prices.contracts[trades.symbol[trade]]
         open_position(position, prices, contract, trades.symbol[trade], row)
-        price, side = _unit_value(position) / contract.multiplier, trades.side[trade]
-        units = slot / _unit_value(position)
+        follow_trade(position, trades, trade)
+        units = values[trade] / _unit_value(position)
         most = contract.max_volume * _usual_volume(prices, contract, row) if len(prices.impact) else 0.0
         units = min(units, most) if most > 0 else units
-        units = max(units, 0.0 if contract.fewest_shares else contract.lot)
-        for quantity, stopped in ((side * units, False), (-side * units, trades.stopped[trade])):
-            slip, fee = _fill_costs(prices, terms, position, row, quantity, price, stopped)
-            costs[trade] += (abs(slip) + fee / (units * contract.multiplier)) / price
+        quantity = trades.side[trade] * max(units, 0.0 if contract.fewest_shares else position.lot)
+        held, cost = 1.0, _cost_share(prices, terms, position, quantity, position.stop_entry > 0)
+        for place in range(position.next_scaling, position.end_scaling):
+            share = trades.scalings[place].share
+            held += share
+            cost += abs(share) * _cost_share(prices, terms, position, share * quantity, False)
+        if rolls[trade]:
+            cost += 2 * rolls[trade] * _cost_share(prices, terms, position, quantity, False)
+        costs[trade] += cost + held * _cost_share(
+            prices, terms, position, -held * quantity, position.stopped > 0
+        )
+
+
+@step_kernel
+def _cost_share(prices: Prices, terms: Terms, position: Any, quantity: float, stopped: bool) -> float:
+    """What a fill costs at the price that an order is sized at, as a share of its value."""
+    price = _unit_value(position) / position.multiplier
+    slip, fee = _fill_costs(prices, terms, position, position.row, quantity, price, stopped)
+    return float((abs(slip) + fee / (abs(quantity) * position.multiplier)) / price)
 
 
 @step_kernel
@@ -573,25 +735,25 @@ def _limit_fills(prices: Prices, books: Books, step: int) -> None:
     for place in range(books.account[0].held):
         position = books.positions[at(books.book[at(place)])]
         if (position.exit_timestamp if position.entry_step >= 0 else position.entry_timestamp) <= now:
-            entry_room, position.exit_room = _room(prices, position, step)
+            position.exit_room = _room(prices, position, step, position.exit_at, -position.quantity)
             if position.left_over and position.signal_timestamp == now:
                 position.exit_room = 0.0  # this bar has taken all that it can
             if position.entry_step < 0:
-                _limit_entry(books, position, entry_room, now)
+                _limit_entry(
+                    books, position, _room(prices, position, step, position.entry_at, position.quantity), now
+                )
 
 
 @step_kernel
-def _room(prices: Prices, position: Any, step: int) -> tuple[float, float]:
-    """The most units by which a position can grow on a bar, and the most by which it can shrink."""
+def _room(prices: Prices, position: Any, step: int, moment: int, quantity: float) -> float:
+    """The most units that a bar takes of a position's fill. The sign of the `quantity` says whether that buys."""
     contract, row = prices.contracts[position.symbol], _fill_row(prices, position, step)
     if prices.steps[row] != step:
-        return np.inf, np.inf  # a fill without a bar, as after a delisting
+        return np.inf  # a fill without a bar, as after a delisting
     most = contract.max_volume * _volume(prices, row) if len(prices.volume) else np.inf
-    most = _in_lots(most, position.lot) if most < np.inf else np.inf
-    upper = _of_row(prices.locks, row) * np.sign(position.quantity)
-    can_grow = upper < (CLOSED_AT_LIMIT if position.entry_at == AT_CLOSE else LOCKED)
-    can_shrink = -upper < (CLOSED_AT_LIMIT if position.exit_at == AT_CLOSE else LOCKED)
-    return most if can_grow else 0.0, most if can_shrink else 0.0
+    if _of_row(prices.locks, row) * np.sign(quantity) >= (CLOSED_AT_LIMIT if moment == AT_CLOSE else LOCKED):
+        return 0.0
+    return in_lots(most, position.lot) if most < np.inf else np.inf
 
 
 @step_kernel
@@ -601,7 +763,7 @@ def _limit_entry(books: Books, position: Any, room: float, now: int) -> None:
     before = books.positions[position.previous]
     if position.previous >= 0 and before.entry_step >= 0:
         meets = before.exit_timestamp == position.entry_timestamp and before.quantity * position.quantity > 0
-        position.renews = meets and before.exit_price == position.entry_price
+        position.renews = meets and before.exit_price == position.entry_price and not has_order(position)
         if position.renews:
             # Only the difference is traded.
             least, room = abs(before.quantity) - before.exit_room, abs(before.quantity) + room
@@ -615,11 +777,16 @@ def _limit_entry(books: Books, position: Any, room: float, now: int) -> None:
 @step_kernel
 def _resize(books: Books, order: Any, quantity: float, now: int) -> None:
     """Hold an order to a cap. With a quantity of 0, it lapses."""
-    if len(books.outcomes) and order.trade >= 0:
-        books.outcomes[order.trade] = CAPPED
+    _count_as_capped(books, order)
     order.quantity = quantity
     if quantity == 0:
         order.entry_timestamp, order.exit_timestamp = NEVER, now
+
+
+@step_kernel
+def _count_as_capped(books: Books, position: Any) -> None:
+    if len(books.outcomes) and position.trade >= 0:
+        books.outcomes[position.trade] = CAPPED
 
 
 @step_kernel
@@ -717,7 +884,7 @@ def _hold_net(prices: Prices, terms: Terms, books: Books, step: int) -> bool:
             value = _cuttable(position, net, now, prices.steps[position.row] == step, new)
             if value > 0 and excess > 0:
                 share = 1 - excess / heavy if excess < heavy * (1 - _DUST) else 0.0
-                kept = np.copysign(_in_lots(abs(position.quantity) * share, position.lot), net)
+                kept = np.copysign(in_lots(abs(position.quantity) * share, position.lot), net)
                 excess, heavy = excess - value * (1 - kept / position.quantity), heavy - value
                 if new:
                     _resize(books, position, kept, now)

@@ -8,7 +8,7 @@ import numpy as np
 
 from firsttouch.compiled import Array
 from firsttouch.portfolio import records
-from firsttouch.portfolio.account import run_steps
+from firsttouch.portfolio.account import has_order, run_steps
 from firsttouch.portfolio.defaults import resolve_rules
 from firsttouch.portfolio.preparing import PreparedTrades
 from firsttouch.portfolio.records import Books, Prices, Sizing, Terms
@@ -36,7 +36,10 @@ class Portfolio:
     @classmethod
     def of(cls, trades: PreparedTrades, rules: Rules | None) -> "Portfolio":
         """With the rules' defaults decided. Real fills have paid their spread, so they pay no estimate."""
-        resolved = resolve_rules(trades.market, rules or Rules(), trades.first_decision)
+        rules = rules or Rules()
+        if rules.slots is None and trades.weights is not None:
+            rules = replace(rules, slots=trades.market.panel.symbol_count)
+        resolved = resolve_rules(trades.market, rules, trades.first_decision)
         return cls(trades, replace(resolved, estimates_costs=False) if trades.real_fills else resolved)
 
     @cached_property
@@ -45,7 +48,7 @@ class Portfolio:
 
     @cached_property
     def terms(self) -> Terms:
-        return terms_of(self.trades.market, self.rules)
+        return terms_of(self.trades, self.rules)
 
     @cached_property
     def sizing(self) -> Sizing:
@@ -72,6 +75,10 @@ class Portfolio:
         if counting:
             if (ruin := books.account["ruin_step"][0]) >= 0:
                 books.outcomes[arrays.queue[arrays.offsets[ruin] :]] = records.NO_CASH
+            ordered = books.positions[: books.account["positions"][0]]
+            lapsed = (ordered["entry_step"] < 0) & (ordered["exit_timestamp"] <= market.calendar[-1])
+            lapsed = ordered["trade"][lapsed & (ordered["quantity"] != 0) & has_order(ordered)]
+            books.outcomes[lapsed] = records.UNFILLED
             books.outcomes[(books.outcomes != records.SKIPPED) & ~(sizes > 0)] = records.REJECTED
         return books
 

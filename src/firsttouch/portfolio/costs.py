@@ -15,35 +15,52 @@ from firsttouch.portfolio.rules import Rules
 def round_trip_costs(trades: PreparedTrades, rules: Rules | None = None) -> Array:
     """The cost of each trade as a share of its value, to subtract from its `realized_return`.
 
-    It has the fees, slippage, spread and impact of two orders that each fill a slot of the starting equity at
-    the signal's close, a stop's overshoot, and the borrowing and funding up to the exit. So it is known only once
-    a trade has ended, and suits labels but no feature. Trades before the market's period have a cost too.
+    It has the fees, slippage, spread and impact of each fill at the signal's price, where the first is a slot or
+    the trade's `weight` of the starting equity. It also has the overshoot of stops, and the rolls, borrowing and
+    funding up to the exit. So it is known only once a trade has ended, and suits labels but no feature. Trades
+    before the market's period have a cost too.
     """
     portfolio = Portfolio.of(trades, rules)
     rules, terms = portfolio.rules, portfolio.terms
-    slot = rules.cash * min((rules.leverage or 1) / rules.slots, terms.max_position)
-    costs = _carrying_costs(trades, rules.borrow_rate)
-    add_fill_costs(portfolio.prices, terms, trades.arrays, slot, np.zeros(1, POSITION), costs)
+    shares = np.full(len(trades), (rules.leverage or 1) / rules.slots)
+    if trades.weights is not None:
+        shares = np.where(trades.weights > 0, trades.weights, shares)
+    values = rules.cash * np.minimum(shares, terms.max_position)
+    costs, rolls = _carrying(trades, rules.borrow_rate)
+    add_fill_costs(portfolio.prices, terms, trades.arrays, values, rolls, np.zeros(1, POSITION), costs)
     return costs
 
 
-def _carrying_costs(trades: PreparedTrades, borrow_rate: float) -> Array:
-    market, arrays, panel = trades.market, trades.arrays, trades.market.panel
-    costs = np.zeros(len(trades))
-    if not borrow_rate and market.funding is None:
-        return costs
-    closed = np.flatnonzero((arrays.exit_timestamp < NEVER) & (arrays.entry_timestamp < NEVER))
-    entered, left, side = arrays.entry_timestamp[closed], arrays.exit_timestamp[closed], arrays.side[closed]
-    costs[closed] = (side < 0) * borrow_rate * (left - entered) / market.year
+def _carrying(trades: PreparedTrades, borrow_rate: float) -> Array:
+    """Two rows: what each trade pays for borrowing and funding, and how often its first quantity is rolled.
+
+    Each fill counts with its share from then to the exit, so one that leaves takes as much off.
+    """
+    market, arrays, panel, scalings = (
+        trades.market,
+        trades.arrays,
+        trades.market.panel,
+        trades.arrays.scalings,
+    )
+    if not borrow_rate and market.funding is None and panel.roll is None:
+        return np.zeros((2, len(trades)))
+    entries = {"trade": np.arange(len(trades)), "timestamp": arrays.entry_timestamp, "at": arrays.entry_at}
+    fills = {name: np.append(own, scalings[name]) for name, own in entries.items()}
+    closed = (arrays.exit_timestamp[fills["trade"]] < NEVER) & (fills["timestamp"] < NEVER)
+    trade, entered, entry_at = (values[closed] for values in fills.values())
+    share = np.append(np.ones(len(trades)), scalings["share"])[closed]
+    left, side = arrays.exit_timestamp[trade], arrays.side[trade]
+    first, last = (
+        panel.locate(arrays.symbol[trade], from_timestamps(timestamps, panel.time.dtype), "trades", "before")
+        for timestamps in (entered, left)
+    )
+    costs = (side < 0) * borrow_rate * (left - entered) / market.year
     if market.funding is not None:
-        first, last = (
-            panel.locate(
-                arrays.symbol[closed], from_timestamps(timestamps, panel.time.dtype), "trades", "before"
-            )
-            for timestamps in (entered, left)
-        )
         # Each bar has two payments. A fill at the open lies between them, and any other after both.
         paid = market.funding.cumsum()
-        since = paid[2 * first + (arrays.entry_at[closed] != AT_OPEN)]
-        costs[closed] += side * (paid[2 * last + (arrays.exit_at[closed] != AT_OPEN)] - since)
-    return costs
+        since = paid[2 * first + (entry_at != AT_OPEN)]
+        costs += side * (paid[2 * last + (arrays.exit_at[trade] != AT_OPEN)] - since)
+    rolled = np.zeros(len(panel)) if panel.roll is None else np.cumsum(~np.isnan(panel.roll))
+    return np.array(
+        [np.bincount(trade, share * one, len(trades)) for one in (costs, rolled[last] - rolled[first])], float
+    )

@@ -10,7 +10,7 @@ from narwhals.dependencies import is_pandas_dataframe
 
 from firsttouch.bars import Bars, to_polars
 from firsttouch.bars.convert import to_floats
-from firsttouch.bars.names import plain_name
+from firsttouch.bars.names import ACTIONS, plain_name
 from firsttouch.bars.types import TableLike
 from firsttouch.compiled import Array, frozen
 from firsttouch.errors import DataError, did_you_mean, some
@@ -63,8 +63,11 @@ class Instruments:
 
     def spreads_of(self, panel: Bars) -> Array:
         """The bars' own spreads in price units, with the instrument's where one is missing, or else NaN."""
+        if panel.spread is None and np.isnan(self.spread).all():
+            return frozen([])
+        own = self.spread[panel.codes] * (real if len(real := real_units(panel)) else 1)
         if panel.spread is None:
-            return frozen([] if np.isnan(self.spread).all() else self.spread[panel.codes])
+            return frozen(own)
         spread, firsts = panel.spread, panel.starts[:-1]
 
         def mostly_over(share: float) -> Array:
@@ -87,7 +90,15 @@ class Instruments:
                 f"{panel.close[bad.argmax()]:g}. Give the spread in price units; if it counts points, give "
                 "the size of one as tick in instruments."
             )
-        return frozen(np.where(np.isnan(spread), self.spread[panel.codes], spread))
+        return frozen(np.where(np.isnan(spread), own, spread))
+
+
+def real_units(panel: Bars) -> Array:
+    """See `Prices`. Without declared actions it is empty: even a `raw_close` may be adjusted for splits."""
+    if all(getattr(panel, name) is None for name in ACTIONS):
+        return frozen([])
+    quoted = panel.traded_close
+    return frozen(np.divide(panel.close, quoted, out=np.ones(len(panel)), where=panel.close != quoted))
 
 
 def instruments_table(given: Any) -> Any:

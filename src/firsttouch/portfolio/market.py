@@ -38,7 +38,7 @@ from firsttouch.portfolio.asset_class import assumed_classes
 from firsttouch.portfolio.benchmarks import Benchmark, aligned_benchmark, equal_weight_benchmark
 from firsttouch.portfolio.estimates import BarCosts
 from firsttouch.portfolio.funding import funding_rates
-from firsttouch.portfolio.instruments import Instruments, InstrumentsLike, read_instruments
+from firsttouch.portfolio.instruments import Instruments, InstrumentsLike, read_instruments, real_units
 from firsttouch.portfolio.moves import Moves, moves_of
 from firsttouch.stats import periods_per_year
 from firsttouch.stats.performance import CALENDAR_DAYS, TRADING_DAYS
@@ -157,6 +157,10 @@ class Market:
             own = volume[panel.starts[symbol] : panel.starts[symbol + 1]]
             own[np.logical_and.accumulate(own == own[0])] = np.nan
         return frozen(volume)
+
+    @cached_property
+    def real_units(self) -> Array:
+        return real_units(self.panel)
 
     @cached_property
     def locks(self) -> Array:

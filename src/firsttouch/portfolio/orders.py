@@ -7,10 +7,11 @@ import numpy as np
 from firsttouch.bars.fills import AT_CLOSE
 from firsttouch.bars.times import NEVER
 from firsttouch.compiled import Array, frozen
+from firsttouch.portfolio.account import has_order
 from firsttouch.portfolio.books import Opening, Portfolio
 from firsttouch.portfolio.market import Market
 from firsttouch.portfolio.positions import open_positions
-from firsttouch.portfolio.records import BY_TRIM, ORDER, Books
+from firsttouch.portfolio.records import BY_SCALING, BY_TRIM, ORDER, Books
 
 
 def orders_of_last_close(market: Market, books: Books, opened_with: int) -> Array:
@@ -26,9 +27,9 @@ def orders_of_last_close(market: Market, books: Books, opened_with: int) -> Arra
         exits["symbol"]
     ]
     entries = _orders_for(book[entering], "entry")
-    for entry in entries:
+    for entry, may_lapse in zip(entries, has_order(book[entering]), strict=True):
         same_side = (exits["symbol"] == entry["symbol"]) & (exits["quantity"] * entry["quantity"] < 0)
-        if same_side.any():
+        if same_side.any() and not may_lapse:
             entry["quantity"] += exits["quantity"][same_side.argmax()]
             entry["reason"] = "renew"
             exits[same_side.argmax()] = entry
@@ -57,7 +58,7 @@ def books_before_last_orders(portfolio: Portfolio, sizes: Array, ranks: Array, o
 def _orders_for(positions: Array, fill: str) -> Array:
     """The orders for the `fill` of some positions: their "entry" or their "exit"."""
     orders = np.empty(len(positions), ORDER)
-    for name in ("symbol", "quantity", "close", "trade"):
+    for name in ("symbol", "quantity", "close", "trade", "row", "lot"):
         orders[name] = positions[name]
     orders["reason"] = np.where(positions["cause"] == BY_TRIM, "trim", fill)
     orders["position"], orders["filled"] = positions["quantity"], positions[f"{fill}_step"] >= 0
@@ -68,8 +69,8 @@ def _sold_at_last_close(market: Market, books: Books, opened_with: int) -> Array
     """The positions that left there by an order. Ruin and delisting need none."""
     totals, last = books.account[0], len(market) - 1
     ordered = books.positions[: totals["positions"] if totals["ruin_step"] < 0 else 0]
-    was_held = (ordered["entry_timestamp"] != market.calendar[last]) | (np.arange(len(ordered)) < opened_with)
-    sold = ordered[(ordered["exit_step"] == last) & was_held]
+    was_held = (ordered["decision_step"] != last) | (np.arange(len(ordered)) < opened_with)
+    sold = ordered[(ordered["exit_step"] == last) & was_held & (ordered["cause"] != BY_SCALING)]
     rows = market.last_rows(sold["symbol"], last)
     sold["close"] = market.panel.close[rows]
     return np.asarray(sold[_leave_by_order(sold, market.calendar[last]) & (market.steps[rows] == last)])

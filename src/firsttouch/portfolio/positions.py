@@ -3,7 +3,7 @@
 import numpy as np
 
 from firsttouch.compiled import Array
-from firsttouch.portfolio.records import BY_SUCCESSOR, BY_TRIM, Books
+from firsttouch.portfolio.records import BY_SCALING, BY_SUCCESSOR, BY_TRIM, Books
 
 
 def entered_positions(books: Books) -> Array:
@@ -44,7 +44,14 @@ def win_rate(positions: Array) -> float:
     """A position that was restarted or trimmed counts once, or each step of a trend would be a win."""
     left = np.where(positions["exit_step"] < 0, np.inf, positions["exit_step"])
     ordered = positions.take(
-        np.lexsort((positions["cause"] != BY_TRIM, left, positions["entry_step"], positions["symbol"]))
+        np.lexsort(
+            (
+                ~np.isin(positions["cause"], (BY_TRIM, BY_SCALING)),
+                left,
+                positions["entry_step"],
+                positions["symbol"],
+            )
+        )
     )
     before, after = ordered[:-1], ordered[1:]
     restarted = (before["cause"] == BY_SUCCESSOR) & (before["exit_step"] == after["entry_step"])

@@ -1,7 +1,7 @@
 """A table of trades as the arrays that a portfolio runs on."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,6 +11,7 @@ from firsttouch.bars import Bars, Caller, to_polars, to_series
 from firsttouch.bars.columns import filled, holds
 from firsttouch.bars.convert import require_columns, to_floats
 from firsttouch.bars.fills import AT_CLOSE, AT_OPEN, FILL_MOMENTS, INSIDE, NO_FILL
+from firsttouch.bars.names import ENTRY_COLUMNS
 from firsttouch.bars.times import (
     NEVER,
     are_dates,
@@ -28,6 +29,7 @@ from firsttouch.portfolio.allocation import FEWEST_RETURNS
 from firsttouch.portfolio.checks import refuse_impossible, refuse_other_prices
 from firsttouch.portfolio.market import Market
 from firsttouch.portfolio.records import TradeArrays
+from firsttouch.portfolio.scalings import read_scalings
 
 PerTrade: TypeAlias = ColumnLike | float | None
 """One value a trade, one for all, or the default."""
@@ -35,9 +37,9 @@ PerTrade: TypeAlias = ColumnLike | float | None
 _REQUIRED = ("time", "entry_time", "entry_price", "exit_time", "exit_price")
 BARRIER_COLUMNS = {"profit": "profit_price", "stop": "stop_price", "trail": "trail_price", "expiry": "expiry"}
 """The barriers of an order, and the optional columns of the trades that they are copied from."""
-_BARRIERS = (*BARRIER_COLUMNS.values(), "stop_distance")
+_BARRIERS = (*BARRIER_COLUMNS.values(), *ENTRY_COLUMNS, "stop_distance", "scale_price", "scale_share")
 _OPTIONAL = (
-    *("symbol", "side", "bar", "barrier", "exit_signal_time", "entry_at", "exit_at"),
+    *("symbol", "side", "bar", "barrier", "exit_signal_time", "entry_at", "exit_at", "fills", "weight"),
     *("has_horizon", "max_favorable", "max_adverse", "realized_return", "realized_profit", *_BARRIERS),
 )
 
@@ -50,9 +52,11 @@ class PreparedTrades:
     arrays: TradeArrays
     caller: Caller
     barriers: dict[str, pl.Series]
-    """The trades' `stop_distance` and `BARRIER_COLUMNS`, as far as they have them."""
+    """The trades' columns that describe their orders, as far as they have them."""
     real_fills: bool
     """Whether the trades are a trade list's, at the prices that were paid."""
+    weights: Array | None
+    """Each trade's own share of equity, or NaN; None if no trade has one."""
 
     def __len__(self) -> int:
         return len(self.arrays.row)
@@ -61,6 +65,19 @@ class PreparedTrades:
     def memo(self) -> Memo:
         """For what all the filters of these trades share, such as the runs of random ones."""
         return Memo()
+
+    @cached_property
+    def entry_worth(self) -> Array:
+        """The price that each trade is sized at."""
+        worth, ordered = self.market.worth[self.arrays.row], self.arrays.order_price
+        floor = self.market.floor[self.arrays.row] if len(self.market.floor) else 0.0
+        return np.where(np.isnan(ordered), worth, np.maximum(abs(ordered), floor)) if len(ordered) else worth
+
+    @cached_property
+    def most_scalings(self) -> int:
+        """The most that fall on one close."""
+        steps = np.searchsorted(self.market.calendar, self.arrays.scalings["timestamp"])
+        return int(np.bincount(steps)[: len(self.market)].max(initial=0))
 
     @cached_property
     def default_rank(self) -> Array:
@@ -144,7 +161,14 @@ def prepare_trades(market: Market, trades: TableLike) -> PreparedTrades:
         if announced.any():
             announced = announced & (entry_timestamp > panel.timestamps[rows]) & (exit_timestamp < NEVER)
         signal_timestamp = _closes_before_exits(panel, codes, exit_timestamp, announced)
-    has_horizon = _has_horizon(frame, barrier)
+    has_horizon, mean_exit = _has_horizon(frame, barrier), exit_price
+    exit_price, *scalings = read_scalings(
+        frame.get_column("fills", default=None),
+        entry_timestamp,
+        exit_timestamp,
+        exit_price,
+        partial(_timestamps, panel),
+    )
     real_fills = "realized_profit" in frame.columns
     is_list = barrier is None or real_fills
     if is_list:
@@ -157,13 +181,51 @@ def prepare_trades(market: Market, trades: TableLike) -> PreparedTrades:
     exit_at = _moments(panel, frame, "exit_at", codes, exit_timestamp, exit_price, signal_timestamp)
     by_stop = holds(barrier, "stop")
     stopped = frozen((by_stop | holds(barrier, "trail")) & (exit_at == INSIDE), np.bool_)
-    worst_price = frozen(np.where(by_stop, exit_price, _worst_prices(frame, entry_price, exit_price)))
+    worst_price = frozen(np.where(by_stop, exit_price, _worst_prices(frame, entry_price, mean_exit)))
+    orders = _entry_orders(frame, panel, rows, side, entry_at)
     arrays = TradeArrays(
-        *per_trade, entry_at, exit_at, stopped, worst_price, signal_timestamp, has_horizon, *by_step
+        *per_trade,
+        entry_at,
+        exit_at,
+        stopped,
+        worst_price,
+        signal_timestamp,
+        has_horizon,
+        *orders,
+        *scalings,
+        *by_step,
     )
     refuse_other_prices(panel, arrays, frame)
     barriers = {name: frame[name] for name in _BARRIERS if name in frame}
-    return PreparedTrades(market, arrays, caller, barriers, real_fills)
+    return PreparedTrades(market, arrays, caller, barriers, real_fills, _weights(frame, side))
+
+
+def _numbers(frame: pl.DataFrame, name: str) -> Array:
+    """An optional column. Without it, the array has a single NaN."""
+    return to_floats(frame[name], name) if name in frame.columns else np.full(1, np.nan)
+
+
+def _weights(frame: pl.DataFrame, side: Array) -> Array | None:
+    if np.isnan(weights := _numbers(frame, "weight")).all():
+        return None
+    if (wrong := np.isinf(weights) | ((weights < 0) & (side > 0))).any():
+        raise DataError(
+            f"Row {wrong.argmax()} of the trades has a weight of {weights[wrong.argmax()]:g}. "
+            "Give a share of equity, such as 0.1, which may be negative only for a short."
+        )
+    return frozen(np.abs(weights))
+
+
+def _entry_orders(
+    frame: pl.DataFrame, panel: Bars, rows: Array, side: Array, entry_at: Array
+) -> tuple[Array, Array]:
+    """`order_price` and `stop_entry`. An order that the close has passed already is sized at the close."""
+    limit, stop = _numbers(frame, "entry_limit"), _numbers(frame, "entry_stop")
+    if np.isnan(limit).all() and np.isnan(stop).all():
+        return frozen([]), frozen([], np.bool_)
+    close = side * panel.close[rows]
+    price = side * np.fmax(np.minimum(side * limit, close), np.maximum(side * stop, close))
+    return frozen(price), frozen(~np.isnan(stop) & (entry_at == INSIDE), np.bool_)
 
 
 def _worst_prices(frame: pl.DataFrame, entry_price: Array, exit_price: Array) -> Array | float:

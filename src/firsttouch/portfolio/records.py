@@ -6,14 +6,14 @@ import numpy as np
 
 from firsttouch.compiled import Array
 
-OUTCOMES = ("taken", "capped", "no_cash", "no_slot", "held", "rejected", "skipped")
+OUTCOMES = ("taken", "capped", "no_cash", "no_slot", "held", "rejected", "skipped", "unfilled")
 """What can become of a signal."""
-TAKEN, CAPPED, NO_CASH, NO_SLOT, HELD, REJECTED, SKIPPED = range(len(OUTCOMES))
+TAKEN, CAPPED, NO_CASH, NO_SLOT, HELD, REJECTED, SKIPPED, UNFILLED = range(len(OUTCOMES))
 
 FREE, BUSY, REPLACED = range(3)
 """Whether a symbol can be ordered. A replaced position's successor goes before all other signals."""
 
-OWN_EXIT, BY_SUCCESSOR, BY_TRIM = range(3)
+OWN_EXIT, BY_SUCCESSOR, BY_TRIM, BY_SCALING = range(4)
 """Why a position leaves."""
 
 
@@ -23,15 +23,13 @@ def _record(*groups: tuple[type, str]) -> np.dtype[np.void]:
 
 # What every close reads comes first, so that it shares few lines of the processor's cache.
 POSITION = _record(
-    (np.int32, "symbol entry_step"),
+    (np.int32, "symbol entry_step next_scaling end_scaling"),
     (np.int64, "row stop exit_timestamp signal_timestamp"),
     (float, "quantity multiplier close floor reserve_rate reserve_money"),
     (np.int64, "entry_timestamp"),
-    (
-        np.int32,
-        "trade decision_step exit_step exit_fill previous cause entry_at exit_at stopped renews left_over",
-    ),
-    (float, "lot entry_price exit_price entry_slip exit_slip entry_fee exit_fee"),
+    (np.int32, "trade decision_step exit_step exit_fill previous cause entry_at exit_at"),
+    (np.int8, "stop_entry stopped renews left_over"),
+    (float, "order_price lot entry_price exit_price entry_slip exit_slip entry_fee exit_fee"),
     (float, "borrowing funding worst_price exit_room"),
 )
 """An order that waits, a holding, or a closed position.
@@ -40,12 +38,19 @@ POSITION = _record(
 and a moment in the bar; and once they have filled, a step (else -1), a fee, and the slip that was added to the
 price. `previous` is the symbol's position before this one, which it `renews` if it enters where and on the side
 that the other leaves. `exit_room` is the most units that its exit's bar takes, and the rest is then `left_over`.
+The scalings from `next_scaling` up to `end_scaling` are still to come.
 """
 
-FILL = _record((np.int32, "step symbol"), (float, "quantity price fee"))
+SCALING = _record((np.int64, "trade timestamp at"), (float, "price share growth"))
+"""A fill between a trade's first and its last. `share` is of the first, and `growth` of what is held before it."""
+
+FILL = _record((np.int32, "step symbol"), (float, "quantity price fee real_units"))
 
 ORDER = _record(
-    (np.int32, "symbol trade"), (float, "quantity close position"), (object, "reason"), (bool, "filled")
+    (np.int64, "symbol trade row"),
+    (float, "quantity close position lot"),
+    (object, "reason"),
+    (bool, "filled"),
 )
 """A row of `Backtest.next_orders`."""
 
@@ -74,7 +79,7 @@ Up to the row `financed_until`, a long is paid for with cash or debt.
 
 
 class TradeArrays(NamedTuple):
-    """One value for each row of the trades, up to `queue`."""
+    """One value for each row of the trades, up to `scalings`. An exit is the trade's last fill."""
 
     symbol: Array
     row: Array
@@ -93,6 +98,13 @@ class TradeArrays(NamedTuple):
     signal_timestamp: Array
     """The close from which the trade's exit is known to be pending."""
     has_horizon: Array
+    order_price: Array
+    """What an entry by a limit or a stop order is sized at; NaN for any other, and empty if there are none."""
+    stop_entry: Array
+    """Whether a stop order enters inside a bar; empty likewise."""
+    first_scaling: Array
+    """Trade `t` has `scalings[first_scaling[t] : first_scaling[t + 1]]`; empty if no trade has any."""
+    scalings: Array
     queue: Array
     """The trades that can be taken in the period, in order of step."""
     queued_symbol: Array
@@ -111,6 +123,9 @@ class Prices(NamedTuple):
     low: Array
     close: Array
     raw_close: Array
+    real_units: Array
+    """The shares or contracts of its day in a unit of the adjusted price, where actions are declared."""
+    roll: Array
     volume: Array
     """NaN where it is not real."""
     untrue_open: Array
@@ -140,6 +155,8 @@ class Terms(NamedTuple):
     liquidates: bool
     surveys: bool
     """Whether an order's size depends on what else is held."""
+    most_scalings: int
+    """The most that fall on one close."""
     slippage: float
     borrow_rate: float
     risk_free: float
@@ -153,7 +170,7 @@ class Sizing(NamedTuple):
     """What sizes by risk need. An array is empty if this account does not."""
 
     by_risk: Array
-    """For each trade, the quantity for each unit of equity that `risk` allows."""
+    """For each trade, the quantity for each unit of equity that its `weight` or `risk` asks for."""
     by_volatility: Array
     """The same for `volatility_target`, if the position were alone."""
     diversification: Array

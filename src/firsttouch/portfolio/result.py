@@ -8,10 +8,12 @@ from typing import Any, Generic, Self, cast
 import numpy as np
 import polars as pl
 
+from firsttouch.bars.names import ENTRY_COLUMNS
 from firsttouch.bars.times import show_time
 from firsttouch.bars.types import Frame
 from firsttouch.compiled import Array
 from firsttouch.errors import counted
+from firsttouch.portfolio.account import in_lots
 from firsttouch.portfolio.books import Opening, Portfolio
 from firsttouch.portfolio.market import Market
 from firsttouch.portfolio.orders import are_selling, books_before_last_orders, orders_of_last_close
@@ -35,7 +37,16 @@ _SUMMARY = (
     *("orders", "psr", "unrealized", "fees", "total_return", "sharpe", "max_drawdown"),
     *("win_rate", "alpha", "beta", "annual_variance", "funding", "turnover"),
 )
-_OUTCOME_WORDS = ("taken", "capped", "without cash", "without a slot", "already held", "rejected", "skipped")
+_OUTCOME_WORDS = (
+    "taken",
+    "capped",
+    "without cash",
+    "without a slot",
+    "already held",
+    "rejected",
+    "skipped",
+    "unfilled",
+)
 
 
 def signals_in_words(counts: dict[str, int]) -> str:
@@ -147,7 +158,7 @@ class Backtest(Generic[Frame]):
 
     @cached_property
     def signal_counts(self) -> dict[str, int]:
-        """How many signals were `taken`, `capped`, had `no_cash` or `no_slot`, were `held`, `rejected` or `skipped`."""
+        """The signals `taken`, `capped`, with `no_cash` or `no_slot`, `held`, `rejected`, `skipped` or `unfilled`."""
         return dict(zip(OUTCOMES, np.bincount(self._outcomes, minlength=len(OUTCOMES)).tolist(), strict=True))
 
     @cached_property
@@ -213,9 +224,13 @@ class Backtest(Generic[Frame]):
 
     @cached_property
     def orders(self) -> Frame:
-        """Every fill: `time`, `symbol`, a signed `quantity`, the `price` with slippage, and the `fee`."""
-        fills = self._fills
-        numbers = {name: fills[name] for name in ("quantity", "price", "fee")}
+        """Every fill: `time`, `symbol`, a signed `quantity`, the `price` with slippage, and the `fee`.
+
+        Where the bars have declared actions, these are the shares and the prices of their own day.
+        """
+        fills, real = self._fills, self._fills["real_units"]
+        quantity = np.where(real == 1, fills["quantity"], (fills["quantity"] * real).round(8))
+        numbers = {"quantity": quantity, "price": fills["price"] / real, "fee": fills["fee"]}
         return self._table(
             time=self._times_at(fills["step"]), symbol=self._symbols(fills["symbol"]), **numbers
         )
@@ -263,6 +278,7 @@ class Backtest(Generic[Frame]):
             "trimmed": book["cause"] == BY_TRIM,
             "left_over": book["left_over"] > 0,
             **{name: book[name] for name in PAID_SO_FAR},
+            **self._entry_orders(book, book["entry_step"] < 0),
         }
         cash = float(books.account["cash"][0] + margined_cost(book, self.rules))
         return AccountState(self.times[-1], cash, _frame(positions))
@@ -271,7 +287,8 @@ class Backtest(Generic[Frame]):
     def next_holdings(self) -> Frame:
         """What is held once `next_orders` have filled: `symbol`, `quantity`, `close`, `trade` and the barriers."""
         staying = self._book[~self._selling]
-        return self._table(**self._describe(staying), **self._barriers(staying["trade"]))
+        exits = self._barriers(staying["trade"], staying["quantity"], staying["lot"])
+        return self._table(**self._describe(staying), **exits)
 
     @cached_property
     def holdings(self) -> Frame:
@@ -313,6 +330,10 @@ class Backtest(Generic[Frame]):
         `when` is "next open", or "this close" for trades that enter at their signal's close. The backtest has
         booked those already. An entry's or a renewal's `profit`, `stop`, `trail` and `expiry` are copied from
         its trade's `profit_price`, `stop_price`, `trail_price` and `expiry`, and are null without those.
+
+        If the trades have entry orders, all that stand are listed at every close, with their `entry_limit` or
+        `entry_stop` and the `entry_bars` that are left. If they have a `scale_price` and the `scale_share` of the
+        holding that leaves there, that order is in `scale_price` and a signed `scale_quantity`.
         """
         orders = orders_of_last_close(self._market, self._books, len(self._opening.held))
         opens = np.isin(orders["reason"], ("entry", "renew"))
@@ -321,7 +342,8 @@ class Backtest(Generic[Frame]):
             reason=pl.Series(orders["reason"].tolist(), dtype=pl.String),
             position=orders["position"],
             when=pl.Series(["next open", "this close"]).gather(orders["filled"].astype(int)),
-            **self._barriers(np.where(opens, orders["trade"], -1)),
+            **self._entry_orders(orders, opens),
+            **self._barriers(np.where(opens, orders["trade"], -1), orders["position"], orders["lot"]),
         )
 
     @cached_property
@@ -367,12 +389,32 @@ class Backtest(Generic[Frame]):
     def _selling(self) -> Array:
         return are_selling(self._book, self._market.calendar[-1])
 
-    def _barriers(self, trades: Array) -> dict[str, pl.Series]:
-        given, none = self._portfolio.trades.barriers, pl.Series([None] * len(trades), dtype=pl.Float64)
-        return {
-            name: given[column].gather(_nullable(trades)) if column in given else none
-            for name, column in BARRIER_COLUMNS.items()
+    def _of_trades(self, column: str, trades: Array) -> pl.Series:
+        given = self._portfolio.trades.barriers.get(column)
+        return (
+            pl.Series([None] * len(trades), dtype=pl.Float64)
+            if given is None
+            else given.gather(_nullable(trades))
+        )
+
+    def _barriers(self, trades: Array, held: Array, lots: Array) -> dict[str, Any]:
+        levels: dict[str, Any] = {
+            name: self._of_trades(column, trades) for name, column in BARRIER_COLUMNS.items()
         }
+        if "scale_price" in self._portfolio.trades.barriers:
+            leaving = np.abs(held) * self._of_trades("scale_share", trades).to_numpy()
+            leaving = -np.sign(held) * np.array([in_lots(*one) for one in zip(leaving, lots, strict=True)])
+            levels |= {"scale_price": self._of_trades("scale_price", trades), "scale_quantity": leaving}
+        return levels
+
+    def _entry_orders(self, book: Array, waiting: Array) -> dict[str, Any]:
+        arrays, trades = self._portfolio.trades.arrays, book["trade"]
+        if not len(arrays.order_price):
+            return {}
+        trades = np.where(waiting & ~np.isnan(arrays.order_price[trades]), trades, -1)
+        orders = {name: self._of_trades(name, trades) for name in ENTRY_COLUMNS}
+        waited = _nullable(np.where(trades < 0, -1, book["row"] - arrays.row[trades]))
+        return orders | {"entry_bars": orders["entry_bars"].fill_null(1).cast(pl.Int64) - waited}
 
     def _describe(self, book: Array) -> dict[str, Any]:
         return {

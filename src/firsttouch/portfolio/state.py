@@ -11,7 +11,7 @@ from firsttouch.bars.convert import require_columns, to_floats
 from firsttouch.bars.times import NEVER, as_times, resolution_of, show_time, timestamps_like
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError, some
-from firsttouch.portfolio.account import follow_trade, leave_at, leave_next, open_position
+from firsttouch.portfolio.account import follow_trade, has_order, leave_at, leave_next, open_position
 from firsttouch.portfolio.books import Opening, Portfolio
 from firsttouch.portfolio.preparing import PreparedTrades
 from firsttouch.portfolio.records import BY_SUCCESSOR, BY_TRIM, POSITION
@@ -109,7 +109,8 @@ def _positions(portfolio: Portfolio, frame: pl.DataFrame, step: int) -> Array:
     signal_rows[trades >= 0] = arrays.row[trades[trades >= 0]]
     held.floor = market.floor[signal_rows] if len(market.floor) else 0.0
     held.quantity, held.left_over = given["quantity"], given["left_over"] > 0
-    held.lot *= (prices.contracts["fewest_shares"][codes] == 0) | (held.quantity % 1 == 0)
+    real = held.quantity * (market.real_units[rows] if len(market.real_units) else 1)
+    held.lot *= (prices.contracts["fewest_shares"][codes] == 0) | (real.round(8) % 1 == 0)
     paid = np.where(np.isnan(given["entry_price"]), held.close, given["entry_price"])
     held.entry_price = np.where(waiting, held.entry_price, paid)
     held.entry_step = np.where(waiting, -1, np.searchsorted(market.calendar[:step], held.entry_timestamp))
@@ -117,6 +118,8 @@ def _positions(portfolio: Portfolio, frame: pl.DataFrame, step: int) -> Array:
     held.decision_step = np.where(waiting, step - 1, held.entry_step - delayed)
     for name in PAID_SO_FAR:
         held[name] = np.nan_to_num(given[name])
+    done = np.append(0, np.cumsum(arrays.scalings["timestamp"] <= market.calendar[step]))
+    held.next_scaling += done[held.end_scaling] - done[held.next_scaling]
     _plan_exits(portfolio, held, step, given["selling"], given["trimmed"] > 0)
     # The loop moves each position on to this step's bar, and prices a fill's impact by the bars before.
     held.row -= (market.steps[rows] == step) & (rows > panel.starts[codes])
@@ -153,12 +156,13 @@ def _plan_exits(portfolio: Portfolio, held: Any, step: int, selling: Array, trim
         position, successors = held[place], np.flatnonzero(~filled & (held.symbol == held.symbol[place]))
         if selling[place] > 0:
             position.cause = BY_TRIM if trimmed[place] else BY_SUCCESSOR
-        renewed = len(successors) and not trimmed[place]
+        renewed = len(successors) and not trimmed[place] and not has_order(held[successors[0]])
         if (position.left_over or not renewed) and (
             selling[place] > 0 or (overdue[place] and selling[place] != 0)
         ):
             leave_next(portfolio.prices, position, step)
+        if len(successors) and not trimmed[place]:
+            held[successors[0]].previous = place
         if renewed:
             new = held[successors[0]]
-            new.previous = place
             leave_at(position, now, new.entry_timestamp, new.entry_price, new.entry_at)

@@ -27,6 +27,8 @@ def prices_of(trades: PreparedTrades, rules: ResolvedRules) -> Prices:
         or_empty(panel.low),
         panel.close,
         or_empty(panel.raw_close),
+        market.real_units,
+        or_empty(panel.roll),
         market.real_volume,
         market.untrue_open,
         market.locks[:0] if trades.real_fills else market.locks,  # a real fill did happen
@@ -44,14 +46,15 @@ def prices_of(trades: PreparedTrades, rules: ResolvedRules) -> Prices:
     )
 
 
-def terms_of(market: Market, rules: ResolvedRules) -> Terms:
+def terms_of(trades: PreparedTrades, rules: ResolvedRules) -> Terms:
     rates = rules.worse_by, rules.borrow_rate, rules.risk_free, rules.maintenance_margin
     return Terms(
         int(rules.slots),
         bool(rules.replace),
         rules.leverage is not None,
-        bool(rules.leverage or rules.maintenance_margin or (market.instruments.margin > 0).any()),
+        bool(rules.leverage or rules.maintenance_margin or (trades.market.instruments.margin > 0).any()),
         bool(rules.allocation == "hrp" or rules.volatility_target or rules.max_sector),
+        trades.most_scalings,
         *(float(rate) for rate in rates),
         *(
             np.inf if cap is None else float(cap)
@@ -112,7 +115,9 @@ def sizing_of(trades: PreparedTrades, rules: ResolvedRules) -> Sizing:
     market, target, by_parity = trades.market, rules.volatility_target, rules.allocation == "hrp"
     weights, periods = market.risk_parity_weights if by_parity else (_NO_ROWS, frozen([], np.int64))
     return Sizing(
-        by_risk=_by_risk(trades, rules.risk) if rules.risk else _NONE,
+        by_risk=_by_risk(trades, rules.risk)
+        if trades.weights is None
+        else _by_weight(trades, trades.weights, rules),
         by_volatility=_quantity_for(trades, target, trades.yearly_move) if target else _NONE,
         diversification=market.diversification if target else _NO_ROWS,
         weights=weights,
@@ -120,7 +125,22 @@ def sizing_of(trades: PreparedTrades, rules: ResolvedRules) -> Sizing:
     )
 
 
-def _by_risk(trades: PreparedTrades, risk: float) -> Array:
+def _by_weight(trades: PreparedTrades, weights: Array, rules: ResolvedRules) -> Array:
+    others = {
+        "risk": rules.risk,
+        "volatility_target": rules.volatility_target,
+        "allocation": rules.allocation == "hrp",
+    }
+    if given := [name for name, value in others.items() if value]:
+        raise SettingError(
+            f"The trades have their own weight, and {given[0]} would size them too. Leave out one of the two."
+        )
+    return _quantity_for(trades, np.where(np.isnan(weights), np.inf, weights), trades.entry_worth)
+
+
+def _by_risk(trades: PreparedTrades, risk: float | None) -> Array:
+    if not risk:
+        return _NONE
     if "stop_distance" not in trades.barriers:
         raise SettingError(
             "risk sizes a position by its stop, and these trades have none. Set a stop or a trail, or give the "
@@ -129,7 +149,7 @@ def _by_risk(trades: PreparedTrades, risk: float) -> Array:
     return _quantity_for(trades, risk, to_floats(trades.barriers["stop_distance"], "stop_distance"))
 
 
-def _quantity_for(trades: PreparedTrades, share: float, move: Array) -> Array:
+def _quantity_for(trades: PreparedTrades, share: Array | float, move: Array) -> Array:
     """The quantity for each unit of equity at which a move in price is `share` of it; 0 where none is known."""
     multiplier = trades.market.instruments.unit.take(trades.arrays.symbol)
     return frozen(np.divide(share, move * multiplier, out=np.zeros(len(move)), where=move > 0))

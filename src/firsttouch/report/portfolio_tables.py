@@ -17,6 +17,7 @@ OUTCOMES = {
     "held": "the symbol was already held",
     "rejected": "rejected by the filter",
     "skipped": "could not be traded",
+    "unfilled": "the entry order lapsed",
 }
 
 _FULL_COLOR = 0.1
@@ -52,7 +53,7 @@ def signals(view: View) -> list[Block]:
             *(text for one in counts for text in (f"{one[name][0]:,.0f}", number_text(one[name][1], ".1%"))),
         ]
         for name, words in OUTCOMES.items()
-        if any(one[name][0] for one in counts)
+        if any(name in one and one[name][0] for one in counts)
     ]
     headings = ["what became of the signal", *(text for name, *_ in each for text in (name.lower(), "share"))]
     return [Table([headings, *rows], wraps=True)]

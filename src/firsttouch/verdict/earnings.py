@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from firsttouch.bars.fills import AT_CLOSE, AT_OPEN
+from firsttouch.bars.fills import AT_CLOSE, AT_OPEN, INSIDE
 from firsttouch.compiled import Array, kernel
 from firsttouch.portfolio import PreparedTrades, Rules, round_trip_costs
 from firsttouch.portfolio.books import Portfolio
 from firsttouch.portfolio.moves import LARGEST_MOVE
 from firsttouch.portfolio.positions import entered_positions
+from firsttouch.portfolio.records import BY_SCALING
 
 
 class Earnings(NamedTuple):
@@ -52,18 +53,42 @@ def earnings_of(picker: Picker, sizes: Array, ranks: Array) -> Earnings:
     """Of the trades that an account takes. Each risks as much as the others, times its size."""
     portfolio = picker.free
     positions = entered_positions(portfolio.run(sizes, ranks))
+    if len(portfolio.trades.arrays.scalings):
+        positions = positions.compress(positions["cause"] != BY_SCALING)
     market, taken = portfolio.trades.market, positions["trade"]
-    positions["entry_price"] = portfolio.trades.arrays.entry_price[taken]  # as before any doubtful jump
+    positions["entry_price"] = portfolio.trades.arrays.entry_price[taken]  # before any addition or jump
     # A position that was trimmed has a record for each part.
     bets = sizes[taken] * (positions["quantity"] / np.bincount(taken, np.abs(positions["quantity"]))[taken])
     # Without opens, a bar's first half reaches to its close.
     halfway = AT_CLOSE if market.panel.open is None else AT_OPEN
     own, exposure, moves = np.zeros(len(market)), np.zeros((len(market), 2)), market.moves
     by_row = market.steps, market.panel.close, moves.volatility, moves.value, moves.own
-    total = _add_earnings(positions, bets, portfolio.trades.arrays.row[taken], halfway, by_row, own, exposure)
+    total = sum(
+        _add_earnings(
+            fills, shares, portfolio.trades.arrays.row[fills["trade"]], halfway, by_row, own, exposure
+        )
+        for fills, shares in [(positions, bets), *_scalings(portfolio.trades, positions, bets)]
+    )
     # A position and its renewals make one round trip.
     paid = picker.costs[:, taken] @ (np.abs(bets) * (positions["renews"] == 0))
     return Earnings(own[1:], exposure[1:], total, paid)
+
+
+def _scalings(trades: PreparedTrades, positions: Array, bets: Array) -> list[tuple[Array, Array]]:
+    """The scalings that came while the positions were held, each as a position up to the exit, and their bets."""
+    if not len(trades.arrays.scalings):
+        return []
+    first = trades.arrays.first_scaling[positions["trade"]]
+    counts = positions["next_scaling"] - first
+    owner = np.repeat(np.arange(len(positions)), counts)
+    scalings = trades.arrays.scalings[(first + counts - counts.cumsum())[owner] + np.arange(len(owner))]
+    fills, leaves_inside = positions.take(owner), (scalings["share"] < 0) & (scalings["at"] == INSIDE)
+    fills["entry_step"], fills["entry_price"] = (
+        trades.market.calendar.searchsorted(scalings["timestamp"]),
+        scalings["price"],
+    )
+    fills["entry_at"] = np.where(leaves_inside, AT_CLOSE, scalings["at"])
+    return [(fills, bets[owner] * scalings["share"])]
 
 
 @kernel
@@ -85,6 +110,7 @@ def _add_earnings(
     total = 0.0
     for place, position in enumerate(positions):
         bet, first = bets[place], position.entry_step
+        size = bet * np.sign(position.quantity)  # negative for what is scaled out
         last = len(own) if position.exit_step < 0 else position.exit_step
         for row in range(event_rows[place] + 1, position.stop):
             step = steps[row]
@@ -93,15 +119,15 @@ def _add_earnings(
             if step > first:
                 own[step] += bet * moves[row, 0]
                 exposure[step, 0] += bet * value[row]
-                total += abs(bet)
+                total += size
                 if step == last and position.exit_at == halfway:
                     break
             if step > first or (step == first and position.entry_at == halfway):
                 own[step] += bet * moves[row, 1]
                 exposure[step, 1] += bet * value[row]
-                total += abs(bet)
-            elif step == first:
+                total += size
+            elif step == first and position.entry_at == INSIDE:
                 move = (close[row] - position.entry_price) / volatility[row]
                 own[step] += bet * min(max(move, -LARGEST_MOVE), LARGEST_MOVE)
-                total += abs(bet) * (move != 0)
+                total += size * (move != 0)
     return total
