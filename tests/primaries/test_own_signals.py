@@ -1,4 +1,5 @@
-from datetime import date, datetime
+from dataclasses import replace
+from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
 import polars as pl
@@ -7,15 +8,21 @@ from numpy.testing import assert_array_equal
 
 import firsttouch as ft
 from firsttouch.bars import as_bars
-from firsttouch.primaries import OwnPrimary, built_in_primary
+from firsttouch.bars.trading_days import next_time
+from firsttouch.primaries import OwnPrimary, Reading, built_in_primary
 
 # Tuesday to Friday, then Monday and Tuesday.
 WEEK = as_bars({"time": [date(2024, 1, day) for day in (2, 3, 4, 5, 8, 9)], "close": np.ones(6)})
 
 
-def from_table(days, sides, barriers=(), **columns):
+def read(source, bars, kind=None, **options):
+    rule = OwnPrimary(source, reading=Reading(kind), **options)
+    return replace(rule, reading=rule.settled(bars)).signals(bars)
+
+
+def from_table(days, sides, barriers=(), kind=None, **columns):
     table = {"time": [date(2024, 1, day) for day in days], "side": sides, **columns}
-    return OwnPrimary(table, barriers=barriers).signals(WEEK)
+    return read(table, WEEK, kind, barriers=barriers)
 
 
 def test_a_built_in_rule_comes_back_the_same_in_every_form():
@@ -53,17 +60,99 @@ def test_with_barriers_and_no_exit_there_is_no_sell_signal():
 
 
 @pytest.mark.parametrize(
-    ("days", "sides", "expected"),
+    ("days", "sides", "kind", "expected"),
     [
-        ([3, 4, 8], [1, 1, -1], [0, 1, 1, 0, -1, 0]),
-        ([2, 3, 4], [0, 1, 1], [0, 1, 1, 0, 0, 0]),
-        ([3, 8], [1, 1], [0, 1, 0, 0, 1, 0]),
-        ([3, 8], [1, 0], [0, 1, 1, 1, 0, 0]),
-        ([1, 5], [1, -1], [1, 1, 1, -1, -1, -1]),
+        ([3, 4, 8], [1, 1, -1], None, [0, 1, 1, 0, -1, 0]),
+        ([3, 4, 5], [1, 1, 1], "position", [0, 1, 1, 1, 0, 0]),
+        ([3, 8], [1, 1], "position", [0, 1, 0, 0, 1, 0]),
+        ([3, 8], [1, 0], None, [0, 1, 1, 1, 0, 0]),
+        ([3, 4, 9], [1, 1, 0], "position", [0, 1, 1, 1, 1, 0]),
+        ([1, 4], [1, -1], "position", [1, 1, -1, -1, -1, -1]),
+        ([2, 5], [1, -1], "entry", [1, 0, 0, -1, 0, 0]),
     ],
 )
-def test_a_state_may_list_its_bars_or_its_changes(days, sides, expected):
-    assert from_table(days, sides).side.tolist() == expected
+def test_a_table_of_positions_may_list_its_bars_or_its_changes(days, sides, kind, expected):
+    assert from_table(days, sides, kind=kind).side.tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("kind", "barriers", "expected"),
+    [
+        ("position", ["horizon"], [0, 0, 1, 1, 1, 1]),
+        ("entry", [], [0, 0, 0, 1, 0, 0]),
+        ("entry", ["horizon"], [0, 0, 0, 1, 0, 0]),
+    ],
+)
+def test_the_kind_says_what_ends_a_long(kind, barriers, expected):
+    signals = from_table([2, 3, 5], [1, 1, -1], barriers, kind)
+    assert signals.exit_long.tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("columns", "sides", "weights"),
+    [
+        ({}, [1, 1, 1], [0.5, 0.5, 1]),
+        ({"side": ["long", "short", "long"]}, [1, -1, 1], [0.5, 0.5, 1]),
+        ({"Weight": [0.7, -0.2, 0.4]}, [1, -1, 1], [0.7, 0.2, 0.4]),
+        ({"side": [1, -1, 1], "weight": [0.7, 0.2, 0.4]}, [1, -1, 1], [0.7, 0.2, 0.4]),
+        ({"side": [0.7, -0.2, 0.4]}, [1, -1, 1], [0.7, 0.2, 0.4]),
+    ],
+)
+def test_each_date_of_holdings_lists_the_whole_book(columns, sides, weights):
+    bars = as_bars(WEEK.to_frame().join(pl.DataFrame({"symbol": ["A", "B"]}), how="cross"))
+    table = {"time": [date(2024, 1, day) for day in (2, 2, 6)], "symbol": ["A", "B", "A"], **columns}
+    signals = read(table, bars, "holdings")
+    rows = [0, 6, 4]
+    assert (signals.side[rows].tolist(), np.count_nonzero(signals.side)) == (sides, 3)
+    assert signals.own["weight"][rows].tolist() == weights
+    assert np.flatnonzero(signals.exit_long & signals.exit_short).tolist() == [0, 4, 6, 10]
+
+
+@pytest.mark.parametrize(
+    ("sides", "ends"), [([1, 0, 0, 1, 0, 0], [0, 3]), ([1, None, 0, None, 1, None], [0, 2, 4])]
+)
+def test_a_function_s_zeros_empty_the_book_unless_they_fill_the_days_between(sides, ends):
+    assert np.flatnonzero(read(lambda bars: sides, WEEK, "holdings").exit_long).tolist() == ends
+
+
+@pytest.mark.parametrize(
+    ("stamp", "session", "entry", "day"),
+    [
+        (datetime(2024, 1, 4, 16, 30), "09:30-16:00", "next", 4),
+        (datetime(2024, 1, 5, 8), "09:30-16:00", "next", 4),
+        (datetime(2024, 1, 5, 9, 30), "09:30-16:00", "next", 5),
+        (datetime(2024, 1, 6, 12), "09:30-16:00", "next", 5),
+        (datetime(2024, 1, 9, 16, 30), "09:30-16:00", "next", 9),
+        (datetime(2024, 1, 10, 12), "09:30-16:00", "next", None),
+        (datetime(2024, 1, 4, 16, 30), "09:30-16:00", "close", 5),
+        (datetime(2024, 1, 4, 15), "09:30-16:00", "close", 4),
+        (datetime(2024, 1, 4, 19), "18:00-17:00", "next", 5),
+        (datetime(2024, 1, 5, 14, tzinfo=UTC), "XNYS", "next", 4),
+        (datetime(2024, 1, 5, 15, tzinfo=UTC), "XNYS", "next", 5),
+    ],
+)
+def test_a_session_gives_a_time_of_day_the_first_order_after_it(stamp, session, entry, day):
+    rule = OwnPrimary({"time": [stamp], "side": [1]}, barriers=["horizon"], session=session, entry=entry)
+    assert WEEK.time.filter(rule.signals(WEEK).side > 0).dt.day().to_list() == [day] * (day is not None)
+
+
+@pytest.mark.parametrize(
+    ("last", "every", "days", "session", "expected"),
+    [
+        (datetime(2023, 9, 29), "1d", 5, None, datetime(2023, 10, 2)),
+        (datetime(2023, 9, 29), "1d", 7, None, datetime(2023, 9, 30)),
+        (datetime(2024, 3, 28), "1d", 5, None, datetime(2024, 3, 29)),
+        (datetime(2024, 3, 28), "1d", 5, "XNYS", datetime(2024, 4, 1)),
+        (datetime(2024, 3, 8, 23), "1h", 5, None, datetime(2024, 3, 11)),
+        (datetime(2024, 3, 8, 11), "1h", 5, None, datetime(2024, 3, 8, 12)),
+    ],
+)
+@pytest.mark.parametrize("zone", [None, "America/New_York"])
+def test_the_next_bar_comes_by_the_usual_week_and_the_holidays(last, every, days, session, expected, zone):
+    times = pl.datetime_range(last - timedelta(70), last, every, time_zone=zone, eager=True)
+    times = times.filter(times.dt.weekday() <= days)
+    found = next_time(as_bars({"time": times, "close": np.ones(len(times))}), session)
+    assert found.dt.replace_time_zone(None).item() == expected
 
 
 def test_longs_and_shorts_may_have_their_own_exits():

@@ -67,6 +67,8 @@ class Bars:
     input_length: int = 0
     resumes: Array | None = None
     """For each symbol, whether its bars are known to go on after these, which were cut off."""
+    next_timestamp: int | None = None
+    """That of the first bar that was cut off, if a calendar would have told it."""
 
     def __len__(self) -> int:
         return len(self.close)

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import date, timedelta
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -37,11 +38,7 @@ def find_sessions(bars: Bars, session: str | None, timezone: str | None) -> Sess
             "Sessions need several bars a day, with times of day. On daily bars, horizon=1 enters at the next "
             "open and leaves at that day's close."
         )
-    if isinstance(session, str) and session[:1].isalpha():
-        number, elapsed, length = _by_exchange(bars, session, timezone, resolution)
-    else:
-        hours = "00:00-24:00" if session is None else str(session)
-        number, elapsed, length = _by_hours(bars, hours, timezone, resolution)
+    number, elapsed, length = latest_sessions(bars, session, timezone)
     inside = _inside(bars, elapsed, length)
     if not inside.any():
         raise SettingError(
@@ -82,8 +79,18 @@ def _inside(bars: Bars, elapsed: Array, length: Array) -> Array:
     return inside
 
 
-def _by_hours(bars: Bars, hours: str, timezone: str | None, resolution: int) -> tuple[Array, Array, Array]:
+def names_exchange(session: str | None) -> bool:
+    return isinstance(session, str) and session[:1].isalpha()
+
+
+def latest_sessions(bars: Bars, session: str | None, timezone: str | None) -> tuple[Array, Array, Array]:
     """For each row, the number of the latest session to open, the time since it did, and its length."""
+    resolution, hours = (
+        resolution_of(bars.time.dtype) or DAY,
+        "00:00-24:00" if session is None else str(session),
+    )
+    if names_exchange(hours):
+        return _by_exchange(bars, hours, timezone, resolution)
     if not (found := re.fullmatch(f"{_CLOCK}[-–]{_CLOCK}", hours)):
         raise SettingError(
             f'session is {hours!r}. Write the hours like "09:30-16:00", or name an exchange, such as "XNYS".'
@@ -95,8 +102,8 @@ def _by_hours(bars: Bars, hours: str, timezone: str | None, resolution: int) -> 
     return number, clock - number * day, np.broadcast_to((end - start) % day or day, len(bars))
 
 
-def _by_exchange(bars: Bars, name: str, timezone: str | None, resolution: int) -> tuple[Array, Array, Array]:
-    """The same from an exchange's calendar, which knows its half days."""
+def exchange_calendar(name: str, days: Array) -> Any:
+    """An exchange's calendar around some days."""
     try:
         import exchange_calendars
     except ImportError:
@@ -106,14 +113,18 @@ def _by_exchange(bars: Bars, name: str, timezone: str | None, resolution: int) -
             f'session is {name!r}, which names no exchange. Write the hours like "09:30-16:00", or a code such '
             f'as "XNYS".{did_you_mean(name, names)}'
         )
-    days = np.array([bars.timestamps.min(), bars.timestamps.max()]) // (DAY // resolution) + (-2, 2)
-    first, last = (date(1970, 1, 1) + timedelta(int(day)) for day in days)
+    first, last = (date(1970, 1, 1) + timedelta(int(day)) for day in (days.min() - 2, days.max() + 2))
     try:
-        calendar = exchange_calendars.get_calendar(name.upper(), start=first, end=last)
+        return exchange_calendars.get_calendar(name.upper(), start=first, end=last)
     except (ValueError, exchange_calendars.errors.NoSessionsError) as error:
         raise SettingError(
             f"The calendar of {name} does not cover the bars. Give the hours. {error}"
         ) from None
+
+
+def _by_exchange(bars: Bars, name: str, timezone: str | None, resolution: int) -> tuple[Array, Array, Array]:
+    """The sessions of an exchange's calendar, which knows its half days."""
+    calendar = exchange_calendar(name, bars.timestamps // (DAY // resolution))
     zone = timezone or str(calendar.tz)
     opens, closes = (
         _local_clock(pl.Series(times.to_numpy("M8[ns]")).dt.replace_time_zone("UTC"), zone) // resolution

@@ -5,7 +5,6 @@ import sys
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from importlib.util import find_spec
-from itertools import pairwise
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -63,7 +62,7 @@ def function_name(function: Callable[..., Any]) -> str:
 @warnings_shown_once()
 def call_on_bars(
     function: Callable[..., Any],
-    panel: Bars,
+    panel: Bars | pl.DataFrame,
     kind: str = "polars",
     *,
     per_symbol: bool = False,
@@ -76,15 +75,15 @@ def call_on_bars(
     that come back unchanged beside others are dropped.
     """
     check_choice("kind", kind, _KINDS)
-    kinds, bars = _kinds_for(function, kind), panel.to_frame()
+    kinds, bars = _kinds_for(function, kind), panel.to_frame() if isinstance(panel, Bars) else panel
 
     def answer_for(part: pl.DataFrame) -> pl.DataFrame:
         answer = _call(function, part, kinds)
         return _without_bars(_AnswerReader(part, function_name(function), names).table(answer), part)
 
-    if not per_symbol or panel.symbol_count == 1:
+    if not per_symbol or "symbol" not in bars.columns or bars["symbol"].n_unique() == 1:
         return answer_for(bars)
-    parts = [bars[first_row:end_row] for first_row, end_row in pairwise(panel.starts.tolist())]
+    parts = bars.partition_by("symbol")
     answers = [answer_for(part) for part in parts]
     if any("time" in answer.columns for answer in answers):
         answers = [
@@ -159,7 +158,7 @@ def _without_bars(answer: pl.DataFrame, bars: pl.DataFrame) -> pl.DataFrame:
     handed_back = [
         name
         for name in values
-        if name in (*BAR_COLUMNS, *ACTIONS)
+        if name in (*BAR_COLUMNS, *ACTIONS, "member")
         and answer[name].dtype == bars.schema.get(name)
         and answer[name].drop_nulls().tail(100).is_in(bars[name].implode()).all()
     ]

@@ -1,6 +1,6 @@
 """Refusing a table that is older than the strategy's own usually were."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import compress
 
 import numpy as np
@@ -9,7 +9,6 @@ import polars as pl
 from firsttouch.bars import Bars
 from firsttouch.bars.as_of import delayed, latest_known, place
 from firsttouch.bars.times import NEVER, from_timestamps, show_time
-from firsttouch.bars.user_functions import as_long
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, some
 from firsttouch.live.latest import LatestRun
@@ -43,7 +42,7 @@ class Freshness:
         """A gap in signals that had none would be read as an exit."""
         bars, since, name = latest.bars, int(self.past.inputs.market.calendar[-1]), "signals"
         old, new = (
-            as_long(one.inputs.tables[name], bars.symbols, "side") for one in (self.past, latest.plan)
+            replace(one.own_primary, delay=None).table(one.inputs.bars) for one in (self.past, latest.plan)
         )
         later = np.flatnonzero((bars.timestamps > since) & latest.fresh[bars.codes])
         limit, symbols = self._limit("of a symbol", old, name)

@@ -33,7 +33,7 @@ from firsttouch.live.scores import (
 )
 from firsttouch.live.tested import Tested
 from firsttouch.research.inputs import load_inputs
-from firsttouch.research.lookahead import refuse_look_ahead
+from firsttouch.research.lookahead import audited
 from firsttouch.research.plans import Plan, checked_plans
 from firsttouch.research.runs import Run, features_of, run
 from firsttouch.research.saved.folder import MANIFEST, publishing, reading, write_manifest
@@ -118,7 +118,7 @@ class Strategy:
             raise SettingError(
                 f"A strategy has one primary, but there are {some(one.name for one in plans)}. Give one."
             )
-        refuse_look_ahead(plans)
+        plans = audited(plans)
         names = features_of(plans[0])[1].names if settings.schedules else ()
         self._start(plans[0], names, Tested(self.refit), train=bool(settings.schedules))
         return self

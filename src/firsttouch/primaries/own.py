@@ -1,7 +1,7 @@
 """A user's own primary, from a function or a table of signals."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,18 +9,21 @@ import polars as pl
 
 from firsttouch.bars import Bars, to_polars
 from firsttouch.bars.actions import as_adjusted
-from firsttouch.bars.as_of import Placed, latest_known, matches_nothing, place
+from firsttouch.bars.as_of import delayed, latest_known, matches_nothing, place, times_of
 from firsttouch.bars.convert import require_columns, to_floats
 from firsttouch.bars.names import ENTRY_COLUMNS, ENTRY_PRICES
 from firsttouch.bars.price_levels import refuse_price_levels
 from firsttouch.bars.sides import as_sides
-from firsttouch.bars.times import holds_durations, is_duration, nanoseconds
+from firsttouch.bars.times import are_dates, holds_durations, is_duration, nanoseconds, timestamps_like
+from firsttouch.bars.trading_days import are_days, as_daily_times, with_next_date
 from firsttouch.bars.user_functions import as_long, call_on_bars, function_name
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, some
+from firsttouch.primaries.readings import UNCLEAR, Reading, are_brief, books_on_bars, with_sides_of_weights
 from firsttouch.primaries.signals import Signals
 
-_PER_TRADE = ("profit", "stop", "trail", "horizon", "rank", "weight", *ENTRY_COLUMNS)
+_LEGACY_PER_TRADE = ("profit", "stop", "trail", "horizon", "rank")
+_PER_TRADE = (*_LEGACY_PER_TRADE, "weight", *ENTRY_COLUMNS)
 _EXITS = ("exit", "exit_long", "exit_short")
 _NUMBERS = ("confidence", *_PER_TRADE)
 
@@ -30,8 +33,7 @@ class OwnPrimary:
     """A function of bars (see `call_on_bars`), or a table with `time`, `symbol` and `side`.
 
     Either may also give `exit`, or `exit_long` and `exit_short`; `confidence`; and each trade's own `profit`,
-    `stop`, `trail`, `horizon` and `rank`. A row counts on the first bar that knows it. A side with no exit signal
-    and no barriers is a state: it is left when it stops.
+    `stop`, `trail`, `horizon`, `rank` and `weight`. A row counts on the first bar that knows it.
     """
 
     source: Any
@@ -39,32 +41,82 @@ class OwnPrimary:
     per_symbol: bool = False
     barriers: Collection[str] = ()
     """The names of the barriers that the settings give."""
-    start: int | None = None
-    """How a table of states is meant is judged from its rows before this timestamp."""
     trade_columns: bool = True
     """Whether each trade's own barriers and rank are used."""
+    reading: Reading = Reading()  # noqa: RUF009  it is frozen
+    members: tuple[Bars, Array] | None = None
+    """Bars that hold all those that it is asked about, and whether each row is in the universe. By default all are."""
+    delay: str | None = None
+    session: str | None = None
+    timezone: str | None = None
+    entry: str = "next"
 
     def answer(self, bars: Bars) -> pl.DataFrame:
         """What the function returns, as a table."""
-        return call_on_bars(self.source, bars, self.kind, per_symbol=self.per_symbol, names=("side", "exit"))
+        shown, is_real = bars.to_frame(), None
+        if not self.reading.legacy:
+            shown = shown.with_columns(member=self._member(bars))
+        if self.reading.sees_next_date:
+            shown, is_real = with_next_date(shown, bars, self.session)
+        answer = call_on_bars(
+            self.source, shown, self.kind, per_symbol=self.per_symbol, names=("side", "exit")
+        )
+        if is_real is not None and "time" in answer.columns:
+            is_real = timestamps_like(answer["time"], bars.time, self._what) <= bars.calendar[-1]
+        return answer if is_real is None else answer.filter(is_real)
+
+    def settled(self, bars: Bars) -> Reading:
+        """The reading that these signals leave no doubt of. Its kind is `UNCLEAR` if they do, and none was given."""
+        kind, table = self.reading.kind, self.table(bars)
+        if kind == "entry" or (kind is None and not self.is_state(table)):
+            return self.reading
+        plain, carried = (
+            replace(self.reading, kind=kind or "position", carried=one) for one in (False, True)
+        )
+        side = replace(self, reading=plain)._read(bars, table).side
+        if kind == "holdings":
+            # Zeros on the very next bar only say that it is no date of the book's.
+            after = replace(self, reading=plain)._read(bars, table).exit_long
+            books, ends = (
+                np.unique(bars.calendar.searchsorted(bars.timestamps[one])) for one in (side != 0, after)
+            )
+            return carried if 2 * np.isin(books + 1, np.setdiff1d(ends, books)).sum() > len(books) else plain
+        sides, brief = set(_checked(table["side"], self._what).unique()), are_brief(bars, side)
+        if kind == "position":
+            return carried if 0 in sides or (brief and len(sides) > 1) else plain
+        if not brief:
+            return plain
+        if 0 in sides and not are_brief(bars, replace(self, reading=carried)._read(bars, table).side):
+            return carried
+        return replace(plain, kind=UNCLEAR)
+
+    def is_state(self, table: pl.DataFrame) -> bool:
+        """Whether nothing but a change of side could end all of a table's trades."""
+        return not self._ends_at_barriers(table) and not set(table.columns) & set(_EXITS)
 
     def signals(self, bars: Bars) -> Signals:
-        what = f"The answer of {function_name(self.source)}" if callable(self.source) else "signals"
-        table = self._table(bars, what)
+        return self._read(bars, self.table(bars))
+
+    def _read(self, bars: Bars, table: pl.DataFrame) -> Signals:
+        what, kind, ends_at_barriers = self._what, self.reading.kind, self._ends_at_barriers(table)
+        if kind == "holdings":
+            table = table if "time" in table.columns else bars.keys().hstack(table)
+            table = table.filter(pl.any_horizontal(pl.col("^(side|exit.*)$").is_not_null()))
         keys = [name for name in ("time", "symbol") if name in table.columns]
-        usable = ("side", *_EXITS, *(_NUMBERS if self.trade_columns else ["confidence"]))
+        usable = ("side", *_EXITS, "confidence", *self._per_trade)
         names = [name for name in usable if name in table.columns]
         unread = table.drop(*keys, *names).columns
         timed_horizon = "horizon" in names and holds_durations(table["horizon"])
         if timed_horizon:
             table = table.with_columns(_in_nanoseconds(table["horizon"], what))
         table = table.select(*keys, *(_checked(table[name], what) for name in names))
-        # A stop alone could end no winner, and a profit barrier alone no loser.
-        barriers = {*self.barriers, *names}
-        ends_at_barriers = bool(barriers & {"horizon", "trail"}) or barriers >= {"profit", "stop"}
-        if keys:
-            is_state = not ends_at_barriers and not set(names) & set(_EXITS)
-            columns = _on_bars(bars, table, names, what, is_state, self.start)
+        if kind == "holdings":
+            exits = [name for name in _EXITS if name in names]
+            leaves = pl.any_horizontal(False, *(pl.col(name) > 0 for name in exits)) & (pl.col("side") == 0)
+            columns, rebalances = books_on_bars(bars, table.remove(leaves), what, self.reading.carried)
+            columns |= _on_bars(bars, table, exits, what, carried=False) if exits else {}
+        elif keys:
+            columns = _on_bars(bars, table, names, what, self.reading.carried)
         else:
             columns = {name: table[name].to_numpy() for name in names}
         # A table has the prices that were quoted, but a function saw the adjusted ones.
@@ -76,9 +128,14 @@ class OwnPrimary:
             refuse_price_levels(bars, rows, columns[name][rows], f"{what}: its {name}")
 
         def exit_signal(own: str, direction: int) -> Array | None:
-            if given := [columns[name] for name in ("exit", own) if name in columns]:
-                return np.asarray(np.any(given, axis=0))
-            return None if ends_at_barriers else side != direction
+            given = [columns[name] for name in ("exit", own) if name in columns]
+            if kind == "holdings":
+                given.append(rebalances)
+            elif kind == "entry":
+                given.append(side == -direction)
+            elif kind == "position" or not (given or ends_at_barriers):
+                given.append(side != direction)
+            return np.asarray(np.any(given, axis=0)) if given else None
 
         known, notes = ", ".join(usable), []
         if unread:
@@ -99,7 +156,7 @@ class OwnPrimary:
 
     def latest_sides(self, bars: Bars, rows: Array) -> Array:
         """The side of the newest row of a table that each of some bars knows, however old it is."""
-        table = self._table(bars, "signals")
+        table = self.table(bars)
         placed = place(
             bars, table.select(pl.col("^(time|symbol)$"), _checked(table["side"], "signals")), "signals"
         )
@@ -114,17 +171,59 @@ class OwnPrimary:
         symbols = table.select(pl.col("symbol").unique(maintain_order=True))
         return symbols["symbol"].filter(bars.codes_of(symbols, what) < 0).to_list()
 
-    def _table(self, bars: Bars, what: str) -> pl.DataFrame:
+    @property
+    def _what(self) -> str:
+        return f"The answer of {function_name(self.source)}" if callable(self.source) else "signals"
+
+    @property
+    def _per_trade(self) -> tuple[str, ...]:
+        return (_LEGACY_PER_TRADE if self.reading.legacy else _PER_TRADE) if self.trade_columns else ()
+
+    def _ends_at_barriers(self, table: pl.DataFrame) -> bool:
+        """A stop alone could end no winner, and a profit barrier alone no loser."""
+        barriers = {*self.barriers, *(name for name in self._per_trade if name in table.columns)}
+        return bool(barriers & {"horizon", "trail"}) or barriers >= {"profit", "stop"}
+
+    def _member(self, bars: Bars) -> pl.Series | bool:
+        if self.members is None:
+            return True
+        whole, members = self.members
+        if bars is not whole:
+            members = members[whole.locate(whole.codes_of(bars.keys(), "bars"), bars.time, "bars", "before")]
+        return pl.Series(members)
+
+    def _timed(self, bars: Bars, table: pl.DataFrame) -> pl.DataFrame:
+        """With the delay. On daily bars, a session shows which bar's order a time of day came before."""
+        if self.session is None or self.reading.legacy or table.is_empty() or not are_days(bars):
+            return delayed(table, self.delay, self._what)
+        given = times_of(table, self._what)
+        table = delayed(table.with_columns(time=given), self.delay, self._what)
+        of_bars = np.isin(timestamps_like(given, bars.time, self._what), bars.calendar).all()
+        if are_dates(given) or (of_bars and not are_dates(bars.time)):
+            return table
+        daily = as_daily_times(bars, table["time"], self.session, self.timezone, self.entry == "close")
+        same_bar = ["time", *({"symbol"} & set(table.columns) if self.reading.kind != "holdings" else ())]
+        table = table.with_columns(_given="time", time=daily).drop_nulls("time")
+        table = table.with_columns(pl.col("^exit(_long|_short)?$").max().over(pl.col("^(time|symbol)$")))
+        return table.filter(pl.col("_given") == pl.col("_given").max().over(same_bar)).drop("_given")
+
+    def table(self, bars: Bars) -> pl.DataFrame:
         """The signals as they were given, less the optional columns that are empty."""
-        if callable(self.source):
-            table = self.answer(bars)
-        else:
-            table = as_long(to_polars(self.source, what)[0], bars.symbols, "side")
-            require_columns(table, ("time", "side"), what)
+        what, is_function = self._what, callable(self.source)
+        table = (
+            self.answer(bars)
+            if is_function
+            else as_long(to_polars(self.source, what)[0], bars.symbols, "side")
+        )
+        table = with_sides_of_weights(table, self.reading.kind)
+        if not is_function:
+            require_columns(table, ["time"], what)
         if "side" not in table.columns:
             raise DataError(
-                f"{what} has {some(table.columns)}, but no side column. Return that one column, or name it side."
+                f"{what} has {some(table.columns)}, but no side column. Name it side, or return it alone. "
+                'A list of symbols or weights by date needs signal_kind="holdings".'
             )
+        table = self._timed(bars, table) if "time" in table.columns else table
         return table.drop(
             name for name in (*_EXITS, *_PER_TRADE) if name in table.columns and not table[name].count()
         )
@@ -160,7 +259,7 @@ def _in_nanoseconds(horizon: pl.Series, what: str) -> pl.Series:
 
 
 def _on_bars(
-    panel: Bars, table: pl.DataFrame, names: list[str], what: str, is_state: bool, start: int | None
+    panel: Bars, table: pl.DataFrame, names: list[str], what: str, carried: bool
 ) -> dict[str, Array]:
     """One value a bar. Of the rows that reach one bar the newest gives the side, and any gives an exit."""
     columns: dict[str, Array] = {
@@ -174,7 +273,7 @@ def _on_bars(
     fresh = placed.timestamps >= panel.timestamps[panel.starts[panel.codes[placed.rows]]]
     if not fresh.any():
         raise matches_nothing(panel, table, what)
-    if is_state and _lists_changes(panel, placed, start):
+    if carried:
         picks = latest_known(panel, placed, np.arange(len(panel)))
         rows = np.flatnonzero(picks >= 0)
         picks = picks[rows]
@@ -188,17 +287,3 @@ def _on_bars(
         else:
             column[rows] = values[picks]
     return columns
-
-
-def _lists_changes(panel: Bars, placed: Placed, start: int | None) -> bool:
-    """Whether the rows are where the side changes, as against all the bars on which it is on.
-
-    Such a table never repeats a side on the next bar, and either writes its zeros or only ever reverses.
-    """
-    early = slice(None) if start is None or start <= placed.timestamps.min() else placed.timestamps < start
-    side, rows = placed.table["side"].to_numpy()[early], placed.rows[early]
-    same_symbol = np.diff(panel.codes[rows]) == 0
-    repeats = same_symbol & (side[1:] == side[:-1])
-    if (repeats & (np.diff(rows) == 1)).any():
-        return False
-    return bool((side == 0).any() or (same_symbol.any() and not repeats.any()))

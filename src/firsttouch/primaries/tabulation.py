@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, cast
 
 from firsttouch.bars import as_bars
@@ -9,6 +10,7 @@ from firsttouch.bars.types import BarsFor, Frame
 from firsttouch.errors import SettingError, check_choice
 from firsttouch.primaries.built_in import built_in_primary, parameters_of, rules_by_parameter
 from firsttouch.primaries.own import OwnPrimary
+from firsttouch.primaries.readings import Reading
 from firsttouch.primaries.signals import Primary
 
 
@@ -17,6 +19,7 @@ def primary_signals(
     primary: str | Callable[..., Any] = "macd",
     *,
     per_symbol: bool = False,
+    signal_kind: str | None = None,
     **settings: Any,
 ) -> Frame:
     """What a primary says at each bar's close.
@@ -31,6 +34,7 @@ def primary_signals(
         bars: Bars of any kind, or closes.
         primary: A rule's name, or your own function of bars, as a study takes it.
         per_symbol: Call your function on each symbol's bars alone.
+        signal_kind: What your function's sides mean: "position", "entry" or "holdings".
         **settings: `macd_fast` (12), `macd_slow` (26), `awesome_fast` (5), `awesome_slow` (34), `rsi_period`
             (14), `rsi_low` (30), `rsi_high` (70), `momentum_bars` (20), `momentum_level` (0.01).
 
@@ -49,9 +53,12 @@ def primary_signals(
     if callable(primary):
         if settings:
             raise SettingError(f"{next(iter(settings))} is a setting of a built-in primary. Leave it out.")
-        rule = OwnPrimary(primary, panel.caller.kind, per_symbol)
+        rule = OwnPrimary(primary, panel.caller.kind, per_symbol, reading=Reading(signal_kind))
+        if signal_kind is not None:
+            check_choice("signal_kind", signal_kind, ("position", "entry", "holdings"))
+            rule = replace(rule, reading=rule.settled(panel))
     else:
-        for name in settings:
+        for name in (*settings, *["signal_kind"] * (signal_kind is not None)):
             check_choice("A setting of the primary", name, rules_by_parameter())
             if name not in parameters_of(primary):
                 warnings.warn(f"{name} has no effect on {primary}.", stacklevel=2)

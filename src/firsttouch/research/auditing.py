@@ -11,7 +11,14 @@ from firsttouch.features import OwnFeatures
 from firsttouch.research.findings import run_scenarios
 from firsttouch.research.foresight import Foresight, find_foresight
 from firsttouch.research.inputs import Inputs, load_inputs
-from firsttouch.research.lookahead import Finding, differ, first_change, named_answers, user_functions
+from firsttouch.research.lookahead import (
+    Finding,
+    cut_off,
+    differ,
+    find_look_ahead,
+    first_change,
+    named_answers,
+)
 from firsttouch.research.plans import Plan, checked_plans
 from firsttouch.research.settings.keywords import Config, Keywords
 from firsttouch.research.studies import settings_and_out
@@ -76,12 +83,12 @@ def audit(
     if function is not None and not callable(function):
         raise SettingError("audit takes the bars first, and then a function of bars.")
     inputs = load_inputs(chosen)
-    plans = checked_plans(chosen, inputs)
-    functions = list(user_functions(plans))
+    plans, of_functions = find_look_ahead(checked_plans(chosen, inputs), _EFFORT)
+    findings = list(of_functions.items())
     if function is not None:
-        functions.append(named_answers(OwnFeatures(function, inputs.caller.kind, chosen.per_symbol)))
-    findings = [(name, first_change(name, answers, inputs.bars, _EFFORT)) for name, answers in functions]
-    if not functions if whole is None else whole:
+        name, answers = named_answers(OwnFeatures(function, inputs.caller.kind, chosen.per_symbol))
+        findings.append((name, first_change(name, answers, inputs.bars, _EFFORT)))
+    if not findings if whole is None else whole:
         findings.append(("The study", _first_change_of_study(plans)))
     faults = (*(found for _, found in findings), find_foresight(plans))
     return Audit(tuple(name for name, _ in findings), tuple(filter(None, faults)))
@@ -112,7 +119,7 @@ def _cut_off(inputs: Inputs, cut: pl.Series) -> Inputs:
     early, starts = inputs.bars.timestamps <= cut.to_physical()[0], inputs.bars.starts
     resumes = ~early[starts[1:] - 1][early[starts[:-1]]]
     return replace(
-        inputs.with_bars(replace(inputs.bars.filter(early), resumes=resumes)),
+        inputs.with_bars(replace(cut_off(inputs.bars, cut.to_physical()[0]), resumes=resumes)),
         tables={name: shortened(name, table) for name, table in inputs.tables.items()},
         features=tuple(shortened("features", table) for table in inputs.features),
     )

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 from typing import Any
 
@@ -13,12 +13,14 @@ from firsttouch.bars import Bars
 from firsttouch.bars.times import show_time
 from firsttouch.bars.user_functions import function_name
 from firsttouch.compiled import Array
-from firsttouch.errors import FirstTouchError, LookAheadError
+from firsttouch.errors import FirstTouchError, LookAheadError, SettingError
 from firsttouch.features import OwnFeatures
-from firsttouch.primaries import OwnPrimary, Primary
+from firsttouch.primaries import Primary
+from firsttouch.primaries.readings import UNCLEAR
 from firsttouch.research.code import is_function
 from firsttouch.research.foresight import find_foresight
 from firsttouch.research.plans import Plan
+from firsttouch.research.steps.signals import is_own
 
 Answers = Callable[[Bars], Mapping[str, Array]]
 """Something that gives named columns with one value for each row of a panel."""
@@ -47,6 +49,8 @@ class Finding:
     with_later_bars: Any
     without_them: Any
     hint: str = ""
+    is_last: bool = False
+    """Whether the answer is that of its symbol's last bar before the cut."""
 
     def __str__(self) -> str:
         who = "" if self.symbol is None else f" for {self.symbol}"
@@ -57,30 +61,44 @@ class Finding:
         )
 
 
-def refuse_look_ahead(plans: Sequence[Plan]) -> None:
-    """Stop if one of a study's functions or tables looks ahead."""
-    for source, answers in user_functions(plans):
-        if finding := first_change(source, answers, plans[0].inputs.bars):
-            raise LookAheadError(str(finding))
-    if foresight := find_foresight(plans):
-        raise LookAheadError(str(foresight))
+def audited(plans: Sequence[Plan]) -> list[Plan]:
+    """The plans with their readings settled. Stop if one of their functions or tables looks ahead, or is unclear."""
+    settled, findings = find_look_ahead(plans)
+    if finding := next(filter(None, findings.values()), None) or find_foresight(settled):
+        raise LookAheadError(str(finding))
+    if unclear := [plan.name for plan in settled if plan.reading and plan.reading.kind == UNCLEAR]:
+        raise SettingError(
+            f"{unclear[0]}: most signals last one bar, and no horizon or exit says when their trades end. Set "
+            'signal_kind (--signal-kind) to "entry" to hold until a barrier or the opposite signal, as after a '
+            'cross; to "holdings" if each date lists the whole book until the next; or to "position" to hold '
+            "while the side lasts. Or set a horizon."
+        )
+    return settled
 
 
-def user_functions(plans: Sequence[Plan]) -> Iterator[tuple[str, Answers]]:
-    """The name of each function that a study would call, and a way to call it."""
-    inputs, settings = plans[0].inputs, plans[0].settings
-    for plan in plans:
+def find_look_ahead(plans: Sequence[Plan], effort: int = 1) -> tuple[list[Plan], dict[str, Finding | None]]:
+    """The plans with their readings settled, and by name, what each of their functions was found to do."""
+    bars, settled, findings = plans[0].inputs.bars, [], {}
+    for given in plans:
+        plan = replace(given, reading=given.own_primary.settled(bars)) if is_own(given.source) else given
         if is_function(plan.source):
-            rule = OwnPrimary(
-                plan.source,
-                inputs.caller.kind,
-                settings.per_symbol,
-                start=inputs.start_timestamp,
-                trade_columns=settings.trade_columns,
-            )
-            yield f"The primary {plan.name}", primary_answers(rule)
-    for function in filter(callable, inputs.features):
-        yield named_answers(OwnFeatures(function, inputs.caller.kind, settings.per_symbol))
+            name = f"The primary {plan.name}"
+            findings[name] = first_change(name, primary_answers(plan.primary), bars, effort)
+            # The next bar's date is no secret. A function that needs it is given it, live too.
+            with suppress(FirstTouchError):
+                if (found := findings[name]) and found.is_last:
+                    plan = replace(plan, reading=replace(plan.own_primary.reading, sees_next_date=True))
+                    findings[name] = first_change(name, primary_answers(plan.primary), bars, effort)
+        settled.append(plan)
+    for name, answers in feature_functions(plans[0]):
+        findings[name] = findings.get(name) or first_change(name, answers, bars, effort)
+    return settled, findings
+
+
+def feature_functions(plan: Plan) -> Iterator[tuple[str, Answers]]:
+    """The name of each function of features that a study would call, and a way to call it."""
+    for function in filter(callable, plan.inputs.features):
+        yield named_answers(OwnFeatures(function, plan.inputs.caller.kind, plan.settings.per_symbol))
 
 
 def primary_answers(primary: Primary) -> Answers:
@@ -160,7 +178,7 @@ def _first_of(
 ) -> Finding | None:
     for cut in cuts:
         kept = np.flatnonzero(panel.timestamps <= cut)
-        again = answers(panel.filter(panel.timestamps <= cut))
+        again = answers(cut_off(panel, cut))
         changes = []
         for name, values in whole.items():
             before, after = values[kept], again.get(name, np.full(len(kept), np.nan))
@@ -171,8 +189,15 @@ def _first_of(
             _, row, name, before, after = min(changes, key=lambda change: change[:2])
             symbol = None if panel.symbols is None else panel.symbols[int(panel.codes[row])]
             last = panel.time[int(kept[panel.timestamps[kept].argmax()])]
-            return Finding(source, name, symbol, panel.time[int(row)], last, before, after, _hint(panel, row))
+            time, is_last = panel.time[int(row)], row + 1 not in kept or row + 1 in panel.starts
+            return Finding(source, name, symbol, time, last, before, after, _hint(panel, row), is_last)
     return None
+
+
+def cut_off(panel: Bars, timestamp: int) -> Bars:
+    """The bars up to a time, which know no more of the later ones than a calendar does."""
+    following = panel.calendar[panel.calendar > timestamp][:1].tolist()
+    return replace(panel.filter(panel.timestamps <= timestamp), next_timestamp=next(iter(following), None))
 
 
 def differ(before: Array, after: Array) -> Array:

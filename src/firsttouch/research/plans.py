@@ -16,7 +16,7 @@ from firsttouch.features.scaled import FEWEST_MEMBERS
 from firsttouch.memo import Result
 from firsttouch.models.scorer import default_keep
 from firsttouch.portfolio import ResolvedRules
-from firsttouch.primaries import OwnPrimary, Primary
+from firsttouch.primaries import OwnPrimary, Primary, Reading
 from firsttouch.primaries.built_in import rules_by_parameter
 from firsttouch.research.code import load_model, load_primaries, primary_sources
 from firsttouch.research.inputs import Inputs
@@ -26,7 +26,7 @@ from firsttouch.research.stages import STAGES, Stage, Stages, stage_of
 from firsttouch.research.steps.account import account_rules, resolved_account
 from firsttouch.research.steps.features import feature_families
 from firsttouch.research.steps.scores import unused_by_filter
-from firsttouch.research.steps.signals import make_primary, unused_by
+from firsttouch.research.steps.signals import is_own, make_primary, own_primary, unused_by
 from firsttouch.research.steps.trades import Exits, find_exits
 from firsttouch.research.steps.universe import Universe, find_universe
 
@@ -42,6 +42,8 @@ class Plan:
     """A built-in name, "signals", "ledger", a function of bars, or a classifier."""
     model: Any
     stages: Stages = field(default_factory=Stages)
+    reading: Reading | None = None
+    """How a function or a table of signals is read, once `audited` has settled that."""
 
     def with_settings(self, **changes: Any) -> "Plan":
         return replace(self, settings=self.settings.model_copy(update=changes))
@@ -56,8 +58,13 @@ class Plan:
 
     def answer(self, role: str, function: Any) -> pl.DataFrame:
         """What a user's function gives on the bars, as the "primary" or as "features"."""
-        adapter = OwnPrimary if role == "primary" else OwnFeatures
-        return adapter(function, self.inputs.caller.kind, self.settings.per_symbol).answer(self.inputs.bars)
+        features = OwnFeatures(function, self.inputs.caller.kind, self.settings.per_symbol)
+        return (self.own_primary if role == "primary" else features).answer(self.inputs.bars)
+
+    @property
+    def own_primary(self) -> OwnPrimary:
+        reading = self.reading or Reading(self.settings.signal_kind)
+        return own_primary(self.source, self.inputs, self.settings, self.universe, reading)
 
     @property
     def universe(self) -> Universe:
@@ -75,6 +82,8 @@ class Plan:
 
     @cached_property
     def primary(self) -> Primary:
+        if is_own(self.source):
+            return self.own_primary
         settings = self.settings
         if settings.scaled_features is None and settings.standard_features is None:
             # A classifier that is the primary is documented to be fitted on the standard features.
@@ -97,7 +106,7 @@ class Plan:
     @cached_property
     def _keys(self) -> dict[Stage, Hashable]:
         own: dict[Stage, list[Any]] = {stage: [] for stage in STAGES}
-        own["trades"] += self.inputs, self.source
+        own["trades"] += self.inputs, self.source, self.reading
         # A share to keep needs held-out scores, and a threshold may not.
         own["scores"] += self.model, self.settings.threshold is None
         for name, value in self.settings:
@@ -119,6 +128,8 @@ def resolve(settings: Settings, inputs: Inputs) -> Settings:
         "primary": primary_sources(settings.primary, inputs.tables),
         "start": settings.start or inputs.start,
     }
+    if settings.signal_kind == "holdings" and settings.slots is None:  # the weights size them
+        settings = settings.model_copy(update={"slots": inputs.bars.symbol_count})
     resolved |= resolved_account(account_rules(inputs, settings))
     if settings.keep is None and settings.threshold is None:
         resolved["keep"] = default_keep(_listed(inputs))

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 from firsttouch.bars.types import BarsFor, Frame
 from firsttouch.research.doubts import run_or_ask
 from firsttouch.research.inputs import load_inputs
-from firsttouch.research.lookahead import refuse_look_ahead
+from firsttouch.research.lookahead import audited
 from firsttouch.research.plans import checked_plans
 from firsttouch.research.result import Study
 from firsttouch.research.saved.folder import check_free
@@ -62,8 +62,7 @@ def run_study(settings: Settings, out: Path | None, *, progress: bool) -> Study[
     """Run a study, and save it if there is a folder."""
     if out is not None:
         check_free(out, FILES, "study")
-    plans = checked_plans(settings, load_inputs(settings))
-    refuse_look_ahead(plans)
+    plans = audited(checked_plans(settings, load_inputs(settings)))
     result = Study.of(run_or_ask(plans, settings, out, progress=progress))
     if out is not None:
         result.save(out)

@@ -13,12 +13,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from firsttouch.bars.as_of import place
+from firsttouch.bars.sides import as_sides
 from firsttouch.errors import FirstTouchError
 from firsttouch.io.writing import unguarded
-from firsttouch.primaries import BUILT_IN
-from firsttouch.research.code import TABLE_PRIMARIES
+from firsttouch.primaries import BUILT_IN, Reading
+from firsttouch.research.code import TABLE_PRIMARIES, is_function
 from firsttouch.research.inputs import listed
-from firsttouch.research.lookahead import user_functions
+from firsttouch.research.lookahead import feature_functions, primary_answers
 from firsttouch.research.plans import Plan
 from firsttouch.research.saved.folder import Folder, checksum, damaged, read_folder, reading
 from firsttouch.research.settings import read_toml
@@ -118,13 +120,32 @@ def read_config(path: str | os.PathLike[str]) -> dict[str, Any]:
     return {name: value for name, value in _from_format_1(values).items() if name not in ignored}
 
 
+def earlier_reading(plan: Plan) -> Reading:
+    """How a folder that saved no reading was read. A table was one of changes if, before the start, it never
+    repeated a side on the next bar, and either wrote its zeros or only ever reversed."""
+    bars, start, rule = plan.inputs.bars, plan.inputs.start_timestamp, plan.own_primary
+    table = (rule := replace(rule, reading=Reading(legacy=True))).table(bars)
+    if "time" not in table.columns or table.is_empty() or not rule.is_state(table):
+        return rule.reading
+    placed = place(bars, table, "signals")
+    early = (placed.timestamps < start) | (start <= placed.timestamps.min())
+    side, rows = as_sides(placed.table["side"], "signals").fill_null(0).to_numpy()[early], placed.rows[early]
+    same_symbol = np.diff(bars.codes[rows]) == 0
+    repeats = same_symbol & (side[1:] == side[:-1])
+    lists_changes = (side == 0).any() or (same_symbol.any() and not repeats.any())
+    return replace(rule.reading, carried=bool(lists_changes and not (repeats & (np.diff(rows) == 1)).any()))
+
+
 def edited_since_format_1(manifest: Mapping[str, Any], plan: Plan) -> list[str]:
     """The functions that no longer give the weighted sums that format 1 kept of their answers."""
     if "behaviours" not in manifest:
         return []
     bars, edited = plan.inputs.bars, []
     wave = 2 + np.sin(np.arange(len(bars)))
-    for name, answers in user_functions([plan]):
+    primary = (
+        [(f"The primary {plan.name}", primary_answers(plan.primary))] if is_function(plan.source) else []
+    )
+    for name, answers in (*primary, *feature_functions(plan)):
         summed = (
             values
             for column, values in answers(bars).items()

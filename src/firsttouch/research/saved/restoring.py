@@ -12,14 +12,15 @@ from firsttouch.bars.user_functions import function_name
 from firsttouch.errors import DataError, SettingError, did_you_mean, some
 from firsttouch.models.estimators import MODELS
 from firsttouch.models.recipes import load_recipe
-from firsttouch.primaries import BUILT_IN
+from firsttouch.primaries import BUILT_IN, Reading
 from firsttouch.research.code import TABLE_PRIMARIES, is_function, names_code
 from firsttouch.research.inputs import Inputs, listed, load_inputs
 from firsttouch.research.plans import Plan, open_plans
 from firsttouch.research.saved.folder import Folder, damaged, reading
-from firsttouch.research.saved.migrations import edited_since_format_1
+from firsttouch.research.saved.migrations import earlier_reading, edited_since_format_1
 from firsttouch.research.settings import Settings, make_settings
 from firsttouch.research.settings.model import HOLDS, SOURCES
+from firsttouch.research.steps.signals import is_own
 
 _SAFE_NAMES = (*BUILT_IN, *TABLE_PRIMARIES, *MODELS)
 
@@ -85,6 +86,12 @@ def restore_plan(
         settings, {"primary": (source,), **estimator}, {"per_symbol": False} if replayed else None
     )
     plan = replace(open_plans(settings, inputs)[0], name=name)
+    if is_own(plan.source):
+        with reading(folder.path):
+            stored = manifest["primaries"][name].get("reading")
+            saved = stored and Reading(**stored)
+        saved = saved or earlier_reading(plan)
+        plan = replace(plan, reading=replace(saved, sees_next_date=False) if replayed else saved)
     if not replayed:
         _refuse_edited_code(folder, plan)
     return plan

@@ -8,6 +8,7 @@ import inspect
 import io
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -36,14 +37,14 @@ def store_inputs(plans: Sequence[Plan], draft: Path) -> dict[str, Any]:
         (_as_stored(value) if isinstance(value, Bars) else value).write_parquet(content, compression_level=1)
         return add_input(draft, f"{role}.parquet", content.getvalue())
 
-    def entry(role: str, value: Any, given: Any = None) -> dict[str, str]:
+    def entry(role: str, value: Any, given: Any = None, plan: Plan = plans[0]) -> dict[str, str]:
         if isinstance(value, str):
             return {"name": value}
         if isinstance(value, pl.DataFrame | Bars):
             return {"input": table(role, value)}
         code = {"code": _reference(value, given, folder)}
         if not is_estimator(value):
-            return code | {"answers": table("answers", plans[0].answer(role, value))}
+            return code | {"answers": table("answers", plan.answer(role, value))}
         if role == "primary" and settings.primary_trained_until is not None:
             return code
         try:
@@ -63,7 +64,8 @@ def store_inputs(plans: Sequence[Plan], draft: Path) -> dict[str, Any]:
             entry("features", one, next(functions) if callable(one) else None) for one in inputs.features
         ],
         "primaries": {
-            one.name: entry("primary", one.source, given)
+            one.name: entry("primary", one.source, given, one)
+            | {"reading": one.reading and asdict(one.reading)}
             for one, given in zip(plans, settings.primary, strict=True)
         },
         "model": entry("model", plans[0].model, settings.model),

@@ -1,11 +1,11 @@
 """The rules that give the signals."""
 
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
 from firsttouch.research.settings.group import Group, setting
-from firsttouch.research.settings.spellings import Count, Delay, Moment, Number, Several
+from firsttouch.research.settings.spellings import Count, Delay, Lower, Moment, Number, Several
 
 
 class PrimarySettings(Group, frozen=True):
@@ -13,6 +13,11 @@ class PrimarySettings(Group, frozen=True):
 
     primary: Annotated[tuple[Any, ...], Several] = setting(
         (), "macd, macd-rsi, momentum, or a function as file.py:name. By default macd and macd-rsi."
+    )
+    signal_kind: Annotated[Literal["position", "entry", "holdings"], Lower] | None = setting(
+        None,
+        "What your signals mean: hold while the side lasts (position), until a barrier, an exit or the opposite "
+        "signal (entry), or each date lists the whole book (holdings).",
     )
     per_symbol: bool = setting(False, "Call your functions on each symbol's bars alone.")
     trade_columns: bool = setting(

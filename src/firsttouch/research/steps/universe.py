@@ -21,8 +21,10 @@ class Universe:
 
     members: Array | None
     """Whether the symbol belongs to the universe then; None if all always do."""
+    screened: Array
+    """Whether it is a member that also passes the screen."""
     allowed: Array
-    """Whether it is a member that also passes the screen and the CUSUM filter."""
+    """Whether it passes the CUSUM filter too."""
     limits: tuple[str, ...]
     """The settings that rule bars out, for messages."""
     notes: tuple[str, ...]
@@ -49,7 +51,6 @@ def find_universe(inputs: Inputs, settings: UniverseSettings) -> Universe:
                 f"{len(lacking):,} of {bars.symbol_count:,} symbols have no fundamentals, "
                 f"and fail the screen: {some(lacking)}."
             )
-    if settings.cusum is not None:
-        allowed = allowed & cusum(bars, settings.cusum).to_numpy()
+    events = True if settings.cusum is None else cusum(bars, settings.cusum).to_numpy()
     limits += [name for name in ("screen", "sector", "cusum") if getattr(settings, name)]
-    return Universe(members, allowed, tuple(limits), tuple(notes))
+    return Universe(members, allowed, allowed & events, tuple(limits), tuple(notes))

@@ -18,6 +18,7 @@ from firsttouch.research.progress import progress_bar
 from firsttouch.research.saved.folder import check_free
 from firsttouch.research.settings import UNFILTERED
 from firsttouch.research.settings.keywords import Config
+from firsttouch.research.steps.signals import is_own
 from firsttouch.research.sweeps.grid import Grid, read_grid
 from firsttouch.research.sweeps.holdout import earlier_uses, find_holdout, record_seen, run_once, use_in_words
 from firsttouch.research.sweeps.ranking import rank_trials
@@ -124,6 +125,8 @@ def run_sweep(
     )
     swept = Sweep.of(grid, ranking, trials, results, errors, reused, stored=folder is not None)
     best = next(trial for trial in trials if trial.number == (ranking.winner or ranking.table["trial"][0]))
+    if is_own(best.plan.source) and best.plan.reading is None:  # its result was stored
+        best = Resolver(grid).audit(best)
     swept = replace(swept, notes=(*swept.notes, *_check_doubts(best, best.refit, grid, folder)))
     if unseen and ranking.winner:
         found, sentence = run_once(unseen, best, swept.settings(best.number), folder)
@@ -185,12 +188,12 @@ def _make_trials(
     if trials:
         given = grid.settings(choices[trials[0].number - 1])
         refuse_unused(given, [trial.plan for trial in trials])
-    for trial in trials:
+    for place, trial in enumerate(trials):
         if folder and trial.key and (stored := read_trial(folder, trial.key)):
             results[trial.number] = stored
             continue
         try:
-            resolver.audit(trial)
+            trials[place] = resolver.audit(trial)
         except Exception as error:
             errors[trial.number] = error
     if len(errors) == len(choices):

@@ -1,7 +1,7 @@
 """A grid's trials with every path read and every name resolved, so that they can run anywhere."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.metadata import version
 
@@ -10,7 +10,7 @@ from firsttouch.labels.widths import IN_PRICE
 from firsttouch.memo import Memo
 from firsttouch.research.code import is_function, load_model, load_primaries
 from firsttouch.research.inputs import load_inputs
-from firsttouch.research.lookahead import refuse_look_ahead
+from firsttouch.research.lookahead import audited
 from firsttouch.research.plans import Plan, resolve
 from firsttouch.research.settings.model import HOLDS, SOURCES, STEP_OF
 from firsttouch.research.stages import STAGES, Stages, stage_of
@@ -19,6 +19,10 @@ from firsttouch.research.sweeps.pickling import PACKAGE, fingerprint
 from firsttouch.research.sweeps.tuning import with_parameters
 
 _PRESENTING = ("cli", "plot", "report")
+_AUDITED = (
+    *("signal_kind", "trade_columns", "entry", "session"),
+    *("allow_foresight", "features_delay", "signals_delay"),
+)
 _LIBRARIES = ("firsttouch", "numpy", "numba", "polars", "scikit-learn", "scipy")
 
 
@@ -78,12 +82,17 @@ class Resolver:
         key = None if None in parts else fingerprint(" ".join(map(str, parts)))
         return Trial(number, plan, key, (read, *stages[:-1], settings.threshold is None, stages[-1]))
 
-    def audit(self, trial: Trial) -> None:
-        """Refuse a trial whose functions look ahead."""
-        settings = trial.plan.settings
-        of_tables = settings.allow_foresight, settings.features_delay, settings.signals_delay, settings.entry
-        key = "audit", *_of_functions(trial.plan), settings.trade_columns, *of_tables
-        self._memo.once(key, lambda: refuse_look_ahead([trial.plan.with_inputs(trial.plan.inputs)]))
+    def audit(self, trial: Trial) -> Trial:
+        """The trial with its reading settled. It is refused if its functions look ahead."""
+        plan, settings = trial.plan, trial.plan.settings
+        key = (
+            "audit",
+            *_of_functions(plan),
+            *settings.barriers({}),
+            *(getattr(settings, name) for name in _AUDITED),
+        )
+        reading = self._memo.once(key, lambda: audited([plan.with_inputs(plan.inputs)])[0].reading)
+        return replace(trial, plan=replace(plan, reading=reading))
 
 
 def in_groups(trials: list[Trial]) -> list[list[Trial]]:
@@ -99,7 +108,8 @@ def _stage(plan: Plan, axis: str) -> str:
 
 
 def _of_functions(plan: Plan) -> tuple[Hashable, ...]:
-    return id(plan.inputs), id(plan.source), plan.settings.per_symbol
+    universe = (value for name, value in plan.settings if STEP_OF[name] == "Universe")
+    return id(plan.inputs), id(plan.source), plan.settings.per_symbol, *universe
 
 
 @cache
