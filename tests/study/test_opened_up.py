@@ -314,7 +314,7 @@ def test_a_primary_may_be_an_object_that_has_no_hash():
         def __call__(self, bars):
             return bars["close"] > self.level * bars["open"]
 
-    assert len(ft.study(BARS, primary=Above(1.01), refit="none").orders)
+    assert len(ft.study(BARS, primary=Above(1.01), signal_kind="position", refit="none").orders)
 
 
 def test_a_forest_of_the_users_own_class_can_be_named_again_as_the_primary(tmp_path):

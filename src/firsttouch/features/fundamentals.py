@@ -55,6 +55,12 @@ def fundamental_rank(panel: Bars, table: Any, column: str) -> Array:
     return _worst_if_missing(np.append(filings.numbers[_figure_name(column)], np.nan))[filings.of_rows]
 
 
+def fundamental_sectors(panel: Bars, table: Any) -> Array | None:
+    """A number for the sector that each row of the panel knows, or else -1; None if the table has no sectors."""
+    filings = _Filings.read(panel, table)
+    return None if filings.sectors is None else np.append(_sector_numbers(filings, None), -1)[filings.of_rows]
+
+
 def screen(
     panel: Bars,
     table: Any,

@@ -52,6 +52,12 @@ class Examples:
             first = int(times.searchsorted(since))
         return first + evenly(count - first, _MOST_RECENT_ROWS)
 
+    def groups(self, rows: Array) -> Array:
+        """The `group` of some rows' trades, within which they are compared."""
+        if self.trades is None or "group" not in self.trades.columns:
+            return np.zeros(len(rows), np.int64)
+        return self.trades["group"][rows].to_numpy()
+
     def win_rate(self) -> float:
         """The share of wins, in which a trade counts for less the longer ago it closed."""
         rows = self.closed[evenly(len(self.closed), _WIN_RATE_ROWS)]

@@ -1,7 +1,7 @@
 """From a signal's features to its score, probability and place among the past year's signals."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -49,6 +49,13 @@ class Scorer:
     calibration: Calibration | None
     recent_scores: Array
     """Of the past year's signals, in rising order."""
+    recent_groups: Array
+    """For each of those, the group that `keep_by` puts it in."""
+
+    def within(self, group: int) -> "Scorer":
+        """The scorer that compares a signal with its own group's, if the past year had any."""
+        own = self.recent_groups == group
+        return replace(self, recent_scores=self.recent_scores[own]) if own.any() else self
 
     def assess(self, values: Array, side: Array | None) -> Assessment:
         prepared = self.encoder.prepare(values, side)
@@ -85,6 +92,7 @@ class Scorer:
         arrays |= {
             "directional": self.encoder.directional,
             "sides": [self.encoder.sided, self.encoder.only_side],
+            "groups": self.recent_groups,
         }
         arrays |= {"models": len(self.models), "recent_scores": self.recent_scores}
         return {name: np.asarray(value) for name, value in arrays.items()}
@@ -105,6 +113,7 @@ class Scorer:
             tuple(part(Ridge, f"model{number}") for number in range(int(arrays["models"]))),
             next(calibrations, None),
             arrays["recent_scores"],
+            arrays["groups"],
         )
 
 

@@ -31,6 +31,7 @@ class Fit:
     scale: PayoffScale
     recent: Array
     """The prepared inputs of the past year's signals."""
+    recent_groups: Array
     memorised: Array
     """For each of those, the part of its score that comes from having trained on it."""
     held_out_calibration: Calibration | None
@@ -47,14 +48,16 @@ class Fit:
 
     def with_models(self, models: tuple[Any, ...]) -> "Fit":
         """The preparation and calibration stay, and the cutoff follows the new scores."""
-        scores = np.sort(mean_score(models, self.recent) - self.memorised)
-        return replace(self, scorer=replace(self.scorer, models=models, recent_scores=scores))
+        order = np.argsort(scores := mean_score(models, self.recent) - self.memorised)
+        recent = {"recent_scores": scores[order], "recent_groups": self.recent_groups[order]}
+        return replace(self, scorer=replace(self.scorer, models=models, **recent))
 
     def with_recent(self, examples: Examples, memorised: Array | None = None) -> "Fit":
         """The same models, with the cutoff and the level of the probabilities from the newest examples."""
-        recent = self.scorer.encoder.prepare(examples.values, examples.side, examples.recent())
+        recent = self.scorer.encoder.prepare(examples.values, examples.side, rows := examples.recent())
         memorised = np.zeros(len(recent)) if memorised is None else memorised
-        fit = replace(self, recent=recent, memorised=memorised).with_models(self.scorer.models)
+        fit = replace(self, recent=recent, recent_groups=examples.groups(rows), memorised=memorised)
+        fit = fit.with_models(self.scorer.models)
         calibration = self.held_out_calibration
         if calibration is not None and self.method.follows_win_rate and examples.trades is not None:
             calibration = at_win_rate(calibration, fit.scorer.recent_scores, examples.win_rate())
@@ -73,8 +76,8 @@ def learn(
     else:
         calibration, memorised = earlier.held_out_calibration, None
     share = models[0].total_weight / len(examples.closed) if method.kind.update == "add" else 1.0
-    scorer = Scorer(encoder, models, calibration, nothing)
-    fit = Fit(method, seed, scorer, training.scale, nothing, nothing, calibration, share)
+    scorer = Scorer(encoder, models, calibration, nothing, nothing)
+    fit = Fit(method, seed, scorer, training.scale, nothing, nothing, nothing, calibration, share)
     return fit.with_recent(examples, memorised)
 
 

@@ -132,7 +132,7 @@ class Training:
     @cached_property
     def _trades(self) -> pl.DataFrame:
         """What weights and folds read of the trades."""
-        trades, names = self.history.trades, ["time", "exit_time", "volatility", "bars_held"]
+        trades, names = self.history.trades, ["time", "exit_time", "volatility", "bars_held", "^group$"]
         if not self.method.has_independent_weights or self.method.bagging:
             names += [name for name in ("symbol", "bar") if name in trades.columns]
         net_returns = pl.Series(self.history.returns, nan_to_null=True)

@@ -19,7 +19,7 @@ from firsttouch.bars.trading_days import are_days, as_daily_times, with_next_dat
 from firsttouch.bars.user_functions import as_long, call_on_bars, function_name
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, some
-from firsttouch.primaries.readings import UNCLEAR, Reading, are_brief, books_on_bars, with_sides_of_weights
+from firsttouch.primaries.readings import UNCLEAR, Reading, books_on_bars, runs_of, with_sides_of_weights
 from firsttouch.primaries.signals import Signals
 
 _LEGACY_PER_TRADE = ("profit", "stop", "trail", "horizon", "rank")
@@ -73,22 +73,20 @@ class OwnPrimary:
         plain, carried = (
             replace(self.reading, kind=kind or "position", carried=one) for one in (False, True)
         )
-        side = replace(self, reading=plain)._read(bars, table).side
+        said = replace(self, reading=plain)._read(bars, table)
         if kind == "holdings":
             # Zeros on the very next bar only say that it is no date of the book's.
-            after = replace(self, reading=plain)._read(bars, table).exit_long
-            books, ends = (
-                np.unique(bars.calendar.searchsorted(bars.timestamps[one])) for one in (side != 0, after)
-            )
-            return carried if 2 * np.isin(books + 1, np.setdiff1d(ends, books)).sum() > len(books) else plain
-        sides, brief = set(_checked(table["side"], self._what).unique()), are_brief(bars, side)
+            books, ends = (np.unique(bars.timestamps[rows]) for rows in (said.side != 0, said.exit_long))
+            following = bars.calendar.take(bars.calendar.searchsorted(books) + 1, mode="clip")
+            return carried if 2 * np.isin(following, np.setdiff1d(ends, books)).sum() > len(books) else plain
+        sides, (runs, brief) = set(_checked(table["side"], self._what).unique()), runs_of(bars, said.side)
         if kind == "position":
             return carried if 0 in sides or (brief and len(sides) > 1) else plain
-        if not brief:
-            return plain
-        if 0 in sides and not are_brief(bars, replace(self, reading=carried)._read(bars, table).side):
-            return carried
-        return replace(plain, kind=UNCLEAR)
+        held = replace(self, reading=carried)._read(bars, table).side if 0 in sides else said.side
+        if np.count_nonzero(held) > 2 * np.count_nonzero(said.side):
+            # Its zeros say when to leave, unless carrying would join what were separate trades.
+            return carried if brief or runs_of(bars, held)[0] == runs else replace(plain, kind=UNCLEAR)
+        return replace(plain, kind=UNCLEAR) if brief else plain
 
     def is_state(self, table: pl.DataFrame) -> bool:
         """Whether nothing but a change of side could end all of a table's trades."""

@@ -30,12 +30,12 @@ class Reading:
     """Whether it was saved before a function got `member`, and before `session` placed a time of day."""
 
 
-def are_brief(bars: Bars, side: Array) -> bool:
-    """Whether most signals last one bar and then stop, as those of a cross do."""
+def runs_of(bars: Bars, side: Array) -> tuple[int, bool]:
+    """How often a side begins, and whether most signals stand alone and are followed by 0, as a cross's are."""
     before, after = np.roll(side, 1), np.roll(side, -1)
     before[bars.starts[:-1]], after[bars.starts[1:] - 1] = 0, 1
     begins = (side != 0) & (side != before)
-    return bool(2 * np.count_nonzero(begins & (after == 0)) > np.count_nonzero(begins))
+    return int(begins.sum()), bool(2 * (begins & (after == 0)).sum() > np.count_nonzero(side))
 
 
 def books_on_bars(

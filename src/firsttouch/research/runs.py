@@ -32,7 +32,7 @@ from firsttouch.research.steps.scores import (
     make_training,
     walk_forward,
 )
-from firsttouch.research.steps.sizes import add_decisions, add_rank, add_sizes
+from firsttouch.research.steps.sizes import add_decisions, add_groups, add_rank, add_sizes
 from firsttouch.research.steps.trades import as_signals, make_trades, signalled_since
 
 
@@ -75,6 +75,11 @@ def run(
     inputs, settings, features, importance = plan.inputs, plan.settings, None, None
     since = inputs.start_timestamp if since is None else since
     tested = signalled_since(trades_of(plan), since) if signals is None else signals
+    if signals is not None and settings.schedules and "time" in settings.keep_by:
+        raise SettingError(
+            "With time in keep_by, a signal is judged beside the primary's other signals of its bar, so score "
+            "cannot answer for one alone. Use evaluate or orders."
+        )
     if decisions is not None:
         scored = {refit: add_decisions(tested, inputs.bars, decisions[refit]) for refit in settings.schedules}
     elif not settings.schedules:
@@ -85,6 +90,7 @@ def run(
     else:
         scored, importance = _trained(plan, explain, advance)
         features = features_of(plan)[1]
+    scored = {refit: add_groups(trades, inputs, settings) for refit, trades in scored.items()}
     decided = {refit: add_sizes(trades, settings) for refit, trades in {UNFILTERED: tested, **scored}.items()}
     if signals is not None:
         return Run(plan, decided, {}, features)
@@ -161,7 +167,9 @@ def training_of(plan: Plan) -> Training:
         raise SettingError('label is "profit", but there is no profit barrier. Set profit, such as 2%.')
     trades, features = features_of(plan)
     trades = in_streaks(plan, trades.with_columns(costs_of(plan)))
-    training = make_training(trades, features, market, plan.model, settings, settings)
+    training = make_training(
+        add_groups(trades, plan.inputs, settings), features, market, plan.model, settings, settings
+    )
     training.history.check_enough(plan.name, *market.calendar[[0, -1]])
     return training
 
@@ -217,4 +225,4 @@ def _scored_by(
     of_primary = plan.exits.signals.features if reads_primary(learned) else None
     asked, features = add_features(asked, bars, plan.families(of_primary))
     refuse_other_features(features.names, learned)
-    return join_scores(signals, add_scores(asked, in_force)), features
+    return join_scores(signals, add_scores(add_groups(asked, plan.inputs, plan.settings), in_force)), features

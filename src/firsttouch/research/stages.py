@@ -22,7 +22,7 @@ _STAGE_OF_STEP: dict[str, Stage] = {
 
 def stage_of(setting: str, primary: Any) -> Stage:
     """The first stage that a setting can change."""
-    stage = _STAGE_OF_STEP.get(STEP_OF[setting], "trades")
+    stage = "scores" if setting == "keep_by" else _STAGE_OF_STEP.get(STEP_OF[setting], "trades")
     # The features' warm-up decides which signals count, and a classifier's signals come from its features.
     if setting in _WITH_A_WARM_UP or ((stage == "features" or setting == "seed") and is_estimator(primary)):
         return "trades"

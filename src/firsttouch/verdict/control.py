@@ -12,13 +12,19 @@ import numpy as np
 from firsttouch.compiled import Array, frozen, in_threads
 from firsttouch.portfolio import PreparedTrades
 from firsttouch.verdict.earnings import Earnings, Picker, earnings_of
+from firsttouch.verdict.random_filters import dealt
 
 _RUNS = 32
 _LONGEST_INTERVAL = 1024
 
 
-def control_earnings(picker: Picker, sizes: Array, own_rank: Array | None, primary_rank: Array) -> Earnings:
-    """A mix of the two controls whose accepted shares lie on either side of the filter's."""
+def control_earnings(
+    picker: Picker, sizes: Array, own_rank: Array | None, primary_rank: Array, groups: Array | None
+) -> Earnings:
+    """A mix of the two controls whose accepted shares lie on either side of the filter's.
+
+    With `groups` there is one control, which accepts exactly as many of each as the filter does.
+    """
     trades, order = picker.charged.trades, picker.charged.trades.by_symbol
     ranked_by = primary_rank.tobytes() if own_rank is None else None
     accepted = liked = sizes[order] > 0
@@ -40,6 +46,9 @@ def control_earnings(picker: Picker, sizes: Array, own_rank: Array | None, prima
             spells = (clock + random.integers(interval)) // interval
             draws[order] = random.random(spells[-1] + 1)[spells]
             size = trades.sizes(draws >= 1 - share_factor**level)
+            if groups is not None:
+                source = dealt(groups, (draws if own_rank is None else own_rank, sizes), (draws,))
+                size, draws = trades.sizes(sizes[source] > 0), draws if own_rank is None else own_rank[source]
             return earnings_of(picker, size, primary_rank if own_rank is None else frozen(draws))
 
         return _mix(in_threads(run, range(count)), [1 / count] * count)
@@ -49,6 +58,8 @@ def control_earnings(picker: Picker, sizes: Array, own_rank: Array | None, prima
         name = "control", picker.charged.rules, ranked_by, level, 1 if unfiltered else interval
         return trades.memo.once(name, lambda: mean_of_runs(level, 1 if unfiltered else _RUNS))
 
+    if groups is not None:
+        return mean_of_runs(0, _RUNS)
     level, past = divmod(round(math.log(accepted.mean(), share_factor), 1), 1)
     weights = {int(level): 1 - past} | ({int(level) + 1: past} if past else {})
     return _mix([control(level) for level in weights], list(weights.values()))

@@ -50,6 +50,8 @@ class Filtered:
     """The `rank` of the unfiltered backtest."""
     primary: str = "the rule"
     """What the sentences call the primary."""
+    groups: Array | None = None
+    """A number for each trade, if the filter keeps a share of each group. Random filters then do so too."""
 
     @property
     def cash_rates(self) -> Array:
@@ -130,7 +132,10 @@ def judge(
         scenarios = [
             replace(one, rules=replace(one.rules or Rules(), risk_free=risk_free)) for one in scenarios
         ]
-    series = [skill_returns(one.trades, one.size, one.rank, one.rules, one.primary_rank) for one in scenarios]
+    series = [
+        skill_returns(one.trades, one.size, one.rank, one.rules, one.primary_rank, one.groups)
+        for one in scenarios
+    ]
     year = scenarios[0].trades.market.periods_per_year
     changes = [capped_sharpe_change(*one.excess_returns, year) for one in scenarios]
 
@@ -140,7 +145,14 @@ def judge(
         accepted = float((sizes > 0).mean()) if len(sizes) else np.nan
         interval = sharpe_change_interval(*both, year, seed=seed)
         equity = random_filter_equity(
-            one.trades, one.size, one.rank, one.rules, one.primary_rank, count=random_filters, seed=seed
+            one.trades,
+            one.size,
+            one.rank,
+            one.rules,
+            one.primary_rank,
+            count=random_filters,
+            seed=seed,
+            groups=one.groups,
         )
         cash = (one.rules or Rules()).cash
         random_sharpes = [

@@ -20,6 +20,7 @@ def random_filter_equity(
     *,
     count: int = RANDOM_FILTERS,
     seed: int = 0,
+    groups: Array | None = None,
 ) -> Array:
     """The equity of `count` random filters: a row a filter and a column a close.
 
@@ -29,19 +30,27 @@ def random_filter_equity(
     """
     order = trades.by_symbol
     portfolio = Portfolio.of(trades, rules)
-    sizes, ranks = trades.sizes(size)[order], None if rank is None else trades.ranks(rank)[order]
-    fixed_ranks = trades.ranks(primary_rank if rank is None else 0)
+    sizes, ranks = trades.sizes(size), trades.ranks(primary_rank if rank is None else rank)
 
     def equity(shift: int) -> Array:
-        def moved(values: Array) -> Array:
-            result = np.zeros(len(trades))
-            result[order] = np.roll(values, shift)
-            return frozen(result)
-
-        return np.asarray(
-            portfolio.run(moved(sizes), fixed_ranks if ranks is None else moved(ranks)).curves[0]
-        )
+        source = np.arange(len(trades))
+        source[order] = np.roll(order, shift)
+        if groups is not None:
+            ties = np.random.default_rng(shift).random(len(trades))
+            source = dealt(groups, (ranks, sizes), (ties, ranks[source] * (rank is not None), sizes[source]))
+        own_ranks = ranks if rank is None else frozen(ranks[source])
+        return np.asarray(portfolio.run(frozen(sizes[source]), own_ranks).curves[0])
 
     # A short shift would leave most of a persistent filter's skill in place.
     shifts = np.random.default_rng(seed).uniform(0.1, 0.9, count) * len(order)
     return np.array(in_threads(equity, shifts.astype(int))).reshape(count, len(trades.market))
+
+
+def dealt(groups: Array, real: tuple[Array, ...], drawn: tuple[Array, ...]) -> Array:
+    """For each trade, the one whose answer it gets: in each group, the best `real` one goes to the best `drawn`.
+
+    Both are keys as `numpy.lexsort` takes them. So a random filter keeps as many of each group as the real one.
+    """
+    source = np.empty(len(groups), np.int64)
+    source[np.lexsort((*drawn, groups))] = np.lexsort((*real, groups))
+    return source

@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from firsttouch.research.settings.group import Group, setting
-from firsttouch.research.settings.spellings import Count, Lower, Number, Share
+from firsttouch.research.settings.spellings import Count, Lower, Number, Several, Share
 
 
 class AcceptanceSettings(Group, frozen=True):
@@ -13,6 +13,10 @@ class AcceptanceSettings(Group, frozen=True):
 
     keep: Share | None = setting(
         None, "Accept about this share of the signals. By default 0.5, or 0.3 with 20 or more symbols."
+    )
+    keep_by: Annotated[tuple[Literal["side", "sector", "time"], ...], Several] = setting(
+        (),
+        "Apply keep within each side, sector or time. Side and time together keep a long-short book balanced.",
     )
     threshold: Share | None = setting(None, "Accept probabilities above this instead.")
     size: Annotated[Literal["full", "probability", "linear", "normal", "ecdf", "kelly"], Lower] = setting(
@@ -28,8 +32,8 @@ class AcceptanceSettings(Group, frozen=True):
 
     @model_validator(mode="after")
     def _one_cutoff(self) -> Self:
-        if self.keep is not None and self.threshold is not None:
-            raise ValueError("Give keep or threshold, not both.")
+        if (self.keep is not None or self.keep_by) and self.threshold is not None:
+            raise ValueError(f"Give {'keep_by' if self.keep is None else 'keep'} or threshold, not both.")
         return self
 
     def unused(self) -> dict[str, str]:

@@ -163,6 +163,8 @@ class StrategyKeywords(RuleKeywords[float | str | None], total=False):
     """Seeds the models and the verdict's bootstrap."""
     keep: float | str | None
     """Accept about this share of the signals. By default 0.5, or 0.3 with 20 or more symbols."""
+    keep_by: Literal["side", "sector", "time"] | Sequence[Literal["side", "sector", "time"]] | None
+    """Apply keep within each side, sector or time. Side and time together keep a long-short book balanced."""
     threshold: float | str | None
     """Accept probabilities above this instead."""
     size: Literal["full", "probability", "linear", "normal", "ecdf", "kelly"] | None

@@ -21,7 +21,7 @@ from firsttouch.portfolio import (
 from firsttouch.portfolio.asset_class import priced_in_coins
 from firsttouch.portfolio.rules import default_slots
 from firsttouch.research.inputs import Inputs
-from firsttouch.research.settings import UNFILTERED
+from firsttouch.research.settings import UNFILTERED, Settings
 from firsttouch.research.settings.account import AccountSettings
 from firsttouch.research.steps.universe import Universe
 
@@ -37,7 +37,7 @@ class Scenario:
     prepared: PreparedTrades
     """The same rows, ready for the portfolio."""
     rules: ResolvedRules
-    settings: AccountSettings
+    settings: Settings
     state: AccountState | None = None
     """The account that it goes on from, if it does not start with cash alone."""
 
@@ -52,6 +52,14 @@ class Scenario:
     @property
     def rank(self) -> Array | None:
         return self.trades["rank"].to_numpy() if "rank" in self.trades.columns else None
+
+    @property
+    def groups(self) -> Array | None:
+        """A number for each trade, which is equal for those among which `keep_by` keeps a share."""
+        if "group" not in self.trades.columns:
+            return None
+        keys = ["group", *["signalled"] * ("time" in self.settings.keep_by)]
+        return self.trades.select(pl.struct(keys).rank("dense")).to_series().to_numpy()
 
     @cached_property
     def backtest(self) -> Backtest:

@@ -1,6 +1,7 @@
 """The filter's answer to each tested signal."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,7 @@ def make_training(
 
 def add_scores(trades: pl.DataFrame, filters: Filters) -> pl.DataFrame:
     """The trades with the `SCORE_COLUMNS`, each from the filter that was in force at its signal."""
-    scores = _scores(filters, *signal_arrays(trades))
+    scores = _scores(filters, *signal_arrays(trades), _groups(trades))
     return trades.with_columns(pl.Series(name, values, nan_to_null=True) for name, values in scores.items())
 
 
@@ -81,10 +82,12 @@ def walk_forward(
         signalled_since(history.trades, start),
         Permutations(history, training.features, start),
     )
-    explained, samples = schedules[:explain], {}
+    explained, samples, groups = schedules[:explain], {}, _groups(history.trades)
 
     def scores_of(rows: slice, filters: Filters) -> dict[str, Array]:
-        return _scores(filters, history.values[rows], history.side[rows], history.signalled[rows])
+        return _scores(
+            filters, history.values[rows], history.side[rows], history.signalled[rows], groups[rows]
+        )
 
     def score(month: FittedMonth) -> dict[str, dict[str, Array]]:
         scores = {name: scores_of(rows, month.filters[name]) for name, rows in month.scored_rows.items()}
@@ -109,13 +112,21 @@ def walk_forward(
     return tables, permutations.table(in_order, market.steps) if explain else None
 
 
-def _scores(filters: Filters, values: Array, side: Array, signalled: Array) -> dict[str, Array]:
+def _groups(trades: pl.DataFrame) -> Array:
+    return trades["group"].to_numpy() if "group" in trades.columns else np.zeros(len(trades), np.int64)
+
+
+def _scores(
+    filters: Filters, values: Array, side: Array, signalled: Array, groups: Array
+) -> dict[str, Array]:
     columns = {name: np.full(len(values), np.nan) for name in SCORE_COLUMNS}
     columns["trained_until"] = np.zeros(len(values), np.int64)
     in_force = np.searchsorted(list(filters), signalled, "right") - 1
     for number, fitted in enumerate(filters.values()):
-        if len(own := np.flatnonzero(in_force == number)):
-            for name, answer in fitted.score_columns(values[own], side[own]).items():
+        rows = np.flatnonzero(in_force == number)
+        for group in np.unique(groups[rows]):
+            own, of_group = rows[groups[rows] == group], replace(fitted, scorer=fitted.scorer.within(group))
+            for name, answer in of_group.score_columns(values[own], side[own]).items():
                 columns[name][own] = answer
     return columns
 

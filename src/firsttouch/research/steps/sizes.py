@@ -4,14 +4,40 @@ import numpy as np
 import polars as pl
 
 from firsttouch.bars import Bars
+from firsttouch.compiled import Array
 from firsttouch.errors import SettingError, did_you_mean
 from firsttouch.features import fundamental_rank
+from firsttouch.features.fundamentals import fundamental_sectors
 from firsttouch.models.scorer import accepts
 from firsttouch.research.inputs import Inputs
 from firsttouch.research.settings.acceptance import AcceptanceSettings
 from firsttouch.sizing import bet_size
 
 _RANKS = ("score", "probability", "traded_value")
+_PEERS = ("signalled", "group")
+_PLACE, _COUNT = pl.col("score").rank("ordinal", descending=True).over(_PEERS), pl.len().over(_PEERS)
+
+
+def add_groups(trades: pl.DataFrame, inputs: Inputs, settings: AcceptanceSettings) -> pl.DataFrame:
+    """Under `keep_by`, a `group` number that is equal for the trades whose side and sector it compares."""
+    if not settings.keep_by:
+        return trades
+    group = (trades["side"].to_numpy() > 0) * np.int64("side" in settings.keep_by)
+    if "sector" in settings.keep_by:
+        group += 2 * _sectors(inputs)[trades["row"].to_numpy()]
+    return trades.with_columns(group=group)
+
+
+def _sectors(inputs: Inputs) -> Array:
+    """A number for each row of the bars. Symbols without a sector share one."""
+    bars, tables, given = inputs.bars, inputs.tables, inputs.account_market.instruments.sector
+    if not np.isnan(given).all():
+        return np.asarray(np.nan_to_num(given, nan=-1).astype(np.int64)[bars.codes])
+    if "fundamentals" not in tables or (sectors := fundamental_sectors(bars, tables["fundamentals"])) is None:
+        raise SettingError(
+            "keep_by needs each symbol's sector. Give it as a column of instruments or fundamentals."
+        )
+    return sectors
 
 
 def add_sizes(trades: pl.DataFrame, settings: AcceptanceSettings) -> pl.DataFrame:
@@ -22,6 +48,13 @@ def add_sizes(trades: pl.DataFrame, settings: AcceptanceSettings) -> pl.DataFram
         return trades.with_columns(accepted=True, size=1.0)
     probability = trades["probability"].to_numpy()
     accepted = accepts(probability, trades["percentile"].to_numpy(), settings.keep, settings.threshold)
+    if "time" in settings.keep_by:
+        # The nearest whole number, so that equal groups keep equal numbers, and at least one.
+        keep = settings.keep or 0.0
+        is_kept = (_COUNT * keep + 0.5 + 1e-9).floor().clip(int(keep > 0)) >= _PLACE
+        trades = trades.with_columns(accepted=is_kept)
+        rejected = pl.col("score").filter(~pl.col("accepted")).max().over(_PEERS)
+        trades, accepted = trades.with_columns(cutoff=rejected.fill_null(0.0)), trades["accepted"].to_numpy()
     if settings.size == "full":
         size = np.ones(len(trades))
     elif settings.size == "ecdf":
@@ -59,6 +92,8 @@ def add_rank(trades: pl.DataFrame, inputs: Inputs, settings: AcceptanceSettings)
     name = settings.rank or ("rank" if "rank" in trades.columns else "score")
     if name.lower() == "traded_value":
         return trades.drop("rank", strict=False)
+    if name.lower() == "score" and "group" in trades.columns:  # the groups take turns
+        return trades.with_columns(rank=1 - (_PLACE - 0.5) / _COUNT)
     if name.lower() in _RANKS or not settings.rank:
         return trades.with_columns(rank=name.lower()) if name.lower() in trades.columns else trades
     if "fundamentals" not in inputs.tables:

@@ -24,7 +24,7 @@ from firsttouch.research.settings.spellings import several
 MOST_TRIALS = 10_000
 
 _OF_THE_PERIOD = ("bars", "start", "end", "columns", "dayfirst", "decimal", "timezone")
-_TAKE_LISTS = (*HOLDS, "columns", "sector")
+_TAKE_LISTS = (*HOLDS, "columns", "sector", "keep_by")
 _OF_THE_MODEL = "model__"
 _ALWAYS_AXES = ("primary", "refit")
 
