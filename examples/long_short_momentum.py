@@ -8,15 +8,16 @@ import firsttouch as ft
 
 
 def deciles(bars: pl.DataFrame):
-    """On each month's first close, buy the best tenth of the past year (skipping a month), and short the worst."""
-    first = pl.col("time") == pl.col("time").min().over(pl.col("time").dt.truncate("1mo"))
+    """At each month's end, buy the best tenth of the past year (skipping a month), and short the worst."""
+    last = pl.col("time") == pl.col("time").max().over(pl.col("time").dt.truncate("1mo"))
     bars = bars.with_columns(gain=(pl.col("close").shift(21) / pl.col("close").shift(252)).over("symbol"))
     place, count = pl.col("gain").rank("ordinal").over("time"), pl.col("gain").count().over("time")
     side = (place > count - count // 10).cast(int) - (place <= count // 10).cast(int)
-    return bars.select(side=side * first, exit=first)
+    return bars.filter(last).select("time", "symbol", side=side)
 
 
 bars = sys.argv[1:] or ft.simulate(symbols=100)
-account = {"cash": 1_000_000, "slots": 100, "max_net": 0.1, "borrow_rate": 0.005}
-result = ft.study(bars, primary=deciles, refit="monthly", **account)
+account = {"cash": 1_000_000, "max_net": 0.1, "borrow_rate": 0.005}
+balanced = {"refit": "monthly", "keep_by": ["side", "time"]}
+result = ft.study(bars, primary=deciles, signal_kind="holdings", **balanced, **account)
 print(result)

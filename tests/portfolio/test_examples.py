@@ -22,8 +22,8 @@ def test_the_momentum_book_holds_exactly_the_deciles(monkeypatch, tmp_path):
     bars = ft.simulate(symbols=40, bars=1000)
     made = run_example("long_short_momentum.py", monkeypatch, tmp_path, bars=bars)
     orders, equity = (table.filter(refit="none") for table in (made["result"].orders, made["result"].equity))
-    named = bars.hstack(made["deciles"](bars)).filter(
-        pl.col("side") != 0, pl.col("time") >= equity["time"][0]
+    named = made["deciles"](bars).filter(
+        pl.col("side") != 0, pl.col("time").is_between(equity["time"][0], equity["time"][-1], "left")
     )
     assert named["time"].n_unique() > 20
     for (time,), wanted in named.group_by("time"):

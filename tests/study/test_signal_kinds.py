@@ -4,9 +4,12 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from study.markets import BARS, DAYS, START, up_to
+from study.markets import BARS, DAYS, START, ragged, up_to
 
 import firsttouch as ft
+from firsttouch.research.inputs import load_inputs
+from firsttouch.research.plans import open_plans
+from firsttouch.research.saved.migrations import earlier_reading
 
 PLAIN = {"refit": "none", "start": START, "progress": False}
 ONE = BARS.filter(symbol="S00")
@@ -55,10 +58,6 @@ def test_a_repeated_row_changes_nothing_and_live_reads_newer_rows_as_the_study_d
 
 
 def test_a_folder_that_saved_no_reading_keeps_the_one_that_it_had():
-    from firsttouch.research.inputs import load_inputs
-    from firsttouch.research.plans import open_plans
-    from firsttouch.research.saved.migrations import earlier_reading
-
     def carried(days, sides):
         settings = ft.Settings(bars=ONE, signals=pl.DataFrame({"time": DAYS[days], "side": sides}))
         return earlier_reading(open_plans(settings, load_inputs(settings))[0]).carried
@@ -83,10 +82,16 @@ def test_holdings_of_members_at_each_month_s_end_are_fully_invested(monthly):
     assert (
         trades["exit_time"].drop_nulls().unique().sort() == trades["entry_time"].unique().sort()[1:]
     ).all()
+    entries = result.orders.filter(pl.col("time") == pl.col("time").min())
+    assert (entries["quantity"] * entries["price"]).sum() == pytest.approx(100_000, rel=0.03)
     table = result.trades.select("time", "symbol", "side")
     same_study(result, ft.study(up_to(BARS, DAYS[575]), signals=table, **given))
     with pytest.raises(ft.SettingError, match="holdings"):
         ft.study(BARS, signals=table, **PLAIN)
+
+
+def test_a_symbol_that_lists_later_is_no_look_ahead():
+    assert len(ft.study(ragged(), primary=book, signal_kind="holdings", **PLAIN).orders)
 
 
 def test_live_rebalances_on_the_month_s_last_trading_day_alone(monthly):

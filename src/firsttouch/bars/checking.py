@@ -60,7 +60,7 @@ def as_bars(
 
     # Only beside the quoted close are actions a record of what the prices are adjusted for.
     names = [name for name in _NUMBERS if name in given and (name not in ACTIONS or "raw_close" in given)]
-    numbers = by_column(arranged, names, 0 if order is None else len(order))
+    numbers: dict[str, Any] = by_column(arranged, names, 0 if order is None else len(order))
     numbers = {name: values for name, values in numbers.items() if not _all_missing(values)}
     adjusted_close = numbers.pop("adj_close", None)
     stored_short = any(isinstance(given[name].dtype, pl.Float32) for name in names if name in PRICES)

@@ -49,8 +49,8 @@ class Fit:
     def with_models(self, models: tuple[Any, ...]) -> "Fit":
         """The preparation and calibration stay, and the cutoff follows the new scores."""
         order = np.argsort(scores := mean_score(models, self.recent) - self.memorised)
-        recent = {"recent_scores": scores[order], "recent_groups": self.recent_groups[order]}
-        return replace(self, scorer=replace(self.scorer, models=models, **recent))
+        scorer = replace(self.scorer, recent_scores=scores[order], recent_groups=self.recent_groups[order])
+        return replace(self, scorer=replace(scorer, models=models))
 
     def with_recent(self, examples: Examples, memorised: Array | None = None) -> "Fit":
         """The same models, with the cutoff and the level of the probabilities from the newest examples."""

@@ -13,6 +13,7 @@ from firsttouch.bars.as_of import delayed, latest_known, matches_nothing, place,
 from firsttouch.bars.convert import require_columns, to_floats
 from firsttouch.bars.names import ENTRY_COLUMNS, ENTRY_PRICES
 from firsttouch.bars.price_levels import refuse_price_levels
+from firsttouch.bars.sessions import names_exchange
 from firsttouch.bars.sides import as_sides
 from firsttouch.bars.times import are_dates, holds_durations, is_duration, nanoseconds, timestamps_like
 from firsttouch.bars.trading_days import are_days, as_daily_times, with_next_date
@@ -139,6 +140,11 @@ class OwnPrimary:
         if unread:
             notes.append(
                 f"{what} has columns that are not used: {some(unread)}. The usable ones are {known}."
+            )
+        if self.reading.sees_next_date and not names_exchange(self.session):
+            notes.append(
+                f"{what} depends on the next bar's time. Live orders know no holidays, and miss a signal that "
+                'comes before one, unless session names the exchange, such as "XNYS".'
             )
         if unknown := self._symbols_without_bars(bars, table, what):
             notes.append(f"There are no bars for {some(unknown)}, so those signals are left out.")

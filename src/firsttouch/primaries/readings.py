@@ -57,9 +57,8 @@ def books_on_bars(
         current &= placed.timestamps >= bars.timestamps[bars.starts[bars.codes[placed.rows]]]
         for name, values in columns.items():
             values[placed.rows[current]] = placed.table[name].to_numpy()[current]
-    return columns | {"side": np.nan_to_num(columns["side"]).astype(np.int8)}, np.diff(
-        in_force, prepend=0
-    ) != 0
+    before = np.where(bars.bar_numbers() > 0, np.roll(in_force, 1), 0)
+    return columns | {"side": np.nan_to_num(columns["side"]).astype(np.int8)}, in_force != before
 
 
 def with_sides_of_weights(table: pl.DataFrame, kind: str | None) -> pl.DataFrame:
