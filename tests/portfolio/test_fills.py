@@ -29,7 +29,7 @@ def test_a_trade_scales_in_and_out_in_whole_shares():
     result = ft.backtest(bars, trades, fractional=False, **FREE)
     assert result.orders["quantity", "price"].rows() == [(333, 100), (166, 110), (-249, 120), (-250, 130)]
     assert result.positions["profit"].sum() == pytest.approx(249 * 120 + 250 * 130 - 33_300 - 166 * 110)
-    assert (result.signal_counts["taken"], result.summary["win_rate"]) == (1, 1)
+    assert (result.signal_counts["taken"], result.summary["win_rate"], result.median_bars_held) == (1, 1, 3)
 
 
 def test_an_addition_without_cash_is_counted():
@@ -131,7 +131,8 @@ def test_a_trade_within_one_bar_shows_in_the_exposure():
     trades = hand_made(("A", 0, 1, 1, 100, 1, 100, "time")).with_columns(
         entry_at=pl.lit("open"), exit_at=pl.lit("close")
     )
-    assert ft.backtest(bars, trades, slots=2, **FREE).exposure["exposure"].to_list() == [0, 0.5, 0]
+    result = ft.backtest(bars, trades, slots=2, **FREE)
+    assert (result.exposure["exposure"].to_list(), result.median_bars_held) == ([0, 0.5, 0], 1)
 
 
 def declared(tmp_path, prices, **action):

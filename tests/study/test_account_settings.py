@@ -2,11 +2,18 @@
 
 import re
 
+import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
 import firsttouch as ft
+from firsttouch.research.inputs import load_inputs
+from firsttouch.research.lookahead import audited
+from firsttouch.research.plans import checked_plans
+from firsttouch.research.runs import trades_of
+from firsttouch.research.settings.sources import make_settings
+from firsttouch.research.steps.holdings import add_barrier_prices
 
 BARS = ft.simulate(symbols=4, bars=500, seed=2)
 SYMBOLS = BARS["symbol"].unique().sort()
@@ -69,7 +76,11 @@ def test_a_study_accounts_for_its_signals_and_for_what_the_filter_held():
     row = dict(zip(re.split("  +", headings), re.split("  +", filtered), strict=True))
     assert row["signals"] == f"{len(decisions):,}"
     assert row["rejected"] == f"{(~decisions['accepted']).sum():,}"
-    assert row["held"] == f"{result.summary['held_share'][1]:.0%}"
+    first = result.equity["time"][0]
+    tested = result.trades.filter(pl.col("time") >= first)
+    own = ft.backtest(BARS, tested, size=decisions["size"], rank=decisions["score"], start=first)
+    assert row["exposure"] == f"{own.exposure['exposure'].mean():.0%}"
+    assert row["held for"] == f"{own.median_bars_held:g} bars"
     assert f"\n{filtered}\n" in result.text()
 
 
@@ -109,3 +120,37 @@ def test_the_answer_has_the_summarys_sharpe_ratio_though_the_account_is_ruined()
     assert result.summary["total_return"].max() <= -1
     assert result.summary["turnover"].is_finite().all()
     assert all(f"{sharpe:.2f}" in result.answer for sharpe in result.summary["sharpe"])
+
+
+def everything(bars):
+    return bars.select(
+        side=pl.col("close").is_not_null(), entry_limit=pl.col("close") * 0.99, entry_bars=3, weight=0.05
+    )
+
+
+def test_weights_need_no_slots_in_a_study_or_a_sweep():
+    bars, rule = ft.simulate(symbols=14, bars=300), {"primary": everything, "horizon": 50, "refit": "none"}
+    result = ft.study(bars, **rule)
+    assert set(result.decisions["outcome"]) == {"taken", "held", "unfilled"}
+    swept = ft.sweep(bars, **rule, slots=[None, 10], progress=False).trials.sort("trial")
+    assert swept["sharpe"][0] == pytest.approx(result.summary["sharpe"][0])
+    assert swept["sharpe"][1] != pytest.approx(result.summary["sharpe"][0])
+
+
+def test_the_next_sale_and_the_stop_after_break_even_stand_for_the_next_bar():
+    close = np.append(np.full(300, 100.0), [100, 101, 103.5, 103])
+    bars = BARS.head(len(close)).select("time", open=close, high=close, low=close, close=close)
+    signals = bars.select("time", side=pl.int_range(len(close)) == 299)
+    exits = {
+        "stop": 0.05,
+        "break_even": 0.03,
+        "scale_out": [(0.02, 0.5), (0.06, 0.25)],
+        "signal_kind": "entry",
+    }
+    settings = make_settings(None, {"bars": bars, "signals": signals, "refit": "none", **exits})
+    [plan] = audited(checked_plans(settings, load_inputs(settings)))
+    trades = add_barrier_prices(trades_of(plan), plan.exits)
+    held = ft.backtest(bars, trades, cash=10_100, fractional=False, fee_rate=0, slippage=0).next_holdings
+    np.testing.assert_allclose(
+        held["quantity", "stop", "scale_price", "scale_quantity"], [(51, 100, 106, -25)]
+    )

@@ -20,4 +20,6 @@ def traded(bars):
 def scenario(prepared, size, rank=None, rules=None, primary_rank=None):
     filtered = run_portfolio(prepared, size, primary_rank if rank is None else rank, rules)
     primary = run_portfolio(prepared, None, primary_rank, rules)
-    return Filtered("macd", prepared, size, filtered.returns, primary.returns, rank, rules, primary_rank)
+    return Filtered(
+        "macd", prepared, size, filtered.excess_returns, primary.excess_returns, rank, rules, primary_rank
+    )

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from firsttouch.bars.fills import AT_CLOSE, AT_OPEN
 from firsttouch.compiled import Array
 from firsttouch.portfolio.records import BY_SCALING, BY_SUCCESSOR, BY_TRIM, Books
 
@@ -41,7 +42,25 @@ def profits_of(positions: Array) -> Array:
 
 
 def win_rate(positions: Array) -> float:
-    """A position that was restarted or trimmed counts once, or each step of a trend would be a win."""
+    ordered, trips = _round_trips(positions)
+    closed = np.bincount(trips, ordered["exit_step"] < 0) == 0
+    return float((np.bincount(trips, profits_of(ordered))[closed] > 0).mean()) if closed.any() else np.nan
+
+
+def median_bars_held(positions: Array, last_step: int) -> float:
+    """The bars in which a position was held, if only for a moment. An open one counts up to the last step."""
+    ordered, trips = _round_trips(positions)
+    first, last = ordered[np.diff(trips, prepend=-1) > 0], ordered[np.diff(trips, append=len(trips)) > 0]
+    left = np.where(last["exit_step"] < 0, last_step, last["exit_step"] - (last["exit_at"] == AT_OPEN))
+    bars = left - first["entry_step"] + (first["entry_at"] != AT_CLOSE)
+    return float(np.median(bars)) if len(bars) else np.nan
+
+
+def _round_trips(positions: Array) -> tuple[Array, Array]:
+    """The records in order, and a number that they share if one was restarted, trimmed or scaled out.
+
+    Otherwise each step of a trend would be a win.
+    """
     left = np.where(positions["exit_step"] < 0, np.inf, positions["exit_step"])
     ordered = positions.take(
         np.lexsort(
@@ -57,5 +76,4 @@ def win_rate(positions: Array) -> float:
     restarted = (before["cause"] == BY_SUCCESSOR) & (before["exit_step"] == after["entry_step"])
     restarted &= (before["symbol"] == after["symbol"]) & (before["quantity"] * after["quantity"] > 0)
     trips = np.append(0, np.cumsum(~restarted & (before["trade"] != after["trade"])))[: len(ordered)]
-    closed = np.bincount(trips, ordered["exit_step"] < 0) == 0
-    return float((np.bincount(trips, profits_of(ordered))[closed] > 0).mean()) if closed.any() else np.nan
+    return ordered, trips

@@ -22,6 +22,7 @@ from firsttouch.portfolio.positions import (
     entered_positions,
     fees_of,
     gains_of,
+    median_bars_held,
     open_positions,
     prices_paid,
     profits_of,
@@ -217,9 +218,17 @@ class Backtest(Generic[Frame]):
         held = self._books.curves[1:, self._opening.step :]
         return np.asarray(np.divide(held, self.values, out=np.zeros(held.shape), where=self.values > 0))
 
+    @property
+    def median_bars_held(self) -> float:
+        """The median holding time, in bars."""
+        return median_bars_held(self.position_records, len(self._market) - 1)
+
     @cached_property
     def exposure(self) -> Frame:
-        """At each close, as shares of equity: `exposure` is longs plus shorts, and `net` is longs less shorts."""
+        """At each close, as shares of equity: `exposure` is longs plus shorts, and `net` is longs less shorts.
+
+        `exposure` also has the positions that left after the bar's open, unless they entered at a close.
+        """
         return self._table(time=self.times, exposure=self.exposures[0], net=self.exposures[1])
 
     @cached_property

@@ -3,7 +3,6 @@
 import inspect
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -106,7 +105,6 @@ def run_portfolio(
     rules: Rules | None = None,
     *,
     state: AccountState | None = None,
-    risk_free: float | None = None,
     psr_against: float = 0.0,
 ) -> Backtest[Any]:
     """`ft.backtest` on prepared trades. It releases the GIL, and builds no table until one is asked for.
@@ -114,11 +112,8 @@ def run_portfolio(
     With a `state`, the run starts at that close with its cash and positions. From an earlier backtest's `state`
     and `rules`, it goes on as that backtest would have. The trades must include those that the positions
     follow, and those of the bar before the state's, which show whether a signal is fresh.
-    A `risk_free` replaces that of the rules.
     """
-    portfolio = Portfolio.of(
-        trades, rules if risk_free is None else replace(rules or Rules(), risk_free=risk_free)
-    )
+    portfolio = Portfolio.of(trades, rules)
     opening = Opening(float(portfolio.rules.cash)) if state is None else opening_of(portfolio, state)
     result: Backtest[Any] = Backtest.of(
         portfolio, trades.sizes(size), trades.ranks(rank), opening, psr_against

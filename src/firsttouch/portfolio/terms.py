@@ -12,7 +12,6 @@ from firsttouch.portfolio.market import Market
 from firsttouch.portfolio.preparing import PreparedTrades
 from firsttouch.portfolio.records import CONTRACT, Prices, Sizing, Terms
 from firsttouch.portfolio.rules import USUAL_CONTRACT_FEE, USUAL_RATES, ResolvedRules
-from firsttouch.portfolio.spreads import overshoots, spreads
 
 # Rounding this many shares down loses at most a twentieth of a position.
 _FEWEST_SHARES = 20
@@ -34,8 +33,7 @@ def prices_of(trades: PreparedTrades, rules: ResolvedRules) -> Prices:
         market.locks[:0] if trades.real_fills else market.locks,  # a real fill did happen
         or_empty(None if trades.real_fills else market.doubts),
         market.floor,
-        spreads(market, rules),
-        overshoots(market, rules),
+        *_spread_and_overshoot(market, rules),
         frozen(rules.impact * market.volatility) if rules.impact else _NONE,
         _NO_ROWS if market.funding is None else market.funding,
         panel.timestamps,
@@ -44,6 +42,14 @@ def prices_of(trades: PreparedTrades, rules: ResolvedRules) -> Prices:
         market.years,
         frozen(_contracts(market, rules), CONTRACT),
     )
+
+
+def _spread_and_overshoot(market: Market, rules: ResolvedRules) -> tuple[Array, Array]:
+    """For each row, in price units. The `spread` of the rules replaces both, and is part of `rules.worse_by`."""
+    if rules.spread is not None:
+        return _NONE, _NONE
+    costs = market.bar_costs
+    return (costs.spread, costs.overshoot) if rules.estimates_costs else (costs.given_spread, _NONE)
 
 
 def terms_of(trades: PreparedTrades, rules: ResolvedRules) -> Terms:

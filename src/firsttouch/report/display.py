@@ -18,6 +18,10 @@ def number_text(value: Any, style: str) -> str:
     return "" if value is None or value != value else format(value, style)
 
 
+def bars_text(count: float) -> str:
+    return "1 bar" if count == 1 else f"{count:,.10g} bars".replace("nan bars", "")
+
+
 def aligned(rows: Sequence[Sequence[str]], left: Sequence[bool], width: int = 100) -> str:
     """Rows as lines of text, under a ruled heading. Columns move closer if they do not fit the width."""
     widths = [max(len(row[column]) for row in rows) for column in range(len(left))]

@@ -4,7 +4,7 @@ import calendar
 
 import polars as pl
 
-from firsttouch.report.display import number_text
+from firsttouch.report.display import bars_text, number_text
 from firsttouch.report.portfolio_charts import BASIS_POINTS
 from firsttouch.report.shell import Block, Cell, Table, Toned
 from firsttouch.report.view import View
@@ -53,7 +53,7 @@ def signals(view: View) -> list[Block]:
             *(text for one in counts for text in (f"{one[name][0]:,.0f}", number_text(one[name][1], ".1%"))),
         ]
         for name, words in OUTCOMES.items()
-        if any(name in one and one[name][0] for one in counts)
+        if any(one[name][0] for one in counts)
     ]
     headings = ["what became of the signal", *(text for name, *_ in each for text in (name.lower(), "share"))]
     return [Table([headings, *rows], wraps=True)]
@@ -86,11 +86,23 @@ def sides_and_regimes(view: View) -> list[Block]:
 def costs(view: View) -> list[Block]:
     each = [(name, table.row(0, named=True)) for name, table, _ in view.portfolios("costs")]
     paid = ["fees", *["funding"] * any(row["funding"] for _, row in each)]
-    rows = [["", "yearly turnover", *paid, "slippage at which the profit is gone"]]
+    rows = [
+        [
+            "",
+            "median holding time",
+            "mean gross exposure",
+            "yearly turnover",
+            *paid,
+            "slippage at which the profit is gone",
+        ]
+    ]
     for name, row in each:
         limit = row["break_even_slippage"] * BASIS_POINTS
         gone = f"{limit:,.1f} basis points per fill" if limit else "there is no profit"
-        rows.append([name, f"{row['turnover']:,.1f} × equity", *(f"{row[cost]:,.0f}" for cost in paid), gone])
+        held = bars_text(row["bars_held"]), f"{row['exposure']:.0%}"
+        rows.append(
+            [name, *held, f"{row['turnover']:,.1f} × equity", *(f"{row[cost]:,.0f}" for cost in paid), gone]
+        )
     return [Table(rows, wraps=True)]
 
 

@@ -73,6 +73,10 @@ def audited(plans: Sequence[Plan]) -> list[Plan]:
             'cross; to "holdings" if each date lists the whole book until the next; or to "position" to hold '
             "while the side lasts. Or set a horizon."
         )
+    if all(
+        not one.slots_given and is_own(one.source) and "weight" in one.exits.signals.own for one in settled
+    ):
+        return [one.with_settings(slots=one.inputs.bars.symbol_count) for one in settled]
     return settled
 
 

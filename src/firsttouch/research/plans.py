@@ -44,6 +44,8 @@ class Plan:
     stages: Stages = field(default_factory=Stages)
     reading: Reading | None = None
     """How a function or a table of signals is read, once `audited` has settled that."""
+    slots_given: bool = True
+    """If not, `audited` gives a slot for each symbol to primaries whose weights size their positions."""
 
     def with_settings(self, **changes: Any) -> "Plan":
         return replace(self, settings=self.settings.model_copy(update=changes))
@@ -117,9 +119,11 @@ class Plan:
 
 def open_plans(settings: Settings, inputs: Inputs) -> list[Plan]:
     """A plan for each primary."""
-    settings = resolve(settings, inputs)
+    given, settings = settings.slots is not None, resolve(settings, inputs)
     primaries, model = load_primaries(settings.primary, inputs.tables), load_model(settings.model)
-    return [Plan(inputs, settings, name, source, model) for name, source in primaries.items()]
+    return [
+        Plan(inputs, settings, name, source, model, slots_given=given) for name, source in primaries.items()
+    ]
 
 
 def resolve(settings: Settings, inputs: Inputs) -> Settings:
@@ -128,8 +132,6 @@ def resolve(settings: Settings, inputs: Inputs) -> Settings:
         "primary": primary_sources(settings.primary, inputs.tables),
         "start": settings.start or inputs.start,
     }
-    if settings.signal_kind == "holdings" and settings.slots is None:  # the weights size them
-        settings = settings.model_copy(update={"slots": inputs.bars.symbol_count})
     resolved |= resolved_account(account_rules(inputs, settings))
     if settings.keep is None and settings.threshold is None:
         resolved["keep"] = default_keep(_listed(inputs))

@@ -1,7 +1,7 @@
 """The verdict on each filtered scenario of a study."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,6 @@ from firsttouch.verdict.skill import skill_returns
 
 _ALMOST = 0.02
 _POWER = 0.8
-_ROUNDING = 1e-14
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +38,9 @@ class Filtered:
     size: Any
     """One value a trade: 0 or null where the filter rejected it."""
     returns: Array
-    """The `returns` of the filtered backtest."""
+    """The `excess_returns` of the filtered backtest."""
     primary_returns: Array
-    """The `returns` of the unfiltered one."""
+    """The `excess_returns` of the unfiltered one."""
     rank: Any = None
     """The filter's own order for free slots, such as its scores. None if it keeps the primary's order."""
     rules: Rules | None = None
@@ -52,19 +51,6 @@ class Filtered:
     """What the sentences call the primary."""
     groups: Array | None = None
     """A number for each trade, if the filter keeps a share of each group. Random filters then do so too."""
-
-    @property
-    def cash_rates(self) -> Array:
-        return cash_rates(self.trades.market, (self.rules or Rules()).risk_free)
-
-    @property
-    def excess_returns(self) -> tuple[Array, Array]:
-        """Of the filtered backtest and the unfiltered one. Rounding must not pass for a return."""
-        both = np.array([self.returns, self.primary_returns])
-        # An account that is ruined has no more returns, and misses no interest.
-        excess = both - self.cash_rates * (np.cumsum(both <= -1, axis=1) <= (both <= -1))
-        filtered, primary = np.where(np.abs(excess) < _ROUNDING, 0.0, excess)
-        return filtered, primary
 
 
 @dataclass(frozen=True)
@@ -117,30 +103,24 @@ def judge(
     scenarios: Sequence[Filtered],
     *,
     seed: int = 0,
-    risk_free: float | None = None,
     random_filters: int = RANDOM_FILTERS,
 ) -> list[Verdict]:
     """A verdict for each scenario, allowing for all of them. They must share one period.
 
     `random_filters` is how many are run for each `random_sharpe`. The test does not need them, so it may be 0.
-    A `risk_free` replaces that of the scenarios' rules.
     """
     check_count("random_filters", random_filters, 0)
     if not scenarios:
         return []
-    if risk_free is not None:
-        scenarios = [
-            replace(one, rules=replace(one.rules or Rules(), risk_free=risk_free)) for one in scenarios
-        ]
     series = [
         skill_returns(one.trades, one.size, one.rank, one.rules, one.primary_rank, one.groups)
         for one in scenarios
     ]
     year = scenarios[0].trades.market.periods_per_year
-    changes = [capped_sharpe_change(*one.excess_returns, year) for one in scenarios]
+    changes = [capped_sharpe_change(one.returns, one.primary_returns, year) for one in scenarios]
 
     def verdict(one: Filtered, skill: Array, evidence: Evidence) -> Verdict:
-        both, t = one.excess_returns, evidence.t
+        both, t = (one.returns, one.primary_returns), evidence.t
         sizes = np.nan_to_num(one.trades.sizes(one.size)[one.trades.arrays.queue])
         accepted = float((sizes > 0).mean()) if len(sizes) else np.nan
         interval = sharpe_change_interval(*both, year, seed=seed)
@@ -154,9 +134,10 @@ def judge(
             seed=seed,
             groups=one.groups,
         )
-        cash = (one.rules or Rules()).cash
+        rules = one.rules or Rules()
+        rates = cash_rates(one.trades.market, rules.risk_free)
         random_sharpes = [
-            sharpe_or_zero(period_returns(values, cash, one.cash_rates), year) for values in equity
+            sharpe_or_zero(period_returns(values, rules.cash, rates), year) for values in equity
         ]
         skill_error = np.nan if np.isnan(t) else standard_error(skill) * np.sqrt(year)
         return Verdict(

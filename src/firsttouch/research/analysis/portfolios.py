@@ -72,11 +72,12 @@ def signals(findings: Findings, scenario: Scenario) -> pl.DataFrame:
 
 
 def costs(findings: Findings, scenario: Scenario) -> pl.DataFrame:
-    """One row: the yearly `turnover`, `fees`, `funding`, the `slippage` and the `break_even_slippage`."""
+    """One row: `bars_held`, `exposure`, `turnover`, `fees`, `funding`, `slippage` and `break_even_slippage`."""
     result = scenario.backtest
     paid = {name: result.summary[name] for name in ("turnover", "fees", "funding")}
     limits = {"slippage": result.assumed_slippage, "break_even_slippage": result.break_even_slippage}
-    return pl.DataFrame(paid | limits)
+    held = {"bars_held": result.median_bars_held, "exposure": result.exposures[0].mean()}
+    return pl.DataFrame(held | paid | limits)
 
 
 def slippage(findings: Findings, scenario: Scenario) -> pl.DataFrame:

@@ -4,11 +4,9 @@ from collections.abc import Sequence
 
 from firsttouch.errors import counted, some
 from firsttouch.portfolio.performance import summarise_equity
-from firsttouch.report.display import aligned
-from firsttouch.report.summary_table import cell_text
+from firsttouch.report.display import aligned, bars_text
 from firsttouch.research.inputs import Inputs
-from firsttouch.research.steps.account import Scenario, holding_share
-from firsttouch.research.steps.verdicts import unfiltered_of
+from firsttouch.research.steps.account import Scenario
 
 _OUTCOME_HEADINGS = {"no_cash": "no cash", "no_slot": "no slot", "held": "already held"}
 
@@ -40,7 +38,11 @@ def account_notes(scenarios: Sequence[Scenario]) -> list[str]:
             f"In {counted(eaten, 'scenario')} the fees alone exceed the loss. Check that they match your broker's."
         )
     rules, symbols = scenarios[0].rules, scenarios[0].prepared.market.panel.symbol_count
-    if rules.slots > symbols and not (rules.risk or rules.volatility_target):
+    if (
+        rules.slots > symbols
+        and not (rules.risk or rules.volatility_target)
+        and scenarios[0].prepared.weights is None
+    ):
         notes.append(
             f"There are {rules.slots:,} slots for {counted(symbols, 'symbol')}, so some always hold cash."
         )
@@ -49,7 +51,6 @@ def account_notes(scenarios: Sequence[Scenario]) -> list[str]:
 
 def signals_table(scenarios: Sequence[Scenario]) -> str:
     """What became of each scenario's signals, and what it held. Columns that say nothing are left out."""
-    unfiltered = unfiltered_of(scenarios)
     counts, nets = (
         [one.backtest.signal_counts for one in scenarios],
         [one.backtest.exposures[1] for one in scenarios],
@@ -62,23 +63,27 @@ def signals_table(scenarios: Sequence[Scenario]) -> str:
     for name in counts[0]:
         if any(own[name] for own in counts):
             columns[_OUTCOME_HEADINGS.get(name, name)] = [f"{own[name]:,}" for own in counts]
-    title = "Where the signals went"
-    if len(unfiltered) < len(scenarios):
-        shares = (holding_share(one, unfiltered[one.primary]) for one in scenarios)
-        columns["held"] = [cell_text("held_share", share) for share in shares]
-        title += " (held is the mean exposure, as a share of the unfiltered portfolio's)"
+    columns["held for"] = [bars_text(one.backtest.median_bars_held) for one in scenarios]
+    columns["exposure"] = [f"{one.backtest.exposures[0].mean():.0%}" for one in scenarios]
     if any(net.min() < 0 for net in nets):
         columns["net exposure"] = [f"{net.min():+.0%} to {net.max():+.0%}" for net in nets]
     rows = [list(columns), *zip(*columns.values(), strict=True)]
+    title = "Where the signals went, the median holding time and the mean gross exposure"
     return f"{title}:\n{aligned(rows, [name in ('primary', 'refit') for name in columns])}"
 
 
 def _too_small_or_large(scenario: Scenario) -> list[str]:
     """What to set when the account could not place most of its orders at their size."""
     rules, counts = scenario.rules, scenario.backtest.signal_counts
-    if counts["capped"] + counts["no_cash"] <= counts["taken"] or scenario.backtest.ruined:
+    cut, trades = counts["capped"] + counts["no_cash"], scenario.prepared
+    if scenario.backtest.ruined or rules.max_position or rules.max_sector or rules.max_net is not None:
         return []
-    if rules.max_position or rules.max_sector or rules.max_net is not None:
+    if cut and (trades.weights is not None or (trades.arrays.scalings["share"] > 0).any()):
+        return [
+            f"The cash or the volume did not suffice for the weight or the additions of {counted(cut, 'signal')}. "
+            "Set leverage if longs plus shorts are to exceed the equity."
+        ]
+    if cut <= counts["taken"]:
         return []
     if rules.risk or rules.volatility_target:
         name = "risk" if rules.risk else "volatility_target"

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from firsttouch.bars.names import ENTRY_PRICES
 from firsttouch.compiled import Array
 from firsttouch.labels import barrier_level
 from firsttouch.portfolio import AccountState
@@ -48,14 +49,13 @@ def as_held(trades: pl.DataFrame, account: Account) -> tuple[pl.DataFrame, Accou
 
 
 def add_barrier_prices(trades: pl.DataFrame, exits: Exits) -> pl.DataFrame:
-    """The `profit_price`, `stop_price`, `trail_price` and `expiry` that stand for the bar after the newest.
+    """The `profit_price`, `stop_price`, `trail_price`, `expiry` and next sale for the bar after the newest.
 
-    A trade that has not filled yet has them measured from its signal's close.
+    A trade that has not filled yet has them measured from its entry order's price, or else its signal's close.
     """
     bars, rows, side = exits.bars, trades["row"].to_numpy(), trades["side"].to_numpy()
-    basis = (
-        trades.select(pl.coalesce("basis", "entry_price", pl.Series(bars.close[rows]))).to_series().to_numpy()
-    )
+    known = (name for name in ("basis", "entry_price", *ENTRY_PRICES) if name in trades.columns)
+    basis = trades.select(pl.coalesce(*known, pl.Series(bars.close[rows]))).to_series().to_numpy()
     entry, gain = (trades[name].to_numpy() for name in ("entry_price", "max_favorable"))
     best = side * np.fmax(side * entry + np.abs(entry) * gain, side * basis)
     widths = {name: np.where(np.isinf(width), np.nan, width) for name, width in exits.widths(rows).items()}
@@ -63,6 +63,18 @@ def add_barrier_prices(trades: pl.DataFrame, exits: Exits) -> pl.DataFrame:
         f"{name}_price": barrier_level(start, side, widths.get(name, np.nan), name, exits.unit)
         for name, start in {"profit": basis, "stop": basis, "trail": best}.items()
     }
+    if arming := exits.settings.gains.get("break_even"):
+        armed = side * best >= side * barrier_level(
+            basis, side, exits.distance(arming, rows), "profit", exits.unit
+        )
+        levels["stop_price"] = np.where(armed, basis, levels["stop_price"])
+    if sales := exits.settings.gains.get("scale_out"):
+        gains, shares = np.array([*sorted(sales), (np.nan, np.nan)]).T
+        done = trades["fills"].list.len().fill_null(1).to_numpy().clip(1, len(gains)) - 1
+        levels["scale_price"] = barrier_level(
+            basis, side, exits.distance(gains[done], rows), "profit", exits.unit
+        )
+        levels["scale_share"] = (shares / (1 + shares - shares.cumsum()))[done]
     return trades.with_columns(
         **levels, basis=basis, expiry=exits.expiry(rows, trades["signalled"].to_numpy())
     )

@@ -65,11 +65,14 @@ class Exits:
 
     def widths(self, rows: Array) -> dict[str, Array]:
         """The barriers' distances for signals on some rows of the bars."""
-        sizes = None if self._unit_sizes is None else self._unit_sizes[rows]
         given = {
             name: self._given(name, rows, self._common.get(name)) for name in self.barriers if name in WIDTHS
         }
-        return {name: in_unit(widths, sizes) for name, widths in given.items()}
+        return {name: self.distance(widths, rows) for name, widths in given.items()}
+
+    def distance(self, widths: Any, rows: Array) -> Array:
+        """Widths in the settings' unit as they are in `unit`, for signals on some rows."""
+        return in_unit(widths, None if self._unit_sizes is None else self._unit_sizes[rows])
 
     def expiry(self, rows: Array, signalled: Array) -> pl.Series:
         """For trades that follow some rows, the bars left after the newest, or the time if the horizon is one.

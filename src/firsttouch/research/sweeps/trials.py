@@ -8,6 +8,7 @@ from importlib.metadata import version
 from firsttouch.bars import Bars
 from firsttouch.labels.widths import IN_PRICE
 from firsttouch.memo import Memo
+from firsttouch.primaries import Reading
 from firsttouch.research.code import is_function, load_model, load_primaries
 from firsttouch.research.inputs import load_inputs
 from firsttouch.research.lookahead import audited
@@ -68,19 +69,20 @@ class Resolver:
         loaded = {name: "loaded" for name in HOLDS if getattr(given, name) is not None}
         settings = resolve(given.model_copy(update={"fracdiff": fracdiff}), inputs)
         settings = settings.model_copy(update=loaded | {"primary": (source,), "model": model})
-        plan = Plan(inputs, settings, name, source, model, self._memo.once("stages", Stages))
+        stages = self._memo.once("stages", Stages)
+        plan = Plan(inputs, settings, name, source, model, stages, slots_given=given.slots is not None)
         parts = (
             _installation(),
-            repr([item for item in settings if item[0] not in SOURCES]),
+            repr([given.slots, *(item for item in settings if item[0] not in SOURCES)]),
             self._memo.once(("content", *_of_functions(plan)), lambda: _content(plan)),
             self._memo.once(("estimator", id(model)), lambda: fingerprint(model)),
         )
-        stages = [
+        keys = [
             tuple(item for item in choice.items() if item[0] != "refit" and _stage(plan, item[0]) == stage)
             for stage in STAGES[:-1]
         ]
         key = None if None in parts else fingerprint(" ".join(map(str, parts)))
-        return Trial(number, plan, key, (read, *stages[:-1], settings.threshold is None, stages[-1]))
+        return Trial(number, plan, key, (read, *keys[:-1], settings.threshold is None, keys[-1]))
 
     def audit(self, trial: Trial) -> Trial:
         """The trial with its reading settled. It is refused if its functions look ahead."""
@@ -91,7 +93,15 @@ class Resolver:
             *settings.barriers({}),
             *(getattr(settings, name) for name in _AUDITED),
         )
-        reading = self._memo.once(key, lambda: audited([plan.with_inputs(plan.inputs)])[0].reading)
+
+        def settle() -> tuple[Reading | None, int | None]:
+            [settled] = audited(
+                [replace(plan.with_inputs(plan.inputs), slots_given=False).with_settings(slots=None)]
+            )
+            return settled.reading, settled.settings.slots
+
+        reading, slots = self._memo.once(key, settle)
+        plan = plan if plan.slots_given or slots is None else plan.with_settings(slots=slots)
         return replace(trial, plan=replace(plan, reading=reading))
 
 
