@@ -201,6 +201,7 @@ def test_holes_and_bars_of_another_size_are_refused_by_every_call(bars, newer):
         (SHARES, without(SHARES, 340, 20, SYMBOLS[:1]), None),
         (BARS, without(BARS, 340, 2), None),
         (BARS, without(BARS, 340, 20, SYMBOLS[:1]), None),
+        (BARS, without(BARS, 300, 40, SYMBOLS[:1]).filter(time > DAYS[310]), None),
         (CRYPTO, without(CRYPTO, 340, 20), CRYPTO[360].select("time", "symbol", split=1)),
     ],
     ids=[
@@ -209,6 +210,7 @@ def test_holes_and_bars_of_another_size_are_refused_by_every_call(bars, newer):
         "a halt",
         "holidays",
         "a long halt",
+        "beyond the window",
         "declared",
     ],
 )

@@ -100,10 +100,10 @@ class Feed:
         if joined.apart and not gaps:
             raise known.gap_error(joined.apart)
         actions = tables.get("actions")
-        is_short = short and actions is None and known.reach
-        bars = last_bars(joined.bars, is_short) if is_short else known.whole(joined.bars)
+        reach = known.reach if short and actions is None else None
+        bars = last_bars(joined.bars, reach) if reach else known.whole(joined.bars)
         bars = declared(bars, self.inputs, past.settings, actions, notes)
-        self._spacing.check_holes(bars, notes)
+        self._spacing.check_holes(bars, joined.bars, notes)
         self._name_splits(bars, download, notes)
         if (newest := int(last_timestamps(bars).max())) < past.inputs.start_timestamp:
             raise DataError(
@@ -174,18 +174,15 @@ class Feed:
 
     def _name_splits(self, bars: Bars, download: Bars, notes: list[str]) -> None:
         """Those since the stored bars, while the download covers them."""
-        rows = [] if bars.split is None else np.flatnonzero(np.abs(bars.split - 1) > 0)
-        rows = [row for row in rows if bars.timestamps[row] > self.known.end]
-        if rows and self.past.settings.unit == "price":
+        if bars.split is None:
+            return
+        rows = np.flatnonzero((np.abs(bars.split - 1) > 0) & (bars.timestamps > self.known.end))
+        if len(rows) and self.past.settings.unit == "price":
             raise DataError(
                 "A symbol has split, so barriers in price units no longer fit. Run the study again."
             )
-        since = download.timestamps.min()
-        if named := [
-            "{1} ({0:.4g} for 1, {2})".format(bars.split[row], *bars.describe(row))  # type: ignore[index]
-            for row in rows
-            if bars.timestamps[row] >= since
-        ]:
+        rows = rows[bars.timestamps[rows] >= download.timestamps.min()]
+        if named := ["{1} ({0:.4g} for 1, {2})".format(bars.split[row], *bars.describe(row)) for row in rows]:
             notes.append(f"The earlier bars are rescaled for these splits: {some(named)}.")
 
     def _named(self, bars: Bars, symbol: str | None) -> Bars:

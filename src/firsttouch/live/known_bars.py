@@ -10,7 +10,7 @@ from itertools import compress
 import numpy as np
 
 from firsttouch.bars import Bars
-from firsttouch.bars.times import from_timestamps, show_time
+from firsttouch.bars.times import NEVER, from_timestamps, show_time
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, some
 from firsttouch.live.cache import NO_CACHE, LiveCache
@@ -121,7 +121,9 @@ class KnownBars:
         has_quotes = (
             not (self.stored.raw_close is None or download.raw_close is None) and download.dividend is None
         )
-        return splice(known, download, self.end, has_quotes=has_quotes)
+        first = int(download.timestamps.min())
+        halts_from = first if first <= known.timestamps.max() else NEVER
+        return splice(known, download, self.end, has_quotes=has_quotes, halts_from=halts_from)
 
 
 def last_bars(bars: Bars, count: int) -> Bars:

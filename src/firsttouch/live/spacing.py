@@ -14,7 +14,7 @@ from firsttouch.live.corrections import SEVERAL
 from firsttouch.live.splicing import names_of
 
 _LEEWAY = 1.5
-_HOLIDAYS = 2  # weekdays in a row
+_HOLIDAYS = 2  # weekdays in a row; longer ones are learned from the stored bars
 
 
 @dataclass(eq=False)
@@ -39,43 +39,37 @@ class Spacing:
                     "repeat a time. Give bars of the same size; firsttouch check shows a file's."
                 )
 
-    def check_holes(self, bars: Bars, notes: list[str]) -> None:
-        """Refuse the holes after the stored bars, unless a split of 1 declares the move over one. Name the halts."""
-        later = np.flatnonzero(bars.timestamps > self.stored.calendar[-1])
-        later = later[later > bars.starts[bars.codes[later]]]
-        begins, ends = bars.timestamps[later - 1], bars.timestamps[later]
-        is_gap = ends - begins > self._size * _LEEWAY
-        is_gap[is_gap] = ~self._is_closed(begins[is_gap], ends[is_gap])
-        if bars.split is not None:
-            is_gap &= ~np.isin(ends, bars.timestamps[bars.split == 1])
-        if not len(rows := later[is_gap]):
+    def check_holes(self, bars: Bars, recent: Bars, notes: list[str]) -> None:
+        """Refuse holes after the stored bars, unless a split of 1 declares the move over one, and name the halts.
+
+        The `bars` may be only the last of the `recent` ones, which show when other symbols traded.
+        """
+        end, real = self.stored.calendar[-1], [] if bars.split is None else bars.timestamps[bars.split == 1]
+        rows = np.flatnonzero((bars.timestamps > end) & (bars.bar_numbers() > 0))
+        rows = rows[self._is_gap(bars.timestamps[rows - 1], bars.timestamps[rows])]
+        if not len(rows := rows[~np.isin(bars.timestamps[rows], real)]):
             return
-        real = [] if bars.split is None else bars.timestamps[bars.split == 1]
-        for name, times in self._series(bars).items():
-            for begin, end in self._gaps(
-                times[max(times.searchsorted(self.stored.calendar[-1], "right") - 1, 0) :]
-            ):
-                if end - begin > self._longest.get(name, 0) and end not in real:
-                    begin, end = map(show_time, self._as_times(np.array([begin, end])))
+        for name, times in self._series(recent).items():
+            for gap in self._gaps(times):
+                if gap[1] - gap[0] > self._longest.get(name, 0) and gap[1] in bars.timestamps[rows]:
+                    before, after = map(show_time, self._as_times(gap))
                     raise DataError(
-                        f"There are no bars of {name} between {begin} and {end}, so the features would be wrong. "
-                        f"Download them. If there was no trading, declare a split of 1 at {end} with actions."
+                        f"There are no bars of {name} between {before} and {after}, so the features would be wrong. "
+                        f"Download them. If there was no trading, declare a split of 1 at {after} with actions."
                     )
-        newest = rows[bars.timestamps[rows].argsort()[::-1][:20]]
-        named = some("{} (resumes {})".format(*bars.describe(row)) for row in newest)
+        newest = rows[bars.timestamps[rows].argsort()[::-1]]
+        named = some("{} (resumes {})".format(*bars.describe(row)) for row in newest[:3])
         notes.append(
-            f"Some bars are missing, which is taken for a halt: {named}. If it traded, download them."
+            f"Missing bars are taken for a halt, most recently {named}. If there was trading, download them."
         )
 
     @cached_property
     def _sizes(self) -> dict[str, float]:
-        """Of the symbols whose bars are mostly one step apart."""
+        """Of the symbols whose bars are evenly spaced, apart from weekends and the like."""
         steps = {
             name: np.diff(times[-1000:]) for name, times in _times(self.stored).items() if len(times) > 20
         }
-        return {
-            name: size for name, own in steps.items() if 2 * (own <= (size := np.median(own))).mean() > 1.4
-        }
+        return {name: size for name, own in steps.items() if (own <= (size := np.median(own))).mean() > 0.7}
 
     @cached_property
     def _size(self) -> float:
@@ -111,18 +105,21 @@ class Spacing:
 
     def _gaps(self, times: Array) -> Array:
         """The times before and after each gap in which the market was not closed."""
-        pairs = np.column_stack([times[:-1], times[1:]])[np.diff(times) > self._size * _LEEWAY]
-        return pairs[~self._is_closed(*pairs.T)]
+        return np.column_stack([times[:-1], times[1:]])[self._is_gap(times[:-1], times[1:])]
 
-    def _is_closed(self, begins: Array, ends: Array) -> Array:
-        """Whether each gap is a night, a weekend or a holiday. Summer time may move an open by an hour."""
-        first, last = (day_numbers(self._as_times(one)).astype("datetime64[D]") for one in (begins, ends))
+    def _is_gap(self, begins: Array, ends: Array) -> Array:
+        """Whether each step is longer than a bar, and no night, weekend or holiday."""
+        is_gap, is_daily = np.asarray(ends - begins > self._size * _LEEWAY), self._size * _LEEWAY >= self._day
+        first, last = (
+            day_numbers(self._as_times(one[is_gap])).astype("datetime64[D]") for one in (begins, ends)
+        )
         missed = np.busday_count(first + 1, last, "1111111" if self.every_day else "1111100")
-        is_short = missed <= _HOLIDAYS * (not self.every_day)
-        if self._size >= self._day / _LEEWAY:
-            return np.asarray(is_short)
-        from_open = np.abs(self._time_of_day(ends)[:, None] - self._opens[0])
-        return np.asarray(is_short & (from_open <= self._day / 24).any(axis=1))
+        is_closed = missed <= (0 if self.every_day else _HOLIDAYS)
+        if not is_daily:  # summer time may move an open by an hour
+            from_open = np.abs(self._time_of_day(ends[is_gap])[:, None] - self._opens[0])
+            is_closed &= (from_open <= self._day / 24).any(axis=1)
+        is_gap[is_gap] = ~is_closed
+        return is_gap
 
     def _time_of_day(self, timestamps: Array) -> Array:
         return np.asarray(wall_clock(self._as_times(timestamps)).to_physical().to_numpy() % self._day)

@@ -8,7 +8,7 @@ import polars as pl
 
 from firsttouch.bars import Bars
 from firsttouch.bars.names import ACTIONS, PRICES
-from firsttouch.bars.times import from_timestamps, timestamps_like
+from firsttouch.bars.times import NEVER, from_timestamps, timestamps_like
 from firsttouch.compiled import Array, frozen
 from firsttouch.errors import DataError, some
 from firsttouch.live.corrections import continued
@@ -74,8 +74,13 @@ def conformed(download: Bars, stored: Bars) -> Bars:
     return replace(download, time=time.alias("time"), symbols=symbols, **unused)
 
 
-def splice(old: Bars, new: Bars, closed_until: int, *, has_quotes: bool = False) -> Splice:
-    """The old bars, continued by `conformed` new ones. Their holes are filled only after `closed_until`."""
+def splice(
+    old: Bars, new: Bars, closed_until: int, *, has_quotes: bool = False, halts_from: int = NEVER
+) -> Splice:
+    """The old bars, continued by `conformed` new ones. Their holes are filled only after `closed_until`.
+
+    A symbol whose new bars share no time with its old ones was halted, if they start after `halts_from`.
+    """
     rows, disagreeing, apart, unclear = _by_symbol(old), [], [], []
     for name, newer in _by_symbol(new).items():
         if name not in rows:
@@ -83,8 +88,9 @@ def splice(old: Bars, new: Bars, closed_until: int, *, has_quotes: bool = False)
         elif newer["time"][-1] < rows[name]["time"][-1]:
             continue  # it may be from before a split that the old bars know of
         elif newer["time"][0] > rows[name]["time"][-1]:
-            rows[name] = newer
-            apart.append(name)
+            was_halted = newer["time"][0] > halts_from
+            rows[name] = np.concatenate([rows[name], newer]) if was_halted else newer
+            apart += [] if was_halted else [name]
         elif (joined := continued(rows[name], newer, closed_until, has_quotes=has_quotes)) is None:
             unclear.append(name)
         else:
