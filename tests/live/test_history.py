@@ -22,6 +22,8 @@ SETTINGS = {
     "start": DAYS[290],
     "progress": False,
 }
+# One whole download cannot show the day of a split, so nothing here may depend on the number of shares.
+SETTINGS |= {"fractional": True, "fee_rate": 0.001, "slippage": 0}
 VENDORS = ("adj_close", "adjusted", "as quoted")
 
 
