@@ -155,3 +155,14 @@ def test_a_sweep_asks_once_and_for_its_holdout_too(tmp_path, command):
     assert [path.name for path in (tmp_path / "grid-results").iterdir()] == ["actions.csv"]
     assert len(pl.read_csv(tmp_path / "grid-results" / "actions.csv")) == 2
     assert command(*shlex.split(stopped.err.splitlines()[-1])[1:]).code == 0
+
+
+def test_a_live_refit_learns_as_the_study_does(tmp_path):
+    settings = {"primary": "macd", "model": "logistic", "refit": "monthly", "threshold": 0.01}
+    Study.of(unasked(up_to(JUMPY, DAYS[550]), **settings)).save(tmp_path)
+    tested = Study.of(unasked(JUMPY, **settings)).decisions.filter(
+        refit="monthly", time=DAYS[-1], accepted=True
+    )
+    live = ft.Strategy.load(tmp_path).evaluate(JUMPY).signals
+    assert len(tested)
+    assert live["probability"].sort().to_list() == pytest.approx(tested["probability"].sort().to_list())

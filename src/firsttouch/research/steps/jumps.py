@@ -58,8 +58,8 @@ def _as_quoted(trades: pl.DataFrame, bars: Bars, scale: Array) -> pl.DataFrame:
 
     if "fills" in trades.columns and trades["fills"].count():
         fills = trades.select("row", "fills").with_row_index().drop_nulls().explode("fills").unnest("fills")
-        fills = fills.with_columns(quoted(fills, "price", "time")).group_by("index")
-        lists = fills.agg(fills=pl.struct(pl.exclude("index", "row")))
+        fills = fills.with_columns(quoted(fills, "price", "time"))
+        lists = fills.group_by("index").agg(fills=pl.struct(pl.exclude("index", "row")))
         trades = trades.with_row_index().update(lists, "index").drop("index")
     times = {"entry_price": "entry_time", "exit_price": "exit_time"} | dict.fromkeys(ENTRY_PRICES, "time")
     return trades.with_columns(quoted(trades, *pair) for pair in times.items() if pair[0] in trades.columns)
