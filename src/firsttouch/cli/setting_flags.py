@@ -7,9 +7,8 @@ import typer
 from firsttouch.research.settings.model import HOLDS, STEP_OF, Settings, default_text
 
 COMMON = (
-    *("actions", "signals", "ledger", "features", "start", "end", "columns", "timezone", "primary"),
-    *("most_traded", "profit", "stop", "horizon", "unit", "model", "refit", "keep", "cash", "slots"),
-    *("fee_rate", "slippage"),
+    *("actions", "signals", "ledger", "features", "start", "end", "columns", "primary", "most_traded"),
+    *("profit", "stop", "horizon", "unit", "model", "refit", "keep", "cash", "slots", "fee_rate", "slippage"),
 )
 """The settings that a study's `--help` shows. `--help-all` shows the rest too."""
 
