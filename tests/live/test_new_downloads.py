@@ -1,5 +1,4 @@
 import shutil
-from contextlib import nullcontext
 from pathlib import Path
 
 import polars as pl
@@ -24,7 +23,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture
 def strategy(folder):
-    return ft.Strategy.load(folder, journal=False)
+    return ft.Strategy.load(folder, refit="monthly", journal=False)
 
 
 def held_throughout(strategy):
@@ -63,26 +62,6 @@ def test_a_dividend_lowers_the_barriers_and_keeps_the_quantity(strategy, left, k
     download = download if keeps_adj_close else NOW.with_columns(PRICES * factor).drop("adj_close")
     new = strategy.orders(download).holdings.filter(symbol=old["symbol"]).row(0, named=True)
     assert (new["quantity"], new["stop"]) == (old["quantity"], pytest.approx(old["stop"] * left))
-
-
-@pytest.mark.parametrize("price_is_old", [True, False])
-def test_a_positions_entry_price_may_be_from_before_or_after_a_split(strategy, price_is_old):
-    old = held_throughout(strategy)
-    factor = for_symbol(old["symbol"], 4)
-    download = NOW.with_columns(PRICES / factor, pl.col("adj_close") / factor)
-    position = {
-        **old,
-        "quantity": 4 * old["quantity"],
-        "entry_price": old["entry_price"] / (1 if price_is_old else 4),
-    }
-    live = strategy.orders(
-        download, positions=pl.DataFrame([position]).drop("profit", "stop", "trail"), cash=5e4
-    )
-    assert live.holdings.select("quantity", "stop").row(0) == pytest.approx(
-        (position["quantity"], old["stop"] / 4)
-    )
-    about_it = [note for note in live.notes if old["symbol"] in note and "entry_price" in note]
-    assert len(about_it) == price_is_old
 
 
 def test_a_position_that_has_passed_its_stop_is_closed():
@@ -150,6 +129,7 @@ def test_the_command_names_the_date_and_stale_symbols_and_writes_the_orders(
         "held.csv",
         "--cash",
         1e6,
+        "--force",
         "--out",
         "o.csv",
     )
@@ -202,14 +182,14 @@ def test_short_downloads_go_on_from_each_other_in_a_new_process(folder, strategy
     copy = shutil.copytree(folder, tmp_path / "copy")
     for last in (584, 592, 600, 608):
         window = ADJUSTED.filter(pl.col("time").is_between(DAYS[last - 10], DAYS[last]))
-        orders = ft.Strategy.load(copy).orders(window)
+        orders = ft.Strategy.load(copy, refit="monthly").orders(window)
     assert_frame_equal(orders.table, strategy.orders(up_to(ADJUSTED, DAYS[608])).table)
 
 
 @pytest.mark.parametrize("given", [True, False], ids=["own positions", "the study's"])
 def test_a_held_symbol_that_is_missing_keeps_its_slot_and_its_expiry(folder, given):
     def fresh():
-        return ft.Strategy.load(folder, journal=False)
+        return ft.Strategy.load(folder, refit="monthly", journal=False)
 
     later = up_to(ADJUSTED, DAYS[593])
     holdings = fresh().orders(later).holdings.drop_nulls("entry_time")
@@ -227,49 +207,12 @@ def test_the_expiry_runs_from_an_entry_that_came_after_the_symbols_last_bar(stra
     assert live.holdings.select("entry_time", "expiry").row(0) == (DAYS[582], 30 - 3)
 
 
-@pytest.mark.parametrize("price_is_new", [True, False])
-def test_a_split_that_only_the_broker_has_booked_leaves_the_equity_alone(strategy, price_is_new):
-    held, symbol = (
-        strategy.orders(NOW).holdings.drop_nulls("entry_time").select(POSITION),
-        held_throughout(strategy)["symbol"],
-    )
-    cash = (
-        strategy.orders(NOW).equity
-        - held.join(NOW.filter(time=TODAY), on="symbol").select(pl.col("quantity").dot("close")).item()
-    )
-    before, factor = strategy.orders(NOW, positions=held, cash=cash), for_symbol(symbol, 4)
-    booked = held.with_columns(
-        pl.col("quantity") * factor, pl.col("entry_price") / (factor if price_is_new else 1)
-    )
-    after = strategy.orders(NOW, positions=booked, cash=cash)
-    assert after.equity == pytest.approx(before.equity)
-    assert symbol in " ".join(set(after.notes) - set(before.notes))
-    old, new = (one.holdings.filter(symbol=symbol).row(0, named=True) for one in (before, after))
-    assert new["quantity"] == 4 * old["quantity"]
-    assert new["stop"] == pytest.approx(old["stop"] / (4 if price_is_new else 1))
-
-
-def test_a_position_of_many_slots_is_named_as_a_possible_split():
-    strategy = ft.Strategy("macd", "none", slots=5).fit(NOW)
-    notes = strategy.orders(NOW, positions={"symbol": [SYMBOLS[0]], "quantity": [1e4]}, cash=1e4).notes
-    assert SYMBOLS[0] in " ".join(notes)
-
-
-@pytest.mark.parametrize(("split", "is_refused"), [(4, True), (0.1, True), (1.6, False)])
-def test_an_entry_price_with_no_time_is_refused_where_it_could_be_a_split(split, is_refused):
-    strategy, close = ft.Strategy("macd", "none", slots=6).fit(NOW), NOW["close"][-1]
-    position = {"symbol": SYMBOLS[-1:], "quantity": [1e4 * split / close], "entry_price": [close / split]}
-    with pytest.raises(ft.DataError, match="entry_time") if is_refused else nullcontext():
-        assert strategy.orders(NOW, positions=position, cash=5e4).equity == pytest.approx(66_000)
-
-
 def test_orders_say_that_the_verdict_was_not_helps(folder, strategy, tmp_path):
     verdict = ft.Study.load(folder).summary["verdict"][-1]
     assert verdict != "helps"
     strategy.save(tmp_path)
     for opened in (ft.Strategy.load(tmp_path), strategy):
-        assert verdict in (notes := opened.orders(NOW).notes)[0]
-    assert ft.Strategy.load(folder, refit="none", journal=False).orders(NOW).notes == notes[1:]
+        assert verdict in opened.orders(NOW).notes[0]
 
 
 def test_a_symbols_lots_are_one_position_and_may_be_spelt_as_the_broker_does(strategy):

@@ -217,7 +217,7 @@ def on_days(*days):
 def test_a_halted_position_stays_held_while_its_renewal_waits_for_a_bar(tmp_path):
     rule, settings = on_days(555, 562, 565), {"refit": "none", "horizon": 20, "start": DAYS[550]}
     ft.study(up_to(BARS, DAYS[STUDY_END]), primary=rule, progress=False, out=tmp_path, **settings)
-    strategy = ft.Strategy.load(tmp_path, rule, journal=False)
+    strategy = ft.Strategy.load(tmp_path, rule, "none", journal=False)
     before = strategy.orders(up_to(BARS, DAYS[564])).holdings.filter(symbol=SYMBOLS[0])
     halted = (pl.col("symbol") == SYMBOLS[0]) & (pl.col("time") > DAYS[565])
     table = strategy.orders(up_to(BARS, DAYS[567]).filter(~halted)).table.filter(symbol=SYMBOLS[0])
@@ -252,7 +252,10 @@ def test_day_trades_are_flat_at_each_sessions_close_as_in_the_backtest(tmp_path)
     times = bars["time"].unique().sort()
     settings = {"primary": crossing, "session": "09:00-16:00", "horizon": "session", "start": times[500]}
     ft.study(up_to(bars, times[STUDY_END]), **QUICK | settings, out=tmp_path)
-    strategy, fills = ft.Strategy.load(tmp_path, crossing), ft.study(bars, **QUICK | settings).orders
+    strategy, fills = (
+        ft.Strategy.load(tmp_path, crossing, "monthly"),
+        ft.study(bars, **QUICK | settings).orders,
+    )
     closed = 0
     for now, following in zip(times[STUDY_END:580], times[STUDY_END + 1 : 581], strict=True):
         table = strategy.orders(up_to(bars, now)).table

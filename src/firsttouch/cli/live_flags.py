@@ -16,7 +16,7 @@ LatestBars = Annotated[list[str], argument("The latest prices. They must overlap
 _WHICH, _NEWER, _TODAY = "Which strategy", "Newer rows of the study's tables", "Today's bar"
 _CHOICES = {
     "primary": "Which primary; your own as file.py:name.",
-    "refit": "none, monthly, weekly or daily.",
+    "refit": "none, monthly, weekly or daily. By default orders follow the study's recommendation.",
     "model": "The study's own model, as file.py:name.",
 }
 _TABLES = {

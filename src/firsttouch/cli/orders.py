@@ -3,8 +3,11 @@
 from pathlib import Path
 from typing import Annotated, Any
 
+import typer
+
 from firsttouch.cli.flags import option
 from firsttouch.cli.live_flags import LatestBars, StudyDir, input_files, load_strategy
+from firsttouch.errors import DataError, FirstTouchError
 
 
 def orders(
@@ -17,15 +20,32 @@ def orders(
     out: Annotated[
         Path | None, option("FILE", "Also write the orders and the holdings' exits, as CSV or Parquet.")
     ] = None,
+    force: Annotated[
+        bool,
+        typer.Option("--force", help="Give orders despite old bars, undecided jumps or unvalued positions."),
+    ] = False,
     **live: Any,
 ) -> None:
     """Print the orders for the next open. Nothing is placed with a broker."""
     from firsttouch.io.writing import check_table_path, write_table
 
     if out is not None:
-        check_table_path(out, *input_files(study_dir, bars, live), *([positions] if positions else []))
+        try:
+            inputs = input_files(study_dir, bars, live)
+        except (
+            FirstTouchError
+        ):  # a download that is missing is refused below, with the old orders out of the way
+            inputs = [*input_files(study_dir, None, live), *bars]
+        check_table_path(out := out.expanduser(), *inputs, *([positions] if positions else []))
+        # However this run fails, nobody must find an earlier night's orders in its place.
+        if out.is_file():
+            out.replace(f"{out}.old")
     strategy, keywords = load_strategy(study_dir, live)
-    result = strategy.orders(bars, positions=positions, cash=cash, **keywords)
+    result = strategy.orders(bars, positions=positions, cash=cash, force=force, **keywords)
+    if result.problems and not force:
+        raise DataError(
+            "\n".join(["No orders were given.", *result.problems, "To get them all the same, add --force."])
+        )
     if out is not None:
         write_table(result.table, out)
     print(result)

@@ -73,15 +73,12 @@ class LiveCache:
             with suppress(OSError):  # a full or read-only disk must not hold up an order
                 self._write(self._filter_name(key), arrays)
 
-    def quantities(self) -> dict[str, float] | None:
-        if (stored := self._read(f"held-{self.scenario}")) is None:
-            return None
-        return dict(zip(stored["symbols"].tolist(), stored["quantities"].tolist(), strict=True))
+    def last_orders(self) -> dict[str, Array] | None:
+        return self._read(f"orders-{self.scenario}")
 
-    def keep_quantities(self, held: Mapping[str, float]) -> None:
-        arrays = {"symbols": np.array([*held], str), "quantities": np.array([*held.values()])}
+    def keep_last_orders(self, arrays: Mapping[str, Any]) -> None:
         with suppress(OSError):
-            self._write(f"held-{self.scenario}", arrays)
+            self._write(f"orders-{self.scenario}", arrays)
 
     def _filter_name(self, key: object) -> str:
         return f"filter-{checksum(repr((__version__, self.saved_as, self.scenario, key)).encode())}"

@@ -1,12 +1,17 @@
 """Carrying a study's own portfolio on, with every order since taken as filled."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
+from firsttouch.bars import Bars
+from firsttouch.bars.fills import AT_CLOSE
 from firsttouch.errors import DataError, some
 from firsttouch.live.latest import LatestRun
-from firsttouch.live.splicing import later_splits
+from firsttouch.live.quoted import adjustment, come_after, contracts_in_a_unit, split_shares, splits_since
 from firsttouch.portfolio import AccountState
+from firsttouch.portfolio.records import BY_SCALING
 from firsttouch.research.steps.account import Scenario
 from firsttouch.research.steps.holdings import Account
 
@@ -16,33 +21,78 @@ def carried_account(latest: LatestRun, earlier: Scenario) -> Account:
     if earlier.backtest.ruined:
         raise DataError("Zero equity ended the study's portfolio. Give --positions to start another.")
     state, rules, market = earlier.backtest.state, earlier.rules, earlier.prepared.market
-    held, bars, stored = pl.DataFrame(state.positions), latest.bars, market.panel
-    codes, now = stored.codes_of(held, "positions"), bars.codes_of(held, "positions")
-    then = pl.repeat(state.time, len(held), dtype=bars.time.dtype, eager=True)
-    ours, theirs = (
-        stored.locate(codes, then, "positions", "before"),
-        bars.locate(now, then, "positions", "before"),
-    )
-    scale = bars.close[theirs] / stored.close[ours]
-    split = np.array(
-        [later_splits(bars, row) / later_splits(stored, was) for row, was in zip(theirs, ours, strict=True)]
-    )
-    old = held["quantity"].to_numpy()
-    new = np.where(rules.fractional | (old % 1 != 0), old * split, np.trunc(old * split * (1 + 1e-9)))
-    worth = (held["close"] - (held["entry_price"] if rules.margin_account else 0)).to_numpy()
+    held, past, bars = pl.DataFrame(state.positions), market.panel, latest.bars
+    codes, new_codes = past.codes_of(held, "positions"), bars.codes_of(held, "positions")
+    close, old, times = held["close"].to_numpy(), held["quantity"].to_numpy(), market.times[[-1] * len(held)]
+    then = bars.close[rows := bars.locate(new_codes, times, "bars", "before")]
+    scale = np.divide(then, close, out=np.ones(len(held)), where=then * close > 0)
+    lasts = past.locate(codes, bars.time[bars.starts[new_codes + 1] - 1], "bars", "before")
+    split = adjustment(past, lasts) * splits_since(bars, new_codes, past.timestamps[lasts])
+    new = split_shares(old, split, rules.fractional) / np.nan_to_num(contracts_in_a_unit(bars, rows), nan=1)
+    if not rules.fractional:  # a study buys parts of a dear share, which no broker holds
+        is_whole = (market.asset_classes(rules.market) == "shares") & ~(market.instruments.lot > 0)
+        new = np.where(is_whole[codes] & (bars.roll is None), np.trunc(new), new)
+    worth = close - (held["entry_price"].to_numpy() if rules.margin_account else 0)
     paid = ((old - new * scale) * worth * market.instruments.unit[codes])[~held["waiting"].to_numpy()].sum()
     held = held.with_columns(quantity=new, entry_price=held["entry_price"] * scale).filter(new != 0)
-    rows = latest.bars.locate(latest.bars.codes_of(held, "positions"), held["trade_time"], "trades", "before")
+    rows = bars.locate(bars.codes_of(held, "positions"), held["trade_time"], "trades", "before")
     trades = latest.plan.exits.trades_at(rows, np.sign(held["quantity"].to_numpy()))
     state = AccountState(state.time, state.cash + float(paid), held)
     return Account(state, trades.with_columns(basis="entry_price"), latest.left_out)
 
 
-def carried_positions(scenario: Scenario) -> pl.DataFrame:
-    """What the carried portfolio holds before the newest close's orders, as a user would write it down."""
-    held = pl.DataFrame(scenario.backtest.state.positions).filter(~pl.col("waiting"))
-    trades = scenario.trades[held["trade"]]
-    return trades.select(pl.col("^symbol$"), held["quantity"], "entry_time", "entry_price")
+def carried_holdings(latest: LatestRun, scenario: Scenario, first: int, jumps: pl.DataFrame) -> pl.DataFrame:
+    """The `trade`, `quantity` and `entered` of what is held if no order was placed from the step `first` on.
+
+    A position that met one of the `jumps` counts as held, whatever the portfolio made of that.
+    """
+    bars, plan, taken = latest.bars, latest.plan, scenario.backtest.position_records
+    trades, codes, calendar = scenario.trades[taken["trade"]], taken["symbol"], plan.inputs.market.calendar
+    ended_by, step = trades["barrier"].cast(pl.String).to_numpy(), taken["exit_step"]
+    entered, left, is_open = calendar[taken["entry_step"]], calendar[step], step < 0
+    # The last orders were for the bar `first`, and had the time exits at its close.
+    is_gone = (step < first + (plan.settings.entry == "next")) | (ended_by == "delisted")
+    is_gone |= (ended_by == "time") & (step == first) & (first < len(calendar) - 1)
+    is_gone |= taken["cause"] == BY_SCALING
+    for place in np.flatnonzero(~is_gone).tolist():
+        since = left[place] + (taken["exit_at"][place] == AT_CLOSE)
+        is_gone[place] = _has_met_a_barrier(bars, trades.row(place, named=True), since)
+    rows = jumps["row"].to_numpy()
+    jumped = (come_after(bars, rows, codes, entered) & ~come_after(bars, rows, codes, left)).any(axis=1)
+    is_held = jumped | ((is_open | ~is_gone) & ~np.isin(codes, codes[jumped]))
+    is_held &= (taken["decision_step"] < first) | (taken["trade"] < _given(scenario))
+    held = pl.DataFrame({name: taken[name] for name in ("trade", "quantity", "row")})
+    return real_shares(latest, scenario, held.with_columns(entered=entered).filter(is_held))
+
+
+def real_shares(latest: LatestRun, scenario: Scenario, held: pl.DataFrame) -> pl.DataFrame:
+    """One row a `trade`, with its symbol's `code`. The portfolio counts its own purchases in adjusted shares."""
+    bars, sums = latest.bars, pl.col("^(scale_)?quantity$").sum()
+    held = held.group_by("trade", maintain_order=True).agg(
+        sums, pl.col("^(entered|row|scale_price)$").first()
+    )
+    rows, quantity = scenario.trades["row"][held["trade"]].to_numpy(), held["quantity"].to_numpy()
+    split = splits_since(bars, codes := bars.codes[rows], bars.timestamps[rows])
+    real = split_shares(quantity * adjustment(bars, rows), split, scenario.rules.fractional)
+    real = np.where(held["trade"] < _given(scenario), quantity, real)
+    contracts = contracts_in_a_unit(
+        bars, held["row"].to_numpy() if "row" in held else bars.starts[codes + 1] - 1
+    )
+    real = np.where(np.isnan(contracts), real, quantity * contracts)
+    return held.with_columns((pl.col("^(scale_)?quantity$") * (real / quantity)).round(10), code=codes)
+
+
+def _given(scenario: Scenario) -> int:
+    """How many of the first trades are those of the positions that the portfolio started with."""
+    return len(scenario.state.positions) if scenario.state else 0
+
+
+def _has_met_a_barrier(bars: Bars, trade: dict[str, Any], since: int) -> bool:
+    """Whether an order that stood at the broker has filled, on the bars from a timestamp on."""
+    side, later = trade["side"], np.arange(trade["row"], bars.starts[bars.codes[trade["row"]] + 1])
+    best, worst = (side * prices[later[bars.timestamps[later] >= since]] for prices in bars.ohlc[1:3][::side])
+    profit, stop, trail = (side * trade[f"{name}_price"] for name in ("profit", "stop", "trail"))
+    return bool((best >= profit).any() or (worst <= np.fmax(stop, trail)).any())
 
 
 def delisting_notes(scenario: Scenario) -> list[str]:

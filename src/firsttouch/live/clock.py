@@ -19,6 +19,7 @@ _WIDEST_OFFSET = timedelta(hours=12)
 _LONG_WEEKEND = timedelta(4)
 _SATURDAY = 2  # in days since 1970, modulo 7
 _MOST_OPEN = 2
+_OF_WEEK = "%a %H:%M"
 _VOUCH = "If it has closed, say so with finished (--finished)."
 
 
@@ -36,6 +37,8 @@ class Clock:
     """Whether the market trades on Saturdays too, and so around the clock."""
     session: str | None
     timezone: str | None
+    pauses: frozenset[str]
+    """The times of the week after which the market has paused, as it does overnight."""
 
     @classmethod
     def of(cls, bars: Bars, session: str | None, timezone: str | None) -> "Clock":
@@ -49,6 +52,9 @@ class Clock:
             bool(every_day),
             session,
             timezone or zone_of(latest),
+            frozenset(
+                latest.filter(latest.diff().shift(-1) > length).dt.strftime(_OF_WEEK) if length < _DAY else ()
+            ),
         )
 
     def finished(self, bars: Bars) -> tuple[Bars, list[str]]:
@@ -70,12 +76,20 @@ class Clock:
         age = now() - self._moment(time) - self.length
         if age < -self.length - 2 * _DAY:
             return [f"The newest bar, {show_time(time)}, lies in the future by this computer's clock."]
-        usual = self.length if self.every_day or self.length != _DAY else _LONG_WEEKEND - _DAY
-        if age <= usual + (_WIDEST_OFFSET if self.timezone is None and self.length < _DAY else timedelta()):
-            return []
-        return [
+        note = (
             f"The newest bar, {show_time(time)}, is {in_words(age + self.length)} old. Check for newer ones."
-        ]
+        )
+        return [note] if self.is_old(time) else []
+
+    def is_old(self, time: Any) -> bool:
+        """Whether a later bar has probably closed. Only an exchange's calendar tells a holiday from a missing day."""
+        end = self._moment(time) + self.length
+        if self.length == _DAY and (self.session or "")[:1].isalpha() and end < now() < end + _LONG_WEEKEND:
+            end = datetime.combine(end.date(), datetime.min.time(), end.tzinfo)
+            return now() >= self._session_close(time, end, end + _LONG_WEEKEND + _DAY)
+        pauses = not self.every_day and (self.length == _DAY or time.strftime(_OF_WEEK) in self.pauses)
+        usual = _LONG_WEEKEND - _DAY if pauses else self.length
+        return now() - end > usual + _WIDEST_OFFSET * (self.timezone is None and self.length < _DAY)
 
     def _has_closed(self, time: Any) -> bool:
         start, moment = self._moment(time), now()

@@ -111,7 +111,9 @@ class Feed:
                 f"{self.known.shown(past.inputs.start_timestamp)}. Give later bars, or study it with an earlier start."
             )
         inputs = renewed(self.inputs.with_bars(bars), tables, past.settings, known.stored)
-        return LatestRun(past.with_inputs(inputs), download, bool(cut), caller, (*tables,), joined, notes)
+        return LatestRun(
+            past.with_inputs(inputs), download, bool(cut), caller, (*tables,), joined, notes, clock
+        )
 
     def allow_for_gaps(self, latest: LatestRun, rows: Array, needed: int) -> None:
         """Bars that do not reach back to the known ones will do for some rows, if these have the `needed` history."""

@@ -1,6 +1,6 @@
 """A strategy's plan on the bars up to the newest."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ import polars as pl
 from firsttouch.bars import Bars, Caller
 from firsttouch.compiled import Array
 from firsttouch.errors import some
+from firsttouch.live.clock import Clock
 from firsttouch.live.splicing import Splice, last_timestamps, names_of
 from firsttouch.research.plans import Plan
 
@@ -29,6 +30,9 @@ class LatestRun:
     """At least the bars since the stored ones, of all symbols, before the declared actions."""
     notes: list[str]
     """What the user is to be told. The steps of a call add to it."""
+    clock: Clock
+    problems: list[str] = field(default_factory=list)
+    """What makes this call's orders unfit to place."""
 
     @property
     def bars(self) -> Bars:

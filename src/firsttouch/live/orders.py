@@ -7,7 +7,9 @@ import numpy as np
 import polars as pl
 
 from firsttouch.bars import Caller
+from firsttouch.bars.names import ENTRY_COLUMNS
 from firsttouch.bars.types import Frame
+from firsttouch.compiled import Array
 from firsttouch.errors import some
 from firsttouch.live.latest import LatestRun
 from firsttouch.portfolio.preparing import BARRIER_COLUMNS
@@ -15,6 +17,7 @@ from firsttouch.report.order_sheet import order_sheet
 from firsttouch.research.steps.account import Scenario
 
 _LEVELS = ("profit", "stop", "trail")
+_SCALING = "^scale_(price|quantity)$"
 _EXITS = ["profit", "stop", "trail", "time"]
 
 
@@ -45,22 +48,28 @@ class Orders(Generic[Frame]):
         time: The newest bar's time.
         equity: The account's worth at the newest close.
         stale: The symbols that have no bar at `time`, and get no order.
+        problems: What makes the orders unfit to place: old bars, a jump that needs a decision, or a position
+            that cannot be valued. A nightly job must stop if there is any.
         notes: What else to know.
     """
 
     time: Any
     equity: float
     stale: tuple[str, ...]
+    problems: tuple[str, ...]
     notes: tuple[str, ...]
     _orders: pl.DataFrame
     _holdings: pl.DataFrame
+    _undecided: pl.Series
     _entry: str
     _caller: Caller
 
     def __repr__(self) -> str:
-        return order_sheet(
-            self.time, self.equity, self._orders.drop("position"), self._holdings, self.notes, self._entry
+        orders, notes = (
+            self._orders.drop("position"),
+            [*self.notes, *map("Problem: {}".format, self.problems)],
         )
+        return order_sheet(self.time, self.equity, orders, self._holdings, notes, self._entry)
 
     @property
     def orders(self) -> Frame:
@@ -83,8 +92,9 @@ class Orders(Generic[Frame]):
         `position` is what a row leaves held, `when` is when to place it, and `time` is the newest bar's.
         """
         when = "this close" if self._entry == "close" else "next open"
+        reason = pl.when(self._undecided).then(pl.lit("decide")).otherwise(pl.lit("hold"))
         holdings = self._holdings.select(
-            "symbol", *_LEVELS, "expiry", quantity=0.0, reason=pl.lit("hold"), position="quantity"
+            "symbol", *_LEVELS, "expiry", _SCALING, quantity=0.0, reason=reason, position="quantity"
         )
         rows = pl.concat([self._orders.with_columns(when=pl.lit(when)), holdings], how="diagonal_relaxed")
         if rows["expiry"].dtype.is_integer():
@@ -116,64 +126,79 @@ def evaluation(latest: LatestRun, decided: pl.DataFrame, notes: list[str]) -> Ev
     return Evaluation(latest.time, table(taken), table(sells), latest.stale, tuple(notes))
 
 
-def orders_of(latest: LatestRun, scenario: Scenario, notes: list[str]) -> Orders[Any]:
-    """A portfolio's next orders and holdings, as a broker takes them. A symbol that has no new bar gets no order."""
-    result, trades = scenario.backtest, _with_probability(scenario.trades)
-    own = trades[result.next_orders["trade"]]
-    enters, ended_by = pl.col("reason").is_in(["entry", "renew"]), own["barrier"].cast(pl.String)
-    orders = result.next_orders.with_columns(
-        pl.col("quantity").round(10),
-        own["row"],
-        reason=pl.when(pl.col("reason") != "exit")
-        .then("reason")
-        .when(ended_by.is_in(_EXITS))
-        .then(ended_by)
-        .otherwise(pl.lit("signal")),
-        probability=pl.when(enters).then(own["probability"]),
-    )
-    orders = orders.filter(latest.fresh[latest.codes_at(own)])
-    restarted = orders.filter(pl.col("quantity") == 0, reason="renew")["trade"]
-    orders, before, after = orders.filter(pl.col("quantity") != 0), result.holdings, result.next_holdings
-    is_fresh = pl.col("trade").is_in(np.flatnonzero(latest.fresh[latest.codes_at(trades)]))
-    staying = after.filter(is_fresh, ~pl.col("trade").is_in(orders.filter(enters)["trade"].implode()))
-    held = pl.concat([before.filter(~is_fresh, ~pl.col("waiting")), staying], how="diagonal_relaxed")
-    held = held.group_by("trade").agg(pl.col("quantity").sum())
-    oldest_first = pl.concat([before["trade"], after["trade"]]).unique(maintain_order=True)
-    age = pl.col("trade").replace_strict(oldest_first, np.arange(len(oldest_first)), default=-1)
-    held = held.sort(pl.col("trade").is_in(restarted.implode()), age)
-    holdings = trades[held["trade"]].select(
-        "row",
-        held["quantity"],
-        "entry_time",
-        entry_price=pl.when(pl.col("entry_time").is_not_null()).then("basis"),
-        **BARRIER_COLUMNS,
+def orders_of(
+    latest: LatestRun,
+    scenario: Scenario,
+    held: pl.DataFrame,
+    wanted: pl.DataFrame,
+    doubted: Array,
+    equity: float,
+) -> Orders[Any]:
+    """The orders that turn what is `held` into what is `wanted`. Both have a `trade`, a `code` and a `quantity`."""
+    planned = scenario.backtest.next_orders
+    standing = planned.select("trade", pl.col("^entry_bars$")).drop_nulls().unique("trade")
+    book = _side_by_side(latest, held, wanted.join(standing, "trade", "left", maintain_order="left"), doubted)
+    trades = _with_probability(scenario.trades)[book["trade"]].drop("entry_bars", strict=False)
+    trimmed = pl.col("trade").is_in(planned.filter(reason="trim")["trade"].implode())
+    enters, ended_by = pl.col("reason").is_in(["entry", "renew"]), pl.col("barrier").cast(pl.String)
+    book = trades.with_columns(book).with_columns(
+        quantity=(pl.col("position") - pl.col("before").round(10)).round(10),
+        reason=pl.coalesce(
+            pl.when(before=0).then(pl.lit("entry")),
+            pl.when("is_new").then(pl.lit("renew")),
+            pl.when(trimmed | (pl.col("position") != 0)).then(pl.lit("trim")),
+            pl.when(ended_by.is_in(_EXITS)).then(ended_by),
+            pl.lit("signal"),
+        ),
+        **{name: pl.when(~pl.col("undecided")).then(column) for name, column in BARRIER_COLUMNS.items()},
     )
     # A renewal that frees cash comes before the orders that spend it.
-    orders = orders.sort(enters, pl.col("quantity") * pl.col("position") > 0, age, maintain_order=True)
-    orders = orders.select("row", "quantity", "reason", "probability", *BARRIER_COLUMNS, "position")
+    spends, is_traded = pl.col("quantity") * pl.col("position") > 0, pl.col("quantity") != 0
+    orders = book.filter(is_traded).sort(enters, spends, maintain_order=True)
+    own = [name for name in (*ENTRY_COLUMNS, "scale_price", "scale_quantity") if name in book]
+    attached = (pl.when(enters).then(name) for name in ("probability", *BARRIER_COLUMNS, *own))
+    orders = orders.select("row", "quantity", "reason", *attached, "position")
+    book = book.filter(pl.col("position") != 0, ~(enters & is_traded))
+    paid = pl.when(pl.col("entry_time").is_not_null()).then("basis").alias("entry_price")
+    holdings = book.select(
+        "row", pl.col("position").alias("quantity"), "entry_time", paid, *BARRIER_COLUMNS, _SCALING
+    )
     orders, holdings = (_for_the_broker(latest, scenario, table) for table in (orders, holdings))
-    symbols = holdings["symbol"]
-    stale = symbols.filter(symbols.cast(pl.String).is_in(latest.stale))
+    symbols, is_stale = holdings["symbol"], ~latest.fresh[latest.codes_at(book)]
     messages = {
-        "Held, but without a new bar. Each keeps its slot; check its exits yourself": stale,
+        "Held, but without a new bar. Each keeps its slot; check its exits yourself": symbols.filter(
+            is_stale
+        ),
         "A new signal restarts these with no trade, so their entry and their barriers are now this signal's": (
-            symbols.tail(len(restarted))
+            symbols.filter(book["is_new"])
         ),
     }
-    notes = [*notes, *(f"{what}: {some(names, 30)}." for what, names in messages.items() if len(names))]
-    entry, caller = latest.plan.settings.entry, latest.caller
-    return Orders(
-        latest.time, float(result.values[-1]), latest.stale, tuple(notes), orders, holdings, entry, caller
+    notes = [*dict.fromkeys(latest.notes), *latest.stale_notes()]
+    notes += [f"{what}: {some(names, 30)}." for what, names in messages.items() if len(names)]
+    said = latest.stale, tuple(latest.problems), tuple(notes)
+    entry, undecided = latest.plan.settings.entry, book["undecided"]
+    return Orders(latest.time, equity, *said, orders, holdings, undecided, entry, latest.caller)
+
+
+def _side_by_side(
+    latest: LatestRun, held: pl.DataFrame, wanted: pl.DataFrame, doubted: Array
+) -> pl.DataFrame:
+    """By symbol and side, the oldest first. What has no new bar, or a `doubted` code, stays as it is."""
+    is_undecided, side = pl.col("code").is_in(doubted), pl.col("quantity").sign()
+    stays = is_undecided | pl.col("code").is_in(np.flatnonzero(~latest.fresh))
+    held = held.select("trade", "code", "quantity")
+    wanted = pl.concat([wanted.filter(~stays), held.filter(stays)], how="diagonal_relaxed")
+    # An order that may lapse renews nothing, so it meets no position.
+    own_side = pl.when(pl.col("entry_bars").is_null()).then(side) if "entry_bars" in wanted else side
+    keys: dict[str, Any] = {"left_on": ["code", side], "right_on": ["code", own_side]}
+    return held.join(wanted, how="full", suffix="_after", maintain_order="left_right", **keys).select(
+        pl.col("^entry_bars$", _SCALING),
+        trade=pl.coalesce("trade_after", "trade"),
+        before=pl.col("quantity").fill_null(0),
+        position=pl.col("quantity_after").fill_null(0),
+        is_new=(pl.col("trade_after") != pl.col("trade")).fill_null(False),
+        undecided=is_undecided.fill_null(False),
     )
-
-
-def quantities_after(result: Orders[Any]) -> dict[str, float]:
-    """By symbol, what is held once the orders have filled."""
-    rows = [
-        *result._holdings.select("symbol", "quantity").rows(),
-        *result._orders.select("symbol", "position").rows(),
-    ]
-    return {str(symbol): quantity for symbol, quantity in rows}
 
 
 def _with_probability(trades: pl.DataFrame) -> pl.DataFrame:
@@ -181,16 +206,9 @@ def _with_probability(trades: pl.DataFrame) -> pl.DataFrame:
 
 
 def _for_the_broker(latest: LatestRun, scenario: Scenario, table: pl.DataFrame) -> pl.DataFrame:
-    """With the symbol in place of the row, the broker's shares, and prices on the tick."""
-    codes, splits = latest.codes_at(table), np.ones(latest.bars.symbol_count)
-    if "booked" in scenario.trades.columns:
-        booked = scenario.trades.drop_nulls("booked")
-        splits[latest.codes_at(booked)] = booked["booked"]
-    if ((split := pl.Series(splits[codes])) != 1).any():
-        table = table.with_columns(
-            pl.col("^(quantity|position)$").mul(split).round(10),
-            pl.col("^(profit|stop|trail|entry_price)$") / split,
-        )
+    """With the symbol in place of the row, and prices on the tick."""
+    codes = latest.codes_at(table)
     on_tick = scenario.prepared.market.instruments.on_tick
-    table = table.with_columns(**{name: on_tick(table[name].to_numpy(), codes) for name in _LEVELS})
+    prices = table.select(*_LEVELS, "^(entry_limit|entry_stop|scale_price)$")
+    table = table.with_columns(**{one.name: on_tick(one.to_numpy(), codes) for one in prices})
     return table.drop("row").insert_column(0, latest.symbols_at(table["row"].to_numpy())).fill_nan(None)

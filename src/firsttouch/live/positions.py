@@ -12,15 +12,14 @@ from firsttouch.errors import DataError, SettingError, some
 from firsttouch.io.trade_lists import fill_rows, read_positions, spelled_as_bars
 from firsttouch.io.trade_lists.fill_bars import lacks_a_zone, on_the_bars_clock
 from firsttouch.labels import barrier_level
+from firsttouch.live.last_orders import LastOrders
 from firsttouch.live.latest import LatestRun
-from firsttouch.live.splicing import later_splits, names_of
-from firsttouch.live.splits import nearest_split
+from firsttouch.live.quoted import adjustment, come_after, split_shares, splits_since
+from firsttouch.live.splicing import names_of
 from firsttouch.research.inputs import Inputs
 from firsttouch.research.runs import trades_of
 
 _FAR = np.log(1.4)
-_LARGEST_SPLIT = 50
-_LEEWAY = 0.02
 
 
 def positions_table(latest: LatestRun, source: Any) -> pl.DataFrame:
@@ -32,26 +31,36 @@ def positions_table(latest: LatestRun, source: Any) -> pl.DataFrame:
     return table
 
 
-def held_trades(latest: LatestRun, positions: pl.DataFrame) -> pl.DataFrame:
-    """One trade for each symbol that is held, with its signed `quantity`, and barriers from its `basis`.
+def held_trades(
+    latest: LatestRun, positions: pl.DataFrame, first: int, last: LastOrders, jumps: pl.DataFrame
+) -> pl.DataFrame:
+    """One trade for each symbol that is held. A position with no entry time counts as entered at the step `first`.
 
-    That is the price that was really paid.
-    `booked` is the broker's shares for each share of the bars, where the entry price shows a split that they lack.
-    `priced` and `dated` say whether an entry price and an entry time were given.
+    It has the signed `quantity` in today's shares, the `written` one, and barriers from its `basis`, the price
+    that was really paid, if it is `priced`. It is `undecided` if one of the `jumps` came after it was `entered`.
     """
     plan, bars = latest.plan, latest.bars
-    positions = _one_a_symbol(_among_the_bars(plan.inputs, positions, latest.notes), bars)
+    positions = _one_a_symbol(_among_the_bars(plan.inputs, positions, latest.problems), bars)
     if positions.is_empty():
-        numbers = dict.fromkeys(("quantity", "basis", "booked"), pl.lit(0.0))
-        return trades_of(plan).clear().with_columns(**numbers, priced=True, dated=True)
+        numbers = dict.fromkeys(("quantity", "basis", "entered"), pl.lit(0.0))
+        return trades_of(plan).clear().with_columns(**numbers, priced=True, undecided=False)
     exits, at_open = plan.exits, plan.settings.entry == "next"
     codes, side = bars.codes_of(positions, "positions"), np.sign(positions["quantity"].to_numpy())
-    entered, signalled, entry_time = _entries(latest, positions, codes)
+    entered, signalled, entry_time = _entries(latest, positions, codes, first)
     rows = np.clip(entered - at_open, bars.starts[codes], bars.starts[codes + 1] - 1)
-    is_seen = (entered < bars.starts[codes + 1]) & positions["entry_time"].is_not_null().to_numpy()
+    is_dated = positions["entry_time"].is_not_null().to_numpy()
+    is_seen = (entered < bars.starts[codes + 1]) & is_dated
     entered = np.minimum(entered, bars.starts[codes + 1] - 1)
     modelled = np.where(is_seen & at_open, bars.ohlc[0][entered], bars.close[entered])
-    basis, booked = _paid(latest, positions["entry_price"].to_numpy(), entered, modelled, is_seen)
+    since = np.where(is_dated, bars.timestamps[entered], min(last.time, latest.newest - 1))
+    undecided = come_after(bars, jumps["row"].to_numpy(), codes, since).sum(axis=1) > 0
+    paid = positions["entry_price"].to_numpy()
+    basis, is_old = _paid(bars, paid, entered, modelled, is_seen & ~undecided)
+    is_new = is_seen & (paid > 0) & ~is_old
+    may_be_old = ~is_new & ~(is_dated & (splits_since(bars, codes, since) == 1)) & ~undecided
+    quantity = positions["quantity"].to_numpy().astype(float)
+    for place in np.flatnonzero(may_be_old):
+        quantity[place] = _in_new_shares(latest, codes[place], quantity[place], since[place], last)
     widths = exits.widths(rows)
     for name in widths.keys() & {"profit", "stop"}:
         level = barrier_level(basis, side, widths[name], name, exits.unit)
@@ -60,16 +69,17 @@ def held_trades(latest: LatestRun, positions: pl.DataFrame) -> pl.DataFrame:
     trades = exits.trades_at(rows, side, widths)
     return trades.with_columns(
         pl.col("entry_time").fill_null(entry_time),
-        quantity=positions["quantity"] / booked,
+        quantity=quantity,
+        written=positions["quantity"],
         basis=basis,
-        booked=booked,
-        dated=positions["entry_time"].is_not_null(),
+        entered=since,
+        undecided=undecided,
         priced=positions["entry_price"].fill_nan(None).is_not_null(),
         signalled=np.maximum(signalled, bars.timestamps[rows]),
     )
 
 
-def _among_the_bars(inputs: Inputs, positions: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+def _among_the_bars(inputs: Inputs, positions: pl.DataFrame, problems: list[str]) -> pl.DataFrame:
     if (positions := positions.filter(pl.col("quantity") != 0)).is_empty():
         return positions
     if "symbol" not in positions.columns:
@@ -86,8 +96,9 @@ def _among_the_bars(inputs: Inputs, positions: pl.DataFrame, notes: list[str]) -
         positions = positions.with_columns(spelled_as_bars(positions["symbol"], inputs.bars))
         known = positions["symbol"].is_in(names_of(inputs.bars)).to_numpy()
     if not known.all():
-        notes.append(
-            f"Held but not among the bars, so neither valued nor sold: {some(positions['symbol'].filter(~known))}."
+        problems.append(
+            f"Held but not among the bars, so neither valued nor sold: {some(positions['symbol'].filter(~known))}. "
+            "Correct the symbol, or leave it out of the positions."
         )
     return positions.filter(known)
 
@@ -114,7 +125,9 @@ def _one_a_symbol(positions: pl.DataFrame, bars: Bars) -> pl.DataFrame:
     return lots
 
 
-def _entries(latest: LatestRun, positions: pl.DataFrame, codes: Array) -> tuple[Array, Array, pl.Series]:
+def _entries(
+    latest: LatestRun, positions: pl.DataFrame, codes: Array, first: int
+) -> tuple[Array, Array, pl.Series]:
     """Each entry's row, which is one past its symbol's last if it came later; its signal's time then; and its own."""
     bars, plan, times = latest.bars, latest.plan, positions["entry_time"]
     firsts, stops = bars.starts[codes], bars.starts[codes + 1]
@@ -122,7 +135,8 @@ def _entries(latest: LatestRun, positions: pl.DataFrame, codes: Array) -> tuple[
         raise SettingError(
             f"The strategy has a {barriers[0]}, so every position needs an entry_time and an entry_price."
         )
-    rows, signalled = stops - 1 - (plan.settings.entry == "close"), bars.timestamps[firsts].copy()
+    rows = np.maximum(plan.inputs.market.last_rows(codes, first) - (plan.settings.entry == "close"), firsts)
+    signalled = bars.timestamps[firsts].copy()
     given = pl.repeat(None, len(times), dtype=pl.Int64, eager=True)
     if not len(timed := np.flatnonzero(times.is_not_null())):
         return rows, signalled, given.cast(bars.time.dtype)
@@ -142,45 +156,41 @@ def _entries(latest: LatestRun, positions: pl.DataFrame, codes: Array) -> tuple[
     return rows, signalled, given.scatter(timed, moments).cast(bars.time.dtype)
 
 
-def _paid(
-    latest: LatestRun, paid: Array, entered: Array, modelled: Array, is_seen: Array
-) -> tuple[Array, Array]:
-    """Entry prices in the bars' terms, after any later split and dividends; and the splits that the bars lack."""
-    bars, notes, booked = latest.bars, latest.notes, np.ones(len(paid))
+def _paid(bars: Bars, paid: Array, entered: Array, modelled: Array, is_seen: Array) -> tuple[Array, Array]:
+    """Entry prices in the bars' terms, after any later actions; and whether each was given as quoted before a split."""
     is_seen = is_seen & (modelled > 0) & (paid > 0)
     paid = np.where(np.isnan(paid) | ((paid <= 0) & (bars.close.min() > 0)), modelled, paid)
-    for place, row in zip(np.flatnonzero(is_seen), entered[is_seen], strict=True):
-        who, when = bars.describe(row)
-        split = later_splits(bars, row)
-        as_traded = 1.0 if bars.raw_close is None else bars.close[row] / bars.raw_close[row] * split
-        # A price that is in the bars' terms already, as the study's own are, is left alone.
-        scales = np.array([1.0, as_traded, 1 / split, as_traded / split])
-        best = int(np.abs(np.log(paid[place] * scales / modelled[place])).argmin())
-        price = paid[place] * scales[best]
-        if split != 1 and abs(np.log(scales[best] * split)) < abs(np.log(scales[best])):
-            notes.append(
-                f"{who}'s entry_price looks to be from before a {split:.4g}-for-1 split, and is rescaled. Its "
-                "quantity is taken as given: check that it counts the new shares."
+    is_old, splits = (
+        np.zeros(len(paid), bool),
+        splits_since(bars, bars.codes[entered], bars.timestamps[entered]),
+    )
+    for place, scale in zip(np.flatnonzero(is_seen), adjustment(bars, entered[is_seen]), strict=True):
+        # In the new shares, in the bars' terms already as the study's own are, or as quoted then.
+        prices = paid[place] * np.array([scale * splits[place], 1.0, scale])
+        if (distances := np.abs(np.log(prices / modelled[place]))).min() > _FAR:
+            who, when = bars.describe(entered[place])
+            raise DataError(
+                f"The entry_price of {who} is far from its price {when}, {modelled[place] / scale:.6g}. Check it "
+                "and the entry_time. If your broker has booked a split that the bars lack, give the old position."
             )
-        if abs(np.log(price / modelled[place])) > _FAR:
-            booked[place] = _booked_split(bars, row, paid[place] * as_traded)
-            if booked[place] == 1:
-                raise DataError(
-                    f"The entry_price of {who} is far from its price {when}, {modelled[place]:.6g}. Check it and the "
-                    "entry_time. After a split, give the price and the quantity in the new shares."
-                )
-            price = paid[place] * as_traded * booked[place]
-            notes.append(
-                f"{who}'s entry_price shows a {booked[place]:.4g}-for-1 split that the bars do not have yet. Its "
-                "quantities and prices are given in the new shares. If there was no split, correct the entry_price."
-            )
-        paid[place] = price
-    return paid, booked
+        paid[place], is_old[place] = prices[distances.argmin()], distances[2] < distances[:2].min()
+    return paid, is_old
 
 
-def _booked_split(bars: Bars, row: int, price: float) -> float:
-    """The split that puts a price within a bar; 1 if none does."""
-    _, high, low, _ = (prices[row] for prices in bars.ohlc)
-    split = nearest_split(bars.close[row] / price)
-    fits = low * (1 - _LEEWAY) <= price * split <= high * (1 + _LEEWAY)
-    return split if fits and max(split, 1 / split) <= _LARGEST_SPLIT else 1.0
+def _in_new_shares(latest: LatestRun, code: int, quantity: float, since: int, last: LastOrders) -> float:
+    """A quantity that may be from before a split. Only the one that was last known shows whether it is."""
+    bars, fractional = latest.bars, latest.plan.rules.fractional
+    written, real = last.quantities(bars, code)
+    split, who = splits_since(bars, np.array([code]), since)[0], bars.describe(bars.starts[code])[0]
+    real = float(split_shares(np.array(written), np.array(real / written), fractional))
+    if quantity == written and abs(real / quantity - 1) > 1e-9:
+        latest.notes.append(
+            f"The {quantity:,.10g} shares of {who} are from before its split, and count as {real:,.10g}."
+        )
+        return real
+    if split != 1 and not np.isclose(quantity, real):
+        raise DataError(
+            f"{who} has split {split:.6g} for 1, and its quantity of {quantity:,.10g} may be from before or "
+            "after that. Give the quantity and the entry_price in the new shares, with the entry_time."
+        )
+    return quantity

@@ -41,15 +41,6 @@ def last_timestamps(bars: Bars) -> Array:
     return np.asarray(bars.timestamps[bars.starts[1:] - 1])
 
 
-def later_splits(bars: Bars, row: int) -> float:
-    """The newest shares for one at a row."""
-    return (
-        1.0
-        if bars.split is None
-        else float(np.nanprod(bars.split[row + 1 : bars.starts[bars.codes[row] + 1]]))
-    )
-
-
 def conformed(download: Bars, stored: Bars) -> Bars:
     """A download with the stored bars' type of time, and no column that they lack."""
     needed = (*PRICES, "volume")

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, Union, Unpack, overload
@@ -14,14 +15,14 @@ from firsttouch.bars.types import BarsFor, BarsLike, Frame, TableLike
 from firsttouch.compiled import Array
 from firsttouch.errors import SettingError, check_choice, some
 from firsttouch.live.cache import LiveCache
-from firsttouch.live.carried_account import carried_account, carried_positions, delisting_notes
 from firsttouch.live.feed import Feed, Paths, WithBars
 from firsttouch.live.filters import LiveFilters
 from firsttouch.live.journal import Journal
+from firsttouch.live.last_orders import LastOrders
 from firsttouch.live.latest import LatestRun
-from firsttouch.live.orders import Evaluation, Orders, evaluation, orders_of, quantities_after
-from firsttouch.live.own_account import own_account
-from firsttouch.live.positions import positions_table
+from firsttouch.live.nightly import nightly_orders, without_entries
+from firsttouch.live.orders import Evaluation, Orders, evaluation
+from firsttouch.live.quoted import in_quoted_prices
 from firsttouch.live.scores import (
     YEAR,
     Score,
@@ -31,7 +32,7 @@ from firsttouch.live.scores import (
     made_up_signals,
     scores_of,
 )
-from firsttouch.live.tested import Tested
+from firsttouch.live.tested import Tested, recommended
 from firsttouch.research.inputs import load_inputs
 from firsttouch.research.lookahead import audited
 from firsttouch.research.plans import Plan, checked_plans
@@ -42,7 +43,9 @@ from firsttouch.research.saved.restoring import restore_plan
 from firsttouch.research.saved.storing import store_inputs
 from firsttouch.research.settings import UNFILTERED, Settings, make_settings
 from firsttouch.research.settings.keywords import Config, StrategyKeywords
+from firsttouch.research.steps.account import Scenario
 from firsttouch.research.steps.features import reads_primary
+from firsttouch.research.steps.holdings import Account
 
 if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
@@ -102,7 +105,7 @@ class Strategy:
         self._journal: Journal | None = None
         self._study: bytes | None = None
         """The manifest of the study that it was loaded from."""
-        self._quantities: dict[str, float] | None = None
+        self._last_orders: LastOrders | None = None
 
     @property
     def refit(self) -> str:
@@ -205,9 +208,10 @@ class Strategy:
         *,
         positions: TableLike | Paths | None = None,
         cash: float | None = None,
+        force: bool = False,
         **given: Unpack[WithBars],
     ) -> Orders[Frame]:
-        """The orders that follow the newest bar.
+        """The orders that follow the newest bar. Place them only if they have no `problems`.
 
         Args:
             bars: As for `evaluate`.
@@ -215,30 +219,25 @@ class Strategy:
                 `entry_price`. Without it, a strategy that was loaded from a study carries on from that study's
                 portfolio.
             cash: The account's cash, with what shorts were sold for. In a margin account, the wallet.
+            force: Whether you will place them despite their `problems`. Otherwise such a night counts as missed,
+                and no position is opened while a jump needs a decision.
             **given: As for `evaluate`.
         """
-        latest, feed = self._with_signals(bars, given), self._fitted()
-        earlier = self._tested.portfolio_before(feed.past, latest.newest) if positions is None else None
-        if earlier is None:
-            known = self._quantities or feed.known.cache.quantities() or self._tested.quantities or {}
-            account, since = (
-                own_account(latest, positions_table(latest, positions), cash, known),
-                latest.newest,
-            )
-        else:
-            account, since = carried_account(latest, earlier), int(earlier.prepared.market.calendar[-1])
-        result = self._run(latest, since=since, account=account)
-        self._write_down(latest, result)
-        latest.notes.extend(delisting_notes(scenario := result.scenarios[self.refit]))
-        if earlier is not None and cash is not None:
-            account = own_account(latest, carried_positions(scenario), cash, {})
-            scenario = self._run(latest, since=latest.newest, account=account).scenarios[self.refit]
-        orders = orders_of(latest, scenario, self._notes(latest))
-        if latest.newest >= feed.known.end and not (
-            "doubted" in account.trades and account.trades["doubted"].any()
-        ):
-            self._quantities = quantities_after(orders)
-            feed.known.cache.keep_quantities(self._quantities)
+        latest, feed, tested = in_quoted_prices(self._with_signals(bars, given)), self._fitted(), self._tested
+        latest.notes[:0] = tested.order_notes(feed.past.name)
+
+        def decide(account: Account, since: int) -> Scenario:
+            result = self._run(latest, since=since, account=account, traded=tested.traded)
+            self._write_down(latest, result)
+            scenario = result.scenarios[tested.traded]
+            return scenario if tested.enters else without_entries(scenario, since)
+
+        earlier = tested.portfolio_before(feed.past, latest.newest) if positions is None else None
+        last = self._last_orders or LastOrders.read(feed.known.cache, feed.past.inputs.bars)
+        orders, last = nightly_orders(latest, decide, earlier, positions, cash, last, force)
+        if latest.newest >= feed.known.end:
+            self._last_orders = last
+            feed.known.cache.keep_last_orders(last._asdict())
         return orders
 
     def monitor(self, bars: BarsLike | Paths | None = None, **given: Unpack[WithBars]) -> "Monitor":
@@ -273,6 +272,7 @@ class Strategy:
             found = {
                 "features": {plan.name: self.feature_names},
                 "verdicts": [(plan.name, self.refit, self._tested.verdict)],
+                "recommendation": self._tested.follows and asdict(self._tested.follows),
                 "study": earlier and earlier.study,
             }
             with publishing(path, (), "strategy") as draft:
@@ -300,13 +300,22 @@ class Strategy:
     ) -> "Strategy":
         """Open a saved strategy, or one scenario of a saved study.
 
+        Unless you name a `refit`, its orders follow the study's recommendation, for the `primary` if you name that.
+        `score` and `evaluate` then ask the recommended filter, or else the study's first.
+
         Your own code runs only if you pass it again, as `primary`, `features` or `model`: the object itself,
         or `"file.py:name"`. With `journal=False`, as for a backtest, nothing is written to the folder.
         """
         saved = open_folder(folder)
+        if saved.manifest.get("kind") == "sweep":
+            raise SettingError(f"{saved.path} holds a sweep. Save a study of its winner, and trade that.")
+        follows = recommended(saved, primary) if refit is None else None
+        primary = follows.primary if follows and primary is None else primary
         plan = restore_plan(saved, primary, features, model, live=True)
         schedules = plan.settings.schedules
-        if refit is None and len(schedules) > 1:
+        if follows is not None:
+            refit = follows.refit if follows.refit in schedules else next(iter(schedules), UNFILTERED)
+        elif refit is None and len(schedules) > 1:
             raise SettingError(
                 f"The study has several refits. Name one with --refit: {', '.join(schedules)}."
             )
@@ -315,7 +324,7 @@ class Strategy:
         strategy = cls(None, refit, config=plan.settings)
         with reading(saved.path):
             names = tuple(saved.manifest["features"][plan.name])
-            tested = Tested.read(saved, plan.name, strategy.refit)
+            tested = Tested.read(saved, plan.name, strategy.refit, follows)
         strategy._start(plan.with_settings(refit=strategy.settings.refit), names, tested)
         strategy._attach(saved.path, saved.contents[MANIFEST], writes=journal)
         strategy._fitted().restore_tables()
@@ -328,7 +337,7 @@ class Strategy:
         if train:  # first, so that a fit that fails leaves the strategy as it was
             filters.at(np.array([feed.known.end]))
         self.feature_names, self._feed, self._filters = names, feed, filters
-        self._tested, self._updated, self._journal, self._quantities = tested, False, None, None
+        self._tested, self._updated, self._journal, self._last_orders = tested, False, None, None
         self._reads_primary, self._study = reads, None
 
     def _attach(self, folder: Path, manifest: bytes, *, writes: bool) -> Journal:

@@ -1,13 +1,29 @@
 """What a study found out about one of its scenarios."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
+from firsttouch.research.advice import recommendation_of
 from firsttouch.research.plans import Plan
 from firsttouch.research.runs import run
-from firsttouch.research.saved.folder import Folder
+from firsttouch.research.saved.folder import Folder, reading
+from firsttouch.research.saved.migrations import read_summary
+from firsttouch.research.saved.restoring import choose_primary
 from firsttouch.research.steps.account import Scenario
+from firsttouch.verdict import Recommendation
+
+
+def recommended(saved: Folder, primary: Any) -> Recommendation | None:
+    """What a folder's orders follow, of all primaries or of one. One from before recommendations trades as it did."""
+    with reading(saved.path):
+        if (stored := saved.manifest.get("recommendation")) is None:
+            return None
+        if primary is None or saved.manifest["kind"] != "study":
+            return Recommendation(**stored)
+        name, _ = choose_primary(saved.manifest["primaries"], primary)
+        return recommendation_of(read_summary(saved).filter(primary=name))
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,34 +32,43 @@ class Tested:
 
     refit: str
     verdict: str | None = None
+    follows: Recommendation | None = None
+    """None where the user has named what to trade."""
     decisions: pl.DataFrame | None = None
-    quantities: dict[str, float] | None = None
-    """By symbol, what the study's portfolio held at its end."""
 
     @classmethod
-    def read(cls, saved: Folder, primary: str, refit: str) -> "Tested":
+    def read(cls, saved: Folder, primary: str, refit: str, follows: Recommendation | None) -> "Tested":
         verdict = {(name, own): one for name, own, one in saved.manifest["verdicts"]}.get((primary, refit))
-        if saved.manifest["kind"] != "study":
-            return cls(refit, verdict)
-        decisions, orders = (
-            saved.table(f"{name}.parquet").filter(primary=primary, refit=refit)
-            for name in ("decisions", "orders")
+        decisions = saved.table("decisions.parquet") if saved.manifest["kind"] == "study" else None
+        return cls(
+            refit,
+            verdict,
+            follows,
+            None if decisions is None else decisions.filter(primary=primary, refit=refit),
         )
-        held = orders.group_by(pl.col("symbol").cast(pl.String)).agg(pl.col("quantity").sum().round(8))
-        return cls(refit, verdict, decisions, dict(held.rows()))
+
+    @property
+    def traded(self) -> str:
+        """The refit whose orders are given."""
+        return self.refit if self.follows is None else self.follows.refit
+
+    @property
+    def enters(self) -> bool:
+        return self.follows is None or self.follows.action != "do not trade"
 
     def portfolio_before(self, past: Plan, newest: int) -> Scenario | None:
         """Up to the close before `newest`, or before the study's last, which may have been unfinished."""
         market, decisions = past.inputs.market, self.decisions
         if (
             decisions is None
+            or not self.enters
             or (steps := min(int(market.calendar.searchsorted(newest)), len(market) - 1)) < 1
         ):
             return None
 
         def work() -> Scenario:
             shorter = past.with_inputs(past.inputs.with_bars(past.inputs.bars, end=market.times[steps - 1]))
-            return run(shorter, decisions={self.refit: decisions}).scenarios[self.refit]
+            return run(shorter, decisions={self.refit: decisions}).scenarios[self.traded]
 
         return past.stages.once("portfolio", steps, "before", work)
 
@@ -54,6 +79,16 @@ class Tested:
             return []
         advice = "did worse than" if self.verdict == "hurts" else "was not shown to beat"
         return [
-            f'The study\'s verdict was "{self.verdict}", not "helps": this filter {advice} the rule alone. '
-            "With refit none, the rule is traded without it."
+            f'The study\'s verdict on refit {self.refit} was "{self.verdict}", not "helps": this filter {advice} the '
+            "rule alone. With refit none, the rule is traded without it."
         ]
+
+    def order_notes(self, primary: str) -> list[str]:
+        """What the orders follow."""
+        if self.follows is None:
+            return [*self.notes, f"These are the orders of {primary} with refit {self.refit}."]
+        notes = [f'The orders follow the recommendation, "{self.follows.action}". {self.follows.reason}']
+        way_out = (
+            f"No position is opened. To trade all the same, give --primary {primary} --refit {self.traded}."
+        )
+        return notes if self.enters else [*notes, way_out]

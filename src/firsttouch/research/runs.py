@@ -57,6 +57,7 @@ def run(
     filters: Callable[[Array], Filters] | None = None,
     decisions: dict[str, pl.DataFrame] | None = None,
     account: Account | None = None,
+    traded: str = UNFILTERED,
     explain: bool = False,
     advance: Callable[[float], None] = lambda share: None,
 ) -> Run:
@@ -68,7 +69,8 @@ def run(
         signals: Made-up ones from `as_signals`, in place of the primary's. They have no fills, and so no portfolio.
         filters: Gives the filters that are in force at some timestamps. Without it they are trained here.
         decisions: By refit, those of an earlier run, in place of any filter.
-        account: What the portfolio holds at `since`. Only the last refit then has one, for its next orders.
+        account: What the portfolio holds at `since`. Only one refit then has a portfolio, for its next orders.
+        traded: That refit.
         explain: Whether training also finds the features' importance, and the reasons for each score.
         advance: Hears of each piece of training as it ends, as a share of the whole.
     """
@@ -99,9 +101,8 @@ def run(
         prepared = plan.once("trades", ("prepared", since), lambda: prepare(tested, inputs, plan.universe))
         rules, state = plan.rules, None
     else:
-        refit, trades = ranked.popitem()
-        ranked = {refit: with_holdings(trades, trades_of(plan), account, plan.exits)}
-        trades, state = as_held(ranked[refit], account)
+        ranked = {traded: with_holdings(ranked[traded], trades_of(plan), account, plan.exits)}
+        trades, state = as_held(ranked[traded], account)
         prepared, rules = prepare(trades, inputs, plan.universe), in_whole_units(plan.rules)
     scenarios = {
         refit: Scenario(plan.name, refit, trades, prepared, rules, settings, state)
