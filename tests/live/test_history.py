@@ -157,6 +157,23 @@ def test_a_newest_bar_that_was_unfinished_or_misprinted_is_put_right(flaw, folde
     assert_frame_equal(strategy.score(bars).table, whole.score(bars).table)
 
 
+def test_the_studys_own_later_actions_settle_a_jump_and_a_newer_row_replaces_them(tmp_path):
+    events = [(SYMBOLS[0], END + 3, 4, 1)]
+    actions, bars = actions_of("as quoted", events), download("as quoted", events, END - 5, END + 6)
+    ft.Strategy("macd", actions=actions).fit(download("as quoted", [], 0, END)).save(tmp_path)
+    expected = (
+        ft.Strategy("macd")
+        .fit(download("as quoted", [], 0, END))
+        .score(download("as quoted", [], 0, END + 6))
+    )
+    answer = ft.Strategy.load(tmp_path).score(bars)
+    np.testing.assert_allclose(answer.score, expected.score, atol=1e-6)
+    assert len([note for note in answer.notes if SYMBOLS[0] in note]) == 1
+    real = ft.Strategy.load(tmp_path).score(bars, actions=actions.with_columns(split=1)).score
+    assert real[0] != pytest.approx(expected.score[0])
+    np.testing.assert_array_equal(ft.Strategy.load(tmp_path).score(bars).score, real)
+
+
 def hourly(hours, weekdays):
     """The same bars at some hours of New York's day."""
     times = pl.datetime_range(

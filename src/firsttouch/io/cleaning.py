@@ -14,11 +14,10 @@ from firsttouch.bars.actions import with_record
 from firsttouch.bars.names import ACTIONS, PRICES
 from firsttouch.bars.times import DAY, resolution_of
 from firsttouch.compiled import Array
-from firsttouch.errors import some
 from firsttouch.io.actions import with_carried, with_declared
 from firsttouch.io.bar_rows import BarRows
 from firsttouch.io.cleaning_log import CleaningLog, symbols_of
-from firsttouch.io.jumps import find_jumps, named_jumps
+from firsttouch.io.jumps import find_jumps, jump_notes
 from firsttouch.io.mending import fault_of, mended_rows
 from firsttouch.io.misprints import without_absurd_rises, without_misprinted_bars, without_misprints
 from firsttouch.io.options import Options
@@ -52,9 +51,7 @@ class LoadedBars:
     @property
     def changes(self) -> list[str]:
         """Lines for the user on what was left out, taken out or mended."""
-        named = some(named_jumps(self.jumps), 10)
-        jumps = f"These jumps stay in the prices, but may be splits; declare them with actions: {named}."
-        return self.findings.warnings() + [jumps] * bool(named)
+        return self.findings.warnings() + jump_notes(self.jumps)
 
     @property
     def remarks(self) -> list[str]:

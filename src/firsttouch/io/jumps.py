@@ -7,6 +7,7 @@ from firsttouch.bars import Bars
 from firsttouch.bars.actions import reaches_zero
 from firsttouch.bars.times import DAY, resolution_of, show_time
 from firsttouch.compiled import Array
+from firsttouch.errors import some
 
 _FORWARD = np.array([4 / 3, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 10, 15, 20, 25, 30, 40, 50, 100, 1000])
 _RATIOS = np.append(_FORWARD, 1 / _FORWARD)
@@ -84,6 +85,14 @@ def undeclared_gaps(panel: Bars, least_fall: float, least_rise: float) -> tuple[
     for record in (panel.split, panel.roll):
         rows = rows if record is None else rows[np.isnan(record[rows])]
     return rows, panel.close[rows - 1] / first[rows]
+
+
+def jump_notes(jumps: pl.DataFrame) -> list[str]:
+    """A line that names the jumps, if there are any."""
+    named = some(named_jumps(jumps), 10)
+    return [f"These jumps stay in the prices, but may be splits; declare them with actions: {named}."] * bool(
+        named
+    )
 
 
 def named_jumps(jumps: pl.DataFrame) -> list[str]:

@@ -155,7 +155,7 @@ def _ratio(new: Array, old: Array) -> Array:
     return np.where(new * old > 0, new / old, 1.0)
 
 
-def _differs(ratio: Array) -> Array:
+def _differs(ratio: Array | float) -> Array:
     return np.asarray(np.abs(np.log(ratio)) > _SAME)
 
 

@@ -12,6 +12,7 @@ from firsttouch.bars import Bars
 from firsttouch.bars.types import BarsLike, TableLike
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError, did_you_mean, some
+from firsttouch.io.jumps import find_jumps, jump_notes
 from firsttouch.io.trade_lists import spelled_as_bars
 from firsttouch.live.cache import bars_from
 from firsttouch.live.clock import Clock
@@ -91,6 +92,7 @@ class Feed:
         past, tables = self.past, {name: one for name, one in given.items() if one is not None}
         hours = {name: one for name in ("session", "timezone") if (one := tables.pop(name, None))}
         (download, caller, flaws), known = load_bars_like(source, past.settings), self.known
+        read_jumps = jump_notes(find_jumps(download)) if flaws else []
         download, clock = self._named(download, symbol), replace(self._clock, **hours)
         download, cut = (download, []) if tables.pop("finished", False) else clock.finished(download)
         notes = [*cut, *clock.age_notes(download.time[int(download.timestamps.argmax())]), *flaws]
@@ -103,6 +105,9 @@ class Feed:
         reach = known.reach if short and actions is None else None
         bars = last_bars(joined.bars, reach) if reach else known.whole(joined.bars)
         bars = declared(bars, self.inputs, past.settings, actions, notes)
+        if flaws and bars.split is not None:  # the download was read without the actions
+            unsettled = find_jumps(bars.filter(bars.timestamps >= download.timestamps.min()))
+            notes = [one for one in notes if one not in read_jumps] + jump_notes(unsettled)
         self._spacing.check_holes(bars, joined.bars, notes)
         self._name_splits(bars, download, notes)
         if (newest := int(last_timestamps(bars).max())) < past.inputs.start_timestamp:
