@@ -671,3 +671,112 @@ def test_a_sale_that_looks_like_a_split_is_named_and_a_plain_reversal_is_not(wri
 )
 def test_a_lone_position_keeps_its_symbol_and_price(write, header):
     assert read_positions(write(f"{header}\nAAA,-10,20\n"))[0].rows() == [("AAA", -10, None, 20)]
+
+
+# Each kind of fault that would pass in silence, with the right (side, entry, exit, profit) of each trade.
+EASILY_MISREAD = {
+    "a sale of earlier shares, where shorts have their own word": (
+        FILLS + "2023-03-13,A,Sell,10,19\n2023-03-14,A,Buy,10,20\n2023-03-15,A,Sell,10,22\n2023-03-16,B,Sell Short,10,25\n2023-03-17,B,Buy,10,24\n",
+        long_then_short([20, 10]),
+    ),
+    "an option": (FILLS + "2023-03-14,A230421C00050000,Buy,2,20\n2023-03-15,A230421C00050000,Sell,2,22\n", [(1, 20, 22, 400)]),
+    "a future": (FILLS + "2023-03-14,CME_MINI:MNQ1!,Buy,2,20\n2023-03-15,CME_MINI:MNQ1!,Sell,2,22\n", [(1, 20, 22, 8)]),
+    **{
+        f"accounts under the name {name}": (
+            f"Date,{name},Side,Qty,Price\n2023-03-14,first,buy,10,20\n2023-03-15,second,sell,10,25\n2023-03-16,first,sell,10,22\n2023-03-17,second,buy,10,24\n",
+            long_then_short([20, 10]),
+        )
+        for name in ("Acct No", "Account display name", "Sleeve")
+    },
+    **{
+        f"another currency at a rate of {rate}": (
+            "Action,Time,Ticker,No. of shares,Price / share,Exchange rate,Total,Currency conversion fee,Stamp duty reserve tax\n"
+            f"Market buy,2023-03-14 10:00:00,A,10,20,{rate},161.5,0.5,1\nMarket sell,2023-03-15 10:00:00,A,10,22,{rate},175.5,0.5,\n",
+            [(1, 20, 22, 14)],
+        )
+        for rate in (1.25, 0.8)
+    },
+    "a long and a short at once": (
+        "Time,Symbol,Side,Price,Quantity,Amount,Fee,Realized Profit\n2023-03-17 10:00:00,AUSDT,BUY,24,10,240,0,10\n"
+        "2023-03-16 10:00:00,AUSDT,SELL,22,10,220,0,20\n2023-03-15 10:00:00,AUSDT,SELL,25,10,250,0,0\n2023-03-14 10:00:00,AUSDT,BUY,20,10,200,0,0\n",
+        long_then_short([20, 10]),
+    ),
+    "an entry's fee among the profits": (
+        "time,coin,dir,px,sz,fee,closedPnl\n2023-03-14,A,Open Long,20,10,1,-1\n2023-03-15,A,Close Long,22,10,1,19\n",
+        [(1, 20, 22, 18)],
+    ),
+    "net rebates that the profits show": (
+        "time,side,qty,price,fee,pnl\n2023-03-14,buy,10,20,-0.1,0\n2023-03-15,sell,10,22,-0.1,20.2\n",
+        [(1, 20, 22, 20.2)],
+    ),
+    "net rebates in a known layout": (
+        "Symbol,TradeDate,Quantity,TradePrice,IBCommission\nA,20230314,10,20,0.5\nA,20230315,-10,22,0.5\n",
+        [(1, 20, 22, 21)],
+    ),
+    "TradeZero": (
+        "Account,T/D,Side,Symbol,Qty,Price,Exec Time,Comm,SEC,NSCC,ECN Add\n"
+        "1,03/14/2023,SS,A,10,25,09:40:00,1,0.5,0,0\n1,03/14/2023,BC,A,10,24,09:55:00,1,0,0,-0.25\n",
+        [(-1, 25, 24, 7.75)],
+    ),
+    "Interactive Brokers' transactions": (
+        "Transaction History,Header,Date,Transaction Type,Symbol,Quantity,Price,Gross Amount ,Commission\n"
+        "Transaction History,Data,2023-03-15,Sell,A,-10,22,198,-1\nTransaction History,Data,2023-03-15,Forex Trade Component,EUR.USD,3,1.1,0,-\n"
+        "Transaction History,Data,2023-03-14,Buy,A,10,20,-160,-1\n",
+        [(1, 20, 22, 36)],
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("kind", EASILY_MISREAD)
+def test_what_is_easily_misread_is_read_right_from_a_file_and_from_a_frame(write, kind):
+    text, expected = EASILY_MISREAD[kind]
+    path = write(text)
+    assert closed(path) == closed(pd.read_csv(path)) == closed(read_trade_list(path).to_frame()) == expected
+
+
+def test_an_options_position_has_the_price_of_one_share(write):
+    text = "Symbol,Description,Quantity,Market Value,Cost Basis\nA 12/19/2025 40.00 C,CALL,2,$420,$300\n"
+    assert read_positions(write(text))[0]["entry_price"].to_list() == [1.5]
+
+
+def test_an_order_that_waited_is_not_dated_when_it_was_sent(write):
+    text = "Created At,Side,Type,Status,Qty,Price\n2023-03-14,buy,market,filled,1,20\n2023-03-14,sell,{},filled,1,22\n"
+    with pytest.raises(ft.DataError, match=r"line 3.*Created At"):
+        ft.from_ledger(write(text.format("stop")))
+    prices = {"open": [20, 20, 20], "high": [21, 21.9, 23], "low": [19, 19, 19], "close": [20, 20, 20]}
+    with pytest.raises(ft.DataError, match="line 3"):
+        ft.from_ledger(
+            write(text.format("limit")), {"time": [date(2023, 3, day) for day in (13, 14, 15)]} | prices
+        )
+
+
+def test_a_freqtrade_trade_has_all_its_orders(tmp_path):
+    days = [datetime(2023, 3, day, tzinfo=UTC) for day in range(13, 18)]
+    orders = [
+        {"amount": amount, "safe_price": price, "order_filled_timestamp": int(day.timestamp() * 1000), "ft_is_entry": day < days[3]}
+        for day, amount, price in zip(days[1:], (2, 2, 3, 1), (20, 22, 24, 20), strict=True)
+    ]  # fmt: skip
+    trade = {"pair": "A/B", "amount": 1, "open_rate": 21, "close_rate": 20, "profit_abs": 8, "orders": orders}
+    trade |= {"open_date": str(days[1]), "close_date": str(days[4])}
+    (path := tmp_path / "result.json").write_text(json.dumps([trade]))
+    for ledger in (path, pl.DataFrame([trade])):
+        assert closed(ledger) == [(1, 21, 23, 8)]
+        (fills,) = ft.from_ledger(ledger, {"time": days, "close": [20, 20, 22, 24, 20]})["fills"]
+        assert [(one["time"], one["share"]) for one in fills] == list(
+            zip(days[1:], (1, 1, -1.5, -0.5), strict=True)
+        )
+
+
+@pytest.mark.parametrize(
+    ("marks", "zone", "hours"),
+    [(("CST", "CDT"), "America/Chicago", [16, 15]), (("GMT", "BST"), "Europe/London", [10, 9])],
+)
+def test_letters_that_name_several_zones_need_the_zone(write, marks, zone, hours):
+    path = write(
+        FILLS + "01/14/2023 10:00:00 {},A,buy,1,20\n07/14/2023 10:00:00 {},A,sell,1,22\n".format(*marks)
+    )
+    times = ft.from_ledger(path, timezone=zone).select("entry_time", "exit_time").row(0)
+    assert [time.astimezone(UTC).hour for time in times] == hours
+    for other in (None, "Asia/Tokyo"):
+        with pytest.raises(ft.DataError, match=f"{marks[0]}.*timezone"):
+            ft.from_ledger(path, timezone=other)

@@ -1,3 +1,4 @@
+import warnings
 from datetime import date, datetime, timedelta
 
 import numpy as np
@@ -214,3 +215,95 @@ def test_the_profits_of_round_trips_add_up_to_the_cash_that_changed_hands(seed):
     assert ft.from_ledger(fills)["realized_profit"].sum() == pytest.approx(
         -(quantity * price).sum() - fee.sum()
     )
+
+
+def numbered(opens, closes):
+    opens, closes = np.array(opens, float), np.array(closes, float)
+    high, low = np.maximum(opens, closes) + 1, np.minimum(opens, closes) - 1
+    return {"open": opens, "high": high, "low": low, "close": closes}
+
+
+RISING = numbered([100, 100, 104, 108, 112, 116], [101, 103, 107, 111, 115, 119])
+
+
+def test_a_position_that_scales_is_one_decision_in_a_list_of_fills_and_in_one_of_trades():
+    fills = {"time": [1, 2, 3, 4], "quantity": [10, 20, -15, -15], "price": [100, 104, 108, 112]}
+    lots = {"entry_time": [1, 2, 2], "entry_price": [100, 104, 104], "quantity": [10, 5, 15]}
+    lots |= {"exit_time": [3, 3, 4], "exit_price": [108, 108, 112]}
+    for ledger in (fills, lots):
+        with warnings.catch_warnings(action="ignore"):
+            (trade,) = ft.from_ledger(ledger, RISING).to_dicts()
+        assert [tuple(one.values()) for one in trade["fills"]] == [
+            (1, 100, 1, "open"),
+            (2, 104, 2, "open"),
+            (3, 108, -1.5, "open"),
+            (4, 112, -1.5, "open"),
+        ]
+        assert [trade[name] for name in ("bar", "entry_price", "exit_time", "exit_price")] == [0, 100, 4, 110]
+        assert (trade["realized_return"], trade["realized_profit"]) == pytest.approx((0.22, 220))
+
+
+def test_stacked_trades_with_their_own_entries_and_exits_stay_apart():
+    lots = {"entry_time": [1, 2], "entry_price": [100, 104], "exit_time": [3, 4], "exit_price": [108, 112]}
+    assert ft.from_ledger(lots | {"quantity": [1, 1]}, RISING)["bar"].to_list() == [0, 1]
+
+
+def test_the_pieces_of_one_order_are_one_entry():
+    bars = hourly(6).with_columns(open=100.0, high=102.0, low=99.0, close=101.0)
+    times = [bars["time"][1] + timedelta(seconds=one) for one in (600, 601, 7_000)]
+    trades = ft.from_ledger({"time": times, "quantity": [1, 99, -100], "price": [100, 101, 102]}, bars)
+    assert trades["entry_price"].to_list() == pytest.approx([100.99])
+    assert "fills" not in trades.columns
+
+
+@pytest.mark.parametrize("slippage", [0, 0.001])
+def test_entries_on_the_close_are_decided_at_it_but_one_that_meets_it_by_chance_is_not(slippage):
+    bars = hourly().with_columns(pl.col("high") + 0.2, pl.col("low") - 0.2)
+    at = bars[10::10].with_columns(quantity=1 - pl.int_range(pl.len()) % 2 * 2)
+    on_close = at.select("time", "quantity", price=pl.col("close") * (1 + slippage))
+    assert ft.from_ledger(on_close, bars)["time"].equals(at["time"][::2])
+    by_chance = pl.when(pl.int_range(pl.len()) == 4).then("close").otherwise("low")
+    early = on_close.with_columns(pl.col("time") + timedelta(minutes=59, seconds=50))
+    for ledger in (at.select("time", "quantity", price=by_chance), early):
+        assert ft.from_ledger(ledger, bars)["time"].equals(bars["time"][9::20])
+
+
+@pytest.mark.parametrize(
+    ("side", "prices", "expected"),
+    [(1, (100, 108), (0.08, -0.01)), (-1, (100, 111), (0.01, -0.12)), (1, (102, 109), (7 / 102, 0))],
+)
+def test_excursions_count_only_the_prices_that_a_trade_surely_saw(side, prices, expected):
+    trades = ft.from_ledger({"time": [1, 3], "quantity": [side, -side], "price": prices}, RISING)
+    assert trades.select("max_favorable", "max_adverse").row(0) == pytest.approx(expected)
+
+
+def test_a_lists_stops_are_used_unless_they_were_moved():
+    lots = {"entry_time": [1, 3], "entry_price": [100, 108], "exit_time": [2, 4], "exit_price": [104, 112]}
+    assert ft.from_ledger(lots | {"S / L": [97, 0]}, RISING)["stop_distance"].to_list() == [3, None]
+    with pytest.warns(UserWarning, match="stops"):
+        assert "stop_distance" not in ft.from_ledger(lots | {"S / L": [97, 110]}, RISING).columns
+
+
+@pytest.mark.parametrize("symbol", [{}, {"symbol": ["NQ"] * 6}, {"symbol": ["NQ=F"] * 6}])
+def test_contracts_find_their_markets_bars_and_keep_their_own_positions(symbol):
+    fills = {"time": [1, 2, 3, 4], "symbol": ["NQ 03-24", "NQ 06-24"] * 2, "quantity": [1, -1, -1, 1]}
+    trades = ft.from_ledger(fills | {"price": [100, 104, 108, 112]}, RISING | symbol)
+    assert trades.select("bar", "realized_profit").rows() == [(0, 160), (1, -160)]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    ("action", "after", "sold", "profit"),
+    [({"split": 1.1}, 100 / 1.1, 11, 0), ({"dividend": 5}, 95, 10, -50), ({"roll": 8}, 108, 10, 80)],
+)
+def test_a_declared_action_within_a_trade_neither_gains_nor_loses(action, after, sold, profit):
+    days = [date(2024, 1, day) for day in range(1, 6)]
+    bars = pl.DataFrame({"time": days, "close": [100.0, 100, 100, after, after]})
+    fills = {"time": [days[1], days[4]], "quantity": [10, -sold], "price": [100.0, after]}
+    trades = ft.from_ledger(fills, bars, actions=pl.DataFrame({"time": days[3]} | action))
+    assert trades.select("realized_return", "realized_profit").rows() == [pytest.approx((0, profit))]
+
+
+def test_fills_that_stand_off_their_bars_by_no_ratio_of_whole_shares_ask_for_actions():
+    with pytest.raises(ft.DataError, match=r"1\.59.*actions"):
+        ft.from_ledger({"time": [1, 2], "quantity": [1, -1], "price": [159, 159]}, {"close": [100] * 3})

@@ -1,5 +1,6 @@
 """A platform's trade list as a study's primary."""
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -101,3 +102,69 @@ def test_a_list_that_covers_only_the_last_bars_is_tested_from_its_own_middle(bar
     )
     study = ft.study(bars, ledger=trades, **SETTINGS)
     assert bars["time"][840] < study.decisions["time"].min() < bars["time"][860]
+
+
+def backtested(units, half_off=False, **terms):
+    """backtesting.py's trades and return, for a breakout that reverses and adds up to some units."""
+    from backtesting import Backtest, Strategy
+    from backtesting.test import GOOG
+
+    class Breakout(Strategy):
+        def init(self):
+            pass
+
+        def next(self):
+            closes, held = self.data.Close, np.sign(self.position.size)
+            side = int(closes[-1] == closes[-10:].max()) - int(closes[-1] == closes[-10:].min())
+            if not side or len(closes) < 300 or (side == held and (half_off or len(self.trades) >= units)):
+                return
+            if side != held:
+                self.position.close()
+            order, size = (self.buy if side > 0 else self.sell), int(0.8 * self.equity / units / closes[-1])
+            order(size=size)
+            if half_off:
+                order(size=size, tp=closes[-1] * (1 + 0.04 * side))
+
+    found = Backtest(GOOG[:700], Breakout, cash=50_000, finalize_trades=True, **terms).run()
+    given = {"bars": GOOG[:700], "ledger": found["_trades"], "start": GOOG.index[290], "refit": "none"}
+    return given, found["Return [%]"] / 100
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "terms",
+    [
+        {"units": 2, "half_off": True, "commission": 0.001},
+        {"units": 4, "commission": 0.0002},
+        {"units": 1, "trade_on_close": True, "commission": -0.0001},
+        {"units": 0.4, "margin": 0.2},
+    ],
+)
+def test_unfiltered_a_study_makes_what_the_platform_made(terms):
+    given, theirs = backtested(**terms)
+    study = ft.study(**given, cash=50_000)
+    assert study.summary["total_return"][0] == pytest.approx(theirs, abs=1e-3)
+    assert (study.trades["time"] == study.trades["entry_time"]).mean() == ("trade_on_close" in terms)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_study_that_departs_from_its_list_gives_both_returns(tmp_path):
+    given, theirs = backtested(units=4, commission=0.0002)
+    for settings in ({"fee_rate": 0.01}, {"ledger_as_traded": False}):
+        study = ft.study(**given, cash=50_000, **settings)
+        ours = study.summary["total_return"][0]
+        assert abs(ours - theirs) > 0.01
+        assert any(f"{theirs:+.1%}" in note and f"{ours:+.1%}" in note for note in study.notes)
+    study = ft.study(**given, out=tmp_path)
+    assert study.orders["quantity"][0] == pytest.approx(
+        given["ledger"].sort_values("EntryBar")["Size"].iloc[0]
+    )
+    assert ft.Study.load(tmp_path).trades["weight"].to_list() == study.trades["weight"].to_list()
+
+
+def test_risk_sizes_a_trade_by_the_lists_stop(bars):
+    one = bars.filter(symbol="S00")
+    ledger = one[600:601].select("symbol", entry_time="time", entry_price="open", stop=pl.col("open") - 5)
+    ledger = ledger.with_columns(exit_time=one["time"][605], exit_price=one["open"][605], quantity=1)
+    study = ft.study(one, ledger=ledger, risk=0.01, start=one["time"][500], refit="none")
+    assert study.orders["quantity"].to_list() == pytest.approx([200, -200])

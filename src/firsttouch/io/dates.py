@@ -23,7 +23,7 @@ _MONTHS = {
 }
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|mo|di|mi|do|fr|sa|so)\.?,? +"
 _ANY_MONTH = f"(?:{'|'.join(_MONTHS.values())})"
-_OFFSETS = {"Z": 0, "UTC": 0, "GMT": 0, "EST": -5, "EDT": -4, "PST": -8, "PDT": -7, "CET": 1, "CEST": 2}
+OFFSETS = {"Z": 0, "UTC": 0, "GMT": 0, "EST": -5, "EDT": -4, "PST": -8, "PDT": -7, "CET": 1, "CEST": 2}
 
 TIME_START = rf"(?i)^\s*'?(?:{_WEEKDAY})?(?:-?\d+(?:$|[^\d ]| +(?:$|[^r]))|{_ANY_MONTH}[a-zéû]*[-. /]+[0-9])"
 """How a time starts, even a broken one."""
@@ -131,11 +131,11 @@ def _parse(
 
 def _minutes(offset: str) -> int | None:
     found = re.fullmatch(r" ?([A-Z]*)(?:([+-])(\d\d?):?(\d\d)?)?", offset)
-    if not found or not offset.strip() or (found[1] and found[1] not in _OFFSETS):
+    if not found or not offset.strip() or (found[1] and found[1] not in OFFSETS):
         return None
     name, sign, hours, minutes = found.groups()
     if sign is None:
-        return _OFFSETS[name] * 60
+        return OFFSETS[name] * 60
     return (int(hours) * 60 + int(minutes or 0)) * (-1 if sign == "-" else 1)
 
 

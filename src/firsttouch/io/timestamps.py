@@ -8,12 +8,13 @@ import polars as pl
 from firsttouch.bars.names import MISSING
 from firsttouch.bars.times import are_dates, zone_of
 from firsttouch.io import vocabulary
-from firsttouch.io.dates import CLOCK, looks_like_time, parse_times
+from firsttouch.io.dates import CLOCK, OFFSETS, looks_like_time, parse_times
 from firsttouch.io.epochs import times_from_numbers
 from firsttouch.io.sheet import Sheet, as_text, first_true
 from firsttouch.io.zones import at_local_midnight, repeated_hour
 
 _NAMED_ZONE = re.compile(r" ((?:US|America|Europe|Asia|Australia|Africa|Pacific)/[A-Za-z_]+)$")
+_SHORT_ZONE = r"(:\d\d(?:\.\d+)?(?: ?[AP]M)?) ([A-Z]{3,4})$"
 _NO_TIME = "which is not a date or time. Write it like 2024-01-31 or 2024-01-31 09:30:00."
 
 
@@ -169,6 +170,8 @@ def _from_text(sheet: Sheet, text: pl.Series, dayfirst: bool, timezone: str | No
     parsed, formats = parse_times(text.str.strip_suffix(named[0]) if named else text, dayfirst)
     clock, offset = parsed["clock"].alias(text.name), parsed["offset"]
     if (row := first_true(clock.is_null() & text.is_not_null())) is not None:
+        if (short := re.search(_SHORT_ZONE, text[row])) and short[2] not in OFFSETS:
+            return _in_short_zones(sheet, text, dayfirst, timezone)
         if parse_times(text[row : row + 1], not dayfirst)[0]["clock"].count():
             first = "day" if dayfirst else "month"
             raise sheet.fault(row, text, f"but the {first} comes first (dayfirst). Write all dates one way.")
@@ -190,6 +193,23 @@ def _from_text(sheet: Sheet, text: pl.Series, dayfirst: bool, timezone: str | No
         # Markets in several zones share only their dates.
         return clock.dt.date() if local is None or (local.dt.date() != clock.dt.date()).any() else local
     return instants
+
+
+def _in_short_zones(sheet: Sheet, text: pl.Series, dayfirst: bool, timezone: str | None) -> pl.Series:
+    """CST may be Chicago or China, and BST Britain or Bangladesh, so `timezone` must be a zone that writes it."""
+    times = _from_text(sheet, text.str.replace(_SHORT_ZONE, "$1"), dayfirst, None)
+    is_other = text.is_not_null()
+    if timezone is not None and times.dtype == pl.Datetime:
+        times = with_timezone(sheet, times, timezone)
+        is_other = times.dt.strftime("%Z") != text.str.extract(_SHORT_ZONE, 2)
+    if (row := first_true(is_other)) is not None:
+        raise sheet.fault(
+            row,
+            text,
+            "whose letters can stand for several time zones. Name the zone that writes them, such as "
+            'timezone="America/Chicago" for CST or "Europe/London" for BST (ledger_timezone in a study).',
+        )
+    return times
 
 
 def as_dates(clock: pl.Series, stamped: bool = False) -> pl.Series:

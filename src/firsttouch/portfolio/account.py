@@ -228,6 +228,8 @@ def _fill_costs(
     beyond = _of_row(prices.spread, row) / 2 + (_of_row(prices.overshoot, row) if stopped else 0.0)
     slip = np.copysign(max(abs(price), position.floor) * share + beyond, quantity)
     value = units * contract.multiplier * max(abs(price + slip), position.floor)
+    if len(prices.listed_fees) and position.trade >= 0:
+        return slip, value * prices.listed_fees[position.trade]
     fee = units * _real_units(prices, row) * contract.fee_per_unit + value * contract.fee_rate
     return slip, min(max(fee, contract.min_fee), value * contract.max_fee)
 

@@ -40,7 +40,10 @@ class Portfolio:
         if rules.slots is None and trades.weights is not None:
             rules = replace(rules, slots=trades.market.panel.symbol_count)
         resolved = resolve_rules(trades.market, rules, trades.first_decision)
-        return cls(trades, replace(resolved, estimates_costs=False) if trades.real_fills else resolved)
+        if not trades.real_fills:
+            return cls(trades, resolved)
+        listed = not (trades.fee_rates is None or resolved.fees or trades.market.instruments.has_fee.any())
+        return cls(trades, replace(resolved, estimates_costs=False, listed_fees=listed))
 
     @cached_property
     def prices(self) -> Prices:

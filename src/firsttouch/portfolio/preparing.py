@@ -39,7 +39,18 @@ BARRIER_COLUMNS = {"profit": "profit_price", "stop": "stop_price", "trail": "tra
 """The barriers of an order, and the optional columns of the trades that they are copied from."""
 _BARRIERS = (*BARRIER_COLUMNS.values(), *ENTRY_COLUMNS, "stop_distance", "scale_price", "scale_share")
 _OPTIONAL = (
-    *("symbol", "side", "bar", "barrier", "exit_signal_time", "entry_at", "exit_at", "fills", "weight"),
+    *(
+        "symbol",
+        "side",
+        "bar",
+        "barrier",
+        "exit_signal_time",
+        "entry_at",
+        "exit_at",
+        "fills",
+        "weight",
+        "fee_rate",
+    ),
     *("has_horizon", "max_favorable", "max_adverse", "realized_return", "realized_profit", *_BARRIERS),
 )
 
@@ -57,6 +68,8 @@ class PreparedTrades:
     """Whether the trades are a trade list's, at the prices that were paid."""
     weights: Array | None
     """Each trade's own share of equity, or NaN; None if no trade has one."""
+    fee_rates: Array | None
+    """A trade list's own fees, as a share of each trade's orders; None unless all trades have them."""
 
     def __len__(self) -> int:
         return len(self.arrays.row)
@@ -197,7 +210,8 @@ def prepare_trades(market: Market, trades: TableLike) -> PreparedTrades:
     )
     refuse_other_prices(panel, arrays, frame)
     barriers = {name: frame[name] for name in _BARRIERS if name in frame}
-    return PreparedTrades(market, arrays, caller, barriers, real_fills, _weights(frame, side))
+    fee_rates = None if np.isnan(rates := _numbers(frame, "fee_rate")).any() else frozen(rates)
+    return PreparedTrades(market, arrays, caller, barriers, real_fills, _weights(frame, side), fee_rates)
 
 
 def _numbers(frame: pl.DataFrame, name: str) -> Array:
@@ -233,6 +247,8 @@ def _worst_prices(frame: pl.DataFrame, entry_price: Array, exit_price: Array) ->
     if "max_adverse" not in frame.columns or "realized_return" not in frame.columns:
         return np.nan
     adverse, realized = (to_floats(frame[name], name) for name in ("max_adverse", "realized_return"))
+    if "realized_profit" in frame.columns:  # a trade list's are returns, and may cover added units
+        return np.asarray(entry_price * (1 + _numbers(frame, "side") * adverse))
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.asarray(entry_price + (exit_price - entry_price) * adverse / realized)
 

@@ -144,6 +144,8 @@ class Prices(NamedTuple):
     calendar: Array
     years: Array
     contracts: Array
+    listed_fees: Array
+    """For each trade of a list, its own fees as a share of its orders."""
 
 
 class Terms(NamedTuple):

@@ -242,6 +242,8 @@ class ResolvedRules(Rules):
     """The asset classes of the symbols for which none was declared."""
     usual_fees: tuple[str, ...] = ()
     """The usual commissions, in words, of the symbols that have no fee in the instruments."""
+    listed_fees: bool = False
+    """Whether the trades pay the fees of the list that they came from, as no others were given."""
     has_spreads: bool = False
     """Whether the bars or the instruments give spreads."""
     estimates: tuple[float, float] = (0.0, 0.0)
@@ -319,6 +321,8 @@ class ResolvedRules(Rules):
     @property
     def _commission(self) -> str:
         fees = self.fees
+        if self.listed_fees:
+            return "as in the list"
         if not self.usual_fees:
             return "as in the instruments" + (", which override the fee settings" if fees else "")
         if fees is None:

@@ -20,6 +20,10 @@ _NONE, _NO_ROWS = frozen([]), frozen(np.empty((0, 2)))
 
 def prices_of(trades: PreparedTrades, rules: ResolvedRules) -> Prices:
     market, panel = trades.market, trades.market.panel
+    contracts = _contracts(market, rules)
+    if trades.real_fills and trades.weights is not None and rules.leverage is None:
+        # The list's own account paid for these sizes, with whatever leverage it had.
+        contracts["reserve_rate"], contracts["reserve_money"] = 1e-6, 0.0
     return Prices(
         market.true_open,
         or_empty(panel.high),
@@ -40,7 +44,8 @@ def prices_of(trades: PreparedTrades, rules: ResolvedRules) -> Prices:
         market.steps,
         market.calendar,
         market.years,
-        frozen(_contracts(market, rules), CONTRACT),
+        frozen(contracts, CONTRACT),
+        or_empty(trades.fee_rates if rules.listed_fees else None),
     )
 
 

@@ -27,6 +27,7 @@ from firsttouch.research.steps.account import account_rules, resolved_account
 from firsttouch.research.steps.features import feature_families
 from firsttouch.research.steps.scores import unused_by_filter
 from firsttouch.research.steps.signals import is_own, make_primary, own_primary, unused_by
+from firsttouch.research.steps.trade_list import LedgerPrimary
 from firsttouch.research.steps.trades import Exits, find_exits
 from firsttouch.research.steps.universe import Universe, find_universe
 
@@ -132,6 +133,10 @@ def resolve(settings: Settings, inputs: Inputs) -> Settings:
         "primary": primary_sources(settings.primary, inputs.tables),
         "start": settings.start or inputs.start,
     }
+    if "ledger" in inputs.tables:
+        settings = settings.model_copy(
+            update=LedgerPrimary(inputs.tables["ledger"], settings).account(inputs.bars)
+        )
     resolved |= resolved_account(account_rules(inputs, settings))
     if settings.keep is None and settings.threshold is None:
         resolved["keep"] = default_keep(_listed(inputs))

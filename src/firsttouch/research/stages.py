@@ -26,7 +26,8 @@ def stage_of(setting: str, primary: Any) -> Stage:
     # The features' warm-up decides which signals count, and a classifier's signals come from its features.
     if setting in _WITH_A_WARM_UP or ((stage == "features" or setting == "seed") and is_estimator(primary)):
         return "trades"
-    return stage
+    # A list's sizes are shares of the cash.
+    return "trades" if stage == "account" and isinstance(primary, str) and primary == "ledger" else stage
 
 
 class Stages:

@@ -37,7 +37,7 @@ def tables_in_frame(frame: Any, name: str) -> list[Sheet]:
     lines = pl.int_range(len(columns[0]) if columns else 0, eager=True).to_frame("line")
     sheet = sheet_of(name, Layout(0, headers, [], 0), columns, lines, "row")
     # Titles above the header make every column text.
-    filled = [column for column in columns if as_text(column.head(100)).count()]
+    filled = [column for column in columns if column.count()]
     if recognise(headers) or 2 * sum(column.dtype == pl.String for column in filled) <= len(filled):
         return [sheet]
     cells = zip(*(as_text(column).fill_null("") for column in columns), strict=True)
@@ -62,6 +62,7 @@ def _plain_column(column: Any) -> pl.Series:
     """Cells that are objects of any other kind, such as tags, tuples and lists of orders, become text."""
     if isinstance(column, pl.Series):
         if not (column.dtype.is_nested() or column.dtype == pl.Object):
+            column = column.fill_nan(None) if column.dtype.is_float() else column
             return column.cast(pl.String) if column.dtype in (pl.Categorical, pl.Enum) else column
     elif str(column.dtype) != "object":
         return _plain_column(to_series(column, "ledger"))

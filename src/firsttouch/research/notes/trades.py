@@ -1,5 +1,6 @@
 """Notes on the primaries' signals and their fills."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -11,8 +12,11 @@ from firsttouch.research.runs import Run, features_of, too_dear, trades_of
 from firsttouch.research.settings import UNFILTERED
 from firsttouch.research.settings.exits import MEASURES, WIDTHS
 from firsttouch.research.steps.jumps import span_a_jump
+from firsttouch.research.steps.trade_list import LedgerPrimary
 
 _FEW_AMBIGUOUS = 0.01
+_SAME_RETURN = 0.001
+_COMPOUNDS = "it starts with no position, and compounds its own equity"
 _TIES = {
     "odds": "Each is settled by its true odds.",
     "path": 'ties="path" settles them too kindly; the default uses their true odds.',
@@ -35,12 +39,43 @@ def trade_notes(runs: Sequence[Run]) -> list[str]:
     for one in runs:
         notes += [*one.plan.exits.signals.notes, *_skipped(one.plan), *_unfilled(one)]
         notes += [*_ambiguous(one), *_constant(one.plan)]
+        notes += _beside_the_list(one)
     return notes + [
         f"{plan.name}: no trade before the start gained more than it cost, so the filter learns from returns "
         "before costs. The portfolios pay them all the same."
         for plan in plans
         if too_dear(plan)
     ]
+
+
+def _beside_the_list(run: Run) -> Iterator[str]:
+    """What a trade list itself made, and why the unfiltered portfolio makes something else."""
+    listed, market = run.plan.primary, run.plan.inputs.account_market
+    if not isinstance(listed, LedgerPrimary):
+        return
+    count, theirs = listed.own_return(market)
+    if math.isnan(theirs):
+        yield "The list shows no quantities or no equity left, so its own return is not known."
+        return
+    trades, backtest = run.decided[UNFILTERED], run.scenarios[UNFILTERED].backtest
+    rules, counts, ours = backtest.rules, backtest.signal_counts, backtest.summary["total_return"]
+    costs = rules.worse_by, rules.has_spreads, rules.impact, rules.borrow_rate, rules.funding_costs
+    causes = {
+        "the settings size its positions": not listed.keeps_sizes(),
+        "it pays fees that the list does not show": not rules.listed_fees,
+        "it adds a spread, slippage, funding or interest": any(costs) or rules.risk_free,
+        "it allows for dividends and rolls": market.panel.raw_close is not None,
+        "the features' warm-up or the universe leaves out {:,} of the trades": count - len(trades),
+        "{:,} of the trades came while their symbol was held": counts["held"],
+        "{:,} of the trades found no slot": counts["no_slot"],
+        "its limits cut or dropped {:,} of the trades": counts["capped"] + counts["no_cash"],
+    }
+    why = "; ".join(cause.format(found) for cause, found in causes.items() if found)
+    yield (
+        f"In the tested period the list's own trades made {theirs:+.1%}, if its account began with "
+        f"{rules.cash:,.15g} (set by cash). Unfiltered, the study makes {ours:+.1%}"
+        + (f", because {why or _COMPOUNDS}." if abs(ours - theirs) >= _SAME_RETURN else ".")
+    )
 
 
 def _constant(plan: Plan) -> Iterator[str]:

@@ -77,15 +77,19 @@ def _to_format_3(folder: Folder) -> dict[str, Any]:
     A study also keeps the market that its heading says was assumed.
     """
     manifest = folder.manifest
+    settings = manifest["settings"] | ({"ledger_as_traded": False} if "ledger" in manifest["tables"] else {})
     if manifest["kind"] == "study":
         assumed = re.search(r"assumed for (shares|crypto|currencies) \(", manifest["heading"])
         return {
             "verdicts": read_summary(folder).select("primary", "refit", "verdict").rows(),
-            "settings": manifest["settings"] | ({"market": assumed[1]} if assumed else {}),
+            "settings": settings | ({"market": assumed[1]} if assumed else {}),
         }
     refits = listed(manifest["settings"]["refit"])
     return {
-        "verdicts": [(name, refit, manifest["verdict"]) for name in manifest["primaries"] for refit in refits]
+        "verdicts": [
+            (name, refit, manifest["verdict"]) for name in manifest["primaries"] for refit in refits
+        ],
+        "settings": settings,
     }
 
 

@@ -41,9 +41,15 @@ class DataSettings(Group, frozen=True):
     ledger_timezone: str | None = setting(
         None, "The zone of the ledger's times, if it is not that of the other files."
     )
+    ledger_as_traded: bool | None = setting(
+        None,
+        "Keep the ledger's sizes, and join its overlapping trades into positions. By default they are joined "
+        "if they share entries or exits. False gives each trade a slot.",
+    )
 
     def unused(self) -> dict[str, str]:
-        return super().unused() | ({"ledger_timezone": "ledger"} if self.ledger is None else {})
+        needs = dict.fromkeys(("ledger_timezone", "ledger_as_traded"), "ledger")
+        return super().unused() | (needs if self.ledger is None else {})
 
     @property
     def reading(self) -> dict[str, Any]:

@@ -31,7 +31,7 @@ def make_primary(source: Any, inputs: Inputs, settings: Settings, features: Sequ
             caller=inputs.caller,
         )
     return (
-        LedgerPrimary(inputs.tables["ledger"])
+        LedgerPrimary(inputs.tables["ledger"], settings)
         if source == "ledger"
         else built_in_primary(source, dict(settings))
     )
