@@ -241,6 +241,8 @@ def test_a_position_that_scales_is_one_decision_in_a_list_of_fills_and_in_one_of
         ]
         assert [trade[name] for name in ("bar", "entry_price", "exit_time", "exit_price")] == [0, 100, 4, 110]
         assert (trade["realized_return"], trade["realized_profit"]) == pytest.approx((0.22, 220))
+    with pytest.raises(ft.DataError, match="added to"):
+        ft.from_ledger(ft.from_ledger(fills, RISING))
 
 
 def test_stacked_trades_with_their_own_entries_and_exits_stay_apart():

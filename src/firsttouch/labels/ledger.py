@@ -97,8 +97,9 @@ def listed_trades(
 
     Closed trades keep the `row` they stood in. On bars, `first_value` is what the first entry was worth.
     """
+    notes: list[str] = []
     if bars is not None and len(listed.rows):
-        trades = positions_on_bars(listed, bars, adjust, join, notes := [])
+        trades = positions_on_bars(listed, bars, adjust, join, notes)
     else:
         trades, notes = listed.trades()
     side, entry, left = pl.col("side"), pl.col("entry_price"), pl.col("exit_price")

@@ -118,6 +118,10 @@ def _refuse_unused(sheet: Sheet, chosen: Mapping[str, int], used: set[int], vend
     for at, (header, cells) in enumerate(zip(sheet.headers, sheet.cells, strict=True)):
         if at in used or cells.dtype.is_temporal() or not (words := _words(cells)):
             continue
+        if header == "fills" and any(len(re.findall(r"share\W: \d", word)) > 1 for word in words):
+            raise DataError(
+                f"{sheet.name} has positions that were added to. Give the list that it was made from."
+            )
         if vendor.kind == "fills" and _says_what_closes(sheet, chosen, words):
             raise DataError(
                 f"{sheet.name}: the column {header!r} says which fills close a position, so long and short "

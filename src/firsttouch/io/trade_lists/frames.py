@@ -62,8 +62,8 @@ def _plain_column(column: Any) -> pl.Series:
     """Cells that are objects of any other kind, such as tags, tuples and lists of orders, become text."""
     if isinstance(column, pl.Series):
         if not (column.dtype.is_nested() or column.dtype == pl.Object):
-            column = column.fill_nan(None) if column.dtype.is_float() else column
-            return column.cast(pl.String) if column.dtype in (pl.Categorical, pl.Enum) else column
+            plain = column.cast(pl.String) if column.dtype in (pl.Categorical, pl.Enum) else column
+            return plain.fill_nan(None) if plain.dtype.is_float() else plain
     elif str(column.dtype) != "object":
         return _plain_column(to_series(column, "ledger"))
     missing = column.is_null() if isinstance(column, pl.Series) else column.isna()

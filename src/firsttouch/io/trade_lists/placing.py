@@ -85,14 +85,14 @@ def _with_codes(table: pl.DataFrame, bars: Bars, notes: list[str]) -> pl.DataFra
 def _fills_of(table: pl.DataFrame) -> pl.DataFrame:
     """One row a fill, with the position of the row that lists it as its `trade`. Entries come before exits."""
     table = table.with_columns(trade=pl.int_range(pl.len()))
-    shared = ["trade", "place", "code", pl.col("^may_rest$")]
+    shared = pl.col("^(trade|place|code|may_rest)$")
     if "time" in table.columns:
-        return table.select(*shared, "time", pl.when(pl.col("side").is_not_null()).then("price"))
+        return table.select(shared, "time", pl.when(pl.col("side").is_not_null()).then("price"))
     ordered, size = table.clear(), pl.col("quantity").fill_null(1.0)
     if "orders" in table.columns:
         ordered, table = table.drop_nulls("orders"), table.filter(pl.col("orders").is_null())
     fills = [
-        table.select(*shared, time=f"{end}_time", price=f"{end}_price", quantity=sign * size)
+        table.select(shared, time=f"{end}_time", price=f"{end}_price", quantity=sign * size)
         for end, sign in (("entry", 1), ("exit", -1))
     ]
     if len(ordered):
@@ -101,7 +101,7 @@ def _fills_of(table: pl.DataFrame) -> pl.DataFrame:
         )
         untimed = pl.when(pl.col("quantity") > 0).then("entry_time").otherwise("exit_time")
         time = pl.coalesce(pl.col("time").cast(table["entry_time"].dtype), untimed)
-        fills.append(orders.select(*shared, time, "price", "quantity"))
+        fills.append(orders.select(shared, time, "price", "quantity"))
     return pl.concat(fills).drop_nulls("time")
 
 

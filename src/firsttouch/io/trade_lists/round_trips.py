@@ -148,8 +148,8 @@ def _as_table(trips: list[_RoundTrip], fills: pl.DataFrame) -> pl.DataFrame:
         # Each fill may have its own exchange rate.
         multiplier = ((value * pl.col("multiplier")).sum() / value.sum()).fill_nan(pl.first("multiplier"))
         means["multiplier" if end == "entry" else "exit_multiplier"] = multiplier
-    parts = parts.hstack(fills["price", "multiplier"][parts["fills"]]).group_by("trip", maintain_order=True)
-    table = table.hstack(parts.agg("fills", "parts", **means, entry=pl.first("fills"), exit=pl.last("fills")))
+    each = parts.hstack(fills["price", "multiplier"][parts["fills"]]).group_by("trip", maintain_order=True)
+    table = table.hstack(each.agg("fills", "parts", **means, entry=pl.first("fills"), exit=pl.last("fills")))
     is_closed = pl.col("held") <= _ROUNDING * pl.col("quantity")
     table = table.with_columns(pl.when(is_closed).then(pl.col("exit", "exit_price", "profit"))).sort("entry")
     return table.drop("trip").with_columns(

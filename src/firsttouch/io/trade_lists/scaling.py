@@ -40,7 +40,7 @@ def positions_on_bars(
             f"Joined {counted(joined, 'trade')} of the list to an open position, which is decided at its first entry."
         )
     fills = fills.hstack(trades["position", "side", "point_value"][fills["trade"]])
-    order = ["own_time", pl.col("quantity") < 0] if listed.vendor.kind == "trades" else []
+    order = [pl.col("own_time"), pl.col("quantity") < 0] if listed.vendor.kind == "trades" else []
     fills = _as_orders(_with_moments(fills.sort("position", *order, maintain_order=True), bars))
     is_closed = pl.col("exit_time").is_not_null().all()
     listed_columns = (

@@ -141,4 +141,4 @@ def _least_cash(trades: pl.DataFrame) -> float:
     ]
     most = pl.concat(flows).drop_nulls().sort("time", "order")["spent"].cum_sum().to_numpy().max()
     digits = 1 - math.floor(math.log10(most))
-    return round(math.ceil(most * 10.0**digits) / 10.0**digits, digits)
+    return float(round(math.ceil(most * 10.0**digits) / 10.0**digits, digits))
