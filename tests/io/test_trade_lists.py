@@ -659,13 +659,6 @@ def test_a_list_that_is_one_daily_bar_late_is_refused(price):
         ft.from_ledger(fills.drop("time").rename({"late": "time"}), bars)
 
 
-def test_a_sale_that_looks_like_a_split_is_named_and_a_plain_reversal_is_not(write):
-    text = "date,qty,price\n2023-03-14,10,100\n2023-03-15,-40,{}\n"
-    (note,) = read_trade_list(write(text.format(26))).trades()[1]
-    assert "line 3" in note
-    assert read_trade_list(write(text.format(90))).trades()[1] == []
-
-
 @pytest.mark.parametrize(
     "header", ["Financial Instrument,Position,Avg Fill Price", "symbol,positionAmt,entryPrice"]
 )

@@ -162,6 +162,18 @@ def test_a_study_that_departs_from_its_list_gives_both_returns(tmp_path):
     assert ft.Study.load(tmp_path).trades["weight"].to_list() == study.trades["weight"].to_list()
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_later_fills_change_no_earlier_order():
+    given, _ = backtested(units=4)
+    whole = ft.study(**given, cash=50_000)
+    fills = whole.trades["fills"].dropna().iloc[3]
+    cut = ft.study(**given, cash=50_000, end=fills[1]["time"])
+    assert len(cut.trades["fills"].iloc[-1]) == 2
+    assert cut.orders["quantity"].to_list() == pytest.approx(
+        whole.orders["quantity"][: len(cut.orders)].to_list()
+    )
+
+
 def test_risk_sizes_a_trade_by_the_lists_stop(bars):
     one = bars.filter(symbol="S00")
     ledger = one[600:601].select("symbol", entry_time="time", entry_price="open", stop=pl.col("open") - 5)

@@ -18,7 +18,7 @@ from firsttouch.io.trade_lists.columns import index_column, rows_of
 from firsttouch.io.trade_lists.documents import tables_in_file
 from firsttouch.io.trade_lists.frames import tables_in_frame
 from firsttouch.io.trade_lists.profits import BEFORE_FEES, check_profits, leaves_out_fees, shows_rebates
-from firsttouch.io.trade_lists.round_trips import round_trips, split_notes
+from firsttouch.io.trade_lists.round_trips import round_trips
 from firsttouch.io.trade_lists.vendors import NEEDED, OTHER_LAYOUTS, VENDORS, Vendor, find_columns, recognise
 
 _SETTABLE = {name for vendor in OTHER_LAYOUTS for name in vendor.columns}
@@ -48,7 +48,7 @@ class TradeList:
             f"Some trades of {some(lost, 30)} are left out, because the list does not show where their shares "
             "came from or went. They were held before it starts, or had a split, a merger or a transfer."
         )
-        return trades, [note] * bool(lost) + (split_notes(trades) if self.vendor.kind == "fills" else [])
+        return trades, [note] * bool(lost)
 
     def to_frame(self) -> pl.DataFrame:
         """The list as one table, to be stored. `read_trade_list` takes it back as it is."""

@@ -116,20 +116,6 @@ def round_trips(fills: pl.DataFrame, dust: float) -> tuple[pl.DataFrame, list[st
     return _as_table(trips, fills), sorted(set(lost))
 
 
-def split_notes(trips: pl.DataFrame) -> list[str]:
-    """A note if a long ends in a sale of many more shares at a price as many times lower, as after a split."""
-    after = trips.select(exit="entry", more="quantity", place="place")
-    ratio = 1 + pl.col("more") / pl.col("quantity")
-    value = ratio * pl.col("exit_price") / pl.col("entry_price")
-    like_a_split = (pl.col("side") > 0) & (ratio > 1.9) & value.is_between(0.75, 1.3)
-    found = trips.drop("place").join(after, on="exit", maintain_order="left").filter(like_a_split)
-    return [
-        f"{place}: this sale is read as a loss and a new short, but it looks like the sale of shares after a "
-        "split. If so, give the bars, and the split as a line of actions."
-        for place in found["place"].head(3)
-    ]
-
-
 def _as_table(trips: list[_RoundTrip], fills: pl.DataFrame) -> pl.DataFrame:
     table = pl.DataFrame(
         [(one.side, one.opened, one.opened - one.closed, one.fee, one.profit) for one in trips],

@@ -152,7 +152,7 @@ def _gathered(fills: pl.DataFrame) -> pl.DataFrame:
         entered - left * pl.when(is_closed).then(entered.sum() / left.sum()).otherwise(1)
     ) / quantity.first()
     fills = fills.with_columns(share=share.over("position"))
-    share, each = pl.col("share"), pl.struct("time", "price", "share", "at")
+    share, each = pl.col("share"), pl.struct("time", "price", "share", pl.col("at").fill_null("inside"))
     is_plain = pl.len() == 1 + is_closed
     return (
         fills.group_by("position", maintain_order=True)

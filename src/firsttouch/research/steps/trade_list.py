@@ -92,6 +92,12 @@ class LedgerPrimary:
             row=rows,
             signalled=bars.timestamps[rows],
         )
+        if "fills" in trades.columns:
+            last = pl.lit(bars.time.gather(bars.starts[bars.codes[rows] + 1] - 1))
+            each = trades.select("fills", last=last, trade=pl.int_range(pl.len())).explode("fills")
+            known = pl.col("fills").filter(pl.col("fills").struct["time"] <= pl.col("last"))
+            fills = each.group_by("trade", maintain_order=True).agg(known)["fills"]
+            trades = trades.with_columns(fills=pl.when(fills.list.len() > 1).then(fills))
         return trades.sort("row", maintain_order=True), notes
 
 
