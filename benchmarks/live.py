@@ -58,7 +58,7 @@ def measure(symbols, folder):
             )
     windows[-1].write_parquet(latest := folder / "latest.parquet")
     print("  firsttouch score", seconds("score", folder / "study", latest, "--symbol", symbol))
-    print("  firsttouch orders", seconds("orders", folder / "study", latest, "--refit", "monthly", "--force"))
+    print("  firsttouch orders", seconds("orders", folder / "study", latest, "--force"))
 
 
 if __name__ == "__main__":

@@ -80,11 +80,12 @@ def models():
 def live():
     scenario = ("--primary", "macd", "--refit", "daily")
     run("study", "study", TECH, *scenario, "--start", "2023-09-01", "--end", "2024-03-07", "--out", "live")
-    yield run("orders, the day after the study", "orders", "live", TECH, *scenario)
+    replay = (TECH, *scenario, "--force")
+    yield run("orders, the day after the study", "orders", "live", *replay)
     run("study", "study", TECH, *scenario, "--start", "2022-06-01", "--end", "2022-09-24", "--out", "old")
-    yield run("orders, carrying a study on for 18 months", "orders", "old", TECH, *scenario)
+    yield run("orders, carrying a study on for 18 months", "orders", "old", *replay)
     (WORK / "held.csv").write_text("symbol,quantity\nAAPL,100\n")
-    yield run("the same with a positions file", "orders", "old", TECH, *scenario, "--positions", "held.csv")
+    yield run("the same with a positions file", "orders", "old", *replay, "--positions", "held.csv")
 
 
 def scale():

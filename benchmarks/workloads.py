@@ -226,7 +226,7 @@ FILE_COMMANDS = {
 }
 MODEL_COMMANDS = {
     "study": lambda x: [x.file, *STUDY_FLAGS, "--out", x.new_path()],
-    "orders": lambda x: [x.study_folder, x.file],
+    "orders": lambda x: [x.study_folder, x.file, "--force"],
     "score": lambda x: [x.study_folder, x.file],
     "monitor": lambda x: [x.study_folder, x.file],
     "audit": lambda x: [x.file, *STUDY_FLAGS],

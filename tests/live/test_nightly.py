@@ -195,7 +195,7 @@ def test_a_limit_order_is_listed_with_its_price_while_it_stands(tmp_path):
     for day, left in ((56, 2), (57, 1)):
         order = row_of(strategy.orders(up_to(day)), "MILL")
         assert (order["reason"], order["entry_bars"]) == ("entry", left)
-        assert order["entry_limit"] == pytest.approx(close * 0.9)
+        assert (order["entry_limit"], order["stop"]) == pytest.approx((close * 0.9, close * 0.9 * 0.85))
     assert strategy.orders(up_to(58)).table.is_empty()
 
 

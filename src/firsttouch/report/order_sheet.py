@@ -22,7 +22,8 @@ def order_sheet(
     if len(holdings):
         parts.append(f"Still held:\n{_table(holdings)}")
     legend = {
-        "An entry's barriers are measured from the newest close. Move them with the fill.": entry != "close"
+        "An entry's barriers are measured from its order's price or the newest close. Move them with the fill.": entry
+        != "close"
         and any(orders[name].count() for name in _LEVELS),
         "renew starts a position anew: trade the difference, and replace its barriers.": "renew"
         in orders["reason"],
