@@ -108,6 +108,15 @@ def test_each_date_of_holdings_lists_the_whole_book(columns, sides, weights):
     assert np.flatnonzero(signals.exit_long & signals.exit_short).tolist() == [0, 4, 6, 10]
 
 
+def test_a_book_s_rows_may_be_stamped_one_by_one_but_its_weights_are_no_percentages():
+    bars = as_bars(WEEK.to_frame().join(pl.DataFrame({"symbol": ["A", "B"]}), how="cross"))
+    table = {"time": [datetime(2024, 1, 3, 17, minute) for minute in (0, 1)], "symbol": ["A", "B"]}
+    for session, rows in ((None, [2, 8]), ("09:30-16:00", [1, 7])):
+        assert np.flatnonzero(read(table, bars, "holdings", session=session).side).tolist() == rows
+    with pytest.raises(ft.DataError, match="weights"):
+        read(table | {"weight": [60, 40]}, bars, "holdings")
+
+
 @pytest.mark.parametrize(
     ("sides", "ends"), [([1, 0, 0, 1, 0, 0], [0, 3]), ([1, None, 0, None, 1, None], [0, 2, 4])]
 )

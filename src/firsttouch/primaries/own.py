@@ -15,7 +15,14 @@ from firsttouch.bars.names import ENTRY_COLUMNS, ENTRY_PRICES
 from firsttouch.bars.price_levels import refuse_price_levels
 from firsttouch.bars.sessions import names_exchange
 from firsttouch.bars.sides import as_sides
-from firsttouch.bars.times import are_dates, holds_durations, is_duration, nanoseconds, timestamps_like
+from firsttouch.bars.times import (
+    are_dates,
+    day_numbers,
+    holds_durations,
+    is_duration,
+    nanoseconds,
+    timestamps_like,
+)
 from firsttouch.bars.trading_days import are_days, as_daily_times, with_next_date
 from firsttouch.bars.user_functions import as_long, call_on_bars, function_name
 from firsttouch.compiled import Array
@@ -198,36 +205,44 @@ class OwnPrimary:
 
     def _timed(self, bars: Bars, table: pl.DataFrame) -> pl.DataFrame:
         """With the delay. On daily bars, a session shows which bar's order a time of day came before."""
-        if self.session is None or self.reading.legacy or table.is_empty() or not are_days(bars):
-            return delayed(table, self.delay, self._what)
-        given = times_of(table, self._what)
-        table = delayed(table.with_columns(time=given), self.delay, self._what)
-        of_bars = np.isin(timestamps_like(given, bars.time, self._what), bars.calendar).all()
-        if are_dates(given) or (of_bars and not are_dates(bars.time)):
+        if "time" not in table.columns or table.is_empty():
+            return table
+        given, is_book = times_of(table, self._what), self.reading.kind == "holdings"
+        table = table.with_columns(time=given)
+        if is_book and bars.is_daily:  # a book is known once its day's last row is
+            table = table.with_columns(pl.col("time").max().over(pl.Series(day_numbers(given))))
+        table = delayed(table, self.delay, self._what)
+        if self.session is None or self.reading.legacy or are_dates(given) or not are_days(bars):
+            return table
+        if (
+            not are_dates(bars.time)
+            and np.isin(timestamps_like(given, bars.time, "signals"), bars.calendar).all()
+        ):
             return table
         daily = as_daily_times(bars, table["time"], self.session, self.timezone, self.entry == "close")
-        same_bar = ["time", *({"symbol"} & set(table.columns) if self.reading.kind != "holdings" else ())]
+        keys = [name for name in ("time", "symbol") if name in table.columns]
         table = table.with_columns(_given="time", time=daily).drop_nulls("time")
-        table = table.with_columns(pl.col("^exit(_long|_short)?$").max().over(pl.col("^(time|symbol)$")))
-        return table.filter(pl.col("_given") == pl.col("_given").max().over(same_bar)).drop("_given")
+        table = table.with_columns(pl.col(name).max().over(keys) for name in _EXITS if name in table.columns)
+        newest = pl.col("_given").max().over("time" if is_book else keys)
+        return table.filter(pl.col("_given") == newest).drop("_given")
 
     def table(self, bars: Bars) -> pl.DataFrame:
         """The signals as they were given, less the optional columns that are empty."""
-        what, is_function = self._what, callable(self.source)
+        what, source = self._what, self.source
         table = (
             self.answer(bars)
-            if is_function
-            else as_long(to_polars(self.source, what)[0], bars.symbols, "side")
+            if callable(source)
+            else as_long(to_polars(source, what)[0], bars.symbols, "side")
         )
         table = with_sides_of_weights(table, self.reading.kind)
-        if not is_function:
+        if not callable(source):
             require_columns(table, ["time"], what)
         if "side" not in table.columns:
             raise DataError(
                 f"{what} has {some(table.columns)}, but no side column. Name it side, or return it alone. "
                 'A list of symbols or weights by date needs signal_kind="holdings".'
             )
-        table = self._timed(bars, table) if "time" in table.columns else table
+        table = self._timed(bars, table)
         return table.drop(
             name for name in (*_EXITS, *_PER_TRADE) if name in table.columns and not table[name].count()
         )

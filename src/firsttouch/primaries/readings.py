@@ -11,7 +11,10 @@ from firsttouch.bars.convert import to_floats
 from firsttouch.bars.sides import as_sides
 from firsttouch.bars.times import timestamps_like
 from firsttouch.compiled import Array
+from firsttouch.errors import DataError
 
+_PERCENTAGES = 50
+"""No account is leveraged so many times."""
 UNCLEAR = "unclear"
 """The kind of signals that could be meant in several ways. They can be audited, but not traded."""
 
@@ -45,6 +48,8 @@ def books_on_bars(
     table, listed = table.unique(maintain_order=True), pl.col("side").abs().sum().over("time")
     if "weight" not in table.columns:
         table = table.with_columns(weight=1 / listed.clip(1))
+    if table.select((pl.col("weight").sum().over("time") > _PERCENTAGES).any()).item():
+        raise DataError(f"The weights of {what} are shares of the equity. Write 5% or 0.05, and not 5.")
     table = table.filter(listed > 0) if carried else table
     columns = {name: np.full(len(bars), np.nan) for name in table.columns if name not in ("time", "symbol")}
     in_force = np.zeros(len(bars), np.int64)
