@@ -228,6 +228,7 @@ MODEL_COMMANDS = {
     "study": lambda x: [x.file, *STUDY_FLAGS, "--out", x.new_path()],
     "orders": lambda x: [x.study_folder, x.file, "--force"],
     "score": lambda x: [x.study_folder, x.file],
+    "update": lambda x: [x.study_folder, x.file],
     "monitor": lambda x: [x.study_folder, x.file],
     "audit": lambda x: [x.file, *STUDY_FLAGS],
     "sweep": lambda x: [x.grid_file, x.file, "--workers=1", "--out", x.new_path()],
