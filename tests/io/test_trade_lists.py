@@ -729,7 +729,9 @@ def test_what_is_easily_misread_is_read_right_from_a_file_and_from_a_frame(write
 
 def test_an_options_position_has_the_price_of_one_share(write):
     text = "Symbol,Description,Quantity,Market Value,Cost Basis\nA 12/19/2025 40.00 C,CALL,2,$420,$300\n"
-    assert read_positions(write(text))[0]["entry_price"].to_list() == [1.5]
+    path = write("Positions\n" + text)
+    for positions in (path, pd.read_csv(path), pd.read_csv(path, names=range(12))):
+        assert read_positions(positions)[0]["entry_price"].to_list() == [1.5]
 
 
 def test_an_order_that_waited_is_not_dated_when_it_was_sent(write):

@@ -279,6 +279,15 @@ def test_excursions_count_only_the_prices_that_a_trade_surely_saw(side, prices, 
     assert trades.select("max_favorable", "max_adverse").row(0) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize(
+    ("more", "paid"), [({"fee": [2]}, 2), ({"pnl": [37]}, 3), ({"fee": [2], "pnl": [37]}, 3)]
+)
+def test_a_trade_pays_the_fees_that_its_list_names_or_its_profit_shows(more, paid):
+    lot = {"entry_time": [1], "entry_price": [100], "exit_time": [2], "exit_price": [104], "quantity": [10]}
+    assert ft.from_ledger(lot | more, RISING)["fee_rate"].to_list() == pytest.approx([paid / 2040])
+    assert "fee_rate" not in ft.from_ledger(lot | {"pnl": [40]}, RISING).columns
+
+
 def test_a_lists_stops_are_used_unless_they_were_moved():
     lots = {"entry_time": [1, 3], "entry_price": [100, 108], "exit_time": [2, 4], "exit_price": [104, 112]}
     assert ft.from_ledger(lots | {"S / L": [97, 0]}, RISING)["stop_distance"].to_list() == [3, None]

@@ -23,6 +23,8 @@ def tables_in_frame(frame: Any, name: str) -> list[Sheet]:
             f"{name} must be a file or a pandas, Polars or Arrow table, not {type(frame).__name__}."
         )
     if dependencies.is_pandas_dataframe(frame):
+        if frame.index.nlevels > 2 and not any(frame.index.names):  # pandas took a title for the header
+            frame = frame.reset_index()
         headers = [str(header) for header in frame.columns]
         columns = [_plain_column(frame.iloc[:, at]) for at in range(len(headers))]
         for header, column in _index_columns(frame.index, any(map(holds_times, columns))):

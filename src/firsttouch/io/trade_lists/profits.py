@@ -53,16 +53,16 @@ def with_scale(trades: pl.DataFrame, vendor: Vendor) -> pl.DataFrame:
 def with_costs(trades: pl.DataFrame, vendor: Vendor) -> pl.DataFrame:
     """Add the money that a point is worth, what each trade was `charged`, and whether the list `pays_fees`.
 
-    A list with no column of fees may show them by its profits.
+    Its profits may show costs that no column of fees does.
     """
     has_fees = trades.get_column("has_fees", default=pl.Series([False])).any()
-    hidden = pl.when(pl.col("scale") == 1).then(BEFORE_FEES - pl.col("profit")).fill_null(0)
+    unlisted = pl.when(pl.col("scale") == 1).then(BEFORE_FEES - pl.col("fee") - pl.col("profit")).fill_null(0)
     # Profits that were rounded show no fee.
-    shows_fees = hidden.sum() > 0.5 * hidden.abs().sum() + 1e-9 * pl.col("profit").abs().sum()
+    shows_more = unlisted.sum() > 0.5 * unlisted.abs().sum() + 1e-9 * pl.col("profit").abs().sum()
     return with_scale(trades, vendor).with_columns(
         point_value=pl.col("multiplier") * pl.col("scale"),
-        charged="fee" if has_fees else hidden,
-        pays_fees=shows_fees | has_fees,
+        charged=pl.col("fee") + shows_more * unlisted,
+        pays_fees=shows_more | has_fees,
     )
 
 

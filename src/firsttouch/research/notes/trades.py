@@ -53,7 +53,7 @@ def _beside_the_list(run: Run) -> Iterator[str]:
     listed, market = run.plan.primary, run.plan.inputs.account_market
     if not isinstance(listed, LedgerPrimary):
         return
-    count, theirs = listed.own_return(market)
+    count, theirs, by_fills = listed.own_returns(market)
     if math.isnan(theirs):
         yield "The list shows no quantities or no equity left, so its own return is not known."
         return
@@ -64,7 +64,9 @@ def _beside_the_list(run: Run) -> Iterator[str]:
         "the settings size its positions": not listed.keeps_sizes(),
         "it pays fees that the list does not show": not rules.listed_fees,
         "it adds a spread, slippage, funding or interest": any(costs) or rules.risk_free,
-        "it allows for dividends and rolls": market.panel.raw_close is not None,
+        f"the list's fills and listed fees, with any dividends and rolls, come to {by_fills:+.1%}": (
+            abs(by_fills - theirs) >= _SAME_RETURN
+        ),
         "the features' warm-up or the universe leaves out {:,} of the trades": count - len(trades),
         "{:,} of the trades came while their symbol was held": counts["held"],
         "{:,} of the trades found no slot": counts["no_slot"],

@@ -66,16 +66,17 @@ class LedgerPrimary:
         needed["max_volume"] = math.inf
         return {name: one for name, one in needed.items() if name not in self.settings.model_fields_set}
 
-    def own_return(self, market: Market) -> tuple[int, float]:
-        """The number of the list's trades in the tested period, and what they made on its equity at the start."""
+    def own_returns(self, market: Market) -> tuple[int, float, float]:
+        """The count of the tested period's trades, and their return by the list's profits and by its fills."""
         bars, trades = market.panel, self._placed(market.panel)[0]
         tested = trades["signalled"] >= market.calendar[0]
         if "first_value" not in trades.columns:
-            return int(tested.sum()), math.nan
+            return int(tested.sum()), math.nan, math.nan
         marked, curve = _gains(trades, bars)
-        profit = trades["realized_profit"].fill_null(pl.Series(marked)).filter(tested).sum()
+        profit = trades["realized_profit"].fill_null(pl.Series(marked)).filter(tested).to_numpy().sum()
         equity = self.settings.cash + curve[bars.calendar.searchsorted(market.calendar[0])]
-        return int(tested.sum()), profit / equity if equity > 0 else math.nan
+        equity = equity if equity > 0 else math.nan
+        return int(tested.sum()), profit / equity, marked[tested.to_numpy()].sum() / equity
 
     def _placed(self, bars: Bars) -> tuple[pl.DataFrame, list[str]]:
         """The trades that the bars cover, each with its `row`; and notes on the list."""
