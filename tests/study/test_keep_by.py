@@ -73,10 +73,8 @@ def test_live_decides_as_the_study_does(keep_by, tmp_path):
     expected = filtered(ft.study(up_to(BARS, day), keep_by=keep_by, **GIVEN)).filter(time=day)
     ft.study(up_to(BARS, DAYS[470]), keep_by=keep_by, out=tmp_path, **GIVEN)
     bars, newer = up_to(BARS, day), {"signals": up_to(GIVEN["signals"], day)}
-    for strategy in (
-        ft.Strategy.load(tmp_path),
-        ft.Strategy.load(tmp_path),
-    ):  # the second reads the stored filter
+    for _ in range(2):  # the second reads the stored filter
+        strategy = ft.Strategy.load(tmp_path, "signals", "monthly")
         kept = expected.filter("accepted").select("symbol", "side").rows()
         assert strategy.evaluate(bars, **newer).signals.select("symbol", "side").rows() == kept
     orders = strategy.orders(bars, **newer).table.filter(pl.col("position") != 0)
