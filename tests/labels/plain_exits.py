@@ -103,3 +103,44 @@ def plain_trade(bars, t, side, *, profit, stop, trail, horizon, exits, enter_nex
     if entry is None:
         return "open", 0, None, None, None, None, False, None, None, None
     return end("open", len(close) - 1, None, None)
+
+
+def plain_order(
+    paths, t, side, *, limit, trigger, stands, profit, stop, break_even, scale_out, horizon, exits
+):
+    """The trade of an order, on bars whose `paths` are known: lists of prices, with a gap before each.
+
+    That is (barrier, bars held, fills), where a fill is (bar, price, share, at). Distances are in price.
+    """
+    fills, sales, entry, floor = [], sorted(scale_out), None, None
+
+    def end(barrier, bar, price=None, at=None):
+        last = [] if price is None else [(bar, price, -sum(fill[2] for fill in fills), at)]
+        return barrier, bar - t, fills + last
+
+    for bar in range(t + 1, len(paths)):
+        if entry is not None and bar - 1 > t and exits[bar - 1]:
+            return end("signal", bar, paths[bar][0], "open")
+        for step, price in enumerate(paths[bar]):
+            at = "inside" if step else "open"
+            if entry is None:
+                if limit is not None and side * (price - limit) > -1e-9:
+                    continue
+                if trigger is not None and side * (price - trigger) < -1e-9:
+                    continue
+                entry = (limit or trigger) if step else price
+                fills, floor = [(bar, entry, 1, at)], -stop
+            gain = side * (price - entry)
+            if gain <= floor + 1e-9:
+                return end("stop", bar, entry + side * floor if step else price, at)
+            while sales and gain >= sales[0][0] - 1e-9:
+                level, share = sales.pop(0)
+                fills.append((bar, entry + side * level if step else price, -share, at))
+            if gain >= profit - 1e-9:
+                return end("profit", bar, entry + side * profit if step else price, at)
+            floor = 0 if gain >= break_even - 1e-9 else floor
+        if entry is None and (bar - t >= min(stands, horizon) or exits[bar]):
+            return end("unfilled", bar)
+        if bar - t >= horizon:
+            return end("time", bar, paths[bar][-1], "close")
+    return end("open", len(paths) - 1 if fills or limit or trigger else t)

@@ -40,6 +40,9 @@ _SPAN = 3.5
 """A bar's range, in the unit of its `Path.scale`. It was chosen on simulated paths."""
 _TRAIL_SPAN = 10.0
 """The span once a trail follows is this times (width ÷ range)². With the other, narrow trails would gain."""
+_REST_SPAN = 8.0
+"""A path that has come far has little time left. Once it has made one extreme and then reached a level, its span
+is 1 + this × (the level's distance from the open ÷ the range). It was chosen on simulated paths."""
 _REDRAW = 4096
 """The fraction of a draw times this is as good as a new draw."""
 
@@ -379,11 +382,16 @@ def _rest(path: Path, level: float, floor: float) -> Path:
     chance = _odds_of_rise(path, level, floor)
     if luck <= chance or floor >= low:
         return Path(level, high, low, close, min(luck / chance, 1.0), scale)
-    luck, whole = (1 - luck) / (1 - chance), _coth(path, high - low)
-    near, far = 1 / _coth(path, high - level), 1 / _coth(path, high - close)
-    stays = luck * (1 - whole * near) * (1 - whole * far)
+    luck, scale = (1 - luck) / (1 - chance), (1 + _REST_SPAN * (level - start) / (high - low)) / (high - low)
+    whole, near, far = (
+        np.tanh(scale * (high - low)),
+        np.tanh(scale * (high - level)),
+        np.tanh(scale * (high - close)),
+    )
+    stays = luck * (1 - near / whole) * (1 - far / whole)
     depth = np.arctanh((near + far + np.sqrt((near - far) ** 2 + 4 * near * far * stays)) / (2 - 2 * stays))
-    return Path(level, high, min(high - depth / scale, level, close), close, luck * _REDRAW % 1, scale)
+    luck = luck * _REDRAW % 1 if luck > 0 else 1.0 * (close >= level)  # a path that went straight goes on so
+    return Path(level, high, min(high - depth / scale, level, close), close, luck, scale)
 
 
 @step_kernel
@@ -537,13 +545,13 @@ def _cross_row(
 
 @step_kernel
 def _after_touch(
-    place: Place, price: float, floor: float, position: Position, rules: FillRules
+    place: Place, price: float, is_entry: bool, position: Position, rules: FillRules
 ) -> tuple[Place, float]:
-    """Where a path that stayed above `floor` first reaches a price, and the bar's extreme on the far side of it."""
+    """Where a path first reaches the price of an entry or of `break_even`, and the bar's extreme on the far side of it."""
     row, part, (start, high, low, close, luck, scale) = place
-    level = position.side * price
-    # At worst for the trade, the high is past and the low is still to come.
-    at_worst = rules.ties == BY_STOP or (rules.ties == BY_PATH and start == close)
+    level, floor = position.side * price, -np.inf if is_entry else position.side * position.stop.price
+    # At worst, the high is past and the low is to come. So it is for an entry in a flat bar, by the path rule.
+    at_worst = rules.ties == BY_STOP or (rules.ties == BY_PATH and start == close and is_entry)
     path = Path(start, high, low, close, 0.0 if at_worst else luck, scale)
     rest = _rest(path, level, floor) if level > start else _mirrored(_rest(_mirrored(path), -level, -np.inf))
     # A trail that has followed the path this far has used its draw up.
@@ -685,7 +693,9 @@ def _work_orders(
     side, target, stop, trail = position
     seen, far, ambiguous = Extremes(entry.price, entry.price), entry.price, False
     if entry.moment == INSIDE:
-        place, far = _after_touch(place, entry.price, -np.inf, position, rules)
+        at_limit = _own(orders.is_limit, event) and entry.price == _own(orders.entry_price, event)
+        passed = entry.price - at_limit * side * orders.through * abs(entry.price)
+        place, far = _after_touch(place, passed, True, position, rules)
     sales, sale, arming = 0, Fill(-1, np.nan, NO_FILL), _own(orders.break_even, event)
     while True:
         selling = orders.gains[sales] * _own(orders.unit_size, event)
@@ -714,7 +724,7 @@ def _work_orders(
             sales, sale = sales + 1, fill
             continue
         if leave.fill.moment == INSIDE:
-            (place, far), seen = _after_touch(touched, step.price, side * stop.price, position, rules), after
+            (place, far), seen = _after_touch(touched, step.price, False, position, rules), after
         stop, arming = _barrier(STOP, entry.price, -side, 0.0, rules), np.inf
 
 
