@@ -110,7 +110,7 @@ def test_a_decision_from_given_holdings_is_the_backtests_own(seed):
     assert orders > 10
 
 
-@pytest.mark.parametrize("seed", [*range(32), *range(100, 104), *range(105, 109)])
+@pytest.mark.parametrize("seed", [*range(32), *range(100, 110)])
 def test_a_backtest_that_goes_on_from_its_state_is_the_whole_one(seed):
     accounts = list(accounts_so_far(seed))
     prepared, given, whole = accounts[-1]

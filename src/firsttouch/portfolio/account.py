@@ -168,14 +168,18 @@ def _settle(
         row = _bar_at(prices, position, step)
         if row >= 0:
             position.row, position.close = row, prices.close[at(row)]
+        unit_value = _unit_value(position)
+        value, reserve = (
+            position.quantity * unit_value,
+            abs(position.quantity) * _unit_reserve(position, unit_value),
+        )
         if position.entry_step >= 0:
-            value = position.quantity * _unit_value(position)
             worth += position.quantity * position.multiplier * position.close
             gross, net = gross + abs(value), net + value
-            if position.row < contracts[at(position.symbol)].financed_until:
+            if terms.risk_free and position.row < contracts[at(position.symbol)].financed_until:
                 totals.financed += max(value, 0.0)
         if stays:
-            staying, reserved = staying + 1, reserved + _reserve(position)
+            staying, reserved = staying + 1, reserved + reserve
         book[at(kept)] = book[at(place)]
         kept += 1
     totals.held, totals.equity, totals.gross, totals.net = kept, totals.cash + worth, gross, net
@@ -570,7 +574,9 @@ def follow_trade(position: Any, trades: TradeArrays, trade: int) -> None:
     position.entry_timestamp, position.entry_price = trades.entry_timestamp[trade], trades.entry_price[trade]
     position.entry_at = trades.entry_at[trade]
     _set_exit(position, trades.exit_timestamp[trade], trades.exit_price[trade], trades.exit_at[trade])
-    position.stopped, position.worst_price = trades.stopped[trade], trades.worst_price[trade]
+    position.stopped = trades.stopped[trade]
+    if len(trades.worst_price):
+        position.worst_price = trades.worst_price[trade]
     if len(trades.order_price):
         position.order_price, position.stop_entry = trades.order_price[trade], trades.stop_entry[trade]
     if len(trades.first_scaling):

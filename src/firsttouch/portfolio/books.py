@@ -39,11 +39,16 @@ class Portfolio:
         rules = rules or Rules()
         if rules.slots is None and trades.weights is not None:
             rules = replace(rules, slots=trades.market.panel.symbol_count)
-        resolved = resolve_rules(trades.market, rules, trades.first_decision)
+        resolved = resolve_rules(trades.market, rules, trades.first_decision, has_stops=trades.has_stops)
         if not trades.real_fills:
             return cls(trades, resolved)
         listed = not (trades.fee_rates is None or resolved.fees or trades.market.instruments.has_fee.any())
         return cls(trades, replace(resolved, estimates_costs=False, listed_fees=listed))
+
+    @cached_property
+    def arrays(self) -> records.TradeArrays:
+        arrays = self.trades.arrays
+        return arrays._replace(worst_price=self.trades.worst_prices()) if self.terms.liquidates else arrays
 
     @cached_property
     def prices(self) -> Prices:
@@ -67,7 +72,7 @@ class Portfolio:
         decide_last: bool = True,
     ) -> Books:
         """Run the loop. When `counting`, the books say what became of each signal, which takes longer."""
-        market, arrays = self.trades.market, self.trades.arrays
+        market, arrays = self.trades.market, self.arrays
         opening = opening or Opening(self.rules.cash)
         books, step = self._open_books(opening, counting), opening.step
         books.account["last_decision"] = len(market) - (1 if decide_last else 2)

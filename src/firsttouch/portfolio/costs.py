@@ -28,7 +28,7 @@ def round_trip_costs(trades: PreparedTrades, rules: Rules | None = None) -> Arra
     values = rules.cash * np.minimum(shares, terms.max_position)
     costs, rolls = _carrying(trades, rules.borrow_rate)
     add_fill_costs(portfolio.prices, terms, trades.arrays, values, rolls, np.zeros(1, POSITION), costs)
-    return costs
+    return np.asarray(costs)
 
 
 def _carrying(trades: PreparedTrades, borrow_rate: float) -> Array:

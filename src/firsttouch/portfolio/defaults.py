@@ -25,7 +25,7 @@ _MAX_VOLUME = 0.1
 _TINY_PRICE, _FEWEST_SHARES = 2.0, 5
 
 
-def resolve_rules(market: Market, rules: Rules, step: int = 0) -> ResolvedRules:
+def resolve_rules(market: Market, rules: Rules, step: int = 0, *, has_stops: bool = True) -> ResolvedRules:
     """`rules` with their defaults decided, from no price or volume after `step`, the first decision's."""
     if isinstance(rules, ResolvedRules):
         return rules
@@ -49,6 +49,12 @@ def resolve_rules(market: Market, rules: Rules, step: int = 0) -> ResolvedRules:
     given["slots"], given["fractional"] = slots, bool(fractional)
     given["slippage"] = rules.slippage or 0.0
     given["max_volume"] = rules.max_volume or (_MAX_VOLUME if counts_units else math.inf)
+    costs, estimates = market.bar_costs, (0.0, 0.0)
+    if estimates_costs:
+        estimates = (
+            costs.mean_share(costs.estimated_spread),
+            costs.mean_share(costs.overshoot) if has_stops else 0.0,
+        )
     return ResolvedRules(
         **given,
         estimates_costs=estimates_costs,
@@ -57,8 +63,8 @@ def resolve_rules(market: Market, rules: Rules, step: int = 0) -> ResolvedRules:
         margin_account=bool(rules.leverage is not None or market.funding is not None or margined.any()),
         assumed_markets=() if rules.market else tuple(np.unique(classes[instruments.market == ""]).tolist()),
         usual_fees=_usual_fees(instruments, classes),
-        has_spreads=len(market.bar_costs.given_spread) > 0,
-        estimates=market.bar_costs.mean_shares if estimates_costs else (0.0, 0.0),
+        has_spreads=len(costs.given_spread) > 0,
+        estimates=estimates,
         funding_costs=_funding_costs(market),
     )
 

@@ -24,6 +24,7 @@ _TURNS_FOR_A_TICK, _TICK_BARS = 8, 500
 # of a bar's standard deviation (Siegmund's correction).
 _OVERSHOOT = 0.5826 * np.sqrt(np.pi) / 2
 _BARS_FOR_AN_OVERSHOOT = 20
+_ROWS_FOR_A_MEAN = 100_000
 _TINY = 1e-40
 
 
@@ -75,15 +76,12 @@ class BarCosts:
         share_out_symbols(lambda some: _overshoots(some, *prices, overshoot), panel.starts)
         return _unless_zero(overshoot)
 
-    @cached_property
-    def mean_shares(self) -> tuple[float, float]:
-        """The mean estimated spread and the mean overshoot from step 0 on, as shares of the price."""
-        price, tested = np.abs(self.panel.close), self.steps >= 0
-        spread, overshoot = (
-            float(np.mean(cost / np.maximum(price, cost + _TINY), where=tested)) if len(cost) else 0.0
-            for cost in (self.estimated_spread, self.overshoot)
-        )
-        return spread, overshoot
+    def mean_share(self, cost: Array) -> float:
+        """About the mean of one of these costs from step 0 on, as a share of the price."""
+        rows = np.flatnonzero(self.steps[: len(cost)] >= 0)
+        rows = rows[:: len(rows) // _ROWS_FOR_A_MEAN + 1]
+        shares = cost[rows] / np.maximum(np.abs(self.panel.close[rows]), cost[rows] + _TINY)
+        return float(shares.mean()) if len(rows) else 0.0
 
 
 def _unless_zero(values: Array) -> Array:
@@ -184,14 +182,15 @@ def _earlier_roots(
     """
     for run in range(len(starts) - 1):
         count = total = noise = 0.0
-        for row in range(starts[run] + 1, starts[run + 1]):
+        for place in range(starts[run] + 1, starts[run + 1]):
+            row, value = np.uint64(place), values[np.uint64(place - 1)]
             count = _SLOW_DECAY * count + 1
-            total = _SLOW_DECAY * total + values[row - 1]
+            total = _SLOW_DECAY * total + value
             # The mean is not taken off, so that a few values that happen to agree prove nothing.
-            noise = _SLOW_DECAY**2 * noise + values[row - 1] ** 2
+            noise = _SLOW_DECAY**2 * noise + value**2
             doubt = errors * np.sqrt(noise)
             shared = pooled[steps[row] - first] ** 2 if len(pooled) else 0.0
-            roots[row] = np.sqrt(max((total - doubt) / count, min(shared, (total + doubt) / count), 0.0))
+            roots[row] = np.sqrt(max(total - doubt, min(shared * count, total + doubt), 0.0) / count)
 
 
 @kernel
@@ -228,15 +227,13 @@ def _shown_ticks(starts: Array, close: Array, ticks: Array) -> None:
             multiple = np.rint(abs(move) / step) if step else 0.0
             rest = abs(abs(move) - multiple * step)
             if multiple and rest <= _OFF_TICK * step:
-                distance, steps, turns = (
-                    distance + abs(move),
-                    steps + multiple,
-                    turns + (move * last_move < 0),
-                )
+                distance, steps = distance + abs(move), steps + multiple
+                step, turns = distance / steps, turns + (move * last_move < 0)
             else:
                 # As in Euclid's algorithm, what is left over is still a multiple of the tick.
-                distance, steps, turns = rest if rest > smallest else abs(move), 1.0, 0
-            step, last_move = distance / steps, move
+                step = distance = rest if rest > smallest else abs(move)
+                steps, turns = 1.0, 0
+            last_move = move
             if turns == _TURNS_FOR_A_TICK:
                 # One move across a dividend is off the tick, so a smaller tick must show twice.
                 tick, shown, shown_at, step = max(step, shown), step, row, 0.0

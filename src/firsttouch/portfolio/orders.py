@@ -46,7 +46,11 @@ def books_before_last_orders(portfolio: Portfolio, sizes: Array, ranks: Array, o
     trades, held = portfolio.trades, opening.held.copy()
     arrays, now = trades.arrays, trades.market.calendar[-1]
     own_close = arrays.entry_timestamp == trades.market.panel.timestamps[arrays.row]
-    by_order = own_close & (arrays.exit_timestamp == now) & (arrays.exit_at == AT_CLOSE)
+    by_order = (
+        (own_close | (arrays.signal_timestamp == now))
+        & (arrays.exit_timestamp == now)
+        & (arrays.exit_at == AT_CLOSE)
+    )
     arrays = arrays._replace(
         exit_timestamp=frozen(np.where(by_order, NEVER, arrays.exit_timestamp), np.int64)
     )

@@ -1,5 +1,6 @@
 """A table of trades as the arrays that a portfolio runs on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, TypeAlias
@@ -70,6 +71,8 @@ class PreparedTrades:
     """Each trade's own share of equity, or NaN; None if no trade has one."""
     fee_rates: Array | None
     """A trade list's own fees, as a share of each trade's orders; None unless all trades have them."""
+    worst_prices: Callable[[], Array]
+    """Gives `TradeArrays.worst_price`, which only an account that can be liquidated reads."""
 
     def __len__(self) -> int:
         return len(self.arrays.row)
@@ -85,6 +88,11 @@ class PreparedTrades:
         worth, ordered = self.market.worth[self.arrays.row], self.arrays.order_price
         floor = self.market.floor[self.arrays.row] if len(self.market.floor) else 0.0
         return np.where(np.isnan(ordered), worth, np.maximum(abs(ordered), floor)) if len(ordered) else worth
+
+    @cached_property
+    def has_stops(self) -> bool:
+        """Whether any fill can overshoot."""
+        return bool(self.arrays.stopped.any() or self.arrays.stop_entry.any())
 
     @cached_property
     def most_scalings(self) -> int:
@@ -194,14 +202,13 @@ def prepare_trades(market: Market, trades: TableLike) -> PreparedTrades:
     exit_at = _moments(panel, frame, "exit_at", codes, exit_timestamp, exit_price, signal_timestamp)
     by_stop = holds(barrier, "stop")
     stopped = frozen((by_stop | holds(barrier, "trail")) & (exit_at == INSIDE), np.bool_)
-    worst_price = frozen(np.where(by_stop, exit_price, _worst_prices(frame, entry_price, mean_exit)))
     orders = _entry_orders(frame, panel, rows, side, entry_at)
     arrays = TradeArrays(
         *per_trade,
         entry_at,
         exit_at,
         stopped,
-        worst_price,
+        frozen([]),
         signal_timestamp,
         has_horizon,
         *orders,
@@ -211,7 +218,12 @@ def prepare_trades(market: Market, trades: TableLike) -> PreparedTrades:
     refuse_other_prices(panel, arrays, frame)
     barriers = {name: frame[name] for name in _BARRIERS if name in frame}
     fee_rates = None if np.isnan(rates := _numbers(frame, "fee_rate")).any() else frozen(rates)
-    return PreparedTrades(market, arrays, caller, barriers, real_fills, _weights(frame, side), fee_rates)
+    worst_prices = partial(
+        _worst_prices, frame, entry_price, mean_exit, np.where(by_stop, exit_price, np.nan)
+    )
+    return PreparedTrades(
+        market, arrays, caller, barriers, real_fills, _weights(frame, side), fee_rates, worst_prices
+    )
 
 
 def _numbers(frame: pl.DataFrame, name: str) -> Array:
@@ -242,15 +254,14 @@ def _entry_orders(
     return frozen(price), frozen(~np.isnan(stop) & (entry_at == INSIDE), np.bool_)
 
 
-def _worst_prices(frame: pl.DataFrame, entry_price: Array, exit_price: Array) -> Array | float:
+def _worst_prices(frame: pl.DataFrame, entry_price: Array, exit_price: Array, stops: Array) -> Array:
     """`max_adverse` as a price. It has the unit of `realized_return`, which may be a return or a price."""
-    if "max_adverse" not in frame.columns or "realized_return" not in frame.columns:
-        return np.nan
-    adverse, realized = (to_floats(frame[name], name) for name in ("max_adverse", "realized_return"))
-    if "realized_profit" in frame.columns:  # a trade list's are returns, and may cover added units
-        return np.asarray(entry_price * (1 + _numbers(frame, "side") * adverse))
+    adverse, realized = _numbers(frame, "max_adverse"), _numbers(frame, "realized_return")
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.asarray(entry_price + (exit_price - entry_price) * adverse / realized)
+        worst = entry_price + (exit_price - entry_price) * adverse / realized
+    if "realized_profit" in frame.columns:  # a trade list's are returns, and may cover added units
+        worst = entry_price * (1 + _numbers(frame, "side") * adverse)
+    return frozen(np.where(np.isnan(stops), worst, stops))
 
 
 def _moments(

@@ -94,7 +94,7 @@ class TradeArrays(NamedTuple):
     stopped: Array
     """Whether a stop or a trail ends it inside a bar."""
     worst_price: Array
-    """The worst before its exit; NaN if unknown."""
+    """The worst before its exit; NaN if unknown, and empty unless the account can be liquidated."""
     signal_timestamp: Array
     """The close from which the trade's exit is known to be pending."""
     has_horizon: Array

@@ -84,7 +84,7 @@ def margined_cost(positions: Array, rules: ResolvedRules) -> float:
 
 
 def _positions(portfolio: Portfolio, frame: pl.DataFrame, step: int) -> Array:
-    market, arrays, prices = portfolio.trades.market, portfolio.trades.arrays, portfolio.prices
+    market, arrays, prices = portfolio.trades.market, portfolio.arrays, portfolio.prices
     panel, codes = market.panel, market.panel.codes_of(frame, "positions")
     if ((rows := market.last_rows(codes, step)) < 0).any():
         raise DataError(f"{some(frame['symbol'].filter(rows < 0))} is held, but has no bar to value it by.")
@@ -149,7 +149,8 @@ def _trades_of(trades: PreparedTrades, frame: pl.DataFrame, codes: Array, given:
 def _plan_exits(portfolio: Portfolio, held: Any, step: int, selling: Array, trimmed: Array) -> None:
     """Give a fill to each holding that is to be sold, and has none to come from its own trade."""
     now, filled = portfolio.trades.market.calendar[step], held.entry_step >= 0
-    overdue = filled & ((held.exit_timestamp <= now) | (held.left_over > 0))
+    on_time = (held.signal_timestamp == now) & (held.exit_timestamp == now) & np.isnan(selling)
+    overdue = filled & (((held.exit_timestamp <= now) & ~(on_time & has_order(held))) | (held.left_over > 0))
     held.exit_timestamp[overdue] = NEVER
     held.signal_timestamp[(selling == 0) & (held.signal_timestamp <= now)] = NEVER
     for place in np.flatnonzero(filled):

@@ -37,7 +37,7 @@ def prices_of(trades: PreparedTrades, rules: ResolvedRules) -> Prices:
         market.locks[:0] if trades.real_fills else market.locks,  # a real fill did happen
         or_empty(None if trades.real_fills else market.doubts),
         market.floor,
-        *_spread_and_overshoot(market, rules),
+        *_spread_and_overshoot(trades, rules),
         frozen(rules.impact * market.volatility) if rules.impact else _NONE,
         _NO_ROWS if market.funding is None else market.funding,
         panel.timestamps,
@@ -49,12 +49,14 @@ def prices_of(trades: PreparedTrades, rules: ResolvedRules) -> Prices:
     )
 
 
-def _spread_and_overshoot(market: Market, rules: ResolvedRules) -> tuple[Array, Array]:
+def _spread_and_overshoot(trades: PreparedTrades, rules: ResolvedRules) -> tuple[Array, Array]:
     """For each row, in price units. The `spread` of the rules replaces both, and is part of `rules.worse_by`."""
     if rules.spread is not None:
         return _NONE, _NONE
-    costs = market.bar_costs
-    return (costs.spread, costs.overshoot) if rules.estimates_costs else (costs.given_spread, _NONE)
+    costs = trades.market.bar_costs
+    if not rules.estimates_costs:
+        return costs.given_spread, _NONE
+    return costs.spread, costs.overshoot if trades.has_stops else _NONE
 
 
 def terms_of(trades: PreparedTrades, rules: ResolvedRules) -> Terms:
