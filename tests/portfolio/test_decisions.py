@@ -238,9 +238,9 @@ def test_entries_and_holdings_carry_their_trades_barriers():
     assert result.next_holdings[names].rows() == [("B", None, 92, 6), ("C", None, 93, 7)]
 
 
-def test_the_book_is_the_holdings_and_the_last_closes_entries():
+def test_the_holdings_leave_out_the_last_closes_entries():
     bars = ft.simulate(4, 50)
     events = (bars["time"] == bars["time"][-1]) | (bars["symbol"] == "S00")
     result = ft.backtest(bars, ft.triple_barrier(bars, events, horizon=100), replace=False)
     assert result.holdings["symbol"].to_list() == ["S00"]
-    assert sorted(result.book.select("symbol", "waiting").rows()) == [(f"S0{n}", n > 0) for n in range(4)]
+    assert sorted(result.next_holdings["symbol"]) == [f"S0{number}" for number in range(4)]

@@ -313,17 +313,7 @@ class Backtest(Generic[Frame]):
             rest = (book["symbol"] == book["symbol"][part]) & ~self._selling
             book["quantity"][rest] += book["quantity"][part]
             kept[part] = not rest.any()
-        return self._holdings(book[kept], (self._selling & ~just_now)[kept])
-
-    @cached_property
-    def book(self) -> Frame:
-        """The account after the last close's decisions, with the columns of `holdings`.
-
-        New orders are `waiting` here, and a position that one replaces, or a part that is trimmed, is `selling`.
-        """
-        return self._holdings(self._book, self._selling)
-
-    def _holdings(self, book: Array, selling: Array) -> Frame:
+        book, selling = book[kept], (self._selling & ~just_now)[kept]
         waiting = book["entry_step"] < 0
         paid = np.where(waiting, np.nan, prices_paid(book))
         return self._table(**self._describe(book), selling=selling, waiting=waiting, entry_price=paid)

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from firsttouch.bars.convert import require_columns, to_floats
-from firsttouch.bars.fills import MOMENT_TYPE
+from firsttouch.bars.fills import MOMENT_TYPE, NO_FILL
 from firsttouch.bars.times import NEVER
 from firsttouch.compiled import Array, frozen
 from firsttouch.errors import DataError
@@ -31,28 +31,24 @@ def read_scalings(
     if not (isinstance(fills.dtype, pl.List) and isinstance(fills.dtype.inner, pl.Struct)):
         raise DataError("The trades' fills must be lists of structs, each with a time, price, share and at.")
     counts = fills.list.len().fill_null(0).to_numpy()
-    table, trade = (
-        fills.filter(counts > 0).explode().struct.unnest(),
-        np.repeat(np.arange(len(fills)), counts),
-    )
+    table = fills.filter(counts > 0).explode().struct.unnest()
+    trade = np.repeat(np.arange(len(fills)), counts)
     require_columns(table, ("time", "price", "share", "at"), "fills of the trades")
     found = np.empty(len(table), SCALING)
     found["trade"], found["timestamp"] = trade, stamp(table["time"])
     found["price"], found["share"] = (to_floats(table[name], name) for name in ("price", "share"))
-    found["at"] = (
-        table["at"].cast(pl.String).cast(MOMENT_TYPE, strict=False).to_physical().cast(pl.Int8).fill_null(-1)
-    )
+    moments = table["at"].cast(pl.String).cast(MOMENT_TYPE, strict=False)
+    found["at"] = moments.to_physical().cast(pl.Int8).fill_null(NO_FILL)
 
     share, times = found["share"], found["timestamp"]
     held = pl.DataFrame({"trade": trade, "share": share}).select(pl.col("share").cum_sum().over("trade"))
     after, first = held.to_series().to_numpy(), np.diff(trade, prepend=-1) > 0
     last = np.roll(first, -1) & (left[trade] < NEVER)
+    lacking = ~np.isfinite(found["price"] + share) | (times == NEVER) | (found["at"] == NO_FILL)
+    is_entry = (abs(share - 1) <= _ROUNDING) & (times == entered[trade])
     faults = {
-        "lack a time, a price, a share or an at": ~np.isfinite(found["price"] + share)
-        | (times == NEVER)
-        | (found["at"] < 0),
-        "do not start with a share of 1 at its entry_time": first
-        & ((abs(share - 1) > _ROUNDING) | (times != entered[trade])),
+        "lack a time, a price, a share or an at": lacking,
+        "do not start with a share of 1 at its entry_time": first & ~is_entry,
         "are not in order of time": ~first & (times < np.roll(times, 1)),
         "do not add up to 0 at its exit_time": last & ((abs(after) > _ROUNDING) | (times != left[trade])),
         "leave nothing held before its exit": ~last & (after <= 0),

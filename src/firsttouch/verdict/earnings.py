@@ -63,12 +63,9 @@ def earnings_of(picker: Picker, sizes: Array, ranks: Array) -> Earnings:
     halfway = AT_CLOSE if market.panel.open is None else AT_OPEN
     own, exposure, moves = np.zeros(len(market)), np.zeros((len(market), 2)), market.moves
     by_row = market.steps, market.panel.close, moves.volatility, moves.value, moves.own
-    total = sum(
-        _add_earnings(
-            fills, shares, portfolio.trades.arrays.row[fills["trade"]], halfway, by_row, own, exposure
-        )
-        for fills, shares in [(positions, bets), *_scalings(portfolio.trades, positions, bets)]
-    )
+    rows, total = portfolio.trades.arrays.row, 0.0
+    for fills, shares in [(positions, bets), *_scalings(portfolio.trades, positions, bets)]:
+        total += _add_earnings(fills, shares, rows[fills["trade"]], halfway, by_row, own, exposure)
     # A position and its renewals make one round trip.
     paid = picker.costs[:, taken] @ (np.abs(bets) * (positions["renews"] == 0))
     return Earnings(own[1:], exposure[1:], total, paid)
@@ -83,10 +80,8 @@ def _scalings(trades: PreparedTrades, positions: Array, bets: Array) -> list[tup
     owner = np.repeat(np.arange(len(positions)), counts)
     scalings = trades.arrays.scalings[(first + counts - counts.cumsum())[owner] + np.arange(len(owner))]
     fills, leaves_inside = positions.take(owner), (scalings["share"] < 0) & (scalings["at"] == INSIDE)
-    fills["entry_step"], fills["entry_price"] = (
-        trades.market.calendar.searchsorted(scalings["timestamp"]),
-        scalings["price"],
-    )
+    fills["entry_step"] = trades.market.calendar.searchsorted(scalings["timestamp"])
+    fills["entry_price"] = scalings["price"]
     fills["entry_at"] = np.where(leaves_inside, AT_CLOSE, scalings["at"])
     return [(fills, bets[owner] * scalings["share"])]
 
