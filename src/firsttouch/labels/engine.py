@@ -547,7 +547,7 @@ def _cross_row(
 def _after_touch(
     place: Place, price: float, is_entry: bool, position: Position, rules: FillRules
 ) -> tuple[Place, float]:
-    """Where a path first reaches the price of an entry or of `break_even`, and the bar's extreme on the far side of it."""
+    """Where a path first reaches an entry or `break_even`, and the bar's extreme on the far side of that."""
     row, part, (start, high, low, close, luck, scale) = place
     level, floor = position.side * price, -np.inf if is_entry else position.side * position.stop.price
     # At worst, the high is past and the low is to come. So it is for an entry in a flat bar, by the path rule.

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from firsttouch.bars import Bars
+from firsttouch.bars import Bars, Caller
 from firsttouch.bars.actions import as_adjusted
-from firsttouch.bars.columns import Column, as_series
+from firsttouch.bars.columns import Column
 from firsttouch.bars.convert import to_floats
 from firsttouch.bars.fills import MOMENT_TYPE, NO_FILL
 from firsttouch.bars.names import ENTRY_COLUMNS, ENTRY_PRICES
@@ -111,8 +111,8 @@ def add_sales(
         sales = orders.sale_time, orders.sale_price, orders.sale_at
         sides, in_price = frozen(labelling.events.side, np.int32), labelling.rules.in_price
         starts, time, price, share, at = _list_fills(*sales, frozen(shares), sides, in_price, out)
-        fields = {"time": Column(time, labelling.panel.time.dtype), "price": price, "share": share}
-        fills = pl.DataFrame(as_series(*one) for one in (fields | {"at": Column(at, MOMENT_TYPE)}).items())
+        times, moments = Column(time, labelling.panel.time.dtype), Column(at, MOMENT_TYPE)
+        fills = Caller().assemble({"time": times, "price": price, "share": share, "at": moments})
         lists = pa.LargeListArray.from_arrays(
             starts, fills.to_struct().to_arrow(), mask=pa.array(np.diff(starts) == 0)
         )

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from firsttouch.bars import Caller
-from firsttouch.bars.names import ENTRY_COLUMNS
+from firsttouch.bars.names import ENTRY_COLUMNS, ENTRY_PRICES
 from firsttouch.bars.types import Frame
 from firsttouch.compiled import Array
 from firsttouch.errors import some
@@ -209,6 +209,6 @@ def _for_the_broker(latest: LatestRun, scenario: Scenario, table: pl.DataFrame) 
     """With the symbol in place of the row, and prices on the tick."""
     codes = latest.codes_at(table)
     on_tick = scenario.prepared.market.instruments.on_tick
-    prices = table.select(*_LEVELS, "^(entry_limit|entry_stop|scale_price)$")
+    prices = table.select(*_LEVELS, f"^({'|'.join(ENTRY_PRICES)}|scale_price)$")
     table = table.with_columns(**{one.name: on_tick(one.to_numpy(), codes) for one in prices})
     return table.drop("row").insert_column(0, latest.symbols_at(table["row"].to_numpy())).fill_nan(None)
