@@ -49,3 +49,7 @@ def test_the_orders_are_saved_with_the_study(result, tmp_path):
 def test_a_sweep_tells_one_list_of_sales_from_several(scale_out, trials):
     swept = ft.sweep(BARS, primary="macd", refit="none", scale_out=scale_out, workers=1, progress=False)
     assert swept.trials["sharpe"].n_unique() == trials
+
+
+def test_an_order_that_lapses_later_is_no_look_ahead():
+    assert ft.audit(BARS, primary=pullback, refit="none", whole=True, **EXITS)

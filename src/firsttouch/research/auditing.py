@@ -103,10 +103,16 @@ def _first_change_of_study(plans: list[Plan]) -> Finding | None:
         shorter = _cut_off(inputs, cut)
         again = run_scenarios([one.with_inputs(shorter) for one in plans], explained=False).tables()
         for name, table in again.items():
-            before, after = (one.drop("realized_return", strict=False) for one in (whole[name], table))
+            before, after = _as_decided(whole[name]), _as_decided(table)
             if finding := _first_difference(name, before.filter(pl.col("time") <= cut), after, cut[0]):
                 return finding
     return None
+
+
+def _as_decided(table: pl.DataFrame) -> pl.DataFrame:
+    """Without what is known only later: a trade's return, and whether an order that was placed has lapsed."""
+    placed = pl.col("^outcome$").replace(["unfilled", "capped"], ["taken", "taken"])
+    return table.drop("realized_return", strict=False).with_columns(placed)
 
 
 def _cut_off(inputs: Inputs, cut: pl.Series) -> Inputs:
