@@ -68,6 +68,23 @@ def test_a_halving_on_four_times_the_volume_is_likely_real(rows):
     assert readings(scaled(from_the_jump_on(0.5), rows, 1, 4)) == [1]
 
 
+@pytest.mark.parametrize(("fall", "volume"), [(2.25, 2.25), (1.7, 1), (2, 0.3)])
+def test_a_fall_that_fits_no_split_or_thins_the_volume_is_likely_real(fall, volume):
+    assert readings(from_the_jump_on(1 / fall, volume)) == [1]
+
+
+@pytest.mark.parametrize(("fall", "rush"), [(2, 4), (5, 8)])
+def test_few_crashes_are_proposed_as_splits_and_most_splits_are(fall, rush):
+    bars, day = ft.simulate(symbols=200, bars=60, seed=1), pl.int_range(pl.len()).over("symbol")
+    fallen = bars.with_columns(pl.col(PRICES) / pl.when(day >= 35).then(fall).otherwise(1))
+    crashes, splits = (
+        readings(fallen.with_columns(pl.col("volume") * pl.when(days).then(volume).otherwise(1)))
+        for days, volume in ((day == 35, rush), (day >= 35, fall))
+    )
+    assert crashes.count(fall) < 20
+    assert splits.count(fall) > 180
+
+
 def test_a_source_that_is_adjusted_is_believed_also_when_its_bars_are_stored():
     split = from_the_jump_on(0.5, 2)
     believed = split.with_columns(adj_close="close")

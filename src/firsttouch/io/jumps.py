@@ -25,28 +25,30 @@ def find_jumps(panel: Bars) -> pl.DataFrame:
     """
     # Just under 4-for-3 and 1-for-2. Without opens the day's move is in the jump, so 3-for-2 is the least.
     rows, fall = undeclared_gaps(panel, 1.45 if panel.open is None else 1.31, 1.9)
-    size, multiple = np.abs(np.log(fall)), np.maximum(fall, 1)
-    earlier, later = neighbours(panel, rows, -_WINDOW), neighbours(panel, rows, _WINDOW)
+    size, halt = np.abs(np.log(fall)), _days_halted(panel, rows)
+    earlier = neighbours(panel, rows, -_WINDOW)
     usual_move = np.abs(np.diff(np.log(panel.close[earlier]))).mean(axis=1)
     usual_move[earlier[:, 1] == earlier[:, 2]] = 0.2  # a symbol's first bars show nothing usual
     log_range = np.log(panel.ohlc[1][rows] / panel.ohlc[2][rows])
-    volume_ratio, later_volume_ratio = (volume_ratios(panel, rows, bars) for bars in (rows[:, None], later))
-    halt = _days_halted(panel, rows)
+    volume, daily = volume_ratios(panel, rows, rows[:, None]), len(rows) > 0 and panel.is_daily
 
     stands_out = (size > 5 * usual_move) & (size > 2 * log_range) & ((halt < 60) | (size > np.log(4)))
     locked = (panel.high is not None) & (log_range == 0) & (size < np.log(1.9))
-    news = (volume_ratio > 8 * multiple) & (halt < 7)
-    doubtful = stands_out & ~locked & ~(news & (len(rows) > 0 and panel.is_daily))
+    news = daily & (volume > 8 * np.maximum(fall, 1)) & (halt < 7)
 
-    # A split multiplies the volume for good, and a crash for a few bars. A small one must show it closely.
-    lasts = later_volume_ratio > 1.2 * np.sqrt(fall)
-    lasts &= (fall > 3) | ((later_volume_ratio < 1.5 * fall) & (halt < 7))
-    busy = (volume_ratio > np.maximum(3, 0.75 * fall**2)) | (np.isnan(volume_ratio) & (size < np.log(1.9)))
-    real = (fall > 30) | ((busy | (halt >= 7)) & ~lasts)
+    # A split multiplies the volume for good, and news for a few bars. Within a day, every opening is busy.
+    later = volume_ratios(panel, rows, neighbours(panel, rows, _WINDOW))
+    large = fall > 2.8
+    lasts = (later > 1.5) & (volume**2 > fall) & (large | (not daily))
+    real = ((volume > 2.3 * np.maximum(later, 1)) | (halt >= 7)) & ~lasts
+    # Crashes and demergers are often as large as a small split, so that must show its ratio and its volume.
     nearest = _RATIOS[np.abs(np.log(fall[:, None] / _RATIOS)).argmin(axis=1)]
-    ratio = np.where(np.abs(np.log(fall / nearest)) < 0.06, nearest, fall)
+    ratio = np.where(fits := np.abs(np.log(fall / nearest)) < 0.06, nearest, fall)
+    shown = fits & np.where(np.isnan(later), fall > 1.9, (later > 0.5) & (later < 1.5 * fall))
+    real |= (fall > 30) | ((fall > 1) & ~large & ~shown)
     readings = {"split": np.where(real, 1.0, ratio), "ratio": ratio}
-    return pl.DataFrame({"row": rows, **panel.keys(rows).to_dict(), **readings}).filter(doubtful)
+    jumps = pl.DataFrame({"row": rows, **panel.keys(rows).to_dict(), **readings})
+    return jumps.filter(stands_out & ~locked & ~news)
 
 
 def neighbours(panel: Bars, rows: Array, steps: Array) -> Array:

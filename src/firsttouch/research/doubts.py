@@ -24,7 +24,7 @@ from firsttouch.research.settings import UNFILTERED, Settings
 from firsttouch.research.steps.verdicts import claims_of
 from firsttouch.verdict import judge
 
-_MOST_CHANGE = 0.05  # of a Sharpe ratio, as it is shown
+_MOST_CHANGE = 0.05  # of a Sharpe ratio
 
 
 def run_or_ask(plans: Sequence[Plan], given: Settings, out: Path | None, **options: Any) -> Findings:
@@ -90,9 +90,9 @@ def _changes(findings: Findings, likely: dict[str, Plan]) -> Iterator[str]:
     }
     if "benchmark" not in findings.inputs.tables:
         sharpes["the benchmark"] = [benchmark_summary(one[0])["sharpe"] for one in (scenarios, others)]
-    for name, (old, new) in zip(sharpes, np.nan_to_num(list(sharpes.values())).round(2), strict=True):
-        if round(abs(new - old), 2) > _MOST_CHANGE:
-            yield f"the Sharpe ratio of {name} is {new:.2f}, not {old:.2f}"
+    for name, (old, new) in zip(sharpes, np.nan_to_num(list(sharpes.values())), strict=True):
+        if abs(new - old) > _MOST_CHANGE:
+            yield f"the Sharpe ratio of {name} is {new:.3f}, not {old:.3f}"
     # One signal more would draw all the random filters anew, so the test keeps its trades. Real jumps now count.
     splits, claims = findings.inputs.jumps.filter(pl.col("split") != 1), claims_of(scenarios)
     trades = {one.trades: one.trades for one in claims}
