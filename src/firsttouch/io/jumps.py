@@ -39,7 +39,7 @@ def find_jumps(panel: Bars) -> pl.DataFrame:
     # A split multiplies the volume for good, and news for a few bars. Within a day, every opening is busy.
     later = volume_ratios(panel, rows, neighbours(panel, rows, _WINDOW))
     large = fall > 2.8
-    lasts = (later > 1.5) & (volume**2 > fall) & (large | (not daily))
+    lasts = (later > 1.5) & (volume > fall) & (large | (not daily))
     real = ((volume > 2.3 * np.maximum(later, 1)) | (halt >= 7)) & ~lasts
     # Crashes and demergers are often as large as a small split, so that must show its ratio and its volume.
     nearest = _RATIOS[np.abs(np.log(fall[:, None] / _RATIOS)).argmin(axis=1)]
