@@ -114,12 +114,14 @@ def test_what_every_format_stored_still_opens_and_trades(version, tmp_path):
     assert study.summary["orders"].sum() == len(study.orders)
     assert study.decisions["probability"].count()
     assert study.answer
-    for name in ("study", "strategy"):
-        assert len(ft.Strategy.load(folder / name).orders(later).orders)
+    assert study.recommendation.action == "do not trade"
+    assert ft.Strategy.load(folder / "study").orders(later).table.is_empty()
+    for name, refit in (("study", "weekly"), ("strategy", None)):
+        assert len(ft.Strategy.load(folder / name, refit=refit).orders(later).orders)
         # The stored orders are from before these faults were fixed.
         stored = json.loads((folder / name / "manifest.json").read_text())["settings"]
         edit_manifest(folder / name, settings=stored | AS_THEN.get(version.name, {}))
-        orders = ft.Strategy.load(folder / name).orders(later).orders
+        orders = ft.Strategy.load(folder / name, refit=refit).orders(later).orders
         expected = pl.read_parquet(folder / f"{name}-orders.parquet")
         assert len(expected)
         assert_frame_equal(orders, expected, rel_tol=1e-3)

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -8,28 +10,13 @@ from firsttouch.research.advice import recommendation_of
 NOISE = ft.simulate(12, 1500, edge=0)
 
 
-OPENINGS = {
-    "losing rule": "The rule is the problem",
-    "costs": "Costs matter most",
-    "thin margin": "The profit of",
-    "few trades": "There are too few",
-    "no signal": "No feature shows a signal",
-    "picks": "The trades of",
-    "benchmark": "Holding the benchmark",
-}
+def study(bars=NOISE, **given):
+    return ft.study(bars, **{"refit": "monthly", "progress": False} | given)
 
 
-def advice(bars=NOISE, **given):
-    return ft.study(bars, **{"refit": "monthly", "progress": False} | given).advice
-
-
-def points(paragraphs):
-    """Each paragraph's topic, apart from the choice and the last. One that is reworded shows up whole."""
-    return [
-        next((name for name, start in OPENINGS.items() if one.startswith(start)), one)
-        for one in paragraphs[:-1]
-        if not one.startswith("These results favour")
-    ]
+def figures(result):
+    """The numbers in the advice, as they are written."""
+    return re.findall(r"\d+(?:[,.]\d+)*%?", " ".join(result.advice[1:]))
 
 
 def drifting(yearly):
@@ -41,25 +28,29 @@ def always_long(bars):
     return np.ones(len(bars))
 
 
-def test_a_rule_that_loses_before_costs_is_named_as_the_problem():
-    choice, *rest = advice(drifting(-0.5), primary=always_long, horizon=5)
-    assert "favour not trading" in choice
-    assert "always_long loses" in rest[0]
-    assert points(rest) == ["losing rule", "no signal"]
-
-
-def test_costs_are_named_with_their_amount_when_they_eat_the_profit():
-    given = {"primary": "macd", "refit": "none", "fee_rate": 0.02, "spread": 0, "progress": False}
-    result = ft.study(drifting(0.4), **given)
-    assert f"before costs and pays {result.summary['fees'][0]:,.0f}" in " ".join(result.advice)
-    assert points(advice(drifting(0.4), **given | {"fee_rate": 0.0})) == ["few trades", "benchmark"]
-
-
-def test_slippage_counts_as_a_cost_and_not_against_the_rule():
-    assert points(advice(drifting(0.4), primary="macd", refit="none", slippage=0.05)) == [
-        "costs",
-        "few trades",
+def test_a_rule_that_loses_before_costs_is_told_its_loss_and_the_filters_auc():
+    result = study(drifting(-0.5), primary=always_long, horizon=5, fee_rate=0.0, slippage=0)
+    assert result.recommendation.action == "do not trade"
+    assert figures(result)[:2] == [
+        f"{-1e5 * result.summary['total_return'][0]:,.0f}",
+        f"{result.summary['auc'][1]:.3f}",
     ]
+
+
+@pytest.mark.parametrize("cash", [1e5, 1.0], ids=["dollars", "bitcoin"])
+@pytest.mark.parametrize("cost", ["fee_rate", "slippage"])
+def test_costs_that_eat_the_profit_are_told_with_their_amount(cost, cash):
+    costs = {"fee_rate": 0.0, "slippage": 0.0, cost: 0.02}
+    result = study(drifting(0.4), primary="macd", refit="none", cash=cash, fractional=True, **costs)
+    earned, paid = (float(one.replace(",", "")) for one in figures(result)[:2])
+    assert paid > earned / 3 > 0
+    assert earned - paid == pytest.approx(cash * result.summary["total_return"][0], abs=cash / 100)
+
+
+def test_a_benchmark_that_did_as_well_is_set_beside_the_rule():
+    result = study(drifting(0.4), primary="macd", refit="none", fee_rate=0.0, slippage=0)
+    benchmark, own = map(float, figures(result)[-2:])
+    assert benchmark >= own == round(result.recommendation.sharpe, 2)
 
 
 def test_a_rule_that_loses_money_at_a_sharpe_ratio_above_zero_is_not_favoured():
@@ -68,7 +59,7 @@ def test_a_rule_that_loses_money_at_a_sharpe_ratio_above_zero_is_not_favoured():
     given = {"primary": always_long, "horizon": 20, "fee_rate": 0.0, "refit": "monthly", "progress": False}
     result = ft.study(swings, keep=1.0, spread=0, **given)
     assert result.summary["total_return"][0] < 0 < result.summary["sharpe"][0]
-    assert "favour not trading" in result.advice[0]
+    assert result.recommendation.action == "do not trade"
 
 
 @pytest.mark.parametrize(
@@ -89,15 +80,9 @@ def test_a_filter_is_recommended_only_if_it_helps_and_earns(unfiltered, filtered
 
 
 def test_overlapping_trades_count_as_few():
-    paragraphs = advice(drifting(0.4).filter(symbol="S00"), primary=always_long, horizon=25, refit="none")
-    assert points(paragraphs)[0] == "few trades"
-    assert "worth about 30 separate ones" in paragraphs[1]
-
-
-def test_noise_has_no_feature_with_a_signal_and_no_advice_to_try_again():
-    _, *rest = advice(primary="momentum", horizon=2, fee_rate=0.0)
-    assert points(rest) == ["losing rule", "no signal"]
-    assert "holdout" in rest[-1]
+    result = study(drifting(0.4).filter(symbol="S00"), primary=always_long, horizon=25, refit="none")
+    closed, separate = map(int, figures(result)[:2])
+    assert (closed, separate) == (pytest.approx(750 - 25, abs=1), 750 / 25)
 
 
 def test_a_saved_study_keeps_its_advice_and_rebuilds_its_analyses(tmp_path):
@@ -106,7 +91,7 @@ def test_a_saved_study_keeps_its_advice_and_rebuilds_its_analyses(tmp_path):
     assert (saved.advice, saved.recommendation) == (result.advice, result.recommendation)
     assert (saved.recommendation.action, saved.recommendation.refit) == ("trade filtered", "monthly")
     assert saved.advice[0].startswith(saved.recommendation.reason)
-    assert "favour trading with the filter" in saved.text()
+    assert saved.recommendation.reason in " ".join(saved.text().split())
     assert saved.analysis("cutoffs").equals(result.analysis("cutoffs"))
     with pytest.raises(ft.SettingError, match='Did you mean "months"'):
         saved.analysis("month")

@@ -1,11 +1,13 @@
 """The arguments that `orders`, `score`, `update` and `monitor` share."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from firsttouch.cli.flags import argument, option
+from firsttouch.errors import FirstTouchError
 
 if TYPE_CHECKING:
     from firsttouch.live import Strategy
@@ -66,4 +68,6 @@ def input_files(folder: Path, bars: list[str] | None, flags: dict[str, Any]) -> 
 
     given = [*flags.get("features", ()), *(flags[name] for name in _TABLES if name in flags)]
     saved = [*(path for name in FILES if (path := folder / name).exists()), *folder.glob("inputs/*")]
-    return [*(find_files(bars)[0] if bars else ()), *given, *saved]
+    with suppress(FirstTouchError):  # a download that is missing is refused when it is read
+        given += find_files(bars)[0] if bars else ()
+    return [*(bars or ()), *given, *saved]

@@ -7,7 +7,7 @@ import typer
 
 from firsttouch.cli.flags import option
 from firsttouch.cli.live_flags import LatestBars, StudyDir, input_files, load_strategy
-from firsttouch.errors import DataError, FirstTouchError
+from firsttouch.errors import DataError
 
 
 def orders(
@@ -30,13 +30,9 @@ def orders(
     from firsttouch.io.writing import check_table_path, write_table
 
     if out is not None:
-        try:
-            inputs = input_files(study_dir, bars, live)
-        except (
-            FirstTouchError
-        ):  # a download that is missing is refused below, with the old orders out of the way
-            inputs = [*input_files(study_dir, None, live), *bars]
-        check_table_path(out := out.expanduser(), *inputs, *([positions] if positions else []))
+        check_table_path(
+            out := out.expanduser(), *input_files(study_dir, bars, live), *filter(None, [positions])
+        )
         # However this run fails, nobody must find an earlier night's orders in its place.
         if out.is_file():
             out.replace(f"{out}.old")

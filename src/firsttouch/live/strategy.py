@@ -315,10 +315,6 @@ class Strategy:
         schedules = plan.settings.schedules
         if follows is not None:
             refit = follows.refit if follows.refit in schedules else next(iter(schedules), UNFILTERED)
-        elif refit is None and len(schedules) > 1:
-            raise SettingError(
-                f"The study has several refits. Name one with --refit: {', '.join(schedules)}."
-            )
         if refit is not None:
             check_choice("refit", refit.lower(), (UNFILTERED, *schedules))
         strategy = cls(None, refit, config=plan.settings)

@@ -16,14 +16,14 @@ from firsttouch.verdict import Recommendation
 
 
 def recommended(saved: Folder, primary: Any) -> Recommendation | None:
-    """What a folder's orders follow, of all primaries or of one. One from before recommendations trades as it did."""
+    """What a folder's orders follow, of all primaries or of one. A saved strategy keeps what it followed, if any."""
     with reading(saved.path):
-        if (stored := saved.manifest.get("recommendation")) is None:
-            return None
-        if primary is None or saved.manifest["kind"] != "study":
-            return Recommendation(**stored)
-        name, _ = choose_primary(saved.manifest["primaries"], primary)
-        return recommendation_of(read_summary(saved).filter(primary=name))
+        if saved.manifest["kind"] != "study":
+            return Recommendation(**stored) if (stored := saved.manifest.get("recommendation")) else None
+        summary = read_summary(saved)
+        if primary is not None:
+            summary = summary.filter(primary=choose_primary(saved.manifest["primaries"], primary)[0])
+        return recommendation_of(summary)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,12 +40,8 @@ class Tested:
     def read(cls, saved: Folder, primary: str, refit: str, follows: Recommendation | None) -> "Tested":
         verdict = {(name, own): one for name, own, one in saved.manifest["verdicts"]}.get((primary, refit))
         decisions = saved.table("decisions.parquet") if saved.manifest["kind"] == "study" else None
-        return cls(
-            refit,
-            verdict,
-            follows,
-            None if decisions is None else decisions.filter(primary=primary, refit=refit),
-        )
+        own = None if decisions is None else decisions.filter(primary=primary, refit=refit)
+        return cls(refit, verdict, follows, own)
 
     @property
     def traded(self) -> str:
@@ -59,11 +55,8 @@ class Tested:
     def portfolio_before(self, past: Plan, newest: int) -> Scenario | None:
         """Up to the close before `newest`, or before the study's last, which may have been unfinished."""
         market, decisions = past.inputs.market, self.decisions
-        if (
-            decisions is None
-            or not self.enters
-            or (steps := min(int(market.calendar.searchsorted(newest)), len(market) - 1)) < 1
-        ):
+        steps = min(int(market.calendar.searchsorted(newest)), len(market) - 1)
+        if decisions is None or not self.enters or steps < 1:
             return None
 
         def work() -> Scenario:
@@ -89,6 +82,7 @@ class Tested:
             return [*self.notes, f"These are the orders of {primary} with refit {self.refit}."]
         notes = [f'The orders follow the recommendation, "{self.follows.action}". {self.follows.reason}']
         way_out = (
-            f"No position is opened. To trade all the same, give --primary {primary} --refit {self.traded}."
+            "No position is opened, and only those of --positions get exits. To trade all the same, give "
+            f"--primary {primary} --refit {self.traded}."
         )
         return notes if self.enters else [*notes, way_out]

@@ -67,6 +67,11 @@ def _name(scenario: Scenario) -> str:
     return scenario.primary + f" with the filter (refit {scenario.refit})" * scenario.filtered
 
 
+def _money(amount: float) -> str:
+    """Small amounts, as of an account in bitcoin, keep three digits."""
+    return format(amount, ",.0f" if amount >= 100 else ".3g")
+
+
 def _about_profit(scenario: Scenario) -> str:
     """Whether the rule loses before costs, loses much to costs, or rests on cheap fills."""
     result, name = scenario.backtest, _name(scenario)
@@ -76,13 +81,13 @@ def _about_profit(scenario: Scenario) -> str:
     net = float(result.positions["profit"].sum())
     if gross < 0 and net < 0:
         return (
-            f"The rule is the problem: {name} loses {-gross:,.0f} even before costs. A filter can only choose "
+            f"The rule is the problem: {name} loses {_money(-gross)} even before costs. A filter can only choose "
             "among the rule's trades, so first look for a rule that earns something by itself."
         )
     if gross > 0 and gross - net > _HIGH_COSTS * gross:
         return (
-            f"Costs matter most: {name} earns {gross:,.0f} before costs and pays {gross - net:,.0f}, with a "
-            f"turnover of {result.summary['turnover']:,.0f} times its equity a year. Check that these are your "
+            f"Costs matter most: {name} earns {_money(gross)} before costs and pays {_money(gross - net)}, "
+            f"with a turnover of {result.summary['turnover']:,.0f} times its equity a year. Check that these are your "
             "real costs. Trades that are held for longer pay them less often."
         )
     if net > 0 and 0 < result.break_even_slippage < result.assumed_slippage + _THIN_MARGIN:

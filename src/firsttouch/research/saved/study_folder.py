@@ -2,7 +2,7 @@
 
 import os
 import tomllib
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,6 @@ import polars as pl
 from firsttouch.errors import DataError
 from firsttouch.io.writing import write_table
 from firsttouch.memo import Memo
-from firsttouch.research.advice import recommendation_of
 from firsttouch.research.findings import Findings, run_scenarios
 from firsttouch.research.inputs import Inputs, listed
 from firsttouch.research.plans import Plan
@@ -49,7 +48,6 @@ def save_study(
                 name: one.features.names if one.features else () for name, one in findings.runs.items()
             },
             "verdicts": tables["summary"].select("primary", "refit", "verdict").rows(),
-            "recommendation": asdict(recommendation_of(tables["summary"])),
             **findings.texts,
             "benchmark": {
                 name: one if one == one else None for name, one in findings.texts["benchmark"].items()
