@@ -174,6 +174,28 @@ def test_the_studys_own_later_actions_settle_a_jump_and_a_newer_row_replaces_the
     np.testing.assert_array_equal(ft.Strategy.load(tmp_path).score(bars).score, real)
 
 
+@pytest.mark.parametrize("kind", ["split", "real", "roll"])
+def test_a_declared_jump_is_no_longer_named_as_doubtful(kind, folders):
+    bars = download("as quoted", [(SYMBOLS[0], END + 3, 4, 1)], END - 25, END + 6)
+    strategy = ft.Strategy.load(folders / "as quoted", journal=False)
+    (doubt,) = (note for note in strategy.update(bars).notes if SYMBOLS[0] in note)
+    before = bars.filter(symbol=SYMBOLS[0], time=DAYS[END + 2])["close"][0]
+    action = {"split": {"split": 4}, "real": {"split": 1}, "roll": {"roll": -0.75 * before}}[kind]
+    strategy.update(bars, actions=pl.DataFrame({"time": DAYS[END + 3], "symbol": SYMBOLS[0]} | action))
+    assert doubt not in (*strategy.notes, *strategy.update(bars).notes)
+
+
+def test_two_shared_bars_show_a_split(folders):
+    events = [(SYMBOLS[0], END + 1, 2, 1)]
+    short, whole = (
+        ft.Strategy.load(folders / "adjusted", journal=False).orders(
+            download("adjusted", events, first, END + 1)
+        )
+        for first in (END - 1, 0)
+    )
+    assert_frame_equal(short.table, whole.table, rel_tol=1e-5)
+
+
 def hourly(hours, weekdays):
     """The same bars at some hours of New York's day."""
     times = pl.datetime_range(
@@ -190,6 +212,8 @@ def without(bars, first, count, symbols=SYMBOLS):
 
 
 CRYPTO, SHARES = hourly(range(24), 7), hourly(range(10, 17), 5)
+HOLIDAYS = BARS.filter(~time.is_in(DAYS[20:300:50].to_list()))
+WEEKS = BARS.with_columns(time=DAYS[0] + pl.duration(weeks=time.rank("dense")))
 
 
 @pytest.mark.parametrize(
@@ -199,10 +223,23 @@ CRYPTO, SHARES = hourly(range(24), 7), hourly(range(10, 17), 5)
         (CRYPTO, without(CRYPTO, 340, 20, SYMBOLS[:1])),
         (SHARES, without(SHARES, 340, 20)),
         (BARS, without(BARS, 340, 10)),
+        (BARS, without(BARS, 340, 3)),
+        (HOLIDAYS, without(HOLIDAYS, 340, 5)),
+        (WEEKS, without(WEEKS, 340, 1)),
         (CRYPTO, CRYPTO.filter(time.dt.hour() % 4 == 1)),
         (CRYPTO, pl.concat([CRYPTO, CRYPTO.with_columns(time + timedelta(minutes=30))])),
     ],
-    ids=["hours", "one coin's hours", "a session's hours", "days", "longer bars", "shorter bars"],
+    ids=[
+        "hours",
+        "one coin's hours",
+        "a session's hours",
+        "days",
+        "three days",
+        "a week among holidays",
+        "a weekly bar",
+        "longer bars",
+        "shorter bars",
+    ],
 )
 def test_holes_and_bars_of_another_size_are_refused_by_every_call(bars, newer):
     strategy = ft.Strategy("macd", "none").fit(bars.filter(time <= bars["time"][END]))
@@ -213,26 +250,29 @@ def test_holes_and_bars_of_another_size_are_refused_by_every_call(bars, newer):
 
 
 @pytest.mark.parametrize(
-    ("bars", "newer", "declared"),
+    ("bars", "newer", "complete"),
     [
         (SHARES, SHARES, None),
         (SHARES, without(SHARES, 333, 10), None),
         (SHARES, without(SHARES, 340, 20, SYMBOLS[:1]), None),
         (BARS, without(BARS, 340, 2), None),
+        (HOLIDAYS, without(HOLIDAYS, 340, 3), None),
         (BARS, without(BARS, 340, 20, SYMBOLS[:1]), None),
         (BARS, without(BARS, 300, 40, SYMBOLS[:1]).filter(time > DAYS[310]), None),
-        (CRYPTO, without(CRYPTO, 340, 20), CRYPTO[360].select("time", "symbol", split=1)),
+        (CRYPTO, without(CRYPTO, 340, 20), True),
     ],
     ids=[
         "nights and summer time",
         "a half day and a holiday",
         "a halt",
         "holidays",
+        "longer holidays than ever",
         "a long halt",
         "beyond the window",
         "declared",
     ],
 )
-def test_times_with_no_trading_are_no_holes(bars, newer, declared):
+def test_times_with_no_trading_are_no_holes(bars, newer, complete):
     strategy = ft.Strategy("macd", "none").fit(bars.filter(time <= bars["time"][END]))
-    assert strategy.evaluate(newer, actions=declared).time == bars["time"][-1]
+    assert strategy.evaluate(newer, complete=complete).time == bars["time"][-1]
+    assert strategy.evaluate(newer).time == bars["time"][-1]

@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -139,11 +140,18 @@ def test_the_journal_goes_with_a_copy_and_a_rerun_is_judged_by_its_own_decisions
     assert str(count) in " ".join(record.notes)
 
 
-def test_a_journal_that_names_no_study_is_read_whole(copy):
-    path = copy / "live" / "journal.jsonl"
-    lines = [json.loads(line) for line in path.read_text().splitlines()]
-    path.write_text("".join(f"{json.dumps(line)}\n" for line in lines if line.pop("study")))
-    assert len(ft.Strategy.load(copy).monitor().decisions) == len(lines)
+def test_lines_that_name_no_study_count_for_an_old_folder_until_it_is_run_again(tmp_path):
+    old = shutil.copytree(Path(__file__).parent / "saved" / "format-2", tmp_path / "old")
+    folder, later = old / "study", ft.read_bars(old / "later-bars.parquet")
+    strategy, path = ft.Strategy.load(folder), folder / "live" / "journal.jsonl"
+    strategy.score(later, later["symbol"][0])
+    (line,) = map(json.loads, path.read_text().splitlines())
+    del line["study"]
+    path.write_text(json.dumps(line))
+    assert len(ft.Strategy.load(folder).monitor().decisions) == 1
+    ft.study(BARS, primary=line["primary"], refit=line["refit"], out=folder, progress=False)
+    with pytest.raises(ft.DataError, match="1 decision"):
+        ft.Strategy.load(folder).monitor()
 
 
 def test_a_backtest_and_a_survey_leave_no_trace(tmp_path):

@@ -110,6 +110,36 @@ def test_a_benchmark_that_the_features_read_must_be_renewed():
     np.testing.assert_allclose(strategy.score(NOW, benchmark=index[570:]).score, expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("traded", [BARS, BARS.filter(symbol=SYMBOLS[1]).drop("symbol")], ids=["many", "one"])
+def test_a_newer_benchmark_is_adjusted_for_its_actions_and_nothing_else_is(traded):
+    index, today = BARS.filter(symbol=SYMBOLS[0]).with_columns(symbol=pl.lit("INDEX")), up_to(traded, TODAY)
+    quoted = index.with_columns(pl.col("open", "high", "low", "close") / (1 + TIME.ge(DAYS[582])))
+    actions = pl.DataFrame({"time": DAYS[582], "symbol": "INDEX", "split": 2})
+    strategy, plain = (
+        ft.Strategy("macd", benchmark=up_to(index, END), market_features=True, start=START).fit(
+            up_to(traded, END)
+        )
+        for _ in range(2)
+    )
+    expected = plain.score(today, benchmark=index).score
+    np.testing.assert_allclose(
+        strategy.score(today, benchmark=quoted, actions=actions).score, expected, atol=1e-6
+    )
+    np.testing.assert_allclose(strategy.score(today, benchmark=quoted[575:]).score, expected, atol=1e-6)
+
+
+def test_newer_detail_is_adjusted_like_its_bars(tmp_path):
+    detail = BARS.with_columns(TIME.cast(pl.Datetime) + pl.duration(hours=12))
+    halved = pl.col("open", "high", "low", "close") / (1 + (TIME.ge(DAYS[582]) & SYMBOL.eq(SYMBOLS[0])))
+    strategy = ft.Strategy("macd", "none", stop=0.02, detail=detail.filter(TIME.lt(DAYS[581]))).fit(PAST)
+    actions = pl.DataFrame({"time": DAYS[582], "symbol": SYMBOLS[0], "split": 2})
+    strategy.update(BARS.with_columns(halved), detail=detail.with_columns(halved), actions=actions).save(
+        tmp_path
+    )
+    bars, finer = (pl.read_parquet(next(tmp_path.glob(f"inputs/{name}-*"))) for name in ("bars", "detail"))
+    np.testing.assert_allclose(finer["close"], bars["close"])
+
+
 def test_a_filter_whose_signals_are_not_renewed_says_when_it_last_learned():
     strategy = ft.Strategy(signals=up_to(SIGNALS, DAYS[400]), start=DAYS[300]).fit(up_to(BARS, DAYS[400]))
     notes = strategy.score(BARS, SYMBOLS[0]).notes

@@ -45,6 +45,9 @@ LIVE_FLAGS: dict[str, Any] = {
     "finished": Annotated[
         bool | None, typer.Option("--finished", help="The newest bar has closed.", rich_help_panel=_TODAY)
     ],
+    "complete": Annotated[
+        bool | None, typer.Option("--complete", help="Where bars are missing, there was no trading.")
+    ],
 }
 
 

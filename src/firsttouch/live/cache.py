@@ -15,6 +15,7 @@ from filelock import FileLock
 from firsttouch.bars import Bars, as_bars
 from firsttouch.compiled import Array
 from firsttouch.io.writing import replacing
+from firsttouch.live.splicing import furthest
 from firsttouch.models.fitted import FittedFilter
 from firsttouch.research.saved.folder import checksum
 from firsttouch.version import __version__
@@ -56,9 +57,10 @@ class LiveCache:
         return None if (table := self.table("bars")) is None else bars_from(table)
 
     def keep_bars(self, bars: Bars) -> None:
+        """Another process may follow other symbols, whose bars stay."""
         if self.writes and self.folder:
             with suppress(OSError), FileLock(self.folder / ".bars.lock"):
-                self.keep_table("bars", _furthest(bars, self.bars()))
+                self.keep_table("bars", furthest(bars, self.bars() or bars))
 
     def filter(self, key: object) -> FittedFilter | None:
         with suppress(KeyError, ValueError):
@@ -107,15 +109,3 @@ NO_CACHE = LiveCache(None, "", "", writes=False)
 
 def bars_from(table: pl.DataFrame) -> Bars:
     return as_bars(table, by_name=True, positive=False).detached()
-
-
-def _furthest(ours: Bars, theirs: Bars | None) -> pl.DataFrame:
-    """Another process may follow other symbols, so each symbol keeps the bars that reach further."""
-    if theirs is None:
-        return ours.to_frame()
-    both = pl.concat(
-        [one.to_frame().with_columns(ours=one is ours) for one in (ours, theirs)], how="diagonal_relaxed"
-    )
-    picked = pl.col("ours") == pl.col("ours").get(pl.col("time").arg_max())
-    table = both.filter(picked if ours.symbols is None else picked.over("symbol")).drop("ours")
-    return table.with_columns(pl.col("^raw_close$").fill_null(pl.col("close")))

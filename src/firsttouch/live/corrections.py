@@ -66,7 +66,7 @@ def _agreeing_runs(old: Array, new: Array) -> tuple[list[slice], bool]:
     ratios = _ratio(new["close"], old["close"])
     is_unchanged = ~(_differs(ratios) & _differs(_ratio(new["raw_close"], old["raw_close"])))
     begins = np.append(True, _differs(ratios[1:] / ratios[:-1]))[: len(old)]
-    is_long = np.bincount(numbers := np.cumsum(begins))[numbers] >= SEVERAL
+    is_long = np.bincount(numbers := np.cumsum(begins))[numbers] >= np.clip(len(old), 2, SEVERAL)
     # A few unchanged bars will do, unless several later ones agree on something that no declared split explains.
     is_overruled = np.logical_or.accumulate(is_long[::-1])[::-1] & (_later_splits(new) == 1)
     agrees = is_long | (is_unchanged & ~is_overruled)

@@ -20,6 +20,7 @@ from firsttouch.live.freshness import Freshness
 from firsttouch.live.known_bars import KnownBars, last_bars
 from firsttouch.live.latest import LatestRun
 from firsttouch.live.renewal import declared, renewed
+from firsttouch.live.scores import YEAR
 from firsttouch.live.spacing import Spacing
 from firsttouch.live.splicing import conformed, last_timestamps, names_of
 from firsttouch.research.inputs import Inputs, load_bars_like
@@ -29,7 +30,7 @@ Paths: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 
 class WithBars(TypedDict, total=False):
-    """Newer rows of the strategy's tables, and what tells whether the newest bar has closed."""
+    """Newer rows of the strategy's tables, and what tells whether the bars have closed, and are complete."""
 
     actions: TableLike | Paths | None
     signals: TableLike | Paths | None
@@ -44,6 +45,7 @@ class WithBars(TypedDict, total=False):
     session: str | None
     timezone: str | None
     finished: bool
+    complete: bool
 
 
 def named_tables(inputs: Inputs) -> dict[str, Any]:
@@ -89,50 +91,50 @@ class Feed:
         `symbol` names bars that have no such column. With `gaps`, a symbol whose new bars do not reach back to the
         known ones goes on with those alone.
         """
-        past, tables = self.past, {name: one for name, one in given.items() if one is not None}
+        settings, known = self.past.settings, self.known
+        tables = {name: one for name, one in given.items() if one is not None}
         hours = {name: one for name in ("session", "timezone") if (one := tables.pop(name, None))}
-        (download, caller, flaws), known = load_bars_like(source, past.settings), self.known
+        finished, complete = (tables.pop(name, False) for name in ("finished", "complete"))
+        download, caller, flaws = load_bars_like(source, settings)
         read_jumps = jump_notes(find_jumps(download)) if flaws else []
         download, clock = self._named(download, symbol), replace(self._clock, **hours)
-        download, cut = (download, []) if tables.pop("finished", False) else clock.finished(download)
-        notes = [*cut, *clock.age_notes(download.time[int(download.timestamps.argmax())]), *flaws]
+        download, cut = (download, []) if finished else clock.finished(download)
+        notes = [*cut, *clock.age_notes(download.time[int(download.timestamps.argmax())])]
+        notes += [one for one in flaws if one not in read_jumps]
         download = known.without_strangers(download, notes)
         self._spacing.check_size(download)
         joined = known.join(download, notes)
         if joined.apart and not gaps:
             raise known.gap_error(joined.apart)
-        actions = tables.get("actions")
-        reach = known.reach if short and actions is None else None
+        notes += self._spacing.gap_notes(joined.bars, known.is_new(joined.bars) & (not complete))
+        reach = known.reach if short and "actions" not in tables else None
         bars = last_bars(joined.bars, reach) if reach else known.whole(joined.bars)
-        bars = declared(bars, self.inputs, past.settings, actions, notes)
-        if flaws and bars.split is not None:  # the download was read without the actions
-            unsettled = find_jumps(bars.filter(bars.timestamps >= download.timestamps.min()))
-            notes = [one for one in notes if one not in read_jumps] + jump_notes(unsettled)
-        self._spacing.check_holes(bars, joined.bars, notes)
-        self._name_splits(bars, download, notes)
-        if (newest := int(last_timestamps(bars).max())) < past.inputs.start_timestamp:
+        if (newest := int(last_timestamps(bars).max())) < (start := self.inputs.start_timestamp):
             raise DataError(
-                f"These bars end on {self.known.shown(newest)}, but the strategy only starts to decide on "
-                f"{self.known.shown(past.inputs.start_timestamp)}. Give later bars, or study it with an earlier start."
+                f"These bars end on {known.shown(newest)}, but the strategy only starts to decide on "
+                f"{known.shown(start)}. Give later bars, or study it with an earlier start."
             )
-        inputs = renewed(self.inputs.with_bars(bars), tables, past.settings, known.stored)
-        return LatestRun(
-            past.with_inputs(inputs), download, bool(cut), caller, (*tables,), joined, notes, clock
-        )
+        inputs = renewed(self.inputs, tables, settings, bars)
+        bars = declared(bars, inputs, settings, tables.get("actions"), notes)
+        if read_jumps:  # those that the actions or the known bars do not settle
+            notes += jump_notes(find_jumps(bars.filter(bars.timestamps >= download.timestamps.min())))
+        self._name_splits(bars, download, notes)
+        plan = self.past.with_inputs(inputs.with_bars(bars))
+        return LatestRun(plan, download, bool(cut), caller, (*tables,), joined, notes, clock)
 
-    def allow_for_gaps(self, latest: LatestRun, rows: Array, needed: int) -> None:
-        """Bars that do not reach back to the known ones will do for some rows, if these have the `needed` history."""
+    def accept(self, latest: LatestRun, rows: Array, *, signals: bool = True) -> None:
+        """Take on the latest's bars and tables, unless they will not do for some rows, or for its `signals`.
+
+        Bars that do not reach back to the known ones will do, if they are enough for the features.
+        """
         if apart := latest.joined.apart:
             bars, error = latest.bars, self.known.gap_error(apart)
-            short = rows[rows - bars.starts[bars.codes[rows]] < needed - 1]
+            short = rows[bars.bar_numbers()[rows] < (self.known.reach or YEAR) - 1]
             if {names_of(bars)[code] for code in bars.codes[short]} & set(apart):
                 raise error
             latest.notes.append(
                 f"{error} Until then the filter learns nothing from them, and may differ from a study's."
             )
-
-    def accept(self, latest: LatestRun, rows: Array, *, signals: bool = True) -> None:
-        """Take on the latest's bars and tables, unless a table is too old for some rows, or for its `signals`."""
         if latest.newest > self.known.end:
             self._freshness.check(latest, rows, signals=signals)
         self.known.remember(latest.download, latest.joined)
@@ -144,7 +146,7 @@ class Feed:
 
     def whole(self, recent: Bars) -> Plan:
         """The plan on the stored bars and some `recent` ones, with the newest tables."""
-        bars = declared(self.known.whole(recent), self.inputs, self.past.settings)
+        bars = declared(self.known.whole(recent), self.inputs, self.past.settings, None, [])
         return self.past.with_inputs(self.inputs.with_bars(bars))
 
     def newer_tables(self) -> dict[str, Any]:

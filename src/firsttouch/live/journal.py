@@ -12,9 +12,17 @@ from filelock import FileLock
 
 from firsttouch.live.cache import LIVE
 from firsttouch.live.latest import LatestRun
+from firsttouch.research.saved.folder import checksum
 
 _KEYS = ("time", "symbol", "side")
 _NEEDED = frozenset((*_KEYS, "primary", "refit", "accepted", "score", "features"))
+_UNNAMED = "unnamed"
+
+
+def study_of(manifest: bytes) -> str:
+    """What the lines call a folder's study. The versions that wrote formats 1 and 2 named none."""
+    stored = json.loads(manifest)
+    return str(stored.get("study") or (checksum(manifest) if stored["firsttouch_format"] > 2 else _UNNAMED))
 
 
 @dataclass(eq=False)
@@ -25,7 +33,7 @@ class Journal:
     primary: str
     refit: str
     study: str
-    """Tells its decisions from those of another study that was saved in the folder. Older lines name none."""
+    """Tells its decisions from those of another study that was saved in the folder."""
     _latest: dict[tuple[Any, ...], tuple[Any, ...]] = field(default_factory=dict)
 
     @property
@@ -76,7 +84,7 @@ class Journal:
             if not (isinstance(one, dict) and one.keys() >= _NEEDED):
                 broken += 1
             elif (one["primary"], one["refit"]) == (self.primary, self.refit):
-                (decisions if one.get("study", self.study) == self.study else others)[_key(one)] = one
+                (decisions if one.get("study", _UNNAMED) == self.study else others)[_key(one)] = one
         return list(decisions.values()), broken, len(others)
 
     def take_over(self, other: "Journal") -> None:

@@ -59,6 +59,13 @@ class KnownBars:
             notes.append(f"The download disagrees with some known closes, and those are kept: {some(names)}.")
         return joined
 
+    def is_new(self, bars: Bars) -> Array:
+        """For each row, whether it is later than the known bars of its symbol."""
+        lasts = dict(zip(names_of(self.recent), last_timestamps(self.recent), strict=True))
+        return np.asarray(
+            bars.timestamps > np.array([lasts.get(one, 0) for one in names_of(bars)])[bars.codes]
+        )
+
     def whole(self, recent: Bars) -> Bars:
         """All the bars up to the end of some joined ones."""
         return recent if recent.timestamps.max() < self.end else splice(self.stored, recent, self.end).bars
@@ -70,9 +77,7 @@ class KnownBars:
             return
         if joined.apart or download.timestamps.max() < self.recent.timestamps.max():
             joined = self._continued(self.recent, _of_symbols(download, usable))
-        self._has_news |= (
-            len(joined.bars) > len(self.recent) or (joined.bars.close != self.recent.close).any()
-        )
+        self._has_news |= not np.array_equal(joined.bars.close, self.recent.close)
         self.recent = joined.bars
         # After a restart, a window of the same length still reaches back to what was written.
         if self._written_until is None or self._written_until <= download.timestamps[download.starts[1] // 2]:

@@ -4,17 +4,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 
 from firsttouch.bars import Bars
-from firsttouch.bars.times import DAY, day_numbers, from_timestamps, resolution_of, show_time, wall_clock
+from firsttouch.bars.times import DAY, from_timestamps, resolution_of, wall_clock
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, some
 from firsttouch.live.corrections import SEVERAL
 from firsttouch.live.splicing import names_of
 
 _LEEWAY = 1.5
-_HOLIDAYS = 2  # weekdays in a row; longer ones are learned from the stored bars
+_HOLIDAYS = 2.5  # weekdays in a row that a market may close for, on top of its usual holidays
 
 
 @dataclass(eq=False)
@@ -39,29 +38,58 @@ class Spacing:
                     "repeat a time. Give bars of the same size; firsttouch check shows a file's."
                 )
 
-    def check_holes(self, bars: Bars, recent: Bars, notes: list[str]) -> None:
-        """Refuse holes after the stored bars, unless a split of 1 declares the move over one, and name the halts.
+    def gap_notes(self, bars: Bars, doubted: Array) -> list[str]:
+        """Name the gaps since the stored bars. Refuse one that ends on a `doubted` row, unless it is a halt."""
+        times = bars.timestamps
+        rows = np.flatnonzero((times > self.stored.calendar[-1]) & (bars.bar_numbers() > 0))
+        rows = rows[times[rows] - times[rows - 1] > self._size * _LEEWAY]
+        limits = np.array([self._own_limits.get(name, self._limits) for name in names_of(bars)])
+        if not len(rows := rows[self._is_gap(times[rows - 1], times[rows], limits[bars.codes[rows]])]):
+            return []
+        holes = rows[doubted[rows]]
+        if not self._own_limits:
+            before = bars.calendar[bars.calendar.searchsorted(times[holes]) - 1]
+            holes = holes[self._is_gap(before, times[holes], limits[:1])]
+        if len(holes):
+            (name, before), (_, after) = bars.describe(holes[0] - 1), bars.describe(holes[0])
+            raise DataError(
+                f"{name} has no bars between those {before} and {after}, so the features would be wrong. "
+                "Download them. If there was no trading, say so once with complete (--complete)."
+            )
+        newest = rows[times[rows].argsort()[::-1][:3]]
+        named = some("{} (resumes {})".format(*bars.describe(row)) for row in newest)
+        return [f"Missing bars count as a halt, most recently {named}. If there was trading, download them."]
 
-        The `bars` may be only the last of the `recent` ones, which show when other symbols traded.
-        """
-        end, real = self.stored.calendar[-1], [] if bars.split is None else bars.timestamps[bars.split == 1]
-        rows = np.flatnonzero((bars.timestamps > end) & (bars.bar_numbers() > 0))
-        rows = rows[self._is_gap(bars.timestamps[rows - 1], bars.timestamps[rows])]
-        if not len(rows := rows[~np.isin(bars.timestamps[rows], real)]):
-            return
-        for name, times in self._series(recent).items():
-            for gap in self._gaps(times):
-                if gap[1] - gap[0] > self._longest.get(name, 0) and gap[1] in bars.timestamps[rows]:
-                    before, after = map(show_time, self._as_times(gap))
-                    raise DataError(
-                        f"There are no bars of {name} between {before} and {after}, so the features would be wrong. "
-                        f"Download them. If there was no trading, declare a split of 1 at {after} with actions."
-                    )
-        newest = rows[bars.timestamps[rows].argsort()[::-1]]
-        named = some("{} (resumes {})".format(*bars.describe(row)) for row in newest[:3])
-        notes.append(
-            f"Missing bars are taken for a halt, most recently {named}. If there was trading, download them."
+    def _is_gap(self, begins: Array, ends: Array, limits: Array) -> Array:
+        lengths, at_open = self._steps(begins, ends)
+        return np.asarray(lengths > np.where(at_open, limits[:, 1], limits[:, 0]))
+
+    @cached_property
+    def _limits(self) -> tuple[float, float]:
+        return self._longest(self.stored.calendar)
+
+    @cached_property
+    def _own_limits(self) -> dict[str, tuple[float, float]]:
+        """None where a market closes for the night: a symbol that lacks bars while others trade may be halted."""
+        has_halts = self._size * _LEEWAY >= self._day or self._opens[1]
+        return {} if has_halts else {name: self._longest(own) for name, own in _times(self.stored).items()}
+
+    def _longest(self, times: Array) -> tuple[float, float]:
+        """The longest steps that are no gaps, by several like them: one within a session, and one to an open."""
+        is_long = np.diff(times) > self._size * _LEEWAY
+        lengths, at_open = self._steps(times[:-1][is_long], times[1:][is_long])
+        within, closed = (
+            sorted([*lengths[at_open == one], *[self._size] * SEVERAL])[-SEVERAL] for one in (0, 1)
         )
+        return within * _LEEWAY, max(closed * _LEEWAY, closed + _HOLIDAYS * self._day * (not self.every_day))
+
+    def _steps(self, begins: Array, ends: Array) -> tuple[Array, Array]:
+        """The length of each step without its weekends, and whether it ends at an open."""
+        (first, _), (last, time) = (np.divmod(self._wall_clock(one), self._day) for one in (begins, ends))
+        days = np.array([first + 1, np.maximum(last, first + 1)], "datetime64[D]")
+        weekends = np.busday_count(*days, "Sat Sun") * (not self.every_day and self._size <= self._day)
+        at_open = np.abs(time[:, None] - self._opens[0]) <= self._day / 24  # summer time may move it
+        return ends - begins - weekends * self._day, at_open.any(axis=1) | (self._size >= self._day)
 
     @cached_property
     def _sizes(self) -> dict[str, float]:
@@ -83,49 +111,13 @@ class Spacing:
     def _opens(self) -> tuple[Array, bool]:
         """The times of day at which trading often resumes, and whether it pauses on most days."""
         times = self.stored.calendar
-        resumed = self._time_of_day(times[1:][np.diff(times) > max(self._size * _LEEWAY, self._day / 30)])
-        opens, counts = np.unique(resumed, return_counts=True)
+        resumed = self._wall_clock(times[1:][np.diff(times) > max(self._size * _LEEWAY, self._day / 30)])
+        opens, counts = np.unique(resumed % self._day, return_counts=True)
         days = (times[-1] - times[0]) / self._day
         return opens[counts >= max(days / 30, 1 + self.every_day)], len(resumed) > days / 2
 
-    @cached_property
-    def _longest(self) -> dict[str, float]:
-        """What is no hole, since the stored bars have several gaps that are nearly as long."""
-        lengths = {
-            name: np.diff(self._gaps(times))[:, 0] for name, times in self._series(self.stored).items()
-        }
-        return {
-            name: _LEEWAY * np.sort(own)[-SEVERAL] for name, own in lengths.items() if len(own) >= SEVERAL
-        }
-
-    def _series(self, bars: Bars) -> dict[str, Array]:
-        """Where a market closes for the night, a symbol that lacks bars while others trade may be halted."""
-        has_halts = bars.symbol_count > 1 and (self._size >= self._day / _LEEWAY or self._opens[1])
-        return {"any symbol": bars.calendar} if has_halts else _times(bars)
-
-    def _gaps(self, times: Array) -> Array:
-        """The times before and after each gap in which the market was not closed."""
-        return np.column_stack([times[:-1], times[1:]])[self._is_gap(times[:-1], times[1:])]
-
-    def _is_gap(self, begins: Array, ends: Array) -> Array:
-        """Whether each step is longer than a bar, and no night, weekend or holiday."""
-        is_gap, is_daily = np.asarray(ends - begins > self._size * _LEEWAY), self._size * _LEEWAY >= self._day
-        first, last = (
-            day_numbers(self._as_times(one[is_gap])).astype("datetime64[D]") for one in (begins, ends)
-        )
-        missed = np.busday_count(first + 1, last, "1111111" if self.every_day else "1111100")
-        is_closed = missed <= (0 if self.every_day else _HOLIDAYS)
-        if not is_daily:  # summer time may move an open by an hour
-            from_open = np.abs(self._time_of_day(ends[is_gap])[:, None] - self._opens[0])
-            is_closed &= (from_open <= self._day / 24).any(axis=1)
-        is_gap[is_gap] = ~is_closed
-        return is_gap
-
-    def _time_of_day(self, timestamps: Array) -> Array:
-        return np.asarray(wall_clock(self._as_times(timestamps)).to_physical().to_numpy() % self._day)
-
-    def _as_times(self, timestamps: Array) -> pl.Series:
-        return from_timestamps(np.ascontiguousarray(timestamps), self.stored.time.dtype)
+    def _wall_clock(self, timestamps: Array) -> Array:
+        return wall_clock(from_timestamps(timestamps, self.stored.time.dtype)).to_physical().to_numpy()
 
 
 def _times(bars: Bars) -> dict[str, Array]:

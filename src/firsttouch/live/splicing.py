@@ -95,6 +95,14 @@ def splice(
     return Splice(_assembled(rows, old, new), disagreeing, apart)
 
 
+def furthest(ours: Bars, theirs: Bars) -> Bars:
+    """Each symbol's bars from the one of the two in which they reach further."""
+    rows = _by_symbol(ours)
+    for name, other in _by_symbol(theirs).items():
+        rows[name] = max(rows.get(name, other), other, key=lambda one: one["time"][-1])
+    return _assembled(rows, ours, theirs)
+
+
 def _by_symbol(bars: Bars) -> dict[str, Array]:
     """Each symbol's bars as an array of records."""
     rows = np.empty(len(bars), _ROW)

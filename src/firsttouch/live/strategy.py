@@ -1,6 +1,5 @@
 """A primary and its filter, ready for the newest bar."""
 
-import json
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
@@ -17,14 +16,13 @@ from firsttouch.errors import SettingError, check_choice, some
 from firsttouch.live.cache import LiveCache
 from firsttouch.live.feed import Feed, Paths, WithBars
 from firsttouch.live.filters import LiveFilters
-from firsttouch.live.journal import Journal
+from firsttouch.live.journal import Journal, study_of
 from firsttouch.live.last_orders import LastOrders
 from firsttouch.live.latest import LatestRun
 from firsttouch.live.nightly import nightly_orders, without_entries
 from firsttouch.live.orders import Evaluation, Orders, evaluation
 from firsttouch.live.quoted import in_quoted_prices
 from firsttouch.live.scores import (
-    YEAR,
     Score,
     Scores,
     allowed_signals,
@@ -176,7 +174,6 @@ class Strategy:
         latest = feed.latest(bars, given, symbol=lone, short=True, gaps=True)
         signals = made_up_signals(latest, None if symbols is None else list(map(feed.spelled, symbols)), side)
         rows = signals["row"].to_numpy()
-        feed.allow_for_gaps(latest, rows, feed.known.reach or YEAR)
         feed.accept(latest, rows, signals=self._reads_primary)
         if missing := feed.missing_peers(latest):
             latest.notes.append(
@@ -196,6 +193,7 @@ class Strategy:
             bars: The latest bars. They must overlap those that the strategy was fitted on, or has been shown since.
             **given: Newer rows of the tables that it uses, such as `signals`, `features` or `universe`.
                 `session` and `timezone` tell whether today's bar has closed; `finished=True` says that it has.
+                `complete=True` says that there was no trading where the bars have a hole.
         """
         latest = self._with_signals(bars, given)
         result = self._run(latest, since=latest.newest)
@@ -340,8 +338,7 @@ class Strategy:
         """Keep the journal, the newer bars and the fitted filters in a saved folder."""
         feed, folder = self._fitted(), folder.absolute()
         feed.known.use(LiveCache.of(folder, manifest, feed.past.name, self.refit, writes=writes))
-        study = json.loads(manifest).get("study") or feed.known.cache.saved_as
-        self._journal = Journal(folder, feed.past.name, self.refit, study)
+        self._journal = Journal(folder, feed.past.name, self.refit, study_of(manifest))
         return self._journal
 
     def _fitted(self) -> Feed:

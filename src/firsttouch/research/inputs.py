@@ -120,7 +120,7 @@ def load_inputs(settings: Settings) -> Inputs:
     for name, source in given.items():
         if HOLDS[name] == "bars" and name != "bars":
             loaded = _loaded(source, settings)
-            if (own := _naming(tables.get("actions"), loaded.panel, source, name)) is not None:
+            if (own := actions_of(tables.get("actions"), loaded.panel, source, name)) is not None:
                 loaded = _loaded(source, settings, own)
             tables[name] = loaded.panel
             notes += [f"In the {name}: {change}" for change in loaded.changes]
@@ -176,7 +176,7 @@ def symbol_names(bars: Bars, source: Any) -> list[str]:
     return [_lone_symbol(source)] if bars.symbols is None else bars.symbols.cast(pl.String).to_list()
 
 
-def _naming(actions: pl.DataFrame | None, bars: Bars, source: Any, setting: str) -> pl.DataFrame | None:
+def actions_of(actions: pl.DataFrame | None, bars: Bars, source: Any, setting: str) -> pl.DataFrame | None:
     """The actions of a benchmark or of detail; None if it has none."""
     if actions is None or (setting == "detail" and (bars.symbols is None or "symbol" not in actions.columns)):
         return actions
@@ -189,9 +189,12 @@ def _naming(actions: pl.DataFrame | None, bars: Bars, source: Any, setting: str)
 def _not_the_benchmarks(source: Any, tables: dict[str, Any], settings: Settings) -> Any:
     """The actions for the bars: as they were given, less those that belong to the benchmark alone."""
     actions, benchmark = tables.get("actions"), tables.get("benchmark")
-    if benchmark is None or (taken := _naming(actions, benchmark, settings.benchmark, "benchmark")) is None:
+    if (
+        benchmark is None
+        or (taken := actions_of(actions, benchmark, settings.benchmark, "benchmark")) is None
+    ):
         return settings.actions
-    is_traded = _naming(taken, _loaded(source, settings).panel, source, "bars") is not None
+    is_traded = actions_of(taken, _loaded(source, settings).panel, source, "bars") is not None
     return settings.actions if is_traded else tables["actions"].join(taken, "symbol", "anti")
 
 
