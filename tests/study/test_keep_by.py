@@ -91,3 +91,13 @@ def test_a_sweep_gives_the_study_s_numbers(balanced):
     trials = ft.sweep(BARS, {"keep_by": [[], ["side", "time"]]}, workers=1, **GIVEN).trials.sort("trial")
     assert trials["sharpe"][1] == pytest.approx(balanced.summary["sharpe"][1])
     assert trials["sharpe"][0] != trials["sharpe"][1]
+
+
+@pytest.mark.parametrize("slots", [4, 12])
+def test_daily_positions_hold_as_many_longs_as_shorts(slots):
+    given = GIVEN | {"signals": SIGNALS, "signal_kind": "position", "slots": slots, "cash": 1e4}
+    orders = ft.study(BARS, keep_by=["side", "time"], leverage=0.5, **given).orders.filter(refit="monthly")
+    held = orders.group_by("time", "symbol").agg(pl.col("quantity").sum())
+    held = held.pivot("symbol", index="time").sort("time").drop("time").fill_null(0).to_numpy().cumsum(axis=0)
+    longs, shorts = (held > 1e-6).sum(axis=1), (held < -1e-6).sum(axis=1)
+    assert set(longs) == set(shorts) == {min(3, slots // 2)}

@@ -73,6 +73,8 @@ def run_steps(
             due = terms.replace and _make_way(prices, trades, size, books, step)
             if totals.free_slots > 0 or counting:
                 _queue_signals(trades, size, rank, prices.contracts, books.status, step, signals)
+            if len(signals) and len(trades.group):
+                _take_turns(trades, size, books, step, signals)
         if terms.surveys and (terms.most_scalings or (len(signals) and _has_room(totals))):
             _survey(prices, trades, terms, sizing, books, step, signals)
         while len(signals) and _has_room(totals):
@@ -502,6 +504,26 @@ def _queue_signals(
             priority = -np.inf if status[symbol] == REPLACED else by_rank
             heap.append((priority, contracts[symbol].name_order, np.int64(trade)))
     heapq.heapify(heap)
+
+
+@inner_kernel
+def _take_turns(trades: TradeArrays, size: Array, books: Books, step: int, heap: list[Any]) -> None:
+    """Let each group hold as many of its signals as it has accepted, and serve the one that lacks most first.
+
+    A position stays when a later signal of its own is rejected, so without this the groups would drift apart.
+    """
+    today = trades.queue[trades.offsets[step] : trades.offsets[step + 1]]
+    accepted, held = np.zeros((2, trades.group[today].max() + 1))
+    for trade in today:
+        accepted[trades.group[trade]] += size[trade] > 0
+        held[trades.group[trade]] += books.status[trades.symbol[trade]] == BUSY
+    for priority, name, trade in [heapq.heappop(heap) for _ in range(len(heap))]:
+        held[trades.group[trade]] += 1
+        share = held[trades.group[trade]] / accepted[trades.group[trade]]
+        if priority == -np.inf or share <= 1:
+            heapq.heappush(heap, (priority if priority == -np.inf else share, name, trade))
+        elif len(books.outcomes):
+            books.outcomes[trade] = NO_SLOT
 
 
 @step_kernel

@@ -73,6 +73,8 @@ class PreparedTrades:
     """A trade list's own fees, as a share of each trade's orders; None unless all trades have them."""
     worst_prices: Callable[[], Array]
     """Gives `TradeArrays.worst_price`, which only an account that can be liquidated reads."""
+    groups: Array | None = None
+    """A number for each trade, if a filter keeps a share of each group. Random filters then do so too."""
 
     def __len__(self) -> int:
         return len(self.arrays.row)

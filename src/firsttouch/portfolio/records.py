@@ -113,6 +113,8 @@ class TradeArrays(NamedTuple):
     """Step `s` has the trades `queue[offsets[s] : offsets[s + 1]]`."""
     fresh: Array
     """For each of those in the queue, whether the bar before did not give it; empty if none may replace another."""
+    group: Array = np.empty(0, np.int64)
+    """For each trade, a small number, if the account keeps each close's groups in balance; else empty."""
 
 
 class Prices(NamedTuple):

@@ -21,7 +21,7 @@ from firsttouch.models.walk_forward import Training
 from firsttouch.portfolio import in_whole_units, round_trip_costs
 from firsttouch.research.plans import Plan
 from firsttouch.research.settings import UNFILTERED
-from firsttouch.research.steps.account import Scenario, prepare
+from firsttouch.research.steps.account import Scenario, grouped, prepare
 from firsttouch.research.steps.features import add_features, reads_primary, refuse_other_features
 from firsttouch.research.steps.holdings import Account, as_held, with_holdings
 from firsttouch.research.steps.scores import (
@@ -105,7 +105,7 @@ def run(
         trades, state = as_held(ranked[traded], account)
         prepared, rules = prepare(trades, inputs, plan.universe), in_whole_units(plan.rules)
     scenarios = {
-        refit: Scenario(plan.name, refit, trades, prepared, rules, settings, state)
+        refit: Scenario(plan.name, refit, trades, grouped(prepared, trades, settings), rules, settings, state)
         for refit, trades in ranked.items()
     }
     if account is None:  # no cutoff changes this one, so a sweep runs its portfolio once

@@ -18,14 +18,13 @@ _RUNS = 32
 _LONGEST_INTERVAL = 1024
 
 
-def control_earnings(
-    picker: Picker, sizes: Array, own_rank: Array | None, primary_rank: Array, groups: Array | None
-) -> Earnings:
+def control_earnings(picker: Picker, sizes: Array, own_rank: Array | None, primary_rank: Array) -> Earnings:
     """A mix of the two controls whose accepted shares lie on either side of the filter's.
 
-    With `groups` there is one control, which accepts exactly as many of each as the filter does.
+    If the trades have `groups` there is one control, which accepts exactly as many of each as the filter does.
     """
-    trades, order = picker.charged.trades, picker.charged.trades.by_symbol
+    trades = picker.charged.trades
+    order, groups = trades.by_symbol, trades.groups
     ranked_by = primary_rank.tobytes() if own_rank is None else None
     accepted = liked = sizes[order] > 0
     if own_rank is None:

@@ -49,8 +49,6 @@ class Filtered:
     """The `rank` of the unfiltered backtest."""
     primary: str = "the rule"
     """What the sentences call the primary."""
-    groups: Array | None = None
-    """A number for each trade, if the filter keeps a share of each group. Random filters then do so too."""
 
 
 @dataclass(frozen=True)
@@ -100,10 +98,7 @@ class Verdict:
 
 
 def judge(
-    scenarios: Sequence[Filtered],
-    *,
-    seed: int = 0,
-    random_filters: int = RANDOM_FILTERS,
+    scenarios: Sequence[Filtered], *, seed: int = 0, random_filters: int = RANDOM_FILTERS
 ) -> list[Verdict]:
     """A verdict for each scenario, allowing for all of them. They must share one period.
 
@@ -112,10 +107,7 @@ def judge(
     check_count("random_filters", random_filters, 0)
     if not scenarios:
         return []
-    series = [
-        skill_returns(one.trades, one.size, one.rank, one.rules, one.primary_rank, one.groups)
-        for one in scenarios
-    ]
+    series = [skill_returns(one.trades, one.size, one.rank, one.rules, one.primary_rank) for one in scenarios]
     year = scenarios[0].trades.market.periods_per_year
     changes = [capped_sharpe_change(one.returns, one.primary_returns, year) for one in scenarios]
 
@@ -125,14 +117,7 @@ def judge(
         accepted = float((sizes > 0).mean()) if len(sizes) else np.nan
         interval = sharpe_change_interval(*both, year, seed=seed)
         equity = random_filter_equity(
-            one.trades,
-            one.size,
-            one.rank,
-            one.rules,
-            one.primary_rank,
-            count=random_filters,
-            seed=seed,
-            groups=one.groups,
+            one.trades, one.size, one.rank, one.rules, one.primary_rank, count=random_filters, seed=seed
         )
         rules = one.rules or Rules()
         rates = cash_rates(one.trades.market, rules.risk_free)

@@ -20,7 +20,6 @@ def random_filter_equity(
     *,
     count: int = RANDOM_FILTERS,
     seed: int = 0,
-    groups: Array | None = None,
 ) -> Array:
     """The equity of `count` random filters: a row a filter and a column a close.
 
@@ -28,8 +27,7 @@ def random_filter_equity(
     ranks along that order, wrapping around. A signal thus gets the answer that belonged to another symbol and
     date. The other arguments are the fields of `Filtered` with the same names.
     """
-    order = trades.by_symbol
-    portfolio = Portfolio.of(trades, rules)
+    order, groups, portfolio = trades.by_symbol, trades.groups, Portfolio.of(trades, rules)
     sizes, ranks = trades.sizes(size), trades.ranks(primary_rank if rank is None else rank)
 
     def equity(shift: int) -> Array:

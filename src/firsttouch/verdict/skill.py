@@ -16,12 +16,7 @@ _FEWEST_HELD = 20
 
 
 def skill_returns(
-    trades: PreparedTrades,
-    size: Any,
-    rank: Any = None,
-    rules: Rules | None = None,
-    primary_rank: Any = None,
-    groups: Array | None = None,
+    trades: PreparedTrades, size: Any, rank: Any = None, rules: Rules | None = None, primary_rank: Any = None
 ) -> Array:
     """One value for each close but the first, whose mean is the filter's skill.
 
@@ -44,7 +39,7 @@ def skill_returns(
     whole = filtered.own + (filtered.exposure * moves.market_returns).sum(axis=1)
     if np.count_nonzero(whole) < _FEWEST_HELD:
         return nothing
-    control = control_earnings(picker, sizes, own_rank, primary_rank, groups)
+    control = control_earnings(picker, sizes, own_rank, primary_rank)
     scale = filtered.held / control.held if control.held else 0.0
     selection, exposure = filtered.own - scale * control.own, filtered.exposure - scale * control.exposure
     # Only changes in exposure count. Its level earns the market's drift, which takes no skill.

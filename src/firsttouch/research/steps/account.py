@@ -53,14 +53,6 @@ class Scenario:
     def rank(self) -> Array | None:
         return self.trades["rank"].to_numpy() if "rank" in self.trades.columns else None
 
-    @property
-    def groups(self) -> Array | None:
-        """A number for each trade, which is equal for those among which `keep_by` keeps a share."""
-        if "group" not in self.trades.columns:
-            return None
-        keys = ["group", *["signalled"] * ("time" in self.settings.keep_by)]
-        return self.trades.select(pl.struct(keys).rank("dense")).to_series().to_numpy()
-
     @cached_property
     def backtest(self) -> Backtest:
         return run_portfolio(
@@ -99,6 +91,23 @@ def resolved_account(rules: ResolvedRules) -> dict[str, Any]:
 def prepare(trades: pl.DataFrame, inputs: Inputs, universe: Universe) -> PreparedTrades:
     """Trades on the market's calendar, with the members of the universe as their default benchmark."""
     return prepare_trades(inputs.account_market.with_members(universe.members), trades)
+
+
+def grouped(prepared: PreparedTrades, trades: pl.DataFrame, settings: Settings) -> PreparedTrades:
+    """With the groups of `keep_by`. The account holds in balance those that are compared at each time."""
+    if "group" not in trades.columns:
+        return prepared
+    group, by_time = (
+        trades["group"].fill_null(0).rank("dense").to_numpy().astype(int),
+        "time" in settings.keep_by,
+    )
+    times = trades["signalled"].rank("dense").to_numpy() * by_time
+    arrays = (
+        prepared.arrays._replace(group=group)
+        if by_time and settings.keep_by != ("time",)
+        else prepared.arrays
+    )
+    return replace(prepared, arrays=arrays, groups=times * (group.max(initial=0) + 1) + group)
 
 
 def holding_share(scenario: Scenario, unfiltered: Scenario) -> float:

@@ -54,7 +54,10 @@ def add_sizes(trades: pl.DataFrame, settings: AcceptanceSettings) -> pl.DataFram
         is_kept = (_COUNT * keep + 0.5 + 1e-9).floor().clip(int(keep > 0)) >= _PLACE
         trades = trades.with_columns(accepted=is_kept)
         rejected = pl.col("score").filter(~pl.col("accepted")).max().over(_PEERS)
-        trades, accepted = trades.with_columns(cutoff=rejected.fill_null(0.0)), trades["accepted"].to_numpy()
+        trades, accepted = (
+            trades.with_columns(cutoff=rejected.fill_null(-np.inf)),
+            trades["accepted"].to_numpy(),
+        )
     if settings.size == "full":
         size = np.ones(len(trades))
     elif settings.size == "ecdf":

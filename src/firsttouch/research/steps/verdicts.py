@@ -46,7 +46,7 @@ def compared(scenario: Scenario, unfiltered: Scenario) -> dict[str, float]:
 def skill_of(scenario: Scenario, unfiltered: Scenario) -> Array:
     """The series whose mean a sweep tests. It is zeros for a scenario with no filter."""
     claim = _claim(scenario, unfiltered)
-    return skill_returns(claim.trades, claim.size, claim.rank, claim.rules, claim.primary_rank, claim.groups)
+    return skill_returns(claim.trades, claim.size, claim.rank, claim.rules, claim.primary_rank)
 
 
 def judge_scenarios(scenarios: Sequence[Scenario], seed: int) -> dict[Scenario, Verdict]:
@@ -90,5 +90,4 @@ def _claim(scenario: Scenario, unfiltered: Scenario) -> Filtered:
         rules=scenario.rules,
         primary_rank=primary_rank,
         primary=scenario.primary,
-        groups=scenario.groups,
     )
