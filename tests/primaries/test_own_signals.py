@@ -76,9 +76,28 @@ def test_a_table_of_positions_may_list_its_bars_or_its_changes(days, sides, kind
 
 
 @pytest.mark.parametrize(
+    ("days", "sides", "kind"),
+    [
+        ([2, 4, 8], [1, 1, 0], None),  # events of one bar, or states that are given now and then
+        ([2, 4, 8], [1, 1, -1], "position"),  # trades of one bar, or sides that last until the next row
+        ([2, 3, 5, 9], [1, 1, -1, 1], None),
+    ],
+)
+def test_a_table_that_could_list_its_bars_or_its_changes_leaves_a_doubt(days, sides, kind):
+    table = {"time": [date(2024, 1, day) for day in days], "side": sides}
+    assert OwnPrimary(table, reading=Reading(kind)).settled(WEEK).doubt
+
+
+def test_quick_changes_are_carried_and_a_table_of_all_bars_is_not_carried_past_its_end():
+    assert from_table([2, 3, 5, 9], [1, -1, 1, 0]).side.tolist() == [1, -1, -1, 1, 1, 0]
+    bars = ft.simulate(1, 40)
+    assert read(bars[:6].select("time", side=pl.Series([0, 0, 1, 1, 1, 1])), as_bars(bars)).side.sum() == 4
+
+
+@pytest.mark.parametrize(
     ("kind", "barriers", "expected"),
     [
-        ("position", ["horizon"], [0, 0, 1, 1, 1, 1]),
+        ("position", ["horizon"], [0, 0, 0, 1, 1, 1]),
         ("entry", [], [0, 0, 0, 1, 0, 0]),
         ("entry", ["horizon"], [0, 0, 0, 1, 0, 0]),
     ],

@@ -42,6 +42,10 @@ def test_each_date_keeps_the_best_of_each_side(balanced):
     )
 
 
+def test_a_grouped_filter_shows_no_single_cutoff(balanced):
+    assert np.isnan(balanced.model(DAYS[400]).cutoff)
+
+
 @pytest.mark.parametrize(("keep_by", "balances"), [((), False), ("side", True)])
 def test_each_side_has_its_own_cutoff_from_the_past_year(keep_by, balances):
     shares = (

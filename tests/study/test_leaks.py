@@ -57,7 +57,9 @@ def test_signals_that_are_dated_at_their_periods_start_are_refused_until_they_ar
     table = dated_at_the_start(DAILY, "1w", side=side)
     with pytest.raises(ft.LookAheadError, match=r"side of signals.*signals_delay"):
         ft.study(DAILY, signals=table, horizon=horizon, refit="none")
-    assert len(ft.study(DAILY, signals=table, signals_delay="1 week", refit="none").orders)
+    assert len(
+        ft.study(DAILY, signals=table, signals_delay="1 week", signal_kind="position", refit="none").orders
+    )
 
 
 @pytest.mark.parametrize("ahead", [1, 3, 10, 20])

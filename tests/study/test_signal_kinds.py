@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from study.markets import BARS, DAYS, START, ragged, up_to
+from study.markets import BARS, DAYS, START, SYMBOLS, ragged, up_to
 
 import firsttouch as ft
 from firsttouch.research.inputs import load_inputs
@@ -115,6 +115,61 @@ def test_knowing_the_week_s_end_is_allowed_and_knowing_its_next_price_is_not():
     assert set(ft.study(bars, primary=weekly, horizon=5, refit="none").trades["time"].dt.day_of_week) == {4}
     with pytest.raises(ft.LookAheadError):
         ft.study(bars, primary=peeking, horizon=5, refit="none")
+
+
+def month_end_by_symbol(bars: pl.DataFrame):
+    month = pl.col("time").dt.month()
+    return bars.select(side=(month != month.shift(-1)).over("symbol"))
+
+
+def without(symbol, first, last):
+    return BARS.remove(pl.col("time").is_between(DAYS[first], DAYS[last]), symbol=symbol)
+
+
+def test_the_next_bar_s_time_does_not_show_a_delisting():
+    trades = ft.study(without("S01", 570, -1), primary=month_end_by_symbol, horizon=2, **PLAIN).trades
+    assert set(trades["time"]) <= set(BARS.filter(MONTH_END)["time"])
+
+
+@pytest.mark.parametrize("symbols", [["S01"], SYMBOLS])
+def test_the_next_bar_s_time_may_not_show_a_halt(symbols):
+    def before_a_halt(bars: pl.DataFrame):
+        wait = -pl.col("time").diff(-1).over("symbol").dt.total_days()
+        return bars.select(side=(pl.col("time").dt.day() == 1) | (wait > 20).fill_null(False))
+
+    bars = without("S01", 300, 330).filter(pl.col("symbol").is_in(symbols))
+    for function in (before_a_halt, month_end_by_symbol):
+        with pytest.raises(ft.LookAheadError, match="S01"):
+            ft.study(bars, primary=function, horizon=2, **PLAIN)
+
+
+def test_a_function_may_not_see_the_end_of_membership():
+    def staying(bars: pl.DataFrame):
+        return bars.select(side=pl.col("member").shift(-1).over("symbol"))
+
+    universe = pl.DataFrame({"symbol": SYMBOLS, "start": DAYS[0], "end": [DAYS[170], *[None] * 5]})
+    with pytest.raises(ft.LookAheadError, match="S00"):
+        ft.study(BARS, primary=staying, universe=universe, **PLAIN)
+
+
+def test_zeros_between_books_are_refused_where_they_could_hide_an_empty_book():
+    def invested(skipped):
+        return lambda bars: bars.select(side=MONTH_END & (pl.col("time").dt.month() != skipped))
+
+    result = ft.study(BARS, primary=invested(0), signal_kind="holdings", **PLAIN)
+    assert (result.trades["exit_time"] - result.trades["entry_time"]).min().days > 25
+    with pytest.raises(ft.SettingError, match="zeros"):
+        ft.study(BARS, primary=invested(5), signal_kind="holdings", **PLAIN)
+
+
+def test_risk_sizes_holdings_that_have_no_weights_in_a_study_and_in_a_sweep():
+    given = {"primary": book, "signal_kind": "holdings", "stop": 0.2, "fractional": True} | PLAIN
+    result = ft.study(BARS, risk=0.02, **given)
+    entries = result.orders.filter(pl.col("time") == pl.col("time").min())
+    assert (entries["quantity"] * entries["price"]).to_list() == pytest.approx([10_000] * 2, rel=0.03)
+    trials = ft.sweep(BARS, {"risk": [None, 0.02]}, workers=1, **given).trials.sort("trial")
+    expected = [one.summary["total_return"][0] for one in (ft.study(BARS, **given), result)]
+    assert trials["total_return"].to_list() == pytest.approx(expected)
 
 
 def test_a_signal_after_thursday_s_close_enters_at_friday_s_open_live_too():

@@ -45,13 +45,25 @@ def next_time(bars: Bars, session: str | None) -> pl.Series:
 
 
 def with_next_date(table: pl.DataFrame, bars: Bars, session: str | None) -> tuple[pl.DataFrame, Array]:
-    """The bars' table with one more row for each symbol, which has the next time and no prices; and its real rows."""
+    """The bars' table with one more row for each symbol, which has no prices; and its real rows.
+
+    That row has the market's next time, so that a symbol's last bar does not show that it is the last.
+    """
     is_real = np.insert(np.ones(len(bars), bool), bars.starts[1:], False)
-    real = pl.when(pl.Series(is_real))
-    return table[np.cumsum(is_real) - 1].with_columns(
+    rows, real = np.cumsum(is_real) - 1, pl.when(pl.Series(is_real))
+    times = pl.concat([from_timestamps(bars.calendar, bars.time.dtype), next_time(bars, session)])
+    places = bars.calendar.searchsorted(bars.timestamps)[rows] + ~is_real
+    return table[rows].with_columns(
         real.then(pl.exclude("time", "symbol", "member")),
-        real.then("time").otherwise(next_time(bars, session)),
+        pl.col("member") & pl.Series(is_real | (places == len(bars.calendar))),
+        time=times.gather(places),
     ), is_real
+
+
+def usual_pause(bars: Bars) -> float:
+    """The longest time from one bar to the next, in timestamps, that a weekend and a few holidays explain."""
+    days = 6 * DAY // (resolution_of(bars.time.dtype) or DAY)
+    return max(days, 1.5 * float(np.median(np.diff(bars.calendar, prepend=bars.calendar[0]))))
 
 
 def are_days(bars: Bars) -> bool:

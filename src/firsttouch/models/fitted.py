@@ -84,7 +84,7 @@ class FittedFilter:
 
     @property
     def cutoff(self) -> float:
-        """The score above which a signal is accepted."""
+        """The score above which a signal is accepted. Under `keep_by` it is NaN: each decision has its own."""
         return self.scorer.cutoff(self.keep, self.threshold)
 
     @property

@@ -75,7 +75,8 @@ class Scorer:
         """The score above which `accepts` passes a signal."""
         if threshold is not None:
             return score_at(self.calibration, threshold)
-        assert keep is not None
+        if keep is None:
+            return np.nan
         count = len(self.recent_scores)
         rejected = int((np.arange(count + 1) / count).searchsorted(1 - keep))
         return np.inf if not keep else float(self.recent_scores[rejected - 1]) if rejected else -np.inf

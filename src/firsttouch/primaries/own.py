@@ -9,7 +9,7 @@ import polars as pl
 
 from firsttouch.bars import Bars, to_polars
 from firsttouch.bars.actions import as_adjusted
-from firsttouch.bars.as_of import delayed, latest_known, matches_nothing, place, times_of
+from firsttouch.bars.as_of import Placed, delayed, latest_known, matches_nothing, place, times_of
 from firsttouch.bars.convert import require_columns, to_floats
 from firsttouch.bars.names import ENTRY_COLUMNS, ENTRY_PRICES
 from firsttouch.bars.price_levels import refuse_price_levels
@@ -27,7 +27,13 @@ from firsttouch.bars.trading_days import are_days, as_daily_times, with_next_dat
 from firsttouch.bars.user_functions import as_long, call_on_bars, function_name
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, some
-from firsttouch.primaries.readings import UNCLEAR, Reading, books_on_bars, runs_of, with_sides_of_weights
+from firsttouch.primaries.readings import (
+    Reading,
+    books_on_bars,
+    reading_of_books,
+    reading_of_positions,
+    with_sides_of_weights,
+)
 from firsttouch.primaries.signals import Signals
 
 _LEGACY_PER_TRADE = ("profit", "stop", "trail", "horizon", "rank")
@@ -58,6 +64,8 @@ class OwnPrimary:
     session: str | None = None
     timezone: str | None = None
     entry: str = "next"
+    equal_shares: bool = True
+    """Whether holdings without a weight share the equity equally, as against being sized by the account."""
 
     def answer(self, bars: Bars) -> pl.DataFrame:
         """What the function returns, as a table."""
@@ -70,31 +78,30 @@ class OwnPrimary:
             self.source, shown, self.kind, per_symbol=self.per_symbol, names=("side", "exit")
         )
         if is_real is not None and "time" in answer.columns:
-            is_real = timestamps_like(answer["time"], bars.time, self._what) <= bars.calendar[-1]
+            lasts = np.append(bars.timestamps[bars.starts[1:] - 1], bars.calendar[-1])
+            is_real = (
+                timestamps_like(answer["time"], bars.time, self._what)
+                <= lasts[bars.codes_of(answer, self._what)]
+            )
         return answer if is_real is None else answer.filter(is_real)
 
     def settled(self, bars: Bars) -> Reading:
-        """The reading that these signals leave no doubt of. Its kind is `UNCLEAR` if they do, and none was given."""
-        kind, table = self.reading.kind, self.table(bars)
-        if kind == "entry" or (kind is None and not self.is_state(table)):
-            return self.reading
-        plain, carried = (
-            replace(self.reading, kind=kind or "position", carried=one) for one in (False, True)
-        )
-        said = replace(self, reading=plain)._read(bars, table)
-        if kind == "holdings":
-            # Zeros on the very next bar only say that it is no date of the book's.
-            books, ends = (np.unique(bars.timestamps[rows]) for rows in (said.side != 0, said.exit_long))
-            following = bars.calendar.take(bars.calendar.searchsorted(books) + 1, mode="clip")
-            return carried if 2 * np.isin(following, np.setdiff1d(ends, books)).sum() > len(books) else plain
-        sides, (runs, brief) = set(_checked(table["side"], self._what).unique()), runs_of(bars, said.side)
-        if kind == "position":
-            return carried if 0 in sides or (brief and len(sides) > 1) else plain
-        held = replace(self, reading=carried)._read(bars, table).side if 0 in sides else said.side
-        if np.count_nonzero(held) > 2 * np.count_nonzero(said.side):
-            # Its zeros say when to leave, unless carrying would join what were separate trades.
-            return carried if brief or runs_of(bars, held)[0] == runs else replace(plain, kind=UNCLEAR)
-        return replace(plain, kind=UNCLEAR) if brief else plain
+        """How these signals are to be read, or the `doubt` that they leave."""
+        given, table = self.reading, self.table(bars)
+        if given.kind == "entry" or (given.kind is None and not self.is_state(table)):
+            return given
+        said = self._read(bars, table)
+        if given.kind == "holdings":
+            has_exits = set(table.columns) & set(_EXITS)  # these say when the book is empty
+            reading = reading_of_books(given, bars, said.side, np.asarray(said.exit_long))
+            return replace(reading, doubt="") if has_exits else reading
+        is_table = "time" in table.columns and not table.is_empty()
+        return reading_of_positions(given, bars, said.side, self.placed(bars, table) if is_table else None)
+
+    def placed(self, bars: Bars, table: pl.DataFrame) -> Placed:
+        """A table's sides, each with the first bar that knows it."""
+        sides = table.select(pl.col("^(time|symbol)$"), _checked(table["side"], self._what))
+        return place(bars, sides, self._what)
 
     def is_state(self, table: pl.DataFrame) -> bool:
         """Whether nothing but a change of side could end all of a table's trades."""
@@ -119,7 +126,9 @@ class OwnPrimary:
         if kind == "holdings":
             exits = [name for name in _EXITS if name in names]
             leaves = pl.any_horizontal(False, *(pl.col(name) > 0 for name in exits)) & (pl.col("side") == 0)
-            columns, rebalances = books_on_bars(bars, table.remove(leaves), what, self.reading.carried)
+            columns, rebalances = books_on_bars(
+                bars, table.remove(leaves), what, self.reading.carried, self.equal_shares
+            )
             columns |= _on_bars(bars, table, exits, what, carried=False) if exits else {}
         elif keys:
             columns = _on_bars(bars, table, names, what, self.reading.carried)
@@ -153,6 +162,8 @@ class OwnPrimary:
                 f"{what} depends on the next bar's time. Live orders know no holidays, and miss a signal that "
                 'comes before one, unless session names the exchange, such as "XNYS".'
             )
+        if kind == "holdings" and self.reading.carried:
+            notes.append(f"{what} has only zeros between its books, so each book is held until the next.")
         if unknown := self._symbols_without_bars(bars, table, what):
             notes.append(f"There are no bars for {some(unknown)}, so those signals are left out.")
         return Signals(
@@ -167,10 +178,7 @@ class OwnPrimary:
 
     def latest_sides(self, bars: Bars, rows: Array) -> Array:
         """The side of the newest row of a table that each of some bars knows, however old it is."""
-        table = self.table(bars)
-        placed = place(
-            bars, table.select(pl.col("^(time|symbol)$"), _checked(table["side"], "signals")), "signals"
-        )
+        placed = self.placed(bars, self.table(bars))
         picks = latest_known(bars, placed, rows)
         return np.where(picks < 0, np.nan, placed.table["side"].to_numpy()[picks])
 

@@ -57,6 +57,8 @@ def primary_signals(
         if signal_kind is not None:
             check_choice("signal_kind", signal_kind, ("position", "entry", "holdings"))
             rule = replace(rule, reading=rule.settled(panel))
+            if rule.reading.doubt:
+                raise SettingError(f"The primary: {rule.reading.doubt}")
     else:
         for name in (*settings, *["signal_kind"] * (signal_kind is not None)):
             check_choice("A setting of the primary", name, rules_by_parameter())

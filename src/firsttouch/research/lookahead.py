@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, zip_longest
 from typing import Any
 
@@ -11,12 +12,12 @@ import numpy as np
 
 from firsttouch.bars import Bars
 from firsttouch.bars.times import show_time
+from firsttouch.bars.trading_days import usual_pause
 from firsttouch.bars.user_functions import function_name
 from firsttouch.compiled import Array
 from firsttouch.errors import FirstTouchError, LookAheadError, SettingError
 from firsttouch.features import OwnFeatures
 from firsttouch.primaries import Primary
-from firsttouch.primaries.readings import UNCLEAR
 from firsttouch.research.code import is_function
 from firsttouch.research.foresight import find_foresight
 from firsttouch.research.plans import Plan
@@ -31,6 +32,10 @@ _SAMPLES = (2, 2_500), (2, 25_000), (None, 400)
 _MOST_ROWS, _FEWEST_CUTS = 20_000_000, 8
 """A large sample gets fewer cuts. They are counted in rows, not seconds, so that every machine answers alike."""
 _IN_A_ROW, _AT_LARGE_MOVES, _AT_TURNS, _AT_RANDOM = 64, 12, 30, 16
+_ABSENCE = (
+    " It seems to know that a halt, a delisting or the end of membership is coming. To find a month's or a week's "
+    "end, use the times of all symbols together."
+)
 _auditing = ContextVar("auditing", default=False)
 # Features are float32, and a sum may round differently when its array is shorter.
 _TOLERANCE = 1e-5
@@ -66,36 +71,38 @@ def audited(plans: Sequence[Plan]) -> list[Plan]:
     settled, findings = find_look_ahead(plans)
     if finding := next(filter(None, findings.values()), None) or find_foresight(settled):
         raise LookAheadError(str(finding))
-    if unclear := [plan.name for plan in settled if plan.reading and plan.reading.kind == UNCLEAR]:
-        raise SettingError(
-            f"{unclear[0]}: most signals last one bar, and no horizon or exit says when their trades end. Set "
-            'signal_kind (--signal-kind) to "entry" to hold until a barrier or the opposite signal, as after a '
-            'cross; to "holdings" if each date lists the whole book until the next; or to "position" to hold '
-            "while the side lasts. Or set a horizon."
-        )
-    if all(
-        not one.slots_given and is_own(one.source) and "weight" in one.exits.signals.own for one in settled
-    ):
-        return [one.with_settings(slots=one.inputs.bars.symbol_count) for one in settled]
-    return settled
+    for plan in settled:
+        if plan.reading and plan.reading.doubt:
+            raise SettingError(f"{plan.name}: {plan.reading.doubt}")
+    slots = [0 if one.slots_given or not is_own(one.source) else _slots_needed(one) for one in settled]
+    return [one.with_settings(slots=max(slots)) for one in settled] if all(slots) else settled
+
+
+def _slots_needed(plan: Plan) -> int:
+    """One a symbol where weights size the positions, and else one a holding of the largest book; or 0."""
+    bars, signals = plan.inputs.bars, plan.exits.signals
+    if "weight" in signals.own or plan.settings.signal_kind != "holdings":
+        return bars.symbol_count * ("weight" in signals.own)
+    return int(np.unique(bars.timestamps[signals.side != 0], return_counts=True)[1].max(initial=0))
 
 
 def find_look_ahead(plans: Sequence[Plan], effort: int = 1) -> tuple[list[Plan], dict[str, Finding | None]]:
     """The plans with their readings settled, and by name, what each of their functions was found to do."""
     bars, settled, findings = plans[0].inputs.bars, [], {}
+    check = partial(first_change, panel=bars, effort=effort, members=plans[0].universe.screened)
     for given in plans:
         plan = replace(given, reading=given.own_primary.settled(bars)) if is_own(given.source) else given
         if is_function(plan.source):
             name = f"The primary {plan.name}"
-            findings[name] = first_change(name, primary_answers(plan.primary), bars, effort)
+            findings[name] = check(name, primary_answers(plan.primary))
             # The next bar's date is no secret. A function that needs it is given it, live too.
             with suppress(FirstTouchError):
                 if (found := findings[name]) and found.is_last:
                     plan = replace(plan, reading=replace(plan.own_primary.reading, sees_next_date=True))
-                    findings[name] = first_change(name, primary_answers(plan.primary), bars, effort)
+                    findings[name] = check(name, primary_answers(plan.primary))
         settled.append(plan)
     for name, answers in feature_functions(plans[0]):
-        findings[name] = findings.get(name) or first_change(name, answers, bars, effort)
+        findings[name] = findings.get(name) or check(name, answers)
     return settled, findings
 
 
@@ -127,7 +134,9 @@ def named_answers(family: OwnFeatures) -> tuple[str, Answers]:
     return f"The function {function_name(family.source)}", answers
 
 
-def first_change(source: str, answers: Answers, panel: Bars, effort: int = 1) -> Finding | None:
+def first_change(
+    source: str, answers: Answers, panel: Bars, effort: int = 1, members: Array | None = None
+) -> Finding | None:
     """The first answer that a cut is found to change; None if none is.
 
     A few cuts of all the bars show a fault that is on most rows. One that is on few rows shows only at a cut right
@@ -142,11 +151,28 @@ def first_change(source: str, answers: Answers, panel: Bars, effort: int = 1) ->
             (np.linspace(*_CUTS_OF_ALL, 2 * effort) * (len(panel.calendar) - 1)).astype(int)
         ]
         found = _first_of(source, answers, panel, whole, cuts.tolist())
+        found = found or _first_of(
+            source, answers, panel, whole, _before_absences(panel, whole, members), _ABSENCE
+        )
         for seed in range(effort):
             found = found or _first_in_sample(source, answers, panel, whole, np.random.default_rng(seed))
         return found
     finally:
         _auditing.reset(token)
+
+
+def _before_absences(panel: Bars, whole: Mapping[str, Array], members: Array | None) -> set[int]:
+    """Cuts at bars after which a symbol has no bar, or is no member, for long or for good, and an answer turns."""
+    cuts, pause = set(), usual_pause(panel)
+    for rows in (np.arange(len(panel)), *([] if members is None else [np.flatnonzero(members)])):
+        times, is_last = panel.timestamps[rows], np.diff(panel.codes[rows], append=-1) != 0
+        away = np.where(is_last, panel.calendar[-1], np.roll(times, -1)) - times
+        # An earlier cut might leave a function too short a past to work on.
+        long = (away > pause) & (times >= panel.calendar[len(panel.calendar) // 4])
+        for kind in filter(np.any, (long & is_last, long & ~is_last)):
+            turns = sum(differ(values[rows[kind]], values[rows[kind] - 1]) for values in whole.values())
+            cuts |= set(times[kind][np.lexsort((away[kind], turns))[-2:]].tolist())
+    return cuts
 
 
 def _first_in_sample(
@@ -178,7 +204,12 @@ def _varies(values: Array) -> bool:
 
 
 def _first_of(
-    source: str, answers: Answers, panel: Bars, whole: Mapping[str, Array], cuts: Iterable[int]
+    source: str,
+    answers: Answers,
+    panel: Bars,
+    whole: Mapping[str, Array],
+    cuts: Iterable[int],
+    hint: str = "",
 ) -> Finding | None:
     for cut in cuts:
         kept = np.flatnonzero(panel.timestamps <= cut)
@@ -194,13 +225,17 @@ def _first_of(
             symbol = None if panel.symbols is None else panel.symbols[int(panel.codes[row])]
             last = panel.time[int(kept[panel.timestamps[kept].argmax()])]
             time, is_last = panel.time[int(row)], row + 1 not in kept or row + 1 in panel.starts
-            return Finding(source, name, symbol, time, last, before, after, _hint(panel, row), is_last)
+            return Finding(
+                source, name, symbol, time, last, before, after, hint * is_last or _hint(panel, row), is_last
+            )
     return None
 
 
 def cut_off(panel: Bars, timestamp: int) -> Bars:
     """The bars up to a time, which know no more of the later ones than a calendar does."""
-    following = panel.calendar[panel.calendar > timestamp][:1].tolist()
+    # The longest holidays last under twice the usual pause. Anything longer is a halt, which no calendar shows.
+    waits = panel.calendar - timestamp
+    following = panel.calendar[(waits > 0) & (waits <= 2 * usual_pause(panel))][:1].tolist()
     return replace(panel.filter(panel.timestamps <= timestamp), next_timestamp=next(iter(following), None))
 
 

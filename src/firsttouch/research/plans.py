@@ -26,7 +26,7 @@ from firsttouch.research.stages import STAGES, Stage, Stages, stage_of
 from firsttouch.research.steps.account import account_rules, resolved_account
 from firsttouch.research.steps.features import feature_families
 from firsttouch.research.steps.scores import unused_by_filter
-from firsttouch.research.steps.signals import is_own, make_primary, own_primary, unused_by
+from firsttouch.research.steps.signals import is_own, make_primary, own_primary, sizes_by_risk, unused_by
 from firsttouch.research.steps.trade_list import LedgerPrimary
 from firsttouch.research.steps.trades import Exits, find_exits
 from firsttouch.research.steps.universe import Universe, find_universe
@@ -109,7 +109,7 @@ class Plan:
     @cached_property
     def _keys(self) -> dict[Stage, Hashable]:
         own: dict[Stage, list[Any]] = {stage: [] for stage in STAGES}
-        own["trades"] += self.inputs, self.source, self.reading
+        own["trades"] += self.inputs, self.source, self.reading, sizes_by_risk(self.settings)
         # A share to keep needs held-out scores, and a threshold may not.
         own["scores"] += self.model, self.settings.threshold is None
         for name, value in self.settings:

@@ -1,7 +1,7 @@
 """What a study gives."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from functools import cached_property
 from typing import Any, Generic, cast
@@ -151,7 +151,8 @@ class Study(Generic[Frame]):
         `primary` and `refit` may be left out where the study has only one.
         """
         plan, refit = self._scenario(primary, refit)
-        return training_of(plan).filter_at(refit, _last_tested_close(plan.inputs, time))
+        fitted = training_of(plan).filter_at(refit, _last_tested_close(plan.inputs, time))
+        return replace(fitted, keep=None) if plan.settings.keep_by else fitted
 
     def explain(self, symbol: Any, time: Any, primary: str | None = None, refit: str | None = None) -> Frame:
         """Each `feature`'s `value` and `contribution` to one signal's score, the largest first.

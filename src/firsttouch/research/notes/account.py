@@ -46,6 +46,11 @@ def account_notes(scenarios: Sequence[Scenario]) -> list[str]:
         notes.append(
             f"There are {rules.slots:,} slots for {counted(symbols, 'symbol')}, so some always hold cash."
         )
+    if scenarios[0].prepared.weights is not None and scenarios[-1].filtered:
+        notes.append(
+            "The weight of a rejected signal stays in cash, so a filtered portfolio holds less. Compare its Sharpe "
+            "ratio, as the verdict does, and not its return or drawdown."
+        )
     return notes + _too_small_or_large(scenarios[0])
 
 

@@ -13,8 +13,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from firsttouch.bars.as_of import place
-from firsttouch.bars.sides import as_sides
 from firsttouch.errors import FirstTouchError
 from firsttouch.io.writing import unguarded
 from firsttouch.primaries import BUILT_IN, Reading
@@ -131,9 +129,9 @@ def earlier_reading(plan: Plan) -> Reading:
     table = (rule := replace(rule, reading=Reading(legacy=True))).table(bars)
     if "time" not in table.columns or table.is_empty() or not rule.is_state(table):
         return rule.reading
-    placed = place(bars, table, "signals")
+    placed = rule.placed(bars, table)
     early = (placed.timestamps < start) | (start <= placed.timestamps.min())
-    side, rows = as_sides(placed.table["side"], "signals").fill_null(0).to_numpy()[early], placed.rows[early]
+    side, rows = placed.table["side"].to_numpy()[early], placed.rows[early]
     same_symbol = np.diff(bars.codes[rows]) == 0
     repeats = same_symbol & (side[1:] == side[:-1])
     lists_changes = (side == 0).any() or (same_symbol.any() and not repeats.any())

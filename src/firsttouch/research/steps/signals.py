@@ -58,7 +58,14 @@ def own_primary(
         session=settings.session,
         timezone=settings.timezone,
         entry=settings.entry,
+        equal_shares=not sizes_by_risk(settings),
     )
+
+
+def sizes_by_risk(settings: Settings) -> bool:
+    """Whether a setting of the account sizes holdings, in place of their equal shares."""
+    sizes = settings.risk or settings.volatility_target or settings.allocation == "hrp"
+    return bool(sizes) and settings.signal_kind == "holdings"
 
 
 def unused_by(source: Any, exits: ExitSettings) -> dict[str, str]:

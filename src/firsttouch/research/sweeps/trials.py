@@ -15,6 +15,7 @@ from firsttouch.research.lookahead import audited
 from firsttouch.research.plans import Plan, resolve
 from firsttouch.research.settings.model import HOLDS, SOURCES, STEP_OF
 from firsttouch.research.stages import STAGES, Stages, stage_of
+from firsttouch.research.steps.signals import sizes_by_risk
 from firsttouch.research.sweeps.grid import Grid
 from firsttouch.research.sweeps.pickling import PACKAGE, fingerprint
 from firsttouch.research.sweeps.tuning import with_parameters
@@ -91,6 +92,7 @@ class Resolver:
             "audit",
             *_of_functions(plan),
             *settings.barriers({}),
+            sizes_by_risk(settings),
             *(getattr(settings, name) for name in _AUDITED),
         )
 
