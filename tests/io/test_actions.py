@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import firsttouch as ft
+from firsttouch.bars import as_bars
 from firsttouch.cli.app import main
 from firsttouch.errors import DataError, SettingError
 from firsttouch.io import load_bars
@@ -105,6 +106,8 @@ def test_a_date_names_the_first_bar_of_its_day():
         f"{DAY},s01,4,,",
         f"{DAY},S01,0.25,,",
         f"{DAY},S01,40,,",
+        f"{DAY},S01,8,,",
+        f"{DAY},S01,2,,",
         f"{DAY},S01,0,,",
         f"{DAY},S01,four,,",
         f"{DAY},S01,,,",
@@ -174,6 +177,52 @@ def test_a_files_own_actions_are_used_once(vendor, again, tmp_path):
     assert result["close"].to_list() == pytest.approx([49] * 3)
     expected = [(100, 10, None, None), (98, 10, None, 2), (49, 20, 2, None)]
     assert result.select("raw_close", "volume", "split", "dividend").rows() == expected
+
+
+@pytest.mark.parametrize("dropped", [[], ["time"], ["symbol"], ["time", "symbol"]])
+@pytest.mark.parametrize("close", [None, 0.0, -1.0])
+def test_the_action_of_a_row_that_is_left_out_goes_to_the_next_bar(close, dropped):
+    here = pl.int_range(pl.len()) == AT
+    bars = SPLIT.with_columns(close=pl.when(here).then(close).otherwise("close"), split=1 + 3 * here)
+    clean = CLEAN.filter(~here)["close"][120:] / 4
+    sources = [bars[120:].drop(dropped)] if "symbol" in dropped else [bars.drop(dropped)]
+    if "symbol" not in dropped or close != -1:  # a lone series with an impossible bar is refused
+        np.testing.assert_allclose(adjusted(*sources)["close"][-119:], clean)
+    if close is None:
+        np.testing.assert_allclose(as_bars(*sources).close[-119:], clean)
+
+
+def test_a_repeated_row_gives_its_dividend_once_and_another_one_is_added():
+    bars = {"time": [*days(2), *days(2)[1:] * 2], "close": [100.0, 97, 97, 97], "dividend": [0, 1, 1, 2]}
+    assert adjusted(bars)["close"].to_list() == pytest.approx([97, 97])
+
+
+def test_a_dividend_on_the_day_of_a_crash_is_no_contradiction():
+    bars = {"time": days(2), "close": [100.0, 20]}
+    assert adjusted(bars, {"time": days(2)[1:], "dividend": [1]})["close"].to_list() == [99, 20]
+
+
+@pytest.mark.parametrize("kind", [pl.DataFrame, pl.DataFrame.to_pandas])
+def test_labels_use_the_actions_that_bars_carry(kind):
+    def returns(bars, **settings):
+        events = CLEAN[AT - 2].select("time", "symbol")
+        return ft.triple_barrier(kind(bars), events, horizon=5, **settings)["realized_return"].item()
+
+    split = pl.when(pl.int_range(pl.len()) == AT).then(4)
+    assert returns(SPLIT.with_columns(split=split)) == pytest.approx(returns(CLEAN))
+    assert returns(SPLIT.with_columns(split=split), adjust=False) == returns(SPLIT)
+    assert returns(CLEAN.with_columns(split=pl.lit("train"))) == returns(CLEAN)
+    with pytest.raises(DataError, match=f"Row {AT}"):
+        returns(CLEAN.with_columns(split=split))
+
+
+@pytest.mark.parametrize("split", [1 / 30, 1 / 40, 1])
+def test_a_declared_split_replaces_a_mended_rise(split):
+    bars, actions = {"time": days(3), "close": [1.0, 33, 34]}, {"time": days(2)[1:], "split": [split]}
+    mended = adjusted(bars)
+    assert "split" not in mended.columns
+    for source in (bars, mended, adjusted(mended, actions)):
+        assert adjusted(source, actions)["close"].to_list() == pytest.approx([1 / split, 33, 34])
 
 
 def test_the_default_table_of_yfinance_is_not_adjusted_again():

@@ -145,6 +145,17 @@ def test_a_doubtful_jump_needs_a_decision_and_rescales_nothing(night, given, fal
     assert real.table.filter(symbol="BANK").select("quantity", "reason").rows() == expected
 
 
+@pytest.mark.parametrize("given", [{}, {"positions": bank(200), "cash": 9e4}], ids=["carried", "given"])
+def test_a_rise_that_reading_takes_out_rescales_no_position_until_it_is_declared(night, given):
+    held, rush = row_of(night(55, **given))["position"], 1 + 30 * (pl.col("time") == DAYS[56])
+    bars = fallen(56, 1 / 26).with_columns(pl.col("volume") * rush)
+    asked = night(56, bars, **given)
+    assert [row_of(asked)[name] for name in ("reason", "quantity", "position")] == ["decide", 0, held]
+    told = night(56, bars, actions=declared(56, split=0.04), **given)
+    assert not told.problems
+    assert row_of(told)["position"] == held // 25
+
+
 def test_a_day_at_the_lower_limit_does_not_move_the_stop(night):
     orders = night(55, fallen(55, 1.25), positions=bank(), cash=9e4)
     assert (row_of(orders)["quantity"], row_of(orders)["reason"], orders.problems) == (-175, "stop", ())

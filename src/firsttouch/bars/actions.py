@@ -12,17 +12,17 @@ from firsttouch.compiled import Array, frozen
 
 def with_splits(panel: Bars, rows: Array, ratios: Array) -> Bars:
     """The bars adjusted for splits of `ratios` new shares for one old. `rows` are the first at the new prices."""
-    return with_actions(panel, rows, {"split": np.asarray(ratios, float)})
+    splits = {"split": np.asarray(ratios, float)}
+    return with_record(scaled_for(panel, rows, splits), rows, splits)
 
 
-def with_actions(panel: Bars, rows: Array, actions: dict[str, Array]) -> Bars:
-    """The bars adjusted for some actions, with a value or NaN for each of the distinct `rows`.
+def scaled_for(panel: Bars, rows: Array, actions: dict[str, Array]) -> Bars:
+    """The bars adjusted for some actions, with a value or NaN for each of the distinct `rows`. No record is kept.
 
     Earlier prices are scaled, so each return is that of a holder and the newest bar stays as quoted. So do
     `raw_close` and `volume`. Prices that reach zero have no returns: they are shifted instead, `raw_close`
     with them, which keeps the profit of one contract.
     """
-    rows = np.asarray(rows, np.int64)
     if not len(rows):
         return panel
     before, after = closes_around(panel, rows, actions)
@@ -34,7 +34,7 @@ def with_actions(panel: Bars, rows: Array, actions: dict[str, Array]) -> Bars:
     for name in (*PRICES, "spread"):
         if (values := getattr(panel, name)) is not None:
             changed[name] = frozen(values * scale + (0 if name == "spread" else shift))
-    return replace(with_record(panel, rows, actions), **changed)
+    return replace(panel, **changed)
 
 
 def with_record(panel: Bars, rows: Array, actions: dict[str, Array]) -> Bars:

@@ -9,6 +9,7 @@ import polars as pl
 
 from firsttouch.bars.columns import Column, as_series
 from firsttouch.bars.convert import to_columns, to_floats
+from firsttouch.bars.declared import carried_actions, with_checked
 from firsttouch.bars.grouping import group_rows, order_in_time
 from firsttouch.bars.names import ACTIONS, PRICES
 from firsttouch.bars.panel import Bars
@@ -43,7 +44,7 @@ def as_bars(
         if "price" not in given and "adj_close" not in given:
             raise DataError("The bars have no close column. Name the closing prices close.")
         given["close"] = given.pop("price" if "price" in given else "adj_close")
-    close = frozen(to_floats(given["close"], "close"))
+    close, whole = frozen(to_floats(given["close"], "close")), given
     input_length, rows, sound_closes = len(close), None, all_above(close, 0.0 if positive else -np.inf)
     if not sound_closes and (missing := np.isnan(close)).any():
         rows = np.flatnonzero(~missing)
@@ -79,7 +80,12 @@ def as_bars(
         panel = replace(panel, high=None, low=None)
     if panel.open is not None or panel.high is not None or not sound_closes:
         panel = checked_prices(panel, _POSITIVE if positive is True else positive or None)
-    return adjusted_prices(panel, adjusted_close) if adjust and adjusted_close is not None else panel
+    panel = adjusted_prices(panel, adjusted_close) if adjust and adjusted_close is not None else panel
+    if adjust and "raw_close" not in given and given.keys() & ACTIONS:
+        table = pl.DataFrame(whole).with_row_index("line")
+        carried = carried_actions(panel, table, table["line"] if rows is None else table["line"][rows])
+        panel = with_checked(panel, carried, "Row {} of the bars".format, [])
+    return panel
 
 
 def _all_missing(values: Array) -> bool:

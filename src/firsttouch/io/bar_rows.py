@@ -35,7 +35,7 @@ _TRADE_SIZES = {"size", "tradesize", "quantity", "qty", "amount"}
 
 @dataclass(frozen=True)
 class BarRows:
-    """Rows that have a close, each with its `line`, the number of its `file`, and a trade's unread `side`."""
+    """Rows with a close or an action, each with its `line`, its `file` number, and a trade's unread `side`."""
 
     frame: pl.DataFrame
     files: list[tuple[str, str]]
@@ -109,6 +109,10 @@ def _rows(
     if priced_as_trades and None in found.numbers and (sides := candidates(sheet.headers, ["side"])):
         frame = frame.with_columns(side=sheet.cells[sides[0]])
     if (missing := np.isnan(frame["close"].to_numpy())).any():
+        for name in frame.select(pl.col("^(yahoo_)?(split|dividend|roll)$")).columns:
+            missing &= (
+                np.nan_to_num(frame[name].to_numpy()) == 0
+            )  # cleaning takes the action, and drops the row
         # Symbols side by side have empty cells wherever their calendars differ.
         log.count(NO_CLOSE, frame, missing & (len(found.numbers) == 1))
         frame = frame.filter(~missing)

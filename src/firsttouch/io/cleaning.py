@@ -67,7 +67,7 @@ def cleaned_bars(
     rows: BarRows, adjust: bool, positive: bool | str, actions: Any, options: Options, log: CleaningLog
 ) -> LoadedBars | None:
     """The bars that can be used; None if there are none."""
-    rows = without_misprints(rows, log) if adjust else rows
+    given, rows = rows, without_misprints(rows, log) if adjust else rows
     rows, impossible = mended_rows(rows, adjust, bool(positive), log)
     faults: _Faults = defaultdict(list)
     for row, symbol in enumerate(symbols_of(impossible.frame)):
@@ -76,7 +76,9 @@ def cleaned_bars(
         if not _symbols_left_out(faults, {}, log):
             log.left_out[rows.files[0][0]] = f"{rows.files[0][0]} has no bars: every close is 0."
         return None
-    panel = as_bars(rows.frame, adjust=adjust, by_name=True, positive=positive)
+    # Actions that are no record yet are applied below, once the bad bars are gone.
+    frame = rows.frame if "raw_close" in rows.frame.columns else rows.frame.drop(ACTIONS, strict=False)
+    panel = as_bars(frame, adjust=adjust, by_name=True, positive=positive)
     if panel.symbols is not None:
         check_spellings(rows.frame, panel.symbols, rows.where)
     order = panel.input_rows
@@ -94,7 +96,7 @@ def cleaned_bars(
     own = rows.frame.drop(*PRICES, "volume", strict=False)
     rows, panel = replace(rows, frame=own if order is None else own[order]), panel.detached()
     if adjust:
-        panel = with_carried(panel, rows, log.actions)
+        panel = with_carried(panel, given, rows.frame["line"], log.actions)
         panel = panel if actions is None else with_declared(panel, actions, options, log.actions)
         panel = without_absurd_rises(without_misprinted_bars(panel, log), log)
     jumps = find_jumps(panel)

@@ -11,6 +11,7 @@ from firsttouch.errors import some
 
 _FORWARD = np.array([4 / 3, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 10, 15, 20, 25, 30, 40, 50, 100, 1000])
 _RATIOS = np.append(_FORWARD, 1 / _FORWARD)
+MOST_RISE = 20  # times the last close, beyond which a rise cannot be real
 _WINDOW = np.arange(1, 21)  # bars that show what is usual
 
 
@@ -48,7 +49,9 @@ def find_jumps(panel: Bars) -> pl.DataFrame:
     real |= (fall > 30) | ((fall > 1) & ~large & ~shown)
     readings = {"split": np.where(real, 1.0, ratio), "ratio": ratio}
     jumps = pl.DataFrame({"row": rows, **panel.keys(rows).to_dict(), **readings})
-    return jumps.filter(stands_out & ~locked & ~news)
+    return jumps.filter(
+        stands_out & ~locked & ~news | (panel.close[rows] > MOST_RISE * panel.close[rows - 1])
+    )
 
 
 def neighbours(panel: Bars, rows: Array, steps: Array) -> Array:

@@ -7,19 +7,18 @@ import numpy as np
 import polars as pl
 
 from firsttouch.bars import Bars, as_bars
-from firsttouch.bars.actions import with_splits
+from firsttouch.bars.actions import scaled_for, with_record
 from firsttouch.bars.names import PRICES
 from firsttouch.compiled import frozen
 from firsttouch.errors import counted, some
 from firsttouch.io.bar_rows import BarRows
 from firsttouch.io.cleaning_log import CleaningLog
-from firsttouch.io.jumps import undeclared_gaps, volume_ratios
+from firsttouch.io.jumps import MOST_RISE, undeclared_gaps, volume_ratios
 
 _APART = 7  # the least ratio of two prices in one bar that may be 10, give or take the day's move
 _FIT = 0.1  # in powers of ten: a price may lie 26% from the last close, in its own unit
 _HISTORY = 20
 _REAL_VOLUME = 5  # times the usual volume, which shows that a move is real
-_MOST_RISE = 20
 
 
 def without_misprints(rows: BarRows, log: CleaningLog) -> BarRows:
@@ -94,8 +93,11 @@ def without_misprinted_bars(panel: Bars, log: CleaningLog) -> Bars:
 
 
 def without_absurd_rises(panel: Bars, log: CleaningLog) -> Bars:
-    """The bars with each rise of over twenty times taken for a reverse split, or for new shares."""
-    rows = undeclared_gaps(replace(panel, open=None), np.inf, _MOST_RISE)[0]
+    """The bars with each rise of over twenty times taken out, as a reverse split or as new shares.
+
+    What became of a share is a guess, so no split is recorded. A dividend of 0 marks the bar.
+    """
+    rows = undeclared_gaps(replace(panel, open=None), np.inf, MOST_RISE)[0]
     if not len(rows):
         return panel
     # New shares find their price in a wide first bar, none of which is a return for the old ones.
@@ -107,5 +109,7 @@ def without_absurd_rises(panel: Bars, log: CleaningLog) -> Bars:
     }
     panel = replace(panel, **prices)
     rises = some((" ".join(panel.describe(row)) for row in rows), 10)
-    log.actions.append(f"Taken out as new shares, after a rise of over {_MOST_RISE} times: {rises}.")
-    return with_splits(panel, rows, panel.close[rows - 1] / panel.ohlc[0][rows])
+    log.actions.append(f"Taken out as new shares, after a rise of over {MOST_RISE} times: {rises}.")
+    panel = scaled_for(panel, rows, {"split": panel.close[rows - 1] / panel.ohlc[0][rows]})
+    paid = np.zeros(len(rows)) if panel.dividend is None else np.nan_to_num(panel.dividend[rows])
+    return with_record(panel, rows, {"dividend": paid})
