@@ -4,23 +4,13 @@ from dataclasses import dataclass
 
 from firsttouch.bars import Bars
 from firsttouch.compiled import Array
-from firsttouch.features.block import FeatureBlock, picked_block
+from firsttouch.features.block import Feature, FeatureBlock, picked_block
 from firsttouch.features.differencing import fracdiff
 from firsttouch.features.order_flow import vpin
 
 
-class _OfOneSymbol:
-    """A family that may need all of a symbol's earlier bars, and no other symbol's."""
-
-    warm_up = 0
-    reach = None
-
-    def reads_peers(self, bars: Bars) -> bool:
-        return False
-
-
 @dataclass(frozen=True)
-class Fracdiff(_OfOneSymbol):
+class Fracdiff(Feature):
     """The close, fractionally differenced by `d`, with no trace of the price's level."""
 
     d: float
@@ -30,7 +20,7 @@ class Fracdiff(_OfOneSymbol):
         return picked_block({"fracdiff": fracdiff(bars, self.d, form="relative").to_numpy()}, rows)
 
 
-class Vpin(_OfOneSymbol):
+class Vpin(Feature):
     """How one-sided the latest volume has been."""
 
     name = "flow"
@@ -40,7 +30,7 @@ class Vpin(_OfOneSymbol):
 
 
 @dataclass(frozen=True, eq=False)
-class OfPrimary(_OfOneSymbol):
+class OfPrimary(Feature):
     """Columns that a primary gave with its signals, such as its `confidence`."""
 
     given: dict[str, Array]

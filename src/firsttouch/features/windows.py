@@ -12,6 +12,7 @@ from firsttouch.compiled import Array, frozen, inline_kernel, kernel
 from firsttouch.errors import check_choice
 from firsttouch.features.block import FeatureBlock
 from firsttouch.indicators.by_symbol import in_batches
+from firsttouch.indicators.oscillators import macd_lines, rsi_line
 
 VOLATILITY_BARS = 60
 
@@ -80,6 +81,14 @@ class Windows:
         return self.root_mean_square(self.move, VOLATILITY_BARS)
 
     @cached_property
+    def oscillators(self) -> dict[str, Array]:
+        """The lines of MACD, and RSI, at their usual periods."""
+        close = self.of(self.bars.close)
+        line, signal = macd_lines(close, self.starts)
+        lines = {"macd": line, "macd_signal": signal, "macd_histogram": line - signal}
+        return lines | {"rsi": rsi_line(close, self.starts)}
+
+    @cached_property
     def _ages(self) -> Array:
         """How many bars of its symbol come before each of `rows`."""
         first = self.starts[np.searchsorted(self.starts, self.rows, "right") - 1]
@@ -135,35 +144,24 @@ def bars_in(bars: BarsLike, unit: str) -> Bars:
     return as_bars(bars, positive=unit == "return" and 'Returns need positive prices; pass unit="price".')
 
 
-def in_batches_of_rows(
-    work: Callable[[slice, Array, Array, Array], None], starts: Array, rows: Array
-) -> None:
-    """`in_batches`, where `work` also gets its share of `rows`, sorted, and the place of each among `rows`."""
-    is_sorted = (rows[1:] >= rows[:-1]).all()
-    order = np.arange(len(rows)) if is_sorted else np.argsort(rows)
-    ordered = rows if is_sorted else rows[order]
-
-    def run(part: slice, starts: Array) -> None:
-        low, high = np.searchsorted(ordered, (part.start, part.stop))
-        if low < high:
-            work(part, starts, frozen(ordered[low:high] - part.start, np.int64), order[low:high])
-
-    in_batches(run, starts)
-
-
 def formula_block(bars: Bars, rows: Array, formulas: Sequence[Formula], in_prices: bool) -> FeatureBlock:
     """The formulas at the rows with these numbers, in the order given. What is not finite is missing."""
     formulas = [formula for formula in formulas if getattr(bars, formula.needs) is not None]
     values = np.empty((len(rows), len(formulas)), np.float32)
+    order = np.argsort(rows, kind="stable")
+    ordered = rows[order]
 
-    def fill(part: slice, starts: Array, chosen: Array, places: Array) -> None:
-        windows = Windows(bars, part, starts, chosen, in_prices)
+    def fill(part: slice, starts: Array) -> None:
+        own = slice(*np.searchsorted(ordered, (part.start, part.stop)))
+        if own.start == own.stop:
+            return
+        windows = Windows(bars, part, starts, frozen(ordered[own] - part.start, np.int64), in_prices)
         with np.errstate(all="ignore"):
             columns = np.array([formula.value(windows) for formula in formulas], np.float32)
         columns[np.isinf(columns)] = np.nan
-        values[places] = columns.T
+        values[order[own]] = columns.T
 
-    in_batches_of_rows(fill, bars.starts, rows)
+    in_batches(fill, bars.starts)
     directional = np.array([formula.directional for formula in formulas])
     return FeatureBlock(tuple(formula.name for formula in formulas), values, directional)
 
