@@ -10,11 +10,11 @@ import numpy as np
 
 from firsttouch.bars import to_series
 from firsttouch.bars.sides import as_sides
-from firsttouch.compiled import Array, frozen, kernel
+from firsttouch.compiled import Array
 from firsttouch.errors import DataError
 from firsttouch.features import KEYS
 from firsttouch.models.examples import Examples
-from firsttouch.models.preparation import Preparation, evenly, row_numbers
+from firsttouch.models.preparation import Preparation, evenly
 
 _PREPARATION_ROWS = 40_000
 """Quantiles and moments come from an even sample of this many rows, which pins them well enough."""
@@ -43,9 +43,8 @@ class Encoder:
 
     def prepare(self, values: Array, side: Array | None, rows: Array | slice = slice(None)) -> Array:
         """The inputs of some rows, or of all."""
-        if not self.sided:
-            return self.preparation.apply(values, rows)
-        return self.preparation.apply(_with_side(values, side, rows, self.directional))
+        inputs = _with_side(values, side, rows, self.directional) if self.sided else values[rows]
+        return self.preparation.apply(inputs)
 
     def names(self, features: Sequence[str]) -> list[str]:
         """Of the inputs."""
@@ -72,24 +71,5 @@ def _with_side(values: Array, side: Array | None, rows: Array | slice, direction
             "The filter learned from longs and shorts, so it needs each row's side. Give a table with a side "
             "column, or pass side=1, side=-1 or one value a row."
         )
-    picked, sides = row_numbers(rows, len(values)), np.broadcast_to(side, len(values))
-    inputs = np.empty((len(picked), values.shape[1] + 1 + directional.sum()), values.dtype)
-    _fill_inputs(
-        frozen(values, values.dtype),
-        picked,
-        sides[rows].astype(values.dtype),
-        np.flatnonzero(directional),
-        inputs,
-    )
-    return inputs
-
-
-@kernel
-def _fill_inputs(values: Array, rows: Array, sides: Array, directional: Array, inputs: Array) -> None:
-    width = values.shape[1]
-    for place, row in enumerate(rows):
-        for column in range(width):
-            inputs[place, column] = values[row, column]
-        inputs[place, width] = sides[place]
-        for number, column in enumerate(directional):
-            inputs[place, width + 1 + number] = values[row, column] * sides[place]
+    picked, sides = values[rows], np.broadcast_to(side, len(values))[rows, None].astype(values.dtype)
+    return np.hstack([picked, sides, picked.compress(directional, axis=1) * sides])

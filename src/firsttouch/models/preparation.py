@@ -35,15 +35,10 @@ class Preparation:
         learned = [_learn_column(column, weights, known_only) for column in columns]
         return cls(*(frozen(values) for values in zip(*learned, strict=True)))
 
-    def apply(self, features: Array, rows: Array | slice = slice(None)) -> Array:
-        """The prepared `features[rows]`, as float32."""
+    def apply(self, features: Array) -> Array:
+        """The prepared features, as float32."""
         learned = self.low, self.high, self.median, self.skewed.nonzero()[0], self.mean, self.scale
-        return _prepare(frozen(features, np.float32), row_numbers(rows, len(features)), *learned)
-
-
-def row_numbers(rows: Array | slice, count: int) -> Array:
-    """Some of `count` rows, as a kernel takes them."""
-    return frozen(np.arange(*rows.indices(count)) if isinstance(rows, slice) else rows, np.int64)
+        return _prepare(frozen(features, np.float32), *learned)
 
 
 def evenly(count: int, most: int) -> Array:
@@ -90,18 +85,11 @@ def _moments(values: Array, weights: Array | None) -> tuple[Any, Any, Any]:
 
 @kernel
 def _prepare(
-    features: Array,
-    rows: Array,
-    low: Array,
-    high: Array,
-    median: Array,
-    logged: Array,
-    mean: Array,
-    scale: Array,
+    features: Array, low: Array, high: Array, median: Array, logged: Array, mean: Array, scale: Array
 ) -> Array:
-    line, prepared = np.empty(len(low)), np.empty((len(rows), len(low)), np.float32)
-    for place, row in enumerate(rows):
-        given, out = features[row], prepared[place]
+    line, prepared = np.empty(len(low)), np.empty(features.shape, np.float32)
+    for row in range(len(features)):
+        given, out = features[row], prepared[row]
         # Three plain loops, of which two can use vector instructions.
         for column in range(len(line)):
             value, usual = np.float64(given[column]), median[column]
