@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 
 from firsttouch.bars.columns import Column, as_series
-from firsttouch.bars.convert import to_columns, to_floats
+from firsttouch.bars.convert import to_floats, to_polars
 from firsttouch.bars.declared import carried_actions, with_checked
 from firsttouch.bars.grouping import group_rows, order_in_time
 from firsttouch.bars.names import ACTIONS, PRICES
 from firsttouch.bars.panel import Bars
-from firsttouch.bars.prices import adjusted_prices, all_above, checked_prices
+from firsttouch.bars.prices import adjusted_prices, checked_prices
 from firsttouch.bars.times import as_times, to_timestamps
 from firsttouch.compiled import Array, by_column, frozen
 from firsttouch.errors import DataError
@@ -39,13 +39,15 @@ def as_bars(
     """
     if isinstance(bars, Bars):
         return bars
-    given, caller = to_columns(bars, "bars", (*columns, "price"), lone_column="close")
+    table, caller = to_polars(bars, "bars", (*columns, "price"), lone_column="close")
+    given = table.to_dict()
     if "close" not in given:
         if "price" not in given and "adj_close" not in given:
             raise DataError("The bars have no close column. Name the closing prices close.")
         given["close"] = given.pop("price" if "price" in given else "adj_close")
     close, whole = frozen(to_floats(given["close"], "close")), given
-    input_length, rows, sound_closes = len(close), None, all_above(close, 0.0 if positive else -np.inf)
+    input_length, rows = len(close), None
+    sound_closes = close.min(initial=1) > (0 if positive else -np.inf) and close.max(initial=1) < np.inf
     if not sound_closes and (missing := np.isnan(close)).any():
         rows = np.flatnonzero(~missing)
         given, close = {name: column.gather(rows) for name, column in given.items()}, close[rows]

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from firsttouch.errors import DataError
 
 _LONG = 1_000
-_NAT = np.iinfo(np.int64).min
 # Polars knows no fixed offset but whole hours. These places have kept theirs, in minutes, since 1946.
 _STEADY_ZONES = {
     270: "Asia/Kabul",
@@ -47,16 +46,9 @@ def from_numpy(values: NDArray[Any], name: str) -> pl.Series:
     if values.dtype.kind == "O":
         return _from_objects(values, name)
     values = np.ascontiguousarray(values, dtype=values.dtype.newbyteorder("="))
-    if values.dtype.kind not in "Mm" or values.dtype == "M8[D]":
-        return pl.Series(name, values)
-    # Several times quicker than NumPy's change of unit and Polars' search for NaT.
-    counts, known, unit = values.view(np.int64), None, np.datetime_data(values.dtype)[0]
-    if counts.min(initial=0) == _NAT:
-        known = counts != _NAT
-    if unit not in ("ms", "us", "ns"):
-        counts, unit = values.astype(f"{values.dtype.kind}8[s]", copy=False).view(np.int64) * 1000, "ms"
-    kind: Any = pl.Datetime if values.dtype.kind == "M" else pl.Duration
-    return as_series(name, Column(counts, kind(unit), known))
+    if values.dtype.kind in "Mm" and not values.dtype.name.endswith(("datetime64[D]", "ms]", "us]", "ns]")):
+        values = values.astype(f"{values.dtype.kind}8[ms]")
+    return pl.Series(name, values)
 
 
 def _from_objects(values: NDArray[Any], name: str) -> pl.Series:

@@ -56,12 +56,7 @@ class Caller:
     def column(self, values: pl.Series | NDArray[Any], name: str = "") -> Any:
         """One value for each row of the input, in the caller's kind. An array needs a name; its NaN is null."""
         name = name or values.name  # type: ignore[union-attr]
-        if self.kind == "pandas":
-            from firsttouch.bars.pandas_frames import pandas_column
-
-            return pandas_column(name, values, self.index, self.time_dtype)
-        series = as_series(name, values)
-        return series if self.kind == "polars" else self.table(series.to_frame())[name]
+        return self.assemble({name: values}, None if self.index is None else self.index.view())[name]
 
 
 def rows_by_index(index: Any, wanted: Any, what: str, other: str) -> NDArray[np.intp] | None:
@@ -105,18 +100,6 @@ def to_polars(
     columns that are converted. A Series or an array is accepted under the name `lone_column`, if that is
     given. `what` names the argument in errors.
     """
-    columns, caller = to_columns(data, what, wanted, lone_column=lone_column)
-    return pl.DataFrame(columns), caller
-
-
-def to_columns(
-    data: Any,
-    what: str,
-    wanted: Collection[str] | None = None,
-    *,
-    lone_column: str | None = None,
-) -> tuple[dict[str, pl.Series], Caller]:
-    """`to_polars`, before its columns are renamed and made into a table, which takes time."""
     refuse_broken_fork()
     if not is_table(data):
         if lone_column is None or isinstance(data, str) or not hasattr(data, "__len__"):
@@ -126,17 +109,19 @@ def to_columns(
                 f"{what} must be a pandas, Polars or Arrow table, not {type(data).__name__}.{hint}"
             )
         if not dependencies.is_pandas_series(data):
-            return {lone_column: to_series(data, what)}, Caller("arrow" if _is_arrow(data) else "polars")
+            return to_series(data, what).to_frame(lone_column), Caller(
+                "arrow" if _is_arrow(data) else "polars"
+            )
         data = data.to_frame(lone_column)
     if dependencies.is_pandas_dataframe(data):
         from firsttouch.bars.pandas_frames import columns_from_pandas
 
         columns, index, time_dtype = columns_from_pandas(data, what, wanted)
-        return columns, Caller("pandas", index, time_dtype)
+        return pl.DataFrame(columns), Caller("pandas", index, time_dtype)
     if _is_arrow(data):
         arrays = {new: data[old] for old, new in standard_names(data.column_names, what, wanted).items()}
         caller = Caller("arrow", None, arrays["time"].type if "time" in arrays else None)
-        return {name: from_arrow(array, name) for name, array in arrays.items()}, caller
+        return pl.DataFrame([from_arrow(array, name) for name, array in arrays.items()]), caller
     if isinstance(data, Mapping):
         data = _from_mapping(data, what)
     elif isinstance(data, pl.LazyFrame):
@@ -144,7 +129,7 @@ def to_columns(
     elif not isinstance(data, pl.DataFrame):
         data = nw.from_native(data, eager_only=True).to_polars()
     names = standard_names(data.columns, what, wanted)
-    return {new: data.get_column(old) for old, new in names.items()}, Caller()
+    return pl.DataFrame({new: data.get_column(old) for old, new in names.items()}), Caller()
 
 
 def _from_mapping(data: Mapping[Any, Any], what: str) -> pl.DataFrame:

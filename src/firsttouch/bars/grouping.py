@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from firsttouch.bars.columns import filled
-from firsttouch.compiled import Array, frozen, kernel
+from firsttouch.compiled import Array, frozen
 
 _SAMPLE = 16_384
 
@@ -21,9 +21,9 @@ def group_rows(symbol: pl.Series, *, by_name: bool = False) -> tuple[pl.Series, 
         if _all_differ(symbols) and (not by_name or _sortable(symbols).is_sorted()):
             return symbols.alias("symbol"), frozen(starts, np.int64), None
     symbols, codes = encode(symbol)
-    starts, order = np.zeros(len(symbols) + 2, np.int64), np.empty(len(codes), np.int64)
-    _counting_sort(codes, starts, order)
-    return symbols.alias("symbol"), frozen(starts[:-1], np.int64), order
+    # NumPy sorts the smallest whole numbers by counting.
+    order = np.argsort(codes.astype(np.min_scalar_type(len(symbols))), kind="stable")
+    return symbols.alias("symbol"), frozen(np.append(0, np.bincount(codes).cumsum()), np.int64), order
 
 
 def encode(symbol: pl.Series) -> tuple[pl.Series, Array]:
@@ -75,15 +75,3 @@ def _all_differ(symbols: pl.Series) -> bool:
 
 def _sortable(symbols: pl.Series) -> pl.Series:
     return symbols if symbols.dtype.is_numeric() else symbols.cast(pl.String)
-
-
-@kernel
-def _counting_sort(codes: Array, starts: Array, order: Array) -> None:
-    """Each symbol's start is first counted one place further on, and moves back as its rows are dealt."""
-    for code in codes:
-        starts[code + 2] += 1
-    for code in range(2, len(starts)):
-        starts[code] += starts[code - 1]
-    for row in range(len(codes)):
-        order[starts[codes[row] + 1]] = row
-        starts[codes[row] + 1] += 1

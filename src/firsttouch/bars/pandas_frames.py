@@ -55,12 +55,6 @@ def pandas_table(columns: Mapping[str, Any], rows: int, index: Any, time_dtype: 
     return pd.DataFrame(arrays, index=index, copy=False)
 
 
-def pandas_column(name: str, column: pl.Series | Array, index: Any, time_dtype: Any) -> Any:
-    """A pandas Series that takes over the values."""
-    values = pandas_array(name, column, time_dtype)
-    return pd.Series(values, None if index is None else index.view(), name=name, copy=False)
-
-
 def pandas_array(name: str, column: pl.Series | Column | Array, time_dtype: Any) -> Any:
     """A column as a writable array for pandas, with times in the unit and zone of `time_dtype`."""
     if isinstance(column, np.ndarray):

@@ -7,7 +7,7 @@ import polars as pl
 
 from firsttouch.bars.names import PRICES
 from firsttouch.bars.panel import Bars
-from firsttouch.compiled import Array, frozen, kernel, share_out
+from firsttouch.compiled import Array, frozen
 from firsttouch.errors import DataError
 
 
@@ -15,12 +15,9 @@ def checked_prices(panel: Bars, positive: str | None) -> Bars:
     """Refuse impossible prices, and mend the harmless flaws: a missing open, a close outside the range."""
     floor = 0.0 if positive else -np.inf
     opens, high, low, close = panel.ohlc
-
-    def is_sound(first_row: int, end_row: int) -> bool:
-        return _sound(floor, *(prices[first_row:end_row] for prices in panel.ohlc))
-
     whole = panel.high is not None and panel.low is not None
-    if (whole or panel.open is None) and all(share_out(is_sound, len(panel), 250_000)):
+    in_order = (low <= opens) & (opens <= high) & (low <= close) & (close <= high)
+    if (whole or panel.open is None) and in_order.all() and floor < low.min() and high.max() < np.inf:
         return panel
     for name in reversed(PRICES):
         values = getattr(panel, name)
@@ -45,24 +42,6 @@ def checked_prices(panel: Bars, positive: str | None) -> Bars:
         opens = np.where(missing, np.clip(last_close, low, high), opens)
         panel = replace(panel, open=frozen(opens), missing_open=frozen(missing, np.bool_))
     return replace(panel, high=frozen(high), low=frozen(low))
-
-
-@kernel
-def all_above(values: Array, floor: float) -> bool:
-    """Whether all the values are finite and above `floor`."""
-    above = True
-    for row in range(len(values)):
-        above &= (floor < values[row]) & (values[row] < np.inf)
-    return above
-
-
-@kernel
-def _sound(floor: float, opens: Array, high: Array, low: Array, close: Array) -> bool:
-    sound = True
-    for row in range(len(close)):
-        sound &= (floor < low[row]) & (low[row] <= opens[row]) & (opens[row] <= high[row])
-        sound &= (low[row] <= close[row]) & (close[row] <= high[row]) & (high[row] < np.inf)
-    return sound
 
 
 def adjusted_prices(panel: Bars, adjusted_close: Array) -> Bars:

@@ -1,6 +1,7 @@
 """Bars from ticks, cut by the clock or by activity, and stamped when they complete."""
 
 from datetime import timedelta
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -61,16 +62,13 @@ def resample(trades: BarsFor[Frame] | Tape, by: str, size: float | str | timedel
     else:
         firsts, end_rows = _cut_by_activity(tape, _NONE if counted else volume, by, size)
         stamps = panel.timestamps[end_rows - 1]
-    high, low, traded, vwap = (np.empty(len(end_rows)) for _ in range(4))
+    high, low, traded, vwap = summaries = np.empty((4, len(end_rows)))
     opens, highs, lows, close = panel.ohlc
     # A bar counts its volume and its dividends in the shares of its close.
     shares = np.broadcast_to(later_splits(panel), len(panel))
     volume = frozen(volume * shares) if len(volume) and panel.split is not None else volume
 
-    def summarise(first_bar: int, end_bar: int) -> None:
-        some = (values[first_bar:end_bar] for values in (firsts, end_rows, high, low, traded, vwap))
-        _summarise(highs, lows, close, volume, *some)
-
+    summarise = partial(_summarise, (highs, lows, close, volume), firsts, end_rows, summaries)
     share_out(summarise, len(end_rows), 1 + 200_000 * len(end_rows) // len(panel))
     columns: dict[str, Any] = {"time": Column(stamps, panel.time.dtype)}
     if panel.symbols is not None:
@@ -191,22 +189,15 @@ def _time_bars(starts: Array, timestamps: Array, anchors: Array, length: int, fo
 
 @kernel
 def _summarise(
-    highs: Array,
-    lows: Array,
-    price: Array,
-    volume: Array,
-    firsts: Array,
-    end_rows: Array,
-    high: Array,
-    low: Array,
-    traded: Array,
-    vwap: Array,
+    ticks: tuple[Array, ...], firsts: Array, end_rows: Array, out: Array, first_bar: int, end_bar: int
 ) -> None:
-    for bar in range(len(firsts)):
+    """The high, low, volume and VWAP of some bars."""
+    highs, lows, price, volume = ticks
+    for bar in range(first_bar, end_bar):
         highest, lowest, units, value = -np.inf, np.inf, 0.0, 0.0
         for row in range(firsts[bar], end_rows[bar]):
             at = np.uint64(row)
             highest, lowest = max(highest, highs[at]), min(lowest, lows[at])
             if len(volume):
                 units, value = units + volume[at], value + volume[at] * price[at]
-        high[bar], low[bar], traded[bar], vwap[bar] = highest, lowest, units, value / units
+        out[0, bar], out[1, bar], out[2, bar], out[3, bar] = highest, lowest, units, value / units

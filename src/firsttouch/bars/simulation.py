@@ -139,17 +139,12 @@ def _whole_bars(random: np.random.Generator, close: Array, move: Array, variance
     """Highs and lows are the extremes of a Brownian bridge from the open, so a barrier's fill is fair."""
 
     def overshoot() -> Array:
-        reach = 2 * ((1 - _OVERNIGHT) * variance) * random.standard_exponential(move.shape)
-        reach += move**2
-        np.sqrt(reach, out=reach)
-        reach -= np.abs(move)
-        reach /= 2
-        return np.exp(reach, out=reach)
+        reach = 2 * ((1 - _OVERNIGHT) * variance) * random.standard_exponential(move.shape) + move**2
+        return np.asarray(np.exp((np.sqrt(reach) - np.abs(move)) / 2))
 
-    high, low = overshoot(), overshoot()
     opens = close * np.exp(-move)
-    high *= np.maximum(opens, close)
-    np.divide(np.minimum(opens, close), low, out=low)
+    high = overshoot() * np.maximum(opens, close)
+    low = np.minimum(opens, close) / overshoot()
     return {"open": opens, "high": high, "low": low, "close": close}
 
 
