@@ -672,7 +672,28 @@ EASILY_MISREAD = {
         FILLS + "2023-03-13,A,Sell,10,19\n2023-03-14,A,Buy,10,20\n2023-03-15,A,Sell,10,22\n2023-03-16,B,Sell Short,10,25\n2023-03-17,B,Buy,10,24\n",
         long_then_short([20, 10]),
     ),
-    "an option": (FILLS + "2023-03-14,A230421C00050000,Buy,2,20\n2023-03-15,A230421C00050000,Sell,2,22\n", [(1, 20, 22, 400)]),
+    **{
+        f"the option {name}": (FILLS + f"2023-03-14,{name},Buy,2,20\n2023-03-15,{name},Sell,2,22\n", [(1, 20, 22, 400)])
+        for name in ("A230421C00050000", "O:A230421P50", "A Apr 21 2023 Call $50")
+    },
+    "a multiplier that only the totals show": (
+        "Date,Symbol,Side,Qty,Price,Fee,Net Amount\n2023-03-14,A,buy,2,20,9,-2009\n2023-03-15,A,sell,2,22,9,2191\n",
+        [(1, 20, 22, 182)],
+    ),
+    "pence": ("Date,Symbol,Qty,Price,Currency,Fee\n2023-03-14,A,200,20,GBX,1\n2023-03-15,A,-200,22,GBX,1\n", [(1, 20, 22, 2)]),
+    "numbered accounts, one of which is still open": (
+        "Date,Desk,Qty,Price\n2023-03-14,7,10,20\n2023-03-15,8,-10,25\n2023-03-16,7,-10,22\n2023-03-17,8,10,24\n2023-03-18,8,5,24\n",
+        long_then_short([20, 10]),
+    ),
+    "venues, which are no accounts": (
+        "Date,Venue,Qty,Price\n2023-03-14,X,10,20\n2023-03-15,Y,-10,22\n2023-03-16,X,-10,25\n2023-03-17,Y,10,24\n",
+        long_then_short([20, 10]),
+    ),
+    "net rebates that the totals show": (
+        "Date,Side,Qty,Price,Fee,Total\n2023-03-14,buy,10,20,-1,199\n2023-03-15,sell,10,22,-1,221\n",
+        [(1, 20, 22, 22)],
+    ),
+    "a column of rebates": ("Date,Qty,Price,Fee,Rebate\n2023-03-14,10,20,1,2\n2023-03-15,-10,22,1,2\n", [(1, 20, 22, 22)]),
     "a future": (FILLS + "2023-03-14,CME_MINI:MNQ1!,Buy,2,20\n2023-03-15,CME_MINI:MNQ1!,Sell,2,22\n", [(1, 20, 22, 8)]),
     **{
         f"accounts under the name {name}": (
@@ -743,6 +764,18 @@ def test_an_order_that_waited_is_not_dated_when_it_was_sent(write):
         ft.from_ledger(
             write(text.format("limit")), {"time": [date(2023, 3, day) for day in (13, 14, 15)]} | prices
         )
+
+
+def test_the_time_of_a_fill_comes_before_that_of_its_order_and_may_be_declared(write):
+    rows = "2023-03-14,2023-03-14,market,filled,1,20\n2023-03-14,2023-03-15,STP,filled,-1,19\n"
+    assert (
+        ft.from_ledger(write("Date,Execution Date,Type,Status,Qty,Price\n" + rows))["exit_time"][0].day == 15
+    )
+    path = write("Order Day,Date,Type,Status,Qty,Price\n" + rows)
+    assert ft.from_ledger(path, columns={"time": "Date"})["exit_time"][0].day == 15
+    for columns in (None, {"time": "Order Day"}):
+        with pytest.raises(ft.DataError, match="line 3"):
+            ft.from_ledger(path, columns=columns)
 
 
 def test_a_freqtrade_trade_has_all_its_orders(tmp_path):

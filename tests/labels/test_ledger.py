@@ -245,9 +245,13 @@ def test_a_position_that_scales_is_one_decision_in_a_list_of_fills_and_in_one_of
         ft.from_ledger(ft.from_ledger(fills, RISING))
 
 
-def test_stacked_trades_with_their_own_entries_and_exits_stay_apart():
-    lots = {"entry_time": [1, 2], "entry_price": [100, 104], "exit_time": [3, 4], "exit_price": [108, 112]}
-    assert ft.from_ledger(lots | {"quantity": [1, 1]}, RISING)["bar"].to_list() == [0, 1]
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    ("more", "bars"), [({}, [0]), ({"account": ["a", "b"]}, [0, 1]), ({"side": [1, -1]}, [0, 1])]
+)
+def test_units_with_their_own_entries_and_exits_are_one_position_of_their_side_and_account(more, bars):
+    lots = {"entry_time": [2, 1], "entry_price": [104, 100], "exit_time": [3, 4], "exit_price": [108, 112]}
+    assert sorted(ft.from_ledger(lots | {"quantity": [1, 1]} | more, RISING)["bar"]) == bars
 
 
 def test_the_pieces_of_one_order_are_one_entry():
@@ -291,6 +295,8 @@ def test_a_trade_pays_the_fees_that_its_list_names_or_its_profit_shows(more, pai
 def test_a_lists_stops_are_used_unless_they_were_moved():
     lots = {"entry_time": [1, 3], "entry_price": [100, 108], "exit_time": [2, 4], "exit_price": [104, 112]}
     assert ft.from_ledger(lots | {"S / L": [97, 0]}, RISING)["stop_distance"].to_list() == [3, None]
+    fills = {"time": [1, 2, 3], "quantity": [1, 1, -2], "price": [100, 104, 108], "stop loss": [97, 101, 101]}
+    assert ft.from_ledger(fills, RISING)["stop_distance"].to_list() == [3]
     with pytest.warns(UserWarning, match="stops"):
         assert "stop_distance" not in ft.from_ledger(lots | {"S / L": [97, 110]}, RISING).columns
 
@@ -313,6 +319,20 @@ def test_a_declared_action_within_a_trade_neither_gains_nor_loses(action, after,
     fills = {"time": [days[1], days[4]], "quantity": [10, -sold], "price": [100.0, after]}
     trades = ft.from_ledger(fills, bars, actions=pl.DataFrame({"time": days[3]} | action))
     assert trades.select("realized_return", "realized_profit").rows() == [pytest.approx((0, profit))]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("roll", [8, -19.9, -25])
+def test_the_fills_of_a_future_that_reaches_zero_follow_its_rolls(roll):
+    days = [date(2024, 1, day) for day in range(1, 8)]
+    closes = np.array([20, 20, 21, 21 + roll, 23 + roll, -1, 2.0])
+    bars = pl.DataFrame(
+        {"time": days, "open": closes, "high": closes + 1, "low": closes - 1, "close": closes}
+    )
+    given = {"bars": bars, "actions": pl.DataFrame({"time": days[3], "roll": roll})}
+    fills = pl.DataFrame({"time": [days[1], days[4]], "quantity": [10, -10], "price": closes[[1, 4]]})
+    trades = ft.from_ledger(fills, **given)
+    assert trades.select("entry_price", "realized_return").row(0) == pytest.approx((20 + roll, 0.15))
 
 
 def test_fills_that_stand_off_their_bars_by_no_ratio_of_whole_shares_ask_for_actions():

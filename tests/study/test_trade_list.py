@@ -150,12 +150,12 @@ def test_unfiltered_a_study_makes_what_the_platform_made(terms):
 @pytest.mark.filterwarnings("ignore")
 def test_a_study_that_departs_from_its_list_gives_both_returns(tmp_path):
     given, theirs = backtested(units=4, commission=0.0002)
-    for settings in ({"fee_rate": 0.01}, {"ledger_as_traded": False}):
+    for settings in ({"fee_rate": 0.01}, {"ledger_sizes": "equal"}):
         study = ft.study(**given, cash=50_000, **settings)
         ours = study.summary["total_return"][0]
         assert abs(ours - theirs) > 0.01
         assert any(f"{theirs:+.1%}" in note and f"{ours:+.1%}" in note for note in study.notes)
-    study = ft.study(**given, out=tmp_path)
+    study = ft.study(**given, cash=50_000, out=tmp_path)
     assert study.orders["quantity"][0] == pytest.approx(
         given["ledger"].sort_values("EntryBar")["Size"].iloc[0]
     )
@@ -163,15 +163,30 @@ def test_a_study_that_departs_from_its_list_gives_both_returns(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_later_fills_change_no_earlier_order():
-    given, _ = backtested(units=4)
-    whole = ft.study(**given, cash=50_000)
+@pytest.mark.parametrize("cash", [{}, {"cash": 50_000}])
+def test_later_fills_change_no_earlier_order(cash):
+    given = backtested(units=4)[0] | cash
+    given["ledger"] = given["ledger"].drop(columns="PnL")
+    given["ledger"].loc[len(given["ledger"]) - 3 :, "Size"] *= 5
+    whole = ft.study(**given)
     fills = whole.trades["fills"].dropna().iloc[3]
-    cut = ft.study(**given, cash=50_000, end=fills[1]["time"])
+    cut = ft.study(**given, end=fills[1]["time"])
     assert len(cut.trades["fills"].iloc[-1]) == 2
     assert cut.orders["quantity"].to_list() == pytest.approx(
         whole.orders["quantity"][: len(cut.orders)].to_list()
     )
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_with_no_cash_a_list_makes_about_its_own_return_and_repeats_from_its_folder(tmp_path):
+    given, _ = backtested(units=0.8)
+    given["start"] = given["bars"].index[450]
+    study = ft.study(**given, out=tmp_path)
+    assert study.trades["weight"].max() <= 1
+    own = ft.study(**given, cash=50_000).summary["total_return"][0]
+    assert study.summary["total_return"][0] == pytest.approx(own, abs=0.02)
+    again = ft.study(given["bars"], config=tmp_path / "study.toml", ledger=given["ledger"])
+    assert again.trades["weight"].to_list() == study.trades["weight"].to_list()
 
 
 def test_risk_sizes_a_trade_by_the_lists_stop(bars):

@@ -22,7 +22,7 @@ from firsttouch.labels.engine import Outcomes
 from firsttouch.labels.table import BARRIER_TYPE, MOMENTS
 
 _Path = str | os.PathLike[str]
-_EXTRAS = ("fills", "fee_rate", "stop_distance", "first_value")
+_EXTRAS = ("fills", "fee_rate", "stop_distance", "units", "entry_worth")
 
 
 def from_ledger(
@@ -87,19 +87,19 @@ def from_ledger(
     # A table of trades keeps its pandas index.
     in_order = listed.vendor.kind == "trades" and listed.rows["row"].is_sorted()
     rows = trades["row"].to_numpy() if in_order else None
-    return cast(Frame, caller.table(trades.drop("row", "first_value", strict=False), rows))
+    return cast(Frame, caller.table(trades.drop("row", "units", "entry_worth", strict=False), rows))
 
 
 def listed_trades(
-    listed: TradeList, bars: Bars | None, *, adjust: bool = True, join: bool | None = None
+    listed: TradeList, bars: Bars | None, *, adjust: bool = True, join: bool = True, to_last_bar: bool = False
 ) -> tuple[pl.DataFrame, list[str]]:
     """The table of `from_ledger`, and all the notes on the list.
 
-    Closed trades keep the `row` they stood in. On bars, `first_value` is what the first entry was worth.
+    Closed trades keep the `row` they stood in. On bars, `positions_on_bars` explains the rest.
     """
     notes: list[str] = []
     if bars is not None and len(listed.rows):
-        trades = positions_on_bars(listed, bars, adjust, join, notes)
+        trades = positions_on_bars(listed, bars, notes, adjust=adjust, join=join, to_last_bar=to_last_bar)
     else:
         trades, notes = listed.trades()
     side, entry, left = pl.col("side"), pl.col("entry_price"), pl.col("exit_price")
@@ -126,18 +126,8 @@ def listed_trades(
         label=pl.col("realized_return").sign().cast(pl.Int32),
     )
     outcomes = (name for name in Outcomes._fields if name not in MOMENTS)
-    names = (
-        "time",
-        "symbol",
-        "side",
-        *outcomes,
-        "quantity",
-        "fee",
-        "realized_profit",
-        *MOMENTS,
-        *extras,
-        "row",
-    )
+    amounts = ("quantity", "fee", "realized_profit")
+    names = ("time", "symbol", "side", *outcomes, *amounts, *MOMENTS, *extras, "row")
     return trades.select(name for name in names if name in trades.columns), [*listed.notes, *notes]
 
 
@@ -176,17 +166,16 @@ def _with_excursions(trades: pl.DataFrame, bars: Bars) -> pl.DataFrame:
     first_whole = entered + (trades["entry_at"] != "open").fill_null(True).to_numpy()
     end_whole = last + (trades["exit_at"] == "close").fill_null(True).to_numpy()
     spans = left != entered
+    last_price = pl.coalesce(pl.col("fills").list.last().struct["price"], "exit_price")
     sure = [
-        trades["entry_price"].to_numpy(),
-        trades.select(pl.coalesce(pl.col("fills").list.last().struct["price"], "exit_price")).to_numpy()[
-            :, 0
-        ],
+        *trades.select("entry_price", last_price).to_numpy().T,
         np.where(spans, close[entered], np.nan),
         np.where(spans & (bars.open is not None), opens[last], np.nan),
         _extremes(np.fmax, high, first_whole, end_whole),
         _extremes(np.fmin, low, first_whole, end_whole),
     ]
-    returns = np.where(trades["bar"].is_null(), np.nan, side * (np.array(sure) / sure[0] - 1))
+    gains = side * (np.array(sure) - sure[0]) / trades["entry_worth"].to_numpy()
+    returns = np.where(trades["bar"].is_null(), np.nan, gains)
     return trades.with_columns(
         max_favorable=pl.Series(np.fmax.reduce(returns), nan_to_null=True),
         max_adverse=pl.Series(np.fmin.reduce(returns), nan_to_null=True),
@@ -195,10 +184,9 @@ def _with_excursions(trades: pl.DataFrame, bars: Bars) -> pl.DataFrame:
 
 def _extremes(pick: np.ufunc, prices: Array, firsts: Array, ends: Array) -> Array:
     """The extreme of each span of rows; NaN for an empty one."""
-    order, found = firsts.argsort(), np.empty(len(firsts))
-    found[order] = pick.reduceat(np.append(prices, np.nan), np.column_stack([firsts, ends])[order].ravel())[
-        ::2
-    ]
+    order = firsts.argsort()
+    edges = np.column_stack([firsts, ends])[order].ravel()
+    found = pick.reduceat(np.append(prices, np.nan), edges)[::2][order.argsort()]
     return np.where(firsts < ends, found, np.nan)
 
 
@@ -206,7 +194,7 @@ def _with_stops(trades: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     """Add `stop_distance`, unless the list shows where its stops were moved to, which no entry knew."""
     if "stop" not in trades.columns:
         return trades
-    distance = pl.when(pl.col("stop") > 0).then(pl.col("side") * (pl.col("entry_price") - pl.col("stop")))
+    distance = pl.when(pl.col("stop") > 0).then(pl.col("side") * (pl.col("entry_worth") - pl.col("stop")))
     trades = trades.with_columns(stop_distance=distance)
     # A gap can carry an entry past its stop, but then the trade ends at once.
     if moved := len(trades.filter(pl.col("stop_distance") <= 0, pl.col("exit_row") != pl.col("entry_row"))):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from firsttouch.bars.sides import side_of
-from firsttouch.errors import counted
+from firsttouch.errors import counted, some
 from firsttouch.io.options import Options
 from firsttouch.io.trade_lists.columns import CLOSING, FILLED, OPENING, SPARE, UNFILLED, fill_side
 from firsttouch.io.trade_lists.multipliers import add_multipliers
@@ -25,7 +25,7 @@ _MOVES_SHARES = (
 _TOTAL = r"(\w+ )?(sub)?totals?\b.*|summe|gesamt"
 TIMES_OF_FILLS = "Export the list of trades or of executions, or name the column of fill times with columns."
 _KEPT = {
-    "fills": ("time", "symbol", "account", "book", "side", "quantity", "price", "closes", "may_rest"),
+    "fills": ("time", "symbol", "account", "book", "side", "quantity", "price", "closes", "may_rest", "stop"),
     "trades": ("symbol", "account", "side", "quantity", *NEEDED["trades"], "stop", "orders"),
     "positions": ("symbol", "side", "quantity", "entry_time", "entry_price"),
 }
@@ -42,10 +42,14 @@ def clean(rows: Rows, vendor: Vendor, options: Options, bar_numbers: bool | None
         rows.read_words("symbol")
     _drop_unfilled(rows, vendor)
     if vendor.kind == "fills":
-        _read_effects(rows)
+        _read_effects(rows, vendor)
+        _check_order_times(rows)
     _read_sides(rows, vendor)
-    if rows.is_text("exchange_rate"):
-        rows.set(exchange_rate=pl.when(rows.has_digits("exchange_rate")).then("exchange_rate"))
+    # Such as "Not available", or "Incomplete" for the cost of shares that were moved in.
+    for name in filter(rows.is_text, ("exchange_rate", "value", "total")):
+        rows.set(**{name: pl.when(rows.has_digits(name)).then(name)})
+    if rows.is_text("price"):
+        rows.set(price=pl.col("price").str.strip_chars_start(" @"))
     if rows.is_text("profit") and rows.table["profit"].str.contains("%").any():
         rows.drop_profits("is in percent")
     # A spreadsheet that saved it with semicolons may have changed the numbers too.
@@ -57,6 +61,8 @@ def clean(rows: Rows, vendor: Vendor, options: Options, bar_numbers: bool | None
         bar_numbers=bar_numbers,
     )
     _add_fees(rows, vendor.fee_sign)
+    if rows.has("fee_coin") and rows.has("symbol"):
+        _value_fees_in_coins(rows)
     if rows.has("quantity"):
         rows.pass_over(pl.col("quantity") == 0, "rows with a quantity of 0")
     if vendor.kind == "fills":
@@ -112,27 +118,33 @@ def _drop_unfilled(rows: Rows, vendor: Vendor) -> None:
         )
 
 
-def _read_effects(rows: Rows) -> None:
-    """Add what the sides' words say of each fill's position, and whether its time may be that of its order."""
-    if not rows.has("closes"):
-        closes = rows.says("side", f"({CLOSING})[ _](long|short)|.*[ _](close|cover)|cover|bc|[bs]tc")
-        # A list that has a word for a short sale uses the plain one only for shares that were held.
-        if rows.where(rows.says("side", "ss|short([ _]?s.*)?|s(ell|old)[ _]?short")).any():
-            closes |= rows.says("side", "s|sell|sold")
-        reverses = rows.says("side", ".* > .*")
-        rows.set(closes=pl.when(closes).then(CLOSES).when(reverses).then(CLOSES_OR_REVERSES).otherwise(OPENS))
+def _read_effects(rows: Rows, vendor: Vendor) -> None:
+    """Add what the list's words say of each fill's position. Interactive Brokers writes codes, such as C;O."""
+    closes = rows.says("side", f"({CLOSING})[ _](long|short)|.*[ _](close|cover)|cover|bc|[bs]tc")
+    # A list that has a word for a short sale uses the plain one only for shares that were held.
+    names_shorts = rows.where(rows.says("side", "ss|short([ _]?s.*)?|s(ell|old)[ _]?short")).any()
+    if vendor.sales_close or (names_shorts and not rows.has("effect")):
+        closes |= rows.says("side", "s|(.* )?(sell|sold)") & ~rows.says("side", "short.*")
+    is_flat = rows.is_empty("position") & rows.has("position")
+    closes |= rows.says("effect", "out.*|(.*;)?c(;.*)?") | (rows.says("effect", "exit") & is_flat)
+    reverses = rows.says("side", ".* > .*") | (rows.says("effect", "exit") & ~is_flat)
+    reverses |= closes & rows.says("effect", "(.*;)?o(;.*)?")
+    rows.set(closes=pl.when(reverses).then(CLOSES_OR_REVERSES).when(closes).then(CLOSES).otherwise(OPENS))
     if not rows.has("book") and rows.where(rows.says("side", f"({OPENING}|{CLOSING})[ _](long|short)")).all():
         rows.set(book=rows.says("side", ".*long"))
-    header = rows.headers.get("time", "")
-    if rows.has("status") and not re.search("(?i)fill|exec|clos|updat|trad|transact", header):
-        rows.refuse(
-            rows.says("order_type", ".*(stop|trail).*"),
-            "order_type",
-            f"and {header!r} is when that order was sent, not when it filled. {TIMES_OF_FILLS}",
-        )
-        rows.set(may_rest=rows.says("order_type", ".*(limit|lmt|on ?open|on ?close).*"))
-        if count := int(rows.table["may_rest"].sum()):
-            rows.notes.append(f"{counted(count, 'order')} may have filled later than {header!r} says.")
+
+
+def _check_order_times(rows: Rows) -> None:
+    """A list keeps its `order_type` only if its times are those at which the orders were sent."""
+    header = rows.headers["time"]
+    rows.refuse(
+        rows.says("order_type", ".*(stop|stp|trail|take.?profit).*"),
+        "order_type",
+        f"and {header!r} is when that order was sent, not when it filled. {TIMES_OF_FILLS}",
+    )
+    rows.set(may_rest=rows.says("order_type", ".*(limit|lmt|on ?open|on ?close).*"))
+    if count := int(rows.table["may_rest"].sum()):
+        rows.notes.append(f"{counted(count, 'order')} may have filled later than {header!r} says.")
 
 
 def _read_sides(rows: Rows, vendor: Vendor) -> None:
@@ -181,13 +193,31 @@ def _add_fees(rows: Rows, sign: int | None) -> None:
     fee = pl.sum_horizontal(0.0, *fees)
     earned = pl.col("swap").fill_null(0) if rows.has("swap") else 0.0
     has_fees = pl.any_horizontal(False, *(one.is_not_null().any() for one in fees))
-    rows.set(fee=fee * (sign or pl.when(fee.sum() < 0).then(-1).otherwise(1)) - earned, has_fees=has_fees)
+    cost = fee
+    if rows.has("total") and not rows.has("exchange_rate"):
+        # A total after fees shows which way they went.
+        paid = (pl.col("total").abs() - (pl.col("quantity") * pl.col("price")).abs()) * pl.col("sign")
+        cost = pl.when(((paid - fee).abs() < 0.1 * fee.abs()).any()).then(fee.abs()).otherwise(fee)
+    rows.set(fee=fee * (sign or pl.when(cost.sum() < 0).then(-1).otherwise(1)) - earned, has_fees=has_fees)
+
+
+def _value_fees_in_coins(rows: Rows) -> None:
+    """A fee is paid in either coin of the pair, or in a third whose price the list does not give."""
+    coin, pair = (rows.word(name) for name in ("fee_coin", "symbol"))
+    in_base = pair.str.starts_with(coin) & (coin != "") & ((pair == coin) | ~pair.str.ends_with(coin))
+    # A share's symbol names no currency.
+    is_pair = pair.str.contains(r"..(usd[a-z]?|btc|eth|eur|try)$") | (coin == "bnb")
+    in_third = is_pair & ~pair.str.contains(coin, literal=True) & (pl.col("fee") != 0)
+    if len(coins := rows.table.filter(in_third)["fee_coin"]):
+        rows.notes.append(
+            f"The profits leave out the fees of {counted(len(coins), 'fill')}, paid in {some(coins.unique().sort())}."
+        )
+    rows.set(fee=pl.col("fee") * pl.when(in_base).then("price").when(in_third).then(0.0).otherwise(1.0))
 
 
 def _drop_corrected(rows: Rows) -> None:
     """A broker takes a fill back with a second row, such as "BUY (Ca.)". Both go."""
-    marked = rows.says("side", r".*(\(ca\.?\)|cancel.*)")
-    cancels = rows.where(marked | pl.col("cancels") if rows.has("cancels") else marked)
+    cancels = rows.where(rows.says("side", r".*(\(ca\.?\)|cancel.*)") | rows.says("effect", "(.*;)?ca(;.*)?"))
     if not cancels.any():
         return
     rows.set(cancels=cancels)
@@ -236,13 +266,13 @@ def _check_fills(rows: Rows) -> None:
 
 
 def _find_accounts(rows: Rows) -> None:
-    """A column names accounts if the fills of each of its values end flat, and cut into each other's trades."""
+    """A column names accounts if its values cut into each other's trades, and yet end them at least as often."""
     signed, symbol = pl.col("side") * pl.col("quantity"), "symbol" if rows.has("symbol") else pl.lit(0)
+    is_flat = signed.cum_sum().abs() <= 1e-9 * signed.abs()
     for name in (name for name in rows.table.columns if name.startswith(SPARE)):
-        is_flat = (signed.sum().abs() <= 1e-9 * signed.abs().sum()).over(symbol, name)
-        was_held = (signed.cum_sum() - signed).abs() > 1e-9 * signed.abs()
-        cuts_in = (was_held & (pl.col(name) != pl.col(name).shift())).over(symbol)
-        if rows.table.sort("time", maintain_order=True).select(is_flat.all() & cuts_in.any()).item():
+        cuts_in = (~is_flat.shift() & (pl.col(name) != pl.col(name).shift())).over(symbol).any()
+        ends_trades = is_flat.over(symbol, name).sum() >= is_flat.over(symbol).sum().clip(2)
+        if rows.table.sort("time", maintain_order=True).select(cuts_in & ends_trades).item():
             rows.set(account=pl.col(name))
             rows.headers["account"] = name.removeprefix(SPARE)
             rows.notes.append(f"The fills of each {rows.headers['account']!r} are followed as one account.")

@@ -21,6 +21,10 @@ UNFILLED = (
 OPENING, CLOSING = "open|entry|enter|in", "close|exit|out"
 SPARE = "spare "
 """How the name of a column starts that has no known meaning."""
+_NAMES_NO_ACCOUNTS = (
+    r"(?i)venue|exch|route|liq|maker|type|force|tif|qty|quant|amount|size|price|value|time|date"
+)
+_FILL_TIME, _ORDER_TIME = "(?i)fill|exec|clos|updat|trad|transact", "(?i)order|place|submit|sent"
 _TICKER = r"[A-Z0-9^][A-Z0-9 ./:_=!-]{0,20}|[a-z]{1,4}|[a-z/_-]{3,9}usdt?"
 _NAMES_SYMBOLS = r"(?i)name|descr|stock|share|token|code|asset|instr|secur|tick|symb|pair|coin|ccy pair"
 _NAMES_NO_SYMBOLS = (
@@ -51,24 +55,30 @@ def rows_of(sheet: Sheet, vendor: Vendor, named: Mapping[str, int]) -> Rows:
             chosen[name] = found[0]
     if "time" in vendor.needed and "time" not in chosen and (index := index_column(sheet)) is not None:
         chosen["time"] = index
+    used = {*chosen.values(), *clocks.values()}
     if vendor in OTHER_LAYOUTS:
-        _refuse_unused(sheet, chosen, {*chosen.values(), *clocks.values()}, vendor)
+        _refuse_unused(sheet, chosen, used, vendor)
     cells = {name: sheet.cells[at] for name, at in chosen.items()}
     headers = {name: sheet.headers[at] for name, at in chosen.items()}
     for name, at in clocks.items():
         cells[name] = with_clock(cells[name], sheet.cells[at])
         headers[name] += f" and {sheet.headers[at]}"
     if vendor.kind == "fills" and "account" not in chosen:
-        # Any of these may turn out to name accounts.
-        used = {*chosen.values(), *clocks.values()}
-        spare = (at for at, one in enumerate(sheet.cells) if at not in used and _names_groups(one))
+        spare = (at for at in range(len(sheet.cells)) if at not in used and _may_name_accounts(sheet, at))
         cells |= {f"{SPARE}{sheet.headers[at]}": sheet.cells[at] for at in spare}
+    # A list of orders gives the time when each was sent, unless the header or the user says otherwise.
+    header = headers.get("time", "")
+    is_doubtful = "status" in chosen and "time" not in named
+    if re.search(_FILL_TIME, header) or not (is_doubtful or re.search(_ORDER_TIME, header)):
+        cells.pop("order_type", None)
     return Rows(sheet, pl.DataFrame(cells).with_row_index("row"), headers)
 
 
-def _names_groups(cells: pl.Series) -> bool:
-    is_text = cells.dtype == pl.String and cells.str.contains(r"^[^-+$\d]").fill_null(False).all()
-    return is_text and 2 <= cells.n_unique() <= len(cells) / 2
+def _may_name_accounts(sheet: Sheet, at: int) -> bool:
+    cells = sheet.cells[at]
+    if re.search(_NAMES_NO_ACCOUNTS, sheet.headers[at]) or not 2 <= cells.n_unique() <= len(cells) / 2:
+        return False
+    return as_text(cells).str.contains(r"[A-Za-z]|^\d+$").fill_null(False).all()
 
 
 def index_column(sheet: Sheet) -> int | None:
@@ -83,7 +93,8 @@ def fill_side(word: str) -> int | None:
     """The side of a fill, which may also be written as "Open Long", "Exit short" or "Long > Short"."""
     if found := re.fullmatch(rf"(?i)({OPENING}|{CLOSING})[ _](long|short)", word):
         return 1 if bool(re.fullmatch(OPENING, found[1].lower())) == (found[2].lower() == "long") else -1
-    return side_of(re.sub(r"(?i)^(long|short) > ", "", word))
+    word = re.sub(r"(?i)^reinvest shares$", "buy", word)
+    return side_of(re.sub(r"(?i)^((long|short) >|advanced? trade) ", "", word))
 
 
 def _holds_clocks(cells: pl.Series) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from firsttouch.bars import Bars
-from firsttouch.bars.actions import of_later_rows
+from firsttouch.bars.actions import as_adjusted, later_splits, with_record
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError
 from firsttouch.io.trade_lists.fill_bars import FillTimes
@@ -36,28 +36,30 @@ def distance(price: Array, low: Array, high: Array) -> Array:
     return np.where(np.isfinite(gap), gap, 0.0)
 
 
-def adjustments(bars: Bars, rows: Array, price: Array) -> tuple[Array, Array]:
-    """For each fill, the splits to divide its price by and the dividends to multiply it by, for the bars' terms.
+def adjustments(bars: Bars, rows: Array, price: Array) -> dict[str, Array]:
+    """For each fill, what gives its price in the bars' terms: price / `splits` * `dividends` + `shift`.
 
     They are the bars' own adjustments, and the later splits that their vendor has taken out without a word.
-    Rolls count among the dividends.
+    Rolls count among the dividends, or shift the prices of a future that reaches zero.
     """
-    splits, scale, declared = np.ones(len(rows)), np.ones(len(rows)), _later_splits(bars)
-    placed = np.flatnonzero((rows >= 0) & (price > 0))
+    splits, scale, shift, declared = *np.ones((2, len(rows))), np.zeros(len(rows)), _later_splits(bars)
+    shifts = as_adjusted(bars, rows, shift)
+    factors = np.where(shifts == 0, as_adjusted(bars, rows, scale), 1.0)
+    placed = np.flatnonzero((rows >= 0) & np.isfinite(price))
     placed = placed[np.argsort(rows[placed], kind="stable")]
     for fills in filter(len, np.split(placed, np.flatnonzero(np.diff(bars.codes[rows[placed]])) + 1)):
-        at, paid = rows[fills], price[fills]
-        low, high = price_range(bars, at)
-        own = bars.close[at] / bars.traded_close[at]
-        plain, scaled = distance(paid, low, high), distance(paid * own, low, high)
+        paid, (low, high) = price[fills], price_range(bars, rows[fills])
+        plain, adjusted = (
+            np.abs(one - one.clip(low, high)) for one in (paid, paid * factors[fills] + shifts[fills])
+        )
         # A backtest that ran on adjusted bars has their prices already.
-        if (own != 1).any() and (plain.sum() >= scaled.sum() or np.median(plain) > NEAR):
-            scale[fills], splits[fills] = own, declared[at]
-        unsaid = _splits_in_fills(paid * scale[fills], low, high)
+        if plain.sum() >= adjusted.sum() or np.median(distance(paid, low, high)) > NEAR:
+            scale[fills], splits[fills], shift[fills] = factors[fills], declared[rows[fills]], shifts[fills]
+        unsaid = _splits_in_fills(paid * scale[fills], low - shift[fills], high - shift[fills])
         scale[fills], splits[fills] = scale[fills] / unsaid, splits[fills] * unsaid
-    dividends = scale * splits
     # An adjusted close that was rounded to cents is no dividend.
-    return splits, np.where((splits != 1) & (np.abs(dividends - 1) < 5e-4), 1.0, dividends)
+    dividends = np.where((splits != 1) & (np.abs(scale * splits - 1) < 5e-4), 1.0, scale * splits)
+    return {"splits": splits, "dividends": dividends, "shift": shift}
 
 
 def _later_splits(bars: Bars) -> Array:
@@ -69,11 +71,9 @@ def _later_splits(bars: Bars) -> Array:
     steps = np.append(1.0, scale[1:] / scale[:-1])
     for declared in (bars.split, bars.dividend, bars.roll):
         steps[~np.isnan(declared) if declared is not None else []] = np.nan
-    ratios = np.ones(len(bars)) if bars.split is None else np.nan_to_num(bars.split, nan=1.0)
-    for row in np.flatnonzero((steps > 1.2) | (steps < 1 / 1.2)):
-        ratios[row] = _in_whole_shares(steps[row], NEAR)
-    rows = np.flatnonzero(ratios != 1)
-    return of_later_rows(np.multiply, bars, rows, ratios[rows])
+    rows = np.flatnonzero((steps > 1.2) | (steps < 1 / 1.2))
+    ratios = np.array([_in_whole_shares(step, NEAR) for step in steps[rows]])
+    return np.broadcast_to(later_splits(with_record(bars, rows, {"split": ratios})), len(bars))
 
 
 def _in_whole_shares(ratio: float, room: float) -> float:

@@ -24,6 +24,8 @@ from firsttouch.io.trade_lists.multipliers import FUTURE
 from firsttouch.io.trade_lists.quirks import FREQTRADE_ORDERS
 from firsttouch.io.trade_lists.reading import TradeList
 
+_SCALED = pl.col("price") / pl.col("splits") * pl.col("dividends")
+
 
 def trades_on_bars(
     listed: TradeList, bars: Bars, adjust: bool, notes: list[str]
@@ -31,7 +33,7 @@ def trades_on_bars(
     """The list's trades, each with its `code`; and their fills, each with the position of its `trade`.
 
     A fill has its bar's `time` and `bar_row`, which is -1 where the bars do not reach, and its `own_time`. Its
-    `price` is in the bars' terms, by the factors `splits` and `dividends`. The `quantity` of an exit is negative.
+    `price` is in the bars' terms, by the columns of `adjustments`. The `quantity` of an exit is negative.
     """
     table = _with_codes(listed.rows, bars, notes)
     fills = _placed(_fills_of(table), bars, listed.vendor.averaged, notes)
@@ -41,8 +43,7 @@ def trades_on_bars(
     elif len(split) and bars.raw_close is None:
         raise DataError(f"{split['place'][0]}: {_split_note(split, bars)} Leave adjust on, to allow for it.")
     if not adjust:
-        fills = fills.with_columns(splits=1.0, dividends=1.0)
-    fills = fills.with_columns(pl.col("price") / pl.col("splits"))
+        fills = fills.with_columns(splits=1.0, dividends=1.0, shift=0.0)
     splits = fills.group_by("trade").agg(first=pl.first("splits"), last=pl.last("splits")).sort("trade")
     table = table.with_columns(
         pl.col("^(entry_)?price$") / splits["first"],
@@ -59,7 +60,7 @@ def trades_on_bars(
         fills = fills[parts["at"]].with_columns(parts["trade", "quantity"])
     else:
         fills = fills.with_columns(pl.col("quantity") * splits["first"].gather(fills["trade"]))
-    return trades, fills.with_columns(pl.col("price") * pl.col("dividends"))
+    return trades, fills.with_columns(_SCALED + pl.col("shift"))
 
 
 def _with_codes(table: pl.DataFrame, bars: Bars, notes: list[str]) -> pl.DataFrame:
@@ -106,7 +107,7 @@ def _fills_of(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def _placed(fills: pl.DataFrame, bars: Bars, averaged: bool, notes: list[str]) -> pl.DataFrame:
-    """Add each fill's `bar_row`, `splits` and `dividends`, once it is seen to lie within its bar."""
+    """Add each fill's `bar_row` and its `adjustments`, once it is seen to lie within its bar."""
     time, known = fills["time"], fills["code"].to_numpy() >= 0
     # The bars' ranges can show whether both follow one clock.
     if lacks_a_zone(time, bars) and bars.low is not None:
@@ -116,37 +117,34 @@ def _placed(fills: pl.DataFrame, bars: Bars, averaged: bool, notes: list[str]) -
         )
         time = on_the_bars_clock(time, bars)
     times = FillTimes.of(bars, fills["code"].clip(0).to_numpy(), time, "the ledger")
-    price = np.where(known, fills["price"].cast(pl.Float64).fill_null(np.nan).to_numpy(), np.nan)
+    price = np.where(known, fills["price"].to_numpy(), np.nan)
     rows, during = times.rows()
-    splits, dividends = adjustments(bars, rows, price)
-    if are_dated_at_end(bars, times, price / splits * dividends, fills["place"].item):
+    fills = fills.with_columns(**adjustments(bars, rows, price))
+    adjusted = fills.select(pl.when(pl.col("code") >= 0).then(_SCALED + pl.col("shift"))).to_numpy()[:, 0]
+    if are_dated_at_end(bars, times, adjusted, fills["place"].item):
         notes.append("The fills show that each bar's time is its end.")
         rows, during = times.rows(dated_at_end=True)
-        splits, dividends = adjustments(bars, rows, price)
+        fills = fills.with_columns(**adjustments(bars, rows, price))
     rows = np.where(known, rows, -1)
     own_time = from_timestamps(timestamps_like(time, bars.time, "the ledger"), bars.time.dtype)
-    fills = fills.with_columns(bar_row=rows, splits=splits, dividends=dividends)
-    _check_within(fills, bars, price / splits * dividends, during, averaged, notes)
+    fills = fills.with_columns(bar_row=rows)
+    _check_within(fills, bars, during, averaged, notes)
     return fills.with_columns(
         time=bars.time.gather(np.maximum(rows, 0)).zip_with(pl.Series(rows >= 0), own_time), own_time=time
     )
 
 
-def _check_within(
-    fills: pl.DataFrame, bars: Bars, price: Array, during: Array, averaged: bool, notes: list[str]
-) -> None:
-    rows = fills["bar_row"].to_numpy()
-    low, high = price_range(bars, rows)
+def _check_within(fills: pl.DataFrame, bars: Bars, during: Array, averaged: bool, notes: list[str]) -> None:
+    rows, price, shift = fills["bar_row"].to_numpy(), *fills.select(_SCALED, "shift").to_numpy().T
+    low, high = price_range(bars, rows) - shift
     off = np.where(rows >= 0, distance(price, low, high), 0.0)
     outside = (off > NEAR) & during & (bars.low is not None)
-    if "may_rest" in fills.columns and len(
-        rested := fills.filter(pl.col("may_rest") & pl.Series(off > 1e-4))
-    ):
+    if len(rested := fills.filter(fills.get_column("may_rest", default=False) & pl.Series(off > 1e-4))):
         raise DataError(
             f"{rested['place'][0]}: this order did not fill in the bar in which it was sent. {TIMES_OF_FILLS}"
         )
     if averaged and outside.any() and "quantity" in fills.columns:
-        outside &= ~_are_averages(fills, bars, price, outside)
+        outside &= ~_are_averages(fills, bars, price + shift, outside)
     far = (off > FAR) & (outside | ~during | (bars.low is None))
     if not (far | outside).any():
         return

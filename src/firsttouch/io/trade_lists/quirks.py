@@ -5,18 +5,14 @@ The `tidy_` steps see the cells as they were written, and the others see numbers
 
 import polars as pl
 
-from firsttouch.errors import DataError, counted, some
+from firsttouch.errors import DataError, some
 from firsttouch.io.trade_lists.multipliers import POINT_VALUE
-from firsttouch.io.trade_lists.round_trips import CLOSES, CLOSES_OR_REVERSES, OPENS
+from firsttouch.io.trade_lists.round_trips import CLOSES_OR_REVERSES, OPENS
 from firsttouch.io.trade_lists.rows import Rows
 
 
 def _text(name: str) -> pl.Expr:
     return pl.col(name).cast(pl.String).str.strip_chars()
-
-
-def _closes(condition: pl.Expr, how: int = CLOSES) -> pl.Expr:
-    return pl.when(condition).then(how).otherwise(OPENS)
 
 
 def tidy_tradingview(rows: Rows) -> None:
@@ -47,10 +43,8 @@ def tidy_metatrader(rows: Rows) -> None:
 
 def tidy_metatrader_deals(rows: Rows) -> None:
     """A hedging account holds longs and shorts at once. Only a netting account has "in/out" deals."""
-    leaves = rows.says("effect", "out.*")
     if not rows.where(rows.says("effect", "in.?out")).any():
-        rows.set(book=rows.says("side", "buy") != leaves)
-    rows.set(closes=_closes(leaves))
+        rows.set(book=rows.says("side", "buy") != rows.says("effect", "out.*"))
 
 
 def tidy_metatrader_tester(rows: Rows) -> None:
@@ -115,12 +109,6 @@ def drop_profits_in_points(rows: Rows) -> None:
             rows.drop_profits("is not in dollars")
 
 
-def tidy_ninjatrader_fills(rows: Rows) -> None:
-    """An exit that leaves a position may have reversed it."""
-    is_exit, is_flat = rows.says("effect", "exit"), rows.is_empty("position") & rows.has("position")
-    rows.set(closes=pl.when(is_exit & is_flat).then(CLOSES).otherwise(_closes(is_exit, CLOSES_OR_REVERSES)))
-
-
 def tidy_interactive_brokers(rows: Rows) -> None:
     """A statement repeats each fill as an order, as closed lots and in totals, and lists currency conversions."""
     rows.pass_over(~rows.says("header", "data|"), None)
@@ -134,12 +122,6 @@ def tidy_interactive_brokers(rows: Rows) -> None:
     # Someone who trades nothing but currencies is not converting cash.
     if not rows.where(is_currency).all():
         rows.pass_over(is_currency, "currency conversions")
-    codes = ";" + rows.word("effect") + ";"
-    opens, closes = (codes.str.contains(f";{code};") for code in "oc")
-    rows.set(
-        closes=pl.when(closes & opens).then(CLOSES_OR_REVERSES).otherwise(_closes(closes)),
-        cancels=codes.str.contains(";ca;"),
-    )
 
 
 def take_multiplier_from_value(rows: Rows) -> None:
@@ -151,26 +133,9 @@ def take_multiplier_from_value(rows: Rows) -> None:
         rows.set(multiplier=pl.when(is_round).then(ratio.round_sig_figs(3)).otherwise(ratio))
 
 
-def tidy_schwab(rows: Rows) -> None:
-    """A plain "Sell" never opens a short."""
-    rows.set(side=pl.when(rows.says("side", "reinvest shares")).then(pl.lit("Buy")).otherwise(_text("side")))
-    rows.set(closes=_closes(rows.says("side", "sell|.* to (close|cover)")))
-
-
-def tidy_schwab_positions(rows: Rows) -> None:
-    """Cash stands among the positions, and the cost of shares that were moved in may be unknown."""
-    rows.set(value=pl.when(~rows.says("value", "incomplete")).then("value"))
-
-
-def tidy_spot(rows: Rows) -> None:
-    """A spot account can sell only what it holds."""
-    rows.set(closes=_closes(rows.says("side", ".*sell")))
-
-
 def tidy_coinbase(rows: Rows) -> None:
-    """Newer lists say "Advanced Trade Buy". Any other kind of row, of which there are many, moves coins."""
-    rows.set(side=_text("side").str.replace(r"(?i)^advanced? trade ", ""), moves=pl.lit(True))
-    tidy_spot(rows)
+    """Any kind of row but a trade or income, and there are many, moves coins."""
+    rows.set(moves=pl.lit(True))
 
 
 def tidy_binance(rows: Rows) -> None:
@@ -186,27 +151,13 @@ def tidy_binance(rows: Rows) -> None:
         if name == "fee 0" and not rows.has("fee_coin"):
             rows.set(fee_coin=pl.when(in_base).then(digits + coin).otherwise(coin))
         rows.set(**{name: pl.when(in_base).then(number.str.strip_suffix(digits)).otherwise(number)})
-    if not rows.has("profit"):
-        tidy_spot(rows)
 
 
-def value_binance_fees(rows: Rows) -> None:
-    """A fee is paid in either coin of the pair, or in a third whose price the list does not give."""
-    if rows.has("profit"):
-        rows.set(closes=_closes(pl.col("profit") != 0, CLOSES_OR_REVERSES))
-        if not rows.has("book") and _is_hedged(rows):
-            rows.set(book=(pl.col("side") > 0) == (pl.col("profit") == 0))
-    if not rows.has("fee_coin"):
-        return
-    coin, pair, fee = _text("fee_coin").fill_null(""), _text("symbol"), pl.col("fee")
-    in_quote, in_base = pair.str.ends_with(coin), pair.str.starts_with(coin)
-    if len(others := rows.table.filter(~in_quote & ~in_base & (fee != 0))):
-        coins = some(others["fee_coin"].unique(maintain_order=True))
-        rows.notes.append(
-            f"The profits leave out the fees of {counted(len(others), 'fill')}, paid in {coins}."
-        )
-    rows.set(fee=pl.when(in_quote | in_base).then(fee).otherwise(0.0))
-    value_fees_in_coin(rows)
+def find_binance_positions(rows: Rows) -> None:
+    """Only a fill that closes has a profit, and in hedge mode a long and a short stand side by side."""
+    rows.set(closes=pl.when(pl.col("profit") != 0).then(CLOSES_OR_REVERSES).otherwise(OPENS))
+    if not rows.has("book") and _is_hedged(rows):
+        rows.set(book=(pl.col("side") > 0) == (pl.col("profit") == 0))
 
 
 def _is_hedged(rows: Rows) -> bool:
@@ -220,19 +171,6 @@ def _is_hedged(rows: Rows) -> bool:
     return bool(
         rows.table.sort("time").select((turns & ~averages.fill_null(False)).over("symbol").any()).item()
     )
-
-
-def value_fees_in_coin(rows: Rows) -> None:
-    """A fee in the coin that was traded, such as BTC for BTCUSDT, is worth the fill's price."""
-    if rows.has("fee_coin") and rows.has("symbol"):
-        coin, pair = _text("fee_coin"), _text("symbol")
-        in_base = pair.str.starts_with(coin) & (coin != "") & ((pair == coin) | ~pair.str.ends_with(coin))
-        rows.set(fee=pl.col("fee") * pl.when(in_base).then("price").otherwise(1.0))
-
-
-def tidy_webull(rows: Rows) -> None:
-    """Prices may be written as @10.50."""
-    rows.set(price=_text("price").str.strip_prefix("@"))
 
 
 def tidy_vectorbt(rows: Rows) -> None:

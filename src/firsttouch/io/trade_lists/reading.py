@@ -83,7 +83,7 @@ def read_trade_list(
         documents = [tables_in_frame(source, "positions" if positions else "ledger")]
     if stored := _as_stored(documents[0][0]):
         return stored
-    tables = [table for sheets in documents for table in _choose(sheets, options, positions)]
+    tables = [_choose(sheets, options, positions) for sheets in documents]
     return _read_tables(tables, options, bar_numbers)
 
 
@@ -116,7 +116,7 @@ def _layout_of(sheet: Sheet, options: Options, positions: bool) -> Vendor | None
     return vendor or recognise(sheet.headers, others, named)
 
 
-def _choose(sheets: Sequence[Sheet], options: Options, positions: bool) -> list[tuple[Vendor, Sheet]]:
+def _choose(sheets: Sequence[Sheet], options: Options, positions: bool) -> tuple[Vendor, Sheet]:
     """Of a file's tables, those of the best layout."""
     order = (*VENDORS, *OTHER_LAYOUTS)
     found = [(vendor, sheet) for sheet in sheets if (vendor := _layout_of(sheet, options, positions))]
@@ -124,7 +124,7 @@ def _choose(sheets: Sequence[Sheet], options: Options, positions: bool) -> list[
     if not found:
         raise _no_layout(sheets[0], options, positions)
     best = min((vendor for vendor, _ in found), key=lambda one: (one.kind != "positions", order.index(one)))
-    return [(best, _stacked([sheet for vendor, sheet in found if vendor is best]))]
+    return best, _stacked([sheet for vendor, sheet in found if vendor is best])
 
 
 def _stacked(sheets: list[Sheet]) -> Sheet:

@@ -139,6 +139,6 @@ def _as_table(trips: list[_RoundTrip], fills: pl.DataFrame) -> pl.DataFrame:
     is_closed = pl.col("held") <= _ROUNDING * pl.col("quantity")
     table = table.with_columns(pl.when(is_closed).then(pl.col("exit", "exit_price", "profit"))).sort("entry")
     return table.drop("trip").with_columns(
-        *fills.select(pl.col("^(symbol|has_fees|place)$"), entry_time="time")[table["entry"]],
+        *fills.select(pl.col("^(symbol|has_fees|place|stop)$"), entry_time="time")[table["entry"]],
         exit_time=fills["time"].gather(table["exit"]),
     )

@@ -18,69 +18,60 @@ from firsttouch.io.trade_lists.reading import TradeList
 _ORDER_DELAY = 30 * 10**9
 # Fewer entries than this show no habit of a list.
 _FEWEST_ENTRIES = 10
+_TOTALS = ("quantity", "profit", "fee", "charged")
+_UNITS = pl.col("quantity") * pl.col("point_value") / pl.col("dividends")
+_WORTH = pl.col("price") - pl.col("shift")
 
 
 def positions_on_bars(
-    listed: TradeList, bars: Bars, adjust: bool, join: bool | None, notes: list[str]
+    listed: TradeList, bars: Bars, notes: list[str], *, adjust: bool, join: bool, to_last_bar: bool
 ) -> pl.DataFrame:
     """One row a position, in the bars' times and prices, with the `entry_row` and `exit_row` of its bars.
 
-    A row is -1 where the bars do not reach. `first_value` is the money that the first entry was worth, and
-    `after_close` says that its bar had closed when it came.
+    A row is -1 where the bars do not reach; with `to_last_bar`, the later fills have not happened yet. The first
+    entry is so many `units`, each worth `entry_worth`, and `after_close` says that its bar had closed when it came.
     """
     trades, fills = trades_on_bars(listed, bars, adjust, notes)
     if trades.is_empty():
         return trades
     trades = with_costs(trades, listed.vendor).with_columns(position=pl.int_range(pl.len()))
     # Trades with no quantity say nothing of a position.
-    if listed.vendor.kind == "trades" and join is not False and not trades["quantity"].has_nulls():
-        trades = trades.with_columns(position=_positions(trades, always=bool(join)))
+    if listed.vendor.kind == "trades" and join and not trades["quantity"].has_nulls():
+        trades = _joined(trades)
     if joined := len(trades) - trades["position"].n_unique():
         notes.append(
-            f"Joined {counted(joined, 'trade')} of the list to an open position, which is decided at its first entry."
+            f"Joined {counted(joined, 'trade')} of the list to an open position, which is decided at its first "
+            'entry. In a study, ledger_sizes="equal" keeps them apart.'
         )
-    fills = fills.hstack(trades["position", "side", "point_value"][fills["trade"]])
+    fills = fills.hstack(trades["position", "side", "point_value", "exit_time"][fills["trade"]])
     order = [pl.col("own_time"), pl.col("quantity") < 0] if listed.vendor.kind == "trades" else []
-    fills = _as_orders(_with_moments(fills.sort("position", *order, maintain_order=True), bars))
-    is_closed = pl.col("exit_time").is_not_null().all()
-    listed_columns = (
-        trades.sort("entry_time", maintain_order=True)
-        .group_by("position")
-        .agg(
-            pl.col("^(symbol|code|side|row|stop|pays_fees)$").first(),
-            pl.sum("fee", "charged"),
-            quantity=pl.when(pl.col("quantity").is_not_null().all()).then(pl.sum("quantity")),
-            profit=pl.when(is_closed & pl.col("profit").is_not_null().all()).then(pl.sum("profit")),
-            is_closed=is_closed,
-        )
+    fills = _with_moments(fills.sort("position", *order, maintain_order=True), bars)
+    is_known = (pl.col("bar_row") >= 0) | (not to_last_bar)
+    fills = fills.with_columns(
+        is_closed=(pl.col("exit_time").is_not_null() & is_known).all().over("position"),
+        traded_value=(_UNITS * _WORTH).abs().sum().over("position"),
     )
-    positions = _gathered(
-        fills.join(listed_columns["position", "is_closed"], "position", maintain_order="left")
-    )
+    positions = _gathered(_as_orders(fills.filter(is_known | pl.col("position").is_first_distinct())))
+    totals = (pl.when(pl.col(name).is_not_null().all()).then(pl.sum(name)) for name in _TOTALS)
+    each = trades.sort("entry_time", maintain_order=True).group_by("position")
+    listed_columns = each.agg(pl.col("^(symbol|code|side|row|stop|pays_fees)$").first(), *totals)
     is_sized = pl.col("quantity").is_not_null()
     return positions.join(listed_columns, "position", maintain_order="left").with_columns(
-        pl.when(is_sized).then("first_value"),
+        pl.when(is_sized).then("units"),
+        pl.when("is_closed").then("profit"),
         pl.col("^stop$") * pl.col("first_scale"),
         fee_rate=pl.when(is_sized & pl.col("pays_fees")).then(pl.col("charged") / pl.col("traded_value")),
     )
 
 
-def _positions(trades: pl.DataFrame, always: bool) -> pl.Series:
-    """For each trade, the first of those that were held together with it, on one side in one account.
-
-    Where most such trades have an entry and an exit all their own, each is a decision, unless they are `always` joined.
-    """
+def _joined(trades: pl.DataFrame) -> pl.DataFrame:
+    """Give each trade the `position` of the first that was held together with it, on one side in one account."""
     entered, left = pl.col("entry_time").to_physical(), pl.col("exit_time").to_physical().cast(pl.Int64)
     is_part = (entered == entered.shift()) & (pl.col("entry_price") == pl.col("entry_price").shift())
     is_held = entered < left.fill_null(np.iinfo(np.int64).max).cum_max().shift()
     first = pl.when(~(is_part | is_held).fill_null(False)).then("position").forward_fill()
     keys = [name for name in ("symbol", "account", "side") if name in trades.columns]
-    trades = (
-        trades.sort("entry_time", maintain_order=True).with_columns(first=first.over(keys)).sort("position")
-    )
-    shares_a_fill = (entered.is_duplicated() | left.is_duplicated()).over("first")
-    are_parts = trades.select(shares_a_fill.filter(pl.col("first").is_duplicated()).mean() >= 0.5).item()
-    return trades["first" if always or are_parts else "position"]
+    return trades.with_columns(position=first.over(keys, order_by=("entry_time", "position")))
 
 
 def _with_moments(fills: pl.DataFrame, bars: Bars) -> pl.DataFrame:
@@ -136,10 +127,9 @@ def _as_orders(fills: pl.DataFrame) -> pl.DataFrame:
     way = pl.struct("position", "time", quantity > 0)
     is_piece = (way == way.shift()) & ((price == price.shift()) | pl.col("follows"))
     return fills.group_by(order=(~is_piece.fill_null(False)).cum_sum(), maintain_order=True).agg(
-        pl.first("position", "side", "time", "bar_row", "at", "after_close", "splits", "dividends"),
+        pl.exclude("quantity", "price").first(),
         quantity.sum(),
         price=price.first() + (quantity * (price - price.first())).sum() / quantity.sum(),
-        value=(quantity * price * pl.col("point_value") / pl.col("dividends")).sum().abs(),
     )
 
 
@@ -151,28 +141,24 @@ def _gathered(fills: pl.DataFrame) -> pl.DataFrame:
     share = (
         entered - left * pl.when(is_closed).then(entered.sum() / left.sum()).otherwise(1)
     ) / quantity.first()
-    fills = fills.with_columns(share=share.over("position"))
-    share, each = pl.col("share"), pl.struct("time", "price", "share", pl.col("at").fill_null("inside"))
-    is_plain = pl.len() == 1 + is_closed
-    return (
-        fills.group_by("position", maintain_order=True)
-        .agg(
-            *(pl.first(name).alias(f"entry_{name}") for name in ("time", "price", "at")),
-            *(pl.when(is_closed).then(pl.last(name)).alias(f"exit_{name}") for name in ("time", "at")),
-            pl.first("after_close"),
-            entry_row=pl.first("bar_row"),
-            exit_row=pl.when(is_closed).then(pl.last("bar_row")).otherwise(-1),
-            exit_price=pl.when(is_closed).then(
-                price.last() + (left * (price - price.last())).sum() / left.sum()
-            ),
-            realized_return=pl.when(is_closed).then(
-                -pl.first("side") * (share * (price / price.first())).sum()
-            ),
-            fills=each,
-            is_plain=is_plain,
-            first_value=pl.first("value"),
-            first_scale=(pl.col("dividends") / pl.col("splits")).first(),
-            traded_value=pl.sum("value"),
-        )
-        .with_columns(fills=pl.when(~pl.col("is_plain")).then("fills"))
-    )
+    each = pl.struct("time", "price", "share", pl.col("at").fill_null("inside"))
+    ends = {
+        "exit_time": pl.last("time"),
+        "exit_at": pl.last("at"),
+        "exit_price": price.last() + (left * (price - price.last())).sum() / left.sum(),
+        "realized_return": pl.first("side")
+        * (pl.col("share") * (price.first() - price)).sum()
+        / _WORTH.first(),
+    }
+    positions = fills.with_columns(share=share.over("position")).group_by("position", maintain_order=True)
+    return positions.agg(
+        *(pl.first(name).alias(f"entry_{name}") for name in ("time", "price", "at")),
+        pl.first("after_close", "is_closed", "traded_value"),
+        **{name: pl.when(is_closed).then(one) for name, one in ends.items()},
+        entry_row=pl.first("bar_row"),
+        exit_row=pl.when(is_closed).then(pl.last("bar_row")).otherwise(-1),
+        fills=each,
+        units=_UNITS.first(),
+        entry_worth=_WORTH.first(),
+        first_scale=(pl.col("dividends") / pl.col("splits")).first(),
+    ).with_columns(fills=pl.when(pl.col("fills").list.len() > 1 + pl.col("is_closed")).then("fills"))

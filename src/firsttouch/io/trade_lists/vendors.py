@@ -39,6 +39,8 @@ class Vendor:
     finish: Callable[[Rows], None] | None = None
     profit_before_fees: bool | None = False
     """None if the numbers must show it."""
+    sales_close: bool = False
+    """Whether a plain sale never opens a short, as in a spot account."""
     fee_sign: int | None = 1
     """The sign with which it writes a cost, so that the other is a rebate; None if the numbers must show it."""
     in_contracts: bool | None = False
@@ -86,7 +88,8 @@ _SHARED = {
     "noofshares units contracts lots volume (closed)?vol position(amt)? pos stuckzahl stuck anzahl menge cantidad "
     "quantite sz amount",
     "multiplier": "multiplier mult pointvalue contractsize",
-    "account": "(client|sub|trading)?(account|acct?)(display)?(id|name|number|no|alias)? portfolio konto depot uid",
+    "account": "(client|sub|trading)?(account|acct?|portfolio|wallet|login|konto|depot|compte|cuenta)(display)?"
+    "(id|name|number|nummer|no|nr|alias)? uid",
 }
 _ENTRY = {
     "entry_time": "entry(time|timestamp|datetime|date|index) open(time|datetime|date) dateopened opened(at)? "
@@ -98,9 +101,10 @@ _RESULT = {
     "fee": _FEES,
     "profit": "realizedprofit realizedpn?l (net|closing|closed)pn?l netprofit pn?l profit",
     "status": "status state",
+    "swap": "swap rebates?",
 }
 _FILLS = _SHARED | _RESULT | {
-    "time": "(fill|filled|execution|exec)time (filled|executed)at closingtime (last)?updated?(time|at) "
+    "time": "(fill|filled|execution|exec)(date|time|datetime) (filled|executed)at closingtime (last)?updated?(time|at) "
     + " ".join(vocabulary.TABLES["time"])
     + " timeofday uhrzeit createdat",
     "price": "(filledavg|avgfilled|avgfill|averagefill|fill|filled|execution|exec|trade|t)price price priceshare "
@@ -108,7 +112,8 @@ _FILLS = _SHARED | _RESULT | {
     "order_type": "ordertype type",
     "currency": "currencypriceshare (price)?currency ccy",
     "exchange_rate": "(exchange|fx)rate(tobase)?",
-    "total": "total (net|gross)amount",
+    "total": "total (net|gross|total)?(amount|value|proceeds|cash)",
+    "stop": _STOP,
     "book": "positionside",
     "fee_coin": "(fee|commission)(coin|asset|currency)",
 }  # fmt: skip
@@ -116,7 +121,6 @@ _TRADES = _SHARED | _ENTRY | _RESULT | {
     "exit_time": "exit(time|timestamp|datetime|date|index) close(time|datetime|date) dateclosed closed(at)? datesold",
     "exit_price": "(avg|average)?(exit|close)price closerate",
     "side": _SHARED["side"] + " positionside",
-    "swap": "swap",
     "stop": _STOP + " stop(price)?",
 }  # fmt: skip
 _METATRADER = {
@@ -128,7 +132,7 @@ _METATRADER = {
     "profit": "profit tradepl",
     "stop": _STOP,
 }
-_METATRADER_ENTRY = {"entry_time": "opentime time open", "entry_price": "openprice price"}
+_METATRADER_OPEN = _METATRADER | {"entry_time": "opentime time open", "entry_price": "openprice price"}
 _INTERACTIVE_BROKERS = {
     "symbol": "symbol isin",
     "multiplier": "multiplier mult",
@@ -147,6 +151,9 @@ _BINANCE = {
     "fee_coin": "feecoin feeasset",
     "book": "positionside",
 }
+
+_metatrader = partial(Vendor, fee_sign=-1, profit_before_fees=True, in_contracts=True, in_report=True)
+_binance = partial(Vendor, tidy=quirks.tidy_binance, decimal=".", newest_first=True)
 
 # Of the tables in one report, the one whose layout comes first here is read.
 VENDORS = (
@@ -173,30 +180,20 @@ VENDORS = (
         quirks.pair_tradingview_rows,
         in_contracts=True,
     ),
-    Vendor(
+    _metatrader(
         "MetaTrader",
         "trades",
         "type swap profit|tradepl",
-        _METATRADER
-        | _METATRADER_ENTRY
-        | {"exit_time": "closetime time2 close", "exit_price": "closeprice price2"},
+        _METATRADER_OPEN | {"exit_time": "closetime time2 close", "exit_price": "closeprice price2"},
         quirks.tidy_metatrader,
-        fee_sign=-1,
-        profit_before_fees=True,
-        in_contracts=True,
         averaged=True,
-        in_report=True,
     ),
-    Vendor(
+    _metatrader(
         "MetaTrader 5 deals",
         "fills",
         "deal type direction",
         _METATRADER | {"time": "time", "price": "price", "effect": "direction"},
         quirks.tidy_metatrader_deals,
-        fee_sign=-1,
-        profit_before_fees=True,
-        in_contracts=True,
-        in_report=True,
     ),
     Vendor(
         "MetaTrader 4 tester",
@@ -221,7 +218,6 @@ VENDORS = (
         "fills",
         "instrument action ex",
         _FILLS | {"side": "action", "effect": "ex", "position": "position"},
-        quirks.tidy_ninjatrader_fills,
     ),
     Vendor(
         "Interactive Brokers",
@@ -245,45 +241,37 @@ VENDORS = (
         "action feescomm",
         {"time": "date", "symbol": "symbol", "side": "action", "quantity": "quantity", "price": "price"}
         | {"fee": "feescomm"},
-        quirks.tidy_schwab,
+        sales_close=True,
         decimal=".",
         dayfirst=False,
         newest_first=True,
     ),
-    Vendor(
+    _binance(
         "Binance futures",
         "fills",
         "symbol side amount fee realizedprofit",
         _BINANCE | {"profit": "realizedprofit"},
-        quirks.tidy_binance,
-        quirks.value_binance_fees,
-        decimal=".",
+        finish=quirks.find_binance_positions,
         fee_sign=None,
         profit_before_fees=True,
-        newest_first=True,
     ),
-    Vendor(
+    _binance(
         "Binance spot",
         "fills",
         "pair|market executed|feecoin amount fee",
         _BINANCE,
-        quirks.tidy_binance,
-        quirks.value_binance_fees,
-        decimal=".",
+        sales_close=True,
         dust=0.02,
-        newest_first=True,
     ),
-    Vendor(
+    _binance(
         "Binance orders",
         "fills",
         "pair orderprice orderamount status",
         _BINANCE
-        | {"time": "time2 time dateutc", "side": "side type", "quantity": "executed2? filled"}
+        | {"time": "time2 time dateutc", "quantity": "executed2? filled"}
         | {"price": "averageprice avgtradingprice", "status": "status"},
-        quirks.tidy_binance,
+        sales_close=True,
         dust=0.02,
-        decimal=".",
-        newest_first=True,
     ),
     Vendor(
         "Coinbase",
@@ -292,18 +280,12 @@ VENDORS = (
         {"time": "timestamp", "symbol": "asset", "side": "transactiontype", "quantity": "quantitytransacted"}
         | {"price": "([a-z]{3})?(spot)?priceattransaction", "fee": "([a-z]{3})?fees(andorspread)?"},
         quirks.tidy_coinbase,
+        sales_close=True,
         dust=0.02,
         in_utc=True,
         newest_first=True,
     ),
-    Vendor(
-        "Coinbase fills",
-        "fills",
-        "product createdat sizeunit",
-        _FILLS | {"account": "portfolio"},
-        quirks.tidy_spot,
-        in_utc=True,
-    ),
+    Vendor("Coinbase fills", "fills", "product createdat sizeunit", _FILLS, sales_close=True, in_utc=True),
     Vendor(
         "QuantConnect trades",
         "trades",
@@ -315,7 +297,7 @@ VENDORS = (
         in_utc=True,
     ),
     Vendor("QuantConnect orders", "fills", "type status value tag", _FILLS | {"side": "direction"}),
-    Vendor("Trading 212", "fills", "action noofshares priceshare", _FILLS, quirks.tidy_spot),
+    Vendor("Trading 212", "fills", "action noofshares priceshare", _FILLS, sales_close=True),
     Vendor(
         "TradeZero",
         "fills",
@@ -328,7 +310,6 @@ VENDORS = (
         "fills",
         "filled totalqty avgprice filledtime",
         _FILLS | {"price": "avgprice"},
-        quirks.tidy_webull,
         dayfirst=False,
         newest_first=True,
     ),
@@ -340,18 +321,13 @@ VENDORS = (
         | {name: name.replace("_", "") for name in NEEDED["trades"]},
     ),
     Vendor(
-        "vectorbt",
-        "trades",
-        "column avgentryprice direction",
-        _TRADES,
-        quirks.tidy_vectorbt,
-        averaged=True,
+        "vectorbt", "trades", "column avgentryprice direction", _TRADES, quirks.tidy_vectorbt, averaged=True
     ),
     Vendor(
         "MetaTrader positions",
         "positions",
         "type swap profit marketprice|price2",
-        _METATRADER | _METATRADER_ENTRY,
+        _METATRADER_OPEN,
         quirks.tidy_metatrader,
         in_report=True,
     ),
@@ -371,7 +347,6 @@ VENDORS = (
         "positions",
         "description costbasis (mktval)?marketvalue",
         {"symbol": "symbol", "quantity": "(qty)?quantity", "value": "costbasis"},
-        quirks.tidy_schwab_positions,
         decimal=".",
     ),
 )
@@ -382,7 +357,7 @@ OTHER_LAYOUTS = (
     _unknown("closed trades", "trades", "", _TRADES, averaged=True),
     # In a list of orders, the plain price is the limit.
     _unknown("orders", "fills", "status (avg|average)price", _FILLS | {"price": "(avg|average)price"}),
-    _unknown("fills", "fills", "", _FILLS, finish=quirks.value_fees_in_coin),
+    _unknown("fills", "fills", "", _FILLS),
     Vendor("positions", "positions", "", _SHARED | _ENTRY | {"value": "costbasis totalcost"}),
 )
 

@@ -53,7 +53,7 @@ def _beside_the_list(run: Run) -> Iterator[str]:
     listed, market = run.plan.primary, run.plan.inputs.account_market
     if not isinstance(listed, LedgerPrimary):
         return
-    count, theirs, by_fills = listed.own_returns(market)
+    count, cash, theirs, by_fills = listed.own_returns(market)
     if math.isnan(theirs):
         yield "The list shows no quantities or no equity left, so its own return is not known."
         return
@@ -62,7 +62,10 @@ def _beside_the_list(run: Run) -> Iterator[str]:
     costs = rules.worse_by, rules.has_spreads, rules.impact, rules.borrow_rate, rules.funding_costs
     causes = {
         "the settings size its positions": not listed.keeps_sizes(),
-        "it pays fees that the list does not show": not rules.listed_fees,
+        "with no cash given, it sizes by the least capital that the list had needed until each trade": (
+            listed.keeps_sizes() and listed.settings.ledger_sizes == "relative"
+        ),
+        "its fees are not taken from the list": not rules.listed_fees,
         "it adds a spread, slippage, funding or interest": any(costs) or rules.risk_free,
         f"the list's fills and listed fees, with any dividends and rolls, come to {by_fills:+.1%}": (
             abs(by_fills - theirs) >= _SAME_RETURN
@@ -75,7 +78,7 @@ def _beside_the_list(run: Run) -> Iterator[str]:
     why = "; ".join(cause.format(found) for cause, found in causes.items() if found)
     yield (
         f"In the tested period the list's own trades made {theirs:+.1%}, if its account began with "
-        f"{rules.cash:,.15g} (set by cash). Unfiltered, the study makes {ours:+.1%}"
+        f"{cash:,.8g} (set by cash). Unfiltered, the study makes {ours:+.1%}"
         + (f", because {why or _COMPOUNDS}." if abs(ours - theirs) >= _SAME_RETURN else ".")
     )
 

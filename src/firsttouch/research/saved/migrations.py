@@ -75,7 +75,7 @@ def _to_format_3(folder: Folder) -> dict[str, Any]:
     A study also keeps the market that its heading says was assumed.
     """
     manifest = folder.manifest
-    settings = manifest["settings"] | ({"ledger_as_traded": False} if "ledger" in manifest["tables"] else {})
+    settings = manifest["settings"] | ({"ledger_sizes": "equal"} if "ledger" in manifest["tables"] else {})
     if manifest["kind"] == "study":
         assumed = re.search(r"assumed for (shares|crypto|currencies) \(", manifest["heading"])
         return {

@@ -41,14 +41,14 @@ class DataSettings(Group, frozen=True):
     ledger_timezone: str | None = setting(
         None, "The zone of the ledger's times, if it is not that of the other files."
     )
-    ledger_as_traded: bool | None = setting(
+    ledger_sizes: Literal["own", "relative", "equal"] | None = setting(
         None,
-        "Keep the ledger's sizes, and join its overlapping trades into positions. By default they are joined "
-        "if they share entries or exits. False gives each trade a slot.",
+        "own: the ledger's quantities, the default if cash is given. relative: their shares of the capital that "
+        "it had needed so far. equal: a slot for each listed trade.",
     )
 
     def unused(self) -> dict[str, str]:
-        needs = dict.fromkeys(("ledger_timezone", "ledger_as_traded"), "ledger")
+        needs = dict.fromkeys(("ledger_timezone", "ledger_sizes"), "ledger")
         return super().unused() | (needs if self.ledger is None else {})
 
     @property

@@ -43,8 +43,8 @@ class StrategyKeywords(RuleKeywords[float | str | None], total=False):
     """The zone of the files' times, such as America/New_York."""
     ledger_timezone: str | None
     """The zone of the ledger's times, if it is not that of the other files."""
-    ledger_as_traded: bool | None
-    """Keep the ledger's sizes, and join its overlapping trades into positions. By default they are joined if they share entries or exits. False gives each trade a slot."""
+    ledger_sizes: Literal["own", "relative", "equal"] | None
+    """own: the ledger's quantities, the default if cash is given. relative: their shares of the capital that it had needed so far. equal: a slot for each listed trade."""
     signal_kind: Literal["position", "entry", "holdings"] | None
     """What your signals mean: hold while the side lasts (position), until a barrier, an exit or the opposite signal (entry), or each date lists the whole book (holdings)."""
     per_symbol: bool | None

@@ -259,7 +259,7 @@ def make_trades(
     # The unfiltered scenario skips the warm-up too, so that the filter is all that differs.
     allowed = universe.allowed & (bars.bar_numbers() >= warm_up)
     if isinstance(primary, LedgerPrimary):
-        trades = primary.trades(inputs.market)
+        trades = primary.trades(inputs.account_market)
         trades = trades.filter(allowed[trades["row"].to_numpy()])
     else:
         trades = exits.trades_where(allowed).with_columns(closed_at="exit_time")
