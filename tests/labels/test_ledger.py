@@ -254,6 +254,13 @@ def test_units_with_their_own_entries_and_exits_are_one_position_of_their_side_a
     assert sorted(ft.from_ledger(lots | {"quantity": [1, 1]} | more, RISING)["bar"]) == bars
 
 
+def test_trades_that_overlap_because_each_lasts_three_bars_stay_apart():
+    bars = hourly(30)
+    lots = bars.select(entry_time="time", entry_price="open", quantity=1)
+    lots = lots.with_columns(exit_time=bars["time"].shift(-3), exit_price=bars["open"].shift(-3))
+    assert len(ft.from_ledger(lots[1:-3], bars)) == 26
+
+
 def test_the_pieces_of_one_order_are_one_entry():
     bars = hourly(6).with_columns(open=100.0, high=102.0, low=99.0, close=101.0)
     times = [bars["time"][1] + timedelta(seconds=one) for one in (600, 601, 7_000)]

@@ -37,7 +37,7 @@ def positions_on_bars(
     trades = with_costs(trades, listed.vendor).with_columns(position=pl.int_range(pl.len()))
     # Trades with no quantity say nothing of a position.
     if listed.vendor.kind == "trades" and join and not trades["quantity"].has_nulls():
-        trades = _joined(trades)
+        trades = _joined(trades, fills)
     if joined := len(trades) - trades["position"].n_unique():
         notes.append(
             f"Joined {counted(joined, 'trade')} of the list to an open position, which is decided at its first "
@@ -64,14 +64,20 @@ def positions_on_bars(
     )
 
 
-def _joined(trades: pl.DataFrame) -> pl.DataFrame:
-    """Give each trade the `position` of the first that was held together with it, on one side in one account."""
+def _joined(trades: pl.DataFrame, fills: pl.DataFrame) -> pl.DataFrame:
+    """Give each trade the `position` of the first that was held together with it, on one side in one account.
+
+    Trades that overlap only because each lasts the same number of bars are no position, and stay apart.
+    """
     entered, left = pl.col("entry_time").to_physical(), pl.col("exit_time").to_physical().cast(pl.Int64)
     is_part = (entered == entered.shift()) & (pl.col("entry_price") == pl.col("entry_price").shift())
     is_held = entered < left.fill_null(np.iinfo(np.int64).max).cum_max().shift()
     first = pl.when(~(is_part | is_held).fill_null(False)).then("position").forward_fill()
     keys = [name for name in ("symbol", "account", "side") if name in trades.columns]
-    return trades.with_columns(position=first.over(keys, order_by=("entry_time", "position")))
+    joined = trades.with_columns(position=first.over(keys, order_by=("entry_time", "position")))
+    spans = fills.group_by("trade").agg(pl.last("bar_row") - pl.first("bar_row")).sort("trade")["bar_row"]
+    alike = np.unique(spans.filter(joined["position"].is_duplicated()), return_counts=True)[1]
+    return trades if alike.max(initial=0) >= max(_FEWEST_ENTRIES, 0.9 * alike.sum()) else joined
 
 
 def _with_moments(fills: pl.DataFrame, bars: Bars) -> pl.DataFrame:
