@@ -29,13 +29,15 @@ def continued(old: Array, new: Array, closed_until: int, *, has_quotes: bool) ->
     if not runs:
         return None
     old, new = _in_newest_shares(old, 1), _in_newest_shares(new, 1)
-    changes = np.array([_change(old[ours[run]], new[theirs[run]]) for run in runs])
+    # New ÷ old for the close, the raw close and the volume: the median at the end of each run.
+    ratios = np.column_stack([_ratio(new[name][theirs], old[name][ours]) for name in _COMPARED])
+    changes = np.array([np.sort(last := ratios[run][-5:], axis=0)[len(last) // 2] for run in runs])
     steps = changes / np.vstack([changes[1:], np.ones(3)])
     # Where the ratio changes, the known bars on both sides must be vouched for. The last may have been unfinished.
     is_last_shared = ours[-1] == len(old) - 1
     ends = [*(ours[run][0] for run in runs[1:]), len(old) - (is_last_shared and not _has_action(old[-1:])[0])]
     for run, end, step in zip(runs, ends, steps, strict=True):
-        if _differs(step[0]) and ours[run][-1] + 1 < end and not _has_action(old[end : end + 1]).any():
+        if _differs(step[:2]).any() and ours[run][-1] + 1 < end and not _has_action(old[end : end + 1]).any():
             return None
 
     # The newest bar is always the download's. Earlier ones that it brings are put in the old prices first.
@@ -48,11 +50,9 @@ def continued(old: Array, new: Array, closed_until: int, *, has_quotes: bool) ->
     _rescale(brought, 1 / changes[(run_starts.searchsorted(brought["time"], "right") - 1).clip(0)].T)
     rows = np.concatenate([brought, new[first_added:], old])
     rows = rows[np.unique(rows["time"], return_index=True)[1]]
-    for name in ACTIONS:
-        rows[name][rows["time"].searchsorted(old["time"])] = old[name]
+    rows[[*ACTIONS]][rows["time"].searchsorted(old["time"])] = old[[*ACTIONS]]
 
-    for run, step in zip(runs[1:], steps, strict=False):
-        row = int(rows["time"].searchsorted(old["time"][ours[run][0]]))
+    for run, step, row in zip(runs[1:], steps, rows["time"].searchsorted(run_starts[1:]), strict=False):
         if _is_correction(rows[row - 1 : row + 1], later := new[theirs[run][:1]], step[0]):
             _apply(rows, row, step, later, has_quotes)
     seam = int(rows["time"].searchsorted(new["time"][first_added]))
@@ -79,12 +79,6 @@ def _agreeing_runs(old: Array, new: Array) -> tuple[list[slice], bool]:
     edges = np.flatnonzero(begins | _has_action(old) | _has_action(new))
     runs = [slice(first, end) for first, end in pairwise([*edges, len(old)]) if agrees[first]]
     return runs, not (agrees | is_unchanged)[:-1].all()
-
-
-def _change(old: Array, new: Array) -> Array:
-    """New ÷ old for the close, the raw close and the volume, at the end of a run."""
-    ratios = np.sort([_ratio(new[name][-5:], old[name][-5:]) for name in _COMPARED])
-    return np.asarray(ratios[:, ratios.shape[1] // 2])
 
 
 def _is_better(new: Array, old: Array, change: Array) -> bool:

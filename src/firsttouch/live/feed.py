@@ -106,7 +106,9 @@ class Feed:
         joined = known.join(download, notes)
         if joined.apart and not gaps:
             raise known.gap_error(joined.apart)
-        notes += self._spacing.gap_notes(joined.bars, known.is_new(joined.bars) & (not complete))
+        notes += joined.notes + self._spacing.gap_notes(
+            joined.bars, known.is_new(joined.bars) & (not complete)
+        )
         reach = known.reach if short and "actions" not in tables else None
         bars = last_bars(joined.bars, reach) if reach else known.whole(joined.bars)
         if (newest := int(last_timestamps(bars).max())) < (start := self.inputs.start_timestamp):

@@ -54,10 +54,7 @@ class KnownBars:
             )
         if newest < known.timestamps.max() and newest >= known.timestamps.min():
             known = known.filter(known.timestamps <= newest)
-        joined = self._continued(known, download)
-        if names := joined.disagreeing:
-            notes.append(f"The download disagrees with some known closes, and those are kept: {some(names)}.")
-        return joined
+        return self._continued(known, download)
 
     def is_new(self, bars: Bars) -> Array:
         """For each row, whether it is later than the known bars of its symbol."""

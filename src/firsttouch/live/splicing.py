@@ -25,8 +25,7 @@ class Splice:
     """Joined bars, in the download's prices."""
 
     bars: Bars
-    disagreeing: list[str]
-    """The symbols with known closes that were kept, though the download has others."""
+    notes: list[str]
     apart: list[str]
     """The symbols whose bars in the two share no time. They have the download's alone."""
 
@@ -92,7 +91,8 @@ def splice(
             f"The new bars of {some(unclear)} differ from the known ones, and too few agree on how. Check that "
             "this is the right file, and download more bars, with none missing."
         )
-    return Splice(_assembled(rows, old, new), disagreeing, apart)
+    note = f"The download disagrees with some known closes, and those are kept: {some(disagreeing)}."
+    return Splice(_assembled(rows, old, new), [note] * bool(disagreeing), apart)
 
 
 def furthest(ours: Bars, theirs: Bars) -> Bars:
