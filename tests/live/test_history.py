@@ -122,13 +122,15 @@ def test_any_downloads_give_the_orders_of_the_whole_history_or_are_refused(seed,
 
 
 @pytest.mark.parametrize(
-    "declared_late", [False, True], ids=["the vendor adjusts late", "the user declares late"]
+    ("split", "declared_late"),
+    [(2, False), (2, True), (0.04, True)],
+    ids=["the vendor adjusts late", "the user declares late", "a rise that the reader takes out"],
 )
-def test_a_split_that_came_unadjusted_is_put_right_and_outlasts_the_window(declared_late, folders, tmp_path):
-    events, copy = (
-        [(symbol, END + 3, 2, 1) for symbol in SYMBOLS],
-        shutil.copytree(folders / "adjusted", tmp_path / "a"),
-    )
+def test_a_split_that_came_unadjusted_is_put_right_and_outlasts_the_window(
+    split, declared_late, folders, tmp_path
+):
+    events = [(symbol, END + 3, split, 1) for symbol in SYMBOLS]
+    copy = shutil.copytree(folders / "adjusted", tmp_path / "a")
     ft.Strategy.load(copy).update(download("as quoted", events, END - 5, END + 4))
     vendor = "as quoted" if declared_late else "adjusted"
     ft.Strategy.load(copy).update(
@@ -183,6 +185,15 @@ def test_a_declared_jump_is_no_longer_named_as_doubtful(kind, folders):
     action = {"split": {"split": 4}, "real": {"split": 1}, "roll": {"roll": -0.75 * before}}[kind]
     strategy.update(bars, actions=pl.DataFrame({"time": DAYS[END + 3], "symbol": SYMBOLS[0]} | action))
     assert doubt not in (*strategy.notes, *strategy.update(bars).notes)
+
+
+def test_a_download_that_lacks_the_bar_of_a_known_split_is_refused():
+    events = [(SYMBOLS[0], END, 2, 1)]
+    bars = download("as quoted", events, 0, END + 4)
+    bars = bars.with_columns(adj_close=download("adjusted", events, 0, END + 4)["close"])
+    strategy = ft.Strategy("macd", "none", actions=actions_of("as quoted", events))
+    with pytest.raises(ft.DataError, match=SYMBOLS[0]):
+        strategy.fit(bars.filter(time <= DAYS[END])).update(bars.filter(time != DAYS[END]))
 
 
 def test_two_shared_bars_show_a_split(folders):

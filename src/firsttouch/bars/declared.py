@@ -23,6 +23,8 @@ def carried_actions(panel: Bars, table: pl.DataFrame, lines: pl.Series, prefix: 
     Vendors fill the other rows with 0, or a split of 1. The action of a row that is no bar goes to the next bar.
     With no times, the order comes from the table's `line`, which `lines` gives for the panel.
     """
+    if not any(prefix + name in table.columns for name in ACTIONS):
+        return pl.DataFrame()
     if not panel.timed:
         panel, table = replace(panel, time=lines), table.with_columns(time="line")
     kinds = {
