@@ -176,12 +176,6 @@ class OwnPrimary:
             notes=tuple(notes),
         )
 
-    def latest_sides(self, bars: Bars, rows: Array) -> Array:
-        """The side of the newest row of a table that each of some bars knows, however old it is."""
-        placed = self.placed(bars, self.table(bars))
-        picks = latest_known(bars, placed, rows)
-        return np.where(picks < 0, np.nan, placed.table["side"].to_numpy()[picks])
-
     def _symbols_without_bars(self, bars: Bars, table: pl.DataFrame, what: str) -> list[Any]:
         """Those of a function or a wide table. A table with a symbol column is compared when it is loaded."""
         is_compared = not callable(self.source) and "symbol" in to_polars(self.source, what)[0].columns
@@ -243,8 +237,7 @@ class OwnPrimary:
             else as_long(to_polars(source, what)[0], bars.symbols, "side")
         )
         table = with_sides_of_weights(table, self.reading.kind)
-        if not callable(source):
-            require_columns(table, ["time"], what)
+        require_columns(table, [] if callable(source) else ["time"], what)
         if "side" not in table.columns:
             raise DataError(
                 f"{what} has {some(table.columns)}, but no side column. Name it side, or return it alone. "

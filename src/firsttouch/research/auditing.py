@@ -83,15 +83,13 @@ def audit(
     if function is not None and not callable(function):
         raise SettingError("audit takes the bars first, and then a function of bars.")
     inputs = load_inputs(chosen)
-    plans, of_functions = find_look_ahead(checked_plans(chosen, inputs), _EFFORT)
-    findings = list(of_functions.items())
+    plans, findings = find_look_ahead(checked_plans(chosen, inputs), _EFFORT)
     if function is not None:
         name, answers = named_answers(OwnFeatures(function, inputs.caller.kind, chosen.per_symbol))
-        findings.append((name, first_change(name, answers, inputs.bars, _EFFORT)))
+        findings[name] = findings.get(name) or first_change(name, answers, inputs.bars, _EFFORT)
     if not findings if whole is None else whole:
-        findings.append(("The study", _first_change_of_study(plans)))
-    faults = (*(found for _, found in findings), find_foresight(plans))
-    return Audit(tuple(name for name, _ in findings), tuple(filter(None, faults)))
+        findings["The study"] = _first_change_of_study(plans)
+    return Audit(tuple(findings), tuple(filter(None, (*findings.values(), find_foresight(plans)))))
 
 
 def _first_change_of_study(plans: list[Plan]) -> Finding | None:

@@ -63,7 +63,7 @@ class Findings:
         """The attributes of a `Study` that are not tables."""
         scenarios, benchmark = self.scenarios, benchmark_summary(self.scenarios[0])
         return {
-            "answer": in_words(list(self.verdicts.values()), advice=False),
+            "answer": in_words(list(self.verdicts.values())),
             "advice": what_now(scenarios, self.verdicts, self.summary, self.importance, benchmark["sharpe"]),
             "heading": heading(self.inputs, scenarios[0]),
             "notes": (signals_table(scenarios), *self.cautions),

@@ -6,15 +6,16 @@ above anything that a real market allows, and a finding must also be out of the 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import polars as pl
 
 from firsttouch.bars import Bars
+from firsttouch.bars.as_of import latest_known
 from firsttouch.bars.times import DAY, resolution_of
 from firsttouch.compiled import Array
 from firsttouch.features import OwnFeatures
-from firsttouch.primaries import OwnPrimary
 from firsttouch.research.plans import Plan
 
 _MOST_ROWS = 60_000
@@ -52,21 +53,24 @@ class Foresight:
 
 def find_foresight(plans: Sequence[Plan]) -> Foresight | None:
     """The first such column in the tables of features and signals; None if there is none."""
-    first = plans[0]
+    first, bars = plans[0], plans[0].inputs.bars
     tables = [one for one in first.families() if isinstance(one, OwnFeatures) and not callable(one.source)]
     signals = [one for one in plans if one.reads("signals")]
     if first.settings.allow_foresight or not (tables or signals):
         return None
-    returns = _Returns(first.inputs.bars, at_the_close=first.settings.entry == "close")
+    returns = _Returns(bars, at_the_close=first.settings.entry == "close")
     columns: list[tuple[str, str, Array]] = []
     for table in tables:
-        block = table.columns(first.inputs.bars, returns.rows)
-        columns += [
-            ("features", name, values) for name, values in zip(block.names, block.values.T, strict=True)
-        ]
+        block = table.columns(bars, returns.rows)
+        columns += [("features", *pair) for pair in zip(block.names, block.values.T, strict=True)]
     for plan in signals:
-        assert isinstance(plan.primary, OwnPrimary)
-        columns.append(("signals", "side", plan.primary.latest_sides(first.inputs.bars, returns.rows)))
+        rule = plan.own_primary
+        # A side is also judged for as long as it is the newest, however soon its trade ends.
+        placed = rule.placed(bars, rule.table(bars))
+        picks = latest_known(bars, placed, returns.rows)
+        columns.append(
+            ("signals", "side", np.where(picks < 0, np.nan, placed.table["side"].to_numpy()[picks]))
+        )
         given = {"side": plan.exits.signals.side, **plan.exits.signals.features}
         columns += [("signals", name, values[returns.rows]) for name, values in given.items()]
     for setting, name, values in columns:
@@ -95,7 +99,7 @@ class _Returns:
             if at_the_close
             else self._shifted(self._close if bars.open is None else bars.open[self.rows], 1)
         )
-        self._known: dict[int, Array] = {}
+        self._returns = cache(self._ranked_returns)
 
     def changes_of(self, values: Array) -> tuple[Array, int]:
         """The rows at which a column takes a new value, and the usual number of bars between them."""
@@ -145,17 +149,12 @@ class _Returns:
             if np.arctanh(min(abs(correlation), 0.999)) * np.sqrt(max(spans - 3, 0)) > _SURE:
                 yield correlation, bars
 
-    def _returns(self, bars: int) -> Array:
+    def _ranked_returns(self, bars: int) -> Array:
         """Ranks of the return from an entry over so many bars; or, for a negative number, of the past return."""
-        if bars not in self._known:
-            start, end = (
-                (self._entry, self._shifted(self._close, bars + self._wait))
-                if bars > 0
-                else (self._shifted(self._close, bars), self._close)
-            )
-            with np.errstate(all="ignore"):
-                self._known[bars] = _ranks((end - start) / np.abs(start))
-        return self._known[bars]
+        start = self._entry if bars > 0 else self._shifted(self._close, bars)
+        end = self._shifted(self._close, bars + self._wait) if bars > 0 else self._close
+        with np.errstate(all="ignore"):
+            return _ranks((end - start) / np.abs(start))
 
     def _shifted(self, values: Array, bars: int) -> Array:
         """Each row's value so many bars later; NaN beyond its symbol's rows."""

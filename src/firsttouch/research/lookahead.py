@@ -33,7 +33,7 @@ _MOST_ROWS, _FEWEST_CUTS = 20_000_000, 8
 """A large sample gets fewer cuts. They are counted in rows, not seconds, so that every machine answers alike."""
 _IN_A_ROW, _AT_LARGE_MOVES, _AT_TURNS, _AT_RANDOM = 64, 12, 30, 16
 _ABSENCE = (
-    " It seems to know that a halt, a delisting or the end of membership is coming. To find a month's or a week's "
+    " That is its last bar before a halt, a delisting or the end of its membership. To find a month's or a week's "
     "end, use the times of all symbols together."
 )
 _auditing = ContextVar("auditing", default=False)
@@ -151,12 +151,11 @@ def first_change(
             (np.linspace(*_CUTS_OF_ALL, 2 * effort) * (len(panel.calendar) - 1)).astype(int)
         ]
         found = _first_of(source, answers, panel, whole, cuts.tolist())
-        found = found or _first_of(
-            source, answers, panel, whole, _before_absences(panel, whole, members), _ABSENCE
-        )
         for seed in range(effort):
             found = found or _first_in_sample(source, answers, panel, whole, np.random.default_rng(seed))
-        return found
+        return found or _first_of(
+            source, answers, panel, whole, _before_absences(panel, whole, members), _ABSENCE
+        )
     finally:
         _auditing.reset(token)
 
@@ -170,7 +169,7 @@ def _before_absences(panel: Bars, whole: Mapping[str, Array], members: Array | N
         # An earlier cut might leave a function too short a past to work on.
         long = (away > pause) & (times >= panel.calendar[len(panel.calendar) // 4])
         for kind in filter(np.any, (long & is_last, long & ~is_last)):
-            turns = sum(differ(values[rows[kind]], values[rows[kind] - 1]) for values in whole.values())
+            turns = np.sum([differ(one[rows[kind]], one[rows[kind] - 1]) for one in whole.values()], axis=0)
             cuts |= set(times[kind][np.lexsort((away[kind], turns))[-2:]].tolist())
     return cuts
 
@@ -178,24 +177,18 @@ def _before_absences(panel: Bars, whole: Mapping[str, Array], members: Array | N
 def _first_in_sample(
     source: str, answers: Answers, panel: Bars, whole: Mapping[str, Array], random: np.random.Generator
 ) -> Finding | None:
-    sample, of_sample = panel, whole
-    for smaller in _samples(panel, random):
-        with suppress(FirstTouchError, KeyError):  # it needs other symbols, or a longer past
-            found = answers(smaller)
-            if all(_varies(found[name]) or not _varies(whole[name]) for name in whole):
-                sample, of_sample = smaller, found
-                break
-    cuts = _many_cuts(sample, of_sample, random)[: max(_MOST_ROWS // len(sample), _FEWEST_CUTS)]
-    return _first_of(source, answers, sample, of_sample, cuts)
-
-
-def _samples(panel: Bars, random: np.random.Generator) -> Iterator[Bars]:
     share = np.diff(panel.starts) / len(panel)
     for symbols, length in _SAMPLES:
         chosen = random.choice(len(share), min(symbols or len(share), len(share)), replace=False, p=share)
         sample = panel.filter(np.isin(panel.codes, chosen))
         sample = sample.filter(sample.timestamps >= sample.calendar[-length:][0])
-        yield sample
+        with suppress(FirstTouchError, KeyError):  # it needs other symbols, or a longer past
+            found = answers(sample)
+            if all(_varies(found[name]) or not _varies(whole[name]) for name in whole):
+                panel, whole = sample, found
+                break
+    cuts = _many_cuts(panel, whole, random)[: max(_MOST_ROWS // len(panel), _FEWEST_CUTS)]
+    return _first_of(source, answers, panel, whole, cuts)
 
 
 def _varies(values: Array) -> bool:
@@ -226,7 +219,7 @@ def _first_of(
             last = panel.time[int(kept[panel.timestamps[kept].argmax()])]
             time, is_last = panel.time[int(row)], row + 1 not in kept or row + 1 in panel.starts
             return Finding(
-                source, name, symbol, time, last, before, after, hint * is_last or _hint(panel, row), is_last
+                source, name, symbol, time, last, before, after, hint or _hint(panel, row), is_last
             )
     return None
 

@@ -52,15 +52,11 @@ def recommend(choices: Iterable[Choice]) -> Recommendation:
     return Recommendation("trade unfiltered", *best[:3], reason)
 
 
-def what_to_trade(verdicts: Sequence[Verdict], chosen: Recommendation | None = None) -> str:
-    """A recommendation's reason, and how far the data bear it. By default that of the verdicts, if there are any."""
-    choices = [Choice(one.primary, "none", one.primary_sharpe, one.primary_return, None) for one in verdicts]
-    choices += [Choice(one.primary, one.name, one.sharpe, one.total_return, one.verdict) for one in verdicts]
-    if not verdicts:
-        return chosen.reason if chosen else ""
-    sentences = [(chosen := chosen or recommend(choices)).reason]
+def what_to_trade(verdicts: Sequence[Verdict], chosen: Recommendation) -> str:
+    """A recommendation's reason, and how far the data bear it."""
+    sentences = [chosen.reason]
     # An annual Sharpe ratio has a standard error of about 1 ÷ √years.
-    if chosen.action != "do not trade" and chosen.sharpe * math.sqrt(verdicts[0].years) < _SURE:
+    if verdicts and chosen.action != "do not trade" and chosen.sharpe * math.sqrt(verdicts[0].years) < _SURE:
         sentences.append(
             f"Over a period this short, luck alone could give its Sharpe ratio of {chosen.sharpe:.2f}."
         )

@@ -47,8 +47,6 @@ class Filtered:
     """The rules of both backtests."""
     primary_rank: Any = None
     """The `rank` of the unfiltered backtest."""
-    primary: str = "the rule"
-    """What the sentences call the primary."""
 
 
 @dataclass(frozen=True)
@@ -80,10 +78,6 @@ class Verdict:
     """How many bars gave either portfolio a gain so large that the verdict capped it."""
     years: float = np.nan
     """The length of the tested period."""
-    primary: str = "the rule"
-    total_return: float = np.nan
-    primary_return: float = np.nan
-    """The total return with no filter."""
     random_equity: Array = field(default_factory=lambda: np.empty((0, 0)), repr=False, compare=False)
     """The equity of the random filters: a row a filter and a column a close."""
 
@@ -140,9 +134,6 @@ def judge(
             detectable_gain=_detectable_gain(evidence.needed_t, skill_error, interval),
             extreme_bars=int(np.any([capped_gains(returns) < returns for returns in both], axis=0).sum()),
             years=len(one.returns) / year,
-            primary=one.primary,
-            total_return=float(np.prod(1 + one.returns) - 1),
-            primary_return=float(np.prod(1 + one.primary_returns) - 1),
             random_equity=equity,
         )
 

@@ -4,13 +4,12 @@ import math
 from collections.abc import Sequence
 
 from firsttouch.errors import counted
-from firsttouch.verdict.advice import what_to_trade
 from firsttouch.verdict.bootstrap import LEVEL
 from firsttouch.verdict.judging import Verdict
 
 
-def in_words(verdicts: Sequence[Verdict], *, advice: bool = True) -> str:
-    """Whether the filter helped and what happened, in plain text; with `advice`, also `what_to_trade`."""
+def in_words(verdicts: Sequence[Verdict]) -> str:
+    """Whether the filter helped and what happened, in plain text."""
     if not verdicts:
         return "No filter was run, so there is no verdict."
     helped, hurt = ([v for v in verdicts if v.verdict == word] for word in ("helps", "hurts"))
@@ -21,7 +20,7 @@ def in_words(verdicts: Sequence[Verdict], *, advice: bool = True) -> str:
         sentences += [f"It hurts{_where(hurt, verdicts)}."] if helped and hurt else []
     else:
         sentences = ["There is no evidence that the filter helps.", *_no_evidence(verdicts)]
-    return " ".join([*sentences, *_notes(verdicts), *([what_to_trade(verdicts)] if advice else [])])
+    return " ".join([*sentences, *_notes(verdicts)])
 
 
 def p_in_words(value: float, tried: int) -> str:

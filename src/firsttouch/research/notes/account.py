@@ -37,16 +37,13 @@ def account_notes(scenarios: Sequence[Scenario]) -> list[str]:
         notes.append(
             f"In {counted(eaten, 'scenario')} the fees alone exceed the loss. Check that they match your broker's."
         )
-    rules, symbols = scenarios[0].rules, scenarios[0].prepared.market.panel.symbol_count
-    if (
-        rules.slots > symbols
-        and not (rules.risk or rules.volatility_target)
-        and scenarios[0].prepared.weights is None
-    ):
+    rules, trades = scenarios[0].rules, scenarios[0].prepared
+    symbols, by_slots = trades.market.panel.symbol_count, not (rules.risk or rules.volatility_target)
+    if trades.weights is None and by_slots and rules.slots > symbols:
         notes.append(
             f"There are {rules.slots:,} slots for {counted(symbols, 'symbol')}, so some always hold cash."
         )
-    if scenarios[0].prepared.weights is not None and scenarios[-1].filtered:
+    if trades.weights is not None and scenarios[-1].filtered:
         notes.append(
             "The weight of a rejected signal stays in cash, so a filtered portfolio holds less. Compare its Sharpe "
             "ratio, as the verdict does, and not its return or drawdown."
@@ -56,10 +53,8 @@ def account_notes(scenarios: Sequence[Scenario]) -> list[str]:
 
 def signals_table(scenarios: Sequence[Scenario]) -> str:
     """What became of each scenario's signals, and what it held. Columns that say nothing are left out."""
-    counts, nets = (
-        [one.backtest.signal_counts for one in scenarios],
-        [one.backtest.exposures[1] for one in scenarios],
-    )
+    counts = [one.backtest.signal_counts for one in scenarios]
+    nets = [one.backtest.exposures[1] for one in scenarios]
     columns = {
         "primary": [one.primary for one in scenarios],
         "refit": [one.refit for one in scenarios],

@@ -89,5 +89,4 @@ def _claim(scenario: Scenario, unfiltered: Scenario) -> Filtered:
         rank=None if shared else rank,
         rules=scenario.rules,
         primary_rank=primary_rank,
-        primary=scenario.primary,
     )
