@@ -87,6 +87,15 @@ def with_halts(random):
     return as_bars(prices, random).filter(shown.ravel())
 
 
+def breakout(bars):
+    return bars.select(side=pl.lit(1), entry_stop=pl.col("close") * 1.01)
+
+
+def pullback(bars):
+    return bars.select(side=pl.lit(1), entry_limit=pl.col("close") * 0.99)
+
+
+BOX = {"profit": 0.016, "stop": 0.008, "horizon": 3}
 MOMENTUM, SHORT_MACD = {"primary": "momentum"}, {"primary": "macd", "horizon": 2}
 AT_THE_CLOSE = SHORT_MACD | {"entry": "close"}
 TARGET = {"primary": "macd", "profit": 0.05, "horizon": 5}
@@ -110,6 +119,10 @@ MARKETS = {
     "rounded": ("That tick, with no bounce", lambda random: on_a_tick(random, False), TARGET),
     "thin": ("Eight trades a day", lambda random: clean(random, ticks=8), MOMENTUM),
     "halts": ("Halts of 15 days", with_halts, {"primary": "macd", "stop": 0.1}),
+    "breakout": ("Clean", clean, BOX | {"primary": breakout}),
+    "pullback": ("Clean", clean, BOX | {"primary": pullback}),
+    "break_even": ("Clean", clean, BOX | {"primary": "macd", "break_even": 0.008}),
+    "scale_out": ("Clean", clean, BOX | {"primary": "macd", "scale_out": [(0.008, 0.5)]}),
 }
 
 
@@ -129,7 +142,9 @@ def main(seeds="6", *names):
     for name in names or MARKETS:
         found = np.array([summary(name, seed) for seed in range(seeds)])
         means, errors = found.mean(axis=0), found.std(axis=0) / np.sqrt(max(seeds - 1, 1))
-        study = ", ".join(f"{key}={value}" for key, value in MARKETS[name][2].items())
+        study = ", ".join(
+            f"{key}={getattr(value, '__name__', value)}" for key, value in MARKETS[name][2].items()
+        )
         ratios = (f"{mean:+.2f} ± {error:.2f}" for mean, error in zip(means[:2], errors, strict=False))
         rows.append((MARKETS[name][0], study, *ratios, f"{found[:, 2].sum():.0f} of {seeds}"))
     print_table(("The market", "The study", "Unfiltered Sharpe ratio", "Filtered", "`helps`"), rows)
