@@ -271,3 +271,85 @@ def test_trades_match_backtesting_py_where_no_bar_is_in_doubt(kind, side):
     assert clear.select("entry_price", "exit_price").to_numpy() == pytest.approx(
         halves.loc[clear["bar"]].to_numpy()
     )
+
+
+@pytest.mark.parametrize(
+    ("side", "order", "price"), [(1, "entry_limit", 80), (-1, "entry_stop", 80), (1, "entry_stop", 100)]
+)
+def test_risk_is_measured_from_the_price_of_the_order(side, order, price):
+    bars = bars_of([[100, 100], [100, 79], [80, 80 - 40 * side], [60, 60]])
+    trades = ft.triple_barrier(bars, {"time": [0], "side": [side], order: [80.0]}, stop=0.1)
+    assert trades["stop_distance"][0] == pytest.approx(0.1 * price)
+    assert ft.backtest(bars, trades, risk=0.01, fee_rate=0, slippage=0).values[-1] == pytest.approx(99_000)
+
+
+def test_break_even_earns_next_to_nothing_in_a_fair_game():
+    steps = np.random.default_rng(0).normal(0, 0.1, (100_000, 100))
+    ticks = (steps - steps[:, :1] * (np.arange(100) == 0)).cumsum(1)
+    stops = np.where(np.maximum.accumulate(ticks, axis=1) >= 0.4, 0, -0.4)
+    last = np.arange(len(ticks)), ((ticks <= stops) | (ticks >= 0.8) | (np.arange(100) == 99)).argmax(1)
+    real = ticks[last].clip(stops[last], 0.8)
+    bars = dict(zip(PRICES, (ticks[:, 0], ticks.max(1), ticks.min(1), ticks[:, -1]), strict=True))
+    drawn = ft.triple_barrier(bars, unit="price", horizon=1, stop=0.4, profit=0.8, break_even=0.4)
+    assert drawn["realized_return"].mean() == pytest.approx(real.mean(), abs=0.006)
+
+
+def test_fixed_horizon_refuses_an_entry_order():
+    with pytest.raises(FirstTouchError, match="entry_limit"):
+        ft.fixed_horizon(MARKET, MARKET.select("time", "symbol", entry_limit="low"))
+
+
+@pytest.mark.parametrize("kind", [pl.DataFrame, pl.DataFrame.to_pandas])
+def test_a_plot_marks_each_fill(kind):
+    bars = bars_of([[100, 100], [100, 101], [101, 103], [103, 105]])
+    bars = kind(bars.with_columns(time=pl.date_range(date(2024, 1, 1), date(2024, 1, 4), eager=True)))
+    trades = ft.triple_barrier(bars, unit="price", profit=4, scale_out=[(2, 0.5)])
+    marks = {one.name: list(one.y) for one in ft.plot.trade(bars, trades, unit="price").data[1:]}
+    assert marks == {"profit fill": [104, 104], "entry": [100], "scaled": [102], "exit": [104]}
+
+
+def test_a_pandas_table_with_fills_can_be_cut_joined_and_backtested(tmp_path):
+    bars, settings = MARKET.to_pandas(), MANAGED | {"scale_out": [(0.01, 0.5)]}
+    trades, right = ft.triple_barrier(bars, **settings), ft.triple_barrier(MARKET, **settings)
+    trades = pd.concat([trades[:100], trades[100:].copy()]).sort_values("time")
+    assert trades["fills"].dropna().map(len).sum() == right["fills"].list.len().sum()
+    trades.to_parquet(tmp_path / "trades.parquet")
+    for table in (trades, pd.read_parquet(tmp_path / "trades.parquet")):
+        assert ft.backtest(bars, table).values == pytest.approx(ft.backtest(MARKET, right).values)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_an_opening_range_breakout_matches_backtesting_py():
+    backtesting = pytest.importorskip("backtesting")
+    ticks = 100 + np.random.default_rng(0).normal(0, 0.02, 80 * 13 * 30).cumsum().reshape(-1, 30)
+    start = datetime(2024, 1, 1, 9, 30)
+    times = [start + timedelta(days=day, minutes=30 * half) for day in range(80) for half in range(13)]
+    bars = bars_of(ticks).with_columns(time=pl.Series(times))
+    ranges = bars[13:-13:13].select(
+        "time", entry_stop="high", entry_bars=np.inf, stop=pl.col("high") - pl.col("low")
+    )
+    ours = ft.triple_barrier(bars, ranges, unit="price", horizon="session", session="09:30-16:00")
+
+    class Breakout(backtesting.Strategy):
+        def init(self):
+            pass
+
+        def next(self):
+            bar = len(self.data) - 1
+            if bar % 13 == 0:
+                self.buy(size=1, stop=self.data.High[-1], sl=self.data.Low[-1], tag=bar)
+            elif bar % 13 == 12:
+                for order in list(self.orders):
+                    order.cancel()
+                self.position.close()
+
+    frame = bars.to_pandas().set_index("time").rename(columns=str.title)
+    theirs = backtesting.Backtest(frame, Breakout, trade_on_close=True).run()._trades.set_index("Tag")
+    ours = ours.filter(pl.col("barrier") != "unfilled")
+    assert ours["bar"].to_list() == [bar for bar in theirs.index if bar < 79 * 13]
+    # After a gap, our stop counts from the fill.
+    clear = ours.filter(~pl.col("ambiguous"), entry_at="inside")
+    assert len(clear) > 40
+    assert clear["entry_price", "exit_price"].to_numpy() == pytest.approx(
+        theirs.loc[clear["bar"], ["EntryPrice", "ExitPrice"]].to_numpy()
+    )

@@ -163,3 +163,39 @@ def test_shares_and_their_fees_are_those_of_their_own_day(tmp_path):
     np.testing.assert_allclose(
         result.orders["quantity", "price", "fee"].rows(), [(101, 990, 1.01), (-1010, 99, 10.1)]
     )
+
+
+def test_additions_stay_within_the_cap_of_their_sector():
+    trades = scaled((1, 100, 1), (2, 100, 1), (4, 100, -2), weight=0.2)
+    other = hand_made(("B", 0, 1, 1, 100, None, None, "open")).with_columns(weight=0.2)
+    sectors = {"symbol": ["A", "B"], "sector": ["banks", "banks"]}
+    bars, trades = closes(A=[100] * 5, B=[100] * 5), pl.concat([trades, other], how="diagonal_relaxed")
+    result = ft.backtest(bars, trades, instruments=sectors, max_sector=0.5, **FREE)
+    assert result.orders.filter(symbol="A")["quantity"].to_list() == [200, 100, -300]
+    assert result.outcomes.to_list() == ["capped", "taken"]
+
+
+def swinging(swing):
+    """Flat bars, of which the third goes that far both ways."""
+    away = pl.Series([0, 0, swing, 0])
+    return closes(A=[100] * 4).with_columns(open="close", high=100 + away, low=100 - away)
+
+
+@pytest.mark.parametrize("side", [1, -1])
+@pytest.mark.parametrize(("swing", "ruined"), [(11, False), (13, True)])
+def test_an_entry_inside_a_bar_can_be_liquidated_in_it(side, swing, ruined):
+    price = 100 - 2.0 * side
+    trades = hand_made(("A", 1, side, 2, price, None, None, "open"))
+    trades = trades.with_columns(entry_limit=price, entry_at=pl.lit("inside"))
+    result = ft.backtest(swinging(swing), trades, leverage=10, fractional=True, **FREE)
+    assert result.ruined == ruined
+    assert result.orders["price"].to_list() == pytest.approx([price, price * (1 - side / 10)][: 1 + ruined])
+
+
+@pytest.mark.parametrize(
+    ("at", "swing", "ruined"), [("inside", 9, False), ("inside", 11, True), ("close", 11, False)]
+)
+def test_an_addition_inside_a_bar_can_be_liquidated_in_it(at, swing, ruined):
+    trades = scaled((1, 100, 1), (2, 100, 1), (3, 100, -2), weight=5)
+    trades = trades.with_columns(pl.col("fills").list.eval(pl.element().struct.with_fields(at=pl.lit(at))))
+    assert ft.backtest(swinging(swing), trades, leverage=10, **FREE).ruined == ruined

@@ -15,6 +15,23 @@ from firsttouch.bars.times import to_timestamps
 from firsttouch.compiled import Array, by_column
 
 
+class _ListsDtype(pd.ArrowDtype):  # type: ignore[misc]
+    """Under Arrow's own name for lists, pandas could not read the Parquet file that it wrote."""
+
+    name = "object"
+
+    def construct_array_type(self) -> type:
+        return _Lists
+
+
+class _Lists(pd.arrays.ArrowExtensionArray):  # type: ignore[misc]
+    """A column of lists that stays in Arrow, as making Python's would take longer than all else."""
+
+    @property
+    def dtype(self) -> Any:
+        return _ListsDtype(self.__arrow_array__().type)
+
+
 def series_from_pandas(values: Any, name: str) -> pl.Series:
     """A pandas Series or Index as a column."""
     if isinstance(values.dtype, pd.PeriodDtype):
@@ -69,7 +86,9 @@ def pandas_array(name: str, column: pl.Series | Column | Array, time_dtype: Any)
     series = as_series(name, column)
     if series.dtype in (pl.String, pl.Categorical):
         return series.cast(pl.String).to_arrow().to_pandas().array
-    if series.dtype in (pl.Date, pl.List):  # pandas cannot read its own Parquet file of Arrow lists
+    if series.dtype == pl.List:
+        return _Lists(series.to_arrow())
+    if series.dtype == pl.Date:
         return np.fromiter(series.to_list(), object, len(series))
     if series.dtype.is_integer() and name.endswith("time") and series.has_nulls():
         # As floats, large whole-number times would lose their last digits.

@@ -20,17 +20,9 @@ from firsttouch.labels.day_trading import first_trades, within_sessions
 from firsttouch.labels.detail import finer_bars
 from firsttouch.labels.engine import FOREVER
 from firsttouch.labels.labelling import Labelling, prepare_labelling, price_panel
-from firsttouch.labels.orders import add_sales, entry_columns, order_arrays, sales_of
+from firsttouch.labels.orders import add_sales, entry_columns, order_arrays, sales_of, stop_distances
 from firsttouch.labels.table import RETURNS, return_base, trades_table
-from firsttouch.labels.widths import (
-    UNITS,
-    event_horizons,
-    event_widths,
-    in_unit,
-    is_session,
-    stop_distances,
-    unit_sizes,
-)
+from firsttouch.labels.widths import UNITS, event_horizons, event_widths, in_unit, is_session, unit_sizes
 
 
 def triple_barrier(
@@ -152,7 +144,7 @@ def triple_barrier(
         for name in RETURNS:
             getattr(outcomes, name)[:] /= return_base(outcomes.entry_price)
     if has_stop:
-        more["stop_distance"] = stop_distances(stops, trails, panel, placed.rows, labelling.rules.in_price)
+        more["stop_distance"] = stop_distances(labelling, np.minimum(stops, trails), entries)
     more |= {
         name: np.array(to_floats(placed.own[name], name)) for name in ("rank", "weight") if name in placed.own
     }

@@ -6,8 +6,9 @@ from firsttouch.bars.limits import LOCKED
 from firsttouch.bars.sessions import Sessions
 from firsttouch.compiled import Array, frozen, kernel
 from firsttouch.errors import check_count
-from firsttouch.labels.engine import NO_TIME, OPEN, SKIPPED, UNFILLED, Outcomes
+from firsttouch.labels.engine import NO_TIME, OPEN, SKIPPED, UNFILLED
 from firsttouch.labels.labelling import Labelling
+from firsttouch.labels.records import Outcomes
 
 
 def within_sessions(labelling: Labelling, sessions: Sessions, horizons: Array, flat_at_close: bool) -> Array:

@@ -12,7 +12,7 @@ from firsttouch.bars.times import from_timestamps, timestamps_like
 from firsttouch.compiled import Array, frozen, kernel, or_empty
 from firsttouch.errors import DataError, SettingError
 from firsttouch.labels.draws import path_draws
-from firsttouch.labels.engine import FinerBars
+from firsttouch.labels.records import FinerBars
 
 # Two vendors never agree exactly, and closes alone fall short of the range. This is a share of the bar's range.
 _WORST_FIT = 0.5

@@ -15,12 +15,10 @@ def path_draws(bars: Bars) -> Array:
     So no other bar or symbol changes it, nor does the scale of the prices or the type of the times. Where the
     symbol has no name the bar's shape stands in, lest symbols that are labelled one by one share their luck.
     """
-    timestamps = frozen(
-        to_timestamps(wall_clock(bars.time)) if are_dates(bars.time) else bars.timestamps, int
-    )
+    clock = to_timestamps(wall_clock(bars.time)) if are_dates(bars.time) else bars.timestamps
     names = [] if bars.symbols is None else [zlib.crc32(str(name).encode()) for name in bars.symbols]
     seeds, draws = frozen(names, np.uint64), np.empty(len(bars), np.uint32)
-    unit = resolution_of(bars.time.dtype) or 1
+    timestamps, unit = frozen(clock, int), resolution_of(bars.time.dtype) or 1
 
     def draw(starts: Array) -> None:
         _draw(starts, seeds[bars.starts.searchsorted(starts[0]) :], timestamps, unit, *bars.ohlc, draws)
@@ -60,9 +58,8 @@ def _draw(
         repeats = 0  # ticks can share a time
         for place in range(starts[symbol], starts[symbol + 1]):
             row = np.uint64(place)
-            repeats = (
-                repeats + 1 if place > starts[symbol] and timestamps[row] == timestamps[place - 1] else 0
-            )
+            is_repeat = place > starts[symbol] and timestamps[row] == timestamps[place - 1]
+            repeats = repeats + 1 if is_repeat else 0
             if len(seeds):
                 seed = seeds[symbol]
             else:

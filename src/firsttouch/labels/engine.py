@@ -21,6 +21,7 @@ import numpy as np
 from firsttouch.bars.fills import AT_CLOSE, AT_OPEN, INSIDE, NO_FILL
 from firsttouch.bars.limits import CLOSED_AT_LIMIT, LOCKED
 from firsttouch.compiled import Array, kernel, step_kernel
+from firsttouch.labels.records import BarArrays, EventArrays, FillRules, FinerBars, OrderArrays, Outcomes
 
 BARRIERS = ("profit", "stop", "trail", "time", "signal", "delisted", "open", "skipped", "unfilled")
 PROFIT, STOP, TRAIL, TIME, SIGNAL, DELISTED, OPEN, SKIPPED, UNFILLED = range(len(BARRIERS))
@@ -43,109 +44,11 @@ _TRAIL_SPAN = 10.0
 _REST_SPAN = 8.0
 """A path that has come far has little time left. Once it has made one extreme and then reached a level, its span
 is 1 + this × (the level's distance from the open ÷ the range). It was chosen on simulated paths."""
+_CAUTION = 0.7
+"""After `break_even`, the draw is raised to this power, so that a fall comes first more often. The true odds depend on
+a volatility that one bar does not show, and the plain draw gains up to 0.02 of a bar's standard deviation."""
 _REDRAW = 4096
 """The fraction of a draw times this is as good as a new draw."""
-
-
-class BarArrays(NamedTuple):
-    """The bars. With closes only, `open`, `high` and `low` are the closes.
-
-    A bar on which nothing can fill has a high of −∞ and a low of +∞, so that it touches nothing.
-    """
-
-    timestamps: Array
-    open: Array
-    high: Array
-    low: Array
-    close: Array
-    blocks: Array
-    """See `blocks.block_extremes`; empty if trades are too short to gain by them."""
-    starts: Array
-    delisted_at: Array
-    """For each symbol, the timestamp at which it is known to be gone, or NO_TIME."""
-    long_exits: Array
-    """The rows with an exit signal for longs, in order, and then FOREVER."""
-    short_exits: Array
-    waits: Array
-    """The bars from each row to the first on which an order can fill; empty if it can on all."""
-    untrue_opens: Array
-    """True where nothing can fill at the open; empty if there is no such row."""
-    locks: Array
-    """See `limits.limit_locks`; empty if no row is at a limit."""
-
-
-class FinerBars(NamedTuple):
-    """Finer bars, of which those from `first_row[row]` up to `end_row[row]` make up a row. `open` may be empty."""
-
-    first_row: Array
-    end_row: Array
-    scale: Array
-    """For each row, the factor that brings its finer bars to its own prices."""
-    open: Array
-    high: Array
-    low: Array
-    close: Array
-    draws: Array
-
-
-class EventArrays(NamedTuple):
-    """One value an event, or a single value for all. `order` and `rows` are empty where `Events` has None."""
-
-    order: Array
-    rows: Array
-    side: Array
-    profit: Array
-    stop: Array
-    trail: Array
-    horizon: Array
-
-
-class OrderArrays(NamedTuple):
-    """The orders beside the barriers. Those down to `unit_size` have one value an event, or a single one for all."""
-
-    entry_price: Array
-    """NaN for an entry at the market."""
-    is_limit: Array
-    entry_bars: Array
-    break_even: Array
-    unit_size: Array
-    gains: Array
-    """Those of `scale_out`, in `unit_size`. They rise, and the last is infinite."""
-    through: float
-    """The share of the price by which it must pass a limit, so that rounding fills none."""
-    sale_time: Array
-    """Like the next two, this takes the fills of `scale_out`: a row an event, and a column a gain."""
-    sale_price: Array
-    sale_at: Array
-
-
-class FillRules(NamedTuple):
-    full_bars: bool
-    enter_next: bool
-    in_price: bool
-    ties: int
-    sign_at_expiry: bool
-    rounding: float
-
-
-class Outcomes(NamedTuple):
-    """One value an event. `exit_signal_time` is empty unless there are exit signals."""
-
-    bar: Array
-    bars_held: Array
-    entry_time: Array
-    entry_price: Array
-    exit_time: Array
-    exit_price: Array
-    barrier: Array
-    label: Array
-    realized_return: Array
-    max_favorable: Array
-    max_adverse: Array
-    ambiguous: Array
-    exit_signal_time: Array
-    entry_at: Array
-    exit_at: Array
 
 
 class Barrier(NamedTuple):
@@ -383,11 +286,8 @@ def _rest(path: Path, level: float, floor: float) -> Path:
     if luck <= chance or floor >= low:
         return Path(level, high, low, close, min(luck / chance, 1.0), scale)
     luck, scale = (1 - luck) / (1 - chance), (1 + _REST_SPAN * (level - start) / (high - low)) / (high - low)
-    whole, near, far = (
-        np.tanh(scale * (high - low)),
-        np.tanh(scale * (high - level)),
-        np.tanh(scale * (high - close)),
-    )
+    whole = np.tanh(scale * (high - low))
+    near, far = np.tanh(scale * (high - level)), np.tanh(scale * (high - close))
     stays = luck * (1 - near / whole) * (1 - far / whole)
     depth = np.arctanh((near + far + np.sqrt((near - far) ** 2 + 4 * near * far * stays)) / (2 - 2 * stays))
     luck = luck * _REDRAW % 1 if luck > 0 else 1.0 * (close >= level)  # a path that went straight goes on so
@@ -397,9 +297,8 @@ def _rest(path: Path, level: float, floor: float) -> Path:
 @step_kernel
 def _trail_under(position: Position, rules: FillRules, peak: float) -> float:
     """Where the trail stands after a peak, in the prices of a `Path`."""
-    return float(
-        position.side * _level(position.side * peak, -position.side * position.trail, rules.in_price)
-    )
+    side = position.side
+    return float(side * _level(side * peak, -side * position.trail, rules.in_price))
 
 
 @step_kernel
@@ -556,6 +455,7 @@ def _after_touch(
     rest = _rest(path, level, floor) if level > start else _mirrored(_rest(_mirrored(path), -level, -np.inf))
     # A trail that has followed the path this far has used its draw up.
     luck = rest.luck * _REDRAW % 1 if position.trail < np.inf and rules.ties == BY_ODDS else rest.luck
+    luck = luck if is_entry else luck**_CAUTION
     path = Path(rest.open, rest.high, rest.low, close, 1.0 if at_worst else luck, scale)
     return Place(row, part, path), position.side * (low if level > start else high)
 
@@ -662,9 +562,8 @@ def _order_fill(
     price, is_limit, (row, end_row) = _own(orders.entry_price, event), _own(orders.is_limit, event), rows
     limit, stop = (price, side * np.inf) if is_limit else (-side * np.inf, price)
     winning = Barrier(PROFIT, limit, limit - side * orders.through * abs(price))
-    opposite = Position(
-        -side, winning, Barrier(STOP, stop, stop - side * rules.rounding * abs(price)), np.inf
-    )
+    losing = Barrier(STOP, stop, stop - side * rules.rounding * abs(price))
+    opposite = Position(-side, winning, losing, np.inf)
     while True:
         leave, _, _, (row, part, path), _ = _first_touch(
             bars, draws, finer, rules, opposite, (row, end_row), Extremes(price, price), leap
@@ -718,10 +617,11 @@ def _work_orders(
         if leave.barrier != PROFIT or is_last:
             return Exit(leave.barrier, fill, ambiguous, NO_TIME), after, leap
 
-        if selling <= arming:  # this changes no barrier, so the same path is crossed again
+        if selling <= arming:
             orders.sale_time[event, sales] = bars.timestamps[at(fill.row)]
             orders.sale_price[event, sales], orders.sale_at[event, sales] = fill.price, fill.moment
             sales, sale = sales + 1, fill
+        if selling < arming:  # a sale changes no barrier, so the same path is crossed again
             continue
         if leave.fill.moment == INSIDE:
             (place, far), seen = _after_touch(touched, step.price, False, position, rules), after
@@ -821,16 +721,8 @@ def _follow(
     first_row, end_row = entry.row + (entry.moment == AT_CLOSE), min(due_row, signal_row, last_row) + 1
 
     if orders is None:
-        leave, _, seen, _, leap = _first_touch(
-            bars,
-            draws,
-            finer,
-            rules,
-            position,
-            (first_row, end_row),
-            Extremes(entry.price, entry.price),
-            leap,
-        )
+        rows, seen = (first_row, end_row), Extremes(entry.price, entry.price)
+        leave, _, seen, _, leap = _first_touch(bars, draws, finer, rules, position, rows, seen, leap)
     else:
         place = Place(first_row, place.part, place.path)
         leave, seen, leap = _work_orders(

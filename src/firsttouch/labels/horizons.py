@@ -6,6 +6,7 @@ from typing import Any, Literal, cast
 import numpy as np
 
 from firsttouch.bars import Bars
+from firsttouch.bars.names import ENTRY_COLUMNS
 from firsttouch.bars.types import BarsFor, ColumnLike, Frame, TableLike
 from firsttouch.errors import SettingError, as_number, check_choice
 from firsttouch.events.placing import Events
@@ -43,6 +44,8 @@ def fixed_horizon(
         raise SettingError("horizon is None. Give a number of bars or a duration.")
     check_choice("unit", unit, ("return", "price"))
     labelling = prepare_labelling(price_panel(bars, unit, adjust), events, entry, unit)
+    if orders := sorted(labelling.events.own.keys() & ENTRY_COLUMNS):
+        raise SettingError(f"fixed_horizon enters at the market. Drop {orders[0]}, or use triple_barrier.")
     thresholds = _thresholds(threshold, labelling.panel, labelling.events)
     # An infinite barrier is never touched, and a missing one skips the event.
     no_barrier = np.full(1, np.inf)

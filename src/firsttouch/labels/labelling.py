@@ -20,19 +20,8 @@ from firsttouch.events.placing import Events, place_events
 from firsttouch.labels.blocks import block_extremes
 from firsttouch.labels.delisting import delisting_times
 from firsttouch.labels.draws import path_draws
-from firsttouch.labels.engine import (
-    BY_ODDS,
-    NO_TIME,
-    TIES,
-    BarArrays,
-    EventArrays,
-    FillRules,
-    FinerBars,
-    OrderArrays,
-    Outcomes,
-    follow_trades,
-    measure_trades,
-)
+from firsttouch.labels.engine import BY_ODDS, NO_TIME, TIES, follow_trades, measure_trades
+from firsttouch.labels.records import BarArrays, EventArrays, FillRules, FinerBars, OrderArrays, Outcomes
 from firsttouch.labels.table import empty_outcomes
 from firsttouch.labels.widths import IN_PRICE, signal_rows
 

@@ -18,7 +18,7 @@ from firsttouch.io.reading import load_bars
 from firsttouch.io.sources import is_paths
 from firsttouch.io.trade_lists.reading import TradeList, read_trade_list, refuse_unused_names
 from firsttouch.io.trade_lists.scaling import positions_on_bars
-from firsttouch.labels.engine import Outcomes
+from firsttouch.labels.records import Outcomes
 from firsttouch.labels.table import BARRIER_TYPE, MOMENTS
 
 _Path = str | os.PathLike[str]

@@ -11,11 +11,12 @@ from firsttouch.bars.columns import Column
 from firsttouch.bars.convert import to_floats
 from firsttouch.bars.fills import MOMENT_TYPE, NO_FILL
 from firsttouch.bars.names import ENTRY_COLUMNS, ENTRY_PRICES
-from firsttouch.compiled import Array, frozen, kernel
+from firsttouch.compiled import Array, frozen, kernel, step_kernel
 from firsttouch.errors import DataError, SettingError, as_number
 from firsttouch.events.placing import Events
-from firsttouch.labels.engine import FOREVER, STOP, OrderArrays, Outcomes
+from firsttouch.labels.engine import FOREVER, STOP
 from firsttouch.labels.labelling import Labelling
+from firsttouch.labels.records import OrderArrays, Outcomes
 
 _ADJUSTED_ROUNDING = 1e-6
 """Vendors round `adj_close`, so equal quotes on two bars differ by up to this share once they are adjusted."""
@@ -50,27 +51,42 @@ def entry_columns(panel: Bars, events: Events, *, quoted: bool) -> dict[str, Arr
     return prices | {"entry_bars": np.where(is_order, np.fmax(bars, 1), np.nan)}
 
 
+def order_prices(side: Array, close: Array, limit: Array, stop: Array) -> Array:
+    """What each entry order is sized at: its price, or the close if that is past it. NaN where there is none."""
+    close = side * close
+    return np.asarray(side * np.fmax(np.minimum(side * limit, close), np.maximum(side * stop, close)))
+
+
+def stop_distances(labelling: Labelling, widths: Array, entries: dict[str, Array]) -> Array:
+    """The widths of the stops in price, as they are known at each event's close."""
+    rows, close = labelling.events.rows, labelling.panel.close
+    prices = close if rows is None else np.where(rows < 0, np.nan, close[rows])
+    if entries:
+        limit, stop = (entries.get(name, np.full(1, np.nan)) for name in ENTRY_PRICES)
+        ordered = order_prices(labelling.events.side, prices, limit, stop)
+        prices = np.where(np.isnan(ordered), prices, ordered)
+    widths = np.where((widths > 0) & (widths < np.inf), widths, np.nan)
+    return np.where(np.isnan(prices), np.nan, widths) if labelling.rules.in_price else widths * prices
+
+
 def standing_bars(rows: Array, side: Array, signal_rows: Array, signal_sides: Array) -> Array:
     """The bars from each order's row to the next opposite signal, which cancels it."""
-    counts = np.full(len(rows), FOREVER)
+    counts = np.zeros(len(rows), np.int64)
     for direction in (1, -1):
-        if len(opposite := np.sort(signal_rows[signal_sides == -direction])):
-            own = rows[side == direction]
-            counts[side == direction] = (
-                np.append(opposite, FOREVER)[opposite.searchsorted(own, "right")] - own
-            )
+        own, opposite = rows[side == direction], np.sort(signal_rows[signal_sides == -direction])
+        counts[side == direction] = np.append(opposite, FOREVER)[opposite.searchsorted(own, "right")] - own
     return counts
 
 
 def sales_of(scale_out: Any, *, profit: Any, break_even: Any) -> tuple[Array, Array]:
     """The checked gains of `scale_out` in rising order, and their shares. Each gain must come before the profit."""
     try:
-        pairs = sorted(
-            (as_number(gain), as_number(share)) for gain, share in (() if scale_out is None else scale_out)
+        pairs = (
+            [] if scale_out is None else [(as_number(gain), as_number(share)) for gain, share in scale_out]
         )
     except (TypeError, ValueError):
         pairs = [(np.nan, np.nan)]
-    gains, shares = np.reshape(pairs, (-1, 2)).T
+    gains, shares = np.reshape(sorted(pairs), (-1, 2)).T
     if not (((gains > 0) & (gains < np.inf) & (shares > 0)).all() and shares.sum() < 1 + 1e-9):
         raise SettingError(
             f"scale_out is {scale_out!r}, but must be pairs of a positive gain and a share, such as [(0.02, 0.5)]. "
@@ -110,12 +126,12 @@ def add_sales(
     if len(shares):
         sales = orders.sale_time, orders.sale_price, orders.sale_at
         sides, in_price = frozen(labelling.events.side, np.int32), labelling.rules.in_price
-        starts, time, price, share, at = _list_fills(*sales, frozen(shares), sides, in_price, out)
+        starts, fields = _list_fills(*sales, frozen(shares), sides, in_price, out)
+        time, price, share, at = (values[: starts[-1]] for values in fields)
         times, moments = Column(time, labelling.panel.time.dtype), Column(at, MOMENT_TYPE)
         fills = Caller().assemble({"time": times, "price": price, "share": share, "at": moments})
-        lists = pa.LargeListArray.from_arrays(
-            starts, fills.to_struct().to_arrow(), mask=pa.array(np.diff(starts) == 0)
-        )
+        unscaled = pa.array(orders.sale_at[:, 0] == NO_FILL)
+        lists = pa.LargeListArray.from_arrays(starts, fills.to_struct().to_arrow(), mask=unscaled)
         columns["fills"] = pl.Series("fills", lists)
     if moves_stop or len(shares):
         returns = out.realized_return
@@ -126,36 +142,29 @@ def add_sales(
 @kernel
 def _list_fills(
     times: Array, prices: Array, moments: Array, shares: Array, sides: Array, in_price: bool, out: Outcomes
-) -> tuple[Array, Array, Array, Array, Array]:
+) -> tuple[Array, tuple[Array, ...]]:
     """Where each trade's fills start, and their four fields. One that scaled out gets its mean exit in `out`."""
     room = np.count_nonzero(moments != NO_FILL) + 2 * np.count_nonzero(moments[:, 0] != NO_FILL)
-    time, price, share, at = np.empty(room, np.int64), np.empty(room), np.empty(room), np.empty(room, np.int8)
+    fills = np.empty(room, np.int64), np.empty(room), np.empty(room), np.empty(room, np.int8)
     starts, end = np.zeros(len(sides) + 1, np.int64), 0
     for event in range(len(sides)):
         if moments[event, 0] != NO_FILL:
-            entry, last, left, mean = out.entry_price[event], out.exit_price[event], 1.0, 0.0
-            time[end], price[end], share[end], at[end] = (
-                out.entry_time[event],
-                entry,
-                1.0,
-                out.entry_at[event],
-            )
-            end += 1
-            for sale in range(len(shares)):
+            entry, last, left, sold = out.entry_price[event], out.exit_price[event], 1.0, 0.0
+            end = _add_fill(fills, end, out.entry_time[event], entry, 1.0, out.entry_at[event])
+            for sale, share in enumerate(shares):
                 if moments[event, sale] != NO_FILL:
-                    time[end], price[end] = times[event, sale], prices[event, sale]
-                    share[end], at[end] = -shares[sale], moments[event, sale]
-                    end, left, mean = end + 1, left - shares[sale], mean + shares[sale] * prices[event, sale]
+                    price = prices[event, sale]
+                    end = _add_fill(fills, end, times[event, sale], price, -share, moments[event, sale])
+                    left, sold = left - share, sold + share * price
             if out.exit_at[event] != NO_FILL:
-                time[end], price[end], share[end], at[end] = (
-                    out.exit_time[event],
-                    last,
-                    -left,
-                    out.exit_at[event],
-                )
-                end, out.exit_price[event] = end + 1, mean + left * last
-                out.realized_return[event] = (
-                    sides[event] * (mean + left * last - entry) / (1 if in_price else entry)
-                )
+                end = _add_fill(fills, end, out.exit_time[event], last, -left, out.exit_at[event])
+                out.exit_price[event] = mean = sold + left * last
+                out.realized_return[event] = sides[event] * (mean - entry) / (1 if in_price else entry)
         starts[event + 1] = end
-    return starts, time[:end], price[:end], share[:end], at[:end]
+    return starts, fills
+
+
+@step_kernel
+def _add_fill(fills: tuple[Array, ...], end: int, time: int, price: float, share: float, at: int) -> int:
+    fills[0][end], fills[1][end], fills[2][end], fills[3][end] = time, price, share, at
+    return end + 1

@@ -10,7 +10,8 @@ from firsttouch.bars.columns import Column
 from firsttouch.bars.fills import MOMENT_TYPE
 from firsttouch.compiled import Array
 from firsttouch.events.placing import Events
-from firsttouch.labels.engine import BARRIERS, NO_TIME, Outcomes
+from firsttouch.labels.engine import BARRIERS, NO_TIME
+from firsttouch.labels.records import Outcomes
 
 BARRIER_TYPE = pl.Enum(BARRIERS)
 RETURNS = ("realized_return", "max_favorable", "max_adverse")
@@ -44,9 +45,8 @@ def trades_table(
     entered, exited, dtype = outcomes.entry_time != NO_TIME, outcomes.exit_time != NO_TIME, panel.time.dtype
     columns["entry_time"] = Column(outcomes.entry_time, dtype, entered)
     columns["exit_time"] = Column(outcomes.exit_time, dtype, exited)
-    columns["exit_signal_time"] = Column(
-        outcomes.exit_signal_time, dtype, outcomes.exit_signal_time != NO_TIME
-    )
+    signals = outcomes.exit_signal_time
+    columns["exit_signal_time"] = Column(signals, dtype, signals != NO_TIME)
     if not with_signals:
         del columns["exit_signal_time"]
     columns["bar"] = Column(outcomes.bar, pl.Int64(), None if events.rows is None else events.rows >= 0)

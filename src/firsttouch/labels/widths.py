@@ -58,17 +58,6 @@ def unit_sizes(panel: Bars, unit: str, period: int | None, rows: Array | None) -
     return sizes if rows is None else sizes[rows]
 
 
-def stop_distances(stops: Array, trails: Array, panel: Bars, rows: Array | None, in_price: bool) -> Array:
-    """The distance in price to the nearer of the stop and the trail, as known at each event's close."""
-    nearer = np.minimum(stops, trails)
-    nearer[~((nearer > 0) & (nearer < np.inf))] = np.nan
-    prices = np.broadcast_to(1.0, len(panel)) if in_price else panel.close
-    distances: Array = nearer * (prices if rows is None else prices[rows])
-    if rows is not None:
-        distances[rows < 0] = np.nan
-    return distances
-
-
 def in_unit(widths: Array, sizes: Array | None) -> Array:
     """Widths times the `sizes` of their unit. No barrier stays none, even while the size is not known."""
     if sizes is None or np.isinf(widths).all():

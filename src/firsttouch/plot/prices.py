@@ -79,6 +79,10 @@ def trade_drawing(
     entered = max(int(at_entry[0]), event)
     end = min(max(left, event + horizon), last) if isinstance(horizon, int) else left
     margin = max(3, (end - event) // 4)
+    # The exit_price of a trade that scaled is a mean, at which nothing filled.
+    later = (one.get("fills") or [])[1:]
+    if later and one["exit_price"] is not None:
+        one["exit_price"] = later.pop()["price"]
 
     def scatter(name: str, rows: Sequence[int], y: Any, **style: Any) -> Trace:
         x, mode = axis_times(panel.time.gather(list(rows))), "lines" if "line" in style else "markers"
@@ -108,6 +112,10 @@ def trade_drawing(
         traces.append(scatter("trail", range(start, left + 1), path, line=style))
     marker = {"size": 12, "color": INK, "symbol": "triangle-up" if side > 0 else "triangle-down"}
     traces.append(scatter("entry", [entered], [entry], marker=marker))
+    if later:
+        fills = pl.DataFrame(later)
+        rows = panel.locate(panel.codes[[event] * len(later)], fills["time"], "trades", "before")
+        traces.append(scatter("scaled", rows.tolist(), fills["price"].to_list(), marker={"color": INK}))
     if one["exit_price"] is not None:
         marker = {"size": 12, "color": BARRIER_COLORS.get(one["barrier"], INK), "symbol": "x"}
         traces.append(scatter("exit", [left], [one["exit_price"]], marker=marker))
@@ -163,7 +171,7 @@ def labels(
 
 
 def _trades(trades: TableLike, needed: tuple[str, ...]) -> pl.DataFrame:
-    table, _ = to_polars(trades, "trades", (*needed, "symbol"))
+    table, _ = to_polars(trades, "trades", (*needed, "symbol", "fills"))
     require_columns(table, needed, "trades")
     return table.fill_nan(None)
 

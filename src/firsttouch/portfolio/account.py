@@ -99,7 +99,7 @@ def _book_bar(prices: Prices, trades: TradeArrays, terms: Terms, books: Books, s
     if was_held and len(prices.funding):
         _pay_funding(prices, books, step)
     if was_held and totals.ruin_step < 0:
-        if terms.liquidates and totals.held and len(prices.open) and _liquidate(prices, terms, books, step):
+        if terms.liquidates and len(prices.open) and _liquidate(prices, trades, terms, books, step):
             ruined = True
             _limit_fills(prices, books, step)
         interest = (totals.equity - totals.financed) * (terms.risk_free * years)
@@ -170,18 +170,14 @@ def _settle(
         row = _bar_at(prices, position, step)
         if row >= 0:
             position.row, position.close = row, prices.close[at(row)]
-        unit_value = _unit_value(position)
-        value, reserve = (
-            position.quantity * unit_value,
-            abs(position.quantity) * _unit_reserve(position, unit_value),
-        )
+        value = position.quantity * _unit_value(position)
         if position.entry_step >= 0:
             worth += position.quantity * position.multiplier * position.close
             gross, net = gross + abs(value), net + value
             if terms.risk_free and position.row < contracts[at(position.symbol)].financed_until:
                 totals.financed += max(value, 0.0)
         if stays:
-            staying, reserved = staying + 1, reserved + reserve
+            staying, reserved = staying + 1, reserved + _reserve(position)
         book[at(kept)] = book[at(place)]
         kept += 1
     totals.held, totals.equity, totals.gross, totals.net = kept, totals.cash + worth, gross, net
@@ -236,7 +232,7 @@ def _fill_costs(
     value = units * contract.multiplier * max(abs(price + slip), position.floor)
     if len(prices.listed_fees) and position.trade >= 0:
         return slip, value * prices.listed_fees[position.trade]
-    fee = units * _real_units(prices, row) * contract.fee_per_unit + value * contract.fee_rate
+    fee = units * _of_row(prices.real_units, row, 1.0) * contract.fee_per_unit + value * contract.fee_rate
     return slip, min(max(fee, contract.min_fee), value * contract.max_fee)
 
 
@@ -246,7 +242,8 @@ def _pay(
 ) -> float:
     """Price a fill that has its quantity, and pay. Returns what was added to the price."""
     slip, fill.fee = _fill_costs(prices, terms, position, row, fill.quantity, price, stopped)
-    fill.symbol, fill.price, fill.real_units = position.symbol, price + slip, _real_units(prices, row)
+    fill.symbol, fill.price = position.symbol, price + slip
+    fill.real_units = _of_row(prices.real_units, row, 1.0)
     totals.cash -= fill.quantity * position.multiplier * fill.price + fill.fee
     return float(slip)
 
@@ -314,15 +311,11 @@ def _scale(prices: Prices, terms: Terms, books: Books, position: Any, scaling: A
     units = in_lots(units, position.lot)
     if units <= _DUST * held:
         return
-    fill = _new_fill(books, step, np.copysign(units, way))
-    slip = _pay(
-        prices, terms, totals, fill, position, _fill_row(prices, position, step), scaling.price, False
-    )
+    fill, row = _new_fill(books, step, np.copysign(units, way)), _fill_row(prices, position, step)
+    slip = _pay(prices, terms, totals, fill, position, row, scaling.price, False)
     if scaling.growth > 0:
-        position.quantity, position.entry_fee = (
-            position.quantity + fill.quantity,
-            position.entry_fee + fill.fee,
-        )
+        position.quantity += fill.quantity
+        position.entry_fee += fill.fee
         position.entry_price += (scaling.price - position.entry_price) * units / (held + units)
         position.entry_slip += (slip - position.entry_slip) * units / (held + units)
         totals.free_cash -= units * reserve
@@ -348,12 +341,8 @@ def _leave(prices: Prices, terms: Terms, books: Books, position: Any, step: int)
         if position.exit_room == 0:
             return
     fill = _new_fill(books, step, -part.quantity)
-    _close(
-        books,
-        part,
-        fill,
-        _pay(prices, terms, books.account[0], fill, part, row, part.exit_price, part.stopped > 0),
-    )
+    slip = _pay(prices, terms, books.account[0], fill, part, row, part.exit_price, part.stopped > 0)
+    _close(books, part, fill, slip)
 
 
 @step_kernel
@@ -411,14 +400,8 @@ def _pass_actions(prices: Prices, terms: Terms, books: Books, step: int) -> None
             whole = max(np.rint(abs(position.quantity) / position.lot), 1.0)
             position.quantity = np.copysign(whole * position.lot, lots)
         elif position.entry_step >= 0 and len(prices.roll) and not np.isnan(prices.roll[row]):
-            _roll(
-                prices,
-                terms,
-                books,
-                position,
-                lots * position.lot if position.lot else position.quantity,
-                step,
-            )
+            quantity = lots * position.lot if position.lot else position.quantity
+            _roll(prices, terms, books, position, quantity, step)
 
 
 @step_kernel
@@ -427,26 +410,18 @@ def _roll(prices: Prices, terms: Terms, books: Books, position: Any, quantity: f
     slipped = position.quantity * position.entry_slip
     for row in (position.row, position.row + 1):
         fill = _new_fill(books, step, quantity if row > position.row else -position.quantity)
-        slipped += fill.quantity * _pay(
-            prices, terms, books.account[0], fill, position, row, position.close, False
-        )
+        slip = _pay(prices, terms, books.account[0], fill, position, row, position.close, False)
+        slipped += fill.quantity * slip
         position.entry_fee += fill.fee
     position.entry_price += (position.close - position.entry_price) * (1 - position.quantity / quantity)
     position.quantity, position.entry_slip = quantity, slipped / quantity
 
 
 @step_kernel
-def _real_units(prices: Prices, row: int) -> float:
-    return float(prices.real_units[at(row)]) if len(prices.real_units) else 1.0
-
-
-@step_kernel
 def _count_in_real_units(position: Any, prices: Prices, row: int, in_whole_lots: bool) -> None:
-    contract, real = prices.contracts[position.symbol], _real_units(prices, row)
-    position.lot, position.reserve_money = (
-        contract["lot"] / real * in_whole_lots,
-        contract["reserve_money"] * real,
-    )
+    contract, real = prices.contracts[position.symbol], _of_row(prices.real_units, row, 1.0)
+    position.lot = contract["lot"] / real * in_whole_lots
+    position.reserve_money = contract["reserve_money"] * real
 
 
 # Decisions.
@@ -581,12 +556,8 @@ def open_position(position: Any, prices: Prices, contract: Any, symbol: int, row
     _count_in_real_units(position, prices, row, True)
     position.entry_slip = position.exit_slip = position.entry_fee = position.exit_fee = 0.0
     position.borrowing = position.funding = 0.0
-    position.order_price, position.stop_entry, position.next_scaling, position.end_scaling = (
-        np.nan,
-        False,
-        0,
-        0,
-    )
+    position.order_price, position.stop_entry = np.nan, False
+    position.next_scaling = position.end_scaling = 0
 
 
 @step_kernel
@@ -602,10 +573,8 @@ def follow_trade(position: Any, trades: TradeArrays, trade: int) -> None:
     if len(trades.order_price):
         position.order_price, position.stop_entry = trades.order_price[trade], trades.stop_entry[trade]
     if len(trades.first_scaling):
-        position.next_scaling, position.end_scaling = (
-            trades.first_scaling[trade],
-            trades.first_scaling[trade + 1],
-        )
+        position.next_scaling = trades.first_scaling[trade]
+        position.end_scaling = trades.first_scaling[trade + 1]
 
 
 @step_kernel
@@ -649,10 +618,8 @@ def in_lots(quantity: float, lot: float) -> float:
 @step_kernel
 def _volume(prices: Prices, row: int) -> float:
     """A bar's volume, in the units of adjusted prices."""
-    volume = prices.volume[at(row)]
-    return float(
-        volume * prices.raw_close[at(row)] / prices.close[at(row)] if len(prices.raw_close) else volume
-    )
+    factor = prices.raw_close[at(row)] / prices.close[at(row)] if len(prices.raw_close) else 1.0
+    return float(prices.volume[at(row)] * factor)
 
 
 @step_kernel
@@ -687,9 +654,8 @@ def add_fill_costs(
             cost += abs(share) * _cost_share(prices, terms, position, share * quantity, False)
         if rolls[trade]:
             cost += 2 * rolls[trade] * _cost_share(prices, terms, position, quantity, False)
-        costs[trade] += cost + held * _cost_share(
-            prices, terms, position, -held * quantity, position.stopped > 0
-        )
+        cost += held * _cost_share(prices, terms, position, -held * quantity, position.stopped > 0)
+        costs[trade] += cost
 
 
 @step_kernel
@@ -701,8 +667,8 @@ def _cost_share(prices: Prices, terms: Terms, position: Any, quantity: float, st
 
 
 @step_kernel
-def _of_row(values: Array, row: int) -> float:
-    return float(values[at(row)]) if len(values) else 0.0
+def _of_row(values: Array, row: int, otherwise: float = 0.0) -> float:
+    return float(values[at(row)]) if len(values) else otherwise
 
 
 # Risk limits, funding and liquidation.
@@ -769,9 +735,8 @@ def _limit_fills(prices: Prices, books: Books, step: int) -> None:
             if position.left_over and position.signal_timestamp == now:
                 position.exit_room = 0.0  # this bar has taken all that it can
             if position.entry_step < 0:
-                _limit_entry(
-                    books, position, _room(prices, position, step, position.entry_at, position.quantity), now
-                )
+                room = _room(prices, position, step, position.entry_at, position.quantity)
+                _limit_entry(books, position, room, now)
 
 
 @step_kernel
@@ -820,9 +785,9 @@ def _count_as_capped(books: Books, position: Any) -> None:
 
 
 @step_kernel
-def _spans(position: Any, now: int) -> bool:
-    """Whether a position is held after the open of the bar that ends at `now`."""
-    enters = position.entry_timestamp <= now and position.entry_at == AT_OPEN
+def _spans(position: Any, now: int, entered_by: int) -> bool:
+    """Whether a position is held after the open of the bar that ends at `now`, having entered by a moment in it."""
+    enters = position.entry_timestamp <= now and position.entry_at <= entered_by
     leaves = position.exit_timestamp <= now and position.exit_at == AT_OPEN and not _is_cut(position)
     return bool((position.entry_step >= 0 or enters) and not leaves)
 
@@ -836,7 +801,7 @@ def _pay_funding(prices: Prices, books: Books, step: int) -> None:
         row = _bar_at(prices, position, step)
         if row >= 0:
             rate = prices.funding[row, 0] if position.entry_step >= 0 else 0.0
-            if len(prices.open) and _spans(position, now):
+            if len(prices.open) and _spans(position, now, AT_OPEN):
                 rate += prices.funding[row, 1]
             paid = position.quantity * _unit_value(position) * rate
             position.funding += paid
@@ -844,10 +809,11 @@ def _pay_funding(prices: Prices, books: Books, step: int) -> None:
 
 
 @step_kernel
-def _liquidate(prices: Prices, terms: Terms, books: Books, step: int) -> bool:
+def _liquidate(prices: Prices, trades: TradeArrays, terms: Terms, books: Books, step: int) -> bool:
     """Close a leveraged account within the bar if all lows together, or all highs, would use up its margin.
 
     Prices move there from their opens in step, and the positions leave where only the maintenance margin is left.
+    What is bought inside the bar meets the extreme that is against it, and not the other.
     """
     totals, now = books.account[0], prices.calendar[step]
     at_open, to_lows, to_highs = totals.cash, 0.0, 0.0
@@ -856,35 +822,55 @@ def _liquidate(prices: Prices, terms: Terms, books: Books, step: int) -> bool:
         units, row = position.quantity * position.multiplier, _bar_at(prices, position, step)
         if position.entry_step >= 0:
             at_open += units * (position.close if row < 0 else prices.open[row])
-        if row >= 0 and _spans(position, now):
-            low, high = _range_held(position, now, prices.low[row], prices.high[row])
+        if row >= 0 and _spans(position, now, INSIDE):
+            start, low, high = _range_held(prices, position, row, now)
             kept_back = terms.maintenance_margin * abs(units)
-            at_open -= kept_back * abs(prices.open[row])
-            to_lows += (units - kept_back) * (low - prices.open[row])
-            to_highs += (units - kept_back) * (high - prices.open[row])
+            added = _loss_on_additions(trades, terms, totals, position, now, low if units > 0 else high)
+            at_open -= kept_back * abs(start)
+            to_lows += (units - kept_back) * (low - start) - added * (units > 0)
+            to_highs += (units - kept_back) * (high - start) - added * (units < 0)
     if at_open + min(to_lows, to_highs, 0.0) > 0:
         return False
     part = at_open / -min(to_lows, to_highs) if at_open > 0 else 0.0
     for place in range(totals.held):
         position = books.positions[books.book[place]]
         row = _bar_at(prices, position, step)
-        if row >= 0 and _spans(position, now):
-            low, high = _range_held(position, now, prices.low[row], prices.high[row])
-            move = (low if to_lows < to_highs else high) - prices.open[row]
-            _set_exit(position, now, prices.open[row] + part * move, INSIDE if part else AT_OPEN)
+        if row >= 0 and _spans(position, now, INSIDE):
+            start, low, high = _range_held(prices, position, row, now)
+            move = (low if to_lows < to_highs else high) - start
+            _set_exit(position, now, start + part * move, INSIDE if part else AT_OPEN)
     return True
 
 
 @step_kernel
-def _range_held(position: Any, now: int, low: float, high: float) -> tuple[float, float]:
-    """A bar's low and high for a position. One that leaves inside the bar sees its exit and its worst price."""
-    if position.exit_timestamp > now or position.exit_at == AT_CLOSE or _is_cut(position):
-        return low, high
-    # The trade's worst price may be an earlier bar's. Where it is unknown, the bar's own extreme counts.
-    worst, left_at = position.worst_price, position.exit_price
-    if position.quantity > 0:
-        return min(worst if worst > low else low, left_at), left_at
-    return left_at, max(worst if worst < high else high, left_at)
+def _loss_on_additions(
+    trades: TradeArrays, terms: Terms, totals: Any, position: Any, now: int, worst: float
+) -> float:
+    """What the units that are added before this close lose at the bar's worst price, with their margin."""
+    held, cash, loss = abs(position.quantity), max(totals.free_cash, 0.0), 0.0
+    for scaling in trades.scalings[position.next_scaling : position.end_scaling]:
+        if scaling.timestamp > now or scaling.at == AT_CLOSE:
+            break
+        reserve = _unit_reserve(position, position.multiplier * max(abs(scaling.price), position.floor))
+        units = min(held * scaling.growth, cash / reserve)
+        held, cash = held + units, cash - units * reserve
+        against = max(np.sign(position.quantity) * (scaling.price - worst), 0.0)
+        loss += max(units, 0.0) * position.multiplier * (against + terms.maintenance_margin * abs(worst))
+    return float(loss)
+
+
+@step_kernel
+def _range_held(prices: Prices, position: Any, row: int, now: int) -> tuple[float, float, float]:
+    """A position's first price in a bar, its low and its high. If it leaves there, it sees its exit and its worst."""
+    side, start = np.sign(position.quantity), prices.open[row]
+    worst, best = (prices.low[row], prices.high[row]) if side > 0 else (prices.high[row], prices.low[row])
+    if position.exit_timestamp <= now and position.exit_at != AT_CLOSE and not _is_cut(position):
+        # The trade's worst price may be an earlier bar's. Where it is unknown, the bar's own extreme counts.
+        worst = position.worst_price if side * position.worst_price > side * worst else worst
+        worst, best = side * min(side * worst, side * position.exit_price), position.exit_price
+    if position.entry_step < 0 and position.entry_at == INSIDE:
+        start, best = position.entry_price, side * min(side * best, side * position.entry_price)
+    return start, min(worst, best), max(worst, best)
 
 
 @step_kernel

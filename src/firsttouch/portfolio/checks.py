@@ -37,9 +37,8 @@ def refuse_impossible(market: Market, trades: tuple[Array, ...], live: Array) ->
 
 def refuse_other_prices(panel: Bars, trades: TradeArrays, frame: pl.DataFrame) -> None:
     """Labelled trades enter at a price of the bars. In other prices, equity would jump at every fill."""
-    if (
-        "max_favorable" not in frame.columns or "realized_profit" in frame.columns
-    ):  # a list's fills are its own
+    # A trade list, which has `realized_profit`, has fills of its own.
+    if "max_favorable" not in frame.columns or "realized_profit" in frame.columns:
         return
     sample = trades.queue[:: len(trades.queue) // 200 + 1]
     # Only trades that were followed through the bars have a path.

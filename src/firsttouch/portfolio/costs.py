@@ -36,12 +36,8 @@ def _carrying(trades: PreparedTrades, borrow_rate: float) -> Array:
 
     Each fill counts with its share from then to the exit, so one that leaves takes as much off.
     """
-    market, arrays, panel, scalings = (
-        trades.market,
-        trades.arrays,
-        trades.market.panel,
-        trades.arrays.scalings,
-    )
+    market, arrays = trades.market, trades.arrays
+    panel, scalings = market.panel, arrays.scalings
     if not borrow_rate and market.funding is None and panel.roll is None:
         return np.zeros((2, len(trades)))
     entries = {"trade": np.arange(len(trades)), "timestamp": arrays.entry_timestamp, "at": arrays.entry_at}
@@ -61,6 +57,5 @@ def _carrying(trades: PreparedTrades, borrow_rate: float) -> Array:
         since = paid[2 * first + (entry_at != AT_OPEN)]
         costs += side * (paid[2 * last + (arrays.exit_at[trade] != AT_OPEN)] - since)
     rolled = np.zeros(len(panel)) if panel.roll is None else np.cumsum(~np.isnan(panel.roll))
-    return np.array(
-        [np.bincount(trade, share * one, len(trades)) for one in (costs, rolled[last] - rolled[first])], float
-    )
+    rolls = rolled[last] - rolled[first]
+    return np.array([np.bincount(trade, share * one, len(trades)) for one in (costs, rolls)], float)

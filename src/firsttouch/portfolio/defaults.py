@@ -49,12 +49,9 @@ def resolve_rules(market: Market, rules: Rules, step: int = 0, *, has_stops: boo
     given["slots"], given["fractional"] = slots, bool(fractional)
     given["slippage"] = rules.slippage or 0.0
     given["max_volume"] = rules.max_volume or (_MAX_VOLUME if counts_units else math.inf)
-    costs, estimates = market.bar_costs, (0.0, 0.0)
-    if estimates_costs:
-        estimates = (
-            costs.mean_share(costs.estimated_spread),
-            costs.mean_share(costs.overshoot) if has_stops else 0.0,
-        )
+    costs = market.bar_costs
+    spread = costs.mean_share(costs.estimated_spread) if estimates_costs else 0.0
+    overshoot = costs.mean_share(costs.overshoot) if estimates_costs and has_stops else 0.0
     return ResolvedRules(
         **given,
         estimates_costs=estimates_costs,
@@ -64,7 +61,7 @@ def resolve_rules(market: Market, rules: Rules, step: int = 0, *, has_stops: boo
         assumed_markets=() if rules.market else tuple(np.unique(classes[instruments.market == ""]).tolist()),
         usual_fees=_usual_fees(instruments, classes),
         has_spreads=len(costs.given_spread) > 0,
-        estimates=estimates,
+        estimates=(spread, overshoot),
         funding_costs=_funding_costs(market),
     )
 
@@ -86,10 +83,9 @@ def _usual_fees(instruments: Instruments, classes: Array) -> tuple[str, ...]:
         f"{percent(USUAL_RATES[name])} of an order, assumed for {name}"
         for name in np.unique(classes[lacking & ~by_contract])
     ]
-    contracts = (
-        [f"{USUAL_CONTRACT_FEE:g} a contract, assumed for futures"] if by_contract[lacking].any() else []
-    )
-    return (*rates, *contracts)
+    if by_contract[lacking].any():
+        rates.append(f"{USUAL_CONTRACT_FEE:g} a contract, assumed for futures")
+    return tuple(rates)
 
 
 def _funding_costs(market: Market) -> tuple[str, ...]:

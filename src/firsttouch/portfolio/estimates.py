@@ -96,14 +96,12 @@ def proven_spreads(panel: Bars, steps: Array) -> Array:
     symbols move together. Opens are not pooled: an auction's price often reverts, even where spreads are narrow.
     """
     squares, by_closes, weights = squared_spreads(panel)
-    first = int(steps.min())
-    together = _means_by_step(steps, first, int(steps.max()) + 1, by_closes, weights)
+    places = (steps - steps.min()).astype(np.int64)
+    together = np.bincount(places, weights * by_closes) / (np.bincount(places, weights) + _TINY)
     pooled, proven = np.zeros(len(together)), np.zeros(len(panel))
-    _earlier_roots(
-        frozen([0, len(together)], np.int64), together, _POOLED_DOUBT, steps, first, pooled[:0], pooled
-    )
+    _earlier_roots(frozen([0, len(together)], np.int64), together, _POOLED_DOUBT, places, pooled[:0], pooled)
     share_out_symbols(
-        lambda some: _earlier_roots(some, squares, _OWN_DOUBT, steps, first, pooled, proven), panel.starts
+        lambda some: _earlier_roots(some, squares, _OWN_DOUBT, places, pooled, proven), panel.starts
     )
     return proven
 
@@ -139,9 +137,8 @@ def _edge(starts: Array, opens: Array, high: Array, low: Array, close: Array, fo
             moved = high[row] != low[row] or low[row] != last
             bars = _SLOW_DECAY * bars + 1
             open_inside = _SLOW_DECAY * open_inside + moved * ((first != high[row]) + (first != low[row]))
-            close_inside = _SLOW_DECAY * close_inside + moved * (
-                (last != high[before]) + (last != low[before])
-            )
+            sides_free = (last != high[before]) + (last != low[before])
+            close_inside = _SLOW_DECAY * close_inside + moved * sides_free
             scale = -4 / last**2 if last else 0.0
             from_open = scale * bars / open_inside * (middle - first) if open_inside else 0.0
             to_close = scale * bars / close_inside * (last - last_middle) if close_inside else 0.0
@@ -156,25 +153,14 @@ def _edge(starts: Array, opens: Array, high: Array, low: Array, close: Array, fo
             middles_noise = _SLOW_DECAY * middles_noise + by_middles**2
             gap_noise = _SLOW_DECAY * gap_noise + by_gap**2
             closes_noise = _SLOW_DECAY * closes_noise + by_closes**2
-            found[0, row] = (gap_noise * by_middles + middles_noise * by_gap) / (
-                middles_noise + gap_noise + _TINY
-            )
+            noise = middles_noise + gap_noise + _TINY
+            found[0, row] = (gap_noise * by_middles + middles_noise * by_gap) / noise
             found[1, row], found[2, row] = by_closes, bars / closes_noise if closes_noise > _TINY else 0.0
 
 
 @kernel
-def _means_by_step(steps: Array, first: int, end: int, values: Array, weights: Array) -> Array:
-    totals, counts = np.zeros(end - first), np.zeros(end - first)
-    for row in range(len(steps)):
-        totals[steps[row] - first] += weights[row] * values[row]
-        counts[steps[row] - first] += weights[row]
-    means: Array = totals / (counts + _TINY)
-    return means
-
-
-@kernel
 def _earlier_roots(
-    starts: Array, values: Array, errors: float, steps: Array, first: int, pooled: Array, roots: Array
+    starts: Array, values: Array, errors: float, steps: Array, pooled: Array, roots: Array
 ) -> None:
     """The root of the mean of each run's earlier values, less so many standard errors.
 
@@ -189,7 +175,7 @@ def _earlier_roots(
             # The mean is not taken off, so that a few values that happen to agree prove nothing.
             noise = _SLOW_DECAY**2 * noise + value**2
             doubt = errors * np.sqrt(noise)
-            shared = pooled[steps[row] - first] ** 2 if len(pooled) else 0.0
+            shared = pooled[steps[row]] ** 2 if len(pooled) else 0.0
             roots[row] = np.sqrt(max(total - doubt, min(shared * count, total + doubt), 0.0) / count)
 
 
@@ -245,9 +231,8 @@ def _overshoots(starts: Array, opens: Array, high: Array, low: Array, close: Arr
         bars = extremes = recent_bars = variance = 0.0
         for row in range(starts[symbol] + 1, starts[symbol + 1]):
             if bars >= _BARS_FOR_AN_OVERSHOOT:
-                overshoot[row] = (
-                    _OVERSHOOT * np.sqrt(variance / recent_bars) * extremes / bars * abs(opens[row])
-                )
+                share = _OVERSHOOT * np.sqrt(variance / recent_bars) * extremes / bars
+                overshoot[row] = share * abs(opens[row])
             if high[row] > low[row]:
                 bars = _SLOW_DECAY * bars + 1
                 # A path looks the same backwards, so the close can speak for an open that may be a copy.

@@ -128,10 +128,8 @@ def read_instruments(panel: Bars, table: InstrumentsLike | None) -> Instruments:
     for name in frame.columns:
         if name == "sector":
             columns[name] = to_floats(frame[name].cast(pl.String).replace("", None).rank("dense"), name) - 1
-        elif name == "market":
-            columns[name] = _checked_markets(panel, frame[name])
         elif name != "symbol":
-            columns[name] = _checked(panel, name, to_floats(frame[name], f"The instruments' {name}"))
+            columns[name] = _checked(panel, frame[name])
     return Instruments(**columns)
 
 
@@ -146,24 +144,18 @@ def _row_a_symbol(panel: Bars, frame: pl.DataFrame) -> pl.DataFrame:
     return frame[rows[np.argsort(codes[rows])]]
 
 
-def _checked_markets(panel: Bars, given: pl.Series) -> Array:
-    markets = np.array(given.cast(pl.String).str.strip_chars().str.to_lowercase().fill_null("").to_list())
-    if (wrong := ~np.isin(markets, ("", *ASSET_CLASSES))).any():
+def _checked(panel: Bars, given: pl.Series) -> Array:
+    if (name := given.name) == "market":
+        values = np.array(given.cast(pl.String).str.strip_chars().str.to_lowercase().fill_null("").to_list())
+        wrong, right = ~np.isin(values, ("", *ASSET_CLASSES)), f"one of {', '.join(ASSET_CLASSES)}"
+    else:
+        values = frozen(to_floats(given, f"The instruments' {name}"))
+        wrong, right = (values <= 0, "above 0") if name in _POSITIVE else (values < 0, "0 or more")
+        wrong |= values >= (1 if name == "fee_rate" else np.inf)
+    if wrong.any():
         who, _ = panel.describe(panel.starts[wrong.argmax()])
+        right = "a share of the order: 5 basis points is 0.0005" if name == "fee_rate" else right
         raise DataError(
-            f'{who} has the market "{markets[wrong.argmax()]}" in instruments, but it must be one of '
-            f"{', '.join(ASSET_CLASSES)}."
+            f"{who} has a {name} of {given[int(wrong.argmax())]} in instruments, but it must be {right}."
         )
-    return markets
-
-
-def _checked(panel: Bars, name: str, values: Array) -> Array:
-    wrong, right = (values <= 0, "above 0") if name in _POSITIVE else (values < 0, "0 or more")
-    if name == "fee_rate":
-        wrong, right = wrong | (values >= 1), "a share of the order: 5 basis points is 0.0005"
-    if (wrong := wrong | np.isinf(values)).any():
-        who, _ = panel.describe(panel.starts[wrong.argmax()])
-        raise DataError(
-            f"{who} has a {name} of {values[wrong.argmax()]:g} in instruments, but it must be {right}."
-        )
-    return frozen(values)
+    return values

@@ -62,16 +62,8 @@ def _round_trips(positions: Array) -> tuple[Array, Array]:
     Otherwise each step of a trend would be a win.
     """
     left = np.where(positions["exit_step"] < 0, np.inf, positions["exit_step"])
-    ordered = positions.take(
-        np.lexsort(
-            (
-                ~np.isin(positions["cause"], (BY_TRIM, BY_SCALING)),
-                left,
-                positions["entry_step"],
-                positions["symbol"],
-            )
-        )
-    )
+    is_rest = ~np.isin(positions["cause"], (BY_TRIM, BY_SCALING))
+    ordered = positions.take(np.lexsort((is_rest, left, positions["entry_step"], positions["symbol"])))
     before, after = ordered[:-1], ordered[1:]
     restarted = (before["cause"] == BY_SUCCESSOR) & (before["exit_step"] == after["entry_step"])
     restarted &= (before["symbol"] == after["symbol"]) & (before["quantity"] * after["quantity"] > 0)

@@ -25,6 +25,7 @@ from firsttouch.bars.times import (
 from firsttouch.bars.types import ColumnLike, TableLike
 from firsttouch.compiled import Array, frozen
 from firsttouch.errors import DataError, some
+from firsttouch.labels.orders import order_prices
 from firsttouch.memo import Memo
 from firsttouch.portfolio.allocation import FEWEST_RETURNS
 from firsttouch.portfolio.checks import refuse_impossible, refuse_other_prices
@@ -40,19 +41,8 @@ BARRIER_COLUMNS = {"profit": "profit_price", "stop": "stop_price", "trail": "tra
 """The barriers of an order, and the optional columns of the trades that they are copied from."""
 _BARRIERS = (*BARRIER_COLUMNS.values(), *ENTRY_COLUMNS, "stop_distance", "scale_price", "scale_share")
 _OPTIONAL = (
-    *(
-        "symbol",
-        "side",
-        "bar",
-        "barrier",
-        "exit_signal_time",
-        "entry_at",
-        "exit_at",
-        "fills",
-        "weight",
-        "fee_rate",
-    ),
-    *("has_horizon", "max_favorable", "max_adverse", "realized_return", "realized_profit", *_BARRIERS),
+    *("symbol", "side", "bar", "barrier", "exit_signal_time", "entry_at", "exit_at", "fills", "weight"),
+    *("fee_rate", "has_horizon", "max_favorable", "max_adverse", "realized_return", "realized_profit"),
 )
 
 
@@ -115,9 +105,8 @@ class PreparedTrades:
             elapsed = panel.timestamps[rows] - to_timestamps(market.all_times[:1])
             per_year = (market.steps[rows] + len(market.earlier)) * market.year / np.maximum(elapsed, 1)
         known = rows - panel.starts[panel.codes[rows]] >= FEWEST_RETURNS
-        return frozen(
-            np.where(known, market.volatility[rows] * np.sqrt(per_year), np.nan) * market.worth[rows]
-        )
+        volatility = np.where(known, market.volatility[rows] * np.sqrt(per_year), np.nan)
+        return frozen(volatility * market.worth[rows])
 
     @cached_property
     def by_symbol(self) -> Array:
@@ -158,14 +147,13 @@ class PreparedTrades:
 
 def prepare_trades(market: Market, trades: TableLike) -> PreparedTrades:
     """Check a table of trades and line it up with a market. Events outside the period are never taken."""
-    frame, caller = to_polars(trades, "trades", (*_REQUIRED, *_OPTIONAL))
+    frame, caller = to_polars(trades, "trades", (*_REQUIRED, *_OPTIONAL, *_BARRIERS))
     require_columns(frame, _REQUIRED, "trades")
     panel = market.panel
 
     codes = panel.codes_of(frame, "trades")
-    entry_timestamp, exit_timestamp = (
-        _timestamps(panel, frame[name]) for name in ("entry_time", "exit_time")
-    )
+    stamp = partial(_timestamps, panel)
+    entry_timestamp, exit_timestamp = stamp(frame["entry_time"]), stamp(frame["exit_time"])
     entry_price, exit_price = (frozen(to_floats(frame[name], name)) for name in ("entry_price", "exit_price"))
     if (codes < 0).any():
         unknown = frame["symbol"].filter(codes < 0).unique(maintain_order=True)
@@ -177,7 +165,7 @@ def prepare_trades(market: Market, trades: TableLike) -> PreparedTrades:
     barrier = frame["barrier"] if "barrier" in frame.columns else None
     live = frozen((rows >= 0) & (side != 0) & ~holds(barrier, "skipped"), np.bool_)
     if "exit_signal_time" in frame.columns:
-        signal_timestamp = _timestamps(panel, frame["exit_signal_time"])
+        signal_timestamp = stamp(frame["exit_signal_time"])
     else:
         # A trade that enters at its event's close also sells at the close of its signal, with no notice.
         announced = holds(barrier, "signal")
@@ -185,13 +173,8 @@ def prepare_trades(market: Market, trades: TableLike) -> PreparedTrades:
             announced = announced & (entry_timestamp > panel.timestamps[rows]) & (exit_timestamp < NEVER)
         signal_timestamp = _closes_before_exits(panel, codes, exit_timestamp, announced)
     has_horizon, mean_exit = _has_horizon(frame, barrier), exit_price
-    exit_price, *scalings = read_scalings(
-        frame.get_column("fills", default=None),
-        entry_timestamp,
-        exit_timestamp,
-        exit_price,
-        partial(_timestamps, panel),
-    )
+    fills = frame.get_column("fills", default=None)
+    exit_price, *scalings = read_scalings(fills, entry_timestamp, exit_timestamp, exit_price, stamp)
     real_fills = "realized_profit" in frame.columns
     is_list = barrier is None or real_fills
     if is_list:
@@ -205,27 +188,14 @@ def prepare_trades(market: Market, trades: TableLike) -> PreparedTrades:
     by_stop = holds(barrier, "stop")
     stopped = frozen((by_stop | holds(barrier, "trail")) & (exit_at == INSIDE), np.bool_)
     orders = _entry_orders(frame, panel, rows, side, entry_at)
-    arrays = TradeArrays(
-        *per_trade,
-        entry_at,
-        exit_at,
-        stopped,
-        frozen([]),
-        signal_timestamp,
-        has_horizon,
-        *orders,
-        *scalings,
-        *by_step,
-    )
+    endings = entry_at, exit_at, stopped, frozen([]), signal_timestamp, has_horizon
+    arrays = TradeArrays(*per_trade, *endings, *orders, *scalings, *by_step)
     refuse_other_prices(panel, arrays, frame)
     barriers = {name: frame[name] for name in _BARRIERS if name in frame}
     fee_rates = None if np.isnan(rates := _numbers(frame, "fee_rate")).any() else frozen(rates)
-    worst_prices = partial(
-        _worst_prices, frame, entry_price, mean_exit, np.where(by_stop, exit_price, np.nan)
-    )
-    return PreparedTrades(
-        market, arrays, caller, barriers, real_fills, _weights(frame, side), fee_rates, worst_prices
-    )
+    worst = partial(_worst_prices, frame, entry_price, mean_exit, np.where(by_stop, exit_price, np.nan))
+    weights = _weights(frame, side)
+    return PreparedTrades(market, arrays, caller, barriers, real_fills, weights, fee_rates, worst)
 
 
 def _numbers(frame: pl.DataFrame, name: str) -> Array:
@@ -247,12 +217,11 @@ def _weights(frame: pl.DataFrame, side: Array) -> Array | None:
 def _entry_orders(
     frame: pl.DataFrame, panel: Bars, rows: Array, side: Array, entry_at: Array
 ) -> tuple[Array, Array]:
-    """`order_price` and `stop_entry`. An order that the close has passed already is sized at the close."""
+    """The `order_price` and `stop_entry` of `TradeArrays`."""
     limit, stop = _numbers(frame, "entry_limit"), _numbers(frame, "entry_stop")
     if np.isnan(limit).all() and np.isnan(stop).all():
         return frozen([]), frozen([], np.bool_)
-    close = side * panel.close[rows]
-    price = side * np.fmax(np.minimum(side * limit, close), np.maximum(side * stop, close))
+    price = order_prices(side, panel.close[rows], limit, stop)
     return frozen(price), frozen(~np.isnan(stop) & (entry_at == INSIDE), np.bool_)
 
 
@@ -289,9 +258,8 @@ def _moments(
         times, price = timestamps[unknown], prices[unknown]
         rows = panel.locate(codes[unknown], from_timestamps(times, panel.time.dtype), "trades", "before")
         at_close = price == panel.close[rows]
-        at_open = panel.open is not None and (price == panel.open[rows]) & (
-            ~at_close | (ordered[unknown] < times)
-        )
+        at_open = panel.open is not None and price == panel.open[rows]
+        at_open &= ~at_close | (ordered[unknown] < times)
         moments[unknown] = np.where(at_open, AT_OPEN, np.where(at_close, AT_CLOSE, INSIDE))
     return frozen(moments, np.int8)
 
@@ -332,12 +300,10 @@ def _by_step(
     steps = market.steps[rows]
     # NumPy sorts narrow whole numbers in linear time. Trades that are never taken go last.
     steps = np.where(live & (steps >= 0), np.minimum(steps, len(market)), len(market))
-    offsets = frozen(
-        np.append(0, np.bincount(steps, minlength=len(market))[: len(market)].cumsum()), np.int64
-    )
+    offsets = np.append(0, np.bincount(steps, minlength=len(market))[: len(market)].cumsum())
     queue = np.argsort(steps.astype(np.min_scalar_type(len(market))), kind="stable")[: offsets[-1]]
     is_fresh = frozen([] if fresh is None else fresh[queue], np.bool_)
-    return frozen(queue, np.int32), frozen(codes[queue], np.int32), offsets, is_fresh
+    return frozen(queue, np.int32), frozen(codes[queue], np.int32), frozen(offsets, np.int64), is_fresh
 
 
 def _event_rows(panel: Bars, frame: pl.DataFrame, codes: Array, entry_timestamp: Array) -> Array:
@@ -383,7 +349,6 @@ def _closes_before_exits(panel: Bars, codes: Array, exit_timestamp: Array, annou
     timestamps = np.full(len(codes), NEVER)
     if announced.any():
         just_before = pl.Series(exit_timestamp[announced] - 1).cast(panel.time.dtype)
-        timestamps[announced] = panel.timestamps[
-            panel.locate(codes[announced], just_before, "trades", "before")
-        ]
+        rows = panel.locate(codes[announced], just_before, "trades", "before")
+        timestamps[announced] = panel.timestamps[rows]
     return frozen(timestamps, np.int64)

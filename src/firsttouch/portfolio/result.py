@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Generic, Self, cast
+from typing import Any, Generic, cast
 
 import numpy as np
 import polars as pl
@@ -38,25 +38,12 @@ _SUMMARY = (
     *("orders", "psr", "unrealized", "fees", "total_return", "sharpe", "max_drawdown"),
     *("win_rate", "alpha", "beta", "annual_variance", "funding", "turnover"),
 )
-_OUTCOME_WORDS = (
-    "taken",
-    "capped",
-    "without cash",
-    "without a slot",
-    "already held",
-    "rejected",
-    "skipped",
-    "unfilled",
-)
+_IN_WORDS = {"no_cash": "without cash", "no_slot": "without a slot", "held": "already held"}
 
 
 def signals_in_words(counts: dict[str, int]) -> str:
     """A backtest's `signal_counts` as a phrase, such as "120 signals: 30 taken, 90 already held"."""
-    parts = [
-        f"{counts[name]:,} {words}"
-        for name, words in zip(OUTCOMES, _OUTCOME_WORDS, strict=True)
-        if counts[name]
-    ]
+    parts = [f"{counts[name]:,} {_IN_WORDS.get(name, name)}" for name in OUTCOMES if counts[name]]
     total = counted(sum(counts[name] for name in OUTCOMES), "signal")
     return f"{total}: {', '.join(parts)}" if parts else total
 
@@ -71,13 +58,6 @@ class Backtest(Generic[Frame]):
     _opening: Opening
     _books: Books
     _psr_against: float
-
-    @classmethod
-    def of(
-        cls, portfolio: Portfolio, sizes: Array, ranks: Array, opening: Opening, psr_against: float
-    ) -> Self:
-        """Carry a run out. `run_portfolio` makes these arguments."""
-        return cls(portfolio, sizes, ranks, opening, portfolio.run(sizes, ranks, opening), psr_against)
 
     def __repr__(self) -> str:
         lines = [f"Backtest from {show_time(self.times[0])} to {show_time(self.times[-1])}"]
@@ -190,7 +170,8 @@ class Backtest(Generic[Frame]):
 
     def _rerun(self, rules: ResolvedRules, opening: Opening) -> "Backtest[Frame]":
         portfolio = replace(self._portfolio, rules=rules)
-        return self.of(portfolio, self._sizes, self._ranks, opening, self._psr_against)
+        books = portfolio.run(self._sizes, self._ranks, opening)
+        return replace(self, _portfolio=portfolio, _opening=opening, _books=books)
 
     def capacity(self, multiples: Sequence[float] = (0.1, 1, 10, 100, 1_000, 10_000)) -> Frame:
         """The same backtest with multiples of the cash: `cash`, `sharpe`, `total_return` and the share `capped`.
@@ -272,11 +253,9 @@ class Backtest(Generic[Frame]):
     def state(self) -> AccountState:
         """The account at the last close, before that close's orders. `run_portfolio` can go on from it."""
         panel, arrays = self._market.panel, self._portfolio.trades.arrays
-        books = (
-            self._books
-            if self.ruined
-            else books_before_last_orders(self._portfolio, self._sizes, self._ranks, self._opening)
-        )
+        books = self._books
+        if not self.ruined:
+            books = books_before_last_orders(self._portfolio, self._sizes, self._ranks, self._opening)
         book = open_positions(books)
         signal_rows = pl.Series(arrays.row).gather(_nullable(book["trade"]))
         positions = self._describe(book) | {
@@ -377,9 +356,8 @@ class Backtest(Generic[Frame]):
         fills, market = self._fills, self._market
         price = np.abs(fills["price"])
         if len(market.floor):
-            price = market.worth[
-                market.panel.locate(fills["symbol"], self._times_at(fills["step"]), "bars", "before")
-            ]
+            rows = market.panel.locate(fills["symbol"], self._times_at(fills["step"]), "bars", "before")
+            price = market.worth[rows]
         value = np.abs(fills["quantity"]) * price * market.instruments.unit[fills["symbol"]]
         equity = np.append(self._starting_equity, self.values)[fills["step"] - self._opening.step]
         return float((value[equity > 0] / equity[equity > 0]).sum())
@@ -391,19 +369,17 @@ class Backtest(Generic[Frame]):
     def _of_trades(self, column: str, trades: Array) -> pl.Series:
         given = self._portfolio.trades.barriers.get(column)
         return (
-            pl.Series([None] * len(trades), dtype=pl.Float64)
+            pl.Series(dtype=pl.Float64).clear(len(trades))
             if given is None
             else given.gather(_nullable(trades))
         )
 
     def _barriers(self, trades: Array, held: Array, lots: Array) -> dict[str, Any]:
-        levels: dict[str, Any] = {
-            name: self._of_trades(column, trades) for name, column in BARRIER_COLUMNS.items()
-        }
+        levels = {name: self._of_trades(column, trades) for name, column in BARRIER_COLUMNS.items()}
         if "scale_price" in self._portfolio.trades.barriers:
             leaving = np.abs(held) * self._of_trades("scale_share", trades).to_numpy()
             leaving = -np.sign(held) * np.array([in_lots(*one) for one in zip(leaving, lots, strict=True)])
-            levels |= {"scale_price": self._of_trades("scale_price", trades), "scale_quantity": leaving}
+            return levels | {"scale_price": self._of_trades("scale_price", trades), "scale_quantity": leaving}
         return levels
 
     def _entry_orders(self, book: Array, waiting: Array) -> dict[str, Any]:
@@ -435,9 +411,8 @@ class Backtest(Generic[Frame]):
 
 
 def _frame(columns: dict[str, Any]) -> pl.DataFrame:
-    return pl.DataFrame(
-        {name: values for name, values in columns.items() if values is not None}, nan_to_null=True
-    )
+    given = {name: values for name, values in columns.items() if values is not None}
+    return pl.DataFrame(given, nan_to_null=True)
 
 
 def _nullable(numbers: Array) -> pl.Series:

@@ -71,15 +71,8 @@ def backtest(
             hint = did_you_mean(name, inspect.signature(backtest).parameters)
             raise SettingError(f'backtest has no setting named "{name}".{hint}')
     checked = Rules(**rules)
-    market = open_market(
-        bars,
-        start=start,
-        end=end,
-        benchmark=benchmark,
-        instruments=instruments,
-        funding=funding,
-        adjust=adjust,
-    )
+    tables: dict[str, Any] = {"benchmark": benchmark, "instruments": instruments, "funding": funding}
+    market = open_market(bars, start=start, end=end, adjust=adjust, **tables)
     # The signals are counted when they are asked for, and by then the caller may have changed these.
     size, rank = (values.copy() if isinstance(values, np.ndarray) else values for values in (size, rank))
     return run_portfolio(prepare_trades(market, trades), size, rank, checked, psr_against=psr_against)
@@ -115,9 +108,8 @@ def run_portfolio(
     """
     portfolio = Portfolio.of(trades, rules)
     opening = Opening(float(portfolio.rules.cash)) if state is None else opening_of(portfolio, state)
-    result: Backtest[Any] = Backtest.of(
-        portfolio, trades.sizes(size), trades.ranks(rank), opening, psr_against
-    )
+    run = trades.sizes(size), trades.ranks(rank), opening
+    result: Backtest[Any] = Backtest(portfolio, *run, portfolio.run(*run), psr_against)
     if state is not None and result.ruined and result.values[0] <= 0:
         raise DataError(
             "The cash and the positions add up to no equity. Cash includes what shorts were sold for."

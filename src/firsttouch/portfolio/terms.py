@@ -61,6 +61,7 @@ def _spread_and_overshoot(trades: PreparedTrades, rules: ResolvedRules) -> tuple
 
 def terms_of(trades: PreparedTrades, rules: ResolvedRules) -> Terms:
     rates = rules.worse_by, rules.borrow_rate, rules.risk_free, rules.maintenance_margin
+    caps = rules.max_position, rules.max_sector, rules.max_net
     return Terms(
         int(rules.slots),
         bool(rules.replace),
@@ -68,11 +69,7 @@ def terms_of(trades: PreparedTrades, rules: ResolvedRules) -> Terms:
         bool(rules.leverage or rules.maintenance_margin or (trades.market.instruments.margin > 0).any()),
         bool(rules.allocation == "hrp" or rules.volatility_target or rules.max_sector),
         trades.most_scalings,
-        *(float(rate) for rate in rates),
-        *(
-            np.inf if cap is None else float(cap)
-            for cap in (rules.max_position, rules.max_sector, rules.max_net)
-        ),
+        *(np.inf if value is None else float(value) for value in (*rates, *caps)),
     )
 
 
@@ -127,10 +124,9 @@ def _contracts(market: Market, rules: ResolvedRules) -> Array:
 def sizing_of(trades: PreparedTrades, rules: ResolvedRules) -> Sizing:
     market, target, by_parity = trades.market, rules.volatility_target, rules.allocation == "hrp"
     weights, periods = market.risk_parity_weights if by_parity else (_NO_ROWS, frozen([], np.int64))
+    own = trades.weights
     return Sizing(
-        by_risk=_by_risk(trades, rules.risk)
-        if trades.weights is None
-        else _by_weight(trades, trades.weights, rules),
+        by_risk=_by_risk(trades, rules.risk) if own is None else _by_weight(trades, own, rules),
         by_volatility=_quantity_for(trades, target, trades.yearly_move) if target else _NONE,
         diversification=market.diversification if target else _NO_ROWS,
         weights=weights,
@@ -139,12 +135,8 @@ def sizing_of(trades: PreparedTrades, rules: ResolvedRules) -> Sizing:
 
 
 def _by_weight(trades: PreparedTrades, weights: Array, rules: ResolvedRules) -> Array:
-    others = {
-        "risk": rules.risk,
-        "volatility_target": rules.volatility_target,
-        "allocation": rules.allocation == "hrp",
-    }
-    if given := [name for name, value in others.items() if value]:
+    given = [name for name in ("risk", "volatility_target") if getattr(rules, name)]
+    if given := given + ["allocation"] * (rules.allocation == "hrp"):
         raise SettingError(
             f"The trades have their own weight, and {given[0]} would size them too. Leave out one of the two."
         )
