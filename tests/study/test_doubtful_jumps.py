@@ -43,7 +43,7 @@ def always(side, bars=BARS):
     "exits",
     [
         {"horizon": 15, "entry": "close"},
-        {"stop": 0.1, "profit": 0.1},
+        {"stop": 0.1, "profit": 0.1, "risk": 0.01},
         {"unit": "atr", "trail": 6},
         {"horizon": 40, "scale_out": [(0.02, 0.3), (0.06, 0.3)]},
     ],

@@ -61,5 +61,6 @@ def _as_quoted(trades: pl.DataFrame, bars: Bars, scale: Array) -> pl.DataFrame:
         fills = fills.with_columns(quoted(fills, "price", "time"))
         lists = fills.group_by("index").agg(fills=pl.struct(pl.exclude("index", "row")))
         trades = trades.with_row_index().update(lists, "index").drop("index")
-    times = {"entry_price": "entry_time", "exit_price": "exit_time"} | dict.fromkeys(ENTRY_PRICES, "time")
+    times = {"entry_price": "entry_time", "exit_price": "exit_time"}
+    times |= dict.fromkeys((*ENTRY_PRICES, "stop_distance"), "time")
     return trades.with_columns(quoted(trades, *pair) for pair in times.items() if pair[0] in trades.columns)
