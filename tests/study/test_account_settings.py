@@ -128,6 +128,11 @@ def everything(bars):
     )
 
 
+def test_weights_are_not_squeezed_into_the_slots_of_another_primary():
+    with pytest.raises(ft.SettingError, match="slots"):
+        ft.study(ft.simulate(14, 300), primary=[everything, "macd"], horizon=5, refit="none", progress=False)
+
+
 def test_weights_need_no_slots_in_a_study_or_a_sweep():
     bars, rule = ft.simulate(symbols=14, bars=300), {"primary": everything, "horizon": 50, "refit": "none"}
     result = ft.study(bars, **rule)

@@ -75,6 +75,11 @@ def audited(plans: Sequence[Plan]) -> list[Plan]:
         if plan.reading and plan.reading.doubt:
             raise SettingError(f"{plan.name}: {plan.reading.doubt}")
     slots = [0 if one.slots_given or not is_own(one.source) else _slots_needed(one) for one in settled]
+    if not all(slots) and max(slots) > (settled[0].settings.slots or np.inf):
+        raise SettingError(
+            f"{settled[np.argmax(slots)].name} needs {max(slots)} slots for its book, which would shrink the other "
+            "primaries' positions. Study it apart, or set slots."
+        )
     return [one.with_settings(slots=max(slots)) for one in settled] if all(slots) else settled
 
 
