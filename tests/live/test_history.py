@@ -196,6 +196,19 @@ def test_a_download_that_lacks_the_bar_of_a_known_split_is_refused():
         strategy.fit(bars.filter(time <= DAYS[END])).update(bars.filter(time != DAYS[END]))
 
 
+@pytest.mark.parametrize("rows", ["", f"{DAYS[END + 1]},OTHER,2\n"], ids=["none", "of another symbol"])
+def test_a_nights_actions_may_name_nothing_that_is_traded(rows, tmp_path):
+    (actions := tmp_path / "actions.csv").write_text(f"time,symbol,split\n{rows}")
+    ft.Strategy("macd").fit(BARS.filter(time <= DAYS[END])).save(folder := tmp_path / "saved")
+    expected = ft.Strategy.load(folder).score(BARS).table
+    assert_frame_equal(ft.Strategy.load(folder).score(BARS, actions=actions).table, expected)
+    split = actions_of("as quoted", events := [(SYMBOLS[0], END + 3, 2, 1)])
+    strategy = ft.Strategy("macd", actions=None if rows else actions).fit(BARS.filter(time <= DAYS[END]))
+    answer = strategy.score(download("as quoted", events, 0, len(DAYS) - 1), actions=split)
+    assert_frame_equal(answer.table, expected, rel_tol=1e-4)
+    assert_frame_equal(ft.Strategy.load(folder).score(BARS).table, expected)
+
+
 def test_two_shared_bars_show_a_split(folders):
     events = [(SYMBOLS[0], END + 1, 2, 1)]
     short, whole = (

@@ -1,5 +1,6 @@
 """A table of splits, dividends and rolls: reading it, and placing it on the bars."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -18,7 +19,6 @@ from firsttouch.io.bar_rows import BarRows
 from firsttouch.io.formats import typed_sheet
 from firsttouch.io.numerals import read_numbers
 from firsttouch.io.options import Options
-from firsttouch.io.sheet import Sheet
 from firsttouch.io.sources import is_paths
 from firsttouch.io.tables import table_with_lines
 from firsttouch.io.timestamps import read_times, with_timezone
@@ -38,22 +38,21 @@ def with_carried(panel: Bars, given: BarRows, lines: pl.Series, notes: list[str]
     return with_checked(panel, table, given.where, [])
 
 
-def with_declared(panel: Bars, source: Any, options: Options, notes: list[str]) -> Bars:
-    """The bars adjusted for a table of actions or its file. `notes` gains the count of those not used."""
-    table, sheet = read_actions(source, options)
+def with_declared(panel: Bars, table: pl.DataFrame, where: Callable[[int], str], notes: list[str]) -> Bars:
+    """The bars adjusted for what `read_actions` gives. `notes` gains the count of those not used."""
     if unused := [name for name in table.columns if name not in ("time", "symbol", *ACTIONS)]:
         notes.append(f"These columns of the actions are not used: {some(unused)}.")
     if table.is_empty():
         return panel
-    rows = _place(panel, table, sheet, notes)
+    rows = _place(panel, table, where, notes)
     table = table.with_columns(row=rows, at=np.arange(len(rows))).filter(rows >= 0)
     for name in ACTIONS:
         if len(again := table.drop_nulls(name).filter(~pl.col("row").is_first_distinct())["at"]):
-            raise DataError(f"{sheet.where(again[0])} gives its bar a second {name}. Make them one row.")
-    return with_checked(panel, table.group_by("row").agg(pl.col("at", *ACTIONS).max()), sheet.where, notes)
+            raise DataError(f"{where(again[0])} gives its bar a second {name}. Make them one row.")
+    return with_checked(panel, table.group_by("row").agg(pl.col("at", *ACTIONS).max()), where, notes)
 
 
-def read_actions(source: Any, options: Options) -> tuple[pl.DataFrame, Sheet]:
+def read_actions(source: Any, options: Options) -> tuple[pl.DataFrame, Callable[[int], str]]:
     """The table with all three kinds of action, null where there is none; and its lines."""
     if is_paths(source):
         table, sheet = table_with_lines(source, options)
@@ -81,10 +80,10 @@ def read_actions(source: Any, options: Options) -> tuple[pl.DataFrame, Sheet]:
     for fault, is_bad in faults.items():
         if len(bad := table.select(is_bad.arg_true())):
             raise DataError(f"{sheet.where(bad.item(0, 0))} {fault}. Correct or delete it.")
-    return table, sheet
+    return table, sheet.where
 
 
-def _place(panel: Bars, table: pl.DataFrame, sheet: Sheet, notes: list[str]) -> Array:
+def _place(panel: Bars, table: pl.DataFrame, where: Callable[[int], str], notes: list[str]) -> Array:
     """Each action's row, or -1 if the bars lack its symbol or its period."""
     codes, times = panel.codes_of(table, "actions"), as_times(table["time"], "The actions' time")
     if (codes < 0).any():
@@ -94,7 +93,7 @@ def _place(panel: Bars, table: pl.DataFrame, sheet: Sheet, notes: list[str]) -> 
         if misspelt.any() or (codes < 0).all():
             at = int(misspelt.argmax())
             raise DataError(
-                f"{sheet.where(at)}: the bars have no symbol {others[at]!r}.{did_you_mean(others[at], known)} "
+                f"{where(at)}: the bars have no symbol {others[at]!r}.{did_you_mean(others[at], known)} "
                 "Write it as the bars do, or leave it out."
             )
         names = some(others.filter(codes < 0).unique(maintain_order=True))
@@ -109,7 +108,7 @@ def _place(panel: Bars, table: pl.DataFrame, sheet: Sheet, notes: list[str]) -> 
         at = int(between.argmax())
         who, when = panel.describe(rows[at])
         raise DataError(
-            f"{sheet.where(at)}: {who} has no bar at {show_time(times[at])}. "
+            f"{where(at)}: {who} has no bar at {show_time(times[at])}. "
             f"Give the time of the first bar at the new price. The next one is {when}."
         )
     if outside := int((~named & (codes >= 0)).sum()):

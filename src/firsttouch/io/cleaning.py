@@ -14,7 +14,7 @@ from firsttouch.bars.actions import with_record
 from firsttouch.bars.names import ACTIONS, PRICES
 from firsttouch.bars.times import DAY, resolution_of
 from firsttouch.compiled import Array
-from firsttouch.io.actions import with_carried, with_declared
+from firsttouch.io.actions import read_actions, with_carried, with_declared
 from firsttouch.io.bar_rows import BarRows
 from firsttouch.io.cleaning_log import CleaningLog, symbols_of
 from firsttouch.io.jumps import find_jumps, jump_notes
@@ -97,7 +97,8 @@ def cleaned_bars(
     rows, panel = replace(rows, frame=own if order is None else own[order]), panel.detached()
     if adjust:
         panel = with_carried(panel, given, rows.frame["line"], log.actions)
-        panel = panel if actions is None else with_declared(panel, actions, options, log.actions)
+        if actions is not None:
+            panel = with_declared(panel, *read_actions(actions, options), log.actions)
         panel = without_absurd_rises(without_misprinted_bars(panel, log), log)
     jumps = find_jumps(panel)
     if adjust and "adjusted" in own.columns:

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from firsttouch.bars.names import ACTIONS, plain_name
 from firsttouch.errors import DataError
 from firsttouch.io.dates import TIME_START
 from firsttouch.io.sheet import Sheet, as_text, first_true
@@ -29,8 +30,8 @@ def data_rows(sheet: Sheet, key: int, *, timed: bool, whole_rows: bool) -> Sheet
     if doubtful.any():
         remark = _is_remark(sheet.filter(doubtful), key, timed)
         sheet = sheet.filter((~doubtful).scatter(doubtful.arg_true(), ~remark))
-    # A list of positions may well be empty.
-    if not len(sheet) and (timed or whole_rows):
+    # A list of positions or of actions may well be empty.
+    if not len(sheet) and (whole_rows or (timed and set(ACTIONS).isdisjoint(map(plain_name, sheet.headers)))):
         raise DataError(f"{sheet.name} has a header but no rows of data. Export or download it again.")
     if len(sheet) and "fields" in sheet.rows.columns:
         _check_fields(sheet, whole_rows)

@@ -12,7 +12,7 @@ from firsttouch.bars.names import plain_name
 from firsttouch.bars.times import as_times, day_numbers, from_timestamps, timestamps_like
 from firsttouch.bars.user_functions import as_long
 from firsttouch.errors import DataError, SettingError, check_choice, counted, some
-from firsttouch.io.actions import with_declared
+from firsttouch.io.actions import read_actions, with_declared
 from firsttouch.io.options import checked_options
 from firsttouch.io.trade_lists import spelled_as_bars
 from firsttouch.live.splicing import conformed, last_timestamps, names_of, splice
@@ -47,7 +47,7 @@ def renewed(inputs: Inputs, given: Mapping[str, Any], settings: Settings, bars: 
         elif HOLDS[name] == "bars":
             longer = _longer_bars(tables[name], load_bars_like(source, settings)[0], name)
             own = actions_of(tables.get("actions"), longer, source, name)
-            tables[name] = longer if own is None else with_declared(longer, own, checked_options(), [])
+            tables[name] = longer if own is None else with_declared(longer, own, _known_action, [])
         else:
             new = load_table(source, name, settings)
             old = tables.get(name, new.clear())
@@ -66,18 +66,21 @@ def declared(bars: Bars, inputs: Inputs, settings: Settings, newer: Any, notes: 
         return bars
     if not settings.adjust:
         raise SettingError("actions adjusts the prices, but the strategy has adjust off. Drop the actions.")
-    options, is_own = checked_options(**settings.reading), pl.lit(True)
-    names = [inputs.lone_symbol] if bars.symbols is None else names_of(bars)
+    names, is_own = [inputs.lone_symbol] if bars.symbols is None else names_of(bars), pl.lit(True)
     has_others = bars.symbols is not None or "benchmark" in inputs.tables
     if "symbol" in table.columns and (has_others or table["symbol"].n_unique() > 1):
         is_own = pl.col("symbol").cast(pl.String).is_in(names)
     if newer is not None:
-        own = (given := load_table(newer, "actions", settings)).filter(is_own)
-        if len(own) < len(given) and (own.is_empty() or bars.symbols is None):
+        given, where = read_actions(newer, checked_options(**settings.reading))
+        if len(own := given.filter(is_own)) < len(given) and (own.is_empty() or bars.symbols is None):
             notes.append(f"{counted(len(given) - len(own), 'action')} did not name {some(names)}.")
-            newer = own
-        bars = with_declared(bars, newer, options, notes)
-    return with_declared(bars, table.filter(is_own), options, [])
+        else:
+            bars = with_declared(bars, given, where, notes)
+    return with_declared(bars, table.filter(is_own), _known_action, [])
+
+
+def _known_action(row: int) -> str:
+    return "An action of the study, or of its folder's file live/actions-*"
 
 
 def _longer_bars(old: Bars, new: Bars, name: str) -> Bars:
