@@ -11,6 +11,7 @@ from polars.testing import assert_frame_equal
 
 import firsttouch as ft
 from firsttouch.live import clock
+from firsttouch.research import doubts
 
 TIMES = pl.Series(np.busday_offset("2021-01-04", np.arange(-60, 70)))
 DAYS = TIMES[60:].to_list()  # after the warm-up
@@ -84,6 +85,7 @@ def night(saved, tmp_path, set_evening):
         set_evening(DAYS[day])
         return ft.Strategy.load(folder, rule).orders(up_to(day, bars), **given)
 
+    orders.folder = folder
     return orders
 
 
@@ -194,7 +196,9 @@ def test_a_future_keeps_its_contracts_through_a_roll(tmp_path):
     ft.study(up_to(END), primary=rule, **SETTINGS | terms, replace=False, out=tmp_path)
     strategy, roll = ft.Strategy.load(tmp_path, rule, "none"), declared(55, roll=5.6)
     before, after = strategy.orders(up_to(54)), strategy.orders(up_to(55, fallen(55, 1 / 1.1)), actions=roll)
-    assert (row_of(after)["reason"], row_of(after)["position"]) == ("hold", row_of(before)["position"])
+    assert (row_of(after)["reason"], row_of(after)["position"]) == ("roll", row_of(before)["position"])
+    assert any("BANK" in note for note in after.notes)
+    assert row_of(strategy.orders(up_to(56, fallen(55, 1 / 1.1))))["reason"] == "hold"
 
 
 def test_a_limit_order_is_listed_with_its_price_while_it_stands(tmp_path):
@@ -208,6 +212,56 @@ def test_a_limit_order_is_listed_with_its_price_while_it_stands(tmp_path):
         assert (order["reason"], order["entry_bars"]) == ("entry", left)
         assert (order["entry_limit"], order["stop"]) == pytest.approx((close * 0.9, close * 0.9 * 0.85))
     assert strategy.orders(up_to(58)).table.is_empty()
+
+
+def test_gains_count_from_the_real_fill_and_a_sale_on_a_missed_night_is_not_made_again():
+    exits = {
+        "stop": 0.15,
+        "break_even": 0.04,
+        "scale_out": [(0.02, 0.5), (0.08, 0.25)],
+        "signal_kind": "entry",
+    }
+    strategy, bars = ft.Strategy(rule, "none", **exits).fit(up_to(END)), fallen(55, 1 / 1.05)
+    paid, names = (
+        bank()["entry_price"][0] * 1.002,
+        ("stop", "break_even_price", "scale_price", "scale_price_2"),
+    )
+    held = bank(100).with_columns(entry_price=paid)
+    row = row_of(strategy.orders(up_to(53, bars), positions=held, force=True))
+    assert [row[name] / paid for name in names] == pytest.approx([0.85, 1.04, 1.02, 1.08])
+    assert (row["scale_quantity"], row["scale_quantity_2"]) == (-50, -25)
+    row = row_of(strategy.orders(up_to(56, bars), positions=held.with_columns(quantity=50), force=True))
+    assert [row[name] for name in names] == pytest.approx([paid, None, None, 1.08 * paid])
+    assert (row["reason"], row["position"], row["scale_quantity_2"]) == ("hold", 50, -25)
+
+
+@pytest.mark.parametrize("split", [None, 1.0, 2.0])
+@pytest.mark.parametrize("day", [45, 55], ids=["in the study", "after it"])
+def test_a_short_is_rescaled_only_by_a_declared_split(tmp_path, monkeypatch, day, split):
+    monkeypatch.setattr(doubts, "has_doubts", lambda inputs: False)  # a small study would stop and ask
+
+    def short(bars):
+        return -rule(bars)
+
+    def position(bars, folder, **given):
+        settings = SETTINGS | {"horizon": 30, "replace": False}
+        ft.study(up_to(END, bars), primary=short, **settings, out=folder)
+        return row_of(ft.Strategy.load(folder, short, "none").orders(up_to(55, bars), **given))
+
+    row = position(fallen(day, 2), tmp_path / "fallen", actions=split and declared(day, split=split))
+    assert row["position"] == position(market(), tmp_path / "calm")["position"] * (split or 1)
+    assert row["reason"] == ("hold" if split else "decide")
+
+
+@pytest.mark.parametrize(("day", "hours", "is_repeated"), [(55, 12, False), (55, 23, True), (54, 48, False)])
+def test_a_failed_download_does_not_repeat_the_orders_of_the_day_before(
+    night, monkeypatch, day, hours, is_repeated
+):
+    """The day 54 is a Friday."""
+    assert not night(day).problems
+    later = clock.now() + timedelta(hours=hours)
+    monkeypatch.setattr(clock, "now", lambda: later)
+    assert bool(ft.Strategy.load(night.folder, rule).orders(up_to(day)).problems) == is_repeated
 
 
 def test_a_holding_with_no_price_is_a_problem(night):

@@ -2,18 +2,11 @@
 
 import re
 
-import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
 import firsttouch as ft
-from firsttouch.research.inputs import load_inputs
-from firsttouch.research.lookahead import audited
-from firsttouch.research.plans import checked_plans
-from firsttouch.research.runs import trades_of
-from firsttouch.research.settings.sources import make_settings
-from firsttouch.research.steps.holdings import add_barrier_prices
 
 BARS = ft.simulate(symbols=4, bars=500, seed=2)
 SYMBOLS = BARS["symbol"].unique().sort()
@@ -140,22 +133,3 @@ def test_weights_need_no_slots_in_a_study_or_a_sweep():
     swept = ft.sweep(bars, **rule, slots=[None, 10], progress=False).trials.sort("trial")
     assert swept["sharpe"][0] == pytest.approx(result.summary["sharpe"][0])
     assert swept["sharpe"][1] != pytest.approx(result.summary["sharpe"][0])
-
-
-def test_the_next_sale_and_the_stop_after_break_even_stand_for_the_next_bar():
-    close = np.append(np.full(300, 100.0), [100, 101, 103.5, 103])
-    bars = BARS.head(len(close)).select("time", open=close, high=close, low=close, close=close)
-    signals = bars.select("time", side=pl.int_range(len(close)) == 299)
-    exits = {
-        "stop": 0.05,
-        "break_even": 0.03,
-        "scale_out": [(0.02, 0.5), (0.06, 0.25)],
-        "signal_kind": "entry",
-    }
-    settings = make_settings(None, {"bars": bars, "signals": signals, "refit": "none", **exits})
-    [plan] = audited(checked_plans(settings, load_inputs(settings)))
-    trades = add_barrier_prices(trades_of(plan), plan.exits)
-    held = ft.backtest(bars, trades, cash=10_100, fractional=False, fee_rate=0, slippage=0).next_holdings
-    np.testing.assert_allclose(
-        held["quantity", "stop", "scale_price", "scale_quantity"], [(51, 100, 106, -25)]
-    )

@@ -7,10 +7,12 @@ import polars as pl
 
 from firsttouch.bars import Bars
 from firsttouch.bars.fills import AT_CLOSE
+from firsttouch.bars.times import to_timestamps
+from firsttouch.compiled import Array
 from firsttouch.errors import DataError, some
 from firsttouch.live.latest import LatestRun
 from firsttouch.live.quoted import adjustment, come_after, contracts_in_a_unit, split_shares, splits_since
-from firsttouch.portfolio import AccountState
+from firsttouch.portfolio import AccountState, Market
 from firsttouch.portfolio.records import BY_SCALING
 from firsttouch.research.steps.account import Scenario
 from firsttouch.research.steps.holdings import Account
@@ -28,17 +30,34 @@ def carried_account(latest: LatestRun, earlier: Scenario) -> Account:
     scale = np.divide(then, close, out=np.ones(len(held)), where=then * close > 0)
     lasts = past.locate(codes, bars.time[bars.starts[new_codes + 1] - 1], "bars", "before")
     split = adjustment(past, lasts) * splits_since(bars, new_codes, past.timestamps[lasts])
+    settled = _settled_jumps(market, bars, held)
+    split *= settled
     new = split_shares(old, split, rules.fractional) / np.nan_to_num(contracts_in_a_unit(bars, rows), nan=1)
     if not rules.fractional:  # a study buys parts of a dear share, which no broker holds
         is_whole = (market.asset_classes(rules.market) == "shares") & ~(market.instruments.lot > 0)
         new = np.where(is_whole[codes] & (bars.roll is None), np.trunc(new), new)
     worth = close - (held["entry_price"].to_numpy() if rules.margin_account else 0)
     paid = ((old - new * scale) * worth * market.instruments.unit[codes])[~held["waiting"].to_numpy()].sum()
-    held = held.with_columns(quantity=new, entry_price=held["entry_price"] * scale).filter(new != 0)
+    held = held.with_columns(quantity=new, entry_price=held["entry_price"] * scale / settled).filter(new != 0)
     rows = bars.locate(bars.codes_of(held, "positions"), held["trade_time"], "trades", "before")
     trades = latest.plan.exits.trades_at(rows, np.sign(held["quantity"].to_numpy()))
     state = AccountState(state.time, state.cash + float(paid), held)
     return Account(state, trades.with_columns(basis="entry_price"), latest.left_out)
+
+
+def _settled_jumps(market: Market, bars: Bars, held: pl.DataFrame) -> Array:
+    """The real shares for each one that a study held. It took a doubtful jump in a position's favour for a split."""
+    past, factors = market.panel, np.ones(len(held))
+    rows = np.flatnonzero(
+        [] if market.doubts is None else (market.doubts != 1) & (market.steps < len(market))
+    )
+    met = come_after(past, rows, past.codes_of(held, "positions"), to_timestamps(held["trade_time"]))
+    for place, jump in np.argwhere(met).tolist():
+        code, time = bars.codes_of(held[place], "positions"), past.timestamps[rows[jump]]
+        declared = splits_since(bars, code, time - 1) / splits_since(bars, code, time)
+        guessed = market.doubts[rows[jump]]  # type: ignore[index]
+        factors[place] *= declared[0] / (guessed if (guessed - 1) * held["quantity"][place] < 0 else 1)
+    return factors
 
 
 def carried_holdings(latest: LatestRun, scenario: Scenario, first: int, jumps: pl.DataFrame) -> pl.DataFrame:
@@ -67,10 +86,8 @@ def carried_holdings(latest: LatestRun, scenario: Scenario, first: int, jumps: p
 
 def real_shares(latest: LatestRun, scenario: Scenario, held: pl.DataFrame) -> pl.DataFrame:
     """One row a `trade`, with its symbol's `code`. The portfolio counts its own purchases in adjusted shares."""
-    bars, sums = latest.bars, pl.col("^(scale_)?quantity$").sum()
-    held = held.group_by("trade", maintain_order=True).agg(
-        sums, pl.col("^(entered|row|scale_price)$").first()
-    )
+    bars, firsts = latest.bars, pl.col("^(entered|row)$").first()
+    held = held.group_by("trade", maintain_order=True).agg(pl.sum("quantity"), firsts)
     rows, quantity = scenario.trades["row"][held["trade"]].to_numpy(), held["quantity"].to_numpy()
     split = splits_since(bars, codes := bars.codes[rows], bars.timestamps[rows])
     real = split_shares(quantity * adjustment(bars, rows), split, scenario.rules.fractional)
@@ -79,7 +96,7 @@ def real_shares(latest: LatestRun, scenario: Scenario, held: pl.DataFrame) -> pl
         bars, held["row"].to_numpy() if "row" in held else bars.starts[codes + 1] - 1
     )
     real = np.where(np.isnan(contracts), real, quantity * contracts)
-    return held.with_columns((pl.col("^(scale_)?quantity$") * (real / quantity)).round(10), code=codes)
+    return held.with_columns(quantity=real.round(10), code=codes)
 
 
 def _given(scenario: Scenario) -> int:

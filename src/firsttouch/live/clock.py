@@ -17,6 +17,7 @@ from firsttouch.errors import DataError, SettingError, counted
 _DAY = timedelta(1)
 _WIDEST_OFFSET = timedelta(hours=12)
 _LONG_WEEKEND = timedelta(4)
+_EARLY_RUN = timedelta(hours=2)
 _SATURDAY = 2  # in days since 1970, modulo 7
 _MOST_OPEN = 2
 _OF_WEEK = "%a %H:%M"
@@ -90,6 +91,13 @@ class Clock:
         pauses = not self.every_day and (self.length == _DAY or time.strftime(_OF_WEEK) in self.pauses)
         usual = _LONG_WEEKEND - _DAY if pauses else self.length
         return now() - end > usual + _WIDEST_OFFSET * (self.timezone is None and self.length < _DAY)
+
+    def is_next_due(self, given: float) -> bool:
+        """Whether a daily job that ran at a time, in seconds since 1970, would have a newer bar by now."""
+        then = datetime.fromtimestamp(given, UTC)
+        days = np.busday_offset(then.date(), 1, "forward").item() - then.date()
+        is_unknown = self.length == _DAY and not (self.session or "")[:1].isalpha()
+        return bool(is_unknown and now() > then + days - _EARLY_RUN)
 
     def _has_closed(self, time: Any) -> bool:
         start, moment = self._moment(time), now()

@@ -10,13 +10,15 @@ import polars as pl
 from firsttouch.bars.times import show_time
 from firsttouch.compiled import Array
 from firsttouch.errors import counted, some
+from firsttouch.live import clock
 from firsttouch.live.carried_account import carried_account, carried_holdings, delisting_notes, real_shares
 from firsttouch.live.last_orders import LastOrders
 from firsttouch.live.latest import LatestRun
-from firsttouch.live.orders import Orders, orders_of
+from firsttouch.live.orders import IS_STANDING, Orders, orders_of, with_optional
 from firsttouch.live.own_account import own_account
 from firsttouch.live.positions import held_trades, positions_table
 from firsttouch.live.quoted import come_after, contracts_in_a_unit, undeclared_jumps
+from firsttouch.research.runs import trades_of
 from firsttouch.research.steps.account import Scenario
 from firsttouch.research.steps.holdings import Account
 
@@ -45,15 +47,18 @@ def nightly_orders(
         latest.notes.extend(delisting_notes(scenario))
         positions = scenario.trades[held["trade"]].with_columns(held["quantity"])
     if earlier is None or cash is not None:
-        account = own_account(latest, held_trades(latest, positions, first, last, jumps), cash)
-        scenario, held = decide(account, latest.newest), account.trades.with_row_index("trade")
-        equity, held = scenario.backtest.values[-1], held.with_columns(code=latest.codes_at(held))
-        # The positions have stood since the first bar without orders, unless one was entered later.
-        first = int(market.calendar[:-1].searchsorted(held["entered"].to_numpy()).max(initial=first))
+        placed = last.placed(bars, with_optional(trades_of(latest.plan))).filter(
+            pl.col("signalled") < market.calendar[first]
+        )
+        standing = placed.filter(IS_STANDING, barrier="open")
+        account = own_account(latest, held_trades(latest, positions, first, last, jumps), standing, cash)
+        scenario, owned = decide(account, latest.newest), latest.codes_at(account.trades)
+        held = account.trades.with_row_index("trade").with_columns(code=owned).drop_nulls("entered")
+        equity, by_hand = scenario.backtest.values[-1], held.join(placed, "row", "anti")
+        # The positions have stood since the first bar without orders, unless the user entered one later.
+        first = int(market.calendar[:-1].searchsorted(by_hand["entered"].to_numpy()).max(initial=first))
         if first < newest:
-            units = np.nan_to_num(
-                contracts_in_a_unit(bars, market.last_rows(held["code"].to_numpy(), first)), nan=1
-            )
+            units = np.nan_to_num(contracts_in_a_unit(bars, market.last_rows(owned, first)), nan=1)
             then = account.state.positions.with_columns(pl.col("quantity") / units)
             state = replace(account.state, time=market.times[first], positions=then)
             scenario = decide(replace(account, state=state), int(market.calendar[first]))
@@ -70,12 +75,15 @@ def nightly_orders(
     if len(jumps) and not force:  # neither the equity nor the free slots are known
         scenario = without_entries(scenario, int(market.calendar[first]))
         wanted = real_shares(latest, scenario, scenario.backtest.next_holdings)
-    latest.problems.extend([*_stale_bars(latest, codes), *map(_question, jumps.iter_rows(named=True))])
-    if force or not latest.problems:
-        last = last._replace(nights=np.union1d(last.nights, [latest.newest])[-_NIGHTS_KEPT:])
+    latest.problems.extend([*_stale_bars(latest, codes, last), *map(_question, jumps.iter_rows(named=True))])
+    if (force or not latest.problems) and latest.newest not in last.nights:
+        nights = np.union1d(last.nights, [latest.newest])[-_NIGHTS_KEPT:]
+        last = last._replace(nights=nights, given=clock.now().timestamp())
+    last = last.ordering(bars, scenario.trades[wanted["trade"]].with_columns(wanted["quantity"]))
     if latest.newest >= last.time and jumps.is_empty():
         last = last.holding(bars, held)
-    return orders_of(latest, scenario, held, wanted, latest.codes_at(jumps), float(equity)), last
+    needs = {"doubted": latest.codes_at(jumps), "rolled": _rolled(latest, held, int(market.calendar[first]))}
+    return orders_of(latest, scenario, held, wanted, float(equity), **needs), last
 
 
 def without_entries(scenario: Scenario, since: int) -> Scenario:
@@ -84,15 +92,27 @@ def without_entries(scenario: Scenario, since: int) -> Scenario:
     return replace(scenario, trades=scenario.trades.with_columns(sizes))
 
 
-def _stale_bars(latest: LatestRun, held: Array) -> list[str]:
+def _stale_bars(latest: LatestRun, held: Array, last: LastOrders) -> list[str]:
     """A symbol may lack a bar, as on a holiday of its own. If it lacks more, what is held of it cannot be valued."""
     bars, is_old = latest.bars, latest.clock.is_old
     if is_old(latest.time):
         return [f"The bars end on {show_time(latest.time)}, and later ones have closed since. Download them."]
+    if latest.newest in last.nights[-1:] and latest.clock.is_next_due(last.given):
+        return [
+            f"The bars still end on {show_time(latest.time)}, whose orders were given on an earlier day. Download "
+            "newer ones. If the market was closed, name its exchange, as in --session XNYS."
+        ]
     lasts = bars.starts[held + 1] - 1
     lacking = [row for row in lasts.tolist() if latest.left_out[bars.codes[row]] or is_old(bars.time[row])]
     named = some("{} (last bar {})".format(*bars.describe(row)) for row in lacking)
     return [f"Held, but with no recent bar to value it by: {named}. Download those bars."] if lacking else []
+
+
+def _rolled(latest: LatestRun, held: pl.DataFrame, since: int) -> Array:
+    """The codes of the held futures whose contract has changed from a timestamp on."""
+    rows = np.flatnonzero([] if latest.bars.roll is None else ~np.isnan(latest.bars.roll))
+    codes, times = held["code"].to_numpy(), np.maximum(held["entered"].to_numpy(), since - 1)
+    return np.asarray(codes[come_after(latest.bars, rows, codes, times).any(axis=1)])
 
 
 def _question(jump: dict[str, Any]) -> str:

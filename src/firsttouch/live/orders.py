@@ -12,13 +12,16 @@ from firsttouch.bars.types import Frame
 from firsttouch.compiled import Array
 from firsttouch.errors import some
 from firsttouch.live.latest import LatestRun
+from firsttouch.portfolio.account import in_lots
+from firsttouch.portfolio.books import Portfolio
 from firsttouch.portfolio.preparing import BARRIER_COLUMNS
 from firsttouch.report.order_sheet import order_sheet
 from firsttouch.research.steps.account import Scenario
+from firsttouch.research.steps.holdings import numbered_sales
 
-_LEVELS = ("profit", "stop", "trail")
-_SCALING = "^scale_(price|quantity)$"
 _EXITS = ["profit", "stop", "trail", "time"]
+IS_STANDING = pl.col("entry_time").is_null() & pl.coalesce(ENTRY_PRICES).is_not_null()
+"""Whether a trade waits for its limit or stop order."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,16 +63,12 @@ class Orders(Generic[Frame]):
     notes: tuple[str, ...]
     _orders: pl.DataFrame
     _holdings: pl.DataFrame
-    _undecided: pl.Series
     _entry: str
     _caller: Caller
 
     def __repr__(self) -> str:
-        orders, notes = (
-            self._orders.drop("position"),
-            [*self.notes, *map("Problem: {}".format, self.problems)],
-        )
-        return order_sheet(self.time, self.equity, orders, self._holdings, notes, self._entry)
+        notes = [*self.notes, *map("Problem: {}".format, self.problems)]
+        return order_sheet(self.time, self.equity, self._orders, self._holdings, notes, self._entry)
 
     @property
     def orders(self) -> Frame:
@@ -82,7 +81,7 @@ class Orders(Generic[Frame]):
     @property
     def holdings(self) -> Frame:
         """What stays held, with the barriers that stand for the next bar."""
-        return cast(Frame, self._caller.table(self._holdings))
+        return cast(Frame, self._caller.table(self._holdings.drop("reason")))
 
     @property
     def table(self) -> Frame:
@@ -92,9 +91,8 @@ class Orders(Generic[Frame]):
         `position` is what a row leaves held, `when` is when to place it, and `time` is the newest bar's.
         """
         when = "this close" if self._entry == "close" else "next open"
-        reason = pl.when(self._undecided).then(pl.lit("decide")).otherwise(pl.lit("hold"))
-        holdings = self._holdings.select(
-            "symbol", *_LEVELS, "expiry", _SCALING, quantity=0.0, reason=reason, position="quantity"
+        holdings = self._holdings.drop("entry_time", "entry_price").with_columns(
+            pl.col("reason").fill_null("hold"), quantity=0.0, position="quantity"
         )
         rows = pl.concat([self._orders.with_columns(when=pl.lit(when)), holdings], how="diagonal_relaxed")
         if rows["expiry"].dtype.is_integer():
@@ -114,7 +112,7 @@ class Orders(Generic[Frame]):
 def evaluation(latest: LatestRun, decided: pl.DataFrame, notes: list[str]) -> Evaluation[Any]:
     """The newest bar's signals that have a size, and its exit signals."""
     inputs, rows, signals = latest.plan.inputs, latest.newest_rows, latest.plan.exits.signals
-    taken = inputs.with_symbol(_with_probability(decided).filter(pl.col("size") > 0))
+    taken = inputs.with_symbol(with_optional(decided).filter(pl.col("size") > 0))
     taken = taken.select("symbol", "side", "probability", "size")
     exits = [
         inputs.with_symbol(inputs.bars.keys(rows[flags[rows]])).select("symbol", side=pl.lit(side, pl.Int32))
@@ -131,17 +129,25 @@ def orders_of(
     scenario: Scenario,
     held: pl.DataFrame,
     wanted: pl.DataFrame,
-    doubted: Array,
     equity: float,
+    doubted: Array,
+    rolled: Array,
 ) -> Orders[Any]:
-    """The orders that turn what is `held` into what is `wanted`. Both have a `trade`, a `code` and a `quantity`."""
-    planned = scenario.backtest.next_orders
-    standing = planned.select("trade", pl.col("^entry_bars$")).drop_nulls().unique("trade")
-    book = _side_by_side(latest, held, wanted.join(standing, "trade", "left", maintain_order="left"), doubted)
-    trades = _with_probability(scenario.trades)[book["trade"]].drop("entry_bars", strict=False)
+    """The orders that turn what is `held` into what is `wanted`. Both have a `trade`, a `code` and a `quantity`.
+
+    The symbols with `doubted` codes get no order, and those with `rolled` ones have changed their contract.
+    """
+    trades, planned = with_optional(scenario.trades), scenario.backtest.next_orders
+    wanted = wanted.with_columns(standing=trades[wanted["trade"]].select(IS_STANDING).to_series())
+    book = _side_by_side(latest, held, wanted, doubted)
+    book = trades[book["trade"]].with_columns(book)
     trimmed = pl.col("trade").is_in(planned.filter(reason="trim")["trade"].implode())
     enters, ended_by = pl.col("reason").is_in(["entry", "renew"]), pl.col("barrier").cast(pl.String)
-    book = trades.with_columns(book).with_columns(
+    is_doubted, is_rolled = (pl.col("code").is_in(codes) for codes in (doubted, rolled))
+    waited = pl.Series(latest.bars.starts[book["code"].to_numpy() + 1] - 1) - pl.col("row")
+    book = _with_sales(latest, scenario, book).with_columns(
+        pl.when(IS_STANDING).then(pl.col(ENTRY_PRICES)),
+        entry_bars=pl.when(IS_STANDING).then(pl.col("entry_bars") - waited).cast(pl.Int64, strict=False),
         quantity=(pl.col("position") - pl.col("before").round(10)).round(10),
         reason=pl.coalesce(
             pl.when(before=0).then(pl.lit("entry")),
@@ -150,65 +156,84 @@ def orders_of(
             pl.when(ended_by.is_in(_EXITS)).then(ended_by),
             pl.lit("signal"),
         ),
-        **{name: pl.when(~pl.col("undecided")).then(column) for name, column in BARRIER_COLUMNS.items()},
+        **BARRIER_COLUMNS,
     )
+    barriers = [*BARRIER_COLUMNS, *book.select("^(break_even_price|scale_.*)$").columns]
+    book = book.with_columns(pl.when(~is_doubted).then(name) for name in barriers)
     # A renewal that frees cash comes before the orders that spend it.
     spends, is_traded = pl.col("quantity") * pl.col("position") > 0, pl.col("quantity") != 0
+    own = ENTRY_COLUMNS if latest.plan.exits.signals.own.keys() & ENTRY_PRICES else ()
+    attached = (pl.when(enters).then(name) for name in ("probability", *barriers, *own))
     orders = book.filter(is_traded).sort(enters, spends, maintain_order=True)
-    own = [name for name in (*ENTRY_COLUMNS, "scale_price", "scale_quantity") if name in book]
-    attached = (pl.when(enters).then(name) for name in ("probability", *BARRIER_COLUMNS, *own))
     orders = orders.select("row", "quantity", "reason", *attached, "position")
-    book = book.filter(pl.col("position") != 0, ~(enters & is_traded))
+    kept = book.filter(pl.col("position") != 0, ~(enters & is_traded))
     paid = pl.when(pl.col("entry_time").is_not_null()).then("basis").alias("entry_price")
-    holdings = book.select(
-        "row", pl.col("position").alias("quantity"), "entry_time", paid, *BARRIER_COLUMNS, _SCALING
+    need = pl.when(is_doubted).then(pl.lit("decide")).when(is_rolled).then(pl.lit("roll"))
+    holdings = kept.select(
+        "row", pl.col("position").alias("quantity"), "entry_time", paid, *barriers, reason=need
     )
     orders, holdings = (_for_the_broker(latest, scenario, table) for table in (orders, holdings))
-    symbols, is_stale = holdings["symbol"], ~latest.fresh[latest.codes_at(book)]
     messages = {
-        "Held, but without a new bar. Each keeps its slot; check its exits yourself": symbols.filter(
-            is_stale
+        "Held, but without a new bar. Each keeps its slot; check its exits yourself": (
+            kept.filter(~latest.fresh[latest.codes_at(kept)])
         ),
         "A new signal restarts these with no trade, so their entry and their barriers are now this signal's": (
-            symbols.filter(book["is_new"])
+            kept.filter("is_new")
+        ),
+        "Roll these if you still hold the old contract, since the bars and the orders are now the next one's": (
+            book.filter(is_rolled, pl.col("before") != 0)
         ),
     }
     notes = [*dict.fromkeys(latest.notes), *latest.stale_notes()]
-    notes += [f"{what}: {some(names, 30)}." for what, names in messages.items() if len(names)]
+    for what, rows in messages.items():
+        notes += [f"{what}: {some(latest.symbols_at(rows['row'].to_numpy()), 30)}."] if len(rows) else []
     said = latest.stale, tuple(latest.problems), tuple(notes)
-    entry, undecided = latest.plan.settings.entry, book["undecided"]
-    return Orders(latest.time, equity, *said, orders, holdings, undecided, entry, latest.caller)
+    return Orders(latest.time, equity, *said, orders, holdings, latest.plan.settings.entry, latest.caller)
+
+
+def with_optional(trades: pl.DataFrame) -> pl.DataFrame:
+    """With the columns that only a filter or an entry order gives."""
+    optional = pl.DataFrame(schema=dict.fromkeys(("probability", *ENTRY_COLUMNS), pl.Float64))
+    return pl.concat([trades, optional], how="diagonal_relaxed")
 
 
 def _side_by_side(
     latest: LatestRun, held: pl.DataFrame, wanted: pl.DataFrame, doubted: Array
 ) -> pl.DataFrame:
     """By symbol and side, the oldest first. What has no new bar, or a `doubted` code, stays as it is."""
-    is_undecided, side = pl.col("code").is_in(doubted), pl.col("quantity").sign()
-    stays = is_undecided | pl.col("code").is_in(np.flatnonzero(~latest.fresh))
-    held = held.select("trade", "code", "quantity")
+    stays, side = (
+        pl.col("code").is_in(np.append(doubted, np.flatnonzero(~latest.fresh))),
+        pl.col("quantity").sign(),
+    )
+    held = held.select("trade", "code", "quantity", standing=False)
     wanted = pl.concat([wanted.filter(~stays), held.filter(stays)], how="diagonal_relaxed")
     # An order that may lapse renews nothing, so it meets no position.
-    own_side = pl.when(pl.col("entry_bars").is_null()).then(side) if "entry_bars" in wanted else side
-    keys: dict[str, Any] = {"left_on": ["code", side], "right_on": ["code", own_side]}
-    return held.join(wanted, how="full", suffix="_after", maintain_order="left_right", **keys).select(
-        pl.col("^entry_bars$", _SCALING),
+    keys = ["code", side, "standing"]
+    return held.join(wanted, keys, "full", suffix="_after", maintain_order="left_right").select(
         trade=pl.coalesce("trade_after", "trade"),
+        code=pl.coalesce("code_after", "code"),
         before=pl.col("quantity").fill_null(0),
         position=pl.col("quantity_after").fill_null(0),
         is_new=(pl.col("trade_after") != pl.col("trade")).fill_null(False),
-        undecided=is_undecided.fill_null(False),
     )
 
 
-def _with_probability(trades: pl.DataFrame) -> pl.DataFrame:
-    return pl.concat([trades, pl.DataFrame(schema={"probability": pl.Float64})], how="diagonal_relaxed")
+def _with_sales(latest: LatestRun, scenario: Scenario, book: pl.DataFrame) -> pl.DataFrame:
+    """With the signed quantity of each `scale_out` that is still to come, after its price."""
+    held, share_left = book["position"].to_numpy(), 1.0
+    for suffix, (_, share) in numbered_sales(latest.plan.exits).items():
+        lots = Portfolio(scenario.prepared, scenario.rules).prices.contracts["lot"][book["code"].to_numpy()]
+        sold = np.sign(held) * list(map(in_lots, abs(held) * share / share_left, lots))
+        price = book.drop_in_place(f"scale_price{suffix}")
+        sold = np.where(price.is_nan(), np.nan, sold)
+        book = book.with_columns(price, pl.Series(f"scale_quantity{suffix}", -sold))
+        held, share_left = held - np.nan_to_num(sold), share_left - share
+    return book
 
 
 def _for_the_broker(latest: LatestRun, scenario: Scenario, table: pl.DataFrame) -> pl.DataFrame:
     """With the symbol in place of the row, and prices on the tick."""
-    codes = latest.codes_at(table)
-    on_tick = scenario.prepared.market.instruments.on_tick
-    prices = table.select(*_LEVELS, f"^({'|'.join(ENTRY_PRICES)}|scale_price)$")
+    codes, on_tick = latest.codes_at(table), scenario.prepared.market.instruments.on_tick
+    prices = table.select("^(profit|stop|trail|entry_limit|entry_stop|break_even_price|scale_price.*)$")
     table = table.with_columns(**{one.name: on_tick(one.to_numpy(), codes) for one in prices})
     return table.drop("row").insert_column(0, latest.symbols_at(table["row"].to_numpy())).fill_nan(None)

@@ -1,21 +1,19 @@
 """Deciding from a user's own positions and cash."""
 
+import numpy as np
 import polars as pl
 
-from firsttouch.errors import DataError
 from firsttouch.live.latest import LatestRun
 from firsttouch.portfolio import AccountState
 from firsttouch.research.steps.holdings import Account
 
 
-def own_account(latest: LatestRun, held: pl.DataFrame, cash: float | None) -> Account:
-    """The account of some `held_trades`. Without `cash`, it is taken to be worth the study's first cash."""
+def own_account(latest: LatestRun, held: pl.DataFrame, standing: pl.DataFrame, cash: float | None) -> Account:
+    """The account of some `held_trades`, and of the `standing` entry orders on other symbols.
+
+    Without `cash`, it is taken to be worth the study's first cash.
+    """
     bars, settings, rules = latest.bars, latest.plan.settings, latest.plan.rules
-    if rules.margin_account and not held["priced"].all():
-        raise DataError(
-            "In a margin account the cash is the wallet, and equity is the wallet plus each position's gain since "
-            "its entry. Give every position an entry_price."
-        )
     codes = latest.codes_at(held)
     if cash is None:
         units = held["quantity"].to_numpy() * latest.plan.inputs.account_market.instruments.unit[codes]
@@ -26,5 +24,8 @@ def own_account(latest: LatestRun, held: pl.DataFrame, cash: float | None) -> Ac
         )
     # A symbol that gets no order keeps its slot.
     selling = pl.when(pl.Series(~latest.fresh[codes]) | held["undecided"]).then(False)
-    positions = held.select(pl.col("^symbol$"), "quantity", entry_price="basis").with_columns(selling=selling)
-    return Account(AccountState(latest.time, cash, positions), held, latest.left_out)
+    waiting = standing.filter(~np.isin(latest.codes_at(standing), codes)).with_columns(waiting=True)
+    trades = pl.concat([held.with_columns(selling=selling), waiting], how="diagonal_relaxed")
+    paid = pl.when("priced").then("basis")
+    positions = trades.select(pl.col("^symbol$"), "quantity", "selling", "waiting", entry_price=paid)
+    return Account(AccountState(latest.time, cash, positions), trades, latest.left_out)

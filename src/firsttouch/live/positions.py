@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from firsttouch.bars import Bars
+from firsttouch.bars.names import ENTRY_PRICES
 from firsttouch.bars.times import timestamps_like
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError, some
@@ -14,12 +15,15 @@ from firsttouch.io.trade_lists.fill_bars import lacks_a_zone, on_the_bars_clock
 from firsttouch.labels import barrier_level
 from firsttouch.live.last_orders import LastOrders
 from firsttouch.live.latest import LatestRun
+from firsttouch.live.orders import with_optional
 from firsttouch.live.quoted import adjustment, come_after, split_shares, splits_since
 from firsttouch.live.splicing import names_of
 from firsttouch.research.inputs import Inputs
 from firsttouch.research.runs import trades_of
 
 _FAR = np.log(1.4)
+_THROUGH = 1e-5
+"""A limit this share inside a bar's range is traded through, whatever the rounding of the prices."""
 
 
 def positions_table(latest: LatestRun, source: Any) -> pl.DataFrame:
@@ -55,18 +59,29 @@ def held_trades(
     since = np.where(is_dated, bars.timestamps[entered], min(last.time, latest.newest - 1))
     undecided = come_after(bars, jumps["row"].to_numpy(), codes, since).sum(axis=1) > 0
     paid = positions["entry_price"].to_numpy()
+    signals = _signals_behind(latest, np.where(is_seen, entered, -1), side, paid, last)
+    rows, modelled = (
+        signals[name].fill_null(pl.Series(otherwise)).to_numpy()
+        for name, otherwise in (("row", rows), ("price", modelled))
+    )
     basis, is_old = _paid(bars, paid, entered, modelled, is_seen & ~undecided)
     is_new = is_seen & (paid > 0) & ~is_old
     may_be_old = ~is_new & ~(is_dated & (splits_since(bars, codes, since) == 1)) & ~undecided
     quantity = positions["quantity"].to_numpy().astype(float)
     for place in np.flatnonzero(may_be_old):
         quantity[place] = _in_new_shares(latest, codes[place], quantity[place], since[place], last)
-    widths = exits.widths(rows)
+    widths, has_order = exits.widths(rows), signals["is_limit"].is_not_null().to_numpy()
+    # An entry inside a bar meets only the prices after it, and gains count from what was paid.
+    if (is_inside := has_order | (is_seen & (entered > rows) & bool(exits.settings.gains))).any():
+        orders, filled = _orders_that_fill(bars, entered, side, basis, signals["is_limit"])
+        orders["entry_bars"], modelled = entered - rows, np.where(is_inside, filled, modelled)
+        widths |= {name: np.where(is_inside, values, np.nan) for name, values in orders.items()}
     for name in widths.keys() & {"profit", "stop"}:
         level = barrier_level(basis, side, widths[name], name, exits.unit)
         gap = (level - modelled) * side * (1 if name == "profit" else -1)
         widths[name] = np.maximum(gap if exits.unit == "price" else gap / modelled, 1e-12)
-    trades = exits.trades_at(rows, side, widths)
+    # The sales of `scale_out` stood at the broker, so the quantity is what they have left.
+    trades = exits.trades_at(rows, side, widths).drop("fills", strict=False)
     return trades.with_columns(
         pl.col("entry_time").fill_null(entry_time),
         quantity=quantity,
@@ -131,7 +146,7 @@ def _entries(
     """Each entry's row, which is one past its symbol's last if it came later; its signal's time then; and its own."""
     bars, plan, times = latest.bars, latest.plan, positions["entry_time"]
     firsts, stops = bars.starts[codes], bars.starts[codes + 1]
-    if times.has_nulls() and (barriers := plan.exits.barriers):
+    if times.has_nulls() and (barriers := (*plan.exits.barriers, *plan.exits.settings.gains)):
         raise SettingError(
             f"The strategy has a {barriers[0]}, so every position needs an entry_time and an entry_price."
         )
@@ -154,6 +169,43 @@ def _entries(
     steps -= (plan.settings.entry == "next") & ~latest.fresh[codes[timed]]
     signalled[timed[is_later]] = bars.calendar[steps[is_later]]
     return rows, signalled, given.scatter(timed, moments).cast(bars.time.dtype)
+
+
+def _signals_behind(
+    latest: LatestRun, entered: Array, side: Array, paid: Array, last: LastOrders
+) -> pl.DataFrame:
+    """For entries on some rows, the signal's `row` and `price`, and whether its order `is_limit`, if it had one.
+
+    Of several orders that stood on a bar, it is the one that was given, or else the one nearest to what was paid.
+    """
+    plan, trades = latest.plan, with_optional(trades_of(latest.plan))
+    held = pl.DataFrame({"entered": entered, "side": side.astype(np.int32), "paid": paid}).with_row_index()
+    order, waited = pl.coalesce(ENTRY_PRICES), pl.col("entered") - pl.col("row")
+    stood = pl.when(order.is_null()).then(waited == int(plan.settings.entry == "next"))
+    found = held.with_columns(code=latest.bars.codes[entered]).join(
+        trades.with_columns(code=latest.codes_at(trades)), ["code", "side"]
+    )
+    found = found.filter(stood.otherwise(waited.is_between(1, pl.col("entry_bars")))).with_columns(
+        price=pl.coalesce("entry_price", order),
+        is_limit=pl.when(order.is_not_null()).then(pl.col("entry_stop").is_null()),
+    )
+    is_given = pl.col("row").is_in(last.placed(latest.bars, found)["row"].implode())
+    found = found.sort(~is_given, (pl.col("price") - pl.col("paid")).abs(), "row").unique(
+        "index", keep="first"
+    )
+    return held.join(found, "index", "left", maintain_order="left")
+
+
+def _orders_that_fill(
+    bars: Bars, rows: Array, side: Array, paid: Array, is_limit: pl.Series
+) -> tuple[dict[str, Array], Array]:
+    """Entry orders that fill on some rows, as near to what was paid as those bars allow; and their fills."""
+    opens, high, low, wanted = (side * one for one in (*(prices[rows] for prices in bars.ohlc[:3]), paid))
+    is_below, lowest = is_limit.fill_null(pl.Series(wanted < opens)).to_numpy(), np.minimum(high, low)
+    limit = np.where(is_below, np.maximum(wanted, lowest + _THROUGH * abs(lowest)), np.nan)
+    stop = np.where(is_below, np.nan, np.minimum(wanted, np.maximum(high, low)))
+    filled = np.where(is_below, np.minimum(limit, opens), np.maximum(stop, opens))
+    return {"entry_limit": side * limit, "entry_stop": side * stop}, side * filled
 
 
 def _paid(bars: Bars, paid: Array, entered: Array, modelled: Array, is_seen: Array) -> tuple[Array, Array]:

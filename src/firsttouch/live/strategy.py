@@ -231,10 +231,11 @@ class Strategy:
             return scenario if tested.enters else without_entries(scenario, since)
 
         earlier = tested.portfolio_before(feed.past, latest.newest) if positions is None else None
-        last = self._last_orders or LastOrders.read(feed.known.cache, feed.past.inputs.bars)
-        orders, last = nightly_orders(latest, decide, earlier, positions, cash, last, force)
+        before = self._last_orders or LastOrders.read(feed.known.cache, feed.past.inputs.bars)
+        orders, last = nightly_orders(latest, decide, earlier, positions, cash, before, force)
+        # A replay of the study's own bars needs its standing orders, and must leave nothing else behind.
+        self._last_orders = last if latest.newest >= feed.known.end else before._replace(entries=last.entries)
         if latest.newest >= feed.known.end:
-            self._last_orders = last
             feed.known.cache.keep_last_orders(last._asdict())
         return orders
 

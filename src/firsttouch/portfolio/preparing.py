@@ -39,7 +39,7 @@ PerTrade: TypeAlias = ColumnLike | float | None
 _REQUIRED = ("time", "entry_time", "entry_price", "exit_time", "exit_price")
 BARRIER_COLUMNS = {"profit": "profit_price", "stop": "stop_price", "trail": "trail_price", "expiry": "expiry"}
 """The barriers of an order, and the optional columns of the trades that they are copied from."""
-_BARRIERS = (*BARRIER_COLUMNS.values(), *ENTRY_COLUMNS, "stop_distance", "scale_price", "scale_share")
+_BARRIERS = (*BARRIER_COLUMNS.values(), *ENTRY_COLUMNS, "stop_distance")
 _OPTIONAL = (
     *("symbol", "side", "bar", "barrier", "exit_signal_time", "entry_at", "exit_at", "fills", "weight"),
     *("fee_rate", "has_horizon", "max_favorable", "max_adverse", "realized_return", "realized_profit"),

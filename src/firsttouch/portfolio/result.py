@@ -389,7 +389,9 @@ class Backtest(Generic[Frame]):
         trades = np.where(waiting & ~np.isnan(arrays.order_price[trades]), trades, -1)
         orders = {name: self._of_trades(name, trades) for name in ENTRY_COLUMNS}
         waited = _nullable(np.where(trades < 0, -1, book["row"] - arrays.row[trades]))
-        return orders | {"entry_bars": orders["entry_bars"].fill_null(1).cast(pl.Int64) - waited}
+        return orders | {
+            "entry_bars": orders["entry_bars"].fill_null(1).cast(pl.Int64, strict=False) - waited
+        }
 
     def _describe(self, book: Array) -> dict[str, Any]:
         return {

@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from firsttouch.bars.names import ENTRY_PRICES
 from firsttouch.bars.times import show_time
 from firsttouch.report.display import aligned
 
@@ -18,15 +19,23 @@ def order_sheet(
     """The orders, what stays held, and the notes."""
     when = "at that close" if entry == "close" else "for the next open"
     parts = [f"The newest bar is {show_time(time)}, and the account is worth {equity:,.2f}."]
-    parts.append(f"Orders {when}:\n{_table(orders)}" if len(orders) else f"No orders {when}.")
+    parts.append(
+        f"Orders {when}:\n{_table(orders.drop('position'))}" if len(orders) else f"No orders {when}."
+    )
     if len(holdings):
         parts.append(f"Still held:\n{_table(holdings)}")
+    shown = {column.name for table in (orders, holdings) for column in table if column.count()}
+    moves = entry != "close" and any(orders[name].count() for name in _LEVELS)
     legend = {
-        "An entry's barriers are measured from its order's price or the newest close. Move them with the fill.": entry
-        != "close"
-        and any(orders[name].count() for name in _LEVELS),
+        "entry_limit and entry_stop are limit and stop orders, not market orders. Each stands for entry_bars, and "
+        "replaces the one listed before. Cancel any that is no longer listed.": shown & set(ENTRY_PRICES),
+        "An entry's barriers are measured from its order's price or the newest close. Move them with the fill.": moves,
         "renew starts a position anew: trade the difference, and replace its barriers.": "renew"
         in orders["reason"],
+        "At break_even_price, move the stop to the entry price.": "break_even_price" in shown,
+        "At each scale_price, trade its scale_quantity. The other exits are for what is left.": any(
+            name.startswith("scale") for name in shown
+        ),
         "expiry counts bars: at 1, leave at the next bar's close.": orders["expiry"].dtype.is_integer()
         and orders["expiry"].count() + holdings["expiry"].count(),
     }
@@ -58,5 +67,5 @@ def _table(table: pl.DataFrame) -> str:
 
 def _cell(name: str, value: Any) -> str:
     if isinstance(value, float):
-        return format(value, _FORMATS.get(name, ",.8g"))
+        return format(value, _FORMATS.get("quantity" if "quantity" in name else name, ",.8g"))
     return "" if value is None else show_time(value)

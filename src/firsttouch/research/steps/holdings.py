@@ -48,10 +48,17 @@ def as_held(trades: pl.DataFrame, account: Account) -> tuple[pl.DataFrame, Accou
     return trades.with_columns(barrier), replace(account.state, positions=positions)
 
 
+def numbered_sales(exits: Exits) -> dict[str, tuple[float, float]]:
+    """The gain and the share of each `scale_out`, by the ending of its columns' names."""
+    sales = enumerate(sorted(exits.settings.scale_out or ()), 1)
+    return {f"_{number}" * (number > 1): sale for number, sale in sales}
+
+
 def add_barrier_prices(trades: pl.DataFrame, exits: Exits) -> pl.DataFrame:
-    """The `profit_price`, `stop_price`, `trail_price`, `expiry` and next sale for the bar after the newest.
+    """The `profit_price`, `stop_price`, `trail_price` and `expiry` for the bar after the newest.
 
     A trade that has not filled yet has them measured from its entry order's price, or else its signal's close.
+    `break_even_price`, `scale_price`, `scale_price_2` and so on are NaN once the price has reached them.
     """
     bars, rows, side = exits.bars, trades["row"].to_numpy(), trades["side"].to_numpy()
     known = (name for name in ("basis", "entry_price", *ENTRY_PRICES) if name in trades.columns)
@@ -63,18 +70,16 @@ def add_barrier_prices(trades: pl.DataFrame, exits: Exits) -> pl.DataFrame:
         f"{name}_price": barrier_level(start, side, widths.get(name, np.nan), name, exits.unit)
         for name, start in {"profit": basis, "stop": basis, "trail": best}.items()
     }
+    gains = {f"scale_price{suffix}": gain for suffix, (gain, _) in numbered_sales(exits).items()}
     if arming := exits.settings.gains.get("break_even"):
-        armed = side * best >= side * barrier_level(
-            basis, side, exits.distance(arming, rows), "profit", exits.unit
+        gains["break_even_price"] = arming
+    for name, gain in gains.items():
+        level = barrier_level(basis, side, exits.distance(gain, rows), "profit", exits.unit)
+        levels[name] = np.where(
+            np.isclose(best, level, 1e-9, 0) | (side * best > side * level), np.nan, level
         )
-        levels["stop_price"] = np.where(armed, basis, levels["stop_price"])
-    if sales := exits.settings.gains.get("scale_out"):
-        gains, shares = np.array([*sorted(sales), (np.nan, np.nan)]).T
-        done = trades["fills"].list.len().fill_null(1).to_numpy().clip(1, len(gains)) - 1
-        levels["scale_price"] = barrier_level(
-            basis, side, exits.distance(gains[done], rows), "profit", exits.unit
-        )
-        levels["scale_share"] = (shares / (1 + shares - shares.cumsum()))[done]
+    if arming:
+        levels["stop_price"] = np.where(np.isnan(levels["break_even_price"]), basis, levels["stop_price"])
     return trades.with_columns(
         **levels, basis=basis, expiry=exits.expiry(rows, trades["signalled"].to_numpy())
     )
