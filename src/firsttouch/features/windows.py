@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 from firsttouch.bars import Bars, as_bars
 from firsttouch.bars.types import BarsLike
-from firsttouch.compiled import Array, frozen, inline_kernel, kernel
+from firsttouch.compiled import Array, frozen
 from firsttouch.errors import check_choice
 from firsttouch.features.block import FeatureBlock
+from firsttouch.indicators.averages import rolling_mean
 from firsttouch.indicators.by_symbol import in_batches
 from firsttouch.indicators.oscillators import macd_lines, rsi_line
 
@@ -101,16 +103,17 @@ class Windows:
         return np.where(self._ages >= bars, values.take(self.rows - bars, mode="clip"), np.nan)
 
     def sum(self, values: Array, bars: int) -> Array:
-        return self._over(values, bars, greatest=False)
+        return self.mean(values, bars) * bars
 
     def mean(self, values: Array, bars: int) -> Array:
-        return self.sum(values, bars) / bars
+        return self.now(rolling_mean(values, self.starts, bars))
 
     def root_mean_square(self, values: Array, bars: int) -> Array:
         return np.asarray(np.sqrt(self.mean(values * values, bars)))
 
     def highest(self, values: Array, bars: int) -> Array:
-        return self._over(values, bars, greatest=True)
+        highs = pl.Series(values, nan_to_null=True).rolling_max(bars).to_numpy()
+        return np.where(self._ages >= bars - 1, self.now(highs), np.nan)
 
     def lowest(self, values: Array, bars: int) -> Array:
         return -self.highest(-values, bars)
@@ -118,11 +121,6 @@ class Windows:
     def scaled(self, change: Array, bars: int = 1) -> Array:
         """A change over `bars` bars, in standard deviations of such a change."""
         return np.asarray(change / (self.volatility * np.sqrt(bars)))
-
-    def _over(self, values: Array, bars: int, *, greatest: bool) -> Array:
-        answers = np.empty(len(self.rows))
-        _over_windows(frozen(values), self.rows, self._ages, greatest, np.empty(bars), answers)
-        return answers
 
 
 @dataclass(frozen=True)
@@ -164,35 +162,3 @@ def formula_block(bars: Bars, rows: Array, formulas: Sequence[Formula], in_price
     in_batches(fill, bars.starts)
     directional = np.array([formula.directional for formula in formulas])
     return FeatureBlock(tuple(formula.name for formula in formulas), values, directional)
-
-
-@inline_kernel
-def _join(first: float, second: float, greatest: bool) -> float:
-    if greatest:
-        return first if first > second or first != first else second
-    return first + second
-
-
-@kernel
-def _over_windows(values: Array, rows: Array, ages: Array, greatest: bool, tails: Array, out: Array) -> None:
-    """The sum or the maximum of the `len(tails)` values up to each of the sorted rows (van Herk 1992).
-
-    A window is a tail of an earlier window joined to what came since. Nothing is ever subtracted, so a value
-    leaves no rounding error behind once it is out of the window.
-    """
-    span, empty = len(tails), -np.inf if greatest else 0.0
-    anchor, reached, since = -span, 0, empty
-    for position in range(len(rows)):
-        row = rows[position]
-        if ages[position] < span - 1:
-            out[position] = np.nan
-            continue
-        if row - anchor >= span:
-            anchor, reached, since, tail = row, row, empty, empty
-            for back in range(span):
-                tail = _join(tail, values[row - back], greatest)
-                tails[span - 1 - back] = tail
-        while reached < row:
-            reached += 1
-            since = _join(since, values[reached], greatest)
-        out[position] = _join(tails[row - anchor], since, greatest)
