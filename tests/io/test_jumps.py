@@ -131,6 +131,14 @@ def test_single_prices_in_the_wrong_unit_are_mended_and_named(names, factor):
     assert f"row {AT}: S01 had its {' and '.join(names)} 100 times too" in loaded.notes[0]
 
 
+@pytest.mark.parametrize("factor", [2, 1.5, 0.5, 5])
+def test_one_quiet_bar_that_a_vendor_forgot_to_adjust_is_mended(factor):
+    missed = scaled(CLEAN, [AT], factor, 0.5)
+    np.testing.assert_allclose(loaded_returns(missed), returns(CLEAN), atol=0.02)
+    for real in (scaled(missed, [AT], 1, 12), missed.drop("volume"), scaled(missed, [AT + 1], factor)):
+        assert load_bars(real).panel.close.tolist() == real["close"].to_list()
+
+
 def test_an_open_that_is_ten_times_too_low_gives_no_return():
     loaded = load_bars(scaled(CLEAN, [AT], 0.1, names=["open", "low"]))
     np.testing.assert_allclose(loaded.panel.open, CLEAN["open"])

@@ -1,5 +1,6 @@
 """Adjusting prices for splits, dividends and rolls, and keeping the record of them."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -30,10 +31,15 @@ def scaled_for(panel: Bars, rows: Array, actions: dict[str, Array]) -> Bars:
     with np.errstate(all="ignore"):
         scale = of_later_rows(np.multiply, panel, rows, np.where(shifted, 1, after / before))
     shift = of_later_rows(np.add, panel, rows[shifted], (after - before)[shifted]) if shifted.any() else 0
-    changed: dict[str, Any] = {"raw_close": frozen(panel.traded_close + shift)}
-    for name in (*PRICES, "spread"):
-        if (values := getattr(panel, name)) is not None:
-            changed[name] = frozen(values * scale + (0 if name == "spread" else shift))
+    spread = None if panel.spread is None else frozen(panel.spread * scale)
+    panel = replace(panel, raw_close=frozen(panel.traded_close + shift), spread=spread)
+    return with_prices(panel, lambda prices: prices * scale + shift)
+
+
+def with_prices(panel: Bars, change: Callable[[Array], Array], *others: str) -> Bars:
+    """The bars with one change to each of the prices and `others` that they have."""
+    names = (name for name in (*PRICES, *others) if getattr(panel, name) is not None)
+    changed: dict[str, Any] = {name: frozen(change(getattr(panel, name))) for name in names}
     return replace(panel, **changed)
 
 

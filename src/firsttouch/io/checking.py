@@ -85,8 +85,8 @@ class BarsCheck:
             "Actions": found.actions,
             "Jumps that stay in the prices, but may be splits": named_jumps(self.splits),
             "Harmless flaws, by symbol": found.harmless_by_symbol() * (len(self.symbols) > 1),
-            "Gaps": _lines(self.gaps, "no bar between {time} and {until}", _SHOWN),
-            "Stale prices": _lines(self.stale, "{bars:,} closes of {close:g} in a row from {time}", _SHOWN),
+            "Gaps": _lines(self.gaps, "no bar between {time} and {until}"),
+            "Stale prices": _lines(self.stale, "{bars:,} closes of {close:g} in a row from {time}"),
         }
         listed = [
             line
@@ -96,20 +96,17 @@ class BarsCheck:
         return "\n".join(lines + (listed or ["", "No gaps, stale prices or doubtful jumps were found."]))
 
 
-def _lines(found: pl.DataFrame, sentence: str, most: float = math.inf) -> list[str]:
-    """One line for each finding, with all the symbols that share it. Past `most`, one for each symbol."""
-    named = "symbol" in found.columns
-    shared = found.group_by(pl.exclude("symbol"), maintain_order=True).agg("symbol") if named else found
-    if len(shared) > most:
-        rest = (pl.len().over("symbol") if named else pl.len()) - 1
-        firsts = found.with_columns(more=rest).unique(
-            "symbol" if named else "more", keep="first", maintain_order=True
-        )
-        shared = firsts.sort("symbol").with_columns(pl.concat_list("symbol")) if named else firsts
+def _lines(found: pl.DataFrame, sentence: str) -> list[str]:
+    """One line for each finding, with all the symbols that share it. If they are many, one for each symbol."""
+    found = found if "symbol" in found.columns else found.with_columns(symbol=pl.lit(""))
+    shared = found.group_by(pl.exclude("symbol"), maintain_order=True).agg("symbol")
+    if len(shared) > _SHOWN:
+        firsts = found.group_by("symbol").agg(pl.all().first(), more=pl.len() - 1)
+        shared = firsts.sort("symbol").with_columns(pl.concat_list("symbol"))
     lines = []
     for row in shared.iter_rows(named=True):
         times = {name: show_time(row[name]) for name in ("time", "until") if name in row}
-        who = f"{some(row['symbol'], len(row['symbol']))}: " if named else ""
+        who = f"{some(row['symbol'], len(row['symbol']))}: " if row["symbol"] != [""] else ""
         more = f", and {row['more']:,} more" if row.get("more") else ""
         lines.append(f"{who}{sentence.format(**row | times)}{more}")
     return lines
@@ -185,9 +182,8 @@ def _bar_size(panel: Bars, steps: Array) -> tuple[str, int | None]:
 
 def _gaps(panel: Bars, steps: Array, step: int | None) -> pl.DataFrame:
     """Breaks that no night, weekend or holiday explains, longest first."""
-    resolution = resolution_of(panel.time.dtype)
     gap = np.zeros(len(steps), bool)
-    if resolution is not None:
+    if (resolution := resolution_of(panel.time.dtype)) is not None:
         day, days = DAY // resolution, day_numbers(panel.time)
         gap = steps > max(_LONG_HOLIDAY * day, 1.5 * (step or 0))
         if step is None or step <= day:
@@ -201,24 +197,14 @@ def _gaps(panel: Bars, steps: Array, step: int | None) -> pl.DataFrame:
             if len(calendar) > 14 and np.mean(np.diff(calendar) == 1) > 0.95:
                 gap |= (steps > 0) & (np.diff(days) > 1)  # a market that never closes
         if step is not None and step < day:
-            gap |= _within_sessions(
-                panel, (steps > 10 * step) & (np.diff(days) == 0), day, len(np.unique(days))
-            )
+            # A pause that ends at the same time on many days is a lunch break.
+            pauses = np.flatnonzero((steps > 10 * step) & (np.diff(days) == 0))
+            ends = panel.keys(pauses + 1).with_columns(wall_clock(panel.time[pauses + 1]).dt.time())
+            repeats = ends.select(pl.len().over(ends.columns)).to_series().to_numpy()
+            gap[pauses[repeats < max(2, len(calendar) / 4)]] = True
     rows = np.flatnonzero(gap)
     rows = rows[np.argsort(-steps[rows], kind="stable")]
     return panel.keys(rows).with_columns(until=panel.time.gather(rows + 1))
-
-
-def _within_sessions(panel: Bars, pauses: Array, day: int, day_count: int) -> Array:
-    """The pauses but those that end at the same time on many days, like a lunch break."""
-    rows = np.flatnonzero(pauses)
-    ends = (
-        to_timestamps(wall_clock(panel.time.gather(rows + 1))) % day
-        + panel.codes[rows].astype(np.int64) * day
-    )
-    _, which, counts = np.unique(ends, return_inverse=True, return_counts=True)
-    pauses[rows[counts[which] >= max(2, day_count / 4)]] = False
-    return pauses
 
 
 def _stale(panel: Bars, within: Array, step: int | None) -> pl.DataFrame:

@@ -11,6 +11,7 @@ from firsttouch.errors import some
 
 _FORWARD = np.array([4 / 3, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 10, 15, 20, 25, 30, 40, 50, 100, 1000])
 _RATIOS = np.append(_FORWARD, 1 / _FORWARD)
+LEAST_FALL = 1.31  # just under 4-for-3
 MOST_RISE = 20  # times the last close, beyond which a rise cannot be real
 _WINDOW = np.arange(1, 21)  # bars that show what is usual
 
@@ -24,8 +25,8 @@ def find_jumps(panel: Bars) -> pl.DataFrame:
         The panel's `row` of the first bar after the jump, its `time` and `symbol`; the `ratio` of new shares
         to old if the jump is false; and its likely reading, `split`: that ratio, or 1 if it is likely real.
     """
-    # Just under 4-for-3 and 1-for-2. Without opens the day's move is in the jump, so 3-for-2 is the least.
-    rows, fall = undeclared_gaps(panel, 1.45 if panel.open is None else 1.31, 1.9)
+    # A rise must be nearly 1-for-2. Without opens the day's move is in the jump, so 3-for-2 is the least.
+    rows, fall = undeclared_gaps(panel, 1.45 if panel.open is None else LEAST_FALL, 1.9)
     size, halt = np.abs(np.log(fall)), _days_halted(panel, rows)
     earlier = neighbours(panel, rows, -_WINDOW)
     usual_move = np.abs(np.diff(np.log(panel.close[earlier]))).mean(axis=1)

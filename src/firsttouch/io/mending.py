@@ -40,8 +40,6 @@ def mended_rows(rows: BarRows, adjust: bool, positive: bool, log: CleaningLog) -
         lacking = kept & (gaps["high"] | gaps["low"])
         log.count("missing high{0} or low{0} (the open or close is used)", frame, lacking)
         log.count("open{0} or close{0} outside the range (range widened)", frame, kept & outside)
-    if kept.all():
-        return replace(rows, frame=frame), replace(rows, frame=frame.clear())
     bad = frame.filter(impossible).with_columns(at=np.flatnonzero(impossible))
     return replace(rows, frame=frame.filter(kept)), replace(rows, frame=bad)
 
@@ -57,14 +55,10 @@ def fault_of(impossible: BarRows, row: int, adjust: bool, positive: bool | str) 
     bar, where = frame.fill_nan(None).row(0, named=True), f"{impossible.where(row)}: {who} {when}"
     if not 0 <= (bar.get("volume") or 0) < np.inf:
         return f"{where} has a volume of {bar['volume']:g}. Correct that bar."
-    if bar.get("high") is None or bar.get("low") is None:
-        return f"{where} has a high or a low that does not fit its other prices. Correct that bar."
-    low, high = bar["low"], bar["high"]
-    name = "open" if low <= bar["close"] <= high else "close"
+    prices = ", ".join(f"{name} {bar[name]:g}" for name in PRICES if bar.get(name) is not None)
     return (
-        f"{where} has its {name} of {bar[name]:g} outside its range, {low:g} to {high:g}, by too much or too "
-        "often to be rounding. Correct that bar. If many are like it, columns may be swapped, or only some of "
-        "them adjusted."
+        f"{where} has a price outside its range ({prices}), by too much or too often to be rounding. Correct "
+        "that bar. If many are like it, columns may be swapped, or only some of them adjusted."
     )
 
 
@@ -88,9 +82,7 @@ def _is_outside(bar: dict[str, Array], margin: float) -> Array:
 
 
 def _is_impossible(frame: pl.DataFrame, bar: dict[str, Array], outside: Array, positive: bool) -> Array:
-    impossible: Array = (
-        outside & (bar["low"] > 0) & _is_outside(bar, _FAR_OUTSIDE) if outside.any() else outside.copy()
-    )
+    impossible: Array = _is_outside(bar, _FAR_OUTSIDE) & (bar["low"] > 0) if outside.any() else outside.copy()
     for name, values in bar.items():
         impossible |= np.isinf(values) | ((values < 0) & (positive or name == "volume"))
     if "adj_close" in bar:

@@ -1,19 +1,18 @@
 """Prices that cannot be real: misprints that the next bars undo, and new shares under an old symbol."""
 
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from firsttouch.bars import Bars, as_bars
-from firsttouch.bars.actions import scaled_for, with_record
+from firsttouch.bars.actions import scaled_for, with_prices, with_record
 from firsttouch.bars.names import PRICES
-from firsttouch.compiled import frozen
 from firsttouch.errors import counted, some
 from firsttouch.io.bar_rows import BarRows
 from firsttouch.io.cleaning_log import CleaningLog
-from firsttouch.io.jumps import MOST_RISE, undeclared_gaps, volume_ratios
+from firsttouch.io.jumps import LEAST_FALL, MOST_RISE, find_jumps, undeclared_gaps, volume_ratios
 
 _APART = 7  # the least ratio of two prices in one bar that may be 10, give or take the day's move
 _FIT = 0.1  # in powers of ten: a price may lie 26% from the last close, in its own unit
@@ -71,15 +70,21 @@ def without_misprints(rows: BarRows, log: CleaningLog) -> BarRows:
 
 def without_misprinted_bars(panel: Bars, log: CleaningLog) -> Bars:
     """The bars with each run in another unit brought back: a jump leads into it, and the next one undoes that."""
-    rows, fall = undeclared_gaps(panel, _APART, _APART)
+    rows, fall = undeclared_gaps(panel, LEAST_FALL, LEAST_FALL)
     if len(rows) < 2:
         return panel
-    moves, scale, end_row = np.log10(fall), np.ones(len(panel)), 0
+    moves, volume = np.log10(fall), volume_ratios(panel, rows, rows[:, None])
+    # A vendor may miss one bar when it adjusts for a split. Less than tenfold, only such a quiet bar is mended.
+    doubtful = np.isin(rows, find_jumps(panel)["row"])
+    lone = (np.diff(rows) == 1) & (doubtful[:-1] | doubtful[1:]) & (volume[:-1] < 2)
+    lone &= np.abs(moves[:-1] + moves[1:]) < np.abs(moves[:-1]) / 5
+    kept = (np.abs(moves) > np.log10(_APART)) | np.append(lone, False) | np.append(False, lone)
+    rows, moves, volume, scale, end_row = rows[kept], moves[kept], volume[kept], np.ones(len(panel)), 0
     powers = np.where(np.abs(moves - moves.round()) < _FIT, moves.round(), moves)
     undone = (np.diff(panel.codes[rows]) == 0) & (np.abs(moves[:-1] + moves[1:]) < _FIT)
     # A crash of 90% may well be followed by a 1-for-10 split, so only pence for pounds may last.
     undone &= (np.diff(rows) <= _HISTORY) | (np.abs(powers[:-1]) == 2)
-    undone &= ~(volume_ratios(panel, rows, rows[:, None]) > _REAL_VOLUME)[:-1]
+    undone &= ~(volume > _REAL_VOLUME)[:-1]
     for at in np.flatnonzero(undone):
         if rows[at] > end_row:
             end_row = rows[at + 1]
@@ -87,9 +92,7 @@ def without_misprinted_bars(panel: Bars, log: CleaningLog) -> Bars:
             who, when = panel.describe(rows[at])
             off = f"{10 ** abs(powers[at]):,.4g} times too {'low' if moves[at] > 0 else 'high'}"
             log.misprints.append(f"{who} was {off} {when}, for {counted(end_row - rows[at], 'bar')}.")
-    names = [name for name in (*PRICES, "raw_close") if getattr(panel, name) is not None]
-    prices: dict[str, Any] = {name: frozen(getattr(panel, name) * scale) for name in names}
-    return replace(panel, **prices)
+    return with_prices(panel, lambda prices: prices * scale, "raw_close")
 
 
 def without_absurd_rises(panel: Bars, log: CleaningLog) -> Bars:
@@ -101,13 +104,8 @@ def without_absurd_rises(panel: Bars, log: CleaningLog) -> Bars:
     if not len(rows):
         return panel
     # New shares find their price in a wide first bar, none of which is a return for the old ones.
-    wide = rows[panel.ohlc[1][rows] > 1.15 * panel.ohlc[2][rows]]
-    flat = np.isin(np.arange(len(panel)), wide)
-    names = [name for name in PRICES if getattr(panel, name) is not None]
-    prices: dict[str, Any] = {
-        name: frozen(np.where(flat, panel.close, getattr(panel, name))) for name in names
-    }
-    panel = replace(panel, **prices)
+    wide = np.isin(np.arange(len(panel)), rows) & (panel.ohlc[1] > 1.15 * panel.ohlc[2])
+    panel = with_prices(panel, partial(np.where, wide, panel.close))
     rises = some((" ".join(panel.describe(row)) for row in rows), 10)
     log.actions.append(f"Taken out as new shares, after a rise of over {MOST_RISE} times: {rises}.")
     panel = scaled_for(panel, rows, {"split": panel.close[rows - 1] / panel.ohlc[0][rows]})
