@@ -1,7 +1,6 @@
 """Prices that cannot be real: misprints that the next bars undo, and new shares under an old symbol."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import polars as pl
@@ -105,7 +104,7 @@ def without_absurd_rises(panel: Bars, log: CleaningLog) -> Bars:
         return panel
     # New shares find their price in a wide first bar, none of which is a return for the old ones.
     wide = np.isin(np.arange(len(panel)), rows) & (panel.ohlc[1] > 1.15 * panel.ohlc[2])
-    panel = with_prices(panel, partial(np.where, wide, panel.close))
+    panel = with_prices(panel, lambda prices: np.where(wide, panel.close, prices))
     rises = some((" ".join(panel.describe(row)) for row in rows), 10)
     log.actions.append(f"Taken out as new shares, after a rise of over {MOST_RISE} times: {rises}.")
     panel = scaled_for(panel, rows, {"split": panel.close[rows - 1] / panel.ohlc[0][rows]})

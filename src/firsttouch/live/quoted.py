@@ -1,13 +1,12 @@
 """From adjusted bars to what a broker knows: quoted prices and real shares."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from firsttouch.bars import Bars
-from firsttouch.bars.names import PRICES
+from firsttouch.bars.actions import with_prices
 from firsttouch.compiled import Array, frozen
 from firsttouch.io.jumps import find_jumps
 from firsttouch.live.latest import LatestRun
@@ -62,6 +61,4 @@ def undeclared_jumps(bars: Bars) -> pl.DataFrame:
 
 
 def _divided(bars: Bars, scale: Array) -> Bars:
-    names = (name for name in (*PRICES, "spread") if getattr(bars, name) is not None)
-    prices: dict[str, Any] = {name: frozen(getattr(bars, name) / scale) for name in names}
-    return replace(bars, **prices)
+    return with_prices(bars, lambda prices: prices / scale, "spread")
