@@ -299,6 +299,19 @@ def test_a_trade_pays_the_fees_that_its_list_names_or_its_profit_shows(more, pai
     assert "fee_rate" not in ft.from_ledger(lot | {"pnl": [40]}, RISING).columns
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_fees_inside_the_profits_of_contracts_are_found():
+    entries, exits = np.array([100, 104, 108, 112]), np.array([103, 103, 112, 111])
+    lots = {
+        "entry_time": [1, 2, 3, 4],
+        "exit_time": [1, 2, 3, 4],
+        "entry_price": entries,
+        "exit_price": exits,
+    }
+    trades = ft.from_ledger(lots | {"quantity": [1] * 4, "pnl": 50.0 * (exits - entries) - 4}, RISING)
+    assert trades["fee_rate"].to_numpy() * 50 * (entries + exits) == pytest.approx([4] * 4)
+
+
 def test_a_lists_stops_are_used_unless_they_were_moved():
     lots = {"entry_time": [1, 3], "entry_price": [100, 108], "exit_time": [2, 4], "exit_price": [104, 112]}
     assert ft.from_ledger(lots | {"S / L": [97, 0]}, RISING)["stop_distance"].to_list() == [3, None]

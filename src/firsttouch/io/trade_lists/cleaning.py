@@ -54,12 +54,9 @@ def clean(rows: Rows, vendor: Vendor, options: Options, bar_numbers: bool | None
         rows.drop_profits("is in percent")
     # A spreadsheet that saved it with semicolons may have changed the numbers too.
     rows.read_numbers(options.decimal or (None if rows.sheet.separator == ";" else vendor.decimal))
-    rows.read_times(
-        options if options.dayfirst is not None else replace(options, dayfirst=vendor.dayfirst),
-        in_utc=vendor.in_utc
-        or any(re.search(r"(?i)\butc\W*$", rows.headers.get(name, "")) for name in TIMES),
-        bar_numbers=bar_numbers,
-    )
+    options = options if options.dayfirst is not None else replace(options, dayfirst=vendor.dayfirst)
+    says_utc = any(re.search(r"(?i)\butc\W*$", rows.headers.get(name, "")) for name in TIMES)
+    rows.read_times(options, in_utc=vendor.in_utc or says_utc, bar_numbers=bar_numbers)
     _add_fees(rows, vendor.fee_sign)
     if rows.has("fee_coin") and rows.has("symbol"):
         _value_fees_in_coins(rows)
@@ -221,10 +218,9 @@ def _drop_corrected(rows: Rows) -> None:
     if not cancels.any():
         return
     rows.set(cancels=cancels)
-    same = [pl.col("^symbol$"), pl.col("price"), pl.col("quantity")]
     undone = pl.when("cancels").then(-pl.col("quantity")).otherwise("quantity")
     signed = pl.coalesce(pl.col("sign") * pl.col("quantity").abs(), undone)
-    rows.set(fill=pl.struct(*same[:2], signed.alias("signed")))
+    rows.set(fill=pl.struct("^symbol$", "price", signed.alias("signed")))
     count = pl.col("cancels").sum().over("fill")
     # Of equal fills, the latest before the correction is the one that it takes back.
     before = pl.col("time") <= pl.col("time").filter("cancels").max().over("fill")

@@ -179,20 +179,14 @@ def _holds_statuses(words: list[str]) -> bool:
     lowered = [word.lower() for word in words]
     # "Open" and "Close" say what a fill does to the position.
     unfilled = any(re.fullmatch(UNFILLED, word) and word not in ("open", "new") for word in lowered)
-    return unfilled and 2 * sum(bool(re.fullmatch(f"{FILLED}|{UNFILLED}", word)) for word in lowered) >= len(
-        words
-    )
+    known = sum(bool(re.fullmatch(f"{FILLED}|{UNFILLED}", word)) for word in lowered)
+    return unfilled and 2 * known >= len(words)
 
 
 def _holds_symbols(header: str, words: list[str]) -> bool:
-    if (
-        len(words) < 2
-        or re.search(_NAMES_NO_SYMBOLS, header)
-        or any(side_of(word) for word in words[:20] if len(word) > 3)
-    ):
+    has_sides = any(side_of(word) for word in words[:20] if len(word) > 3)
+    if len(words) < 2 or has_sides or re.search(_NAMES_NO_SYMBOLS, header):
         return False
-    if not all(
-        re.search("[A-Za-z]", word) and not re.match(r"\d+[-/:]|[-+$\d.,]+(e|$)", word) for word in words
-    ):
+    if any(re.match(r"[^A-Za-z]*$|\d+[-/:]|[-+$\d.,]+e", word) for word in words):
         return False
     return bool(re.search(_NAMES_SYMBOLS, header)) or all(re.fullmatch(_TICKER, word) for word in words)

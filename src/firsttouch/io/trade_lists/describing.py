@@ -42,7 +42,8 @@ def describe_trade_list(path: str | os.PathLike[str], **reading: Unpack[Reading]
         f"{path} is a list of {listed.vendor.kind}{layout}.",
         "Columns: " + ", ".join(f"{name} = {own}" for name, own in listed.columns.items()) + ".",
     ]
-    return "\n".join([*lines, *(_positions(listed) if positions else _trades(listed)), *listed.notes])
+    found = [f"{_sides(listed.rows, 'position')}."] if positions else _trades(listed)
+    return "\n".join([*lines, *found, *listed.notes])
 
 
 def _starts_like_bars(path: Path) -> bool:
@@ -75,23 +76,19 @@ def _layout(sheet: Sheet, named: list[str]) -> str | None:
     return vendor.kind if is_sided and len(sheet) <= _MOST_PLAIN_FILLS else None
 
 
-def _sides(table: pl.DataFrame) -> str:
+def _sides(table: pl.DataFrame, thing: str) -> str:
     longs = int((table["side"] > 0).sum())
-    symbols = (
-        f", in {some(table['symbol'].unique().sort(), 8)}" if "symbol" in table.columns and len(table) else ""
+    found = f"{counted(len(table), thing)}: {longs:,} long and {len(table) - longs:,} short"
+    return (
+        f"{found}, in {some(table['symbol'].unique().sort(), 8)}"
+        if "symbol" in table and len(table)
+        else found
     )
-    return f"{longs:,} long and {len(table) - longs:,} short{symbols}"
-
-
-def _positions(listed: TradeList) -> list[str]:
-    return [f"{counted(len(listed.rows), 'position')}: {_sides(listed.rows)}."]
 
 
 def _trades(listed: TradeList) -> list[str]:
     trades, lost = listed.trades()
-    lines = [
-        f"{counted(len(trades), 'trade')}: {_sides(trades)}. Still open: {trades['exit_time'].null_count():,}."
-    ]
+    lines = [f"{_sides(trades, 'trade')}. Still open: {trades['exit_time'].null_count():,}."]
     if trades["profit"].count():
         checked = " The list's own profits agree with its prices." if listed.rows["profit"].count() else ""
         lines.append(f"Profit after fees: {trades['profit'].sum():,.8g}.{checked}")

@@ -56,11 +56,16 @@ def with_costs(trades: pl.DataFrame, vendor: Vendor) -> pl.DataFrame:
     Its profits may show costs that no column of fees does.
     """
     has_fees = trades.get_column("has_fees", default=pl.Series([False])).any()
-    unlisted = pl.when(pl.col("scale") == 1).then(BEFORE_FEES - pl.col("fee") - pl.col("profit")).fill_null(0)
+    ours, theirs, scale = pl.col("ours"), pl.col("profit") + pl.col("fee"), pl.col("scale")
+    # Those costs bend the ratio of the profits, but not their slope.
+    slope = (pl.cov(ours, theirs) / ours.var()).over("scale")
+    is_better = (scale != 1) & ((slope / scale - 1).abs() < 0.1)
+    trades = with_scale(trades, vendor).with_columns(scale=pl.when(is_better).then(slope).otherwise(scale))
+    unlisted = (ours * scale - theirs).fill_null(0)
     # Profits that were rounded show no fee.
     shows_more = unlisted.sum() > 0.5 * unlisted.abs().sum() + 1e-9 * pl.col("profit").abs().sum()
-    return with_scale(trades, vendor).with_columns(
-        point_value=pl.col("multiplier") * pl.col("scale"),
+    return trades.with_columns(
+        point_value=pl.col("multiplier") * scale,
         charged=pl.col("fee") + shows_more * unlisted,
         pays_fees=shows_more | has_fees,
     )
@@ -83,16 +88,16 @@ def check_profits(trades: pl.DataFrame, vendor: Vendor) -> list[str]:
             "columns. A list of fills must start with no position, and no split may fall within a trade. "
             "If the profit includes other things, delete its column."
         )
-    scaled = trades.filter((scale != 1) & pl.col("quantity").is_not_null())
-    if vendor.in_contracts is None and len(scaled):
-        names = (
-            f" of {some(scaled['symbol'].unique(maintain_order=True))}" if "symbol" in scaled.columns else ""
-        )
-        return [
-            f"The list's profits{names} are not what its prices give, but about {scaled['scale'][0]:.3g} times "
-            "that. They are taken to count contracts, or to be in another currency."
-        ]
-    return []
+    if (
+        vendor.in_contracts is not None
+        or (scaled := trades.filter(scale != 1).drop_nulls("quantity")).is_empty()
+    ):
+        return []
+    names = f" of {some(scaled['symbol'].unique(maintain_order=True))}" if "symbol" in scaled.columns else ""
+    return [
+        f"The list's profits{names} are not what its prices give, but about {scaled['scale'][0]:.3g} times "
+        "that. They are taken to count contracts, or to be in another currency."
+    ]
 
 
 def _has_the_wrong_sign(theirs: pl.Expr, ours: pl.Expr) -> pl.Expr:
@@ -110,9 +115,7 @@ def _agrees(slack: float) -> pl.Expr:
     expected, value = pl.col("ours") * pl.col("scale"), pl.col("entry_price") * _UNITS * pl.col("scale")
     room, fee = slack * expected.abs(), pl.col("fee")
     # A list that shows cents rounds small profits.
-    room += (
-        pl.when((pl.col("profit").round(2) - pl.col("profit")).abs().max() < 1e-9).then(0.011).otherwise(0.0)
-    )
+    room += 0.011 * ((pl.col("profit").round(2) - pl.col("profit")).abs().max() < 1e-9)
     lowest = expected - fee.clip(lower_bound=0) - _HIDDEN_COSTS * value - room
     return pl.col("profit").is_between(
         lowest, expected - fee.clip(upper_bound=0) + _HIDDEN_INCOME * value + room

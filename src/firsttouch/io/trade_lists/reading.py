@@ -146,11 +146,8 @@ def _no_layout(sheet: Sheet, options: Options, positions: bool) -> DataError:
     named = _named(sheet, options)
     plain = [one for one in OTHER_LAYOUTS if not one.marks and (one.kind == "positions") == positions]
     missing = min((one.lacking(sheet.headers, named) for one in plain), key=len)
-    needs = (
-        "Positions need a quantity."
-        if positions
-        else (f"Fills need {', '.join(NEEDED['fills'])}; closed trades need {', '.join(NEEDED['trades'])}.")
-    )
+    needs = f"Fills need {', '.join(NEEDED['fills'])}; closed trades need {', '.join(NEEDED['trades'])}."
+    needs = "Positions need a quantity." if positions else needs
     return DataError(
         f"{sheet.name} has no {' or '.join(missing)} column. {needs} Its columns are {sheet.listed()}. "
         f'Name yours with columns={{"{missing[0]}": "..."}} (--columns {missing[0]}=...).'

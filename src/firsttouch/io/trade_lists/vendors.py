@@ -64,11 +64,8 @@ class Vendor:
 
     def lacking(self, headers: Sequence[str], named: Collection[str]) -> list[str]:
         """The needed columns that are neither among the headers nor `named` by the user."""
-        return [
-            name
-            for name in self.needed
-            if name not in named and not find_columns(headers, self.columns[name])
-        ]
+        unnamed = (name for name in self.needed if name not in named)
+        return [name for name in unnamed if not find_columns(headers, self.columns[name])]
 
 
 _MONEY = "([a-z]{3,5})?"
@@ -392,9 +389,5 @@ def recognise(
     headers: Sequence[str], among: Sequence[Vendor] = VENDORS, named: Sequence[str] = ()
 ) -> Vendor | None:
     """The first layout that a header fits. `named` are the columns that the user has pointed out."""
-    for vendor in among:
-        if all(find_columns(headers, mark) for mark in vendor.marks.split()) and not vendor.lacking(
-            headers, named
-        ):
-            return vendor
-    return None
+    marked = (one for one in among if all(find_columns(headers, mark) for mark in one.marks.split()))
+    return next((one for one in marked if not one.lacking(headers, named)), None)
