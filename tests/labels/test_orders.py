@@ -308,6 +308,18 @@ def test_a_plot_marks_each_fill(kind):
     assert marks == {"profit fill": [104, 104], "entry": [100], "scaled": [102], "exit": [104]}
 
 
+@pytest.mark.parametrize("zone", [None, "UTC", "America/New_York"])
+def test_the_csv_file_of_the_command_can_be_backtested(command, tmp_path, zone):
+    hours = (pl.col("time").cast(pl.Datetime) + timedelta(hours=10)).dt.replace_time_zone(zone)
+    bars = MARKET.with_columns(hours) if zone else MARKET
+    bars.write_parquet(tmp_path / "bars.parquet")
+    flags = "--stop", "2%", "--horizon", 5, "--scale-out", "1%:50%", "--out", tmp_path / "out.csv"
+    assert command("label", tmp_path / "bars.parquet", *flags).code == 0
+    right = ft.backtest(bars, ft.triple_barrier(bars, stop=0.02, horizon=5, scale_out=[(0.01, 0.5)]))
+    for read in (ft.read_table, pd.read_csv):
+        assert ft.backtest(bars, read(tmp_path / "out.csv")).values == pytest.approx(right.values)
+
+
 def test_a_pandas_table_with_fills_can_be_cut_joined_and_backtested(tmp_path):
     bars, settings = MARKET.to_pandas(), MANAGED | {"scale_out": [(0.01, 0.5)]}
     trades, right = ft.triple_barrier(bars, **settings), ft.triple_barrier(MARKET, **settings)

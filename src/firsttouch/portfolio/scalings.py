@@ -1,6 +1,7 @@
 """Trades that scale in or out: the fills between their first and their last."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,7 @@ from firsttouch.errors import DataError
 from firsttouch.portfolio.records import SCALING
 
 _ROUNDING = 1e-6
+_AS_JSON = pl.List(pl.Struct({"time": pl.String, "price": pl.Float64, "share": pl.Float64, "at": pl.String}))
 
 
 def read_scalings(
@@ -28,6 +30,9 @@ def read_scalings(
     """
     if fills is None or fills.null_count() == len(fills):
         return exit_price, frozen([], np.int64), frozen(np.empty(0, SCALING), SCALING)
+    if fills.dtype == pl.String:  # as the command writes them to a CSV file
+        with suppress(pl.exceptions.PolarsError):
+            fills = fills.replace("", None).str.json_decode(_AS_JSON)
     if not (isinstance(fills.dtype, pl.List) and isinstance(fills.dtype.inner, pl.Struct)):
         raise DataError("The trades' fills must be lists of structs, each with a time, price, share and at.")
     counts = fills.list.len().fill_null(0).to_numpy()
