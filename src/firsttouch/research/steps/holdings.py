@@ -63,8 +63,8 @@ def add_barrier_prices(trades: pl.DataFrame, exits: Exits) -> pl.DataFrame:
     bars, rows, side = exits.bars, trades["row"].to_numpy(), trades["side"].to_numpy()
     known = (name for name in ("basis", "entry_price", *ENTRY_PRICES) if name in trades.columns)
     basis = trades.select(pl.coalesce(*known, pl.Series(bars.close[rows]))).to_series().to_numpy()
-    entry, gain = (trades[name].to_numpy() for name in ("entry_price", "max_favorable"))
-    best = side * np.fmax(side * entry + np.abs(entry) * gain, side * basis)
+    entry, favorable = (trades[name].to_numpy() for name in ("entry_price", "max_favorable"))
+    best = side * np.fmax(side * entry + np.abs(entry) * favorable, side * basis)
     widths = {name: np.where(np.isinf(width), np.nan, width) for name, width in exits.widths(rows).items()}
     levels = {
         f"{name}_price": barrier_level(start, side, widths.get(name, np.nan), name, exits.unit)
@@ -75,9 +75,8 @@ def add_barrier_prices(trades: pl.DataFrame, exits: Exits) -> pl.DataFrame:
         gains["break_even_price"] = arming
     for name, gain in gains.items():
         level = barrier_level(basis, side, exits.distance(gain, rows), "profit", exits.unit)
-        levels[name] = np.where(
-            np.isclose(best, level, 1e-9, 0) | (side * best > side * level), np.nan, level
-        )
+        reached = np.isclose(best, level, 1e-9, 0) | (side * best > side * level)
+        levels[name] = np.where(reached, np.nan, level)
     if arming:
         levels["stop_price"] = np.where(np.isnan(levels["break_even_price"]), basis, levels["stop_price"])
     return trades.with_columns(
