@@ -55,6 +55,13 @@ def test_signals_that_would_end_a_position_by_mistake_are_refused(stored, newer,
         fitted(signals=stored).orders(NOW, positions={"symbol": [HELD], "quantity": [5]}, signals=newer)
 
 
+def test_newer_short_signals_are_not_scored_by_a_filter_that_saw_only_longs():
+    strategy, shorts = fitted(signals=SIGNALS), SIGNALS.filter(TIME > END).with_columns(side=-1)
+    for call in (strategy.evaluate, strategy.orders):
+        with pytest.raises(ft.SettingError, match="shorts"):
+            call(NOW, signals=shorts)
+
+
 def test_wide_signals_go_on_from_long_ones():
     wide = SIGNALS.filter(TIME > END).pivot("symbol", index="time", values="side")
     expected = fitted(signals=SIGNALS).evaluate(NOW, signals=SIGNALS).signals

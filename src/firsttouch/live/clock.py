@@ -74,13 +74,11 @@ class Clock:
 
     def age_notes(self, time: Any) -> list[str]:
         """A note if bars have probably closed since the newest one, or if it is dated in the future."""
-        age = now() - self._moment(time) - self.length
-        if age < -self.length - 2 * _DAY:
+        if (age := now() - self._moment(time)) < -2 * _DAY:
             return [f"The newest bar, {show_time(time)}, lies in the future by this computer's clock."]
-        note = (
-            f"The newest bar, {show_time(time)}, is {in_words(age + self.length)} old. Check for newer ones."
-        )
-        return [note] if self.is_old(time) else []
+        if self.is_old(time):
+            return [f"The newest bar, {show_time(time)}, is {in_words(age)} old. Check for newer ones."]
+        return []
 
     def is_old(self, time: Any) -> bool:
         """Whether a later bar has probably closed. Only an exchange's calendar tells a holiday from a missing day."""

@@ -66,14 +66,13 @@ class Feed:
 
     def spelled(self, symbol: object) -> str:
         """A symbol as the stored bars write it."""
-        name, known = str(symbol), self.known
-        if known.stored.symbols is None:
-            return names_of(known.stored)[0]
-        name = name if name in known.names else spelled_as_bars(pl.Series([name]), known.stored)[0]
-        if name not in known.names:
+        name, stored, known = str(symbol), self.known.stored, self.known.lasts
+        if stored.symbols is None:
+            return names_of(stored)[0]
+        name = name if name in known else spelled_as_bars(pl.Series([name]), stored)[0]
+        if name not in known:
             raise SettingError(
-                f"The strategy did not learn from {symbol}, only from {some(sorted(known.names))}."
-                f"{did_you_mean(symbol, known.names)}"
+                f"The strategy did not learn from {symbol}, only from {some(known)}.{did_you_mean(symbol, known)}"
             )
         return name
 
@@ -106,9 +105,8 @@ class Feed:
         joined = known.join(download, notes)
         if joined.apart and not gaps:
             raise known.gap_error(joined.apart)
-        notes += joined.notes + self._spacing.gap_notes(
-            joined.bars, known.is_new(joined.bars) & (not complete)
-        )
+        doubted = known.is_new(joined.bars) & (not complete)
+        notes += joined.notes + self._spacing.gap_notes(joined.bars, doubted)
         reach = known.reach if short and "actions" not in tables else None
         bars = last_bars(joined.bars, reach) if reach else known.whole(joined.bars)
         if (newest := int(last_timestamps(bars).max())) < (start := self.inputs.start_timestamp):
@@ -205,6 +203,6 @@ class Feed:
             bars = replace(bars, symbols=pl.Series("symbol", [self.spelled(symbol)]))
         elif stored.symbols is None and bars.symbol_count > 1 and symbol in names_of(bars):
             bars = bars.filter(bars.codes == names_of(bars).index(symbol))
-        elif bars.symbols is not None and not self.known.names.issuperset(names_of(bars)):
+        elif bars.symbols is not None and names_of(bars) - self.known.lasts.keys():
             bars = replace(bars, symbols=spelled_as_bars(bars.symbols, stored))
         return conformed(bars, stored)

@@ -39,15 +39,19 @@ class LiveFilters:
     """Those that the strategy was tested with."""
     kept: dict[Key, FittedFilter] = field(default_factory=dict)
 
-    def at(
-        self,
-        timestamps: Array,
-        latest: LatestRun | None = None,
-        *,
-        exactly: bool = False,
-        asked: pl.DataFrame | None = None,
-    ) -> Filters:
-        """The filters that are in force at some timestamps. The newest must know the side of the `asked` signals.
+    def for_signals(self, latest: LatestRun, signals: pl.DataFrame) -> Filters:
+        """The filters that score some signals. The newest must know the sides of those that are live."""
+        found = self.at(signals["signalled"].to_numpy(), latest)
+        live = signals.filter(signals["signalled"] >= min(self.feed.known.end + 1, latest.newest))
+        if (side := found[max(found)].scorer.encoder.only_side) in -live["side"]:
+            seen, other = ("longs", "shorts")[::side]
+            raise SettingError(
+                f"The filter learned from {seen} only, so it cannot score {other}. Study a rule that has both sides."
+            )
+        return found
+
+    def at(self, timestamps: Array, latest: LatestRun | None = None, *, exactly: bool = False) -> Filters:
+        """The filters that are in force at some timestamps.
 
         A bot may show one symbol at a time. Unless `exactly`, its filter is not fitted again each time that another
         symbol's bars catch up, but only once all have.
@@ -77,11 +81,6 @@ class LiveFilters:
             del self.kept[key]
         if latest is not None:
             latest.notes.extend(_idle_notes(latest, found[max(found)]))
-        if asked is not None and (side := found[max(found)].scorer.encoder.only_side) in -asked["side"]:
-            seen, other = ("longs", "shorts")[::side]
-            raise SettingError(
-                f"The filter learned from {seen} only, so it cannot score {other}. Study a rule that has both sides."
-            )
         return found
 
     def _behind(self, latest: LatestRun, recent: Bars, refit: int) -> list[str]:

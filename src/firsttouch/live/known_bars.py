@@ -40,9 +40,9 @@ class KnownBars:
         return tail if kept is None else splice(tail, replace(kept, rounding=tail.rounding), self.end).bars
 
     @property
-    def names(self) -> set[str]:
-        """The symbols that it trades."""
-        return set(names_of(self.recent))
+    def lasts(self) -> dict[str, int]:
+        """The symbols that it trades, each with its newest timestamp."""
+        return dict(zip(names_of(self.recent), last_timestamps(self.recent).tolist(), strict=True))
 
     def join(self, download: Bars, notes: list[str]) -> Splice:
         """The recent bars up to a `conformed` download's newest, continued by it. Nothing is remembered yet."""
@@ -58,10 +58,8 @@ class KnownBars:
 
     def is_new(self, bars: Bars) -> Array:
         """For each row, whether it is later than the known bars of its symbol."""
-        lasts = dict(zip(names_of(self.recent), last_timestamps(self.recent), strict=True))
-        return np.asarray(
-            bars.timestamps > np.array([lasts.get(one, 0) for one in names_of(bars)])[bars.codes]
-        )
+        lasts = self.lasts
+        return bars.timestamps > np.array([lasts.get(name, 0) for name in names_of(bars)])[bars.codes]
 
     def whole(self, recent: Bars) -> Bars:
         """All the bars up to the end of some joined ones."""
@@ -82,23 +80,20 @@ class KnownBars:
 
     def without_strangers(self, download: Bars, notes: list[str]) -> Bars:
         """A symbol is taken in if it has listed since: its bars start after the stored ones, and after the others'."""
-        names, known = names_of(download), self.names
-        firsts = download.timestamps[download.starts[:-1]]
-        usable = np.array([name in known for name in names]) | (firsts > max(self.end, firsts.min()))
-        if known.isdisjoint(names):
+        names, firsts = names_of(download), download.timestamps[download.starts[:-1]]
+        if self.lasts.keys().isdisjoint(names):
             raise DataError(
-                f"These bars share nothing with the strategy's, which hold {some(names_of(self.stored))}. They "
+                f"These bars share nothing with the strategy's, which hold {some(self.lasts)}. They "
                 f"hold {some(names)}. Spell the symbols alike."
             )
-        if not usable.all():
-            notes.append(
-                f"Left out, since the strategy did not learn from them: {some(compress(names, ~usable))}."
-            )
+        usable = np.isin(names, [*self.lasts]) | (firsts > max(self.end, firsts.min()))
+        if strangers := some(compress(names, ~usable)):
+            notes.append(f"Left out, since the strategy did not learn from them: {strangers}.")
         return _of_symbols(download, usable)
 
     def gap_error(self, apart: list[str]) -> DataError:
         """For symbols whose new bars do not reach back to the known ones."""
-        end = last_timestamps(self.recent)[np.isin(names_of(self.recent), apart)].min()
+        end = min(map(self.lasts.__getitem__, apart))
         return DataError(
             f"The new bars of {some(apart)} share no time with the strategy's own, so bars or a split could be "
             f"missing in between. Download from {self.shown(end)} or earlier."

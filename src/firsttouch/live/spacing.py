@@ -51,9 +51,9 @@ class Spacing:
             before = bars.calendar[bars.calendar.searchsorted(times[holes]) - 1]
             holes = holes[self._is_gap(before, times[holes], limits[:1])]
         if len(holes):
-            (name, before), (_, after) = bars.describe(holes[0] - 1), bars.describe(holes[0])
+            (name, last), (_, resumed) = bars.describe(holes[0] - 1), bars.describe(holes[0])
             raise DataError(
-                f"{name} has no bars between those {before} and {after}, so the features would be wrong. "
+                f"{name} has no bars between those {last} and {resumed}, so the features would be wrong. "
                 "Download them. If there was no trading, say so once with complete (--complete)."
             )
         newest = rows[times[rows].argsort()[::-1][:3]]
@@ -70,7 +70,7 @@ class Spacing:
 
     @cached_property
     def _own_limits(self) -> dict[str, tuple[float, float]]:
-        """None where a market closes for the night: a symbol that lacks bars while others trade may be halted."""
+        """Empty where a market closes for the night: a symbol that lacks bars while others trade may be halted."""
         has_halts = self._size * _LEEWAY >= self._day or self._opens[1]
         return {} if has_halts else {name: self._longest(own) for name, own in _times(self.stored).items()}
 
@@ -87,7 +87,9 @@ class Spacing:
         """The length of each step without its weekends, and whether it ends at an open."""
         (first, _), (last, time) = (np.divmod(self._wall_clock(one), self._day) for one in (begins, ends))
         days = np.array([first + 1, np.maximum(last, first + 1)], "datetime64[D]")
-        weekends = np.busday_count(*days, "Sat Sun") * (not self.every_day and self._size <= self._day)
+        weekends = np.busday_count(days[0], days[1], "Sat Sun") * (
+            not self.every_day and self._size <= self._day
+        )
         at_open = np.abs(time[:, None] - self._opens[0]) <= self._day / 24  # summer time may move it
         return ends - begins - weekends * self._day, at_open.any(axis=1) | (self._size >= self._day)
 

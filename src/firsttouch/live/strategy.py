@@ -362,8 +362,7 @@ class Strategy:
         return latest
 
     def _run(self, latest: LatestRun, **given: Any) -> Run:
-        filters = partial(self._filters.at, latest=latest, asked=given.get("signals"))
-        return run(latest.plan, filters=filters, **given)
+        return run(latest.plan, filters=partial(self._filters.for_signals, latest), **given)
 
     def _notes(self, latest: LatestRun) -> list[str]:
         return [*self._tested.notes, *latest.stale_notes(), *dict.fromkeys(latest.notes)]

@@ -12,7 +12,6 @@ from dataclasses import dataclass
 import polars as pl
 
 from firsttouch.bars.times import show_time, to_timestamps
-from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError
 from firsttouch.features import FeatureNames
 from firsttouch.labels import beats
@@ -54,7 +53,7 @@ def run(
     *,
     since: int | None = None,
     signals: pl.DataFrame | None = None,
-    filters: Callable[[Array], Filters] | None = None,
+    filters: Callable[[pl.DataFrame], Filters] | None = None,
     decisions: dict[str, pl.DataFrame] | None = None,
     account: Account | None = None,
     traded: str = UNFILTERED,
@@ -67,7 +66,7 @@ def run(
         plan: The primary, the inputs and the settings.
         since: The timestamp from which signals are decided; by default the start of the test.
         signals: Made-up ones from `as_signals`, in place of the primary's. They have no fills, and so no portfolio.
-        filters: Gives the filters that are in force at some timestamps. Without it they are trained here.
+        filters: Gives the filters that are in force at some signals. Without it they are trained here.
         decisions: By refit, those of an earlier run, in place of any filter.
         account: What the portfolio holds at `since`. Only one refit then has a portfolio, for its next orders.
         traded: That refit.
@@ -209,7 +208,7 @@ def _trained(
 
 
 def _scored_by(
-    filters: Callable[[Array], Filters], plan: Plan, signals: pl.DataFrame
+    filters: Callable[[pl.DataFrame], Filters], plan: Plan, signals: pl.DataFrame
 ) -> tuple[pl.DataFrame, FeatureNames | None]:
     """Some signals with their features, and the scores of filters that were fitted elsewhere."""
     bars, asked = plan.inputs.bars, signals
@@ -220,7 +219,7 @@ def _scored_by(
         asked = as_signals(bars, signals["first_row"].to_numpy(), signals["side"].to_numpy())
     if asked.is_empty():
         return signals.with_columns(**dict.fromkeys(SCORE_COLUMNS, pl.lit(0.0))), None
-    in_force = filters(asked["signalled"].to_numpy())
+    in_force = filters(asked)
     learned = next(iter(in_force.values())).columns
     # A made-up signal needs no run of the primary, unless the filter reads what that said.
     of_primary = plan.exits.signals.features if reads_primary(learned) else None
