@@ -209,6 +209,16 @@ def test_a_nights_actions_may_name_nothing_that_is_traded(rows, tmp_path):
     assert_frame_equal(ft.Strategy.load(folder).score(BARS).table, expected)
 
 
+@pytest.mark.parametrize("factor", [1.005, 0.5, 2])
+def test_one_bad_copy_of_the_last_known_bar_changes_nothing(factor, folders):
+    bars = download("adjusted", [], END - 25, END + 3)
+    flawed = bars.with_columns(PRICES * pl.when(time == DAYS[END]).then(factor).otherwise(1.0))
+    scores = (
+        ft.Strategy.load(folders / "adjusted", journal=False).score(one).table for one in (flawed, bars)
+    )
+    assert_frame_equal(*scores, check_exact=True)
+
+
 def test_two_shared_bars_show_a_split(folders):
     events = [(SYMBOLS[0], END + 1, 2, 1)]
     short, whole = (

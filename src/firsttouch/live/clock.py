@@ -93,7 +93,7 @@ class Clock:
     def is_next_due(self, given: float) -> bool:
         """Whether a daily job that ran at a time, in seconds since 1970, would have a newer bar by now."""
         then = datetime.fromtimestamp(given, UTC)
-        days = np.busday_offset(then.date(), 1, "forward").item() - then.date()
+        days = date.fromisoformat(str(np.busday_offset(then.date(), 1, "forward"))) - then.date()
         is_unknown = self.length == _DAY and not (self.session or "")[:1].isalpha()
         return bool(is_unknown and now() > then + days - _EARLY_RUN)
 

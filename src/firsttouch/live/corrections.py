@@ -24,9 +24,13 @@ def continued(old: Array, new: Array, closed_until: int, *, has_quotes: bool) ->
 
     None if the shared bars do not show how the two fit. With `has_quotes`, both raw closes are free of dividends.
     """
+    end = new["time"].searchsorted(old["time"][-1], "right")
+    again = new[new["time"].searchsorted(min(old["time"][0], closed_until)) : end]
+    if old[-len(again) :].tobytes() == again.tobytes():  # as on most nights, there is nothing to correct
+        return np.concatenate([old.view(np.uint8), new[end:].view(np.uint8)]).view(old.dtype), False
     _, ours, theirs = np.intersect1d(old["time"], new["time"], assume_unique=True, return_indices=True)
     runs, disputed = _agreeing_runs(old[ours], new[theirs])
-    if not runs:
+    if not runs or _has_action(old[ours[-1] + 1 :]).any():
         return None
     old, new = _in_newest_shares(old, 1), _in_newest_shares(new, 1)
     # New ÷ old for the close, the raw close and the volume: the median at the end of each run.
@@ -36,12 +40,12 @@ def continued(old: Array, new: Array, closed_until: int, *, has_quotes: bool) ->
     # Where the ratio changes, the known bars on both sides must be vouched for. The last may have been unfinished.
     is_last_shared = ours[-1] == len(old) - 1
     ends = [*(ours[run][0] for run in runs[1:]), len(old) - (is_last_shared and not _has_action(old[-1:])[0])]
-    for run, end, step in zip(runs, ends, steps, strict=True):
-        if _differs(step[:2]).any() and ours[run][-1] + 1 < end and not _has_action(old[end : end + 1]).any():
+    for run, row, step in zip(runs, ends, steps, strict=True):
+        if _differs(step[0]) and ours[run][-1] + 1 < row and not _has_action(old[row : row + 1]).any():
             return None
 
     # The newest bar is always the download's. Earlier ones that it brings are put in the old prices first.
-    first_added = min(new["time"].searchsorted(old["time"][-1], "right"), len(new) - 1)
+    first_added = min(end, len(new) - 1)
     is_brought = new["time"] > closed_until
     is_brought[theirs] = False
     is_brought[theirs[-1]] = is_last_shared and _is_better(new[theirs[-1] :], old[-2:], changes[-1])
@@ -87,7 +91,7 @@ def _is_better(new: Array, old: Array, change: Array) -> bool:
     has_grown = not new["volume"][0] <= old["volume"][-1] * (1 + 1e-6) and not _differs(
         new["open"][0] / old["open"][-1]
     )
-    if has_grown or len(new) == 1 or not _differs(new["close"][0] / old["close"][-1]):
+    if has_grown or len(new) == 1:
         return True
     around = np.array([old["close"][0], new["close"][1]])
     return bool(np.abs(old["close"][-1] - around).min() > SEVERAL * np.abs(new["close"][0] - around).max())

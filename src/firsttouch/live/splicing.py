@@ -105,7 +105,7 @@ def furthest(ours: Bars, theirs: Bars) -> Bars:
 
 def _by_symbol(bars: Bars) -> dict[str, Array]:
     """Each symbol's bars as an array of records."""
-    rows = np.empty(len(bars), _ROW)
+    rows = np.zeros(len(bars), _ROW)
     rows["time"] = bars.timestamps
     rows["missing_open"] = False if bars.missing_open is None else bars.missing_open
     for name in _NUMBERS:
