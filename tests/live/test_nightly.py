@@ -99,6 +99,14 @@ def test_a_total_return_series_gets_the_orders_of_the_quoted_prices():
     assert (total.equity, len(total.orders)) == (pytest.approx(quoted.equity), 1)
 
 
+def test_a_rounded_adjusted_close_leaves_the_shares_whole(tmp_path):
+    bars = market().with_columns(adj_close=(0.9 * pl.col("close")).round(4))
+    ft.study(up_to(END, bars), primary=rule, **SETTINGS, scale_out=[(0.001, 0.5)], out=tmp_path)
+    strategy = ft.Strategy.load(tmp_path, rule, "none")
+    ordered, held = (row_of(strategy.orders(up_to(day, bars)), "MILL") for day in (56, 58))
+    assert held["position"] == ordered["quantity"] + ordered["scale_quantity"]
+
+
 @pytest.mark.parametrize(
     "action", [{"split": 7.0}, {"split": 1.5}, {"split": 0.1}, {"dividend": 2.0}], ids=str
 )
@@ -156,6 +164,20 @@ def test_a_rise_that_reading_takes_out_rescales_no_position_until_it_is_declared
     told = night(56, bars, actions=declared(56, split=0.04), **given)
     assert not told.problems
     assert row_of(told)["position"] == held // 25
+
+
+@pytest.mark.parametrize("given", [{}, {"positions": bank(), "cash": 9e4}], ids=["carried", "given"])
+def test_a_rise_that_the_reader_mends_needs_a_decision_too(night, given):
+    held = row_of(night(55, **given))["position"]
+    for day in (56, 57):
+        asked = night(day, fallen(56, 1 / 25), **given)
+        assert (row_of(asked)["reason"], row_of(asked)["position"], len(asked.problems)) == (
+            "decide",
+            held,
+            1,
+        )
+    split = night(57, fallen(56, 1 / 25), actions=declared(56, split=0.04), **given)
+    assert (row_of(split)["reason"], row_of(split)["position"], split.problems) == ("hold", held // 25, ())
 
 
 def test_a_day_at_the_lower_limit_does_not_move_the_stop(night):

@@ -11,7 +11,14 @@ from firsttouch.bars.times import to_timestamps
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, some
 from firsttouch.live.latest import LatestRun
-from firsttouch.live.quoted import adjustment, come_after, contracts_in_a_unit, split_shares, splits_since
+from firsttouch.live.quoted import (
+    adjustment,
+    come_after,
+    contracts_in_a_unit,
+    lots_of,
+    split_shares,
+    splits_since,
+)
 from firsttouch.portfolio import AccountState, Market
 from firsttouch.portfolio.records import BY_SCALING
 from firsttouch.research.steps.account import Scenario
@@ -29,9 +36,8 @@ def carried_account(latest: LatestRun, earlier: Scenario) -> Account:
     then = bars.close[rows := bars.locate(new_codes, times, "bars", "before")]
     scale = np.divide(then, close, out=np.ones(len(held)), where=then * close > 0)
     lasts = past.locate(codes, bars.time[bars.starts[new_codes + 1] - 1], "bars", "before")
-    split = adjustment(past, lasts) * splits_since(bars, new_codes, past.timestamps[lasts])
     settled = _settled_jumps(market, bars, held)
-    split *= settled
+    split = settled * adjustment(past, lasts) * splits_since(bars, new_codes, past.timestamps[lasts])
     new = split_shares(old, split, rules.fractional) / np.nan_to_num(contracts_in_a_unit(bars, rows), nan=1)
     if not rules.fractional:  # a study buys parts of a dear share, which no broker holds
         is_whole = (market.asset_classes(rules.market) == "shares") & ~(market.instruments.lot > 0)
@@ -47,16 +53,13 @@ def carried_account(latest: LatestRun, earlier: Scenario) -> Account:
 
 def _settled_jumps(market: Market, bars: Bars, held: pl.DataFrame) -> Array:
     """The real shares for each one that a study held. It took a doubtful jump in a position's favour for a split."""
-    past, factors = market.panel, np.ones(len(held))
-    rows = np.flatnonzero(
-        [] if market.doubts is None else (market.doubts != 1) & (market.steps < len(market))
-    )
+    past, doubts = market.panel, np.ones(len(market.panel)) if market.doubts is None else market.doubts
+    rows, factors = np.flatnonzero((doubts != 1) & (market.steps < len(market))), np.ones(len(held))
     met = come_after(past, rows, past.codes_of(held, "positions"), to_timestamps(held["trade_time"]))
     for place, jump in np.argwhere(met).tolist():
-        code, time = bars.codes_of(held[place], "positions"), past.timestamps[rows[jump]]
-        declared = splits_since(bars, code, time - 1) / splits_since(bars, code, time)
-        guessed = market.doubts[rows[jump]]  # type: ignore[index]
-        factors[place] *= declared[0] / (guessed if (guessed - 1) * held["quantity"][place] < 0 else 1)
+        guessed, times = doubts[rows[jump]], past.timestamps[rows[jump]] - np.array([1, 0])
+        before, after = splits_since(bars, bars.codes_of(held[[place, place]], "positions"), times)
+        factors[place] *= before / after / (guessed if (guessed - 1) * held["quantity"][place] < 0 else 1)
     return factors
 
 
@@ -79,7 +82,7 @@ def carried_holdings(latest: LatestRun, scenario: Scenario, first: int, jumps: p
     rows = jumps["row"].to_numpy()
     jumped = (come_after(bars, rows, codes, entered) & ~come_after(bars, rows, codes, left)).any(axis=1)
     is_held = jumped | ((is_open | ~is_gone) & ~np.isin(codes, codes[jumped]))
-    is_held &= (taken["decision_step"] < first) | (taken["trade"] < _given(scenario))
+    is_held &= (taken["decision_step"] < first) | (taken["trade"] < len(_given(scenario)))
     held = pl.DataFrame({name: taken[name] for name in ("trade", "quantity", "row")})
     return real_shares(latest, scenario, held.with_columns(entered=entered).filter(is_held))
 
@@ -90,18 +93,20 @@ def real_shares(latest: LatestRun, scenario: Scenario, held: pl.DataFrame) -> pl
     held = held.group_by("trade", maintain_order=True).agg(pl.sum("quantity"), firsts)
     rows, quantity = scenario.trades["row"][held["trade"]].to_numpy(), held["quantity"].to_numpy()
     split = splits_since(bars, codes := bars.codes[rows], bars.timestamps[rows])
-    real = split_shares(quantity * adjustment(bars, rows), split, scenario.rules.fractional)
-    real = np.where(held["trade"] < _given(scenario), quantity, real)
-    contracts = contracts_in_a_unit(
-        bars, held["row"].to_numpy() if "row" in held else bars.starts[codes + 1] - 1
-    )
-    real = np.where(np.isnan(contracts), real, quantity * contracts)
-    return held.with_columns(quantity=real.round(10), code=codes)
+    is_given = held["trade"].to_numpy() < len(_given(scenario))
+    lasts = held["row"].to_numpy() if "row" in held else bars.starts[codes + 1] - 1
+    contracts, lots = contracts_in_a_unit(bars, lasts), lots_of(scenario)[codes]
+    shares = np.where(is_given, 1, adjustment(bars, rows) * split)
+    real = quantity * np.where(np.isnan(contracts), shares, contracts)
+    # Dividends and a vendor's rounding leave the lots whole, and a split's odd fraction is paid in cash.
+    is_whole = (lots > 0) & ~(is_given & np.isin(quantity, _given(scenario)))
+    whole = np.trunc(real / np.where(is_whole, lots, 1) + np.sign(real) * np.where(split == 1, 0.5, 1e-3))
+    return held.with_columns(quantity=np.where(is_whole, whole * lots, real).round(10), code=codes)
 
 
-def _given(scenario: Scenario) -> int:
-    """How many of the first trades are those of the positions that the portfolio started with."""
-    return len(scenario.state.positions) if scenario.state else 0
+def _given(scenario: Scenario) -> Array:
+    """The quantities of the positions that the portfolio started with. Their trades come first."""
+    return np.asarray(scenario.state.positions["quantity"] if scenario.state else ())
 
 
 def _has_met_a_barrier(bars: Bars, trade: dict[str, Any], since: int) -> bool:

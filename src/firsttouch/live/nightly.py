@@ -10,19 +10,21 @@ import polars as pl
 from firsttouch.bars.times import show_time
 from firsttouch.compiled import Array
 from firsttouch.errors import counted, some
+from firsttouch.io.trade_lists import read_positions
 from firsttouch.live import clock
 from firsttouch.live.carried_account import carried_account, carried_holdings, delisting_notes, real_shares
 from firsttouch.live.last_orders import LastOrders
 from firsttouch.live.latest import LatestRun
-from firsttouch.live.orders import IS_STANDING, Orders, orders_of, with_optional
+from firsttouch.live.orders import Orders, orders_of, with_optional
 from firsttouch.live.own_account import own_account
-from firsttouch.live.positions import held_trades, positions_table
+from firsttouch.live.positions import held_trades
 from firsttouch.live.quoted import come_after, contracts_in_a_unit, undeclared_jumps
 from firsttouch.research.runs import trades_of
 from firsttouch.research.steps.account import Scenario
 from firsttouch.research.steps.holdings import Account
 
 _NIGHTS_KEPT = 100
+_NO_POSITIONS = pl.DataFrame(schema={"quantity": pl.Float64}), ()
 
 
 def nightly_orders(
@@ -40,18 +42,19 @@ def nightly_orders(
     """
     market, bars, jumps = latest.plan.inputs.market, latest.bars, undeclared_jumps(latest.bars)
     first, newest = last.first_unordered(market.calendar), len(market) - 1
-    positions = positions_table(latest, source)
+    positions, notes = (
+        _NO_POSITIONS if source is None else read_positions(source, **latest.plan.settings.reading)
+    )
+    latest.notes.extend(notes)
     if earlier is not None:
         scenario = decide(carried_account(latest, earlier), int(earlier.prepared.market.calendar[-1]))
         held, equity = carried_holdings(latest, scenario, first, jumps), scenario.backtest.values[-1]
         latest.notes.extend(delisting_notes(scenario))
         positions = scenario.trades[held["trade"]].with_columns(held["quantity"])
     if earlier is None or cash is not None:
-        placed = last.placed(bars, with_optional(trades_of(latest.plan))).filter(
-            pl.col("signalled") < market.calendar[first]
-        )
-        standing = placed.filter(IS_STANDING, barrier="open")
-        account = own_account(latest, held_trades(latest, positions, first, last, jumps), standing, cash)
+        placed = last.placed(bars, with_optional(trades_of(latest.plan)))
+        placed = placed.filter(pl.col("signalled") < market.calendar[first])
+        account = own_account(latest, held_trades(latest, positions, first, last, jumps), placed, cash)
         scenario, owned = decide(account, latest.newest), latest.codes_at(account.trades)
         held = account.trades.with_row_index("trade").with_columns(code=owned).drop_nulls("entered")
         equity, by_hand = scenario.backtest.values[-1], held.join(placed, "row", "anti")
@@ -82,8 +85,10 @@ def nightly_orders(
     last = last.ordering(bars, scenario.trades[wanted["trade"]].with_columns(wanted["quantity"]))
     if latest.newest >= last.time and jumps.is_empty():
         last = last.holding(bars, held)
-    needs = {"doubted": latest.codes_at(jumps), "rolled": _rolled(latest, held, int(market.calendar[first]))}
-    return orders_of(latest, scenario, held, wanted, float(equity), **needs), last
+    rolls = np.flatnonzero([] if bars.roll is None else ~np.isnan(bars.roll))
+    since = np.maximum(held["entered"].to_numpy(), market.calendar[first] - 1)
+    rolled = codes[come_after(bars, rolls, codes, since).any(axis=1)]
+    return orders_of(latest, scenario, held, wanted, float(equity), latest.codes_at(jumps), rolled), last
 
 
 def without_entries(scenario: Scenario, since: int) -> Scenario:
@@ -106,13 +111,6 @@ def _stale_bars(latest: LatestRun, held: Array, last: LastOrders) -> list[str]:
     lacking = [row for row in lasts.tolist() if latest.left_out[bars.codes[row]] or is_old(bars.time[row])]
     named = some("{} (last bar {})".format(*bars.describe(row)) for row in lacking)
     return [f"Held, but with no recent bar to value it by: {named}. Download those bars."] if lacking else []
-
-
-def _rolled(latest: LatestRun, held: pl.DataFrame, since: int) -> Array:
-    """The codes of the held futures whose contract has changed from a timestamp on."""
-    rows = np.flatnonzero([] if latest.bars.roll is None else ~np.isnan(latest.bars.roll))
-    codes, times = held["code"].to_numpy(), np.maximum(held["entered"].to_numpy(), since - 1)
-    return np.asarray(codes[come_after(latest.bars, rows, codes, times).any(axis=1)])
 
 
 def _question(jump: dict[str, Any]) -> str:

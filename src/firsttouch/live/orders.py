@@ -12,8 +12,8 @@ from firsttouch.bars.types import Frame
 from firsttouch.compiled import Array
 from firsttouch.errors import some
 from firsttouch.live.latest import LatestRun
+from firsttouch.live.quoted import lots_of
 from firsttouch.portfolio.account import in_lots
-from firsttouch.portfolio.books import Portfolio
 from firsttouch.portfolio.preparing import BARRIER_COLUMNS
 from firsttouch.report.order_sheet import order_sheet
 from firsttouch.research.steps.account import Scenario
@@ -97,13 +97,8 @@ class Orders(Generic[Frame]):
         rows = pl.concat([self._orders.with_columns(when=pl.lit(when)), holdings], how="diagonal_relaxed")
         if rows["expiry"].dtype.is_integer():
             expiring = rows.filter(pl.col("expiry") == 1, ~pl.col("symbol").cast(pl.String).is_in(self.stale))
-            exits = expiring.select(
-                "symbol",
-                quantity=-pl.col("position"),
-                reason=pl.lit("time"),
-                position=0.0,
-                when=pl.lit("next close"),
-            )
+            words = {"reason": pl.lit("time"), "when": pl.lit("next close")}
+            exits = expiring.select("symbol", quantity=-pl.col("position"), position=0.0, **words)
             rows = pl.concat([rows, exits], how="diagonal_relaxed")
         time = pl.Series([self.time] * len(rows), dtype=self._holdings["entry_time"].dtype)
         return cast(Frame, self._caller.table(rows.with_columns(time=time)))
@@ -158,12 +153,13 @@ def orders_of(
         ),
         **BARRIER_COLUMNS,
     )
-    barriers = [*BARRIER_COLUMNS, *book.select("^(break_even_price|scale_.*)$").columns]
+    gains = book.select("^(break_even_price|scale_.*)$").columns
+    barriers = [*BARRIER_COLUMNS, *gains]
     book = book.with_columns(pl.when(~is_doubted).then(name) for name in barriers)
     # A renewal that frees cash comes before the orders that spend it.
     spends, is_traded = pl.col("quantity") * pl.col("position") > 0, pl.col("quantity") != 0
     own = ENTRY_COLUMNS if latest.plan.exits.signals.own.keys() & ENTRY_PRICES else ()
-    attached = (pl.when(enters).then(name) for name in ("probability", *barriers, *own))
+    attached = (pl.when(enters).then(name) for name in ("probability", *BARRIER_COLUMNS, *own, *gains))
     orders = book.filter(is_traded).sort(enters, spends, maintain_order=True)
     orders = orders.select("row", "quantity", "reason", *attached, "position")
     kept = book.filter(pl.col("position") != 0, ~(enters & is_traded))
@@ -222,7 +218,7 @@ def _with_sales(latest: LatestRun, scenario: Scenario, book: pl.DataFrame) -> pl
     """With the signed quantity of each `scale_out` that is still to come, after its price."""
     held, share_left = book["position"].to_numpy(), 1.0
     for suffix, (_, share) in numbered_sales(latest.plan.exits).items():
-        lots = Portfolio(scenario.prepared, scenario.rules).prices.contracts["lot"][book["code"].to_numpy()]
+        lots = lots_of(scenario)[book["code"].to_numpy()]
         sold = np.sign(held) * list(map(in_lots, abs(held) * share / share_left, lots))
         price = book.drop_in_place(f"scale_price{suffix}")
         sold = np.where(price.is_nan(), np.nan, sold)

@@ -4,12 +4,13 @@ import numpy as np
 import polars as pl
 
 from firsttouch.live.latest import LatestRun
+from firsttouch.live.orders import IS_STANDING
 from firsttouch.portfolio import AccountState
 from firsttouch.research.steps.holdings import Account
 
 
-def own_account(latest: LatestRun, held: pl.DataFrame, standing: pl.DataFrame, cash: float | None) -> Account:
-    """The account of some `held_trades`, and of the `standing` entry orders on other symbols.
+def own_account(latest: LatestRun, held: pl.DataFrame, placed: pl.DataFrame, cash: float | None) -> Account:
+    """The account of some `held_trades`, and of those `placed` entry orders that still stand.
 
     Without `cash`, it is taken to be worth the study's first cash.
     """
@@ -24,7 +25,8 @@ def own_account(latest: LatestRun, held: pl.DataFrame, standing: pl.DataFrame, c
         )
     # A symbol that gets no order keeps its slot.
     selling = pl.when(pl.Series(~latest.fresh[codes]) | held["undecided"]).then(False)
-    waiting = standing.filter(~np.isin(latest.codes_at(standing), codes)).with_columns(waiting=True)
+    is_free = ~np.isin(latest.codes_at(placed), codes)
+    waiting = placed.filter(IS_STANDING, pl.Series(is_free), barrier="open").with_columns(waiting=True)
     trades = pl.concat([held.with_columns(selling=selling), waiting], how="diagonal_relaxed")
     paid = pl.when("priced").then("basis")
     positions = trades.select(pl.col("^symbol$"), "quantity", "selling", "waiting", entry_price=paid)

@@ -1,7 +1,5 @@
 """The trade behind each of a user's positions."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
 
@@ -10,7 +8,7 @@ from firsttouch.bars.names import ENTRY_PRICES
 from firsttouch.bars.times import timestamps_like
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError, some
-from firsttouch.io.trade_lists import fill_rows, read_positions, spelled_as_bars
+from firsttouch.io.trade_lists import fill_rows, spelled_as_bars
 from firsttouch.io.trade_lists.fill_bars import lacks_a_zone, on_the_bars_clock
 from firsttouch.labels import barrier_level
 from firsttouch.live.last_orders import LastOrders
@@ -26,15 +24,6 @@ _THROUGH = 1e-5
 """A limit this share inside a bar's range is traded through, whatever the rounding of the prices."""
 
 
-def positions_table(latest: LatestRun, source: Any) -> pl.DataFrame:
-    """A user's positions as they were given; none if there is no source."""
-    if source is None:
-        return pl.DataFrame(schema={"quantity": pl.Float64})
-    table, notes = read_positions(source, **latest.plan.settings.reading)
-    latest.notes.extend(notes)
-    return table
-
-
 def held_trades(
     latest: LatestRun, positions: pl.DataFrame, first: int, last: LastOrders, jumps: pl.DataFrame
 ) -> pl.DataFrame:
@@ -44,11 +33,11 @@ def held_trades(
     that was really paid, if it is `priced`. It is `undecided` if one of the `jumps` came after it was `entered`.
     """
     plan, bars = latest.plan, latest.bars
-    positions = _one_a_symbol(_among_the_bars(plan.inputs, positions, latest.problems), bars)
+    positions = _among_the_bars(plan.inputs, positions, latest.problems)
     if positions.is_empty():
         numbers = dict.fromkeys(("quantity", "basis", "entered"), pl.lit(0.0))
         return trades_of(plan).clear().with_columns(**numbers, priced=True, undecided=False)
-    exits, at_open = plan.exits, plan.settings.entry == "next"
+    positions, exits, at_open = _one_a_symbol(positions, bars), plan.exits, plan.settings.entry == "next"
     codes, side = bars.codes_of(positions, "positions"), np.sign(positions["quantity"].to_numpy())
     entered, signalled, entry_time = _entries(latest, positions, codes, first)
     rows = np.clip(entered - at_open, bars.starts[codes], bars.starts[codes + 1] - 1)
@@ -60,10 +49,8 @@ def held_trades(
     undecided = come_after(bars, jumps["row"].to_numpy(), codes, since).sum(axis=1) > 0
     paid = positions["entry_price"].to_numpy()
     signals = _signals_behind(latest, np.where(is_seen, entered, -1), side, paid, last)
-    rows, modelled = (
-        signals[name].fill_null(pl.Series(otherwise)).to_numpy()
-        for name, otherwise in (("row", rows), ("price", modelled))
-    )
+    rows = signals["row"].fill_null(pl.Series(rows)).to_numpy()
+    modelled = signals["price"].fill_null(pl.Series(modelled)).to_numpy()
     basis, is_old = _paid(bars, paid, entered, modelled, is_seen & ~undecided)
     is_new = is_seen & (paid > 0) & ~is_old
     may_be_old = ~is_new & ~(is_dated & (splits_since(bars, codes, since) == 1)) & ~undecided
@@ -120,18 +107,14 @@ def _among_the_bars(inputs: Inputs, positions: pl.DataFrame, problems: list[str]
 
 def _one_a_symbol(positions: pl.DataFrame, bars: Bars) -> pl.DataFrame:
     """A symbol's lots as one position, from the first entry and at their mean price."""
-    if positions.is_empty():
-        return positions
     quantity, price = pl.col("quantity"), pl.col("entry_price").cast(pl.Float64)
-    lots = positions.group_by(
-        pl.Series("code", bars.codes_of(positions, "positions")), maintain_order=True
-    ).agg(
+    codes = pl.Series("code", bars.codes_of(positions, "positions"))
+    mean = (price * quantity).sum() / quantity.filter(price.is_not_null()).sum()
+    lots = positions.group_by(codes, maintain_order=True).agg(
         pl.col("^symbol$").first(),
         quantity.sum(),
         pl.col("entry_time").sort().first(),
-        entry_price=pl.when(pl.len() == 1)
-        .then(price.first())
-        .otherwise((price * quantity).sum() / quantity.filter(price.is_not_null()).sum()),
+        entry_price=pl.when(pl.len() == 1).then(price.first()).otherwise(mean),
         hedged=quantity.sign().n_unique() > 1,
     )
     if lots["hedged"].any():
@@ -212,10 +195,8 @@ def _paid(bars: Bars, paid: Array, entered: Array, modelled: Array, is_seen: Arr
     """Entry prices in the bars' terms, after any later actions; and whether each was given as quoted before a split."""
     is_seen = is_seen & (modelled > 0) & (paid > 0)
     paid = np.where(np.isnan(paid) | ((paid <= 0) & (bars.close.min() > 0)), modelled, paid)
-    is_old, splits = (
-        np.zeros(len(paid), bool),
-        splits_since(bars, bars.codes[entered], bars.timestamps[entered]),
-    )
+    is_old = np.zeros(len(paid), bool)
+    splits = splits_since(bars, bars.codes[entered], bars.timestamps[entered])
     for place, scale in zip(np.flatnonzero(is_seen), adjustment(bars, entered[is_seen]), strict=True):
         # In the new shares, in the bars' terms already as the study's own are, or as quoted then.
         prices = paid[place] * np.array([scale * splits[place], 1.0, scale])

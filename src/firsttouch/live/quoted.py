@@ -10,6 +10,8 @@ from firsttouch.bars.actions import with_prices
 from firsttouch.compiled import Array, frozen
 from firsttouch.io.jumps import find_jumps
 from firsttouch.live.latest import LatestRun
+from firsttouch.portfolio.books import Portfolio
+from firsttouch.research.steps.account import Scenario
 
 
 def adjustment(bars: Bars, rows: Array | slice) -> Array:
@@ -33,6 +35,11 @@ def contracts_in_a_unit(bars: Bars, rows: Array) -> Array:
     """The portfolio counts a future that rolls in adjusted units, and changes these at each roll. Else NaN."""
     rolled = rows[:0] if bars.roll is None else bars.codes[~np.isnan(bars.roll)]
     return np.where(np.isin(bars.codes[rows], rolled), adjustment(bars, rows), np.nan)
+
+
+def lots_of(scenario: Scenario) -> Array:
+    """For each symbol, the real units that are traded as one; 0 if any part is."""
+    return np.asarray(Portfolio(scenario.prepared, scenario.rules).prices.contracts["lot"])
 
 
 def splits_since(bars: Bars, codes: Array, timestamps: Array | int) -> Array:

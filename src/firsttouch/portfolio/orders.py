@@ -62,7 +62,7 @@ def books_before_last_orders(portfolio: Portfolio, sizes: Array, ranks: Array, o
 def _orders_for(positions: Array, fill: str) -> Array:
     """The orders for the `fill` of some positions: their "entry" or their "exit"."""
     orders = np.empty(len(positions), ORDER)
-    for name in ("symbol", "quantity", "close", "trade", "row", "lot"):
+    for name in ("symbol", "quantity", "close", "trade", "row"):
         orders[name] = positions[name]
     orders["reason"] = np.where(positions["cause"] == BY_TRIM, "trim", fill)
     orders["position"], orders["filled"] = positions["quantity"], positions[f"{fill}_step"] >= 0

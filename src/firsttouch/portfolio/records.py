@@ -48,7 +48,7 @@ FILL = _record((np.int32, "step symbol"), (float, "quantity price fee real_units
 
 ORDER = _record(
     (np.int64, "symbol trade row"),
-    (float, "quantity close position lot"),
+    (float, "quantity close position"),
     (object, "reason"),
     (bool, "filled"),
 )

@@ -13,7 +13,6 @@ from firsttouch.bars.times import show_time
 from firsttouch.bars.types import Frame
 from firsttouch.compiled import Array
 from firsttouch.errors import counted
-from firsttouch.portfolio.account import in_lots
 from firsttouch.portfolio.books import Opening, Portfolio
 from firsttouch.portfolio.market import Market
 from firsttouch.portfolio.orders import are_selling, books_before_last_orders, orders_of_last_close
@@ -275,8 +274,7 @@ class Backtest(Generic[Frame]):
     def next_holdings(self) -> Frame:
         """What is held once `next_orders` have filled: `symbol`, `quantity`, `close`, `trade` and the barriers."""
         staying = self._book[~self._selling]
-        exits = self._barriers(staying["trade"], staying["quantity"], staying["lot"])
-        return self._table(**self._describe(staying), **exits)
+        return self._table(**self._describe(staying), **self._barriers(staying["trade"]))
 
     @cached_property
     def holdings(self) -> Frame:
@@ -310,8 +308,7 @@ class Backtest(Generic[Frame]):
         its trade's `profit_price`, `stop_price`, `trail_price` and `expiry`, and are null without those.
 
         If the trades have entry orders, all that stand are listed at every close, with their `entry_limit` or
-        `entry_stop` and the `entry_bars` that are left. If they have a `scale_price` and the `scale_share` of the
-        holding that leaves there, that order is in `scale_price` and a signed `scale_quantity`.
+        `entry_stop` and the `entry_bars` that are left.
         """
         orders = orders_of_last_close(self._market, self._books, len(self._opening.held))
         opens = np.isin(orders["reason"], ("entry", "renew"))
@@ -321,7 +318,7 @@ class Backtest(Generic[Frame]):
             position=orders["position"],
             when=pl.Series(["next open", "this close"]).gather(orders["filled"].astype(int)),
             **self._entry_orders(orders, opens),
-            **self._barriers(np.where(opens, orders["trade"], -1), orders["position"], orders["lot"]),
+            **self._barriers(np.where(opens, orders["trade"], -1)),
         )
 
     @cached_property
@@ -374,13 +371,8 @@ class Backtest(Generic[Frame]):
             else given.gather(_nullable(trades))
         )
 
-    def _barriers(self, trades: Array, held: Array, lots: Array) -> dict[str, Any]:
-        levels = {name: self._of_trades(column, trades) for name, column in BARRIER_COLUMNS.items()}
-        if "scale_price" in self._portfolio.trades.barriers:
-            leaving = np.abs(held) * self._of_trades("scale_share", trades).to_numpy()
-            leaving = -np.sign(held) * np.array([in_lots(*one) for one in zip(leaving, lots, strict=True)])
-            return levels | {"scale_price": self._of_trades("scale_price", trades), "scale_quantity": leaving}
-        return levels
+    def _barriers(self, trades: Array) -> dict[str, pl.Series]:
+        return {name: self._of_trades(column, trades) for name, column in BARRIER_COLUMNS.items()}
 
     def _entry_orders(self, book: Array, waiting: Array) -> dict[str, Any]:
         arrays, trades = self._portfolio.trades.arrays, book["trade"]
