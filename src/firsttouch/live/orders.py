@@ -204,7 +204,7 @@ def _side_by_side(
     held = held.select("trade", "code", "quantity", standing=False)
     wanted = pl.concat([wanted.filter(~stays), held.filter(stays)], how="diagonal_relaxed")
     # An order that may lapse renews nothing, so it meets no position.
-    keys = ["code", side, "standing"]
+    keys: list[str | pl.Expr] = ["code", side, "standing"]
     return held.join(wanted, keys, "full", suffix="_after", maintain_order="left_right").select(
         trade=pl.coalesce("trade_after", "trade"),
         code=pl.coalesce("code_after", "code"),
