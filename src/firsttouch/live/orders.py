@@ -165,9 +165,8 @@ def orders_of(
     kept = book.filter(pl.col("position") != 0, ~(enters & is_traded))
     paid = pl.when(pl.col("entry_time").is_not_null()).then("basis").alias("entry_price")
     need = pl.when(is_doubted).then(pl.lit("decide")).when(is_rolled).then(pl.lit("roll"))
-    holdings = kept.select(
-        "row", pl.col("position").alias("quantity"), "entry_time", paid, *barriers, reason=need
-    )
+    staying = pl.col("position").alias("quantity")
+    holdings = kept.select("row", staying, "entry_time", paid, *barriers, reason=need)
     orders, holdings = (_for_the_broker(latest, scenario, table) for table in (orders, holdings))
     messages = {
         "Held, but without a new bar. Each keeps its slot; check its exits yourself": (
@@ -197,14 +196,11 @@ def _side_by_side(
     latest: LatestRun, held: pl.DataFrame, wanted: pl.DataFrame, doubted: Array
 ) -> pl.DataFrame:
     """By symbol and side, the oldest first. What has no new bar, or a `doubted` code, stays as it is."""
-    stays, side = (
-        pl.col("code").is_in(np.append(doubted, np.flatnonzero(~latest.fresh))),
-        pl.col("quantity").sign(),
-    )
+    stays = pl.col("code").is_in(np.append(doubted, np.flatnonzero(~latest.fresh)))
     held = held.select("trade", "code", "quantity", standing=False)
     wanted = pl.concat([wanted.filter(~stays), held.filter(stays)], how="diagonal_relaxed")
     # An order that may lapse renews nothing, so it meets no position.
-    keys: list[str | pl.Expr] = ["code", side, "standing"]
+    keys: list[str | pl.Expr] = ["code", pl.col("quantity").sign(), "standing"]
     return held.join(wanted, keys, "full", suffix="_after", maintain_order="left_right").select(
         trade=pl.coalesce("trade_after", "trade"),
         code=pl.coalesce("code_after", "code"),
