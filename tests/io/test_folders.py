@@ -148,6 +148,45 @@ def test_a_folder_of_backtest_results_alone_is_refused_by_their_names(write, tmp
         ft.read_bars(tmp_path)
 
 
+def stamped(form):
+    return [form.format(day=row[8:10]) + row[10:] for row in ROWS]
+
+
+ODD_FILES = {
+    "clean": [text()],
+    "flawed": list(FLAWED.values()),
+    "null rows": [text({4: "2024-01-05,null,null,null,null,null,null", 6: "2024-01-07,,,,,,"})],
+    "no bars": [text(rows=["2024-01-07,,,,,,1"])],
+    "remarks": [text() + "\nTotal,,,,,,2800\n", text({3: HEADER}), text({2: "# a note"})],
+    "cut off": [text()[:-10], text().strip(), text({3: "2024-01-04,10,12,9"}), text({3: ROWS[3] + ",7"})],
+    "newest first": [text(rows=ROWS[::-1])],
+    "other dates": [text(rows=stamped("{day}/01/2024")), text({20: "21.01.2024,10,12,9,11,5.5,100"})],
+    "other numbers": [text().replace(",10,", ",$10,"), text({9: '2024-01-10,10,12,9,11,5.5,"1,000"'})],
+    "other columns": [text(header=HEADER.replace("Adj Close", "Note")), "Date,Close\n2024-01-02,1\n"],
+    "own symbols": [text(rows=[f"ZZ,{row}" for row in ROWS], header=f"Symbol,{HEADER}")],
+    "offsets": [text(rows=stamped("2024-01-{day} 00:00:00+09:00"))] * 2,
+    "minutes": [text(rows=stamped("2024-01-02 10:{day}:00"))] * 2,
+    "a split": [text(rows=[*ROWS, "2024-01-29,2.75,3,2.5,2.75,1.375,400"])],
+}
+
+
+@pytest.mark.parametrize("kind", ODD_FILES)
+def test_files_read_together_give_what_they_give_one_by_one(write, tmp_path, kind):
+    def load(padding):
+        odd = ODD_FILES[kind]
+        for number, content in enumerate([*[text()] * 4, *odd, *[text()] * 3, odd[0]]):
+            write(content.replace(",", padding * number + ",", 1), f"S{number:02}.csv")
+        return load_bars(tmp_path)
+
+    # Files whose headers differ by as little as a space are read one by one.
+    quick, plain = load(""), load(" ")
+    assert quick.panel.to_frame().equals(plain.panel.to_frame())
+    assert quick.jumps.equals(plain.jumps)
+    assert quick.findings.left_out.keys() == plain.findings.left_out.keys()
+    assert sorted(quick.findings.bad_bars) == sorted(plain.findings.bad_bars)
+    assert quick.findings.harmless == plain.findings.harmless
+
+
 def test_files_with_no_last_line_break_do_not_run_into_each_other(write, tmp_path):
     for name in "ABC":
         write(text().strip().replace("\n", "\r\n"), f"{name}.csv")

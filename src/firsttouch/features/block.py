@@ -1,9 +1,8 @@
 """What a family of features is, and its values as a model takes them."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Protocol
 
 import numpy as np
 import polars as pl
@@ -42,21 +41,24 @@ class FeatureNames:
         return FeatureBlock(self.names, features.to_numpy(), self.directional).to_frame()
 
 
-class Feature(ABC):
+class Feature(Protocol):
     """A family of named columns, each of which knows only its own bar and earlier ones."""
 
-    name: ClassVar[str]
-    """What goes before a column's name if another family has taken it."""
-    warm_up: ClassVar[int] = 0
-    """How many of a symbol's first bars give no signal, since the columns are missing there."""
-    reach: ClassVar[int | None] = None
-    """How many earlier bars of a symbol give the same values as all of them; None if it may need all."""
+    @property
+    def name(self) -> str:
+        """What goes before a column's name if another family has taken it."""
+
+    @property
+    def warm_up(self) -> int:
+        """How many of a symbol's first bars give no signal, since the columns are missing there."""
+
+    @property
+    def reach(self) -> int | None:
+        """How many earlier bars of a symbol give the same values as all of them; None if it may need all."""
 
     def reads_peers(self, bars: Bars) -> bool:
         """Whether a symbol's values may depend on other symbols' bars."""
-        return False
 
-    @abstractmethod
     def columns(self, bars: Bars, rows: Array) -> FeatureBlock:
         """The values at some rows of the bars, in the order given."""
 

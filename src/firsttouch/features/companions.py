@@ -4,13 +4,23 @@ from dataclasses import dataclass
 
 from firsttouch.bars import Bars
 from firsttouch.compiled import Array
-from firsttouch.features.block import Feature, FeatureBlock, picked_block
+from firsttouch.features.block import FeatureBlock, picked_block
 from firsttouch.features.differencing import fracdiff
 from firsttouch.features.order_flow import vpin
 
 
+class _OfOneSymbol:
+    """A family that may need all of a symbol's earlier bars, and no other symbol's."""
+
+    warm_up = 0
+    reach = None
+
+    def reads_peers(self, bars: Bars) -> bool:
+        return False
+
+
 @dataclass(frozen=True)
-class Fracdiff(Feature):
+class Fracdiff(_OfOneSymbol):
     """The close, fractionally differenced by `d`, with no trace of the price's level."""
 
     d: float
@@ -20,7 +30,7 @@ class Fracdiff(Feature):
         return picked_block({"fracdiff": fracdiff(bars, self.d, form="relative").to_numpy()}, rows)
 
 
-class Vpin(Feature):
+class Vpin(_OfOneSymbol):
     """How one-sided the latest volume has been."""
 
     name = "flow"
@@ -30,7 +40,7 @@ class Vpin(Feature):
 
 
 @dataclass(frozen=True, eq=False)
-class OfPrimary(Feature):
+class OfPrimary(_OfOneSymbol):
     """Columns that a primary gave with its signals, such as its `confidence`."""
 
     given: dict[str, Array]

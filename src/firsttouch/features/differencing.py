@@ -7,7 +7,7 @@ import numpy as np
 
 from firsttouch.bars import Bars
 from firsttouch.bars.types import BarsForColumn, BarsLike, Series
-from firsttouch.compiled import Array, frozen, share_out
+from firsttouch.compiled import Array, frozen, kernel, share_out, vector_kernel
 from firsttouch.errors import DataError, SettingError, check_choice, check_count, check_number, missing_extra
 from firsttouch.indicators.by_symbol import closes_of
 
@@ -15,6 +15,7 @@ FORMS = ("close", "log", "relative")
 
 _MOST_WEIGHTS = 100_000
 _FEWEST_TESTED = 50
+_BLOCK = 1024  # answers that stay in the fastest cache while all the weights pass over them
 _NEEDS_POSITIVE = 'Logarithms need positive prices; pass form="close".'
 
 
@@ -137,10 +138,9 @@ def smallest_stationary_d(
 def dickey_fuller(values: Array) -> float:
     """The t-statistic of b in Δy(t) = a + b y(t − 1) + c Δy(t − 1); NaN if that cannot be fitted.
 
-    It equals that of statsmodels' `adfuller(values, 1, autolag=None)`, which takes many times as long.
+    It equals that of statsmodels' `adfuller(values, 1, autolag=None)`, without a matrix of all the rows.
     """
-    changes = np.diff(values)
-    count, products = len(values) - 2, np.cov([changes[:-1], values[1:-1], changes[1:]])
+    count, products = len(values) - 2, _centred_products(frozen(values), float(values[1:-1].mean()))
     with np.errstate(all="ignore"):
         # What the earlier change leaves unexplained of the level and of the change.
         (level, both), (_, change) = (
@@ -159,16 +159,47 @@ def _series(bars: Any, form: str) -> tuple[Bars, Array]:
 def _differenced(panel: Bars, series: Array, weights: Array, form: str) -> Array:
     if form == "relative":
         weights = np.append(weights[:-1], -weights[:-1].sum())
-    values, warm_up = np.empty(len(series)), len(weights) - 1
+    values, oldest_first, warm_up = np.empty(len(series)), frozen(weights[::-1]), len(weights) - 1
 
     def convolve(first: int, end_row: int) -> None:
-        # Each window is summed by itself. A Fourier transform would let later bars move an answer's last digits.
-        values[first + warm_up : end_row + warm_up] = np.convolve(
-            series[first : end_row + warm_up], weights, "valid"
+        _convolve(
+            series[first : end_row + warm_up], oldest_first, values[first + warm_up : end_row + warm_up]
         )
 
-    if len(series) > warm_up:
-        share_out(convolve, len(series) - warm_up, 4_000_000 // len(weights))
+    share_out(convolve, max(len(series) - warm_up, 0), 4_000_000 // len(weights))
     for first, end_row in zip(panel.starts[:-1], panel.starts[1:], strict=True):
         values[first : min(first + warm_up, end_row)] = np.nan
     return values
+
+
+@kernel
+def _convolve(series: Array, weights: Array, values: Array) -> None:
+    """Sums in one fixed order. A Fourier transform would let later bars move an answer's last digits."""
+    whole = len(weights) - len(weights) % 4
+    for first in range(0, len(values), _BLOCK):
+        sums = values[first : first + _BLOCK]
+        for row in range(len(sums)):
+            sums[row] = 0.0
+        for lag in range(0, whole, 4):
+            past = series[first + lag :]
+            a, b, c, d = weights[lag], weights[lag + 1], weights[lag + 2], weights[lag + 3]
+            for row in range(len(sums)):
+                sums[row] += (a * past[row] + b * past[row + 1]) + (c * past[row + 2] + d * past[row + 3])
+        for lag in range(whole, len(weights)):
+            past, a = series[first + lag :], weights[lag]
+            for row in range(len(sums)):
+                sums[row] += a * past[row]
+
+
+@vector_kernel
+def _centred_products(values: Array, mean: float) -> Array:
+    """The sums of products of the earlier change, the level and the change, each less its mean."""
+    count = len(values) - 2
+    earlier_mean, change_mean = (values[-2] - values[0]) / count, (values[-1] - values[1]) / count
+    ee = el = ec = ll = lc = cc = 0.0
+    for row in range(count):
+        earlier = values[row + 1] - values[row] - earlier_mean
+        level, change = values[row + 1] - mean, values[row + 2] - values[row + 1] - change_mean
+        ee, el, ec = ee + earlier * earlier, el + earlier * level, ec + earlier * change
+        ll, lc, cc = ll + level * level, lc + level * change, cc + change * change
+    return np.array([[ee, el, ec], [el, ll, lc], [ec, lc, cc]])

@@ -14,7 +14,7 @@ from firsttouch.bars.names import plain_name
 from firsttouch.bars.times import are_dates, day_numbers, from_timestamps, to_timestamps, zone_of
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError, SettingError, check_choice, is_positive
-from firsttouch.features.block import Feature, FeatureBlock, picked_block
+from firsttouch.features.block import FeatureBlock, picked_block
 
 _WHAT = "fundamentals"
 _VALID_FOR = "15mo"
@@ -32,12 +32,16 @@ class Screen:
 
 
 @dataclass(frozen=True, eq=False)
-class Fundamentals(Feature):
+class Fundamentals:
     """Every column of numbers, from the day after its date until 15 months after it."""
 
     table: Any
     name = "fundamentals"
+    warm_up = 0
     reach = 0
+
+    def reads_peers(self, bars: Bars) -> bool:
+        return False
 
     def columns(self, bars: Bars, rows: Array) -> FeatureBlock:
         filings = _Filings.read(bars, self.table)

@@ -11,7 +11,7 @@ from firsttouch.bars.times import from_timestamps
 from firsttouch.bars.types import BarsFor, BarsLike, Frame, TableLike
 from firsttouch.compiled import Array, frozen
 from firsttouch.errors import DataError, some
-from firsttouch.features.block import Feature, FeatureBlock, family_table
+from firsttouch.features.block import FeatureBlock, family_table
 from firsttouch.features.members import Members
 from firsttouch.features.own import OwnFeatures
 from firsttouch.features.scaled import FORMULAS, YEAR
@@ -74,7 +74,7 @@ def market_features(
 
 
 @dataclass(frozen=True, eq=False)
-class MarketFeatures(Feature):
+class MarketFeatures:
     """The family of `market_features`."""
 
     members: Array | None = None

@@ -11,15 +11,16 @@ _FORMULAS = (
     *market.OF_MARKET,
     market.BREADTH,
     *market.OF_BENCHMARK,
-    *standard.FORMULAS,
 )
 _SIDELESS = {
+    **standard.OF_VOLUME,
     "vpin": "how one-sided the latest volume has been",
     "confidence": "how sure the primary is of its signal",
 }
 
 MEANINGS = {
     **{formula.name: formula.meaning for formula in _FORMULAS},
+    **standard.MEANINGS,
     **_SIDELESS,
     "fracdiff": "the fractionally differenced close",
 }

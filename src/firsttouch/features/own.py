@@ -21,11 +21,11 @@ from firsttouch.bars.times import timestamps_like, to_timestamps
 from firsttouch.bars.user_functions import call_on_bars, function_name
 from firsttouch.compiled import Array
 from firsttouch.errors import DataError
-from firsttouch.features.block import Feature, FeatureBlock, picked_block
+from firsttouch.features.block import FeatureBlock, picked_block
 
 
 @dataclass(frozen=True, eq=False)
-class OwnFeatures(Feature):
+class OwnFeatures:
     """A function of bars (see `call_on_bars`), or a table of `time`, optionally `symbol`, and numbers.
 
     Each bar takes the newest row that it knows. Without `symbol`, all symbols share it.
@@ -37,6 +37,8 @@ class OwnFeatures(Feature):
     delay: str | None = None
     """How much later than their times a table's rows are known."""
     name = "own"
+    warm_up = 0
+    reach = None
 
     def reads_peers(self, bars: Bars) -> bool:
         return callable(self.source) and not self.per_symbol

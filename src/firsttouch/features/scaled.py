@@ -10,7 +10,7 @@ from firsttouch.bars.times import DAY, resolution_of, to_timestamps, wall_clock
 from firsttouch.bars.types import BarsFor, Frame, TableLike
 from firsttouch.compiled import Array
 from firsttouch.errors import counted
-from firsttouch.features.block import Feature, FeatureBlock, family_table
+from firsttouch.features.block import FeatureBlock, family_table
 from firsttouch.features.members import Members
 from firsttouch.features.universe import membership
 from firsttouch.features.windows import VOLATILITY_BARS, Formula, Windows, bars_in, formula_block
@@ -173,7 +173,7 @@ def scaled_features(
 
 
 @dataclass(frozen=True, eq=False)
-class Scaled(Feature):
+class Scaled:
     """The family of `scaled_features`."""
 
     members: Array | None = None

@@ -5,16 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 
 from firsttouch.bars import Bars, as_bars
 from firsttouch.bars.types import BarsLike
-from firsttouch.compiled import Array, frozen
+from firsttouch.compiled import Array, frozen, inline_kernel, kernel
 from firsttouch.errors import check_choice
 from firsttouch.features.block import FeatureBlock
-from firsttouch.indicators.averages import rolling_mean
 from firsttouch.indicators.by_symbol import in_batches
-from firsttouch.indicators.oscillators import macd_lines, rsi_line
 
 VOLATILITY_BARS = 60
 
@@ -83,14 +80,6 @@ class Windows:
         return self.root_mean_square(self.move, VOLATILITY_BARS)
 
     @cached_property
-    def oscillators(self) -> dict[str, Array]:
-        """The lines of MACD, and RSI, at their usual periods."""
-        close = self.of(self.bars.close)
-        line, signal = macd_lines(close, self.starts)
-        lines = {"macd": line, "macd_signal": signal, "macd_histogram": line - signal}
-        return lines | {"rsi": rsi_line(close, self.starts)}
-
-    @cached_property
     def _ages(self) -> Array:
         """How many bars of its symbol come before each of `rows`."""
         first = self.starts[np.searchsorted(self.starts, self.rows, "right") - 1]
@@ -103,17 +92,16 @@ class Windows:
         return np.where(self._ages >= bars, values.take(self.rows - bars, mode="clip"), np.nan)
 
     def sum(self, values: Array, bars: int) -> Array:
-        return self.mean(values, bars) * bars
+        return self._over(values, bars, greatest=False)
 
     def mean(self, values: Array, bars: int) -> Array:
-        return self.now(rolling_mean(values, self.starts, bars))
+        return self.sum(values, bars) / bars
 
     def root_mean_square(self, values: Array, bars: int) -> Array:
         return np.asarray(np.sqrt(self.mean(values * values, bars)))
 
     def highest(self, values: Array, bars: int) -> Array:
-        highs = pl.Series(values, nan_to_null=True).rolling_max(bars).to_numpy()
-        return np.where(self._ages >= bars - 1, self.now(highs), np.nan)
+        return self._over(values, bars, greatest=True)
 
     def lowest(self, values: Array, bars: int) -> Array:
         return -self.highest(-values, bars)
@@ -121,6 +109,11 @@ class Windows:
     def scaled(self, change: Array, bars: int = 1) -> Array:
         """A change over `bars` bars, in standard deviations of such a change."""
         return np.asarray(change / (self.volatility * np.sqrt(bars)))
+
+    def _over(self, values: Array, bars: int, *, greatest: bool) -> Array:
+        answers = np.empty(len(self.rows))
+        _over_windows(frozen(values), self.rows, self._ages, greatest, np.empty(bars), answers)
+        return answers
 
 
 @dataclass(frozen=True)
@@ -142,23 +135,66 @@ def bars_in(bars: BarsLike, unit: str) -> Bars:
     return as_bars(bars, positive=unit == "return" and 'Returns need positive prices; pass unit="price".')
 
 
+def in_batches_of_rows(
+    work: Callable[[slice, Array, Array, Array], None], starts: Array, rows: Array
+) -> None:
+    """`in_batches`, where `work` also gets its share of `rows`, sorted, and the place of each among `rows`."""
+    is_sorted = (rows[1:] >= rows[:-1]).all()
+    order = np.arange(len(rows)) if is_sorted else np.argsort(rows)
+    ordered = rows if is_sorted else rows[order]
+
+    def run(part: slice, starts: Array) -> None:
+        low, high = np.searchsorted(ordered, (part.start, part.stop))
+        if low < high:
+            work(part, starts, frozen(ordered[low:high] - part.start, np.int64), order[low:high])
+
+    in_batches(run, starts)
+
+
 def formula_block(bars: Bars, rows: Array, formulas: Sequence[Formula], in_prices: bool) -> FeatureBlock:
     """The formulas at the rows with these numbers, in the order given. What is not finite is missing."""
     formulas = [formula for formula in formulas if getattr(bars, formula.needs) is not None]
     values = np.empty((len(rows), len(formulas)), np.float32)
-    order = np.argsort(rows, kind="stable")
-    ordered = rows[order]
 
-    def fill(part: slice, starts: Array) -> None:
-        own = slice(*np.searchsorted(ordered, (part.start, part.stop)))
-        if own.start == own.stop:
-            return
-        windows = Windows(bars, part, starts, frozen(ordered[own] - part.start, np.int64), in_prices)
+    def fill(part: slice, starts: Array, chosen: Array, places: Array) -> None:
+        windows = Windows(bars, part, starts, chosen, in_prices)
         with np.errstate(all="ignore"):
             columns = np.array([formula.value(windows) for formula in formulas], np.float32)
         columns[np.isinf(columns)] = np.nan
-        values[order[own]] = columns.T
+        values[places] = columns.T
 
-    in_batches(fill, bars.starts)
+    in_batches_of_rows(fill, bars.starts, rows)
     directional = np.array([formula.directional for formula in formulas])
     return FeatureBlock(tuple(formula.name for formula in formulas), values, directional)
+
+
+@inline_kernel
+def _join(first: float, second: float, greatest: bool) -> float:
+    if greatest:
+        return first if first > second or first != first else second
+    return first + second
+
+
+@kernel
+def _over_windows(values: Array, rows: Array, ages: Array, greatest: bool, tails: Array, out: Array) -> None:
+    """The sum or the maximum of the `len(tails)` values up to each of the sorted rows (van Herk 1992).
+
+    A window is a tail of an earlier window joined to what came since. Nothing is ever subtracted, so a value
+    leaves no rounding error behind once it is out of the window.
+    """
+    span, empty = len(tails), -np.inf if greatest else 0.0
+    anchor, reached, since = -span, 0, empty
+    for position in range(len(rows)):
+        row = rows[position]
+        if ages[position] < span - 1:
+            out[position] = np.nan
+            continue
+        if row - anchor >= span:
+            anchor, reached, since, tail = row, row, empty, empty
+            for back in range(span):
+                tail = _join(tail, values[row - back], greatest)
+                tails[span - 1 - back] = tail
+        while reached < row:
+            reached += 1
+            since = _join(since, values[reached], greatest)
+        out[position] = _join(tails[row - anchor], since, greatest)

@@ -75,11 +75,20 @@ def _rolling_mean(starts: Array, all_values: Array, period: int, from_start: boo
 
 
 @kernel
-def _exponential_mean(starts: Array, values: Array, period: int, means: Array) -> None:
+def _exponential_mean(starts: Array, all_values: Array, period: int, all_means: Array) -> None:
     weight = 2.0 / (period + 1)
+    decay = 1 - weight
     for symbol in range(len(starts) - 1):
-        first, mean = starts[symbol], 0.0
-        for row in range(first, starts[symbol + 1]):
-            seen = row - first + 1
-            mean += (values[row] - mean) * (weight if seen > period else 1 / seen)
-            means[row] = mean if seen >= period else np.nan
+        first, end_row = starts[symbol], starts[symbol + 1]
+        values, means = all_values[first:end_row], all_means[first:end_row]
+        mean = 0.0
+        for bar in range(min(period, len(values))):
+            mean += (values[bar] - mean) / (bar + 1)
+            means[bar] = mean if bar == period - 1 else np.nan
+        # Two bars at a time halve the chain of steps that wait for each other.
+        for bar in range(period, len(values), 2):
+            fresh = weight * values[np.uint64(bar)]
+            means[np.uint64(bar)] = decay * mean + fresh
+            if bar + 1 < len(values):
+                mean = decay * decay * mean + (decay * fresh + weight * values[np.uint64(bar + 1)])
+                means[np.uint64(bar + 1)] = mean

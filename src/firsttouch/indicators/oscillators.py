@@ -3,11 +3,10 @@
 from typing import cast
 
 import numpy as np
-import polars as pl
 
 from firsttouch.bars import Bars
 from firsttouch.bars.types import BarsFor, BarsForColumn, Frame, Series
-from firsttouch.compiled import Array, inline_kernel, kernel
+from firsttouch.compiled import Array, kernel
 from firsttouch.errors import SettingError
 from firsttouch.indicators.averages import rolling_mean
 from firsttouch.indicators.by_symbol import check_period, closes_of, run_by_symbol
@@ -129,35 +128,40 @@ def rsi_line(close: Array, starts: Array, period: int = 14) -> Array:
 
 def stochastic_rsi_line(close: Array, starts: Array, period: int, window: int) -> Array:
     """Where the RSI stands in its own range, from 0 to 100."""
-    # Each symbol's RSI starts with nulls, so no window reaches into the symbol before.
-    strength = pl.Series(rsi_line(close, starts, period), nan_to_null=True)
-    window = min(window, len(strength) + 1)
-    lowest = strength.rolling_min(window)
-    above, width = (strength - lowest).to_numpy(), (strength.rolling_max(window) - lowest).to_numpy()
-    return np.asarray(100.0 * (above / np.where(width <= _FLAT_RSI, np.inf, width)))
-
-
-@inline_kernel
-def _newest_weight(seen: int, period: int) -> float:
-    """An exponential mean starts as a plain one."""
-    return 2 / (period + 1) if seen > period else 1 / max(seen, 1)
+    strength = rsi_line(close, starts, period)
+    return run_by_symbol(_place_in_range, starts, strength, period, window, outputs=2)[0]
 
 
 @kernel
 def _macd(starts: Array, close: Array, fast: int, slow: int, signal: int, line: Array, smooth: Array) -> None:
+    fast_weight, slow_weight, signal_weight = 2.0 / (fast + 1), 2.0 / (slow + 1), 2.0 / (signal + 1)
     for symbol in range(len(starts) - 1):
-        first = starts[symbol]
-        # The means are kept as distances from the close, which is more exact. Both are ready on the same bar.
-        fast_gap = slow_gap = mean = 0.0
-        for row in range(first, starts[symbol + 1]):
-            seen, change = row - first + 1, close[row] - close[max(row - 1, first)]
-            fast_gap = (1 - _newest_weight(seen - slow + fast, fast)) * (fast_gap - change)
-            slow_gap = (1 - _newest_weight(seen, slow)) * (slow_gap - change)
-            weight = _newest_weight(seen - slow + 1, signal)
-            mean = (1 - weight) * mean + weight * (fast_gap - slow_gap)
-            line[row], smooth[row] = (
-                (fast_gap - slow_gap, mean) if seen >= slow + signal - 1 else (np.nan, np.nan)
+        first, end_row = starts[symbol], starts[symbol + 1]
+        ready = min(first + slow + signal - 1, end_row)
+        fast_ema = slow_ema = mean = 0.0
+        # Each mean starts as a plain one, and both means of the close start on the same bar.
+        for row in range(first, ready):
+            seen = row - first + 1
+            slow_ema += (close[row] - slow_ema) * (slow_weight if seen > slow else 1.0 / seen)
+            if seen > slow - fast:
+                fast_ema += (close[row] - fast_ema) * (
+                    fast_weight if seen > slow else 1.0 / (seen - slow + fast)
+                )
+            if seen >= slow:
+                mean += (fast_ema - slow_ema - mean) / (seen - slow + 1)
+            whole = seen == slow + signal - 1
+            line[row], smooth[row] = (fast_ema - slow_ema, mean) if whole else (np.nan, np.nan)
+        # From here the means are kept as distances from the close, which is both quicker and more exact.
+        fast_ema, slow_ema = fast_ema - close[ready - 1], slow_ema - close[ready - 1]
+        for row in range(ready, end_row):
+            at = np.uint64(row)
+            change = close[at] - close[np.uint64(row - 1)]
+            fast_ema, slow_ema = (
+                (1 - fast_weight) * (fast_ema - change),
+                (1 - slow_weight) * (slow_ema - change),
             )
+            mean = (1 - signal_weight) * mean + signal_weight * (fast_ema - slow_ema)
+            line[at], smooth[at] = fast_ema - slow_ema, mean
 
 
 @kernel
@@ -176,3 +180,28 @@ def _rsi(starts: Array, close: Array, period: int, strength: Array) -> None:
             if moves > 1e-290:
                 value = 100.0 * (gains / moves)
             strength[np.uint64(row)] = value if row - first >= period else np.nan
+
+
+@kernel
+def _place_in_range(starts: Array, values: Array, skip: int, window: int, place: Array, lows: Array) -> None:
+    # A window is the tail of one block and the head of the next. `place` holds the tail's highs until used.
+    for symbol in range(len(starts) - 1):
+        first, end_row = starts[symbol], starts[symbol + 1]
+        for block in range(first + skip, end_row, window):
+            size = min(window, end_row - block)
+            high, low = -np.inf, np.inf
+            for step in range(window - 1 if block > first + skip else size - 1, -1, -1):
+                if step < size:
+                    place[np.uint64(block + step)], lows[np.uint64(block + step)] = high, low
+                if block > first + skip:
+                    value = values[np.uint64(block - window + step)]
+                    high, low = max(high, value), min(low, value)
+            high, low = -np.inf, np.inf
+            for step in range(size):
+                at = np.uint64(block + step)
+                high, low = max(high, values[at]), min(low, values[at])
+                lowest = min(low, lows[at])
+                width = max(high, place[at]) - lowest
+                place[at] = 100.0 * ((values[at] - lowest) / width) if width > _FLAT_RSI else 0.0
+        for row in range(first, min(first + skip + window - 1, end_row)):
+            place[row] = np.nan

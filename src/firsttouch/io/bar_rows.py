@@ -1,5 +1,6 @@
 """From sheets to one table of bars with standard names and types, not yet checked."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
@@ -61,46 +62,44 @@ def rows_from_memory(table: Any, options: Options, log: CleaningLog) -> BarRows:
     if "close" in frame.columns and (sizes := _TRADE_SIZES & set(frame.columns)):
         frame = frame.drop(sizes - set(options.columns.values()))
     sheet = typed_sheet("The table of bars", frame, first_row=0)
-    return _rows(sheet, find_bar_columns(sheet, options.columns), options, None, log, in_memory=True)
+    return _rows(sheet, find_bar_columns(sheet, options.columns), options, None, log)
 
 
-def rows_from_file(sheet: Sheet, options: Options, symbol: str | None, log: CleaningLog) -> BarRows:
-    """The bars in one file. `symbol` is what its name stands for."""
+def rows_from_file(
+    sheet: Sheet, options: Options, symbols: Sequence[str | None], log: CleaningLog
+) -> BarRows:
+    """The bars in one file, or in several that were joined. `symbols` are what the files' names stand for."""
     found = find_bar_columns(sheet, options.columns)
     key = next(iter(found.numbers.values()))["close"] if found.time is None else found.time
     sheet = data_rows(sheet, key, timed=found.time is not None, whole_rows=True)
-    rows = _rows(sheet, found, options, symbol, log, in_memory=False)
+    rows = _rows(sheet, found, options, symbols, log)
     _check_last_close(sheet, found, rows.frame)
-    if found.time is not None and _is_newest_first(rows):
+    if len(symbols) == 1 and found.time is not None and _is_newest_first(rows):
         return replace(rows, frame=rows.frame.reverse())
     return rows
 
 
 def _rows(
-    sheet: Sheet,
-    found: BarColumns,
-    options: Options,
-    symbol: str | None,
-    log: CleaningLog,
-    *,
-    in_memory: bool,
+    sheet: Sheet, found: BarColumns, options: Options, symbols: Sequence[str | None] | None, log: CleaningLog
 ) -> BarRows:
-    """The bars in a sheet with no remarks."""
+    """The bars in a sheet with no remarks. A table in memory has no `symbols`."""
+    in_memory = symbols is None
     positions = sorted({at for numbers in found.numbers.values() for at in numbers.values()})
     read = read_numbers(sheet, [sheet.cells[at] for at in positions], options.decimal)
-    keys = pl.DataFrame({"line": sheet.rows["line"], "file": np.zeros(len(sheet), np.uint32)})
+    file = sheet.rows.get_column("file", default=pl.Series("file", np.zeros(len(sheet), np.uint32)))
+    keys = pl.DataFrame([sheet.rows["line"], file])
     headers = _headers(sheet, found)
     if found.symbol is not None and (in_memory or sheet.cells[found.symbol].count()):
         own = sheet.cells[found.symbol]
         keys = keys.hstack([(own if in_memory else read_text(sheet, own)).alias("symbol")])
-    elif symbol is not None and None in found.numbers:
-        keys = keys.hstack([pl.Series("symbol", [symbol]).new_from_index(0, len(keys))])
+    elif symbols and symbols[0] is not None and None in found.numbers:
+        keys = keys.with_columns(symbol=pl.Series(symbols).gather(keys["file"]))
         headers["symbol"] = "the file names"
     if found.time is not None:
         times = _times(sheet, found.time, found.clock, options, keys[:, -1], in_memory)
         if (live := live_rows(times)) is not None:
             log.count(_LIVE, keys, live)
-            return _rows(sheet.filter(~live), found, options, symbol, log, in_memory=in_memory)
+            return _rows(sheet.filter(~live), found, options, symbols, log)
         keys = keys.hstack([times.alias("time")])
     frame = _with_numbers(keys, sheet, found, dict(zip(positions, read, strict=True)))
     spelled = {spellings(header)[-1] for header in headers.values()}

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -32,6 +33,18 @@ def read_delimited(file: File) -> Sheet:
     unended = None if data.endswith(b"\n") or rows.is_empty() else rows["line"][-1]
     sheet = sheet_of(file.name, layout, cells.get_columns(), rows, "line")
     return replace(sheet, separator=separator, unended_line=unended)
+
+
+def read_joined(files: Sequence[File]) -> Sheet:
+    """CSV files that share their first line as one sheet, whose `rows` tell each row's `file`."""
+    start = files[0].content.index(b"\n") + 1
+    whole = [file.content if file.content.endswith(b"\n") else file.content + b"\n" for file in files]
+    content = b"".join([whole[0], *(memoryview(one)[start:] for one in whole[1:])])
+    sheet = read_delimited(replace(files[0], content=content))
+    before = np.cumsum([0, *(one.count(b"\n", start) for one in whole)], dtype=np.uint32)
+    lines = sheet.rows["line"].to_numpy()
+    file = (np.searchsorted(before + 2, lines, "right") - 1).astype(np.uint32)
+    return replace(sheet, rows=sheet.rows.with_columns(file=file, line=lines - before[file]))
 
 
 def as_utf8(content: bytes) -> bytes:
