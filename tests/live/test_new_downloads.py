@@ -220,3 +220,15 @@ def test_a_symbols_lots_are_one_position_and_may_be_spelt_as_the_broker_does(str
     lots = pl.DataFrame([old, old]).select(POSITION).with_columns(symbol="NYSE:" + pl.col("symbol"))
     held = strategy.orders(NOW, positions=lots, cash=1e6).holdings.row(0, named=True)
     assert held == pytest.approx(old | {"quantity": 2 * old["quantity"]})
+
+
+def test_plain_quotes_continue_bars_that_were_stored_with_several_falls_in_a_row_taken_out():
+    """Version 0.2.0 stored days that were locked at a limit in this way."""
+    falls = sum((pl.col("time") >= day).cast(int) for day in DAYS[500:503])
+    quoted = up_to(BARS, TODAY).with_columns(PRICES * for_symbol(SYMBOLS[0], pl.lit(0.8) ** falls))
+    scale = for_symbol(SYMBOLS[0], 0.8**3)
+    stored = up_to(BARS, TODAY).with_columns(PRICES * scale, raw_close=quoted["close"])
+    strategy = ft.Strategy("momentum", "monthly").fit(up_to(stored, END))
+    assert strategy.score(quoted, SYMBOLS[0], side=1).score == pytest.approx(
+        strategy.score(stored, SYMBOLS[0], side=1).score
+    )

@@ -40,8 +40,12 @@ def continued(old: Array, new: Array, closed_until: int, *, has_quotes: bool) ->
     # Where the ratio changes, the known bars on both sides must be vouched for. The last may have been unfinished.
     is_last_shared = ours[-1] == len(old) - 1
     ends = [*(ours[run][0] for run in runs[1:]), len(old) - (is_last_shared and not _has_action(old[-1:])[0])]
+    # Plain quotes also vouch for a bar that was stored adjusted, by its raw close.
+    is_vouched = np.zeros(len(old), bool)
+    is_vouched[ours] = (not has_quotes) & _differs(ratios[:, 0]) & ~_differs(ratios[:, 1])
     for run, row, step in zip(runs, ends, steps, strict=True):
-        if _differs(step[0]) and ours[run][-1] + 1 < row and not _has_action(old[row : row + 1]).any():
+        between = is_vouched[ours[run][-1] + 1 : row]
+        if _differs(step[0]) and not between.all() and not _has_action(old[row : row + 1]).any():
             return None
 
     # The newest bar is always the download's. Earlier ones that it brings are put in the old prices first.
