@@ -63,7 +63,9 @@ def _beside_the_list(run: Run) -> Iterator[str]:
     causes = {
         "the settings size its positions": not listed.keeps_sizes(),
         "with no cash given, it sizes by the least capital that the list had needed until each trade": (
-            listed.keeps_sizes() and listed.settings.ledger_sizes == "relative"
+            listed.keeps_sizes()
+            and listed.settings.ledger_sizes == "relative"
+            and abs(ours - by_fills) >= _SAME_RETURN
         ),
         "its fees are not taken from the list": not rules.listed_fees,
         "it adds a spread, slippage, funding or interest": any(costs) or rules.risk_free,
