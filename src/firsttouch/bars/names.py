@@ -7,6 +7,8 @@ from firsttouch.errors import DataError
 
 PRICES = ("open", "high", "low", "close")
 ACTIONS = ("split", "dividend", "roll")
+BAR_NUMBERS = (*PRICES, "volume", "raw_close", "spread", *ACTIONS)
+"""The arrays of numbers that checked bars may have."""
 ENTRY_PRICES = ("entry_limit", "entry_stop")
 ENTRY_COLUMNS = (*ENTRY_PRICES, "entry_bars")
 """What makes a signal an order that waits for its price."""

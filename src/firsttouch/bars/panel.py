@@ -11,7 +11,7 @@ import polars as pl
 from firsttouch.bars.columns import as_series
 from firsttouch.bars.convert import Caller, to_series
 from firsttouch.bars.grouping import symbol_codes
-from firsttouch.bars.names import ACTIONS
+from firsttouch.bars.names import BAR_NUMBERS
 from firsttouch.bars.times import (
     are_dates,
     as_times,
@@ -23,8 +23,6 @@ from firsttouch.bars.times import (
 )
 from firsttouch.compiled import Array, by_column, frozen, kernel, share_out
 from firsttouch.errors import DataError
-
-_NUMBERS = ("open", "high", "low", "close", "volume", "raw_close", "spread", *ACTIONS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,7 +186,7 @@ class Bars:
         ).detached()
 
     def _numbers(self) -> dict[str, Array]:
-        return {name: values for name in _NUMBERS if (values := getattr(self, name)) is not None}
+        return {name: values for name in BAR_NUMBERS if (values := getattr(self, name)) is not None}
 
     def codes_of(self, table: pl.DataFrame, what: str) -> Array:
         """The panel's code for the symbol of each row of another table; -1 for a symbol that it lacks."""

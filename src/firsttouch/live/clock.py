@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from firsttouch.bars import Bars
-from firsttouch.bars.sessions import find_sessions
+from firsttouch.bars.sessions import find_sessions, names_exchange
 from firsttouch.bars.times import DAY, day_numbers, resolution_of, show_time, zone_of
 from firsttouch.errors import DataError, SettingError, counted
 
@@ -83,7 +83,7 @@ class Clock:
     def is_old(self, time: Any) -> bool:
         """Whether a later bar has probably closed. Only an exchange's calendar tells a holiday from a missing day."""
         end = self._moment(time) + self.length
-        if self.length == _DAY and (self.session or "")[:1].isalpha() and end < now() < end + _LONG_WEEKEND:
+        if self.length == _DAY and names_exchange(self.session) and end < now() < end + _LONG_WEEKEND:
             end = datetime.combine(end.date(), datetime.min.time(), end.tzinfo)
             return now() >= self._session_close(time, end, end + _LONG_WEEKEND + _DAY)
         pauses = not self.every_day and (self.length == _DAY or time.strftime(_OF_WEEK) in self.pauses)
@@ -94,7 +94,7 @@ class Clock:
         """Whether a daily job that ran at a time, in seconds since 1970, would have a newer bar by now."""
         then = datetime.fromtimestamp(given, UTC)
         days = date.fromisoformat(str(np.busday_offset(then.date(), 1, "forward"))) - then.date()
-        is_unknown = self.length == _DAY and not (self.session or "")[:1].isalpha()
+        is_unknown = self.length == _DAY and not names_exchange(self.session)
         return bool(is_unknown and now() > then + days - _EARLY_RUN)
 
     def _has_closed(self, time: Any) -> bool:

@@ -7,16 +7,15 @@ import numpy as np
 import polars as pl
 
 from firsttouch.bars import Bars
-from firsttouch.bars.names import ACTIONS, PRICES
+from firsttouch.bars.names import BAR_NUMBERS, PRICES
 from firsttouch.bars.times import NEVER, from_timestamps, timestamps_like
 from firsttouch.compiled import Array, frozen
 from firsttouch.errors import DataError, some
 from firsttouch.live.corrections import continued
 
 LONE = "the one symbol"
-_NUMBERS = (*PRICES, "volume", "raw_close", "spread", *ACTIONS)
 _ROW = np.dtype(
-    [("time", np.int64), *((name, float) for name in _NUMBERS), ("missing_open", bool)], align=True
+    [("time", np.int64), *((name, float) for name in BAR_NUMBERS), ("missing_open", bool)], align=True
 )
 
 
@@ -108,7 +107,7 @@ def _by_symbol(bars: Bars) -> dict[str, Array]:
     rows = np.zeros(len(bars), _ROW)
     rows["time"] = bars.timestamps
     rows["missing_open"] = False if bars.missing_open is None else bars.missing_open
-    for name in _NUMBERS:
+    for name in BAR_NUMBERS:
         values = bars.traded_close if name == "raw_close" else getattr(bars, name)
         rows[name] = np.nan if values is None else values
     return dict(zip(names_of(bars), np.split(rows, bars.starts[1:-1]), strict=True))
